@@ -1,0 +1,67 @@
+//! Credentials and clients for a plane. None comes from the user's environment.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1::ServiceAccount;
+use kube::api::PostParams;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Api, Client, Config};
+use serde_json::{Value, json};
+
+use super::Plane;
+use super::servers::ApiServer;
+use crate::runtime::call;
+use crate::wait::OrPanic;
+
+/// Long enough for a demo that is left running.
+const TOKEN_SECONDS: u32 = 30 * 24 * 60 * 60;
+
+impl Plane {
+    /// A new administrator's client, bound to the calling runtime.
+    pub async fn client(&self) -> Result<Client> {
+        connect(self.kubeconfig()).await
+    }
+
+    /// A new kubeconfig that acts as an existing ServiceAccount, with its namespace as the default.
+    #[track_caller]
+    pub fn kubeconfig_for(&self, namespace: &str, service_account: &str) -> PathBuf {
+        self.try_kubeconfig_for(namespace, service_account).or_panic("cannot write a kubeconfig")
+    }
+
+    pub fn try_kubeconfig_for(&self, namespace: &str, service_account: &str) -> Result<PathBuf> {
+        let accounts = Api::<ServiceAccount>::namespaced(self.admin(), namespace);
+        let request = json!({
+            "apiVersion": "authentication.k8s.io/v1",
+            "kind": "TokenRequest",
+            "spec": {"expirationSeconds": TOKEN_SECONDS},
+        });
+        let answer: Value =
+            call(accounts.create_subresource("token", service_account, &PostParams::default(), &request))
+                .with_context(|| format!("cannot get a token for the ServiceAccount {namespace}/{service_account}"))?;
+        let token = answer["status"]["token"].as_str().context("the TokenRequest came back with no token")?;
+
+        let (mut file, path) = tempfile::Builder::new().suffix(".kubeconfig").tempfile_in(self.folder())?.keep()?;
+        file.write_all(kubeconfig(&self.api_server, token, namespace)?.as_bytes())?;
+        Ok(path)
+    }
+}
+
+pub fn kubeconfig(server: &ApiServer, token: &str, namespace: &str) -> Result<String> {
+    Ok(serde_yaml::to_string(&json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": "local", "cluster": {"server": server.url(), "certificate-authority": server.ca_file()}}],
+        "users": [{"name": "local", "user": {"token": token}}],
+        "contexts": [{"name": "local", "context": {"cluster": "local", "user": "local", "namespace": namespace}}],
+        "current-context": "local",
+    }))?)
+}
+
+pub async fn connect(kubeconfig: &Path) -> Result<Client> {
+    let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
+    let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
+    config.proxy_url = None;
+    Ok(Client::try_from(config)?)
+}

@@ -1,0 +1,66 @@
+//! Real kubectl, aimed at a plane and kept out of `~/.kube`.
+
+use std::env;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use kube::api::ListParams;
+
+use super::Plane;
+use crate::binaries::{Binaries, Profile, workspace_root};
+use crate::kit::{Kind, Output};
+use crate::process::isolated;
+use crate::runtime::call;
+use crate::tools::Tool;
+use crate::wait::{OrPanic, PATIENCE, poll};
+
+impl Plane {
+    /// kubectl as the administrator, with the dev build of `kubectl-cmmc` first on its `PATH`.
+    #[track_caller]
+    pub fn kubectl(&self) -> Command {
+        self.try_kubectl(Profile::Dev).or_panic("cannot prepare kubectl")
+    }
+
+    pub fn try_kubectl(&self, profile: Profile) -> Result<Command> {
+        let plugins = Binaries::build(profile)?.plugin.parent().map(Path::to_owned);
+        let inherited = env::var_os("PATH").unwrap_or_default();
+        let mut kubectl = self.kubectl_without_plugin()?;
+        kubectl.env("PATH", env::join_paths(plugins.into_iter().chain(env::split_paths(&inherited)))?);
+        Ok(kubectl)
+    }
+
+    /// Runs `kubectl cmmc` with these arguments. The user's settings for colour and width do not reach it.
+    #[track_caller]
+    pub fn cmmc(&self, args: &[&str]) -> Output {
+        let mut kubectl = self.kubectl();
+        for name in ["NO_COLOR", "CLICOLOR", "CLICOLOR_FORCE", "COLUMNS"] {
+            kubectl.env_remove(name);
+        }
+        Output::of(kubectl.arg("cmmc").args(args))
+    }
+
+    /// Runs `kubectl apply -k deploy`, and waits until both kinds are established and served.
+    pub fn install(&self) -> Result<()> {
+        let mut kubectl = self.kubectl_without_plugin()?;
+        let output = Output::try_of(kubectl.args(["apply", "-k"]).arg(workspace_root().join("deploy")))?;
+        ensure!(output.code == 0, "kubectl apply -k deploy failed: {}", output.stderr);
+
+        for kind in [Kind::MergeSource, Kind::MergeTarget] {
+            let served = async || {
+                // kubectl finds a kind through discovery, which follows a moment after the CRD is established.
+                kube::discovery::pinned_kind(&self.admin, &kind.gvk()).await?;
+                kind.api(self, "").list_metadata(&ListParams::default().limit(1)).await
+            };
+            poll(PATIENCE, || call(served())).with_context(|| format!("{kind:?} is not served"))?;
+        }
+        Ok(())
+    }
+
+    fn kubectl_without_plugin(&self) -> Result<Command> {
+        let mut kubectl = isolated(&Tool::Kubectl.path()?);
+        kubectl.env("KUBECONFIG", self.kubeconfig());
+        kubectl.env("KUBECACHEDIR", self.folder().join("kubectl-cache")).env("KUBERC", "off");
+        Ok(kubectl)
+    }
+}

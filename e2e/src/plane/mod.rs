@@ -1,0 +1,125 @@
+//! etcd and kube-apiserver on loopback, with RBAC on.
+//!
+//! No kubelet and no controller manager runs: no pod starts, and a deleted namespace stays `Terminating`.
+
+mod access;
+mod audit;
+mod kubectl;
+mod servers;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use anyhow::Result;
+use kube::Client;
+
+pub use audit::Write;
+
+use crate::port::Port;
+use crate::process::Process;
+use crate::runtime::call;
+use crate::sandbox::Sandbox;
+use servers::{ApiServer, Etcd};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// Records every write for [`Plane::writes`]. On by default; a benchmark may do without.
+    pub audit: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { audit: true }
+    }
+}
+
+/// Its processes and files go when it is dropped, or when this process ends in any way.
+pub struct Plane {
+    // Fields drop in this order, so the servers stop before their folder goes.
+    api_process: Mutex<Process>,
+    api_server: ApiServer,
+    etcd: Etcd,
+    sandbox: Sandbox,
+    kubeconfig: PathBuf,
+    /// The administrator's client, bound to this crate's runtime.
+    admin: Client,
+}
+
+impl Plane {
+    /// The administrator's name in [`Plane::writes`].
+    pub const ADMIN: &str = "admin";
+
+    /// Starts an empty plane, and waits until it is ready.
+    pub fn start() -> Result<Self> {
+        Self::start_with(Options::default())
+    }
+
+    pub fn start_with(options: Options) -> Result<Self> {
+        let sandbox = Sandbox::new("plane")?;
+        let etcd = Etcd::start(&sandbox)?;
+        let api_server = ApiServer::prepare(sandbox.folder(), Port::reserve()?, &etcd, options)?;
+        let api_process = Mutex::new(api_server.start(&sandbox)?);
+        let kubeconfig = api_server.admin_kubeconfig();
+        let admin = call(access::connect(&kubeconfig))?;
+        Ok(Self { api_process, api_server, etcd, sandbox, kubeconfig, admin })
+    }
+
+    /// One installed plane for all the tests of a process, started on first use. See [`Scope`](crate::Scope).
+    #[track_caller]
+    pub fn shared() -> &'static Self {
+        static SHARED: OnceLock<Result<Plane>> = OnceLock::new();
+        match SHARED.get_or_init(|| Self::start().and_then(|plane| plane.install().map(|()| plane))) {
+            Ok(plane) => plane,
+            Err(error) => panic!("cannot start the shared plane: {error:#}"),
+        }
+    }
+
+    /// The API server, as `https://127.0.0.1:<port>`.
+    pub fn url(&self) -> String {
+        self.api_server.url()
+    }
+
+    /// The PEM file that vouches for [`Plane::url`].
+    pub fn ca_file(&self) -> PathBuf {
+        self.api_server.ca_file()
+    }
+
+    /// The administrator's kubeconfig.
+    pub fn kubeconfig(&self) -> &Path {
+        &self.kubeconfig
+    }
+
+    /// The plane's temporary folder, with the servers' logs.
+    pub fn folder(&self) -> &Path {
+        self.sandbox.folder()
+    }
+
+    pub fn etcd_pid(&self) -> u32 {
+        self.etcd.pid()
+    }
+
+    pub fn api_server_pid(&self) -> u32 {
+        self.api_process().pid()
+    }
+
+    /// Kills the API server. etcd keeps the objects for [`Plane::restart_api_server`].
+    pub fn stop_api_server(&self) {
+        self.api_process().kill();
+    }
+
+    /// Kills the API server if it runs, and starts it with the same address, certificate and tokens.
+    pub fn restart_api_server(&self) -> Result<()> {
+        let mut process = self.api_process();
+        process.kill();
+        *process = self.api_server.start(&self.sandbox)?;
+        Ok(())
+    }
+
+    pub(crate) fn admin(&self) -> Client {
+        self.admin.clone()
+    }
+
+    fn api_process(&self) -> MutexGuard<'_, Process> {
+        self.api_process.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

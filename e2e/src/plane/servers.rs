@@ -1,0 +1,128 @@
+//! How the two servers are configured and started.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::Api;
+use kube::core::Request;
+
+use super::{Options, Plane, access, audit};
+use crate::port::Port;
+use crate::process::{Process, isolated};
+use crate::runtime::call;
+use crate::sandbox::Sandbox;
+use crate::tools::Tool;
+
+pub struct Etcd {
+    process: Process,
+    clients: Port,
+    _peers: Port,
+}
+
+impl Etcd {
+    pub fn start(sandbox: &Sandbox) -> Result<Self> {
+        let program = Tool::Etcd.path()?;
+        let (clients, peers) = (Port::reserve()?, Port::reserve()?);
+        let mut command = isolated(&program);
+        command.current_dir(sandbox.folder()).args([
+            "--data-dir=etcd",
+            &format!("--listen-client-urls=http://{clients}"),
+            &format!("--advertise-client-urls=http://{clients}"),
+            &format!("--listen-peer-urls=http://{peers}"),
+            &format!("--initial-advertise-peer-urls=http://{peers}"),
+            &format!("--initial-cluster=default=http://{peers}"),
+            "--unsafe-no-fsync",
+            // A lone member still waits out an election before it serves.
+            "--heartbeat-interval=20",
+            "--election-timeout=200",
+        ]);
+        let mut process = Process::spawn(sandbox, &mut command)?;
+        process.wait_until_ready(|| clients.get_ok("/health").map(drop))?;
+        Ok(Self { process, clients, _peers: peers })
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.pid()
+    }
+}
+
+/// All that the API server keeps from one start to the next. It runs in `folder`.
+pub struct ApiServer {
+    folder: PathBuf,
+    port: Port,
+    etcd_url: String,
+    options: Options,
+}
+
+impl ApiServer {
+    pub fn prepare(folder: &Path, port: Port, etcd: &Etcd, options: Options) -> Result<Self> {
+        let server = Self { folder: folder.to_owned(), port, etcd_url: format!("http://{}", etcd.clients), options };
+        let token = random_token()?;
+        fs::write(folder.join("tokens.csv"), format!("{token},{0},{0},system:masters\n", Plane::ADMIN))?;
+        fs::write(folder.join("audit-policy.yaml"), audit::POLICY)?;
+        fs::write(server.admin_kubeconfig(), access::kubeconfig(&server, &token, "default")?)?;
+        Ok(server)
+    }
+
+    pub fn url(&self) -> String {
+        format!("https://{}", self.port)
+    }
+
+    /// The server writes this on its first start: its certificate, then the authority that it made to sign it.
+    pub fn ca_file(&self) -> PathBuf {
+        self.folder.join("pki/apiserver.crt")
+    }
+
+    pub fn admin_kubeconfig(&self) -> PathBuf {
+        self.folder.join("admin.kubeconfig")
+    }
+
+    pub fn audit_log(&self) -> Option<PathBuf> {
+        self.options.audit.then(|| self.folder.join("audit.log"))
+    }
+
+    pub fn start(&self, sandbox: &Sandbox) -> Result<Process> {
+        let mut command = isolated(&Tool::ApiServer.path()?);
+        command.current_dir(&self.folder).args([
+            &format!("--etcd-servers={}", self.etcd_url),
+            &format!("--secure-port={}", self.port.number()),
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            // The reconciler refuses a loopback address.
+            "--endpoint-reconciler-type=none",
+            "--service-cluster-ip-range=10.0.0.0/24",
+            "--cert-dir=pki",
+            "--token-auth-file=tokens.csv",
+            "--authorization-mode=RBAC",
+            // The server makes its serving key before it reads these, so that key can sign tokens too.
+            "--service-account-key-file=pki/apiserver.key",
+            "--service-account-signing-key-file=pki/apiserver.key",
+            &format!("--service-account-issuer={}", self.url()),
+        ]);
+        if let Some(log) = self.audit_log() {
+            command.args(["--audit-policy-file=audit-policy.yaml", "--audit-log-path"]).arg(log);
+        }
+        let mut process = Process::spawn(sandbox, &mut command)?;
+        process.wait_until_ready(|| call(self.probe()))?;
+        Ok(process)
+    }
+
+    async fn probe(&self) -> Result<()> {
+        let client = access::connect(&self.admin_kubeconfig()).await?;
+        client.request_text(Request::new("").get("readyz", &kube::api::GetParams::default())?).await?;
+        // Readiness does not wait for the built-in namespaces.
+        let namespaces = Api::<Namespace>::all(client);
+        namespaces.get("default").await?;
+        namespaces.get("kube-system").await?;
+        Ok(())
+    }
+}
+
+fn random_token() -> Result<String> {
+    let mut bytes = [0; 16];
+    File::open("/dev/urandom")?.read_exact(&mut bytes)?;
+    Ok(format!("{:032x}", u128::from_be_bytes(bytes)))
+}

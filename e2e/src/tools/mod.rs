@@ -1,0 +1,145 @@
+//! Programs from conda-forge, pinned by digest, fetched on first use and kept in the user's cache.
+
+mod package;
+
+use std::env;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use rattler_conda_types::{Channel, ChannelConfig};
+use ureq::tls::{RootCerts, TlsConfig};
+
+pub use package::Package;
+
+const ASSETS: &str = "KUBEBUILDER_ASSETS";
+
+/// The channel's folder that holds the pinned packages, if they run on this platform.
+const SUBDIR: Option<&str> =
+    if cfg!(all(target_os = "linux", target_arch = "x86_64")) { Some("linux-64") } else { None };
+
+const ETCD: Package = Package {
+    file: "etcd-3.4.16-ha8f183a_0.tar.bz2",
+    sha256: "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4",
+};
+const KUBERNETES_CLIENT: Package = Package {
+    file: "kubernetes-client-1.34.3-h6950dcc_0.conda",
+    sha256: "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
+};
+const KUBERNETES_SERVER: Package = Package {
+    file: "kubernetes-server-1.34.3-h6950dcc_0.conda",
+    sha256: "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
+};
+
+/// Each tool, its file name, and the package that has it under `bin/`.
+const TOOLS: &[(Tool, &str, Package)] = &[
+    (Tool::Etcd, "etcd", ETCD),
+    (Tool::ApiServer, "kube-apiserver", KUBERNETES_SERVER),
+    (Tool::ControllerManager, "kube-controller-manager", KUBERNETES_SERVER),
+    (Tool::Kubectl, "kubectl", KUBERNETES_CLIENT),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tool {
+    Etcd,
+    ApiServer,
+    ControllerManager,
+    Kubectl,
+}
+
+impl Tool {
+    /// The program in the folder that `KUBEBUILDER_ASSETS` names, if it is there, or else the pinned one.
+    pub fn path(self) -> Result<PathBuf> {
+        self.locate(path_from_env(ASSETS).as_deref())
+    }
+
+    fn locate(self, assets: Option<&Path>) -> Result<PathBuf> {
+        let (_, program, package) =
+            TOOLS.iter().find(|(tool, ..)| *tool == self).with_context(|| format!("{self:?} has no pin"))?;
+        if let Some(assets) = assets {
+            ensure!(assets.is_dir(), "{ASSETS} names {}, which is not a folder", assets.display());
+            let path = std::path::absolute(assets.join(program))?;
+            if path.is_file() {
+                return Ok(path);
+            }
+        }
+        let subdir = SUBDIR.with_context(|| {
+            let (os, arch) = (env::consts::OS, env::consts::ARCH);
+            format!("no {program} is pinned for {os} on {arch}: set {ASSETS} to a folder that holds one")
+        })?;
+        cached(program, package, subdir)
+            .with_context(|| format!("cannot fetch {program} (to use your own, set {ASSETS} to its folder)"))
+    }
+}
+
+fn cached(program: &str, package: &Package, subdir: &str) -> Result<PathBuf> {
+    let folder = cache()?.join(package.sha256);
+    let path = folder.join(program);
+    if path.is_file() {
+        return Ok(path);
+    }
+
+    fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    let lock = File::create(folder.join(".lock"))?;
+    lock.lock()?;
+    // Whoever held the lock before us has probably fetched it.
+    if !path.is_file() {
+        eprintln!("Fetching {} from conda-forge", package.file);
+        let programs: Vec<_> = TOOLS.iter().filter(|(.., from)| from == package).map(|(_, name, _)| *name).collect();
+        package.install(download(package, subdir)?, &programs, &folder)?;
+    }
+    Ok(path)
+}
+
+fn cache() -> Result<PathBuf> {
+    let base = path_from_env("XDG_CACHE_HOME")
+        .filter(|path| path.is_absolute())
+        .or_else(|| env::home_dir().map(|home| home.join(".cache")))
+        .context("there is no folder for a cache: set XDG_CACHE_HOME")?;
+    Ok(base.join("cmmc/tools"))
+}
+
+fn path_from_env(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn download(package: &Package, subdir: &str) -> Result<impl Read + use<>> {
+    let channel = Channel::from_name("conda-forge", &ChannelConfig::default_with_root_dir(PathBuf::new()));
+    let url = channel.base_url.url().join(&format!("{subdir}/{}", package.file))?;
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange; the download is public and pinned")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::PlatformVerifier)
+        .unversioned_rustls_crypto_provider(provider)
+        .build();
+    let agent = ureq::Agent::config_builder()
+        .tls_config(tls)
+        .timeout_connect(Some(Duration::from_secs(30)))
+        .timeout_global(Some(Duration::from_mins(20)))
+        .build()
+        .new_agent();
+    let response = agent.get(url.as_str()).call().with_context(|| format!("cannot download {url}"))?;
+    Ok(response.into_body().into_reader())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_among_the_assets_is_preferred_to_the_pin() {
+        let assets = tempfile::tempdir().unwrap();
+        fs::write(assets.path().join("etcd"), "").unwrap();
+        assert_eq!(Tool::Etcd.locate(Some(assets.path())).unwrap(), assets.path().join("etcd"));
+    }
+
+    #[test]
+    fn assets_that_are_no_folder_are_an_error() {
+        let parent = tempfile::tempdir().unwrap();
+        let error = Tool::Etcd.locate(Some(&parent.path().join("absent"))).unwrap_err().to_string();
+        assert!(error.starts_with("KUBEBUILDER_ASSETS names"), "{error}");
+    }
+}

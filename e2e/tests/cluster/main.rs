@@ -1,0 +1,3 @@
+//! The tests that need a control plane. They are one program, so that they can share one.
+
+mod plane;
