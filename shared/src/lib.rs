@@ -1,0 +1,35 @@
+//! The resources of cmmc and its merge planner. Nothing here does I/O or reads a clock.
+//!
+//! A [`MergeTarget`](api::MergeTarget) names an object and says how each of its keys is merged. A
+//! [`MergeSource`](api::MergeSource) selects objects and routes one of their keys, a *fragment*, to a key of the
+//! target. A strategy cuts fragments into *entries*, and the *ledger* on the target records whose each entry is. What
+//! a key holds that is not ours is its *base*.
+//!
+//! ```text
+//! Catalog ──select──► Snapshot ──plan──► Plan ──report──► statuses and notes
+//! ```
+//!
+//! Each module below uses only those above it.
+
+pub mod name;
+pub mod problem;
+
+pub mod api;
+pub mod object;
+
+mod digest;
+pub mod document;
+
+mod entry;
+mod strategy;
+
+mod check;
+
+pub mod select;
+
+mod ledger;
+
+mod admit;
+
+pub mod plan;
+pub mod report;

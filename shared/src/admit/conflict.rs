@@ -1,0 +1,212 @@
+//! Conflicts: the base wins, then `init` and `footer`, then the holder, then the earlier newcomer.
+//!
+//! All current fragments are tried together, and only a loser falls back to its kept entries. Trying one source at a
+//! time against the live value would let two teams that trade entries block each other for good.
+
+use std::{
+    cell::OnceCell,
+    collections::{HashMap, HashSet},
+    rc::Rc,
+};
+
+use super::{Blame, Giver, MAX_ROUNDS, Source, Standing, Terms};
+use crate::{
+    entry::{Claim, Entry, Table},
+    problem::{Fault, Reason},
+};
+
+pub struct Contest<'a> {
+    terms: &'a Terms<'a>,
+    entrants: Vec<Entrant<'a>>,
+}
+
+struct Entrant<'a> {
+    source: &'a Source<'a>,
+    /// Why it is out before any conflict.
+    barred: Option<Fault>,
+    /// What it gives, less what the base shadows.
+    entries: Vec<&'a Entry>,
+    /// Its claims to slots that it holds: first those with an unchanged value, then those with a new one.
+    reserves: [Vec<Claim>; 2],
+    kept: OnceCell<Rc<[Entry]>>,
+}
+
+/// The table, and the kept entries of each source that is out.
+struct Seating {
+    table: Table<Giver>,
+    out: Vec<Option<Rc<[Entry]>>>,
+}
+
+impl<'a> Entrant<'a> {
+    fn new(terms: &'a Terms<'a>, source: &'a Source<'a>) -> Self {
+        let entries: Vec<_> = terms.frame.ours(source.given.as_deref().unwrap_or_default()).collect();
+        let mut reserves = [Vec::new(), Vec::new()];
+        if entries.first().is_some_and(|entry| entry.claims().next().is_some()) {
+            let marked: HashSet<_> = source.marks.iter().map(|mark| mark.digest).collect();
+            let still_given = entries.iter().copied().filter(|entry| marked.contains(&entry.digest));
+            let mut held: HashMap<_, _> = source.marks.iter().map(|mark| (mark.slot(), None)).collect();
+            held.extend(
+                source
+                    .last
+                    .iter()
+                    .chain(still_given)
+                    .flat_map(Entry::claims)
+                    .map(|claim| (claim.slot, Some(claim.value))),
+            );
+            for claim in entries.iter().flat_map(|entry| entry.claims()) {
+                if let Some(value) = held.remove(&claim.slot) {
+                    reserves[usize::from(value != Some(claim.value))].push(claim);
+                }
+            }
+        }
+        Self { source, barred: source.given.as_ref().err().cloned(), entries, reserves, kept: OnceCell::new() }
+    }
+
+    /// Claims all of its entries or none.
+    fn try_claim(&self, table: &mut Table<Giver>, index: usize) -> bool {
+        let fits = self.entries.iter().all(|entry| table.clash(entry).is_none());
+        if fits {
+            self.entries.iter().for_each(|entry| table.add(entry, Giver::Source(index)));
+        }
+        fits
+    }
+}
+
+impl<'a> Contest<'a> {
+    pub fn new(terms: &'a Terms<'a>, sources: &'a [Source<'a>]) -> Self {
+        Self { terms, entrants: sources.iter().map(|source| Entrant::new(terms, source)).collect() }
+    }
+
+    pub fn bar(&mut self, blame: Blame) {
+        let entrant = &mut self.entrants[blame.source];
+        entrant.barred.get_or_insert(blame.fault);
+        if blame.loses_kept {
+            entrant.kept = OnceCell::from(Rc::default());
+        }
+    }
+
+    pub fn readmit(&mut self, source: usize) {
+        self.entrants[source].barred = None;
+    }
+
+    /// What a source has while it is rejected: its last entries, less those that the base or a check refuses.
+    fn kept(&self, index: usize) -> Rc<[Entry]> {
+        let entrant = &self.entrants[index];
+        let keep = || {
+            let fits = |entry: &&Entry| self.terms.frame.table.clash(entry).is_none();
+            let entries: Rc<[Entry]> = entrant.source.last.iter().filter(fits).cloned().collect();
+            if (self.terms.may_keep)(index, &entries) { entries } else { Rc::default() }
+        };
+        entrant.kept.get_or_init(keep).clone()
+    }
+
+    pub fn settle(&self) -> Vec<Standing> {
+        let mut rejected: Vec<_> = self.entrants.iter().map(|entrant| entrant.barred.is_some()).collect();
+        let mut round = 0;
+        let mut seating = loop {
+            let mut seating = self.seat(&rejected);
+            let losers = self.compete(&mut seating);
+            let has_stake = |index: &&usize| {
+                let entrant = &self.entrants[**index];
+                !entrant.source.last.is_empty() || entrant.reserves.iter().any(|claims| !claims.is_empty())
+            };
+            // A loser's kept entries may displace others, and its reserves may have displaced them already.
+            let stakeholders: Vec<_> = losers.iter().filter(has_stake).collect();
+            if stakeholders.is_empty() {
+                losers.into_iter().for_each(|index| seating.out[index] = Some(Rc::default()));
+                break seating;
+            }
+            stakeholders.into_iter().for_each(|index| rejected[*index] = true);
+            round += 1;
+            if round == MAX_ROUNDS {
+                // Too long a cascade. From everyone's last entries, the retries still admit whoever fits alone.
+                rejected.fill(true);
+            }
+        };
+        while round < 2 * MAX_ROUNDS && self.retry(&mut seating) {
+            round += 1;
+        }
+        self.standings(seating.out)
+    }
+
+    /// Claims the kept entries of the rejected.
+    fn seat(&self, rejected: &[bool]) -> Seating {
+        let mut table = self.terms.frame.table.clone();
+        let mut seat = |index| {
+            let take =
+                |entry: &&Entry| table.clash(entry).is_none().then(|| table.add(entry, Giver::Source(index))).is_some();
+            self.kept(index).iter().filter(take).cloned().collect()
+        };
+        let out = rejected.iter().enumerate().map(|(index, rejected)| rejected.then(|| seat(index))).collect();
+        Seating { table, out }
+    }
+
+    /// Lets the others reserve what they hold, and then claim the rest in merge order. Returns the losers.
+    fn compete(&self, Seating { table, out }: &mut Seating) -> Vec<usize> {
+        let running = || self.entrants.iter().enumerate().filter(|(index, _)| out[*index].is_none());
+        for rank in 0..2 {
+            for (index, entrant) in running() {
+                entrant.reserves[rank].iter().for_each(|claim| table.claim(*claim, Giver::Source(index)));
+            }
+        }
+        running().filter(|(index, entrant)| !entrant.try_claim(table, *index)).map(|(index, _)| index).collect()
+    }
+
+    /// Gives each loser one more try. Returns whether that freed anything that another could now take.
+    fn retry(&self, Seating { table, out }: &mut Seating) -> bool {
+        let mut freed = false;
+        for (index, entrant) in self.entrants.iter().enumerate().filter(|(_, entrant)| entrant.barred.is_none()) {
+            let Some(kept) = out[index].clone() else { continue };
+            kept.iter().for_each(|entry| table.remove(entry));
+            if entrant.try_claim(table, index) {
+                out[index] = None;
+                freed |= !kept.is_empty();
+            } else {
+                kept.iter().for_each(|entry| table.add(entry, Giver::Source(index)));
+            }
+        }
+        freed
+    }
+
+    fn standings(&self, out: Vec<Option<Rc<[Entry]>>>) -> Vec<Standing> {
+        let entrants = self.entrants.iter().zip(out);
+        let (mut standings, lost): (Vec<_>, Vec<_>) = entrants
+            .map(|(entrant, kept)| {
+                let lost = kept.is_some() && entrant.barred.is_none();
+                let entries = kept.or_else(|| entrant.source.given.clone().ok()).unwrap_or_default();
+                (Standing { fault: entrant.barred.clone(), entries }, lost)
+            })
+            .unzip();
+        if !lost.contains(&true) {
+            return standings;
+        }
+
+        // Losers go in last, so that a slot which one of them shares is named after its other holder.
+        let mut table = self.terms.frame.table.clone();
+        for losers in [false, true] {
+            for (index, standing) in standings.iter().enumerate().filter(|(index, _)| lost[*index] == losers) {
+                self.terms.frame.ours(&standing.entries).for_each(|entry| table.add(entry, Giver::Source(index)));
+            }
+        }
+        for (index, standing) in standings.iter_mut().enumerate().filter(|(index, _)| lost[*index]) {
+            standing.fault = Some(self.conflict(index, &table));
+        }
+        standings
+    }
+
+    fn conflict(&self, index: usize, table: &Table<Giver>) -> Fault {
+        let mut claims =
+            self.entrants[index].entries.iter().flat_map(|entry| entry.claims().map(move |claim| (entry, claim)));
+        let clash = claims.find_map(|(entry, claim)| {
+            table.obstacle(claim).filter(|held| held.holder != Giver::Source(index)).map(|held| (entry, claim, held))
+        });
+        let Some((entry, claim, held)) = clash else {
+            return Fault::new(Reason::Conflict, "it changes an entry that another source still holds");
+        };
+        let holder = match held.holder {
+            Giver::Source(holder) => self.entrants[holder].source.name.to_string(),
+            other => other.describe().to_owned(),
+        };
+        Fault::new(Reason::Conflict, entry.describe_conflict(claim, held.value, &holder)).at(entry.line)
+    }
+}

@@ -1,0 +1,87 @@
+//! Growth that would push the target or its ledger past a limit is refused, newcomers first.
+
+use std::rc::Rc;
+
+use super::{Blame, Source, Standing, Terms};
+use crate::{
+    entry::Entry,
+    ledger::{self, Mark},
+    problem::{Fault, Reason},
+    strategy::Cut,
+};
+
+/// What one key may take up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Room {
+    pub value: usize,
+    pub ledger: usize,
+}
+
+impl Room {
+    pub fn plus(self, other: Self) -> Self {
+        Self { value: self.value + other.value, ledger: self.ledger + other.ledger }
+    }
+
+    pub fn minus(self, other: Self) -> Self {
+        Self { value: self.value.saturating_sub(other.value), ledger: self.ledger.saturating_sub(other.ledger) }
+    }
+
+    pub fn fits(self, room: Self) -> bool {
+        self.value <= room.value && self.ledger <= room.ledger
+    }
+
+    fn excess(self, room: Self) -> Fault {
+        let detail = if self.value > room.value {
+            "the target would be larger than the 1 MiB that Kubernetes allows"
+        } else {
+            "the target's ledger has no room for so many entries"
+        };
+        Fault::new(Reason::TooLarge, detail)
+    }
+}
+
+pub fn judge(terms: &Terms<'_>, sources: &[Source<'_>], standings: &[Standing]) -> Option<(Fault, Vec<Blame>)> {
+    let frame = terms.frame;
+    let measure = |fragments: &[Rc<[Entry]>]| Room {
+        value: frame.value(&frame.lay_out(fragments.iter().map(|entries| &**entries))).len(),
+        ledger: fragments.iter().map(|entries| ledger::cost(frame.ours(entries).map(Mark::of))).sum(),
+    };
+    let mut fragments: Vec<_> = standings.iter().map(|standing| standing.entries.clone()).collect();
+    let whole = measure(&fragments);
+    if whole.fits(terms.room) {
+        return None;
+    }
+
+    let gap = if let Cut::Concat { separator } = frame.cut { separator.as_ref().map_or(1, String::len) } else { 0 };
+    let alone = |entries: &[Entry]| Room {
+        value: frame.ours(entries).next().map_or(0, |_| frame.cut.join(frame.ours(entries), None).len() + gap),
+        ledger: ledger::cost(frame.ours(entries).map(Mark::of)),
+    };
+    let mut growers = Vec::new();
+    for (index, standing) in standings.iter().enumerate().filter(|(_, standing)| standing.fault.is_none()) {
+        let before = sources[index].last.clone();
+        let growth = alone(&standing.entries).minus(alone(&before));
+        if growth.value > 0 || growth.ledger > 0 {
+            growers.push((before.is_empty(), index, growth));
+            fragments[index] = before;
+        }
+    }
+    growers.sort_by_key(|(is_newcomer, index, _)| (*is_newcomer, *index));
+
+    let mut used = measure(&fragments);
+    let mut blames = Vec::new();
+    for (_, source, growth) in &growers {
+        let wanted = used.plus(*growth);
+        if wanted.fits(terms.room) {
+            used = wanted;
+        } else {
+            blames.push(Blame { source: *source, fault: wanted.excess(terms.room), loses_kept: false });
+        }
+    }
+    // Each fragment was measured alone. If that hid something, the last to grow must give way.
+    let failure = whole.excess(terms.room);
+    if let Some((_, source, _)) = growers.last().filter(|_| blames.is_empty()) {
+        blames.push(Blame { source: *source, fault: failure.clone(), loses_kept: false });
+    }
+    Some((failure, blames))
+}

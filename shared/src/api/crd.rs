@@ -1,0 +1,62 @@
+//! The CustomResourceDefinitions, derived from the types.
+
+use kube::CustomResourceExt as _;
+use serde_json::{Value, json};
+
+use super::{MergeSource, MergeTarget, annotation};
+
+/// Raised with every change to a schema. A controller never replaces CRDs of a higher revision.
+pub const CRD_REVISION: u32 = 1;
+
+/// The CRDs of MergeSource and MergeTarget, in that order.
+pub fn crds() -> [Value; 2] {
+    let column = |name, path: &str| json!({"name": name, "type": "string", "jsonPath": path});
+    let ready = column("Ready", r#".status.conditions[?(@.type=="Ready")].status"#);
+    let status = column("Status", r#".status.conditions[?(@.type=="Ready")].message"#);
+    let validation = column("Validation", r#".status.conditions[?(@.type=="cmmc/Validation")].message"#);
+    [
+        finish(json!(MergeSource::crd()), json!([ready, status])),
+        finish(json!(MergeTarget::crd()), json!([column("Target", ".spec.target"), ready, status, validation])),
+    ]
+}
+
+fn finish(mut crd: Value, columns: Value) -> Value {
+    crd["metadata"]["annotations"] = json!({annotation::CRD_REVISION: CRD_REVISION.to_string()});
+    let version = &mut crd["spec"]["versions"][0];
+    version["additionalPrinterColumns"] = columns;
+    let schema = &mut version["schema"]["openAPIV3Schema"];
+    tidy(schema);
+    if let Some(root) = schema.as_object_mut() {
+        root.remove("required");
+    }
+    // The first default makes kstatus wait for a new resource. The second reaches a status that the Go controller
+    // wrote, so an object that is read without the field is served by CRDs that would prune ours.
+    let status = &mut schema["properties"]["status"];
+    status["default"] = json!({"observedGeneration": -1});
+    status["properties"]["observedGeneration"]["default"] = json!(-1);
+    crd
+}
+
+/// Drops what the derived schema has and a CRD should not: defaults, which the server would add to stored objects,
+/// nulls, and formats that it warns about.
+fn tidy(schema: &mut Value) {
+    let Some(schema) = schema.as_object_mut() else { return };
+    schema.remove("default");
+    schema.remove("nullable");
+    if schema.get("format").is_some_and(|format| format == "uint32") {
+        schema.insert("format".into(), json!("int32"));
+    }
+    if let Some(Value::Array(choices)) = schema.get_mut("enum") {
+        choices.retain(|choice| !choice.is_null());
+    }
+    if let Some(Value::String(description)) = schema.get_mut("description") {
+        *description = description.split_whitespace().collect::<Vec<_>>().join(" ");
+    }
+    for (keyword, value) in schema {
+        match (keyword.as_str(), value) {
+            ("properties", Value::Object(properties)) => properties.values_mut().for_each(tidy),
+            ("items" | "additionalProperties", inner) => tidy(inner),
+            _ => {}
+        }
+    }
+}

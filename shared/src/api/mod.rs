@@ -1,0 +1,43 @@
+//! The two kinds, their status, and the names that cmmc writes on objects.
+
+mod crd;
+mod decode;
+mod merge_source;
+mod merge_target;
+mod selector;
+mod status;
+
+pub use crd::{CRD_REVISION, crds};
+pub use merge_source::*;
+pub use merge_target::*;
+pub use selector::*;
+pub use status::*;
+
+pub const GROUP: &str = "config.cmmc.k8s.cash.app";
+pub const API_VERSION: &str = "config.cmmc.k8s.cash.app/v1beta1";
+/// The Lease that picks the writer.
+pub const LEASE: &str = "6952adb5.cmmc.k8s.cash.app";
+
+pub mod annotation {
+    pub const PREFIX: &str = "config.cmmc.k8s.cash.app/";
+    /// On a target: its MergeTarget.
+    pub const MANAGED_BY: &str = "config.cmmc.k8s.cash.app/managed-by-merge-target";
+    /// On a target: which entries are whose.
+    pub const LEDGER: &str = "config.cmmc.k8s.cash.app/ledger";
+    /// On a selected object: the MergeSources that select it.
+    pub const WATCHED_BY: &str = "config.cmmc.k8s.cash.app/watched-by-merge-source";
+    /// On a selected object: its state in each place that it feeds.
+    pub const STATUS: &str = "config.cmmc.k8s.cash.app/status";
+    /// On a CRD: which revision of the schema it is.
+    pub const CRD_REVISION: &str = "config.cmmc.k8s.cash.app/crd-revision";
+}
+
+pub mod finalizer {
+    pub const MERGE_SOURCE: &str = "config.cmmc.k8s.cash.app/merge-source-finalizer";
+    pub const MERGE_TARGET: &str = "config.cmmc.k8s.cash.app/merge-target-finalizer";
+}
+
+/// Leaves a field out when it has its default, so that objects stay as their authors wrote them.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

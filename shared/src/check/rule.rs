@@ -1,0 +1,242 @@
+//! CEL rules, with a budget of steps.
+
+use std::{
+    cell::Cell,
+    collections::HashMap,
+    sync::{Arc, LazyLock},
+};
+
+use cel::{
+    Context, Env, ExecutionError, IdedExpr, Value,
+    common::ast::{CallExpr, EntryExpr, Expr},
+};
+
+use super::Refusal;
+use crate::{
+    api::{LabelSet, Rule},
+    document::{Node, Shape, pointer_steps},
+    entry::{Body, Entry},
+    name::Name,
+    problem::{Fault, Reason, shorten},
+    strategy::Cut,
+};
+
+/// The loop iterations that one rule may spend on one fragment.
+const MAX_STEPS: usize = 100_000;
+/// Parsing and evaluating both recurse, so these keep a rule from exhausting the stack.
+const MAX_NESTING: u16 = 24;
+const MAX_DEPTH: usize = 64;
+const MAX_OPERATORS: usize = 400;
+const STEP: &str = "@step";
+const TYPES: [&str; 10] = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
+
+thread_local! {
+    /// Evaluation is synchronous, so a thread has one rule under way at most.
+    static STEPS: Cell<usize> = const { Cell::new(0) };
+}
+
+static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
+    let mut env = Env::stdlib();
+    cel::extensions::strings(&mut env).expect("the string functions are declared once");
+    Arc::new(env)
+});
+
+/// What a rule sees as `source`.
+pub struct Origin<'a> {
+    pub object: &'a Name,
+    pub key: &'a str,
+    pub namespace_labels: Option<&'a LabelSet>,
+}
+
+pub struct Program<'a> {
+    rule: &'a Rule,
+    expression: IdedExpr,
+}
+
+/// What a rule sees as `self`.
+pub fn subject(cut: &Cut, entries: &[&Entry]) -> Result<Node, Fault> {
+    let text = |entry: &&Entry| match &entry.body {
+        Body::Part(text) => Some(Node::string(1, text)),
+        Body::Line(text) => Some(Node::string(entry.line, text)),
+        Body::Whole(value) => Some(Node::string(1, value.text()?)),
+        Body::Leaf { .. } => None,
+    };
+    let subject = match cut {
+        Cut::Tree { .. } => cut.document(entries).root?,
+        Cut::Lines => Some(Node::new(1, Shape::List(entries.iter().filter_map(text).collect()))),
+        Cut::Concat { .. } | Cut::Copy => entries.first().and_then(text),
+    };
+    subject.ok_or_else(|| Fault::new(Reason::Rule, "rules need text, and this is binary data"))
+}
+
+impl<'a> Program<'a> {
+    pub fn compile(rule: &'a Rule) -> Result<Self, String> {
+        if rule.rule.matches(|c| "+-*/%.[?!<>=".contains(c)).count() > MAX_OPERATORS {
+            return Err("the rule is too long; split it".into());
+        }
+        if rule.each.as_ref().is_some_and(|each| !each.is_empty() && !each.starts_with('/')) {
+            return Err("each must be empty or start with /".into());
+        }
+        let mut expression = ENV.parser().max_recursion_depth(MAX_NESTING).parse(&rule.rule).map_err(|errors| {
+            let first = errors.errors.first().map(|error| format!("column {}: {}", error.pos.1, error.msg));
+            first.unwrap_or_else(|| "does not parse".into())
+        })?;
+        prepare(&mut expression, &mut vec!["self".into(), "source".into()], 0)?;
+        Ok(Self { rule, expression })
+    }
+
+    pub fn judge(&self, subject: &Node, origin: &Origin<'_>) -> Result<(), Refusal> {
+        let mut context = Context::with_env(ENV.clone());
+        let _ = context.add_function(STEP, step);
+        context.add_variable_from_value("source", origin.to_cel());
+        STEPS.set(0);
+        let mut outcome = Ok(());
+        for (line, member) in self.members(subject).map_err(Refusal::Unevaluated)? {
+            let fault = |detail: String| Fault { line, ..Fault::new(Reason::Rule, detail) };
+            let unevaluated = |cause: &str| {
+                Err(Refusal::Unevaluated(fault(format!("{cause}, so this could not be checked: {}", self.name()))))
+            };
+            context.add_variable_from_value("self", to_cel(member.to_json()));
+            match context.resolve(&self.expression) {
+                // Checked apart from the result, since `|| true` swallows an error.
+                _ if STEPS.get() > MAX_STEPS => {
+                    return unevaluated(&format!("the rule took more than {MAX_STEPS} steps"));
+                }
+                Ok(Value::Bool(true)) => {}
+                Ok(Value::Bool(false)) => return Err(Refusal::No(fault(self.name()))),
+                Ok(_) => outcome = outcome.and(unevaluated("the rule gave neither true nor false")),
+                Err(error) => outcome = outcome.and(unevaluated(&cause(&error))),
+            }
+        }
+        outcome
+    }
+
+    fn name(&self) -> String {
+        if self.rule.message.is_empty() {
+            format!("failed rule {}", shorten(&self.rule.rule, 200))
+        } else {
+            self.rule.message.clone()
+        }
+    }
+
+    /// What `self` is in turn, each with the line to cite. A fragment without the `each` path has no members.
+    fn members<'n>(&self, subject: &'n Node) -> Result<Vec<(Option<u32>, &'n Node)>, Fault> {
+        let Some(pointer) = &self.rule.each else { return Ok(vec![(None, subject)]) };
+        let found = pointer_steps(pointer).iter().try_fold(subject, |node, step| Some(node.child(step)?.1));
+        let Some(collection) = found.filter(|node| !node.is_null()) else { return Ok(Vec::new()) };
+        match &collection.shape {
+            Shape::List(items) => Ok(items.iter().map(|item| (Some(item.line), item)).collect()),
+            Shape::Map(members) => Ok(members.iter().map(|member| (Some(member.line), &member.value)).collect()),
+            Shape::Scalar(_) => {
+                Err(Fault::new(Reason::Rule, format_args!("expected a list or a map at {pointer:?}"))
+                    .at(collection.line))
+            }
+        }
+    }
+}
+
+/// The library's own messages print maps in no fixed order, which would change the status on every plan.
+fn cause(error: &ExecutionError) -> String {
+    match error {
+        ExecutionError::NoSuchKey(key) => format!("the field {:?} is missing", shorten(key, 80)),
+        ExecutionError::NoSuchOverload(_) | ExecutionError::FunctionError { .. } => shorten(&error.to_string(), 160),
+        ExecutionError::IndexOutOfBounds(_) => "an index is out of range".into(),
+        ExecutionError::DivisionByZero(_) | ExecutionError::RemainderByZero(_) | ExecutionError::Overflow(..) => {
+            "a calculation has no result".into()
+        }
+        _ => "a value has a type that the rule does not expect".into(),
+    }
+}
+
+fn step(go_on: bool) -> bool {
+    STEPS.set(STEPS.get() + 1);
+    go_on && STEPS.get() <= MAX_STEPS
+}
+
+/// Refuses the unknown names that the library would only find while running, and makes every loop count its steps.
+fn prepare(expression: &mut IdedExpr, scope: &mut Vec<String>, depth: usize) -> Result<(), String> {
+    if depth > MAX_DEPTH {
+        return Err("the rule is nested too deeply; split it".into());
+    }
+    let outer = scope.len();
+    let children: Vec<&mut IdedExpr> = match &mut expression.expr {
+        Expr::Ident(name) if name.starts_with('@') || scope.contains(name) || TYPES.contains(&name.as_str()) => {
+            Vec::new()
+        }
+        Expr::Ident(name) => return Err(format!("unknown variable {name:?}; a rule has self and source")),
+        Expr::Call(call) => {
+            let qualified = match call.target.as_ref().map(|target| &target.expr) {
+                Some(Expr::Ident(namespace)) => is_function(&format!("{namespace}.{}", call.func_name)),
+                _ => false,
+            };
+            if !qualified && call.func_name.starts_with(char::is_alphabetic) && !is_function(&call.func_name) {
+                return Err(format!("unknown function {:?}", call.func_name));
+            }
+            call.target.as_deref_mut().filter(|_| !qualified).into_iter().chain(&mut call.args).collect()
+        }
+        Expr::Comprehension(each) => {
+            prepare(&mut each.iter_range, scope, depth + 1)?;
+            scope.extend([each.iter_var.clone(), each.accu_var.clone()].into_iter().chain(each.iter_var2.clone()));
+            let args = vec![std::mem::take(&mut each.loop_cond)];
+            each.loop_cond.expr = Expr::Call(CallExpr { func_name: STEP.into(), target: None, args });
+            vec![&mut each.accu_init, &mut each.loop_cond, &mut each.loop_step, &mut each.result]
+        }
+        Expr::Select(select) => {
+            let of_source =
+                matches!(&select.operand.expr, Expr::Ident(name) if name == "source" && !scope[2..].contains(name));
+            if of_source && !["namespace", "name", "key", "namespaceLabels"].contains(&select.field.as_str()) {
+                return Err(format!(
+                    "source has no {:?}; it has namespace, name, key and namespaceLabels",
+                    select.field
+                ));
+            }
+            vec![&mut select.operand]
+        }
+        Expr::List(list) => list.elements.iter_mut().collect(),
+        Expr::Map(map) => (map.entries.iter_mut())
+            .flat_map(|entry| match &mut entry.expr {
+                EntryExpr::MapEntry(entry) => vec![&mut entry.key, &mut entry.value],
+                EntryExpr::StructField(field) => vec![&mut field.value],
+            })
+            .collect(),
+        Expr::Struct(_) => return Err("a rule cannot build a message".into()),
+        Expr::Literal(_) | Expr::Unspecified => Vec::new(),
+    };
+    children.into_iter().try_for_each(|child| prepare(child, scope, depth + 1))?;
+    scope.truncate(outer);
+    Ok(())
+}
+
+/// The library has no look-up by name, but refuses to redeclare a function that it has.
+fn is_function(name: &str) -> bool {
+    Context::with_env(ENV.clone()).add_function(name, || true).is_err()
+}
+
+impl Origin<'_> {
+    fn to_cel(&self) -> Value {
+        let mut fields: HashMap<&str, Value> = HashMap::from([
+            ("namespace", (*self.object.namespace).into()),
+            ("name", (*self.object.name).into()),
+            ("key", self.key.into()),
+        ]);
+        if let Some(labels) = self.namespace_labels {
+            fields.insert("namespaceLabels", labels.iter().collect::<HashMap<_, _>>().into());
+        }
+        fields.into()
+    }
+}
+
+/// Whole numbers become `int`, as they do in Kubernetes' own rules.
+fn to_cel(value: serde_json::Value) -> Value {
+    use serde_json::Value as Json;
+    match value {
+        Json::Null => Value::Null,
+        Json::Bool(value) => Value::Bool(value),
+        Json::Number(number) => {
+            number.as_i64().map_or_else(|| Value::Float(number.as_f64().unwrap_or_default()), Value::Int)
+        }
+        Json::String(text) => text.into(),
+        Json::Array(items) => items.into_iter().map(to_cel).collect::<Vec<_>>().into(),
+        Json::Object(map) => map.into_iter().map(|(key, value)| (key, to_cel(value))).collect::<HashMap<_, _>>().into(),
+    }
+}

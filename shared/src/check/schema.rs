@@ -1,0 +1,113 @@
+//! JSON Schema, for a fragment or a whole value.
+
+use jsonschema::{Draft, PatternOptions, ValidationError, Validator, error::ValidationErrorKind};
+use serde_json::Value;
+
+use crate::{
+    document::{self, pointer_steps},
+    entry::Entry,
+    problem::{Fault, Reason, shorten},
+    strategy::{Cut, Document, Trace},
+};
+
+pub struct Schema(Validator);
+
+/// One way in which a value fails.
+pub struct Failure {
+    /// Its line counts in the text of the first entry of `trace`.
+    pub fault: Fault,
+    /// The same for the same failure in another value.
+    pub signature: String,
+    pub trace: Option<Trace>,
+}
+
+impl Schema {
+    /// None for blank text. `field` names the schema in a fault.
+    pub fn compile(field: &str, text: &str) -> Result<Option<Self>, Fault> {
+        let broken =
+            |error: &dyn std::fmt::Display| Fault::new(Reason::InvalidSettings, format_args!("{field}: {error}"));
+        let mut schema = match serde_json::from_str::<Value>(text) {
+            Ok(schema) => schema,
+            Err(_) => match document::parse_one(text).map_err(|fault| broken(&fault))? {
+                Some(node) => node.to_json(),
+                None => return Ok(None),
+            },
+        };
+        let declared = schema.as_object_mut().and_then(|schema| schema.remove("$schema"));
+        let build = |draft| {
+            let options = jsonschema::options().offline().with_pattern_options(PatternOptions::regex());
+            options.with_draft(draft).should_validate_formats(true).build(&schema)
+        };
+        // A schema that names no draft is read as the Go controller read it: as any of drafts 4 to 7.
+        let validator = match declared.as_ref().and_then(Value::as_str).and_then(draft_named) {
+            Some(draft) => build(draft),
+            None => build(Draft::Draft7).or_else(|error| build(Draft::Draft4).map_err(|_| error)),
+        };
+        validator.map(|validator| Some(Self(validator))).map_err(|error| match error.kind() {
+            ValidationErrorKind::Referencing(_) => {
+                broken(&format_args!("a $ref must point inside the schema: {error}"))
+            }
+            _ => broken(&format_args!("{}{error}", at(error.instance_path().as_str()))),
+        })
+    }
+
+    /// How the value that `entries` make fails. An empty value passes.
+    pub fn failures(&self, cut: &Cut, entries: &[&Entry]) -> Vec<Failure> {
+        let document = cut.document(entries);
+        match &document.root {
+            Ok(None) => Vec::new(),
+            Ok(Some(root)) => {
+                let value = root.to_json();
+                if self.0.is_valid(&value) {
+                    return Vec::new();
+                }
+                self.0.iter_errors(&value).flat_map(|error| failures_of(&error, &document)).collect()
+            }
+            Err(fault) => {
+                let trace = fault.line.and_then(|line| document.trace_lines(line, line));
+                let fault = Fault { line: trace.map(|trace| trace.line), ..fault.clone() };
+                vec![Failure { fault, signature: "syntax".into(), trace }]
+            }
+        }
+    }
+}
+
+fn draft_named(uri: &str) -> Option<Draft> {
+    let drafts = [
+        ("draft-04", Draft::Draft4),
+        ("draft-06", Draft::Draft6),
+        ("draft-07", Draft::Draft7),
+        ("2019-09", Draft::Draft201909),
+        ("2020-12", Draft::Draft202012),
+    ];
+    drafts.into_iter().find(|(name, _)| uri.contains(name)).map(|(_, draft)| draft)
+}
+
+fn at(pointer: &str) -> String {
+    if pointer.is_empty() { String::new() } else { format!("at {pointer}: ") }
+}
+
+fn failures_of(error: &ValidationError<'_>, document: &Document) -> Vec<Failure> {
+    let pointer = error.instance_path().as_str();
+    let steps = pointer_steps(pointer);
+    let failure = |detail: &str, trace: Option<Trace>| Failure {
+        fault: Fault { line: trace.map(|trace| trace.line), ..Fault::new(Reason::Schema, detail) },
+        signature: format!("{pointer} {} {detail}", error.schema_path()),
+        trace,
+    };
+    if let ValidationErrorKind::AdditionalProperties { unexpected } = error.kind() {
+        let each = |name: &String| {
+            let trace = document.trace(&[steps.as_slice(), std::slice::from_ref(name)].concat());
+            let detail = format!("the field {:?} is not allowed", shorten(name, 80));
+            failure(&detail, trace.map(|trace| Trace { enclosed: true, ..trace }))
+        };
+        return unexpected.iter().map(each).collect();
+    }
+    // A map or a list may hold other teams' entries, and is too long to quote anyway.
+    let value = match &**error.instance() {
+        Value::Object(_) => "a map".to_owned(),
+        Value::Array(_) => "a list".to_owned(),
+        scalar => shorten(&scalar.to_string(), 80),
+    };
+    vec![failure(&error.masked_with(value).to_string(), document.trace(&steps))]
+}

@@ -1,0 +1,143 @@
+//! A YAML or JSON tree that keeps each scalar's spelling and each node's line.
+//!
+//! Consumers disagree on what `off` or `010` mean, so a tree never turns them into values. Only [`Node::to_json`] and
+//! the JSON writer do, and they read them as Kubernetes does.
+
+mod compare;
+mod emit;
+mod parse;
+mod scalar;
+
+use std::rc::Rc;
+
+pub(crate) use compare::Likeness;
+pub use emit::{to_json_text, to_yaml_text};
+pub use parse::{parse, parse_one, parse_saved};
+pub use scalar::{Meaning, Scalar, Style};
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    /// Where the node starts in its own text, from 1.
+    pub line: u32,
+    pub tag: Option<Rc<str>>,
+    pub shape: Shape,
+}
+
+/// Collections are shared, so that an alias costs nothing.
+#[derive(Clone, Debug)]
+pub enum Shape {
+    Scalar(Scalar),
+    List(Rc<[Node]>),
+    Map(Rc<[Member]>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub key: Scalar,
+    pub line: u32,
+    pub value: Node,
+}
+
+impl Node {
+    pub fn new(line: u32, shape: Shape) -> Self {
+        Self { line, tag: None, shape }
+    }
+
+    pub fn string(line: u32, text: &str) -> Self {
+        Self::new(line, Shape::Scalar(Scalar::new(text, Style::Double)))
+    }
+
+    /// What a scalar means to Kubernetes' decoder.
+    pub fn meaning(&self) -> Option<Meaning> {
+        let Shape::Scalar(scalar) = &self.shape else { return None };
+        Some(match self.tag.as_deref() {
+            None => scalar.meaning(),
+            Some("!!int" | "!!float" | "!!bool" | "!!null") => Meaning::of_plain(&scalar.text),
+            Some(_) => Meaning::String,
+        })
+    }
+
+    pub fn is_null(&self) -> bool {
+        self.meaning() == Some(Meaning::Null)
+    }
+
+    /// Whether this is `null`, `""`, `[]` or `{}`.
+    pub fn is_empty(&self) -> bool {
+        match &self.shape {
+            Shape::Scalar(scalar) => scalar.text.is_empty() || self.is_null(),
+            Shape::List(items) => items.is_empty(),
+            Shape::Map(members) => members.is_empty(),
+        }
+    }
+
+    /// The member with this key, or the item at this index, and the line that introduces it.
+    pub fn child(&self, step: &str) -> Option<(u32, &Node)> {
+        match &self.shape {
+            Shape::Scalar(_) => None,
+            Shape::List(items) => items.get(step.parse::<usize>().ok()?).map(|item| (item.line, item)),
+            Shape::Map(members) => members
+                .iter()
+                .find(|member| *member.key.text == *step)
+                .or_else(|| members.iter().find(|member| member.key.as_json_key() == step))
+                .map(|member| (member.line, &member.value)),
+        }
+    }
+
+    /// Follows `steps` as far as they lead.
+    pub fn nearest(&self, steps: &[String]) -> (u32, &Node) {
+        let mut at = (self.line, self);
+        for step in steps {
+            let Some(child) = at.1.child(step) else { break };
+            at = child;
+        }
+        at
+    }
+
+    /// The line on which the last descendant starts.
+    pub fn last_line(&self) -> u32 {
+        let last = match &self.shape {
+            Shape::Scalar(_) => None,
+            Shape::List(items) => items.last(),
+            Shape::Map(members) => members.last().map(|member| &member.value),
+        };
+        last.map_or(self.line, |last| last.last_line().max(self.line))
+    }
+
+    /// The bytes of all keys and scalars: no spelling of the node without aliases is shorter.
+    pub fn weight(&self) -> usize {
+        match &self.shape {
+            Shape::Scalar(scalar) => scalar.text.len(),
+            Shape::List(items) => items.iter().map(Self::weight).sum(),
+            Shape::Map(members) => members.iter().map(|member| member.key.text.len() + member.value.weight()).sum(),
+        }
+    }
+
+    /// The value that Kubernetes' decoder gives. `.inf` and `.nan`, which it refuses, stay text.
+    pub fn to_json(&self) -> serde_json::Value {
+        use serde_json::{Number, Value};
+        match &self.shape {
+            Shape::List(items) => items.iter().map(Self::to_json).collect(),
+            Shape::Map(members) => members.iter().map(|each| (each.key.as_json_key(), each.value.to_json())).collect(),
+            Shape::Scalar(scalar) => {
+                let number = match self.meaning() {
+                    Some(Meaning::Null) => return Value::Null,
+                    Some(Meaning::Bool(value)) => return value.into(),
+                    Some(Meaning::Int(value)) => Number::from_i128(value),
+                    Some(Meaning::Float(value)) => Number::from_f64(value),
+                    _ => None,
+                };
+                number.map_or_else(|| (*scalar.text).into(), Value::Number)
+            }
+        }
+    }
+}
+
+/// The steps of a JSON pointer.
+pub fn pointer_steps(pointer: &str) -> Vec<String> {
+    pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~")).collect()
+}
+
+/// A count as a line number.
+pub(crate) fn line_number(count: usize) -> u32 {
+    u32::try_from(count).unwrap_or(u32::MAX)
+}

@@ -1,0 +1,292 @@
+//! Text to trees. What decoders would read in different ways is refused.
+
+use std::{
+    borrow::Cow,
+    collections::{HashMap, HashSet},
+    rc::Rc,
+};
+
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Span, StrInput, StructureStyle, Tag};
+
+use super::{Member, Node, Scalar, Shape, Style, line_number};
+use crate::problem::{Fault, Reason, shorten};
+
+const MAX_DEPTH: usize = 100;
+const MAX_EXPANSION: usize = 4 << 20;
+/// What a node counts towards [`MAX_EXPANSION`] besides its text.
+const NODE_COST: usize = 8;
+
+/// Reads every document of `text` exactly as it stands.
+pub fn parse(text: &str) -> Result<Vec<Node>, Fault> {
+    let text = text.trim_start_matches('\u{feff}');
+    refuse_unprintable(text)?;
+    let options = granit_parser::options! {
+        emit_comments: false,
+        block_scalar_eof_without_line_feed: true,
+        block_scalar_indent_at_least_one: true,
+    };
+    let parser = Parser::new_from_str_with_options(text, options);
+    Reader { text, parser, anchors: HashMap::new(), expansion: 0 }.documents()
+}
+
+/// Reads a text that a person saved: uniform indentation and a missing last newline change nothing.
+pub fn parse_saved(text: &str) -> Result<Vec<Node>, Fault> {
+    let text = text.trim_start_matches('\u{feff}');
+    let indentation = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
+    let margin = text.lines().filter(|line| !line.trim().is_empty()).map(indentation).min().unwrap_or(0);
+    let mut clean = Cow::Borrowed(text);
+    if margin > 0 {
+        clean = text.split_inclusive('\n').map(|line| &line[margin.min(indentation(line))..]).collect();
+    }
+    if !clean.ends_with('\n') {
+        clean.to_mut().push('\n');
+    }
+    parse(&clean)
+}
+
+/// Reads the one document of a value. A consumer would silently stop after the first, so a second is refused.
+pub fn parse_one(text: &str) -> Result<Option<Node>, Fault> {
+    let mut documents = parse(text)?.into_iter();
+    let first = documents.next();
+    match documents.find(|document| !document.is_null()) {
+        Some(second) => Err(syntax(second.line, "a second document starts here, and only the first would be read")),
+        None => Ok(first.filter(|document| !document.is_null())),
+    }
+}
+
+fn syntax(line: u32, detail: impl std::fmt::Display) -> Fault {
+    Fault::new(Reason::Syntax, detail).at(line)
+}
+
+/// Whether a character may not stand in a document as it is. YAML 1.1 also ends a line at U+0085, U+2028 and U+2029,
+/// so behind one of them a Go program would see entries that no check of ours had seen.
+pub(super) fn is_unprintable(c: char) -> bool {
+    (c.is_control() && !matches!(c, '\t' | '\n' | '\r'))
+        || matches!(c, '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}')
+}
+
+fn refuse_unprintable(text: &str) -> Result<(), Fault> {
+    let Some((offset, c)) = text.char_indices().find(|(_, c)| is_unprintable(*c)) else { return Ok(()) };
+    let (line, code) = (line_number(text[..offset].matches('\n').count() + 1), u32::from(c));
+    Err(syntax(line, format_args!("the invisible character U+{code:04X}: remove it, or write \"\\u{code:04X}\"")))
+}
+
+/// A node, with what it would cost to write out and how deep it goes.
+#[derive(Clone)]
+struct Measured {
+    node: Node,
+    size: usize,
+    height: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    depth: usize,
+    in_flow: bool,
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    parser: Parser<'a, StrInput<'a>>,
+    anchors: HashMap<usize, Measured>,
+    expansion: usize,
+}
+
+impl<'a> Reader<'a> {
+    fn documents(mut self) -> Result<Vec<Node>, Fault> {
+        let mut documents = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::StreamEnd { .. }, _) => return Ok(documents),
+                (event, span) if event.is_node() => {
+                    documents.push(self.node(event, span, Place { depth: 0, in_flow: false })?.node);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn next(&mut self) -> Result<(Event<'a>, Span), Fault> {
+        let next = self.parser.next_event().ok_or_else(|| syntax(1, "the text ends too early"))?;
+        next.map_err(|error| self.scan_fault(&error))
+    }
+
+    fn scan_fault(&self, error: &ScanError) -> Fault {
+        let line = line_number(error.marker().line().min(self.text.lines().count()).max(1));
+        match error.kind() {
+            ErrorKind::RecursionLimitExceeded => too_deep(line),
+            _ => syntax(line, error.info()),
+        }
+    }
+
+    fn node(&mut self, event: Event<'a>, span: Span, place: Place) -> Result<Measured, Fault> {
+        let line = line_number(span.start.line());
+        let inside = |style| Place { depth: place.depth + 1, in_flow: style == StructureStyle::Flow };
+        let (anchor, tag, mut measured) = match event {
+            Event::Alias { anchor_id, .. } => return self.alias(anchor_id, line, place),
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                (anchor_id, tag, self.scalar(&value, style, span, place)?)
+            }
+            _ if place.depth >= MAX_DEPTH => return Err(too_deep(line)),
+            Event::SequenceStart { style, anchor_id, tag, .. } => (anchor_id, tag, self.list(line, inside(style))?),
+            Event::MappingStart { style, anchor_id, tag, .. } => (anchor_id, tag, self.map(line, inside(style))?),
+            _ => return Err(syntax(line, "a value is missing")),
+        };
+        if let Some(tag) = tag {
+            apply_tag(&mut measured.node, &tag)?;
+        }
+        if anchor != 0 {
+            self.anchors.insert(anchor, measured.clone());
+        }
+        Ok(measured)
+    }
+
+    fn alias(&mut self, anchor: usize, line: u32, place: Place) -> Result<Measured, Fault> {
+        let mut copy = self.anchors.get(&anchor).ok_or_else(|| syntax(line, "an alias inside its own anchor"))?.clone();
+        self.expansion += copy.size;
+        if self.expansion > MAX_EXPANSION {
+            return Err(syntax(line, "aliases expand to more than 4 MiB"));
+        }
+        if place.depth + copy.height > MAX_DEPTH {
+            return Err(too_deep(line));
+        }
+        copy.node.line = line;
+        Ok(copy)
+    }
+
+    fn scalar(&self, text: &str, style: ScalarStyle, span: Span, place: Place) -> Result<Measured, Fault> {
+        let mut line = line_number(span.start.line());
+        let style = match style {
+            ScalarStyle::Plain { .. } => Style::Plain,
+            ScalarStyle::SingleQuoted { .. } => Style::Single,
+            ScalarStyle::Literal { .. } => Style::Literal,
+            ScalarStyle::Folded { .. } => Style::Folded,
+            _ => Style::Double,
+        };
+        // The parser fills in `~` for a value that was left out.
+        let text = if style == Style::Plain && text == "~" && span.slice(self.text) != Some("~") { "" } else { text };
+        if style == Style::Plain && place.in_flow && !text.is_empty() {
+            let after = span.byte_range().and_then(|range| self.text.as_bytes().get(range.end..range.end + 2));
+            if text.starts_with(['?', ':']) || matches!(after, Some([b':', b',' | b']' | b'}'])) {
+                return Err(syntax(line, "parsers disagree on this ? or : inside brackets; add quotes or a space"));
+            }
+        }
+        if matches!(style, Style::Literal | Style::Folded) && !text.trim().is_empty() {
+            // The span starts at the text, and the node on the line of its `|` or `>` above.
+            line = line.saturating_sub(1 + line_number(text.len() - text.trim_start_matches('\n').len())).max(1);
+        }
+        let node = Node::new(line, Shape::Scalar(Scalar::new(text, style)));
+        Ok(Measured { node, size: text.len() + NODE_COST, height: 0 })
+    }
+
+    /// The next node of a collection, if it has one more.
+    fn child(&mut self, place: Place) -> Result<Option<Measured>, Fault> {
+        match self.next()? {
+            (Event::SequenceEnd { .. } | Event::MappingEnd { .. }, _) => Ok(None),
+            (event, span) => self.node(event, span, place).map(Some),
+        }
+    }
+
+    fn list(&mut self, line: u32, place: Place) -> Result<Measured, Fault> {
+        let (mut items, mut size, mut height) = (Vec::new(), NODE_COST, 0);
+        while let Some(item) = self.child(place)? {
+            (size, height) = (size + item.size, height.max(item.height));
+            items.push(item.node);
+        }
+        Ok(Measured { node: Node::new(line, Shape::List(items.into())), size, height: height + 1 })
+    }
+
+    fn map(&mut self, line: u32, place: Place) -> Result<Measured, Fault> {
+        let (mut members, mut size, mut height) = (Members::default(), NODE_COST, 0);
+        while let Some(key) = self.child(place)? {
+            let line = key.node.line;
+            let scalar = match &key.node.shape {
+                Shape::Scalar(_) if key.node.is_null() => return Err(syntax(line, "a key is null; put it in quotes")),
+                Shape::Scalar(_) if key.node.tag.is_some() => return Err(syntax(line, "a key has a tag")),
+                Shape::Scalar(scalar) => scalar.clone(),
+                _ => return Err(syntax(line, "a key is a map or a list; put a {{ template }} in quotes")),
+            };
+            let value = self.child(place)?.ok_or_else(|| syntax(line, "a value is missing"))?;
+            (size, height) = (size + key.size + value.size, height.max(value.height));
+            members.add(Member { key: scalar, line, value: value.node })?;
+        }
+        Ok(Measured { node: Node::new(line, Shape::Map(members.list.into())), size, height: height + 1 })
+    }
+}
+
+fn too_deep(line: u32) -> Fault {
+    syntax(line, format_args!("nested more than {MAX_DEPTH} levels deep"))
+}
+
+fn apply_tag(node: &mut Node, tag: &Tag) -> Result<(), Fault> {
+    let name = match (tag.core_suffix(), tag.parts()) {
+        (Some(suffix), _) | (None, ("tag:yaml.org,2002:", suffix)) => format!("!!{suffix}"),
+        (None, (handle, suffix)) => format!("{handle}{suffix}"),
+    };
+    match (name.as_str(), &mut node.shape) {
+        ("!!str", Shape::Scalar(scalar)) if scalar.style == Style::Plain => scalar.style = Style::Double,
+        ("!!str", Shape::Scalar(_)) | ("!!map", Shape::Map(_)) | ("!!seq", Shape::List(_)) => {}
+        (name, _) => {
+            let word = name.strip_prefix("!!").or_else(|| name.strip_prefix('!')).unwrap_or_default();
+            if word.is_empty() || !word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/".contains(c)) {
+                return Err(syntax(node.line, "only simple tags such as !name are supported"));
+            }
+            node.tag = Some(name.into());
+        }
+    }
+    Ok(())
+}
+
+/// The members of one map, with `<<` resolved.
+#[derive(Default)]
+struct Members {
+    list: Vec<Member>,
+    positions: HashMap<Rc<str>, usize>,
+    /// The keys that came from `<<`, which a later key may replace.
+    inherited: Option<HashSet<Rc<str>>>,
+}
+
+impl Members {
+    fn add(&mut self, member: Member) -> Result<(), Fault> {
+        if member.key.style == Style::Plain && &*member.key.text == "<<" {
+            return self.inherit(&member);
+        }
+        match self.positions.get(&member.key.text) {
+            None => self.push(member),
+            Some(&at) if self.inherited.as_mut().is_some_and(|keys| keys.remove(&member.key.text)) => {
+                self.list[at] = member;
+            }
+            Some(_) => {
+                return Err(syntax(member.line, format_args!("duplicate key {:?}", shorten(&member.key.text, 80))));
+            }
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, member: Member) {
+        self.positions.insert(member.key.text.clone(), self.list.len());
+        self.list.push(member);
+    }
+
+    fn inherit(&mut self, merge: &Member) -> Result<(), Fault> {
+        if self.inherited.is_some() {
+            return Err(syntax(merge.line, "duplicate key \"<<\"; give one list of aliases"));
+        }
+        let maps = if let Shape::List(maps) = &merge.value.shape { maps } else { std::slice::from_ref(&merge.value) };
+        let mut inherited = HashSet::new();
+        for map in maps {
+            let Shape::Map(members) = &map.shape else { return Err(syntax(merge.line, "<< needs a map")) };
+            for member in members.iter() {
+                if !self.positions.contains_key(&member.key.text) {
+                    inherited.insert(member.key.text.clone());
+                    self.push(member.clone());
+                } else if !inherited.contains(&member.key.text) {
+                    let detail = "parsers disagree on whether << replaces a key above it; put << first";
+                    return Err(syntax(merge.line, detail));
+                }
+            }
+        }
+        self.inherited = Some(inherited);
+        Ok(())
+    }
+}

@@ -1,0 +1,223 @@
+//! Entries, the units that are merged, and the slots that they claim.
+
+use std::{collections::HashMap, rc::Rc, sync::Arc};
+
+use crate::{
+    digest::{Digest, Hasher},
+    document::{Node, Scalar, Shape},
+    object::Value,
+};
+
+/// The smallest thing that has an owner: a part, a line, a list item or a value in a map.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// What it means. Entries with one digest are the same entry.
+    pub digest: Digest,
+    /// What stays the same when it is changed in place.
+    pub slot: Digest,
+    /// Where it starts in its own text.
+    pub line: u32,
+    /// Not in the text itself: a `null`, `[]` or `{}` that may have yielded to what stands at its path.
+    pub latent: bool,
+    pub body: Body,
+}
+
+#[derive(Clone, Debug)]
+pub enum Body {
+    Part(Arc<str>),
+    Whole(Value),
+    Line(Rc<str>),
+    Leaf { path: Path, role: Role, node: Node },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// An item of the list at the path.
+    Item { has_identity: bool },
+    /// The scalar, or the atomic subtree, at the path.
+    Value,
+    /// A `null`, `[]` or `{}` at the path, which yields to content.
+    Vacancy,
+}
+
+/// The map keys that lead to a node. Siblings share their ancestors.
+#[derive(Clone, Debug, Default)]
+pub struct Path(Option<Rc<Step>>);
+
+#[derive(Debug)]
+pub struct Step {
+    parent: Path,
+    digest: Digest,
+    pub key: Scalar,
+    pub line: u32,
+}
+
+const ROOT: Digest = Digest(*b"the root");
+const MAP: Digest = Digest(*b"is a map");
+const LIST: Digest = Digest(*b"a list..");
+const NULL: Digest = Digest(*b"is null.");
+const SCALAR: Digest = Digest(*b"a scalar");
+
+impl Path {
+    pub fn join(&self, key: &Scalar, line: u32) -> Self {
+        let digest = Hasher::new("path").add(self.digest()).add(&*key.text).finish();
+        Self(Some(Rc::new(Step { parent: self.clone(), digest, key: key.clone(), line })))
+    }
+
+    pub fn digest(&self) -> Digest {
+        self.0.as_ref().map_or(ROOT, |step| step.digest)
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// From the last step back to the first.
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        std::iter::successors(self.0.as_deref(), |step| step.parent.0.as_deref())
+    }
+
+    /// The paths that enclose this one, innermost first.
+    pub fn ancestors(&self) -> impl Iterator<Item = &Self> {
+        self.steps().map(|step| &step.parent)
+    }
+
+    fn describe(&self) -> String {
+        let mut keys: Vec<_> = self.steps().map(|step| step.key.text.replace('~', "~0").replace('/', "~1")).collect();
+        keys.reverse();
+        if keys.is_empty() { "the top level".into() } else { format!("/{}", keys.join("/")) }
+    }
+}
+
+/// Two entries conflict when they claim one slot with different values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Claim {
+    pub slot: Digest,
+    pub value: Digest,
+}
+
+impl Entry {
+    pub fn new(digest: Digest, line: u32, body: Body) -> Self {
+        Self { digest, slot: digest, line, latent: false, body }
+    }
+
+    pub fn claims(&self) -> impl Iterator<Item = Claim> {
+        let claim = |slot, value| Some(Claim { slot, value });
+        let (own, path) = match &self.body {
+            Body::Part(_) | Body::Line(_) => ([None, None], None),
+            Body::Whole(_) => ([claim(self.slot, self.digest), None], None),
+            Body::Leaf { path, role, node } => {
+                let here = path.digest();
+                // Null must conflict with a scalar and not with a map or list, so those two meet in a second slot.
+                let beside = Digest(here.0.map(|byte| !byte));
+                let own = match (role, &node.shape) {
+                    (Role::Item { has_identity: true }, _) => [claim(here, LIST), claim(self.slot, self.digest)],
+                    (Role::Item { .. }, _) | (Role::Vacancy, Shape::List(_)) => [claim(here, LIST), None],
+                    (Role::Value, Shape::Scalar(_)) => [claim(here, self.digest), claim(beside, SCALAR)],
+                    (Role::Value, _) => [claim(here, self.digest), None],
+                    (Role::Vacancy, Shape::Map(_)) => [claim(here, MAP), None],
+                    (Role::Vacancy, Shape::Scalar(_)) => [claim(beside, NULL), None],
+                };
+                (own, Some(path))
+            }
+        };
+        let maps = path.into_iter().flat_map(Path::ancestors).map(|path| Claim { slot: path.digest(), value: MAP });
+        maps.chain(own.into_iter().flatten())
+    }
+
+    /// Says that `holder` has something else in the slot of `claim`, which is one of this entry's.
+    pub fn describe_conflict(&self, claim: Claim, held: Digest, holder: &str) -> String {
+        let Body::Leaf { path, role, .. } = &self.body else {
+            return format!("{holder} already gives the whole value");
+        };
+        let place = path.ancestors().find(|path| path.digest() == claim.slot).unwrap_or(path).describe();
+        let shape = |value| match value {
+            MAP => "a map",
+            LIST => "a list",
+            NULL => "null",
+            _ => "a value",
+        };
+        if matches!(role, Role::Item { .. }) && claim.slot == self.slot {
+            format!("{holder} already has a different item with this identity in the list at {place}")
+        } else if shape(held) == shape(claim.value) {
+            format!("{holder} already has a different value at {place}")
+        } else {
+            format!("{holder} has {} at {place}, and this is {}", shape(held), shape(claim.value))
+        }
+    }
+
+    /// The list that this has a position in, if it has one.
+    pub fn sequence(&self) -> Option<Digest> {
+        match &self.body {
+            Body::Leaf { path, role: Role::Item { .. }, .. } => Some(path.digest()),
+            Body::Leaf { .. } => None,
+            _ => Some(ROOT),
+        }
+    }
+
+    pub fn is_vacancy(&self) -> bool {
+        matches!(self.body, Body::Leaf { role: Role::Vacancy, .. })
+    }
+
+    /// A blank line, which a base keeps and which means nothing.
+    pub fn is_blank(&self) -> bool {
+        matches!(&self.body, Body::Line(line) if line.trim().is_empty())
+    }
+
+    /// The fewest bytes in which this can be written.
+    pub fn weight(&self) -> usize {
+        match &self.body {
+            Body::Part(text) => text.len(),
+            Body::Whole(value) => value.len(),
+            Body::Line(line) => line.len(),
+            Body::Leaf { node, .. } => node.weight(),
+        }
+    }
+}
+
+/// Who holds which slot.
+#[derive(Clone)]
+pub struct Table<H>(HashMap<Digest, Held<H>>);
+
+#[derive(Clone, Copy)]
+pub struct Held<H> {
+    pub value: Digest,
+    /// The first to claim the slot.
+    pub holder: H,
+    count: usize,
+}
+
+impl<H: Copy> Table<H> {
+    pub fn new() -> Self {
+        Self(HashMap::new())
+    }
+
+    /// What stands in the way of `claim`.
+    pub fn obstacle(&self, claim: Claim) -> Option<Held<H>> {
+        self.0.get(&claim.slot).filter(|held| held.value != claim.value).copied()
+    }
+
+    pub fn clash(&self, entry: &Entry) -> Option<(Claim, Held<H>)> {
+        entry.claims().find_map(|claim| Some((claim, self.obstacle(claim)?)))
+    }
+
+    /// Takes the slot, unless it is held with another value.
+    pub fn claim(&mut self, claim: Claim, holder: H) {
+        let held = self.0.entry(claim.slot).or_insert(Held { value: claim.value, holder, count: 0 });
+        held.count += usize::from(held.value == claim.value);
+    }
+
+    pub fn add(&mut self, entry: &Entry, holder: H) {
+        entry.claims().for_each(|claim| self.claim(claim, holder));
+    }
+
+    /// Undoes one `add` that met no clash.
+    pub fn remove(&mut self, entry: &Entry) {
+        for claim in entry.claims() {
+            match self.0.get_mut(&claim.slot) {
+                Some(held) if held.count > 1 => held.count -= 1,
+                _ => drop(self.0.remove(&claim.slot)),
+            }
+        }
+    }
+}

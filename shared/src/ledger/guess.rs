@@ -1,0 +1,61 @@
+//! Without a record: what the current fragments account for, beyond any known base, is ours.
+
+use std::{cmp::Reverse, collections::BTreeMap, ops::Range};
+
+use super::{Holding, Owner, Recovered, parts, recover::take_away};
+use crate::{
+    entry::Entry,
+    object::Value,
+    problem::Fault,
+    strategy::{Cut, concat},
+};
+
+/// `parts` starts with the base, if one is known.
+pub fn guess(cut: &Cut, live: &Value, parts: &[(Owner, &[Entry])]) -> Result<Recovered, Fault> {
+    let mut recovered = if let (Cut::Concat { separator }, Some(text)) = (cut, live.text()) {
+        let texts = parts.iter().flat_map(|(owner, entries)| entries.iter().map(|entry| (*owner, concat::text(entry))));
+        parts::divide(text, search(text, &texts.collect::<Vec<_>>(), separator.as_deref()), separator.as_deref())
+    } else {
+        let holdings: Vec<_> = parts.iter().filter_map(|(owner, entries)| Holding::of(*owner, *entries)).collect();
+        take_away(cut.split(live)?.entries, &holdings, false)
+    };
+    // A fragment that is not in the value may simply be new.
+    recovered.ours_are_damaged = false;
+    Ok(recovered)
+}
+
+/// Finds each part once, in any order, since the Go controller joined them in none.
+fn search(text: &str, parts: &[(Owner, &str)], separator: Option<&str>) -> Vec<(Owner, Option<Range<usize>>)> {
+    let gap = separator.filter(|separator| !separator.is_empty()).unwrap_or("\n");
+    // A part must not be found in the middle of a longer line, unless another part meets it there.
+    let is_edge = |at: usize| {
+        let (before, after) = text.split_at(at);
+        before.is_empty()
+            || after.is_empty()
+            || before.ends_with(gap)
+            || after.starts_with(gap)
+            || parts.iter().any(|(_, part)| before.ends_with(part))
+                && parts.iter().any(|(_, part)| after.starts_with(part))
+    };
+    let one_line = separator.is_none_or(str::is_empty) && !text.trim_end().contains('\n');
+
+    let mut longest_first = parts.to_vec();
+    longest_first.sort_by_key(|(owner, part)| (*owner != Owner::Base, Reverse(part.len())));
+    let mut taken: BTreeMap<usize, usize> = BTreeMap::new();
+    let find = |(owner, part): (Owner, &str)| {
+        let is_free =
+            |range: &Range<usize>| taken.range(..range.end).next_back().is_none_or(|(_, end)| *end <= range.start);
+        let ranges = || text.match_indices(part).map(|(start, _)| start..start + part.len()).filter(is_free);
+        let whole = |range: &Range<usize>| is_edge(range.start) && is_edge(range.end);
+        let range = match owner {
+            Owner::Base => ranges().next(),
+            _ => ranges()
+                .filter(whole)
+                .last()
+                .or_else(|| ranges().last().filter(|_| one_line || part.trim_end().contains('\n'))),
+        };
+        taken.extend(range.clone().map(|range| (range.start, range.end)));
+        (owner, range)
+    };
+    longest_first.into_iter().map(find).collect()
+}

@@ -1,0 +1,208 @@
+//! The ledger: for each key of a target, how it was cut and which entries are whose.
+//!
+//! It is one annotation, written together with the data: the format's version, a colon, and these types in postcard's
+//! encoding and base64. It has digests and lengths, never content or UIDs. Any change to these types, to [`Cut`] or
+//! to how a digest is computed needs a new version.
+
+mod guess;
+mod parts;
+mod recover;
+
+use std::collections::BTreeMap;
+
+use base64::{Engine as _, prelude::BASE64_STANDARD_NO_PAD};
+pub use guess::guess;
+pub use recover::{Recovered, recover};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    api::annotation,
+    digest::{Digest, Hasher},
+    entry::{Body, Entry},
+    name::ObjectRef,
+    object::Object,
+    problem::{Fault, Reason, shorten},
+    strategy::Cut,
+};
+
+const VERSION: &str = "1";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Ledger {
+    /// Whether we created the object.
+    pub created: bool,
+    /// The names that we set for `targetMetadata`.
+    pub labels: Vec<String>,
+    pub annotations: Vec<String>,
+    /// None marks a key that has entries of ours, but was held before we could cut it.
+    pub keys: BTreeMap<String, Option<Record>>,
+}
+
+/// What we wrote into one key.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record {
+    pub cut: Cut,
+    /// Under `Keep` the live value is the record of the base, so only its vacancies are listed, which can yield.
+    pub keeps_foreign: bool,
+    /// Whether we created the key.
+    pub created: bool,
+    /// In merge order.
+    pub holdings: Vec<Holding>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Holding {
+    pub owner: Owner,
+    pub marks: Vec<Mark>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Owner {
+    Base,
+    Init,
+    Footer,
+    /// A fragment. The key's digest can be short, since it only tells apart the keys of one object.
+    Source {
+        object: Digest,
+        key: [u8; 4],
+    },
+}
+
+/// One entry, without its content.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mark {
+    pub digest: Digest,
+    slot: Option<Digest>,
+    /// Of a `Concat` part, which has nothing else to cut it by.
+    length: usize,
+}
+
+impl Owner {
+    pub fn source(object: &ObjectRef, key: &str) -> Self {
+        let [a, b, c, d, ..] = Digest::of("key", key).0;
+        Self::Source { object: Self::object_digest(object), key: [a, b, c, d] }
+    }
+
+    pub fn object_digest(object: &ObjectRef) -> Digest {
+        Hasher::new("source").add(object.kind.to_string()).add(&*object.name.namespace).add(&*object.name.name).finish()
+    }
+
+    pub fn is_source(self) -> bool {
+        matches!(self, Self::Source { .. })
+    }
+}
+
+impl Record {
+    /// At most how much longer the annotation is for this record of `key`.
+    pub fn cost(&self, key: &str) -> usize {
+        let head = key.len() + postcard::to_stdvec(&self.cut).map_or(0, |cut| cut.len()) + 10;
+        (head * 4).div_ceil(3) + self.holdings.iter().map(|holding| cost(holding.marks.iter().copied())).sum::<usize>()
+    }
+}
+
+impl Holding {
+    /// None if there are no entries.
+    pub fn of<'a>(owner: Owner, entries: impl IntoIterator<Item = &'a Entry>) -> Option<Self> {
+        let marks: Vec<_> = entries.into_iter().map(Mark::of).collect();
+        (!marks.is_empty()).then_some(Self { owner, marks })
+    }
+}
+
+impl Mark {
+    pub fn of(entry: &Entry) -> Self {
+        let length = if let Body::Part(text) = &entry.body { text.len() } else { 0 };
+        Self { digest: entry.digest, slot: Some(entry.slot).filter(|slot| *slot != entry.digest), length }
+    }
+
+    pub fn slot(&self) -> Digest {
+        self.slot.unwrap_or(self.digest)
+    }
+}
+
+/// At most how much longer the annotation is for one owner's entries.
+pub fn cost(marks: impl IntoIterator<Item = Mark>) -> usize {
+    let mark = |mark: Mark| 10 + if mark.slot.is_some() { 8 } else { 0 } + if mark.length > 127 { 2 } else { 0 };
+    match marks.into_iter().map(mark).sum::<usize>() {
+        0 => 0,
+        marks => ((16 + marks) * 4).div_ceil(3),
+    }
+}
+
+/// The keys of a pattern share one cut, which is stored once.
+#[derive(Serialize, Deserialize)]
+struct Wire {
+    created: bool,
+    labels: Vec<String>,
+    annotations: Vec<String>,
+    cuts: Vec<Cut>,
+    keys: Vec<(String, Option<WireRecord>)>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct WireRecord {
+    cut: usize,
+    keeps_foreign: bool,
+    created: bool,
+    holdings: Vec<Holding>,
+}
+
+impl Ledger {
+    /// The ledger on `object`, if it has one.
+    pub fn of(object: &Object) -> Result<Option<Self>, Fault> {
+        object.annotation(annotation::LEDGER).map(Self::decode).transpose()
+    }
+
+    pub fn encode(&self) -> String {
+        let mut cuts = Vec::new();
+        let mut wire = |record: &Record| {
+            let cut = cuts.iter().position(|cut| *cut == record.cut).unwrap_or_else(|| {
+                cuts.push(record.cut.clone());
+                cuts.len() - 1
+            });
+            WireRecord {
+                cut,
+                keeps_foreign: record.keeps_foreign,
+                created: record.created,
+                holdings: record.holdings.clone(),
+            }
+        };
+        let keys = self.keys.iter().map(|(key, record)| (key.clone(), record.as_ref().map(&mut wire))).collect();
+        let wire = Wire {
+            created: self.created,
+            labels: self.labels.clone(),
+            annotations: self.annotations.clone(),
+            cuts,
+            keys,
+        };
+        let bytes = postcard::to_stdvec(&wire).expect("every sequence has a known length");
+        format!("{VERSION}:{}", BASE64_STANDARD_NO_PAD.encode(bytes))
+    }
+
+    pub fn decode(text: &str) -> Result<Self, Fault> {
+        let damaged = || {
+            let detail = format_args!("the annotation {} is damaged; remove it, and it is rebuilt", annotation::LEDGER);
+            Fault::new(Reason::Unreadable, detail)
+        };
+        let (version, body) = text.split_once(':').ok_or_else(damaged)?;
+        if version.parse::<u32>().is_ok() && version != VERSION {
+            let version = shorten(version, 10);
+            let detail = format_args!("the ledger has format {version}, and this cmmc reads {VERSION}; upgrade cmmc");
+            return Err(Fault::new(Reason::Unreadable, detail));
+        }
+        let bytes = BASE64_STANDARD_NO_PAD.decode(body).ok().filter(|_| version == VERSION).ok_or_else(damaged)?;
+        let Ok((wire, [])) = postcard::take_from_bytes::<Wire>(&bytes) else { return Err(damaged()) };
+        if wire.keys.len() > 2 * crate::object::MAX_KEYS {
+            return Err(damaged());
+        }
+        let record = |WireRecord { cut, keeps_foreign, created, holdings }| {
+            Ok(Record { cut: wire.cuts.get(cut).ok_or_else(damaged)?.clone(), keeps_foreign, created, holdings })
+        };
+        let keys = wire.keys.into_iter().map(|(key, wire)| Ok((key, wire.map(record).transpose()?)));
+        Ok(Self {
+            keys: keys.collect::<Result<_, Fault>>()?,
+            created: wire.created,
+            labels: wire.labels,
+            annotations: wire.annotations,
+        })
+    }
+}

@@ -1,0 +1,160 @@
+//! References to objects, and the keys and key patterns of their data.
+
+use std::{fmt, sync::Arc};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A namespaced name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Name {
+    pub namespace: Arc<str>,
+    pub name: Arc<str>,
+}
+
+/// Text that cannot name an object.
+#[derive(Debug, thiserror::Error, PartialEq, Eq)]
+#[error("{0:?} is not a valid name: write `name` or `namespace/name`, in lower case")]
+pub struct ParseNameError(String);
+
+impl Name {
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
+    }
+
+    pub fn of(meta: &ObjectMeta) -> Self {
+        Self::new(meta.namespace.as_deref().unwrap_or_default(), meta.name.as_deref().unwrap_or_default())
+    }
+
+    /// Reads `name` or `namespace/name`. Both parts are checked, because they end up in a request's path.
+    pub fn parse(text: &str, default_namespace: &str) -> Result<Self, ParseNameError> {
+        let (namespace, name) = text.split_once('/').unwrap_or((default_namespace, text));
+        if namespace.len() <= 63 && is_label(namespace) && name.len() <= 253 && name.split('.').all(is_label) {
+            Ok(Self::new(namespace, name))
+        } else {
+            Err(ParseNameError(text.to_owned()))
+        }
+    }
+}
+
+fn is_label(text: &str) -> bool {
+    !text.is_empty()
+        && !text.starts_with('-')
+        && !text.ends_with('-')
+        && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// The kinds of object that hold fragments and merged values.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum Kind {
+    #[default]
+    ConfigMap,
+    Secret,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// A ConfigMap or a Secret, written `Kind/namespace/name`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectRef {
+    pub kind: Kind,
+    pub name: Name,
+}
+
+impl ObjectRef {
+    pub fn parse(text: &str) -> Option<Self> {
+        let (kind, name) = match text.split_once('/')? {
+            ("ConfigMap", name) => (Kind::ConfigMap, name),
+            ("Secret", name) => (Kind::Secret, name),
+            _ => return None,
+        };
+        Some(Self { kind, name: Name::parse(name, "").ok()? })
+    }
+}
+
+impl fmt::Display for ObjectRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind, self.name)
+    }
+}
+
+/// Whether Kubernetes takes this as a key of `data`.
+pub fn is_valid_key(key: &str) -> bool {
+    (1..=253).contains(&key.len())
+        && key != "."
+        && !key.starts_with("..")
+        && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.'))
+}
+
+pub fn is_pattern(key: &str) -> bool {
+    key.contains('*')
+}
+
+/// Whether `key` is `pattern`, where each `*` stands for any run of characters.
+pub fn matches(pattern: &str, key: &str) -> bool {
+    let Some((head, tail)) = pattern.split_once('*') else { return pattern == key };
+    let (middle, last) = tail.rsplit_once('*').unwrap_or(("", tail));
+    let between = key.strip_prefix(head).and_then(|rest| rest.strip_suffix(last));
+    between
+        .and_then(|rest| middle.split('*').try_fold(rest, |rest, piece| Some(&rest[rest.find(piece)? + piece.len()..])))
+        .is_some()
+}
+
+/// Whether some key could match both. Between two patterns, only their fixed ends are compared.
+pub fn overlap(a: &str, b: &str) -> bool {
+    let ends = |pattern| Some((str::split_once(pattern, '*')?.0, str::rsplit_once(pattern, '*')?.1));
+    match (ends(a), ends(b)) {
+        (Some((a_head, a_tail)), Some((b_head, b_tail))) => {
+            (a_head.starts_with(b_head) || b_head.starts_with(a_head))
+                && (a_tail.ends_with(b_tail) || b_tail.ends_with(a_tail))
+        }
+        _ => matches(a, b) || matches(b, a),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_takes_the_default_namespace_unless_it_has_one() {
+        assert_eq!(Name::parse("a.b", "home"), Ok(Name::new("home", "a.b")));
+        assert_eq!(Name::parse("away/a", "home"), Ok(Name::new("away", "a")));
+    }
+
+    #[test]
+    fn text_that_would_change_a_request_path_is_no_name() {
+        for text in ["", "/", "a/", "/a", "a/b/c", "..", "a/..", "A", "a b", "a?x=1", "a%2Fb", "a.b/c", "-a"] {
+            assert!(Name::parse(text, "home").is_err(), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_star_stands_for_any_run_of_characters() {
+        for (pattern, key) in [("*", "a"), ("p.*.csv", "p.a.b.csv"), ("a*b*c", "abc"), ("a*b*c", "axbxbc"), ("a", "a")]
+        {
+            assert!(matches(pattern, key), "{pattern} {key}");
+        }
+        for (pattern, key) in [("p.*.csv", "p.csv"), ("a*a", "a"), ("a*b*c", "ac"), ("a", "ab")] {
+            assert!(!matches(pattern, key), "{pattern} {key}");
+        }
+    }
+
+    #[test]
+    fn patterns_overlap_when_their_ends_agree() {
+        assert!(overlap("policy.*", "*.csv"));
+        assert!(overlap("policy.a.csv", "*.csv"));
+        assert!(!overlap("*.json", "*.csv"));
+    }
+}

@@ -1,0 +1,288 @@
+//! Plans one key: read the fragments, find what is ours, admit, and join.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    rc::Rc,
+};
+
+use super::{
+    KeyReport, OnWrite, Verdict,
+    compiled::{Compiled, Reading},
+    origin::{Origin, Past},
+    outcome::{NextListing, Outcome, count},
+    release,
+    route::Fragment,
+};
+use crate::{
+    admit::{Admission, Frame, Room, Source, Standing, Terms, admit},
+    api::{ForeignEntries, KeySettings, KeyState, KeyStatus, OnInvalid, Strategy, YES},
+    entry::Entry,
+    ledger::{Holding, Owner, Record},
+    object::Value,
+    problem::{Fault, Reason, State},
+    strategy::{Cut, Split, says},
+};
+
+pub struct Key<'a> {
+    pub name: &'a str,
+    pub settings: &'a KeySettings,
+    pub compiled: &'a Result<Compiled<'a>, Fault>,
+    /// The pattern that covers it, unless it has settings of its own.
+    pub pattern: Option<&'a str>,
+    pub fragments: Vec<Fragment<'a>>,
+    pub past: Past<'a>,
+}
+
+/// One run of [`Key::plan`], once the settings have compiled and the origin is known.
+struct Run<'a> {
+    key: &'a Key<'a>,
+    compiled: &'a Compiled<'a>,
+    readings: &'a [Reading],
+    origin: &'a Origin<'a>,
+    base_text: Value,
+}
+
+impl Key<'_> {
+    /// `hold` is a reason to hold the key that is known beforehand.
+    pub fn plan(&self, room: Room, hold: Option<Fault>) -> Outcome {
+        let held = |faults: Vec<Option<Fault>>, fault: Fault| {
+            let verdicts = self
+                .fragments
+                .iter()
+                .zip(faults)
+                .map(|(fragment, fault)| fragment.verdict(self.name, State::Held, fault));
+            Outcome::held(&self.past, None, verdicts.collect(), vec![self.told(fault)])
+        };
+        let blameless = || vec![None; self.fragments.len()];
+        let compiled = match self.compiled {
+            Ok(compiled) => compiled,
+            Err(fault) => return held(blameless(), fault.clone()),
+        };
+        if let Some(fault) = compiled.lacks(&self.fragments) {
+            return held(blameless(), fault);
+        }
+
+        let readings: Vec<_> = self.fragments.iter().map(|fragment| compiled.read(fragment)).collect();
+        let fragments =
+            self.fragments.iter().zip(&readings).map(|(fragment, reading)| (fragment.owner, &*reading.entries));
+        let own = [(Owner::Init, &*compiled.init.entries), (Owner::Footer, &*compiled.footer.entries)];
+        match self.past.origin(
+            &compiled.cut,
+            self.keeps_foreign(),
+            &own.into_iter().chain(fragments).collect::<Vec<_>>(),
+        ) {
+            Ok(origin) => {
+                let base_text = self.past.base_text(&compiled.cut, &origin, &compiled.footer.entries);
+                Run { key: self, compiled, readings: &readings, origin: &origin, base_text }.merge(room, hold)
+            }
+            Err(fault) => held(readings.into_iter().map(|reading| reading.fault).collect(), fault),
+        }
+    }
+
+    fn keeps_foreign(&self) -> bool {
+        self.settings.foreign_entries() == ForeignEntries::Keep
+    }
+
+    /// A fault that came from looking at the whole value, as it may be told.
+    fn told(&self, fault: Fault) -> Fault {
+        if self.past.is_secret { fault.withheld() } else { fault }
+    }
+}
+
+impl Run<'_> {
+    fn merge(&self, room: Room, hold: Option<Fault>) -> Outcome {
+        let Self { key, compiled, origin, .. } = self;
+        let takes_over = key.settings.strategy == Strategy::Copy || (key.pattern.is_some() && !origin.adopted);
+        if takes_over && origin.has_foreign_content() && origin.ours.is_empty() {
+            return self.refuse_takeover();
+        }
+
+        let frame = self.frame();
+        let fixed = Room { value: 0, ledger: self.record(&frame, &[]).cost(key.name) };
+        let keeps = key.settings.on_invalid() != OnInvalid::Drop;
+        let may_keep = |index: usize, entries: &[Entry]| keeps && compiled.may_keep(&key.fragments[index], entries);
+        let terms =
+            Terms { frame: &frame, schema: compiled.schema.as_ref(), room: room.minus(fixed), may_keep: &may_keep };
+        let Admission { standings, failure } = admit(&terms, self.sources());
+
+        let placed = frame.lay_out(standings.iter().map(|standing| &*standing.entries));
+        let value = frame.value(&placed);
+        let changes = key.past.live != Some(&value);
+        let verdicts = (0..standings.len())
+            .map(|index| self.verdict(index, &standings[index], &frame, changes))
+            .collect::<Vec<_>>();
+        let mut faults: Vec<_> = frame.overruled.iter().map(|fault| key.told(fault.clone())).collect();
+
+        let reads_back = || {
+            compiled
+                .cut
+                .split(&value)
+                .is_ok_and(|back| says(&back.entries, placed.iter().map(|(entry, giver)| (*entry, giver.position()))))
+        };
+        let hold =
+            hold.or_else(|| failure.map(|fault| key.told(fault))).or_else(|| self.obstacle(&standings)).or_else(|| {
+                let is_sound = !changes || !matches!(compiled.cut, Cut::Tree { .. }) || reads_back();
+                (!is_sound).then(|| {
+                    Fault::new(
+                        Reason::Unreadable,
+                        "the merged value would not read back as its entries; please report this",
+                    )
+                })
+            });
+        let is_gone = origin.adopted && key.past.live.is_none();
+        let is_rejected = standings.iter().any(|standing| standing.fault.is_some());
+        let is_empty_pattern = key.pattern.is_some() && standings.iter().all(|standing| standing.entries.is_empty());
+        if hold.is_some() || (is_rejected && key.settings.on_invalid() == OnInvalid::Hold && !is_gone) {
+            faults.extend(hold);
+            return Outcome::held(&key.past, Some(self.status()), verdicts, faults);
+        }
+        if is_empty_pattern {
+            return Outcome { verdicts, ..release::to_base(&key.past, &compiled.cut, origin) };
+        }
+
+        let record = self.record(&frame, &standings);
+        let objects: BTreeSet<_> =
+            verdicts.iter().filter(|verdict| verdict.state != State::Rejected).map(|verdict| &verdict.object).collect();
+        let status = KeyStatus {
+            sources: Some(count(objects.len())),
+            bytes: Some(count(value.len())),
+            state: Some(if is_rejected || !faults.is_empty() { KeyState::Degraded } else { KeyState::Merged }),
+            ..self.status()
+        };
+        let warning = (origin.unaccounted > 0 && key.keeps_foreign()).then(|| {
+            format!(
+                "its ledger was lost; {} entries that no fragment accounts for stay as another writer's",
+                origin.unaccounted
+            )
+        });
+        let is_repair = origin.damaged
+            || origin.record == Some(&record)
+            || (origin.adopted && key.past.record().is_none() && !key.past.is_from_go());
+        let report =
+            KeyReport { changes, undoes: changes && is_repair, warning, ..KeyReport::new(status, OnWrite::IsAdopted) };
+        Outcome { value: Some(value), listing: NextListing::Recorded(record), report: Some(report), verdicts, faults }
+    }
+
+    fn frame(&self) -> Frame<'_> {
+        let Self { key, compiled, origin, .. } = self;
+        let (cut, none) = (&compiled.cut, Split::default());
+        let init = if cut.unites() || origin.created { &compiled.init } else { &none };
+        let mut frame = Frame::new(cut, &origin.base, init, &compiled.footer, origin.ours.values().flatten());
+        if matches!(cut, Cut::Lines | Cut::Tree { .. }) {
+            frame.live = key.past.live.and_then(|live| Some((live, cut.split(live).ok()?)));
+            frame.base_text = Some(&self.base_text);
+        }
+        let given = self.readings.iter().find_map(|reading| reading.container);
+        frame.container = frame.live.as_ref().and_then(|(_, split)| split.container).or(frame.container).or(given);
+        frame
+    }
+
+    fn sources(&self) -> Vec<Source<'_>> {
+        let holdings = self.origin.record.iter().flat_map(|record| &record.holdings);
+        let marks: HashMap<_, _> = holdings.map(|holding| (holding.owner, holding.marks.as_slice())).collect();
+        let source = |(fragment, reading): (&'_ Fragment<'_>, &Reading)| {
+            let given = reading.fault.clone().map_or_else(|| Ok(reading.entries.clone()), Err);
+            (given, self.last(fragment.owner).into(), marks.get(&fragment.owner).copied().unwrap_or_default())
+        };
+        let fragments = self.key.fragments.iter();
+        let parts = fragments.clone().zip(self.readings).map(source);
+        fragments
+            .zip(parts)
+            .map(|(fragment, (given, last, marks)): (_, (_, Rc<[Entry]>, _))| Source {
+                name: &fragment.member.id.name,
+                given,
+                last,
+                marks,
+            })
+            .collect()
+    }
+
+    fn last(&self, owner: Owner) -> &[Entry] {
+        self.origin.ours.get(&owner).map_or(&[], Vec::as_slice)
+    }
+
+    /// A reason to hold the key that lies in what it has now.
+    fn obstacle(&self, standings: &[Standing]) -> Option<Fault> {
+        let Self { key, origin, .. } = self;
+        if key.past.is_secret && !key.keeps_foreign() && origin.has_foreign_content() {
+            let detail = "this key of the Secret is not empty, and its base cannot be stored; empty it, or use foreignEntries Keep";
+            return Some(Fault::new(Reason::InvalidSettings, detail));
+        }
+        let mut rejected = key.fragments.iter().zip(standings).filter(|(_, standing)| standing.fault.is_some());
+        rejected.find_map(|(fragment, _)| {
+            let subject =
+                format!("what {} has in the target cannot be read under the new settings", fragment.member.id.name);
+            Some(key.told(origin.unreadable.get(&fragment.owner)?.about(Reason::Unreadable, &subject)))
+        })
+    }
+
+    /// Neither a pattern nor `Copy` takes over a key that holds someone else's content.
+    fn refuse_takeover(&self) -> Outcome {
+        let Self { key, compiled, origin, .. } = self;
+        let frame = Frame::new(&compiled.cut, &origin.base, &Split::default(), &Split::default(), std::iter::empty());
+        let verdict = |(index, reading): (usize, &Reading)| {
+            let conflict = Fault::new(
+                Reason::Conflict,
+                "the key holds another writer's content; remove it from the target to hand it over",
+            );
+            let fault = reading.fault.clone().or_else(|| frame.ours(&reading.entries).next().map(|_| conflict));
+            let entries = if fault.is_some() { Rc::default() } else { reading.entries.clone() };
+            self.verdict(index, &Standing { fault, entries }, &frame, false)
+        };
+        let verdicts: Vec<_> = self.readings.iter().enumerate().map(verdict).collect();
+        let state =
+            if verdicts.iter().any(|verdict| verdict.fault.is_some()) { KeyState::Degraded } else { KeyState::Merged };
+        let status = KeyStatus { adopted: Some(false), state: Some(state), sources: Some(0), ..self.status() };
+        let report = key.pattern.is_none().then(|| KeyReport::new(status, OnWrite::Stays));
+        Outcome { listing: NextListing::Unlisted, report, verdicts, ..Outcome::untouched(&key.past) }
+    }
+
+    fn verdict(&self, index: usize, standing: &Standing, frame: &Frame<'_>, changes: bool) -> Verdict {
+        let (key, fragment) = (self.key, &self.key.fragments[index]);
+        let shadowed = standing.entries.iter().find(|entry| frame.is_shadowed(entry) && !entry.is_vacancy());
+        let state = match &standing.fault {
+            Some(_) if standing.entries.is_empty() => State::Rejected,
+            Some(_) => State::Stale,
+            None if changes && frame.differ(self.last(fragment.owner), &standing.entries) => State::Pending,
+            None if shadowed.is_some() => State::Shadowed,
+            None => State::Merged,
+        };
+        let fault = self.readings[index].fault.clone().or_else(|| standing.fault.clone().map(|fault| key.told(fault)));
+        let remark = shadowed.filter(|_| fault.is_none()).map(|entry| {
+            format!(
+                "line {}: another writer had this entry first; delete that copy from the target once, and it is yours",
+                entry.line
+            )
+        });
+        Verdict { remark, ..fragment.verdict(key.name, state, fault) }
+    }
+
+    fn record(&self, frame: &Frame<'_>, standings: &[Standing]) -> Record {
+        let keeps_foreign = self.key.keeps_foreign();
+        let base = Holding::of(Owner::Base, frame.base.iter().filter(|entry| !keeps_foreign || entry.is_vacancy()));
+        let fragments =
+            self.key.fragments.iter().zip(standings).map(|(fragment, standing)| (fragment.owner, &*standing.entries));
+        let ours = [(Owner::Init, &*frame.init)].into_iter().chain(fragments).chain([(Owner::Footer, &*frame.footer)]);
+        let holdings = base
+            .into_iter()
+            .chain(ours.filter_map(|(owner, entries)| Holding::of(owner, frame.ours(entries))))
+            .collect();
+        Record { cut: self.compiled.cut.clone(), keeps_foreign, created: self.origin.created, holdings }
+    }
+
+    /// The part of the key's status that later plans, and the Go controller, depend on.
+    fn status(&self) -> KeyStatus {
+        let Self { key, origin, .. } = self;
+        let is_concat = key.settings.strategy == Strategy::Concat;
+        let created = origin.created && (!is_concat || self.base_text.is_empty());
+        let init = if is_concat && created { Some(key.settings.init.as_str()) } else { self.base_text.text() };
+        KeyStatus {
+            init: init.filter(|_| !key.past.is_secret).map(str::to_owned),
+            newly_created: if created { YES.into() } else { String::new() },
+            adopted: (!origin.adopted).then_some(false),
+            strategy: key.settings.strategy,
+            bytes: Some(count(key.past.live.map_or(0, Value::len))),
+            ..KeyStatus::default()
+        }
+    }
+}

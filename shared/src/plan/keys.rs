@@ -1,0 +1,242 @@
+//! Plans all keys of a target: which are managed or released, what holds them, and how they share the room.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    Verdict,
+    compiled::Compiled,
+    key::Key,
+    metadata,
+    origin::{Listing, Past},
+    outcome::Outcome,
+    release::release,
+    route::{Fragment, Routes},
+};
+use crate::{
+    admit::Room,
+    api::MergeTargetStatus,
+    ledger::{Ledger, Owner},
+    name::{self, Kind},
+    object::{MAX_ANNOTATION_BYTES, MAX_DATA_BYTES, MAX_KEYS},
+    problem::{Fault, Reason, State, shorten},
+    select::Snapshot,
+};
+
+#[derive(Default)]
+pub struct Outcomes {
+    pub keys: BTreeMap<String, Outcome>,
+    /// What concerns a key or pattern that has no outcome.
+    pub faults: Vec<(String, Fault)>,
+    pub verdicts: Vec<Verdict>,
+}
+
+/// What the cluster has stored about the target.
+#[derive(Clone, Copy)]
+pub struct Stored<'a> {
+    pub snapshot: &'a Snapshot,
+    pub status: Option<&'a MergeTargetStatus>,
+    pub ledger: Option<&'a Ledger>,
+}
+
+pub fn plan_all(
+    snapshot: &Snapshot,
+    status: Option<&MergeTargetStatus>,
+    ledger: Option<&Ledger>,
+    routes: &Routes<'_>,
+) -> Outcomes {
+    let stored = Stored { snapshot, status, ledger };
+    let merge_target = &snapshot.merge_target;
+    let spec = &merge_target.spec;
+    let compiled: BTreeMap<_, _> = spec
+        .data
+        .iter()
+        .filter(|_| !snapshot.releasing)
+        .map(|(item, settings)| (item.as_str(), Compiled::new(settings)))
+        .collect();
+
+    let mut outcomes = Outcomes::default();
+    let mut keys = Vec::new();
+    for name in stored.keys(routes, &mut outcomes) {
+        let past = stored.past(name);
+        let settings = merge_target.settings(name);
+        let fragments = stored.fragments(name, routes);
+        match settings.and_then(|(item, settings)| Some((item, settings, compiled.get(item)?))) {
+            Some((item, settings, compiled)) => {
+                keys.push(Key { name, settings, compiled, pattern: (item != name).then_some(item), fragments, past });
+            }
+            // A key that only the ledger knows was retained, by this MergeTarget or an earlier one.
+            None if settings.is_none() && past.status.is_none() => {}
+            None => drop(
+                outcomes
+                    .keys
+                    .insert(name.into(), release(&past, spec.deletion_policy, settings.map(|(_, it)| it), &fragments)),
+            ),
+        }
+    }
+
+    let limit = Room { value: MAX_DATA_BYTES, ledger: MAX_ANNOTATION_BYTES };
+    let plan = |key: &Key<'_>, room| stored.plan(key, room);
+    let mut planned: Vec<_> = keys.iter().map(|key| plan(key, limit)).collect();
+    share_room(&keys, &mut planned, limit.minus(stored.taken_by_others(&keys, &outcomes)), plan);
+    for (item, settings) in spec.data.iter().filter(|(item, _)| compiled.contains_key(item.as_str())) {
+        let covered = |key: &Key<'_>| key.pattern.unwrap_or(key.name) == item;
+        let has_keys = keys.iter().any(covered);
+        if let (Err(fault), false) = (&compiled[item.as_str()], has_keys) {
+            outcomes.faults.push((item.clone(), fault.clone()));
+        }
+        let group = || keys.iter().zip(&planned).filter(|(key, _)| covered(key)).map(|(_, outcome)| outcome);
+        let Some(shortage) = shortage(settings.min_sources, group) else { continue };
+        if !has_keys {
+            outcomes.faults.push((item.clone(), shortage.clone()));
+        }
+        for (key, outcome) in keys.iter().zip(&mut planned).filter(|(key, outcome)| covered(key) && !outcome.is_held())
+        {
+            *outcome = key.plan(limit, Some(shortage.clone()));
+        }
+    }
+    outcomes.keys.extend(keys.iter().map(|key| key.name.to_owned()).zip(planned));
+
+    // An unreadable object that has nothing in any key is still reported.
+    let reported: BTreeSet<_> =
+        outcomes.keys.values().flat_map(|outcome| &outcome.verdicts).map(|verdict| &verdict.object).collect();
+    let unreported = routes.unreadable.iter().filter(|fragment| !reported.contains(&fragment.member.id));
+    let verdicts: Vec<_> = unreported
+        .map(|fragment| fragment.verdict(&fragment.key(), State::Rejected, fragment.value.clone().err()))
+        .collect();
+    outcomes.verdicts.extend(verdicts);
+    outcomes
+}
+
+/// Why `minSources` holds the keys with these outcomes, if it does.
+fn shortage<'a, I: Iterator<Item = &'a Outcome>>(wanted: u32, group: impl Fn() -> I) -> Option<Fault> {
+    let verdicts =
+        group().flat_map(|outcome| &outcome.verdicts).filter(|verdict| wanted > 0 && verdict.state != State::Rejected);
+    let found = verdicts.map(|verdict| &verdict.object).collect::<BTreeSet<_>>().len();
+    (found < wanted as usize)
+        .then(|| Fault::new(Reason::MinSources, format_args!("minSources is {wanted}, and {found} would be merged")))
+}
+
+/// Keys that shrink give up their room first. The others then grow in order, each into what is left.
+fn share_room(keys: &[Key<'_>], planned: &mut [Outcome], room: Room, plan: impl Fn(&Key<'_>, Room) -> Outcome) {
+    let sizes: Vec<_> = keys.iter().zip(&*planned).map(|(key, outcome)| outcome.size(key.name)).collect();
+    if sizes.iter().copied().fold(Room::default(), Room::plus).fits(room) {
+        return;
+    }
+    let size_now = |(key, wanted): (&Key<'_>, &Room)| {
+        Some(Outcome::untouched(&key.past).size(key.name)).filter(|now| !wanted.fits(*now))
+    };
+    let before_growth: Vec<_> = keys.iter().zip(&sizes).map(size_now).collect();
+    let mut used =
+        before_growth.iter().zip(&sizes).map(|(now, wanted)| now.unwrap_or(*wanted)).fold(Room::default(), Room::plus);
+    for ((key, outcome), now) in keys.iter().zip(planned).zip(before_growth) {
+        let Some(now) = now else { continue };
+        let left = room.minus(used).plus(now);
+        if !outcome.size(key.name).fits(left) {
+            *outcome = plan(key, left);
+        }
+        used = used.minus(now).plus(outcome.size(key.name));
+    }
+}
+
+impl<'a> Stored<'a> {
+    /// Every key that is managed, or was. New keys that cannot be had are reported.
+    fn keys(&self, routes: &'a Routes<'_>, outcomes: &mut Outcomes) -> BTreeSet<&'a str> {
+        let mut keys: BTreeSet<&str> =
+            self.status.iter().flat_map(|status| status.data.keys()).map(String::as_str).collect();
+        keys.extend(self.ledger.iter().flat_map(|ledger| ledger.keys.keys()).map(String::as_str));
+        for item in self.snapshot.merge_target.spec.data.keys() {
+            if !name::is_valid_key(&item.replace('*', "x")) {
+                let detail = "Kubernetes would refuse this key: use letters, digits, `-`, `_` and `.`";
+                outcomes.faults.push((
+                    shorten(item, 100).escape_default().to_string(),
+                    Fault::new(Reason::InvalidSettings, detail),
+                ));
+            } else if !name::is_pattern(item) {
+                keys.insert(item);
+            }
+        }
+        for (key, fragments) in &routes.keys {
+            if keys.len() < MAX_KEYS || keys.contains(key.as_str()) {
+                keys.insert(key);
+            } else {
+                let fault =
+                    Fault::new(Reason::TooLarge, format_args!("the target already has {MAX_KEYS} managed keys"));
+                outcomes
+                    .verdicts
+                    .extend(fragments.iter().map(|each| each.verdict(key, State::Rejected, Some(fault.clone()))));
+            }
+        }
+        keys.retain(|key| name::is_valid_key(key));
+        keys
+    }
+
+    pub fn past(&self, key: &str) -> Past<'a> {
+        let snapshot = self.snapshot;
+        let listing = match self.ledger.map(|ledger| ledger.keys.get(key)) {
+            Some(Some(Some(record))) => Listing::Recorded(record),
+            Some(Some(None)) => Listing::Uncut,
+            None if snapshot.annotated_owner() == Some(snapshot.merge_target.name()) => Listing::Lost,
+            _ => Listing::Unlisted,
+        };
+        let status = self.status.and_then(|status| status.data.get(key));
+        // A status is stored before a key is first written, so one that lacks the key has never written it.
+        let is_new = status.is_none() && self.status.is_some_and(|status| !status.data.is_empty());
+        Past {
+            live: snapshot.live.object().and_then(|live| live.data.get(key)),
+            listing: if is_new && matches!(listing, Listing::Lost) { Listing::Unlisted } else { listing },
+            status,
+            is_secret: snapshot.target.as_ref().is_ok_and(|target| target.kind == Kind::Secret),
+        }
+    }
+
+    /// The fragments of a key, with a stand-in for each that the ledger has from an object that cannot be read.
+    pub fn fragments<'r>(&self, key: &str, routes: &Routes<'r>) -> Vec<Fragment<'r>> {
+        let mut fragments = routes.keys.get(key).cloned().unwrap_or_default();
+        let holdings =
+            self.ledger.and_then(|ledger| ledger.keys.get(key)?.as_ref()).map_or(&[][..], |record| &record.holdings);
+        for unreadable in routes.unreadable.iter().filter(|fragment| name::matches(&fragment.key(), key)) {
+            let digest = Owner::object_digest(&unreadable.member.id);
+            for holding in holdings
+                .iter()
+                .filter(|holding| matches!(holding.owner, Owner::Source { object, .. } if object == digest))
+            {
+                if fragments.iter().all(|fragment| fragment.owner != holding.owner) {
+                    fragments.push(Fragment { owner: holding.owner, ..unreadable.clone() });
+                }
+            }
+        }
+        if !routes.unreadable.is_empty() {
+            fragments
+                .sort_by_key(|each| (each.feed.merge_source.spec.order, each.merge_source.clone(), &each.member.id));
+        }
+        fragments
+    }
+
+    fn plan(&self, key: &Key<'_>, room: Room) -> Outcome {
+        let feeds = || self.snapshot.feeds.iter().filter(|feed| feed.names(key.name));
+        let has_sources =
+            key.past.record().is_some_and(|record| record.holdings.iter().any(|holding| holding.owner.is_source()));
+        let is_found = key.past.status.is_none_or(|status| status.awaiting_merge_source);
+        let awaits = has_sources && is_found && feeds().next().is_none();
+        let waiting = awaits.then(|| {
+            Fault::new(Reason::NoMergeSource, "the target has entries from before, and no MergeSource names this key")
+        });
+        let mut outcome = key.plan(room, waiting.or_else(|| feeds().find_map(crate::select::Feed::uncertainty)));
+        if let Some(report) = &mut outcome.report {
+            report.status.awaiting_merge_source = awaits;
+        }
+        outcome
+    }
+
+    /// The room that all but `keys` take up.
+    fn taken_by_others(&self, keys: &[Key<'_>], released: &Outcomes) -> Room {
+        let planned: BTreeSet<_> =
+            keys.iter().map(|key| key.name).chain(released.keys.keys().map(String::as_str)).collect();
+        let data = self.snapshot.live.object().into_iter().flat_map(|live| live.data.keys());
+        let listed = self.ledger.into_iter().flat_map(|ledger| ledger.keys.keys());
+        let others: BTreeSet<_> = data.chain(listed).filter(|key| !planned.contains(key.as_str())).collect();
+        let sizes = others.into_iter().map(|key| Outcome::untouched(&self.past(key)).size(key));
+        let annotations = Room { value: 0, ledger: metadata::annotation_bytes(self.snapshot) };
+        sizes.chain(released.keys.iter().map(|(key, outcome)| outcome.size(key))).fold(annotations, Room::plus)
+    }
+}

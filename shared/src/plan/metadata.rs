@@ -1,0 +1,100 @@
+//! Builds the next object around the planned keys: our annotations, `targetMetadata`, and whether it exists at all.
+
+use std::collections::BTreeMap;
+
+use super::outcome::{NextListing, Outcome};
+use crate::{
+    api::{DeletionPolicy, TargetMetadata, annotation},
+    ledger::Ledger,
+    name::ObjectRef,
+    object::Object,
+    select::Snapshot,
+};
+
+type Map = BTreeMap<String, String>;
+
+pub fn next_object(
+    snapshot: &Snapshot,
+    target: &ObjectRef,
+    ledger: Option<Ledger>,
+    created: bool,
+    outcomes: &BTreeMap<String, Outcome>,
+) -> Option<Object> {
+    let spec = &snapshot.merge_target.spec;
+    let mut next = match snapshot.live.object() {
+        Some(live) => live.clone(),
+        None if snapshot.releasing => return None,
+        None => Object::new(target),
+    };
+    let was_ours = ledger.is_some() || snapshot.annotated_owner() == Some(snapshot.merge_target.name());
+    let mut ledger = Ledger { created, ..ledger.unwrap_or_default() };
+    for (key, outcome) in outcomes {
+        match &outcome.value {
+            Some(value) => next.data.insert(key.clone(), value.clone()),
+            None => next.data.remove(key),
+        };
+        match &outcome.listing {
+            NextListing::Recorded(record) => ledger.keys.insert(key.clone(), Some(record.clone())),
+            NextListing::Uncut => ledger.keys.insert(key.clone(), None),
+            NextListing::Unlisted => ledger.keys.remove(key),
+        };
+    }
+
+    let retains = snapshot.releasing && spec.deletion_policy == DeletionPolicy::Retain;
+    let (mut labels, mut annotations) =
+        (next.metadata.labels.clone().unwrap_or_default(), next.metadata.annotations.clone().unwrap_or_default());
+    if !retains {
+        let wanted = if snapshot.releasing { &TargetMetadata::default() } else { &spec.target_metadata };
+        keep(&mut labels, &mut ledger.labels, &wanted.labels);
+        keep(&mut annotations, &mut ledger.annotations, &wanted.annotations);
+    }
+    if !snapshot.releasing {
+        annotations.insert(annotation::MANAGED_BY.into(), snapshot.merge_target.name().to_string());
+    } else if snapshot.annotated_owner() == Some(snapshot.merge_target.name()) {
+        annotations.remove(annotation::MANAGED_BY);
+    }
+    if !snapshot.releasing || !ledger.keys.is_empty() {
+        annotations.insert(annotation::LEDGER.into(), ledger.encode());
+    } else {
+        annotations.remove(annotation::LEDGER);
+    }
+
+    let is_bare = next.data.is_empty()
+        && labels.is_empty()
+        && annotations.keys().all(|name| name.starts_with(annotation::PREFIX));
+    if snapshot.releasing && !retains && created && was_ours && is_bare {
+        return None;
+    }
+    for (field, map) in [(&mut next.metadata.labels, labels), (&mut next.metadata.annotations, annotations)] {
+        if field.as_ref().map_or(!map.is_empty(), |old| *old != map) {
+            *field = Some(map).filter(|map| !map.is_empty());
+        }
+    }
+    Some(next)
+}
+
+/// Sets `wanted` and removes what was `owned` and is not wanted now. One that was already right stays another's.
+fn keep(map: &mut Map, owned: &mut Vec<String>, wanted: &Map) {
+    for name in owned.extract_if(.., |name| !wanted.contains_key(name)) {
+        map.remove(&name);
+    }
+    for (name, value) in wanted.iter().filter(|(name, _)| !name.starts_with(annotation::PREFIX)) {
+        if map.insert(name.clone(), value.clone()).as_ref() != Some(value) && !owned.contains(name) {
+            owned.push(name.clone());
+        }
+    }
+    owned.sort();
+}
+
+/// At most how many bytes the next annotations take, besides the ledger's records.
+pub fn annotation_bytes(snapshot: &Snapshot) -> usize {
+    /// Our two annotations' names, the MergeTarget's name, and the ledger's header.
+    const OWN: usize = 512;
+    let wanted = &snapshot.merge_target.spec.target_metadata;
+    let live = snapshot.live.object().and_then(|live| live.metadata.annotations.as_ref()).into_iter().flatten();
+    let foreign = live.filter(|(name, _)| {
+        *name != annotation::LEDGER && *name != annotation::MANAGED_BY && !wanted.annotations.contains_key(*name)
+    });
+    let listed: usize = wanted.labels.keys().chain(wanted.annotations.keys()).map(|name| 2 * name.len() + 4).sum();
+    OWN + listed + foreign.chain(&wanted.annotations).map(|(name, value)| name.len() + value.len()).sum::<usize>()
+}

@@ -1,0 +1,242 @@
+//! `plan`: from a snapshot to the next target and a verdict for every fragment. It is pure, and never fails.
+
+mod compiled;
+mod key;
+mod keys;
+mod metadata;
+mod origin;
+mod outcome;
+mod release;
+mod route;
+
+use std::collections::BTreeMap;
+
+use crate::{
+    api::{KeyStatus, MergeTargetStatus, NO, Problem, YES},
+    ledger::Ledger,
+    name::{Name, ObjectRef},
+    object::Object,
+    problem::{Fault, Reason, State},
+    select::{Body, Snapshot},
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    /// The object that this is about.
+    pub target: Option<ObjectRef>,
+    /// Whether the object is being given up.
+    pub releasing: bool,
+    /// What it takes to get from the live object to `next`.
+    pub write: Write,
+    /// What the object should be. None if it should not exist.
+    pub next: Option<Object>,
+    /// What forbids the write.
+    pub block: Option<Block>,
+    /// Whether the object exists.
+    pub exists: bool,
+    /// Whether we created it, or will.
+    pub created: bool,
+    pub keys: BTreeMap<String, KeyReport>,
+    /// By key, then in merge order.
+    pub verdicts: Vec<Verdict>,
+    /// The problems that belong to no fragment, each with its key or pattern.
+    pub faults: Vec<(String, Fault)>,
+    /// How many MergeSources name the MergeTarget.
+    pub merge_sources: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Write {
+    #[default]
+    Nothing,
+    Create,
+    Update,
+    Delete,
+}
+
+/// Why the target as a whole is not written.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Block {
+    /// The MergeTarget names no object that it may write.
+    InvalidTarget(Fault),
+    /// Another MergeTarget has the object.
+    Conflict(Name),
+    /// The MergeTarget, the object or its ledger cannot be read.
+    Held(Fault),
+    /// The object does not exist, and `createTarget` is false.
+    Absent,
+    Suspended,
+    Immutable,
+}
+
+#[derive(Clone, Debug)]
+pub struct KeyReport {
+    pub status: KeyStatus,
+    /// Whether the write changes the value.
+    pub changes: bool,
+    /// Whether the write undoes another writer's edit.
+    pub undoes: bool,
+    /// Something that a person should hear once.
+    pub warning: Option<String>,
+    on_write: OnWrite,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum OnWrite {
+    Stays,
+    IsAdopted,
+    IsReleased,
+}
+
+/// Where one fragment stands.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verdict {
+    /// The key of the target.
+    pub key: String,
+    pub merge_source: Name,
+    pub object: ObjectRef,
+    pub source_key: String,
+    pub state: State,
+    pub fault: Option<Fault>,
+    /// What the source should know although nothing is wrong with it.
+    pub remark: Option<String>,
+    pub bytes: usize,
+}
+
+pub fn plan(snapshot: &Snapshot) -> Plan {
+    let live = snapshot.live.object();
+    let mut plan = Plan {
+        target: snapshot.target.clone().ok(),
+        releasing: snapshot.releasing,
+        next: live.cloned(),
+        exists: live.is_some(),
+        merge_sources: snapshot.feeds.len(),
+        ..Plan::default()
+    };
+    let routes = route::Routes::of(snapshot);
+    let (target, ledger) = match preconditions(snapshot) {
+        Ok(found) => found,
+        Err(block) => return Plan { verdicts: routes.all_held(), block: Some(block), ..plan },
+    };
+
+    let merge_target = &snapshot.merge_target;
+    let status =
+        merge_target.status.as_ref().filter(|_| merge_target.status_target().is_none_or(|about| about == *target));
+    plan.created = was_created(status, ledger.as_ref()).unwrap_or(live.is_none());
+    let outcomes = keys::plan_all(snapshot, status, ledger.as_ref(), &routes);
+    plan.next = metadata::next_object(snapshot, target, ledger, plan.created, &outcomes.keys);
+    plan.write = match (live, &plan.next) {
+        (None, Some(_)) => Write::Create,
+        (Some(_), None) => Write::Delete,
+        (Some(live), Some(next)) if live != next => Write::Update,
+        _ => Write::Nothing,
+    };
+    plan.block = write_block(snapshot, &plan);
+    plan.faults = outcomes.faults;
+    for (key, outcome) in outcomes.keys {
+        plan.verdicts.extend(outcome.verdicts);
+        plan.faults.extend(outcome.faults.into_iter().map(|fault| (key.clone(), fault)));
+        plan.keys.extend(outcome.report.map(|report| (key, report)));
+    }
+    plan.verdicts.extend(outcomes.verdicts.into_iter().chain(routes.strays));
+    plan.verdicts.sort_by(|a, b| a.key.cmp(&b.key));
+    if plan.write == Write::Nothing {
+        plan.mark_written();
+    }
+    plan
+}
+
+fn preconditions(snapshot: &Snapshot) -> Result<(&ObjectRef, Option<Ledger>), Block> {
+    if let Some(error) = &snapshot.merge_target.spec.undecodable {
+        return Err(Block::Held(Fault::new(Reason::InvalidSettings, error)));
+    }
+    let target = snapshot.target.as_ref().map_err(|fault| Block::InvalidTarget(fault.clone()))?;
+    let live = match &snapshot.live {
+        Body::Unread => {
+            return Err(Block::Held(Fault::new(Reason::Incomplete, format_args!("{target} could not be read"))));
+        }
+        Body::Refused(fault) => return Err(Block::Held(fault.clone())),
+        body => body.object(),
+    };
+    if let Some(owner) = snapshot.other_owner() {
+        return Err(Block::Conflict(owner));
+    }
+    Ok((target, live.map(Ledger::of).transpose().map_err(Block::Held)?.flatten()))
+}
+
+/// Status is only believed once it has seen a write, since another may create the object before we do.
+fn was_created(status: Option<&MergeTargetStatus>, ledger: Option<&Ledger>) -> Option<bool> {
+    let written = status.filter(|status| status.data.values().any(KeyStatus::is_adopted));
+    let reported = written.and_then(|status| [NO, YES].iter().position(|word| *word == status.newly_created));
+    reported.map(|word| word == 1).or(ledger.map(|ledger| ledger.created))
+}
+
+fn write_block(snapshot: &Snapshot, plan: &Plan) -> Option<Block> {
+    let spec = &snapshot.merge_target.spec;
+    let frozen = |(live, next): (&Object, &Object)| live.immutable == Some(true) && live.data != next.data;
+    match plan.write {
+        Write::Nothing => None,
+        _ if spec.suspend => Some(Block::Suspended),
+        Write::Create if spec.create_target == Some(false) => Some(Block::Absent),
+        Write::Update if snapshot.live.object().zip(plan.next.as_ref()).is_some_and(frozen) => Some(Block::Immutable),
+        _ => None,
+    }
+}
+
+impl Plan {
+    /// Turns this into the plan that would follow its write.
+    pub fn mark_written(&mut self) {
+        self.write = Write::Nothing;
+        self.exists = self.next.is_some();
+        self.keys.retain(|_, key| key.on_write != OnWrite::IsReleased);
+        for key in self.keys.values_mut() {
+            key.changes = false;
+            if key.on_write == OnWrite::IsAdopted {
+                key.status.adopted = None;
+            }
+        }
+        for verdict in self.verdicts.iter_mut().filter(|verdict| verdict.state == State::Pending) {
+            verdict.state = if verdict.remark.is_some() { State::Shadowed } else { State::Merged };
+        }
+    }
+
+    /// Everything that is wrong, with what concerns the whole target or a whole key first.
+    pub fn problems(&self) -> Vec<Problem> {
+        let problem = |key: &str, source, fault: &Fault| Problem {
+            key: key.into(),
+            source,
+            reason: fault.reason,
+            message: fault.to_string(),
+        };
+        let whole = self.block.as_ref().and_then(Block::fault).map(|fault| problem("", None, &fault));
+        let keys = self.faults.iter().map(|(key, fault)| problem(key, None, fault));
+        let fragments = (self.verdicts.iter()).filter_map(|verdict| {
+            Some(problem(&verdict.key, Some(verdict.object.name.to_string()), verdict.fault.as_ref()?))
+        });
+        whole.into_iter().chain(keys).chain(fragments).collect()
+    }
+}
+
+impl Block {
+    /// None for a wait that the MergeTarget asks for.
+    pub fn fault(&self) -> Option<Fault> {
+        match self {
+            Self::InvalidTarget(fault) | Self::Held(fault) => Some(fault.clone()),
+            Self::Conflict(_) => Some(Fault::new(Reason::Conflict, self)),
+            Self::Immutable => Some(Fault::new(Reason::Forbidden, self)),
+            Self::Absent | Self::Suspended => None,
+        }
+    }
+}
+
+impl std::fmt::Display for Block {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::InvalidTarget(fault) | Self::Held(fault) => fault.fmt(f),
+            Self::Conflict(owner) => write!(f, "the target belongs to MergeTarget {owner}, and can have only one"),
+            Self::Absent => f.write_str("the target does not exist, and createTarget is false"),
+            Self::Suspended => f.write_str("a change waits, because the MergeTarget is suspended"),
+            Self::Immutable => f.write_str("the target is immutable; recreate it without that field"),
+        }
+    }
+}

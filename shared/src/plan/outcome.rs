@@ -1,0 +1,101 @@
+//! What planning one key gives.
+
+use super::{KeyReport, OnWrite, Verdict, origin::Past};
+use crate::{
+    admit::Room,
+    api::{KeyState, KeyStatus},
+    ledger::Record,
+    object::Value,
+    problem::{Fault, State},
+};
+
+pub struct Outcome {
+    /// None if the key should not exist.
+    pub value: Option<Value>,
+    pub listing: NextListing,
+    /// None if the key is not ours to report on.
+    pub report: Option<KeyReport>,
+    pub verdicts: Vec<Verdict>,
+    /// Problems that are no fragment's.
+    pub faults: Vec<Fault>,
+}
+
+/// What the ledger should say about a key.
+#[derive(Clone)]
+pub enum NextListing {
+    Recorded(Record),
+    Uncut,
+    Unlisted,
+}
+
+impl Outcome {
+    /// Leaves the key and its record as they are, and says nothing.
+    pub fn untouched(past: &Past<'_>) -> Self {
+        let listing = match past.record() {
+            Some(record) if !past.is_from_go() => NextListing::Recorded(record.clone()),
+            _ if past.may_be_ours() => NextListing::Uncut,
+            _ => NextListing::Unlisted,
+        };
+        Self { value: past.live.cloned(), listing, report: None, verdicts: Vec::new(), faults: Vec::new() }
+    }
+
+    /// Leaves the key as it is, and reports that it is held. `status` is what planning found out, if it got so far.
+    pub fn held(past: &Past<'_>, status: Option<KeyStatus>, mut verdicts: Vec<Verdict>, faults: Vec<Fault>) -> Self {
+        let status = status.or_else(|| stored_status(past)).unwrap_or_else(|| KeyStatus {
+            // The Go controller would take a missing `init` for an empty base.
+            init: past.live.filter(|_| !past.may_be_ours() && !past.is_secret).and_then(Value::text).map(str::to_owned),
+            adopted: (!past.may_be_ours()).then_some(false),
+            ..KeyStatus::default()
+        });
+        let listing = if status.is_adopted() { Self::untouched(past).listing } else { NextListing::Unlisted };
+        let holders =
+            past.record().map(|record| record.holdings.iter().filter(|holding| holding.owner.is_source()).count());
+        let status = KeyStatus {
+            state: Some(KeyState::Held),
+            bytes: Some(count(past.live.map_or(0, Value::len))),
+            sources: holders.map(count),
+            ..status
+        };
+        for verdict in &mut verdicts {
+            verdict.state = if verdict.fault.is_some() { State::Rejected } else { State::Held };
+            verdict.remark = None;
+        }
+        Self {
+            value: past.live.cloned(),
+            listing,
+            report: Some(KeyReport::new(status, OnWrite::Stays)),
+            verdicts,
+            faults,
+        }
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.report.as_ref().is_some_and(|report| report.status.state == Some(KeyState::Held))
+    }
+
+    pub fn size(&self, key: &str) -> Room {
+        let ledger = match &self.listing {
+            NextListing::Recorded(record) => record.cost(key),
+            NextListing::Uncut => 2 * key.len() + 8,
+            NextListing::Unlisted => 0,
+        };
+        Room { value: self.value.as_ref().map_or(0, Value::len), ledger }
+    }
+}
+
+/// The stored status of a key that we have written, in our own form.
+pub fn stored_status(past: &Past<'_>) -> Option<KeyStatus> {
+    let status = past.written_status()?;
+    let init = status.init.clone().or_else(|| status.is_from_go().then(String::new));
+    Some(KeyStatus { init, state: status.state.or(Some(KeyState::Merged)), ..status.clone() })
+}
+
+impl KeyReport {
+    pub(super) fn new(status: KeyStatus, on_write: OnWrite) -> Self {
+        Self { status, changes: false, undoes: false, warning: None, on_write }
+    }
+}
+
+pub fn count(count: usize) -> u32 {
+    u32::try_from(count).unwrap_or(u32::MAX)
+}

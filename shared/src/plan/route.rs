@@ -1,0 +1,135 @@
+//! From selected objects to each key's fragments, in merge order.
+
+use std::collections::{BTreeMap, HashMap, hash_map::Entry};
+
+use super::Verdict;
+use crate::{
+    ledger::Owner,
+    name::{self, Name},
+    object::Value,
+    problem::{Fault, Reason, State, shorten},
+    select::{Body, Feed, Member, Snapshot},
+};
+
+/// One key of one selected object.
+#[derive(Clone)]
+pub struct Fragment<'a> {
+    pub feed: &'a Feed,
+    pub merge_source: Name,
+    pub member: &'a Member,
+    pub source_key: &'a str,
+    pub owner: Owner,
+    pub value: Result<&'a Value, Fault>,
+}
+
+#[derive(Default)]
+pub struct Routes<'a> {
+    pub keys: BTreeMap<String, Vec<Fragment<'a>>>,
+    /// Objects that could not be read, under a pattern, so that it is not known which keys they have.
+    pub unreadable: Vec<Fragment<'a>>,
+    /// The verdicts on what reaches no key.
+    pub strays: Vec<Verdict>,
+}
+
+impl Fragment<'_> {
+    pub fn verdict(&self, key: &str, state: State, fault: Option<Fault>) -> Verdict {
+        Verdict {
+            key: key.to_owned(),
+            merge_source: self.merge_source.clone(),
+            object: self.member.id.clone(),
+            source_key: self.source_key.to_owned(),
+            state,
+            fault,
+            remark: None,
+            bytes: self.value.as_ref().map_or(0, |value| value.len()),
+        }
+    }
+
+    /// The key that it asks for.
+    pub fn key(&self) -> String {
+        self.feed.merge_source.target_key(&self.member.id.name, self.source_key)
+    }
+}
+
+impl<'a> Routes<'a> {
+    pub fn of(snapshot: &'a Snapshot) -> Self {
+        let mut routes = Self::default();
+        let mut seen = HashMap::new();
+        let mut left_out = Vec::new();
+        for feed in &snapshot.feeds {
+            let merge_source = feed.merge_source.name();
+            for member in feed.members.iter().filter(|member| !matches!(member.body, Body::Missing)) {
+                let fragment = |source_key, value| {
+                    let owner = Owner::source(&member.id, source_key);
+                    Fragment { feed, merge_source: merge_source.clone(), member, source_key, owner, value }
+                };
+                let wanted = feed.merge_source.spec.source.data.as_str();
+                let mut fragments: Vec<_> =
+                    feed.fragments(member).map(|(key, value)| fragment(key, Ok(value))).collect();
+                match (&member.body, &member.barred) {
+                    (Body::Read(_), _) if fragments.is_empty() => {
+                        let absent = fragment(wanted, Err(Fault::new(Reason::UnknownKey, "")));
+                        routes.strays.push(absent.verdict(&absent.key(), State::NoKey, None));
+                    }
+                    (Body::Unread | Body::Refused(_), Some(fault)) | (Body::Refused(fault), None) => {
+                        fragments.push(fragment(wanted, Err(fault.clone())));
+                    }
+                    _ => {}
+                }
+                for fragment in fragments {
+                    let key = fragment.key();
+                    match member.barred.clone().or_else(|| unknown_key(snapshot, &fragment, &key)) {
+                        Some(fault) => {
+                            left_out.push((fragment.owner, fragment.verdict(&key, State::Rejected, Some(fault))));
+                        }
+                        None if name::is_pattern(fragment.source_key) => routes.unreadable.push(fragment),
+                        None => routes.add(key, fragment, &mut seen),
+                    }
+                }
+            }
+        }
+        // What one MergeSource may not give, another may.
+        let is_new = |(owner, verdict): &(Owner, Verdict)| seen.insert((verdict.key.clone(), *owner), 0).is_none();
+        routes.strays.extend(left_out.into_iter().filter(is_new).map(|(_, verdict)| verdict));
+        routes
+    }
+
+    /// An object that two MergeSources route to one key counts once, for the first that can read it.
+    fn add(&mut self, key: String, fragment: Fragment<'a>, seen: &mut HashMap<(String, Owner), usize>) {
+        let fragments = self.keys.entry(key.clone()).or_default();
+        match seen.entry((key, fragment.owner)) {
+            Entry::Vacant(place) => {
+                place.insert(fragments.len());
+                fragments.push(fragment);
+            }
+            Entry::Occupied(place) if fragments[*place.get()].value.is_err() && fragment.value.is_ok() => {
+                fragments[*place.get()] = fragment;
+            }
+            Entry::Occupied(_) => {}
+        }
+    }
+
+    /// The verdicts when nothing can be planned.
+    pub fn all_held(self) -> Vec<Verdict> {
+        let routed = self
+            .keys
+            .iter()
+            .flat_map(|(key, fragments)| fragments.iter().map(|each| each.verdict(key, State::Held, None)));
+        routed.chain(self.strays).collect()
+    }
+}
+
+fn unknown_key(snapshot: &Snapshot, fragment: &Fragment<'_>, key: &str) -> Option<Fault> {
+    let merge_target = &snapshot.merge_target;
+    let shown = || shorten(key, 100);
+    let detail = if name::is_pattern(fragment.source_key) || merge_target.spec.undecodable.is_some() {
+        return None;
+    } else if !name::is_valid_key(key) {
+        format!("MergeSource {} makes the key {:?}, which Kubernetes would refuse", fragment.merge_source, shown())
+    } else if merge_target.settings(key).is_none() {
+        format!("MergeTarget {} has no key {:?} in spec.data", merge_target.name(), shown())
+    } else {
+        return None;
+    };
+    Some(Fault::new(Reason::UnknownKey, detail))
+}

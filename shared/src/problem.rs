@@ -1,0 +1,162 @@
+//! What can be wrong, and the states that a fragment can be in.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Why a fragment is rejected or a key is held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Reason {
+    Syntax,
+    Schema,
+    Rule,
+    Conflict,
+    TooLarge,
+    NotAllowed,
+    Forbidden,
+    Cycle,
+    Decryption,
+    UnknownKey,
+    /// A MergeTarget or MergeSource cannot be used as it is written.
+    InvalidSettings,
+    /// The live value, or the ledger, cannot be read.
+    Unreadable,
+    /// Fewer objects would be in the key than `minSources` asks for.
+    MinSources,
+    /// A ledger was found, and no MergeSource names its key yet.
+    NoMergeSource,
+    /// An input is not known.
+    Incomplete,
+}
+
+impl Reason {
+    /// Whether the source is left out as if it did not exist: nothing of it is kept, and it holds no key.
+    pub fn excludes(self) -> bool {
+        matches!(self, Self::NotAllowed | Self::Cycle)
+    }
+
+    /// What a person can do about it.
+    pub fn remedy(self) -> &'static str {
+        match self {
+            Self::Syntax => "correct the text at that line",
+            Self::Schema => "make the value match the key's jsonSchema in the MergeTarget",
+            Self::Rule => "make the fragment pass the key's fragment.rules in the MergeTarget",
+            Self::Conflict => "remove or rename the entry, or have its holder give it up",
+            Self::TooLarge => "make the fragment smaller, or spread the data over several targets",
+            Self::NotAllowed => "ask the MergeTarget's owner to allow this source",
+            Self::Forbidden => "grant the service account the right that the message names",
+            Self::Cycle => "remove the selected label from this object, or narrow the MergeSource's selector",
+            Self::Decryption => "encrypt the fragment again with sops, for one of the MergeSource's age keys",
+            Self::UnknownKey => "add the key to the MergeTarget's spec.data, or correct the MergeSource's target.data",
+            Self::InvalidSettings => "correct the field that the message names",
+            Self::Unreadable => "correct the target by hand; cmmc leaves it alone until then",
+            Self::MinSources => "add the missing sources, or lower minSources",
+            Self::NoMergeSource => "apply the key's MergeSource; one that selects nothing removes the old entries",
+            Self::Incomplete => "give the reader access to what the message names",
+        }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// Where a fragment stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum State {
+    /// It is in the target.
+    Merged,
+    /// It is in the target, but some of it was there first and belongs to another writer.
+    Shadowed,
+    /// It is accepted, and not written yet.
+    Pending,
+    /// It is rejected, and its last accepted entries are kept.
+    Stale,
+    /// It is rejected.
+    Rejected,
+    /// Nothing is wrong with it, but its key is held.
+    Held,
+    /// The object is selected and lacks the key.
+    NoKey,
+}
+
+impl State {
+    pub fn is_rejected(self) -> bool {
+        matches!(self, Self::Stale | Self::Rejected)
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// One thing that is wrong with a text.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}{detail}", line.map(|line| format!("line {line}: ")).unwrap_or_default())]
+pub struct Fault {
+    pub reason: Reason,
+    pub line: Option<u32>,
+    /// Short and printable, since it goes into statuses, annotations and Events.
+    pub detail: String,
+}
+
+impl Fault {
+    const MAX_DETAIL: usize = 400;
+
+    pub fn new(reason: Reason, detail: impl fmt::Display) -> Self {
+        Self { reason, line: None, detail: printable(&shorten(&detail.to_string(), Self::MAX_DETAIL)) }
+    }
+
+    pub fn at(self, line: u32) -> Self {
+        Self { line: Some(line), ..self }
+    }
+
+    /// The same fault under another reason, said to be about `subject`.
+    pub fn about(&self, reason: Reason, subject: &str) -> Self {
+        Self::new(reason, format_args!("{subject}: {self}"))
+    }
+
+    /// The fault without anything that could quote the text.
+    pub fn withheld(self) -> Self {
+        match self.reason {
+            Reason::Syntax | Reason::Schema | Reason::Rule | Reason::Conflict | Reason::Unreadable => {
+                Self { detail: "details are withheld, because the content is secret".into(), ..self }
+            }
+            _ => self,
+        }
+    }
+}
+
+/// Cuts `text` to about `limit` bytes.
+pub fn shorten(text: &str, limit: usize) -> String {
+    if text.len() <= limit { text.to_owned() } else { format!("{}...", &text[..text.floor_char_boundary(limit)]) }
+}
+
+/// Spells out the characters that would steer a terminal, reorder a line or start a new one.
+pub fn printable(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}') {
+            out.extend(c.escape_default());
+        } else {
+            out.push(c);
+        }
+    }
+    out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fault_is_one_short_printable_line() {
+        let fault = Fault::new(Reason::Syntax, "a\u{1b}[2J\nb\u{202e}").at(3);
+        assert_eq!(fault.to_string(), r"line 3: a\u{1b}[2J\nb\u{202e}");
+        assert_eq!(Fault::new(Reason::Syntax, "é".repeat(999)).detail.len(), 403);
+    }
+}

@@ -1,0 +1,117 @@
+//! A MergeSource's status.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::{claim, conditions};
+use crate::{
+    api::{
+        MergeSource, MergeSourceStatus,
+        condition::{READY, ROLLBACK_SAFE, STALLED},
+    },
+    name,
+    select::{Body, Catalog, Feed},
+    strategy::concat,
+};
+
+/// etcd refuses an object over 1.5 MiB, and the rest of the MergeSource needs room too.
+const MAX_OUTPUT: usize = 1 << 20;
+
+/// Why a MergeSource feeds nothing.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SourceFault {
+    pub reason: &'static str,
+    pub message: String,
+}
+
+impl SourceFault {
+    /// A MergeTarget is often applied a moment after its MergeSources.
+    fn needs_a_person(&self) -> bool {
+        self.reason != "targetNotFound"
+    }
+}
+
+pub fn source_fault(catalog: &Catalog, merge_source: &MergeSource) -> Option<SourceFault> {
+    let fault = |reason, message: String| Some(SourceFault { reason, message: crate::problem::printable(&message) });
+    if let Some(error) = &merge_source.spec.undecodable {
+        return fault("invalidSpec", error.clone());
+    }
+    let name = match merge_source.merge_target() {
+        Ok(name) => name,
+        Err(error) => return fault("invalidTarget", format!("spec.target.name: {error}")),
+    };
+    let Some(merge_target) =
+        catalog.merge_targets.get(&name).filter(|found| found.metadata.deletion_timestamp.is_none())
+    else {
+        return fault("targetNotFound", format!("MergeTarget {name} does not exist."));
+    };
+    let key = merge_source.target_pattern();
+    let keys = &merge_target.spec.data;
+    if merge_target.spec.undecodable.is_none() && !keys.keys().any(|item| name::overlap(item, &key)) {
+        let known = keys.keys().take(10).map(String::as_str).collect::<Vec<_>>().join(", ");
+        return fault("unknownKey", format!("MergeTarget {name} has no key {key:?} in spec.data, only: {known}."));
+    }
+    None
+}
+
+pub fn source_status(feed: &Feed, fault: Option<&SourceFault>, now: &Time) -> MergeSourceStatus {
+    let merge_source = &feed.merge_source;
+    let before = merge_source.status.clone().unwrap_or_default();
+    let uncertainty = feed.uncertainty().map(|fault| fault.detail).or_else(|| {
+        feed.members
+            .iter()
+            .find_map(|member| if let Body::Refused(fault) = &member.body { Some(fault.detail.clone()) } else { None })
+    });
+
+    let selected = feed.members.iter().filter(|member| !matches!(member.body, Body::Missing)).count();
+    let ready = match (fault, &uncertainty) {
+        (Some(fault), _) => claim(READY, false, fault.reason, &*fault.message),
+        (None, Some(cause)) => claim(READY, false, "errorReading", cause),
+        (None, None) => claim(
+            READY,
+            true,
+            "outputAccumulated",
+            format!("Data from {selected} {}(s) accumulated.", merge_source.source_kind()),
+        ),
+    };
+    let stalled = fault
+        .map_or(uncertainty.is_some(), SourceFault::needs_a_person)
+        .then(|| claim(STALLED, true, ready.reason, &*ready.message));
+    let mut claims: Vec<_> = [ready].into_iter().chain(stalled).collect();
+
+    let output =
+        if uncertainty.is_some() && (merge_source.uses_only_go_fields() || merge_source.spec.undecodable.is_some()) {
+            before.output
+        } else if merge_source.uses_only_go_fields() {
+            output(feed).unwrap_or_else(|| {
+            let message =
+                "status.output would be over 1 MiB and is out of date, so a rollback to the Go controller is unsafe.";
+            claims.push(claim(ROLLBACK_SAFE, false, "outputTooLarge", message));
+            before.output
+        })
+        } else {
+            String::new()
+        };
+    let generation = merge_source.metadata.generation;
+    MergeSourceStatus {
+        // The Go controller's CRDs would prune it, and we would write it again and again.
+        observed_generation: before.observed_generation.and(generation),
+        output,
+        conditions: conditions(claims, &before.conditions, generation, now),
+    }
+}
+
+/// The joined fragments, unless they are too large to store.
+fn output(feed: &Feed) -> Option<String> {
+    let members = feed.members.iter().filter(|member| member.barred.is_none());
+    let texts: Vec<_> =
+        members.flat_map(|member| feed.fragments(member)).filter_map(|(_, value)| value.text()).collect();
+    // As Go's encoder, and so the API server, escapes them.
+    let stored_size = |c: char| match c {
+        '"' | '\\' | '\n' | '\r' | '\t' => 2,
+        '<' | '>' | '&' | '\0'..='\x1f' | '\u{2028}' | '\u{2029}' => 6,
+        c => c.len_utf8(),
+    };
+    let output =
+        (texts.iter().map(|text| text.len()).sum::<usize>() <= MAX_OUTPUT).then(|| concat::join(texts, None))?;
+    (output.len() <= MAX_OUTPUT / 6 || output.chars().map(stored_size).sum::<usize>() <= MAX_OUTPUT).then_some(output)
+}

@@ -1,0 +1,176 @@
+//! A MergeTarget's status.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::{Claim, claim, conditions};
+use crate::{
+    api::{
+        KeyState, KeyStatus, MergeTarget, MergeTargetStatus, NO, Problem, YES,
+        condition::{AVAILABLE, DEGRADED, PROGRESSING, READY, STALLED, UPGRADEABLE, VALIDATION},
+    },
+    plan::{Block, Plan, Write},
+    problem::Reason,
+};
+
+const MAX_PROBLEMS: usize = 100;
+
+/// Why a write that the plan allows has not happened.
+#[derive(Clone, Debug)]
+pub enum Setback {
+    /// It failed, and may work later.
+    Failed(String),
+    /// The API server will not take it until a person acts.
+    Refused(String),
+    /// Another writer keeps undoing it.
+    Contested(String),
+}
+
+pub fn target_status(
+    merge_target: &MergeTarget,
+    plan: &Plan,
+    setback: Option<&Setback>,
+    now: &Time,
+) -> MergeTargetStatus {
+    let before = merge_target.status.clone().unwrap_or_default();
+    // Our CRDs give every status this field, so without it they are the Go controller's.
+    let has_our_crds = before.observed_generation.is_some();
+    let mut problems = plan.problems();
+    let claims = claims(plan, setback, &problems, has_our_crds);
+    let conditions = conditions(claims, &before.conditions, merge_target.metadata.generation, now);
+
+    let mut status = match &plan.block {
+        Some(Block::Conflict(_)) => MergeTargetStatus::default(),
+        // Nothing was planned, so what is stored must stay: it may be the only record of the base.
+        Some(Block::InvalidTarget(_) | Block::Held(_)) => before,
+        _ => MergeTargetStatus {
+            target: plan.target.as_ref().map(ToString::to_string),
+            newly_created: if plan.created { YES } else { NO }.into(),
+            data: plan.keys.iter().map(|(key, report)| (key.clone(), report.status.clone())).collect(),
+            ..MergeTargetStatus::default()
+        },
+    };
+    if !has_our_crds {
+        // Pruned, a key that is held before its first write would look adopted.
+        let kept = status.data.into_iter().filter(|(_, key)| key.is_adopted() || key.state != Some(KeyState::Held));
+        let prune = |(name, key): (String, KeyStatus)| {
+            (name, KeyStatus { init: key.init, newly_created: key.newly_created, ..KeyStatus::default() })
+        };
+        return MergeTargetStatus {
+            newly_created: status.newly_created,
+            data: kept.map(prune).collect(),
+            conditions,
+            ..MergeTargetStatus::default()
+        };
+    }
+    status.problem_count = u32::try_from(problems.len()).unwrap_or(u32::MAX);
+    problems.truncate(MAX_PROBLEMS);
+    MergeTargetStatus { observed_generation: merge_target.metadata.generation, problems, conditions, ..status }
+}
+
+/// The status once a former target is released: it is about no object, and has not seen the new spec.
+pub fn released_status(merge_target: &MergeTarget) -> MergeTargetStatus {
+    let before = merge_target.status.clone().unwrap_or_default();
+    MergeTargetStatus {
+        observed_generation: before.observed_generation,
+        conditions: before.conditions,
+        ..MergeTargetStatus::default()
+    }
+}
+
+/// Whether the write would leave a base that only the plan knows, so that the status must be stored before it.
+pub fn must_store_first(merge_target: &MergeTarget, plan: &Plan) -> bool {
+    let stored = |key: &str| merge_target.status.as_ref()?.data.get(key);
+    let unstored = |(key, report): (&String, &crate::plan::KeyReport)| {
+        let planned = &report.status;
+        planned.state != Some(KeyState::Held)
+            && stored(key)
+                .is_none_or(|stored| stored.base() != planned.base() || stored.is_created() != planned.is_created())
+    };
+    plan.keys.iter().any(unstored)
+}
+
+fn claims(plan: &Plan, setback: Option<&Setback>, problems: &[Problem], has_our_crds: bool) -> Vec<Claim> {
+    let is_held = |status: &KeyStatus| status.state == Some(KeyState::Held);
+    let mut held: Vec<_> =
+        plan.keys.iter().filter(|(_, key)| is_held(&key.status)).map(|(key, _)| key.as_str()).collect();
+    let holds_pattern = |(key, fault): &&(String, crate::problem::Fault)| {
+        !plan.keys.contains_key(key) && fault.reason != Reason::Conflict
+    };
+    held.extend(plan.faults.iter().filter(holds_pattern).map(|(key, _)| key.as_str()));
+    let waits = plan.write != Write::Nothing;
+    let (ready, stalled) = readiness(plan, setback, &held, problems);
+
+    let sources = plan.merge_sources;
+    let validation = if problems.is_empty() {
+        claim(VALIDATION, true, "noValidationErrors", format!("{sources} MergeSources reporting valid data."))
+    } else {
+        claim(VALIDATION, false, "validationErrors", summary(problems.iter()))
+    };
+    let is_planned = !matches!(plan.block, Some(Block::InvalidTarget(_) | Block::Conflict(_)));
+    let available = if plan.exists
+        && is_planned
+        && plan.keys.values().all(|key| key.status.is_adopted() || !(key.changes || is_held(&key.status)))
+    {
+        claim(AVAILABLE, true, "targetMerged", "The target holds a valid merge.")
+    } else {
+        claim(AVAILABLE, false, "notMerged", "The target has not been merged yet.")
+    };
+    let progressing = if waits {
+        claim(PROGRESSING, true, "changeWaiting", "A change waits to be written.")
+    } else {
+        claim(PROGRESSING, false, "nothingToWrite", "No change waits to be written.")
+    };
+    let degraded = if problems.is_empty() {
+        claim(DEGRADED, false, "noProblems", "No fragment is rejected, and no key is held.")
+    } else {
+        let rejected = problems.iter().filter(|problem| problem.source.is_some()).count();
+        claim(DEGRADED, true, "problemsFound", format!("{rejected} fragment(s) rejected, {} key(s) held.", held.len()))
+    };
+    let upgradeable = if has_our_crds {
+        claim(UPGRADEABLE, true, "crdsCurrent", "The CRDs keep every status field.")
+    } else {
+        claim(UPGRADEABLE, false, "crdsOutdated", "The installed CRDs drop status fields; apply this version's CRDs.")
+    };
+    let stalled = stalled.then(|| claim(STALLED, true, ready.reason, ready.message.clone()));
+    [ready, validation, available, progressing, degraded, upgradeable].into_iter().chain(stalled).collect()
+}
+
+/// `Ready`, and whether a person must act before it can be true.
+fn readiness(plan: &Plan, setback: Option<&Setback>, held: &[&str], problems: &[Problem]) -> (Claim, bool) {
+    let not_ready =
+        |reason, message: &dyn std::fmt::Display, stalled| (claim(READY, false, reason, message.to_string()), stalled);
+    match (&plan.block, setback) {
+        (Some(block @ Block::InvalidTarget(_)), _) => not_ready("invalidTarget", block, true),
+        (Some(block @ Block::Conflict(_)), _) => not_ready("targetConflict", block, true),
+        (Some(Block::Held(fault)), _) if fault.reason == Reason::InvalidSettings => {
+            not_ready("invalidSpec", fault, true)
+        }
+        (Some(block @ (Block::Held(_) | Block::Immutable)), _) => not_ready("errorUpdating", block, true),
+        (Some(block @ Block::Absent), _) => not_ready("targetMissing", block, false),
+        (Some(block @ Block::Suspended), _) => not_ready("suspended", block, false),
+        (None, Some(Setback::Failed(message))) => not_ready("errorUpdating", message, false),
+        (None, Some(Setback::Refused(message))) => not_ready("errorUpdating", message, true),
+        (None, Some(Setback::Contested(message))) => not_ready("writerConflict", message, false),
+        (None, None) if !held.is_empty() => {
+            let causes = || problems.iter().filter(|problem| held.contains(&problem.key.as_str()));
+            // Sources that are missing may be on their way, as in the middle of a restore.
+            let stalled = causes().any(|problem| !matches!(problem.reason, Reason::MinSources | Reason::NoMergeSource));
+            (claim(READY, None, "partialUpdate", format!("Held: {}", summary(causes()))), stalled)
+        }
+        (None, None) if plan.write != Write::Nothing => {
+            (claim(READY, None, "updating", "A change is being written."), false)
+        }
+        (None, None) => {
+            let kind = plan.target.as_ref().map(|target| target.kind).unwrap_or_default();
+            (claim(READY, true, "targetUpdated", format!("Target {kind} up to date.")), false)
+        }
+    }
+}
+
+fn summary<'a>(mut problems: impl Iterator<Item = &'a Problem>) -> String {
+    let shown: Vec<_> = problems.by_ref().take(3).map(ToString::to_string).collect();
+    match problems.count() {
+        0 => shown.join("; "),
+        more => format!("{}; and {more} more", shown.join("; ")),
+    }
+}

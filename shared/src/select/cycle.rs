@@ -1,0 +1,58 @@
+//! A target never feeds itself, directly or through other MergeTargets.
+
+use std::collections::BTreeSet;
+
+use super::{Catalog, Feed};
+use crate::{
+    api::MergeTarget,
+    name::{self, ObjectRef},
+    problem::{Fault, Reason},
+};
+
+impl Catalog {
+    pub(super) fn bar_cycles(&self, merge_target: &MergeTarget, feed: &mut Feed) {
+        let Ok(target) = merge_target.target() else { return };
+        let source_key = &feed.merge_source.spec.source.data;
+        let mut downstream = None;
+        for member in &mut feed.members {
+            let is_target = self.objects.get(&member.id).is_some_and(|head| head.marks().managed_by.is_some());
+            let detail = if member.id == target {
+                "this object is the target, which cannot feed itself"
+            } else if is_target
+                && downstream
+                    .get_or_insert_with(|| self.downstream(merge_target))
+                    .iter()
+                    .any(|(id, writer)| *id == member.id && writes(writer, source_key))
+            {
+                "this object is merged from the target, which cannot feed itself"
+            } else {
+                continue;
+            };
+            member.barred.get_or_insert(Fault::new(Reason::Cycle, detail));
+        }
+    }
+
+    /// The targets that the merged keys of `start` flow into, each with its MergeTarget.
+    fn downstream<'a>(&'a self, start: &'a MergeTarget) -> Vec<(ObjectRef, &'a MergeTarget)> {
+        let mut seen = BTreeSet::from([start.name()]);
+        let mut reached = Vec::from_iter(start.target().map(|id| (id, start)));
+        let mut next = 0;
+        while let Some((id, writer)) = reached.get(next).cloned() {
+            next += 1;
+            let Some(head) = self.objects.get(&id) else { continue };
+            for source in self.active_sources().filter(|source| writes(writer, &source.spec.source.data)) {
+                let fed = source.merge_target().ok().and_then(|name| self.merge_targets.get(&name));
+                if let Some(fed) = fed.filter(|_| self.selection(source).includes(&id, &head.labels) != Some(false))
+                    && seen.insert(fed.name())
+                {
+                    reached.extend(fed.target().map(|id| (id, &**fed)));
+                }
+            }
+        }
+        reached
+    }
+}
+
+fn writes(merge_target: &MergeTarget, key: &str) -> bool {
+    merge_target.spec.data.keys().any(|managed| name::overlap(managed, key))
+}

@@ -1,0 +1,189 @@
+//! From everything that is known about a cluster to the inputs of one plan.
+//!
+//! A [`Catalog`] has the resources and the *heads* of all objects. It says which objects a MergeTarget needs; whoever
+//! can do I/O then fills their bodies into the [`Snapshot`].
+
+mod claim;
+mod cycle;
+mod snapshot;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+pub use claim::Rival;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+pub use snapshot::{Body, Feed, Member, Snapshot};
+
+use crate::{
+    api::{LabelSet, MergeSource, MergeTarget, Selector, annotation},
+    name::{Name, ObjectRef},
+    problem::{Fault, Reason},
+};
+
+#[derive(Clone, Default)]
+pub struct Catalog {
+    pub merge_targets: BTreeMap<Name, Arc<MergeTarget>>,
+    pub merge_sources: BTreeMap<Name, Arc<MergeSource>>,
+    pub objects: BTreeMap<ObjectRef, Head>,
+    /// The labels of the namespaces that are known.
+    pub namespaces: BTreeMap<Arc<str>, LabelSet>,
+    pub policy: Policy,
+}
+
+/// The controller's flags that decide what is merged.
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    /// The only namespaces that are watched, unless all are.
+    pub namespaces: Option<BTreeSet<String>>,
+}
+
+impl Policy {
+    pub fn sees(&self, namespace: &str) -> bool {
+        self.namespaces.as_ref().is_none_or(|watched| watched.contains(namespace))
+    }
+}
+
+/// The little that is kept about every object, whatever its size.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Head {
+    pub version: Box<str>,
+    pub labels: LabelSet,
+    marks: Option<Box<Marks>>,
+}
+
+/// Our annotations on an object.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Marks {
+    pub managed_by: Option<Name>,
+    pub has_ledger: bool,
+    pub watched_by: Option<String>,
+    pub status: Option<String>,
+}
+
+impl Head {
+    pub fn of(meta: &ObjectMeta) -> Self {
+        let get = |name| meta.annotations.as_ref()?.get(name);
+        // Anyone may write these, so their size must not be theirs to choose.
+        let bounded =
+            |name| get(name).map(|value: &String| if value.len() > 32 << 10 { String::new() } else { value.clone() });
+        let marks = Marks {
+            managed_by: get(annotation::MANAGED_BY).and_then(|name| Name::parse(name, "").ok()),
+            has_ledger: get(annotation::LEDGER).is_some(),
+            watched_by: bounded(annotation::WATCHED_BY),
+            status: bounded(annotation::STATUS),
+        };
+        Self {
+            version: meta.resource_version.as_deref().unwrap_or_default().into(),
+            labels: meta.labels.iter().flatten().collect(),
+            marks: (marks != Marks::default()).then(|| Box::new(marks)),
+        }
+    }
+
+    pub fn marks(&self) -> &Marks {
+        static NONE: Marks = Marks { managed_by: None, has_ledger: false, watched_by: None, status: None };
+        self.marks.as_deref().unwrap_or(&NONE)
+    }
+}
+
+/// A MergeSource's selectors, built once for many objects.
+pub struct Selection<'a> {
+    catalog: &'a Catalog,
+    merge_source: &'a MergeSource,
+    objects: Selector,
+    namespaces: Selector,
+}
+
+impl Selection<'_> {
+    /// None if that depends on the labels of a namespace that is not known.
+    pub fn includes(&self, id: &ObjectRef, labels: &LabelSet) -> Option<bool> {
+        let spec = &self.merge_source.spec;
+        if spec.undecodable.is_some() || id.kind != self.merge_source.source_kind() || !self.objects.matches(labels) {
+            Some(false)
+        } else if self.namespaces.is_empty() {
+            Some(true)
+        } else {
+            self.catalog.namespaces.get(&id.name.namespace).map(|labels| self.namespaces.matches(labels))
+        }
+    }
+}
+
+impl Catalog {
+    pub fn selection<'a>(&'a self, merge_source: &'a MergeSource) -> Selection<'a> {
+        Selection {
+            catalog: self,
+            merge_source,
+            objects: merge_source.selector(),
+            namespaces: merge_source.namespace_selector(),
+        }
+    }
+
+    /// The MergeSources that are not being deleted.
+    pub fn active_sources(&self) -> impl Iterator<Item = &Arc<MergeSource>> {
+        self.merge_sources.values().filter(|source| source.metadata.deletion_timestamp.is_none())
+    }
+
+    /// The MergeSources that name this MergeTarget, in merge order.
+    pub fn sources_of(&self, merge_target: &Name) -> Vec<&Arc<MergeSource>> {
+        let names_it = |source: &&Arc<MergeSource>| {
+            source.spec.target.name.ends_with(&*merge_target.name)
+                && source.merge_target().is_ok_and(|name| name == *merge_target)
+        };
+        let mut sources: Vec<_> = self.active_sources().filter(names_it).collect();
+        sources.sort_by_key(|source| source.spec.order);
+        sources
+    }
+
+    /// The objects that a MergeSource selects, without their bodies.
+    pub fn feed(&self, merge_source: &Arc<MergeSource>) -> Feed {
+        let selection = self.selection(merge_source);
+        let mut feed =
+            Feed { merge_source: merge_source.clone(), members: Vec::new(), unknown_namespaces: BTreeSet::new() };
+        for (id, head) in &self.objects {
+            match selection.includes(id, &head.labels) {
+                Some(true) => feed.members.push(Member {
+                    id: id.clone(),
+                    namespace_labels: self.namespaces.get(&id.name.namespace).cloned(),
+                    barred: None,
+                    body: Body::Unread,
+                }),
+                Some(false) => {}
+                None => drop(feed.unknown_namespaces.insert(id.name.namespace.clone())),
+            }
+        }
+        if let Some(merge_target) = merge_source.merge_target().ok().and_then(|name| self.merge_targets.get(&name)) {
+            self.bar_cycles(merge_target, &mut feed);
+        }
+        feed
+    }
+
+    /// The inputs of a MergeTarget's next plan, without any bodies.
+    pub fn snapshot(&self, merge_target: &Arc<MergeTarget>) -> Snapshot {
+        let is_deleted = merge_target.metadata.deletion_timestamp.is_some();
+        let named = self.named_target(merge_target);
+        // A name with a typo in it releases nothing.
+        let former = self.former_target(merge_target).filter(|_| is_deleted || named.is_ok());
+        let releasing = is_deleted || former.is_some();
+        let target = former.map_or(named, Ok);
+        Snapshot {
+            merge_target: merge_target.clone(),
+            rivals: target.as_ref().map(|target| self.rivals(merge_target, target)).unwrap_or_default(),
+            policy: self.policy.clone(),
+            target,
+            releasing,
+            live: Body::Unread,
+            feeds: self.sources_of(&merge_target.name()).into_iter().map(|source| self.feed(source)).collect(),
+        }
+    }
+
+    fn named_target(&self, merge_target: &MergeTarget) -> Result<ObjectRef, Fault> {
+        let invalid =
+            |detail: &dyn std::fmt::Display| Fault::new(Reason::InvalidSettings, format_args!("spec.target: {detail}"));
+        let target = merge_target.target().map_err(|error| invalid(&error))?;
+        if !self.policy.sees(&target.name.namespace) {
+            return Err(invalid(&format_args!("the controller does not watch namespace {}", target.name.namespace)));
+        }
+        Ok(target)
+    }
+}

@@ -1,0 +1,95 @@
+//! The inputs of one plan.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use super::{Policy, Rival};
+use crate::{
+    api::{LabelSet, MergeSource, MergeTarget},
+    name::{self, ObjectRef},
+    object::{Object, Value},
+    problem::{Fault, Reason},
+};
+
+#[derive(Clone)]
+pub struct Snapshot {
+    pub merge_target: Arc<MergeTarget>,
+    /// The object to plan for.
+    pub target: Result<ObjectRef, Fault>,
+    /// Whether that object is being given up: the MergeTarget is deleted, or names another.
+    pub releasing: bool,
+    pub live: Body,
+    /// In merge order.
+    pub feeds: Vec<Feed>,
+    /// The other MergeTargets that name the object, or used to.
+    pub rivals: Vec<Rival>,
+    pub policy: Policy,
+}
+
+/// A MergeSource and what it selects.
+#[derive(Clone)]
+pub struct Feed {
+    pub merge_source: Arc<MergeSource>,
+    /// In merge order.
+    pub members: Vec<Member>,
+    /// Namespaces with objects that are selected or not depending on labels that are not known.
+    pub unknown_namespaces: BTreeSet<Arc<str>>,
+}
+
+/// A selected object.
+#[derive(Clone)]
+pub struct Member {
+    pub id: ObjectRef,
+    pub namespace_labels: Option<LabelSet>,
+    /// Why it is left out, whatever it holds.
+    pub barred: Option<Fault>,
+    pub body: Body,
+}
+
+/// What reading an object gave. Whatever depends on an unread one is held.
+#[derive(Clone, Debug)]
+pub enum Body {
+    Unread,
+    Read(Arc<Object>),
+    /// The API server says that there is no such object.
+    Missing,
+    /// The account may not read it.
+    Refused(Fault),
+}
+
+impl Body {
+    pub fn object(&self) -> Option<&Object> {
+        if let Self::Read(object) = self { Some(object) } else { None }
+    }
+}
+
+impl Feed {
+    /// Why it is not known what this feed gives, if it is not.
+    pub fn uncertainty(&self) -> Option<Fault> {
+        let name = self.merge_source.name();
+        if let Some(error) = &self.merge_source.spec.undecodable {
+            return Some(Fault::new(Reason::InvalidSettings, format_args!("MergeSource {name}: {error}")));
+        }
+        if let Some(namespace) = self.unknown_namespaces.first() {
+            let detail =
+                format_args!("MergeSource {name} needs the labels of namespace {namespace}, which cannot be read");
+            return Some(Fault::new(Reason::Incomplete, detail));
+        }
+        let unread =
+            self.members.iter().find(|member| member.barred.is_none() && matches!(member.body, Body::Unread))?;
+        Some(Fault::new(Reason::Incomplete, format_args!("{} could not be read", unread.id)))
+    }
+
+    /// Whether it could give something to this key, or to a key of this pattern.
+    pub fn names(&self, key: &str) -> bool {
+        let spec = &self.merge_source.spec;
+        let unsure = spec.undecodable.is_some() && (spec.target.data.is_empty() || spec.target.data.contains("{key}"));
+        unsure || name::overlap(&self.merge_source.target_pattern(), key)
+    }
+
+    /// The keys of a member that this takes, in order.
+    pub fn fragments<'a>(&'a self, member: &'a Member) -> impl Iterator<Item = (&'a str, &'a Value)> {
+        let data = member.body.object().into_iter().flat_map(|object| &object.data);
+        data.filter(|(key, _)| name::matches(&self.merge_source.spec.source.data, key))
+            .map(|(key, value)| (key.as_str(), value))
+    }
+}

@@ -1,0 +1,151 @@
+//! The strategies. They differ only in how they split text into entries and join entries into text.
+
+pub mod concat;
+mod lines;
+mod order;
+mod trace;
+mod tree;
+mod tree_join;
+
+use std::collections::HashSet;
+
+pub use order::{Position, says};
+use serde::{Deserialize, Serialize};
+pub use trace::{Document, Trace};
+pub use tree::Container;
+
+use crate::{
+    api::{KeySettings, Strategy},
+    digest::Digest,
+    document,
+    entry::{Body, Entry, Table},
+    object::Value,
+    problem::{Fault, Reason},
+};
+
+/// More entries than any ledger has room for.
+const MAX_ENTRIES: usize = 20_000;
+
+/// The settings that decide where a value's entries begin and end. The ledger stores this.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cut {
+    Concat { separator: Option<String> },
+    Copy,
+    Lines,
+    Tree { json: bool, paths: Vec<tree::PathRule> },
+}
+
+/// A value that is, or was, in a target.
+#[derive(Clone, Default)]
+pub struct Split {
+    /// In the order of the text, with the latent ones among them.
+    pub entries: Vec<Entry>,
+    pub container: Option<Container>,
+}
+
+impl Split {
+    pub fn present(self) -> Vec<Entry> {
+        self.entries.into_iter().filter(|entry| !entry.latent).collect()
+    }
+}
+
+impl Cut {
+    pub fn of(settings: &KeySettings) -> Self {
+        let tree = |json| Self::Tree { json, paths: tree::PathRule::all(&settings.paths) };
+        match settings.strategy {
+            Strategy::Concat => Self::Concat { separator: settings.separator.clone() },
+            Strategy::Copy => Self::Copy,
+            Strategy::Lines => Self::Lines,
+            Strategy::Yaml => tree(false),
+            Strategy::Json => tree(true),
+        }
+    }
+
+    pub fn strategy(&self) -> Strategy {
+        match self {
+            Self::Concat { .. } => Strategy::Concat,
+            Self::Copy => Strategy::Copy,
+            Self::Lines => Strategy::Lines,
+            Self::Tree { json: false, .. } => Strategy::Yaml,
+            Self::Tree { json: true, .. } => Strategy::Json,
+        }
+    }
+
+    /// Whether an entry that several give is written once.
+    pub fn unites(&self) -> bool {
+        !matches!(self, Self::Concat { .. })
+    }
+
+    /// Cuts a live value or a base, keeping all that it has: duplicates, blank lines and conflicts too.
+    pub fn split(&self, value: &Value) -> Result<Split, Fault> {
+        let entries = match self {
+            _ if value.is_empty() => Vec::new(),
+            Self::Copy => {
+                let entry = Entry::new(Digest::of("whole", value.bytes()), 1, Body::Whole(value.clone()));
+                vec![Entry { slot: Digest(*b"the copy"), ..entry }]
+            }
+            Self::Concat { .. } => vec![concat::part(text(value)?.clone(), 1)],
+            Self::Lines => lines::split(text(value)?).collect(),
+            Self::Tree { json, paths } => {
+                let documents = Vec::from_iter(document::parse_one(text(value)?)?);
+                return tree::split(documents, *json, paths, tree::Purpose::Live);
+            }
+        };
+        Ok(Split { entries, container: None })
+    }
+
+    /// Cuts a fragment, an `init` or a `footer` into entries that agree with each other, each once.
+    pub fn read(&self, value: &Value) -> Result<Split, Fault> {
+        let mut split = match self {
+            Self::Concat { .. } | Self::Copy => return self.split(value),
+            Self::Lines => {
+                Split { entries: lines::read(text(value)?).take(MAX_ENTRIES + 1).collect(), container: None }
+            }
+            Self::Tree { json, paths } => {
+                tree::split(document::parse_saved(text(value)?)?, *json, paths, tree::Purpose::Fragment)?
+            }
+        };
+        if split.entries.len() > MAX_ENTRIES {
+            return Err(Fault::new(Reason::TooLarge, format_args!("more than {MAX_ENTRIES} entries")));
+        }
+        let mut seen = HashSet::new();
+        split.entries.retain(|entry| seen.insert(entry.digest));
+        let mut table = Table::new();
+        for entry in &split.entries {
+            if let Some((claim, held)) = table.clash(entry) {
+                let detail = entry.describe_conflict(claim, held.value, &format!("line {}", held.holder));
+                return Err(Fault::new(Reason::Conflict, detail).at(entry.line));
+            }
+            table.add(entry, entry.line);
+        }
+        Ok(split)
+    }
+
+    /// The text of `entries`. With none, a tree is an empty `container`.
+    pub fn join<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>, container: Option<Container>) -> Value {
+        let mut entries = entries.into_iter();
+        let text = match self {
+            Self::Copy => match entries.next().map(|entry| &entry.body) {
+                Some(Body::Whole(value)) => return value.clone(),
+                _ => String::new(),
+            },
+            Self::Concat { separator } => concat::join(entries.map(concat::text), separator.as_deref()),
+            Self::Lines => lines::join(entries),
+            Self::Tree { json, .. } => match (tree_join::Branch::of(entries), container) {
+                (Some(root), _) if *json => document::to_json_text(&root.node()),
+                (Some(root), _) => document::to_yaml_text(&root.node()),
+                (None, Some(Container::List)) => "[]\n".into(),
+                (None, None) if !json => String::new(),
+                (None, _) => "{}\n".into(),
+            },
+        };
+        Value::Text(text.into())
+    }
+}
+
+fn text(value: &Value) -> Result<&std::sync::Arc<str>, Fault> {
+    match value {
+        Value::Text(text) => Ok(text),
+        Value::Binary(_) => Err(Fault::new(Reason::Syntax, "binary data, which only strategy Copy takes")),
+    }
+}

@@ -1,0 +1,192 @@
+//! `Yaml` and `Json`: an entry is a list item, a value in a map, or a subtree at an atomic path.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{MAX_ENTRIES, Split};
+use crate::{
+    api::PathSettings,
+    digest::{Digest, Hasher},
+    document::{Likeness, Meaning, Member, Node, Scalar, Shape, Style, pointer_steps},
+    entry::{Body, Entry, Path, Role},
+    problem::{Fault, Reason},
+};
+
+/// What a whole value is, which an empty one still shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Container {
+    List,
+    Map,
+}
+
+/// One item of `paths`, as the ledger stores it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PathRule {
+    steps: Vec<String>,
+    identity: Vec<Vec<String>>,
+    ignore_case: bool,
+    atomic: bool,
+}
+
+impl PathRule {
+    /// The rules in the order in which they are tried.
+    pub fn all(paths: &[PathSettings]) -> Vec<Self> {
+        let field = |field: &String| if field.starts_with('/') { pointer_steps(field) } else { vec![field.clone()] };
+        let rule = |path: &PathSettings| Self {
+            steps: pointer_steps(&path.path),
+            identity: path.identity.iter().map(field).collect(),
+            ignore_case: path.ignore_case,
+            atomic: path.atomic,
+        };
+        let mut rules: Vec<_> = paths.iter().map(rule).collect();
+        rules.sort_by_key(|rule| rule.steps.iter().filter(|step| *step == "*").count());
+        rules
+    }
+
+    fn identity_of(&self, item: &Node, list: &Path) -> Digest {
+        let likeness = if self.ignore_case { Likeness::TextIgnoringCase } else { Likeness::Text };
+        let mut hasher = Hasher::new("identity");
+        hasher.add(list.digest());
+        for steps in &self.identity {
+            match steps.iter().try_fold(item, |node, step| self.field(node, step)) {
+                Some(value) => hasher.add(value.digest(likeness)),
+                None => hasher.add("absent"),
+            };
+        }
+        hasher.finish()
+    }
+
+    fn field<'a>(&self, node: &'a Node, name: &str) -> Option<&'a Node> {
+        match (node.child(name), &node.shape) {
+            (None, Shape::Map(members)) if self.ignore_case => {
+                let name = name.to_lowercase();
+                members.iter().find(|member| member.key.text.to_lowercase() == name).map(|member| &member.value)
+            }
+            (child, _) => child.map(|(_, child)| child),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Give latent entries too.
+    Live,
+    /// Stop when there are too many entries.
+    Fragment,
+}
+
+pub fn split(documents: Vec<Node>, json: bool, paths: &[PathRule], purpose: Purpose) -> Result<Split, Fault> {
+    let rules: Vec<_> = paths.iter().collect();
+    let mut splitter = Splitter { split: Split::default(), purpose };
+    for document in documents {
+        let document = if json { as_json(&document)? } else { document };
+        match document.shape {
+            Shape::List(_) => splitter.split.container = Some(Container::List),
+            Shape::Map(_) => splitter.split.container = Some(Container::Map),
+            Shape::Scalar(_)
+                if document.is_empty() || rules.iter().any(|rule| rule.atomic && rule.steps.is_empty()) => {}
+            Shape::Scalar(_) => {
+                let detail = "expected a map or a list, and found plain text; is a space missing after `-` or `:`?";
+                return Err(Fault::new(Reason::Syntax, detail).at(document.line));
+            }
+        }
+        if !document.is_empty() {
+            splitter.visit(&document, &Path::default(), document.line, 0, &rules);
+        }
+    }
+    Ok(splitter.split)
+}
+
+struct Splitter {
+    split: Split,
+    purpose: Purpose,
+}
+
+impl Splitter {
+    /// `rules` are those whose first `depth` steps match `path`.
+    fn visit(&mut self, node: &Node, path: &Path, line: u32, depth: usize, rules: &[&PathRule]) {
+        let rule = rules.iter().find(|rule| rule.steps.len() == depth);
+        let vacancy = |shape| leaf(path, Role::Vacancy, Node::new(line, shape), line);
+        let mut latent = |shape| {
+            if self.purpose == Purpose::Live && !path.is_root() {
+                self.split.entries.push(Entry { latent: true, ..vacancy(shape) });
+            }
+        };
+        if !matches!(node.shape, Shape::Scalar(_)) {
+            latent(Shape::Scalar(Scalar::new("null", Style::Plain)));
+        }
+        let whole = node.tag.is_some() || rule.is_some_and(|rule| rule.atomic);
+        match &node.shape {
+            Shape::Scalar(_) if node.is_null() => self.push(|| leaf(path, Role::Vacancy, node.clone(), line)),
+            Shape::Map(members) if !whole && !members.is_empty() => {
+                latent(Shape::Map([].into()));
+                for member in members.iter() {
+                    let follows = |rule: &&PathRule| {
+                        rule.steps.get(depth).is_some_and(|step| step == "*" || **step == *member.key.text)
+                    };
+                    let rules: Vec<_> = rules.iter().copied().filter(follows).collect();
+                    self.visit(&member.value, &path.join(&member.key, member.line), member.line, depth + 1, &rules);
+                }
+            }
+            Shape::List(items) if !whole && !items.is_empty() => {
+                latent(Shape::List([].into()));
+                let rule = rule.filter(|rule| !rule.identity.is_empty());
+                for item in items.iter() {
+                    self.push(|| {
+                        let entry = leaf(path, Role::Item { has_identity: rule.is_some() }, item.clone(), item.line);
+                        // Without an identity, an item is still known again after a Go program has respelled it.
+                        let respelled = || digest(path, "item", item, Likeness::Decoded);
+                        Entry { slot: rule.map_or_else(respelled, |rule| rule.identity_of(item, path)), ..entry }
+                    });
+                }
+            }
+            Shape::Map(_) | Shape::List(_) if !whole => self.push(|| vacancy(node.shape.clone())),
+            _ => self.push(|| leaf(path, Role::Value, node.clone(), line)),
+        }
+    }
+
+    fn push(&mut self, entry: impl FnOnce() -> Entry) {
+        if self.purpose == Purpose::Live || self.split.entries.len() <= MAX_ENTRIES {
+            self.split.entries.push(entry());
+        }
+    }
+}
+
+fn digest(path: &Path, role: &str, node: &Node, likeness: Likeness) -> Digest {
+    Hasher::new(role).add(path.digest()).add(node.digest(likeness)).finish()
+}
+
+fn leaf(path: &Path, role: Role, node: Node, line: u32) -> Entry {
+    let digest =
+        digest(path, if matches!(role, Role::Item { .. }) { "item" } else { "value" }, &node, Likeness::Spelling);
+    Entry { slot: path.digest(), ..Entry::new(digest, line, Body::Leaf { path: path.clone(), role, node }) }
+}
+
+/// Respells a tree as JSON, so that its entries have the digests that they will have when read back.
+fn as_json(node: &Node) -> Result<Node, Fault> {
+    let refuse = |line, detail: &str| Err(Fault::new(Reason::Syntax, detail).at(line));
+    let shape = match (&node.shape, node.meaning()) {
+        (Shape::List(items), _) => Shape::List(items.iter().map(as_json).collect::<Result<_, _>>()?),
+        (Shape::Map(members), _) => {
+            let (mut keys, mut respelled) = (HashSet::new(), Vec::new());
+            for member in members.iter() {
+                let key = Scalar::new(&member.key.as_json_key(), Style::Double);
+                if !keys.insert(key.text.clone()) {
+                    return refuse(member.line, "this key becomes the same JSON key as one above; put both in quotes");
+                }
+                respelled.push(Member { key, line: member.line, value: as_json(&member.value)? });
+            }
+            Shape::Map(respelled.into())
+        }
+        (_, Some(Meaning::Float(value))) if !value.is_finite() => return refuse(node.line, "JSON has no such number"),
+        (Shape::Scalar(scalar), Some(Meaning::String)) => {
+            Shape::Scalar(Scalar { style: Style::Double, ..scalar.clone() })
+        }
+        (Shape::Scalar(scalar), _) if serde_json::from_str::<serde_json::Number>(&scalar.text).is_ok() => {
+            Shape::Scalar(Scalar { style: Style::Plain, ..scalar.clone() })
+        }
+        (Shape::Scalar(_), _) => Shape::Scalar(Scalar::new(&node.to_json().to_string(), Style::Plain)),
+    };
+    Ok(Node::new(node.line, shape))
+}
