@@ -50,6 +50,9 @@ pub struct Step {
     digest: Digest,
     pub key: Scalar,
     pub line: u32,
+    /// For a key that is or resembles a number or a boolean: one spelling has one meaning, and the other way round.
+    /// Otherwise `on` would replace another team's `true` in Kubernetes' decoder.
+    readings: Option<[Claim; 2]>,
 }
 
 const ROOT: Digest = Digest(*b"the root");
@@ -61,7 +64,12 @@ const SCALAR: Digest = Digest(*b"a scalar");
 impl Path {
     pub fn join(&self, key: &Scalar, line: u32) -> Self {
         let digest = Hasher::new("path").add(self.digest()).add(&*key.text).finish();
-        Self(Some(Rc::new(Step { parent: self.clone(), digest, key: key.clone(), line })))
+        let readings = key.resembles_non_string().then(|| {
+            let [spelling, meaning] = [("spelling", &*key.text), ("meaning", &key.as_json_key())]
+                .map(|(domain, text)| Hasher::new(domain).add(self.digest()).add(text).finish());
+            [Claim { slot: spelling, value: meaning }, Claim { slot: meaning, value: spelling }]
+        });
+        Self(Some(Rc::new(Step { parent: self.clone(), digest, key: key.clone(), line, readings })))
     }
 
     pub fn digest(&self) -> Digest {
@@ -122,7 +130,8 @@ impl Entry {
             }
         };
         let maps = path.into_iter().flat_map(Path::ancestors).map(|path| Claim { slot: path.digest(), value: MAP });
-        maps.chain(own.into_iter().flatten())
+        let keys = path.into_iter().flat_map(Path::steps).filter_map(|step| step.readings).flatten();
+        maps.chain(keys).chain(own.into_iter().flatten())
     }
 
     /// Says that `holder` has something else in the slot of `claim`, which is one of this entry's.
@@ -137,7 +146,11 @@ impl Entry {
             NULL => "null",
             _ => "a value",
         };
-        if matches!(role, Role::Item { .. }) && claim.slot == self.slot {
+        if path.steps().filter_map(|step| step.readings).flatten().any(|reading| reading == claim) {
+            format!(
+                "{holder} has a key that some decoders take for one in {place}, and others do not; put both in quotes"
+            )
+        } else if matches!(role, Role::Item { .. }) && claim.slot == self.slot {
             format!("{holder} already has a different item with this identity in the list at {place}")
         } else if shape(held) == shape(claim.value) {
             format!("{holder} already has a different value at {place}")

@@ -4,6 +4,7 @@ use std::{
     cell::Cell,
     collections::HashMap,
     sync::{Arc, LazyLock},
+    thread,
 };
 
 use cel::{
@@ -24,9 +25,11 @@ use crate::{
 /// The loop iterations that one rule may spend on one fragment.
 const MAX_STEPS: usize = 100_000;
 /// Parsing and evaluating both recurse, so these keep a rule from exhausting the stack.
-const MAX_NESTING: u16 = 24;
+const MAX_NESTING: u16 = 32;
 const MAX_DEPTH: usize = 64;
 const MAX_OPERATORS: usize = 400;
+/// Without optimisation, 15 levels of nesting take over 2 MiB. Only the pages that are touched cost memory.
+const PARSER_STACK: usize = 32 << 20;
 const STEP: &str = "@step";
 const TYPES: [&str; 10] = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
 
@@ -77,10 +80,7 @@ impl<'a> Program<'a> {
         if rule.each.as_ref().is_some_and(|each| !each.is_empty() && !each.starts_with('/')) {
             return Err("each must be empty or start with /".into());
         }
-        let mut expression = ENV.parser().max_recursion_depth(MAX_NESTING).parse(&rule.rule).map_err(|errors| {
-            let first = errors.errors.first().map(|error| format!("column {}: {}", error.pos.1, error.msg));
-            first.unwrap_or_else(|| "does not parse".into())
-        })?;
+        let mut expression = parse(&rule.rule)?;
         prepare(&mut expression, &mut vec!["self".into(), "source".into()], 0)?;
         Ok(Self { rule, expression })
     }
@@ -133,6 +133,21 @@ impl<'a> Program<'a> {
             }
         }
     }
+}
+
+/// Parses on a stack of its own, so that a rule does not depend on how much of the caller's is left.
+fn parse(rule: &str) -> Result<IdedExpr, String> {
+    let parse = || {
+        ENV.parser().max_recursion_depth(MAX_NESTING).parse(rule).map_err(|errors| {
+            let first = errors.errors.first().map(|error| format!("column {}: {}", error.pos.1, error.msg));
+            first.unwrap_or_else(|| "does not parse".into())
+        })
+    };
+    thread::scope(|scope| {
+        let parser = thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, parse);
+        let parser = parser.map_err(|error| format!("the parser did not start: {error}"))?;
+        parser.join().unwrap_or_else(|_| Err("does not parse".into()))
+    })
 }
 
 /// The library's own messages print maps in no fixed order, which would change the status on every plan.

@@ -210,6 +210,7 @@ impl<'a> Reader<'a> {
             (size, height) = (size + key.size + value.size, height.max(value.height));
             members.add(Member { key: scalar, line, value: value.node })?;
         }
+        members.refuse_synonyms()?;
         Ok(Measured { node: Node::new(line, Shape::Map(members.list.into())), size, height: height + 1 })
     }
 }
@@ -261,6 +262,19 @@ impl Members {
             }
         }
         Ok(())
+    }
+
+    /// Refuses keys such as `no` and `false`, of which Kubernetes' decoder would keep only one.
+    fn refuse_synonyms(&self) -> Result<(), Fault> {
+        let mut seen = HashSet::new();
+        let mut unusual = self.list.iter().filter(|member| member.key.resembles_non_string());
+        unusual.find(|member| !seen.insert(member.key.as_json_key())).map_or(Ok(()), |member| {
+            let key = shorten(&member.key.as_json_key(), 80);
+            Err(syntax(
+                member.line,
+                format_args!("duplicate key: this and one above both mean {key}; put them in quotes"),
+            ))
+        })
     }
 
     fn push(&mut self, member: Member) {

@@ -45,6 +45,11 @@ impl Scalar {
         }
     }
 
+    /// Whether this would be other than a string if it had no quotes.
+    pub(crate) fn resembles_non_string(&self) -> bool {
+        Meaning::of_plain(&self.text) != Meaning::String
+    }
+
     /// Whether some decoder takes this for other than a string although Kubernetes does not: a date or a time.
     pub(super) fn is_date_or_time(&self) -> bool {
         let text = self.text.trim_start_matches(['-', '+']).as_bytes();

@@ -9,12 +9,12 @@ use super::{
     KeyReport, OnWrite, Verdict,
     compiled::{Compiled, Reading},
     origin::{Origin, Past},
-    outcome::{NextListing, Outcome, count},
+    outcome::{NextListing, Outcome, count, holders},
     release,
     route::Fragment,
 };
 use crate::{
-    admit::{Admission, Frame, Room, Source, Standing, Terms, admit},
+    admit::{Admission, Frame, Giver, Room, Source, Standing, Terms, admit},
     api::{ForeignEntries, KeySettings, KeyState, KeyStatus, OnInvalid, Strategy, YES},
     entry::Entry,
     ledger::{Holding, Owner, Record},
@@ -108,59 +108,66 @@ impl Run<'_> {
         let placed = frame.lay_out(standings.iter().map(|standing| &*standing.entries));
         let value = frame.value(&placed);
         let changes = key.past.live != Some(&value);
-        let verdicts = (0..standings.len())
+        let mut verdicts = (0..standings.len())
             .map(|index| self.verdict(index, &standings[index], &frame, changes))
             .collect::<Vec<_>>();
         let mut faults: Vec<_> = frame.overruled.iter().map(|fault| key.told(fault.clone())).collect();
 
-        let reads_back = || {
-            compiled
-                .cut
-                .split(&value)
-                .is_ok_and(|back| says(&back.entries, placed.iter().map(|(entry, giver)| (*entry, giver.position()))))
-        };
-        let hold =
-            hold.or_else(|| failure.map(|fault| key.told(fault))).or_else(|| self.obstacle(&standings)).or_else(|| {
-                let is_sound = !changes || !matches!(compiled.cut, Cut::Tree { .. }) || reads_back();
-                (!is_sound).then(|| {
-                    Fault::new(
-                        Reason::Unreadable,
-                        "the merged value would not read back as its entries; please report this",
-                    )
-                })
-            });
-        let is_gone = origin.adopted && key.past.live.is_none();
         let is_rejected = standings.iter().any(|standing| standing.fault.is_some());
-        let is_empty_pattern = key.pattern.is_some() && standings.iter().all(|standing| standing.entries.is_empty());
-        if hold.is_some() || (is_rejected && key.settings.on_invalid() == OnInvalid::Hold && !is_gone) {
+        let waits = is_rejected && key.settings.on_invalid() == OnInvalid::Hold;
+        let is_gone = origin.adopted && key.past.live.is_none();
+        let hold = hold
+            .or_else(|| failure.map(|fault| key.told(fault)))
+            .or_else(|| self.obstacle(&standings))
+            .or_else(|| changes.then(|| self.unsoundness(&value, &placed))?);
+        if hold.is_some() || (waits && !is_gone) {
             faults.extend(hold);
             return Outcome::held(&key.past, Some(self.status()), verdicts, faults);
         }
-        if is_empty_pattern {
+        if key.pattern.is_some() && standings.iter().all(|standing| standing.entries.is_empty()) {
             return Outcome { verdicts, ..release::to_base(&key.past, &compiled.cut, origin) };
         }
 
         let record = self.record(&frame, &standings);
+        let mut report = self.report(&record, &value, &verdicts, is_rejected || !faults.is_empty());
+        if waits {
+            // The key is put back without the rejected fragments, and held from then on.
+            report.status.state = Some(KeyState::Held);
+            report.status.sources = Some(holders(&record));
+            verdicts.iter_mut().for_each(Verdict::hold);
+        }
+        Outcome { value: Some(value), listing: NextListing::Recorded(record), report: Some(report), verdicts, faults }
+    }
+
+    /// A last guard against a fault in our own writer.
+    fn unsoundness(&self, value: &Value, placed: &[(&Entry, Giver)]) -> Option<Fault> {
+        let cut = &self.compiled.cut;
+        let wanted = placed.iter().map(|(entry, giver)| (*entry, giver.position()));
+        let is_sound =
+            !matches!(cut, Cut::Tree { .. }) || cut.split(value).is_ok_and(|back| says(&back.entries, wanted));
+        let detail = "the merged value would not read back as its entries; please report this";
+        (!is_sound).then(|| Fault::new(Reason::Unreadable, detail))
+    }
+
+    fn report(&self, record: &Record, value: &Value, verdicts: &[Verdict], is_degraded: bool) -> KeyReport {
+        let Self { key, origin, .. } = self;
         let objects: BTreeSet<_> =
             verdicts.iter().filter(|verdict| verdict.state != State::Rejected).map(|verdict| &verdict.object).collect();
         let status = KeyStatus {
             sources: Some(count(objects.len())),
             bytes: Some(count(value.len())),
-            state: Some(if is_rejected || !faults.is_empty() { KeyState::Degraded } else { KeyState::Merged }),
+            state: Some(if is_degraded { KeyState::Degraded } else { KeyState::Merged }),
             ..self.status()
         };
-        let warning = (origin.unaccounted > 0 && key.keeps_foreign()).then(|| {
-            format!(
-                "its ledger was lost; {} entries that no fragment accounts for stay as another writer's",
-                origin.unaccounted
-            )
+        let unaccounted = origin.unaccounted;
+        let warning = (unaccounted > 0 && key.keeps_foreign()).then(|| {
+            format!("its ledger was lost; {unaccounted} entries that no fragment accounts for stay as another writer's")
         });
+        let changes = key.past.live != Some(value);
         let is_repair = origin.damaged
-            || origin.record == Some(&record)
+            || origin.record == Some(record)
             || (origin.adopted && key.past.record().is_none() && !key.past.is_from_go());
-        let report =
-            KeyReport { changes, undoes: changes && is_repair, warning, ..KeyReport::new(status, OnWrite::IsAdopted) };
-        Outcome { value: Some(value), listing: NextListing::Recorded(record), report: Some(report), verdicts, faults }
+        KeyReport { changes, undoes: changes && is_repair, warning, ..KeyReport::new(status, OnWrite::IsAdopted) }
     }
 
     fn frame(&self) -> Frame<'_> {

@@ -55,7 +55,7 @@ pub fn plan_all(
         .collect();
 
     let mut outcomes = Outcomes::default();
-    let mut keys = Vec::new();
+    let (mut keys, mut retained) = (Vec::new(), 0);
     for name in stored.keys(routes, &mut outcomes) {
         let past = stored.past(name);
         let settings = merge_target.settings(name);
@@ -65,7 +65,7 @@ pub fn plan_all(
                 keys.push(Key { name, settings, compiled, pattern: (item != name).then_some(item), fragments, past });
             }
             // A key that only the ledger knows was retained, by this MergeTarget or an earlier one.
-            None if settings.is_none() && past.status.is_none() => {}
+            None if settings.is_none() && past.status.is_none() => retained += 1,
             None => drop(
                 outcomes
                     .keys
@@ -76,7 +76,8 @@ pub fn plan_all(
 
     let limit = Room { value: MAX_DATA_BYTES, ledger: MAX_ANNOTATION_BYTES };
     let plan = |key: &Key<'_>, room| stored.plan(key, room);
-    let mut planned: Vec<_> = keys.iter().map(|key| plan(key, limit)).collect();
+    let planned = keys.iter().map(|key| plan(key, limit)).collect();
+    let (keys, mut planned) = limit_keys(keys, planned, retained, &mut outcomes);
     share_room(&keys, &mut planned, limit.minus(stored.taken_by_others(&keys, &outcomes)), plan);
     for (item, settings) in spec.data.iter().filter(|(item, _)| compiled.contains_key(item.as_str())) {
         let covered = |key: &Key<'_>| key.pattern.unwrap_or(key.name) == item;
@@ -105,6 +106,29 @@ pub fn plan_all(
         .collect();
     outcomes.verdicts.extend(verdicts);
     outcomes
+}
+
+/// Leaves out the new keys that would be more than [`MAX_KEYS`]. Those that the spec names go before a pattern's.
+fn limit_keys<'a>(
+    keys: Vec<Key<'a>>,
+    planned: Vec<Outcome>,
+    retained: usize,
+    outcomes: &mut Outcomes,
+) -> (Vec<Key<'a>>, Vec<Outcome>) {
+    let managed = keys.iter().zip(&planned).filter(|(_, outcome)| outcome.is_managed()).map(|(key, _)| key);
+    let (old, mut new): (Vec<_>, Vec<_>) = managed.partition(|key| key.past.may_be_ours());
+    new.sort_by_key(|key| key.pattern.is_some());
+    let taken = old.len() + retained + outcomes.keys.values().filter(|outcome| outcome.is_managed()).count();
+
+    let fault = Fault::new(Reason::TooLarge, format_args!("the target already has {MAX_KEYS} managed keys"));
+    let mut refused = BTreeSet::new();
+    for key in new.into_iter().skip(MAX_KEYS.saturating_sub(taken)) {
+        refused.insert(key.name);
+        let verdicts = key.fragments.iter().map(|each| each.verdict(key.name, State::Rejected, Some(fault.clone())));
+        outcomes.verdicts.extend(verdicts);
+        outcomes.faults.extend(key.pattern.is_none().then(|| (key.name.to_owned(), fault.clone())));
+    }
+    keys.into_iter().zip(planned).filter(|(key, _)| !refused.contains(key.name)).unzip()
 }
 
 /// Why `minSources` holds the keys with these outcomes, if it does.
@@ -139,7 +163,7 @@ fn share_room(keys: &[Key<'_>], planned: &mut [Outcome], room: Room, plan: impl 
 }
 
 impl<'a> Stored<'a> {
-    /// Every key that is managed, or was. New keys that cannot be had are reported.
+    /// Every key that is managed, or was. An item of `spec.data` that cannot be a key is reported.
     fn keys(&self, routes: &'a Routes<'_>, outcomes: &mut Outcomes) -> BTreeSet<&'a str> {
         let mut keys: BTreeSet<&str> =
             self.status.iter().flat_map(|status| status.data.keys()).map(String::as_str).collect();
@@ -155,17 +179,7 @@ impl<'a> Stored<'a> {
                 keys.insert(item);
             }
         }
-        for (key, fragments) in &routes.keys {
-            if keys.len() < MAX_KEYS || keys.contains(key.as_str()) {
-                keys.insert(key);
-            } else {
-                let fault =
-                    Fault::new(Reason::TooLarge, format_args!("the target already has {MAX_KEYS} managed keys"));
-                outcomes
-                    .verdicts
-                    .extend(fragments.iter().map(|each| each.verdict(key, State::Rejected, Some(fault.clone()))));
-            }
-        }
+        keys.extend(routes.keys.keys().map(String::as_str));
         keys.retain(|key| name::is_valid_key(key));
         keys
     }

@@ -63,10 +63,6 @@ impl<'a> Past<'a> {
         self.status.is_some_and(KeyStatus::is_from_go)
     }
 
-    fn recorded_base(&self) -> Option<&'a str> {
-        self.written_status()?.base()
-    }
-
     /// Whether the key may have entries of ours.
     pub fn may_be_ours(&self) -> bool {
         match self.listing {
@@ -204,7 +200,8 @@ impl<'a> Past<'a> {
             cut.split(text).is_ok_and(|split| says(&footer_last(split.entries), wanted))
         };
         let container = || live.and_then(|live| cut.split(live).ok()?.container).filter(|_| base.is_empty());
-        let candidates = [self.recorded_base().map(Value::from), live.filter(|_| origin.ours.is_empty()).cloned()];
+        let stored = self.status.and_then(KeyStatus::base).map(Value::from);
+        let candidates = [stored.filter(|_| origin.adopted), live.filter(|_| origin.ours.is_empty()).cloned()];
         candidates
             .into_iter()
             .flatten()

@@ -48,18 +48,13 @@ impl Outcome {
             ..KeyStatus::default()
         });
         let listing = if status.is_adopted() { Self::untouched(past).listing } else { NextListing::Unlisted };
-        let holders =
-            past.record().map(|record| record.holdings.iter().filter(|holding| holding.owner.is_source()).count());
         let status = KeyStatus {
             state: Some(KeyState::Held),
             bytes: Some(count(past.live.map_or(0, Value::len))),
-            sources: holders.map(count),
+            sources: past.record().map(holders),
             ..status
         };
-        for verdict in &mut verdicts {
-            verdict.state = if verdict.fault.is_some() { State::Rejected } else { State::Held };
-            verdict.remark = None;
-        }
+        verdicts.iter_mut().for_each(Verdict::hold);
         Self {
             value: past.live.cloned(),
             listing,
@@ -70,7 +65,13 @@ impl Outcome {
     }
 
     pub fn is_held(&self) -> bool {
-        self.report.as_ref().is_some_and(|report| report.status.state == Some(KeyState::Held))
+        self.report.as_ref().is_some_and(|report| report.status.state == Some(KeyState::Held) && !report.changes)
+    }
+
+    /// Whether the key has a place in the status or the ledger once this is written.
+    pub fn is_managed(&self) -> bool {
+        !matches!(self.listing, NextListing::Unlisted)
+            || self.report.as_ref().is_some_and(|report| report.on_write != OnWrite::IsReleased)
     }
 
     pub fn size(&self, key: &str) -> Room {
@@ -94,6 +95,18 @@ impl KeyReport {
     pub(super) fn new(status: KeyStatus, on_write: OnWrite) -> Self {
         Self { status, changes: false, undoes: false, warning: None, on_write }
     }
+}
+
+impl Verdict {
+    pub(super) fn hold(&mut self) {
+        self.state = if self.fault.is_some() { State::Rejected } else { State::Held };
+        self.remark = None;
+    }
+}
+
+/// How many fragments have entries in a key.
+pub fn holders(record: &Record) -> u32 {
+    count(record.holdings.iter().filter(|holding| holding.owner.is_source()).count())
 }
 
 pub fn count(count: usize) -> u32 {

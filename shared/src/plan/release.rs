@@ -7,7 +7,7 @@ use super::{
     route::Fragment,
 };
 use crate::{
-    api::{DeletionPolicy, ForeignEntries, KeySettings},
+    api::{DeletionPolicy, ForeignEntries, KeySettings, KeyState, KeyStatus},
     ledger::Owner,
     strategy::{Cut, Position, says},
 };
@@ -72,5 +72,7 @@ pub fn to_base(past: &Past<'_>, cut: &Cut, origin: &Origin<'_>) -> Outcome {
 
 /// The status keeps the key, and so its base, until the release is written.
 fn released(past: &Past<'_>) -> Option<KeyReport> {
-    stored_status(past).map(|status| KeyReport::new(status, OnWrite::IsReleased))
+    // Whatever held the key before, nothing holds it now.
+    let status = KeyStatus { state: Some(KeyState::Merged), ..stored_status(past)? };
+    Some(KeyReport::new(status, OnWrite::IsReleased))
 }

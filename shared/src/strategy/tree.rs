@@ -57,22 +57,39 @@ impl PathRule {
         hasher.finish()
     }
 
-    fn field<'a>(&self, node: &'a Node, name: &str) -> Option<&'a Node> {
-        match (node.child(name), &node.shape) {
-            (None, Shape::Map(members)) if self.ignore_case => {
-                let name = name.to_lowercase();
-                members.iter().find(|member| member.key.text.to_lowercase() == name).map(|member| &member.value)
+    /// Refuses an item with two spellings of one identity field, since a consumer may read the one that we do not.
+    fn check_spelling(&self, item: &Node) -> Result<(), Fault> {
+        for steps in self.identity.iter().filter(|_| self.ignore_case) {
+            let mut node = Some(item);
+            for step in steps {
+                if let Some(second) = node.and_then(|node| spellings(node, step).nth(1)) {
+                    let detail = format_args!("the field {step:?} is given twice, in different case");
+                    return Err(Fault::new(Reason::Syntax, detail).at(second.line));
+                }
+                node = node.and_then(|node| self.field(node, step));
             }
-            (child, _) => child.map(|(_, child)| child),
         }
+        Ok(())
     }
+
+    fn field<'a>(&self, node: &'a Node, name: &str) -> Option<&'a Node> {
+        let in_any_case = || spellings(node, name).next().filter(|_| self.ignore_case).map(|member| &member.value);
+        node.child(name).map(|(_, child)| child).or_else(in_any_case)
+    }
+}
+
+/// The members of a map whose key is `name` in any case. Upper case also folds the long s, as Go's decoder does.
+fn spellings<'a>(node: &'a Node, name: &str) -> impl Iterator<Item = &'a Member> + use<'a> {
+    let fold = |text: &str| text.to_uppercase().to_lowercase();
+    let (members, name) = (if let Shape::Map(members) = &node.shape { &**members } else { &[] }, fold(name));
+    members.iter().filter(move |member| fold(&member.key.text) == name)
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
     /// Give latent entries too.
     Live,
-    /// Stop when there are too many entries.
+    /// Refuse what is ambiguous, and stop when there are too many entries.
     Fragment,
 }
 
@@ -92,7 +109,7 @@ pub fn split(documents: Vec<Node>, json: bool, paths: &[PathRule], purpose: Purp
             }
         }
         if !document.is_empty() {
-            splitter.visit(&document, &Path::default(), document.line, 0, &rules);
+            splitter.visit(&document, &Path::default(), document.line, 0, &rules)?;
         }
     }
     Ok(splitter.split)
@@ -105,7 +122,7 @@ struct Splitter {
 
 impl Splitter {
     /// `rules` are those whose first `depth` steps match `path`.
-    fn visit(&mut self, node: &Node, path: &Path, line: u32, depth: usize, rules: &[&PathRule]) {
+    fn visit(&mut self, node: &Node, path: &Path, line: u32, depth: usize, rules: &[&PathRule]) -> Result<(), Fault> {
         let rule = rules.iter().find(|rule| rule.steps.len() == depth);
         let vacancy = |shape| leaf(path, Role::Vacancy, Node::new(line, shape), line);
         let mut latent = |shape| {
@@ -126,13 +143,15 @@ impl Splitter {
                         rule.steps.get(depth).is_some_and(|step| step == "*" || **step == *member.key.text)
                     };
                     let rules: Vec<_> = rules.iter().copied().filter(follows).collect();
-                    self.visit(&member.value, &path.join(&member.key, member.line), member.line, depth + 1, &rules);
+                    self.visit(&member.value, &path.join(&member.key, member.line), member.line, depth + 1, &rules)?;
                 }
             }
             Shape::List(items) if !whole && !items.is_empty() => {
                 latent(Shape::List([].into()));
                 let rule = rule.filter(|rule| !rule.identity.is_empty());
                 for item in items.iter() {
+                    rule.filter(|_| self.purpose == Purpose::Fragment)
+                        .map_or(Ok(()), |rule| rule.check_spelling(item))?;
                     self.push(|| {
                         let entry = leaf(path, Role::Item { has_identity: rule.is_some() }, item.clone(), item.line);
                         // Without an identity, an item is still known again after a Go program has respelled it.
@@ -144,6 +163,7 @@ impl Splitter {
             Shape::Map(_) | Shape::List(_) if !whole => self.push(|| vacancy(node.shape.clone())),
             _ => self.push(|| leaf(path, Role::Value, node.clone(), line)),
         }
+        Ok(())
     }
 
     fn push(&mut self, entry: impl FnOnce() -> Entry) {
