@@ -1,0 +1,120 @@
+- name: a whole-value failure is laid on each fragment that causes it
+  steps:
+  - key: {strategy: Yaml, jsonSchema: "{additionalProperties: false, properties: {l: {items: {type: integer}}}}"}
+    sources: {a: "l: [1]", b: "l:\n- 2\n- two", c: "l: [3]\n\nm: 1", d: "\n\n\nl: [two]", e: "l: [4]"}
+    is: "l:\n- 1\n- 4\n"
+    verdicts: {b: "Rejected Schema line 3: *", c: "Rejected Schema line 3: *\"m\"*", d: "Rejected Schema line 4: *"}
+- name: a list that grows too long is laid on the newcomer
+  steps:
+  - {key: {strategy: Yaml, jsonSchema: "maxItems: 2"}, sources: {m: "[1]", p: "[2]"}, is: "- 1\n- 2\n"}
+  - {sources: {a: "[3]"}, verdicts: {a: "Rejected Schema with this fragment*"}}
+  - {sources: {p: ~}, is: "- 3\n- 1\n"}
+- name: fragments that are only valid together are accepted together
+  steps:
+  - {key: {strategy: Yaml, jsonSchema: "required: [p, q]"}, sources: {a: "p: 1", b: "q: 1"}, is: "p: 1\nq: 1\n"}
+  - {sources: {a: "r: 1"}, verdicts: {a: Stale Schema*}}
+  - {sources: {b: "p: 2\nq: 2"}, is: "r: 1\np: 2\nq: 2\n"}
+- name: a failure that no fragment causes holds the key
+  steps:
+  - {key: {strategy: Yaml}, live: "- f\n", sources: {a: "[1]"}, is: "- f\n- 1\n"}
+  - {key: {strategy: Yaml, jsonSchema: "items: {type: integer}"}, faults: ["k: Schema: the base: line 1: *"], ready: Unknown*Stalled}
+  - {key: {strategy: Yaml, jsonSchema: "minItems: 5"}, faults: ["k: Schema: the merged value*"], ready: Unknown*Stalled}
+- name: entries that fail a new whole-value schema go
+  steps:
+  - {key: {strategy: Yaml}, sources: {a: "[1]", b: "[two]"}, is: "- 1\n- two\n"}
+  - {key: {strategy: Yaml, jsonSchema: "items: {type: integer}"}, is: "- 1\n", verdicts: {b: "Rejected Schema line 1*"}}
+- name: an empty value passes the schema
+  steps:
+  - {key: {jsonSchema: "{type: array, minItems: 1}"}, sources: {a: "# note\n"}, is: "# note\n"}
+  - {key: {strategy: Yaml, jsonSchema: "{type: array, minItems: 1}"}, sources: {a: "[1]"}, is: "- 1\n"}
+  - {sources: {a: ""}, is: "[]\n"}
+- name: schemas see plain scalars as Kubernetes does
+  steps:
+  - key: {strategy: Yaml, fragment: {jsonSchema: "items: {type: string}"}}
+    sources: {a: "['no', 1.2.3]", b: "[no]", c: "[1_000]"}
+    is: "- 'no'\n- 1.2.3\n"
+    verdicts: {b: Rejected Schema*, c: Rejected Schema*}
+- name: a draft-07 schema may use $defs
+  steps:
+  - key:
+      strategy: Yaml
+      jsonSchema: '{"$schema": "http://json-schema.org/draft-07/schema#", "items": {"$ref": "#/$defs/n"}, "$defs": {"n": {"type": "integer"}}}'
+    sources: {a: "[1]", b: "[one]"}
+    is: "- 1\n"
+    verdicts: {b: Rejected Schema*}
+- name: a fragment's schema reads it as YAML under every strategy
+  steps:
+  - {key: {onInvalid: Drop, fragment: &list {jsonSchema: "items: {type: integer}"}}, sources: {a: "- 1\n", b: "- 2\n\n- p\n"}, is: "- 1\n", verdicts: &third {b: "Rejected Schema line 3*"}}
+  - {key: {strategy: Lines, fragment: *list}, verdicts: *third}
+  - {key: {strategy: Copy, fragment: *list}, verdicts: *third}
+- name: maxBytes spares exempt namespaces
+  steps:
+  - key: {strategy: Lines, fragment: {maxBytes: 4, exemptNamespaces: [c], rules: [{rule: "size(self) == 1"}]}}
+    sources: {a: "1234", b: "12345", c: "6\n7\n8\n"}
+    is: "1234\n6\n7\n8\n"
+    verdicts: {b: "Rejected TooLarge 5 bytes*"}
+- name: a rule with each cites the line and gives its message
+  steps:
+  - key:
+      strategy: Yaml
+      fragment: {rules: [{each: /l, rule: "self.g.all(g, g.startsWith(source.namespace + ':'))", message: use your prefix}]}
+    sources: {a: "l: [{g: ['a:1']}]", b: "l:\n- g: ['b:1']\n- g: ['a:1']", c: "m: 1", d: "l:\n- h: 1", e: "l: 1", f: "l:\n  p: {g: [q]}"}
+    is: "l:\n- g:\n  - 'a:1'\nm: 1\n"
+    verdicts:
+      b: "Rejected Rule line 3: use your prefix"
+      d: "Rejected Rule line 2: the field \"g\" is missing*"
+      e: "Rejected Rule line 1: expected a list or a map*"
+      f: "Rejected Rule line 2: use your prefix"
+- name: self is the text, the lines or the tree, and source says whose it is
+  steps:
+  - key: {fragment: {rules: [{rule: "self.trim().lowerAscii() == 'p: 1' && source.name + source.key == 'partk'"}]}}
+    sources: {a: "P: 1\n"}
+    is: "P: 1\n"
+  - {key: {strategy: Lines, fragment: {rules: [{rule: "self == ['P: 1'] && self[0].split(':')[0].matches('^P$')"}]}}}
+  - {key: {strategy: Yaml, fragment: {rules: [{rule: "self.P + 1 == 2 && self.P < 1.5 && has(self.P) && type(self) == map"}]}}}
+- name: a rule reads namespace labels, and holds the key while they are not known
+  steps:
+  - key: {strategy: Lines, fragment: {rules: [{each: "", rule: "self == source.namespaceLabels['team']"}]}}
+    namespaces: {a: {team: red}, b: {team: blue}}
+    sources: {a: red, b: "blue\n\nred"}
+    is: "red\n"
+    verdicts: {b: "Rejected Rule line 3: failed rule*"}
+  - {namespaces: {a: false}, faults: ["k: Incomplete*"], ready: Unknown*}
+- name: kept entries go when a check says no, and stay when a rule cannot be evaluated
+  steps:
+  - {key: {strategy: Yaml}, sources: {a: "[{v: 1}]", b: "[{v: 2}]", c: "[{w: 3}]"}, is: "- v: 1\n- v: 2\n- w: 3\n"}
+  - key: {strategy: Yaml, fragment: {rules: [{each: "", rule: "self.v == 1"}]}}
+    is: "- v: 1\n- w: 3\n"
+    verdicts: {b: Rejected Rule*, c: Stale Rule*}
+  - {sources: {a: "[{v: 5}]", b: "", c: ""}, is: "- v: 1\n", verdicts: {a: Stale Rule*}}
+- name: a runaway rule rejects, also behind an or
+  steps:
+  - key: {strategy: Yaml, fragment: {rules: [{rule: "self.all(a, self.all(b, self.all(c, self.all(d, self.all(e, self.all(f, true)))))) || true"}]}}
+    sources: {a: "[0]", b: "[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20]"}
+    is: "- 0\n"
+    verdicts: {b: "Rejected Rule*more than 100000 steps*"}
+- name: a broken MergeTarget holds the key and blames no source
+  steps:
+  - {sources: {a: "p\n"}, is: "p\n"}
+  - {sources: {a: "q\n"}, key: {jsonSchema: "{"}, faults: ["k: InvalidSettings: jsonSchema: line 1*"], ready: &stalled Unknown partialUpdate Stalled}
+  - {key: {jsonSchema: "type: lisst"}, faults: ["k: InvalidSettings: jsonSchema*"], ready: *stalled}
+  - {key: {jsonSchema: "$ref: https://schemas.invalid/s.json"}, faults: ["*must point inside the schema*"], ready: *stalled}
+  - {key: {jsonSchema: "$ref: file:///no/such/schema.json"}, faults: ["*must point inside the schema*"], ready: *stalled}
+  - {key: {fragment: {jsonSchema: "pattern: '(a)\\1'"}}, faults: ["k: InvalidSettings: fragment.jsonSchema*"], ready: *stalled}
+  - {key: {fragment: {rules: [{rule: "self =="}]}}, faults: ["*fragment.rules[0]: column*"], ready: *stalled}
+  - {key: {fragment: {rules: [{rule: "true || self.beginsWith('p')"}]}}, faults: ["*unknown function \"beginsWith\""], ready: *stalled}
+  - {key: {fragment: {rules: [{rule: "this == 1"}]}}, faults: ["*unknown variable*"], ready: *stalled}
+  - {key: {fragment: {rules: [{rule: "source.team == 1"}]}}, faults: ["*source has no*"], ready: *stalled}
+  - {key: {strategy: Yaml, init: "["}, faults: ["k: InvalidSettings: init: line 1*"], ready: *stalled}
+  - {key: {foreignEntries: Keep}, faults: ["k: InvalidSettings*"], ready: *stalled}
+  - {key: {stratgy: Yaml}, faults: ["InvalidSettings: spec.data.k.stratgy: unknown field"], ready: False invalidSpec Stalled}
+  - {key: {}, is: "q\n"}
+- name: a schema that refers to itself for ever does not stop the planner
+  steps:
+  - {key: {jsonSchema: '{"allOf": [{"$ref": "#"}]}'}, sources: {a: "p\n"}, is: "p\n"}
+- name: minSources holds the key while too few objects would be in it
+  steps:
+  - {key: {strategy: Yaml, minSources: 2}, sources: {a: "[1]", b: "["}, verdicts: {b: Rejected*}, faults: &few ["k: MinSources*"], ready: Unknown*}
+  - {sources: {b: "[2]"}, is: "- 1\n- 2\n"}
+  - {sources: {a: "[3]", b: "["}, is: "- 3\n- 2\n", verdicts: {b: Stale*}}
+  - {sources: {b: ~}, faults: *few, ready: Unknown partialUpdate}

@@ -1,0 +1,13 @@
+//! The planner as its front ends use it, against a cluster in memory.
+
+// Helpers of tests may panic as tests do.
+#![allow(clippy::unwrap_used)]
+
+mod cases;
+mod documents;
+mod generate;
+mod histories;
+mod invariants;
+mod ledger;
+mod limits;
+mod world;
