@@ -1,0 +1,50 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: platform
+---
+apiVersion: config.cmmc.k8s.cash.app/v1beta1
+kind: MergeTarget
+metadata:
+  name: aws-auth
+  namespace: platform
+spec:
+  target: kube-system/aws-auth
+  data:
+    mapRoles:
+      strategy: Yaml
+      # The authenticator ignores the case of an ARN and lets the last duplicate win, so each role gets one owner.
+      paths:
+        - path: ""
+          identity: [rolearn]
+          ignoreCase: true
+      fragment:
+        # The authenticator ignores the case of field names too: without this, "Groups" would slip past the rule.
+        jsonSchema: |
+          type: array
+          items:
+            type: object
+            required: [rolearn, username, groups]
+            additionalProperties: false
+            properties:
+              rolearn: {type: string}
+              username: {type: string}
+              groups: {type: array, items: {type: string}}
+        rules:
+          - each: ""
+            rule: "(self.groups + [self.username]).all(n, n.startsWith('tenant:' + source.namespace + ':'))"
+            message: username and groups must start with tenant:<your namespace>
+---
+apiVersion: config.cmmc.k8s.cash.app/v1beta1
+kind: MergeSource
+metadata:
+  name: team-roles
+  namespace: platform
+spec:
+  selector:
+    merge-into: aws-auth
+  source:
+    data: mapRoles
+  target:
+    name: aws-auth
+    data: mapRoles

@@ -1,0 +1,153 @@
+//! `render`: the targets that some manifests give, with no cluster.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cmmc_shared::{
+    name::Name,
+    object::Object,
+    plan::{Block, Plan},
+    report,
+};
+use serde::Serialize;
+
+use super::Outcome;
+use crate::{
+    error::{Error, Result},
+    load::{
+        Origin, World,
+        files::{Files, Manifest, Manifests},
+    },
+    output::{
+        self, Finding, Page,
+        data::{self, Syntax},
+        value::{self, Secrets, Shown},
+    },
+};
+
+/// Print the targets that some manifests give, with no cluster
+///
+/// A target among the files is taken as the live state, so the output can be the next run's input. Problems go to
+/// stderr and make the exit code 1. A preview knows neither the controller's flags nor its rights.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, mut_arg("paths", |paths| paths.required(true)))]
+pub struct Render {
+    #[command(flatten)]
+    files: Files,
+    /// Print only the value of this key, as it is
+    #[arg(long, conflicts_with = "output")]
+    key: Option<String>,
+    /// YAML documents, or a JSON List
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
+    output: Syntax,
+    #[command(flatten)]
+    secrets: Secrets,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  # The targets that a folder of manifests gives
+  kubectl cmmc render -f manifests/ -R
+
+  # One value, from the output of another tool
+  kubectl kustomize prod | kubectl cmmc render -f - --key mapRoles
+
+  # Start from what the cluster holds now
+  kubectl get cm -n kube-system aws-auth -o yaml |
+    kubectl cmmc render -f manifests/ -f -";
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct List {
+    api_version: &'static str,
+    kind: &'static str,
+    items: Vec<Shown>,
+}
+
+impl Render {
+    pub fn run(self, namespace: &str) -> Result<Outcome> {
+        let manifests = self.files.read(namespace)?;
+        let mut world = manifests.world();
+        if world.catalog.merge_targets.is_empty() && world.catalog.merge_sources.is_empty() {
+            output::warn(&world.warnings);
+            return Err(Error::new(
+                "there is no MergeTarget in these files",
+                "pass it and its MergeSources with -f too; -R reads the folders within a folder",
+            ));
+        }
+        // In the order of the files, so that the first of two MergeTargets gets the target, as with `kubectl apply`.
+        let names = manifests.items.iter().filter_map(|item| match item {
+            Manifest::MergeTarget(merge_target) => Some(merge_target.name()),
+            _ => None,
+        });
+        let plans = world.settle(&names.collect::<Vec<_>>());
+
+        let ids: BTreeSet<_> = plans.values().filter_map(|plan| plan.target.as_ref()).collect();
+        let printed = self.print(&ids.into_iter().filter_map(|id| world.object(id)).collect::<Vec<_>>());
+        let outcome = tell(&manifests, &world, &plans);
+        printed.map(|()| outcome)
+    }
+
+    fn print(&self, targets: &[&Object]) -> Result<()> {
+        if let Some(key) = &self.key {
+            return self.print_key(targets, key);
+        }
+        let items: Vec<_> = targets.iter().map(|target| self.secrets.object(target)).collect();
+        match self.output {
+            Syntax::Json => data::print(Syntax::Json, &List { api_version: "v1", kind: "List", items }),
+            Syntax::Yaml => data::print_documents(&items),
+        }
+    }
+
+    fn print_key(&self, targets: &[&Object], key: &str) -> Result<()> {
+        let found = targets.iter().filter_map(|target| Some((target.id().name, self.secrets.value(target, key)?)));
+        match found.collect::<Vec<_>>().as_slice() {
+            [(_, value)] => value::print_raw(value),
+            [] => Err(Error::new(format!("no target has the key {key:?}"), "leave out --key to see what they hold")
+                .suggest(key, targets.iter().flat_map(|target| target.data.keys()))),
+            [(first, _), (second, _), ..] => Err(Error::new(
+                format!("both {first} and {second} have the key {key:?}"),
+                "pass the files of one MergeTarget, or pick the value from -o json",
+            )),
+        }
+    }
+}
+
+/// Says on stderr what is wrong, and what else kept a target from changing.
+fn tell(manifests: &Manifests, world: &World, plans: &BTreeMap<Name, Plan>) -> Outcome {
+    let mut warnings = world.warnings.clone();
+    let mut findings: Vec<_> = (world.catalog.active_sources())
+        .filter_map(|each| Some(Finding::of_merge_source(&each.name(), &report::source_fault(&world.catalog, each)?)))
+        .collect();
+    for (name, plan) in plans {
+        findings.extend(world.findings(name, plan));
+        if let Some(block @ (Block::Absent | Block::Suspended)) = &plan.block {
+            warnings.push(format!("MergeTarget {name} writes nothing: {block}"));
+        }
+        for verdict in &plan.verdicts {
+            let remark = verdict.remark.iter();
+            warnings.extend(remark.map(|remark| format!("{}, key {}: {remark}", verdict.object.name, verdict.key)));
+        }
+    }
+    output::warn(&warnings);
+
+    let mut page = Page::new();
+    for finding in &findings {
+        match manifests.origin(finding.kind.as_deref().unwrap_or_default(), &finding.source) {
+            Some(origin) => finding.write_at(&mut page, &origin.file, line_in(origin, finding)),
+            // A target that feeds another is in no file.
+            None => finding.write(&mut page),
+        }
+    }
+    page.eprint();
+    if findings.is_empty() { Outcome::Fine } else { Outcome::Problems }
+}
+
+fn line_in(origin: &Origin, finding: &Finding) -> u32 {
+    match (&finding.source_key, &finding.key) {
+        (Some(source_key), _) => origin.line_of_value(source_key, finding.line),
+        // Such a message starts with the field that it is about, if there is one.
+        (None, Some(key)) => origin.line_of(&format!("spec.data.{key}.{}", finding.message)),
+        (None, None) if finding.message.contains(": ") => origin.line_of(&finding.message),
+        (None, None) => origin.line_of("spec.target"),
+    }
+}

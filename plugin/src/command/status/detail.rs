@@ -1,0 +1,213 @@
+//! The report on one MergeTarget. Keys and problems come from a fresh plan, or from the stored status where the user
+//! may not read all of the plan's inputs.
+
+use std::{slice, sync::Arc};
+
+use cmmc_shared::{
+    api::{KeyState, KeyStatus, MergeSource, MergeTarget, Strategy},
+    plan::{Plan, Write},
+    problem::Reason,
+    report,
+};
+use serde::Serialize;
+
+use super::{
+    events::{self, Event},
+    summary::{self, Summary, Verdict},
+};
+use crate::{
+    connect::Cluster,
+    error::Result,
+    load::{self, World},
+    output::{self, Finding, Page, Table, Text, Tone},
+};
+
+const SHOWN_PROBLEMS: usize = 10;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Detail {
+    #[serde(flatten)]
+    summary: Summary,
+    keys: Vec<Key>,
+    merge_sources: Vec<Source>,
+    events: Vec<Event>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Key {
+    #[serde(rename = "key")]
+    name: String,
+    strategy: Strategy,
+    state: Option<KeyState>,
+    /// Whether a change to the value waits to be written.
+    pending: bool,
+    sources: Option<u32>,
+    bytes: Option<u32>,
+}
+
+#[derive(Serialize)]
+struct Source {
+    name: String,
+    key: String,
+    selector: String,
+    /// How many objects it selects, if that is known.
+    selected: Option<usize>,
+}
+
+impl Detail {
+    pub async fn load(cluster: &Cluster, merge_target: &Arc<MergeTarget>) -> Result<Self> {
+        let chosen = slice::from_ref(merge_target);
+        let (world, events) =
+            futures::try_join!(load::cluster::world(cluster, chosen), events::recent(cluster, merge_target))?;
+        let name = merge_target.name();
+        let plan = Some(world.plan(merge_target)).filter(load::is_complete);
+        let mut summary = Summary::of(merge_target);
+        let mut warnings = world.warnings.clone();
+        warnings.extend(events.is_none().then(|| format!("you may not list Events in {}", name.namespace)));
+        warnings.extend(summary.is_undated().then(|| summary::UNDATED.into()));
+
+        let keys = if let Some(plan) = &plan {
+            refresh(&mut summary, &world, merge_target, plan);
+            plan.keys.iter().map(|(key, report)| Key::of(merge_target, key, &report.status, report.changes)).collect()
+        } else {
+            warnings.push("keys and problems are shown as the controller last recorded them".into());
+            let current = merge_target.status.iter().filter(|_| summary.verdict != Verdict::Unseen);
+            current.flat_map(|it| &it.data).map(|(key, status)| Key::of(merge_target, key, status, false)).collect()
+        };
+        let sources = world.catalog.sources_of(&name);
+        let faults = sources.iter().filter_map(|each| {
+            // One that does not decode is already the problem of the key that it holds.
+            let fault = report::source_fault(&world.catalog, each).filter(|fault| fault.reason == "unknownKey")?;
+            Some(Finding::of_merge_source(&each.name(), &fault))
+        });
+        summary.problems.extend(faults);
+        summary.problem_count = summary.problem_count.map(|count| count.max(summary.problems.len()));
+        let merge_sources = sources.into_iter().map(|each| Source::of(&world, each, plan.is_some())).collect();
+        Ok(Self { summary, keys, merge_sources, events: events.unwrap_or_default(), warnings })
+    }
+
+    pub fn page(&self, wide: bool) -> Page {
+        let mut page = Page::new();
+        self.write_verdict(&mut page);
+        if !self.keys.is_empty() {
+            page.heading("Keys");
+            Table::of(&self.keys)
+                .column("KEY", |key| &key.name)
+                .column("STATE", Key::state)
+                .column("STRATEGY", |key| key.strategy.to_string())
+                .column("SOURCES", |key| key.sources)
+                .column("BYTES", |key| key.bytes)
+                .write_section(&mut page);
+        }
+        page.heading("MergeSources");
+        if self.merge_sources.is_empty() {
+            page.line(&"  None that names this MergeTarget was found.".into());
+        } else {
+            Table::of(&self.merge_sources)
+                .column("NAME", |source| &source.name)
+                .column("KEY", |source| &source.key)
+                .column("OBJECTS", |source| source.selected)
+                .column("SELECTOR", |source| if source.selector.is_empty() { "<all>" } else { &source.selector })
+                .write_section(&mut page);
+        }
+        self.write_problems(&mut page, if wide { usize::MAX } else { SHOWN_PROBLEMS });
+        if !self.events.is_empty() {
+            page.heading("Events");
+            let tone = |event: &Event| if event.type_ == "Warning" { Tone::Warn } else { Tone::Plain };
+            Table::of(&self.events)
+                .column("AGE", |event| output::age(event.time.as_ref()))
+                .column("TYPE", |event| tone(event).paint(&event.type_))
+                .column("REASON", |event| &event.reason)
+                .column("MESSAGE", |event| &event.message)
+                .write_section(&mut page);
+        }
+        page
+    }
+
+    fn write_verdict(&self, page: &mut Page) {
+        let Summary { namespace, name, target, target_kind, verdict, message, problems, .. } = &self.summary;
+        let subject = Tone::Strong.paint(format_args!("{namespace}/{name}"));
+        let title = verdict.tone().mark(verdict).then(": ").then(subject).then(format!(" → {target_kind} {target}"));
+        page.hanging(&Text::default(), &title);
+        let held = self.keys.iter().filter(|key| key.state == Some(KeyState::Held)).count();
+        // The controller's message would repeat the problems below.
+        let message = match verdict {
+            Verdict::Held if held > 0 && !problems.is_empty() => {
+                &format!("{} will not change until the problems below are solved.", output::count(held, "key"))
+            }
+            _ => message,
+        };
+        page.hanging(&"  ".into(), &message.into());
+        if matches!(verdict, Verdict::Unseen | Verdict::Deleting) {
+            let hint = "if this lasts, see whether the controller runs: `kubectl get pods -n cmmc-system`";
+            page.hanging(&Text::from("  ").then(Tone::Hint.paint("hint: ")), &hint.into());
+        }
+    }
+
+    fn write_problems(&self, page: &mut Page, limit: usize) {
+        let Summary { namespace, name, problems, problem_count, .. } = &self.summary;
+        if problems.is_empty() {
+            return;
+        }
+        page.heading("Problems");
+        problems.iter().take(limit).for_each(|finding| finding.write(page));
+        let more = problem_count.unwrap_or(0).saturating_sub(problems.len().min(limit));
+        if more > 0 {
+            let rest = format!("and {more} more: `kubectl cmmc sources {namespace}/{name} --problems`");
+            page.hanging(&"  ".into(), &rest.into());
+        }
+    }
+}
+
+/// Takes the problems and counts from the plan. An edit of a fragment changes no generation, so only the plan can
+/// tell that a verdict is older than that edit.
+fn refresh(summary: &mut Summary, world: &World, merge_target: &MergeTarget, plan: &Plan) {
+    let findings = world.findings(&merge_target.name(), plan);
+    let is_at_rest = matches!(summary.verdict, Verdict::Ready | Verdict::Degraded | Verdict::Held);
+    // The controller has limits of its own, such as its rights, that no plan here can find.
+    let is_foreseeable = merge_target
+        .status
+        .iter()
+        .flat_map(|it| &it.problems)
+        .all(|it| !matches!(it.reason, Reason::Incomplete | Reason::Forbidden));
+    if !is_foreseeable && summary.verdict != Verdict::Unseen {
+        return;
+    }
+    let differs = plan.write != Write::Nothing || summary.problem_count.is_some_and(|count| count != findings.len());
+    if is_at_rest && differs && !summary.is_undated() {
+        summary.verdict = Verdict::Unseen;
+        summary.ready = false;
+        summary.message = "No controller has seen the latest change to its sources or its target yet.".into();
+    }
+    summary.sources = Some(plan.keys.values().filter_map(|key| key.status.sources).sum());
+    summary.problem_count = Some(findings.len());
+    summary.problems = findings;
+}
+
+impl Key {
+    fn of(merge_target: &MergeTarget, key: &str, status: &KeyStatus, pending: bool) -> Self {
+        let strategy = merge_target.settings(key).map_or(status.strategy, |(_, settings)| settings.strategy);
+        Self { name: key.into(), strategy, state: status.state, pending, sources: status.sources, bytes: status.bytes }
+    }
+
+    fn state(&self) -> Text {
+        match self.state {
+            _ if self.pending => Tone::Warn.paint("Pending"),
+            Some(state) => state.into(),
+            None => Tone::Faint.paint("-"),
+        }
+    }
+}
+
+impl Source {
+    fn of(world: &World, merge_source: &Arc<MergeSource>, is_complete: bool) -> Self {
+        Self {
+            name: merge_source.name().to_string(),
+            key: merge_source.spec.target.data.clone(),
+            selector: merge_source.selector().to_string(),
+            selected: is_complete.then(|| world.catalog.feed(merge_source).members.len()),
+        }
+    }
+}

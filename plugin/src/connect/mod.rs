@@ -1,0 +1,94 @@
+//! kubectl's connection flags, and the cluster that they lead to.
+
+mod kubeconfig;
+mod request;
+
+use std::{path::PathBuf, time::Duration};
+
+use cmmc_shared::name::Name;
+pub use request::{Cluster, Failure, Query, Resource};
+
+use crate::error::{Error, Result, root_cause};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Connection, as in kubectl", next_display_order = 200)]
+pub struct Connection {
+    /// The namespace to look in
+    #[arg(short, long, global = true, value_parser = namespace)]
+    pub namespace: Option<String>,
+    /// The kubeconfig file
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+    /// The kubeconfig's cluster to use
+    #[arg(long, global = true, value_name = "NAME")]
+    cluster: Option<String>,
+    /// The kubeconfig's user to use
+    #[arg(long, global = true, value_name = "NAME")]
+    user: Option<String>,
+    /// The address of the API server
+    #[arg(short, long, global = true, value_name = "URL")]
+    server: Option<String>,
+    /// A bearer token
+    #[arg(long, global = true)]
+    token: Option<String>,
+    /// The user to act as
+    #[arg(long = "as", global = true, value_name = "USER")]
+    as_user: Option<String>,
+    /// A group to act as; may be repeated
+    #[arg(long, global = true, value_name = "GROUP", requires = "as_user")]
+    as_group: Vec<String>,
+    /// The UID to act as
+    #[arg(long, global = true, value_name = "UID", requires = "as_user")]
+    as_uid: Option<String>,
+    /// How long to wait for each request; 0 is for ever
+    #[arg(long, global = true, value_name = "TIME", default_value = "30s", value_parser = duration)]
+    request_timeout: Duration,
+    /// The certificate of the server's authority
+    #[arg(long, global = true, value_name = "FILE")]
+    certificate_authority: Option<String>,
+    /// The client's certificate
+    #[arg(long, global = true, value_name = "FILE")]
+    client_certificate: Option<String>,
+    /// The client's key
+    #[arg(long, global = true, value_name = "FILE")]
+    client_key: Option<String>,
+    /// The name that the server's certificate must have
+    #[arg(long, global = true, value_name = "NAME")]
+    tls_server_name: Option<String>,
+    /// Do not check the server's certificate
+    #[arg(long, global = true, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", hide_possible_values = true)]
+    insecure_skip_tls_verify: Option<bool>,
+}
+
+impl Connection {
+    /// Sends no request yet, but may run the kubeconfig's credential program.
+    pub fn open(&self) -> Result<Cluster> {
+        let mut config = kubeconfig::resolve(self)?;
+        // The client would retry an overloaded server for minutes, and its answer would never be shown.
+        config.default_retry = false;
+        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+        let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
+        let client = kube::Client::try_from(config).map_err(|error| match error {
+            kube::Error::Auth(error) => Failure::Credentials(request::credentials_cause(&error)).into(),
+            error => Error::new(
+                format!("cannot set up a connection to {server}: {}", root_cause(&error)),
+                "check the certificates and the proxy in your kubeconfig",
+            ),
+        })?;
+        Ok(Cluster { client, server, namespace, deadline: Some(self.request_timeout).filter(|time| !time.is_zero()) })
+    }
+}
+
+fn namespace(text: &str) -> Result<String, &'static str> {
+    Name::parse("any", text).map(|_| text.to_owned()).map_err(|_| "a namespace has lower-case letters, digits and -")
+}
+
+/// As kubectl reads it: a bare number is seconds.
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().map(Duration::from_secs);
+    seconds.or_else(|_| humantime::parse_duration(text)).map_err(|_| "write a time such as 500ms, 10s or 2m")
+}

@@ -1,0 +1,188 @@
+//! Requests to the API server. Each has a deadline, and each failure has words for a person.
+
+use std::time::Duration;
+
+use cmmc_shared::{
+    api::API_VERSION,
+    name::{Kind, Name},
+};
+use kube::{
+    Client,
+    api::{GetParams, ListParams},
+    client::AuthError,
+    core::Request,
+};
+use serde_json::Value;
+
+use crate::error::{Error, Result, first_line, root_cause};
+
+const PAGE: u32 = 500;
+
+pub struct Cluster {
+    pub(super) client: Client,
+    pub(super) server: String,
+    pub(super) deadline: Option<Duration>,
+    /// From `-n`, or else the context.
+    pub namespace: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resource {
+    MergeTargets,
+    MergeSources,
+    Objects(Kind),
+    Namespaces,
+    Events,
+}
+
+impl Resource {
+    fn request(self, namespace: Option<&str>) -> Request {
+        let ours = format!("/apis/{API_VERSION}");
+        let (root, plural) = match self {
+            Self::MergeTargets => (ours.as_str(), "mergetargets"),
+            Self::MergeSources => (ours.as_str(), "mergesources"),
+            Self::Objects(Kind::ConfigMap) => ("/api/v1", "configmaps"),
+            Self::Objects(Kind::Secret) => ("/api/v1", "secrets"),
+            Self::Namespaces => ("/api/v1", "namespaces"),
+            Self::Events => ("/api/v1", "events"),
+        };
+        Request::new(match namespace {
+            Some(namespace) => format!("{root}/namespaces/{namespace}/{plural}"),
+            None => format!("{root}/{plural}"),
+        })
+    }
+}
+
+/// What to list. The default is everything, in all namespaces.
+#[derive(Clone, Copy, Default)]
+pub struct Query<'a> {
+    pub namespace: Option<&'a str>,
+    pub labels: Option<&'a str>,
+    pub fields: Option<&'a str>,
+    pub metadata_only: bool,
+}
+
+/// Why a request has no answer. A command may go on after `Forbidden`, and say what it could not read.
+#[derive(Debug)]
+pub enum Failure {
+    Forbidden(String),
+    NotFound,
+    BadRequest(String),
+    Credentials(String),
+    Other(Error),
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Forbidden(message) => {
+                Self::new(message, "ask for that right, or name a namespace that you may read with -n")
+            }
+            Failure::NotFound => Self::new(
+                "this cluster does not serve MergeTargets and MergeSources",
+                "install cmmc with `kubectl apply -k deploy`, or choose another --context",
+            ),
+            Failure::BadRequest(message) => Self::new(message, "write a selector as for `kubectl get -l`"),
+            Failure::Credentials(cause) => {
+                Self::new(format!("cannot log in: {cause}"), "renew your credentials, then try `kubectl auth whoami`")
+            }
+            Failure::Other(error) => error,
+        }
+    }
+}
+
+impl Cluster {
+    /// Reads `name` or `namespace/name`, as typed on the command line.
+    pub fn name(&self, typed: &str) -> Result<Name> {
+        Name::parse(typed, &self.namespace)
+            .map_err(|error| Error::new(error.to_string(), "`kubectl cmmc status -A` lists the MergeTargets"))
+    }
+
+    pub async fn get(&self, resource: Resource, name: &Name) -> Result<Option<Value>, Failure> {
+        match self.send(resource.request(Some(&name.namespace)).get(&name.name, &GetParams::default())).await {
+            Err(Failure::NotFound) => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+
+    pub async fn list(&self, resource: Resource, query: Query<'_>) -> Result<Vec<Value>, Failure> {
+        let request = resource.request(query.namespace);
+        let mut params = ListParams::default().limit(PAGE);
+        params.label_selector = query.labels.map(str::to_owned);
+        params.field_selector = query.fields.map(str::to_owned);
+        let mut items = Vec::new();
+        loop {
+            let page = if query.metadata_only { request.list_metadata(&params) } else { request.list(&params) };
+            let Value::Object(mut page) = self.send(page).await? else { return Err(self.not_kubernetes()) };
+            match page.remove("items") {
+                Some(Value::Array(more)) => items.extend(more),
+                Some(Value::Null) => {}
+                _ => return Err(self.not_kubernetes()),
+            }
+            match page.get("metadata").and_then(|metadata| metadata["continue"].as_str()) {
+                None | Some("") => return Ok(items),
+                Some(token) => params.continue_token = Some(token.to_owned()),
+            }
+        }
+    }
+
+    async fn send(
+        &self,
+        request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
+    ) -> Result<Value, Failure> {
+        let request = request.map_err(|error| Failure::BadRequest(root_cause(&error)))?;
+        let deadline = self.deadline.unwrap_or(Duration::MAX);
+        let answer = tokio::time::timeout(deadline, self.client.request(request)).await.map_err(|_| {
+            Failure::Other(Error::new(
+                format!("{} did not answer within {}", self.server, humantime::format_duration(deadline)),
+                "check your network and the cluster, or raise --request-timeout",
+            ))
+        })?;
+        answer.map_err(|error| self.failure(error))
+    }
+
+    fn failure(&self, error: kube::Error) -> Failure {
+        let server = &self.server;
+        match error {
+            kube::Error::Api(status) => match status.code {
+                400 => Failure::BadRequest(first_line(&status.message)),
+                401 => Failure::Credentials(format!("{server} does not accept your credentials")),
+                403 => Failure::Forbidden(first_line(&status.message)),
+                404 => Failure::NotFound,
+                code => Failure::Other(Error::new(
+                    format!("{server} answered {code}: {}", first_line(&status.message)),
+                    "try again in a moment; `kubectl get --raw /readyz` tells how the server is doing",
+                )),
+            },
+            kube::Error::Auth(error) => Failure::Credentials(credentials_cause(&error)),
+            kube::Error::Service(ref error) if let Some(error) = error.downcast_ref::<AuthError>() => {
+                Failure::Credentials(credentials_cause(error))
+            }
+            kube::Error::SerdeError(_) | kube::Error::FromUtf8(_) => self.not_kubernetes(),
+            error => Failure::Other(Error::new(
+                format!("cannot reach {server}: {}", root_cause(&error)),
+                "check that the cluster is up, and that `kubectl config current-context` is the right one",
+            )),
+        }
+    }
+
+    fn not_kubernetes(&self) -> Failure {
+        Failure::Other(Error::new(
+            format!("{} does not answer as a Kubernetes API server does", self.server),
+            "check --server, and any proxy on the way",
+        ))
+    }
+}
+
+/// The client's own words for a failed credential program would dump its command line and its output.
+pub(super) fn credentials_cause(error: &AuthError) -> String {
+    match error {
+        AuthError::AuthExecRun { out, .. } => {
+            let said = String::from_utf8_lossy(&out.stderr);
+            let said = said.lines().rfind(|line| !line.trim().is_empty()).map(|line| format!(": {line}"));
+            format!("the kubeconfig's credential program failed ({}){}", out.status, said.unwrap_or_default())
+        }
+        AuthError::AuthExecStart(cause) => format!("cannot run the kubeconfig's credential program: {cause}"),
+        error => first_line(&error.to_string()),
+    }
+}

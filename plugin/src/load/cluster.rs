@@ -1,0 +1,247 @@
+//! A world from a cluster, in a handful of requests: one list for each kind and selector, and a GET for each target.
+//!
+//! What the user may not read stays unread, and the world's warnings say so.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use cmmc_shared::{
+    api::{MergeSource, MergeTarget},
+    name::{Kind, Name, ObjectRef},
+    object::Object,
+    select::Head,
+};
+use futures::{StreamExt, TryStreamExt, stream, try_join};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::World;
+use crate::{
+    connect::{Cluster, Failure, Query, Resource},
+    error::{Error, Result},
+};
+
+const AT_ONCE: usize = 16;
+
+/// The arguments that say which MergeTargets a command is about.
+#[derive(clap::Args)]
+pub struct Choice {
+    /// A MergeTarget, as name or namespace/name
+    #[arg(conflicts_with_all = ["all_namespaces", "selector"])]
+    pub name: Option<String>,
+    /// Take the MergeTargets of all namespaces
+    #[arg(short = 'A', long)]
+    pub all_namespaces: bool,
+    /// Take only the MergeTargets with these labels, such as team=platform
+    #[arg(short = 'l', long)]
+    selector: Option<String>,
+}
+
+impl Choice {
+    /// None for all.
+    pub fn namespace<'a>(&self, cluster: &'a Cluster) -> Option<&'a str> {
+        (!self.all_namespaces).then_some(&cluster.namespace)
+    }
+
+    pub async fn merge_targets(&self, cluster: &Cluster) -> Result<Vec<Arc<MergeTarget>>> {
+        if let Some(name) = &self.name {
+            return Ok(vec![merge_target(cluster, &cluster.name(name)?).await?]);
+        }
+        let query = Query { namespace: self.namespace(cluster), labels: self.selector.as_deref(), ..Query::default() };
+        Ok(cluster.list(Resource::MergeTargets, query).await?.iter().map(decode_merge_target).collect())
+    }
+}
+
+/// Fails if there is none of that name, and suggests a near one.
+pub async fn merge_target(cluster: &Cluster, name: &Name) -> Result<Arc<MergeTarget>> {
+    if let Some(found) = cluster.get(Resource::MergeTargets, name).await? {
+        return Ok(decode_merge_target(&found));
+    }
+    // This also tells a missing MergeTarget from a missing CRD.
+    let query = Query { metadata_only: true, ..Query::default() };
+    let others =
+        list_visible(cluster, Resource::MergeTargets, query, &[&name.namespace].map(|own| &**own).into()).await?;
+    let others: Vec<_> = others.items.iter().map(|item| Name::of(&metadata(item))).collect();
+    let nearest = others
+        .iter()
+        .min_by_key(|other| (strsim::damerau_levenshtein(&other.name, &name.name), other.namespace != name.namespace));
+    let error =
+        Error::new(format!("MergeTarget {name} does not exist"), "`kubectl cmmc status -A` lists those that do");
+    Err(match nearest {
+        Some(other) => error.suggest(&format!("{}/{}", other.namespace, name.name), [other.to_string()]),
+        None => error,
+    })
+}
+
+/// All that the plans of these MergeTargets need.
+pub async fn world(cluster: &Cluster, chosen: &[Arc<MergeTarget>]) -> Result<World> {
+    let mut world = resources(cluster, chosen).await?;
+    read_objects(cluster, &mut world, chosen).await?;
+    Ok(world)
+}
+
+/// The MergeTargets, MergeSources and namespaces.
+pub async fn resources(cluster: &Cluster, chosen: &[Arc<MergeTarget>]) -> Result<World> {
+    let (near, nowhere) = (near(cluster, chosen), BTreeSet::new());
+    let (merge_targets, merge_sources, namespaces) = try_join!(
+        list_visible(cluster, Resource::MergeTargets, Query::default(), &near),
+        list_visible(cluster, Resource::MergeSources, Query::default(), &near),
+        list_visible(cluster, Resource::Namespaces, Query { metadata_only: true, ..Query::default() }, &nowhere),
+    )?;
+    let mut world = World::default();
+    let all = merge_targets.items.iter().map(decode_merge_target).chain(chosen.iter().cloned());
+    world.catalog.merge_targets.extend(all.map(|each| (each.name(), each)));
+    let all = merge_sources.items.iter().map(|item| MergeSource::decode(metadata(item), item));
+    world.catalog.merge_sources.extend(all.map(|each| (each.name(), Arc::new(each))));
+    for meta in namespaces.items.iter().map(metadata) {
+        world.catalog.namespaces.insert(meta.name.unwrap_or_default().into(), meta.labels.iter().flatten().collect());
+    }
+    world.warnings.extend(merge_targets.shortfall("MergeTargets"));
+    if let Some(warning) = merge_sources.shortfall("MergeSources") {
+        world.warnings.push(warning);
+        world.obscured.extend(chosen.iter().map(|each| each.name()));
+    }
+    Ok(world)
+}
+
+/// Adds the targets of these MergeTargets, and what their MergeSources in `world` select.
+pub async fn read_objects(cluster: &Cluster, world: &mut World, chosen: &[Arc<MergeTarget>]) -> Result<()> {
+    read_sources(cluster, world, chosen).await?;
+    read_each(cluster, world, chosen.iter().filter_map(|each| each.target().ok()).collect()).await?;
+    if chosen.iter().any(|each| needs_other_targets(world, each)) {
+        let query = Query { metadata_only: true, ..Query::default() };
+        let all = list_visible(cluster, Resource::Objects(Kind::ConfigMap), query, &BTreeSet::new()).await?;
+        for meta in all.items.iter().map(metadata) {
+            let (id, head) = (ObjectRef { kind: Kind::ConfigMap, name: Name::of(&meta) }, Head::of(&meta));
+            if head.marks().managed_by.is_some() {
+                world.catalog.objects.entry(id).or_insert(head);
+            }
+        }
+    }
+    let snapshots: Vec<_> = chosen.iter().map(|each| world.catalog.snapshot(each)).collect();
+    if snapshots.iter().flat_map(|each| &each.feeds).any(|feed| !feed.unknown_namespaces.is_empty()) {
+        world.warnings.push("you may not list namespaces, whose labels decide what is selected".into());
+    }
+    let former = snapshots.into_iter().filter(|each| each.releasing).filter_map(|each| each.target.ok());
+    read_each(cluster, world, former.collect()).await
+}
+
+async fn read_sources(cluster: &Cluster, world: &mut World, chosen: &[Arc<MergeTarget>]) -> Result<()> {
+    let selectors_of = |merge_target: &MergeTarget| -> Vec<(Kind, String)> {
+        let sources = world.catalog.sources_of(&merge_target.name()).into_iter();
+        let readable = sources.filter(|source| source.spec.undecodable.is_none());
+        readable.map(|source| (source.source_kind(), source.selector().to_string())).collect()
+    };
+    let wanted: Vec<_> = chosen.iter().map(|each| (each.name(), selectors_of(each))).collect();
+    let distinct: BTreeSet<_> = wanted.iter().flat_map(|(_, selectors)| selectors).collect();
+    let near = &near(cluster, chosen);
+    let list = |selector @ (kind, labels): &'_ (Kind, String)| {
+        let (selector, resource, labels) = (selector.clone(), Resource::Objects(*kind), labels.clone());
+        async move {
+            let query = Query { labels: Some(&labels), ..Query::default() };
+            match list_visible(cluster, resource, query, near).await {
+                // The controller matches in process, so it takes selectors that the API server does not.
+                Err(Failure::BadRequest(_)) => list_visible(cluster, resource, Query::default(), near).await,
+                listed => listed,
+            }
+            .map(|listed| (selector, listed))
+        }
+    };
+    let lists: Vec<_> = stream::iter(distinct).map(list).buffered(AT_ONCE).try_collect().await?;
+    for (selector, listed) in lists {
+        if let Some(warning) = listed.shortfall(&format!("{}s", selector.0)) {
+            let fed = wanted.iter().filter(|(_, selectors)| selectors.contains(&selector));
+            world.obscured.extend(fed.map(|(name, _)| name.clone()));
+            if !world.warnings.contains(&warning) {
+                world.warnings.push(warning);
+            }
+        }
+        for item in listed.items {
+            world.insert(decode_object(selector.0, item)?);
+        }
+    }
+    Ok(())
+}
+
+/// A GET for each object that is still unread.
+pub async fn read_each(cluster: &Cluster, world: &mut World, mut ids: BTreeSet<ObjectRef>) -> Result<()> {
+    ids.retain(|id| !world.bodies.contains_key(id));
+    let get = async |id: ObjectRef| (cluster.get(Resource::Objects(id.kind), &id.name).await, id);
+    let mut answers = stream::iter(ids).map(get).buffered(AT_ONCE);
+    while let Some((answer, id)) = answers.next().await {
+        match answer {
+            Ok(Some(item)) => world.insert(decode_object(id.kind, item)?),
+            Ok(None) => world.remove(&id),
+            Err(Failure::Forbidden(_)) => world.warnings.push(format!("you may not read {} {}", id.kind, id.name)),
+            Err(failure) => return Err(failure.into()),
+        }
+    }
+    Ok(())
+}
+
+/// A cycle runs through other targets, and only an annotation tells where the Go controller last wrote.
+fn needs_other_targets(world: &World, merge_target: &Arc<MergeTarget>) -> bool {
+    let owner = |id: &ObjectRef| world.catalog.objects.get(id)?.marks().managed_by.as_ref();
+    let snapshot = world.catalog.snapshot(merge_target);
+    let is_chained = snapshot.feeds.iter().flat_map(|feed| &feed.members).any(|member| owner(&member.id).is_some());
+    let may_have_moved = merge_target.status.as_ref().is_some_and(|it| it.target.is_none() && !it.data.is_empty())
+        && merge_target.target().ok().as_ref().and_then(owner) != Some(&merge_target.name());
+    is_chained || may_have_moved
+}
+
+/// The namespaces to try for a user who may not list across the cluster.
+fn near<'a>(cluster: &'a Cluster, chosen: &'a [Arc<MergeTarget>]) -> BTreeSet<&'a str> {
+    chosen.iter().filter_map(|each| each.metadata.namespace.as_deref()).chain([&*cluster.namespace]).collect()
+}
+
+struct Listed {
+    items: Vec<Value>,
+    /// The namespaces that could be read, unless all could.
+    only: Option<Vec<String>>,
+}
+
+impl Listed {
+    fn shortfall(&self, what: &str) -> Option<String> {
+        Some(match self.only.as_deref()? {
+            [] => format!("you may not list {what}"),
+            only => format!("you may not list {what} in all namespaces; only those in {} are known", only.join(", ")),
+        })
+    }
+}
+
+async fn list_visible(
+    cluster: &Cluster,
+    resource: Resource,
+    query: Query<'_>,
+    near: &BTreeSet<&str>,
+) -> Result<Listed, Failure> {
+    match cluster.list(resource, query).await {
+        Err(Failure::Forbidden(_)) => {}
+        answer => return answer.map(|items| Listed { items, only: None }),
+    }
+    let (mut items, mut only) = (Vec::new(), Vec::new());
+    for namespace in near {
+        match cluster.list(resource, Query { namespace: Some(namespace), ..query }).await {
+            Err(Failure::Forbidden(_)) => {}
+            answer => {
+                items.extend(answer?);
+                only.push((*namespace).to_owned());
+            }
+        }
+    }
+    Ok(Listed { items, only: Some(only) })
+}
+
+fn metadata(item: &Value) -> ObjectMeta {
+    ObjectMeta::deserialize(&item["metadata"]).unwrap_or_default()
+}
+
+fn decode_merge_target(item: &Value) -> Arc<MergeTarget> {
+    Arc::new(MergeTarget::decode(metadata(item), item))
+}
+
+fn decode_object(kind: Kind, item: Value) -> Result<Object> {
+    Object::deserialize_as(kind, item).map_err(|error| {
+        Error::new(format!("the server sent a {kind} that cannot be read: {error}"), "check any proxy on the way")
+    })
+}

@@ -1,0 +1,80 @@
+//! The inputs of plans, read from a cluster or from files into one [`World`].
+
+pub mod cluster;
+pub mod files;
+mod origin;
+mod settle;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use cmmc_shared::{
+    api::MergeTarget,
+    name::{Name, ObjectRef},
+    object::Object,
+    plan::{self, Block, Plan, Verdict},
+    problem::{Fault, Reason},
+    select::{Body, Catalog, Head},
+};
+pub use origin::Origin;
+
+use crate::output::Finding;
+
+#[derive(Clone, Default)]
+pub struct World {
+    pub catalog: Catalog,
+    /// An object that is not here is unread.
+    bodies: BTreeMap<ObjectRef, Body>,
+    /// The MergeTargets that may have inputs which the user cannot even list.
+    obscured: Vec<Name>,
+    /// What the user should know about this view, such as what could not be read.
+    pub warnings: Vec<String>,
+}
+
+impl World {
+    pub fn insert(&mut self, object: Object) {
+        self.catalog.objects.insert(object.id(), Head::of(&object.metadata));
+        self.bodies.insert(object.id(), Body::Read(Arc::new(object)));
+    }
+
+    /// Records that the object does not exist.
+    pub fn remove(&mut self, id: &ObjectRef) {
+        self.catalog.objects.remove(id);
+        self.bodies.insert(id.clone(), Body::Missing);
+    }
+
+    pub fn object(&self, id: &ObjectRef) -> Option<&Object> {
+        self.bodies.get(id)?.object()
+    }
+
+    /// What the controller would do next. Whatever depends on an unread input is held as `Incomplete`.
+    pub fn plan(&self, merge_target: &Arc<MergeTarget>) -> Plan {
+        let body = |id: &ObjectRef| self.bodies.get(id).cloned().unwrap_or(Body::Unread);
+        let mut snapshot = self.catalog.snapshot(merge_target);
+        snapshot.live = if self.obscured.contains(&merge_target.name()) {
+            Body::Refused(Fault::new(Reason::Incomplete, "not all of its sources could be listed"))
+        } else {
+            snapshot.target.as_ref().map_or(Body::Unread, body)
+        };
+        for member in snapshot.feeds.iter_mut().flat_map(|feed| &mut feed.members) {
+            member.body = body(&member.id);
+        }
+        plan::plan(&snapshot)
+    }
+
+    /// A plan's problems in the controller's order: the whole target's, the keys', the fragments'.
+    pub fn findings(&self, merge_target: &Name, plan: &Plan) -> Vec<Finding> {
+        let whole = plan.block.as_ref().and_then(Block::fault).map(|fault| (String::new(), fault));
+        let own =
+            whole.iter().chain(&plan.faults).map(|(key, fault)| Finding::of_merge_target(merge_target, key, fault));
+        own.chain(plan.verdicts.iter().filter_map(|verdict| self.finding(verdict))).collect()
+    }
+
+    pub fn finding(&self, verdict: &Verdict) -> Option<Finding> {
+        Finding::of_fragment(verdict, self.object(&verdict.object))
+    }
+}
+
+/// Whether the plan had all of its inputs. If not, it tells of the user's rights and not of the cluster.
+pub fn is_complete(plan: &Plan) -> bool {
+    plan.problems().iter().all(|problem| problem.reason != Reason::Incomplete)
+}

@@ -1,0 +1,62 @@
+//! Lines for a person, gathered and then written at once.
+
+use std::{env, fmt::Write as _, io};
+
+use super::{Text, Tone, write};
+use crate::error::Result;
+
+/// Text in a column narrower than this reads worse than a line that runs over.
+const MIN_COLUMN: usize = 24;
+
+pub struct Page {
+    text: String,
+    /// None in a pipe, where a message stays on one line for `grep`.
+    width: Option<usize>,
+}
+
+impl Page {
+    pub fn new() -> Self {
+        let terminal = terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
+        let asked = env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+        Self { text: String::new(), width: asked.or(terminal).filter(|width| *width > 0) }
+    }
+
+    pub fn unwrapped() -> Self {
+        Self { text: String::new(), width: None }
+    }
+
+    pub fn line(&mut self, line: &Text) {
+        let _ = writeln!(self.text, "{line}");
+    }
+
+    /// An empty line, unless the page is empty.
+    pub fn gap(&mut self) {
+        if !self.text.is_empty() {
+            self.text.push('\n');
+        }
+    }
+
+    pub fn heading(&mut self, title: &str) {
+        self.gap();
+        self.line(&Tone::Strong.paint(title));
+    }
+
+    /// `lead`, then `body` wrapped in the column that is left.
+    pub fn hanging(&mut self, lead: &Text, body: &Text) {
+        let room = self.width.map(|width| width.saturating_sub(lead.width())).filter(|room| *room >= MIN_COLUMN);
+        let mut lead = lead.clone();
+        for line in room.map_or_else(|| vec![body.clone()], |room| body.wrap(room)) {
+            let _ = writeln!(self.text, "{lead}{line}");
+            lead = " ".repeat(lead.width()).into();
+        }
+    }
+
+    pub fn print(self) -> Result<()> {
+        write(anstream::stdout().lock(), self.text.as_bytes())
+    }
+
+    pub fn eprint(self) {
+        // There is nowhere left to say that this failed.
+        let _ = write(anstream::stderr().lock(), self.text.as_bytes());
+    }
+}

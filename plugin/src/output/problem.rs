@@ -1,0 +1,122 @@
+//! A problem as it is told to whoever can fix it: object, key, line, cause and remedy.
+
+use cmmc_shared::{
+    api::Problem,
+    name::Name,
+    object::Object,
+    plan::Verdict,
+    problem::{Fault, State, shorten},
+    report::SourceFault,
+};
+use serde::Serialize;
+
+use super::{Page, Text, Tone, value};
+
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Finding {
+    /// The kind of the object to fix, where that is known.
+    pub kind: Option<String>,
+    /// That object, as `namespace/name`.
+    pub source: String,
+    /// The key of the target.
+    pub key: Option<String>,
+    /// The key of the object.
+    pub source_key: Option<String>,
+    /// The line in that key's text.
+    pub line: Option<u32>,
+    pub reason: String,
+    pub message: String,
+    pub remedy: &'static str,
+    #[serde(skip)]
+    excerpt: Option<String>,
+    #[serde(skip)]
+    is_kept: bool,
+}
+
+impl Finding {
+    /// A problem of a whole MergeTarget, or of one of its keys.
+    pub fn of_merge_target(name: &Name, key: &str, fault: &Fault) -> Self {
+        Self {
+            kind: Some("MergeTarget".into()),
+            source: name.to_string(),
+            key: Some(key.to_owned()).filter(|key| !key.is_empty()),
+            reason: fault.reason.to_string(),
+            message: fault.to_string(),
+            remedy: fault.reason.remedy(),
+            ..Self::default()
+        }
+    }
+
+    /// None if nothing is wrong with the fragment.
+    pub fn of_fragment(verdict: &Verdict, object: Option<&Object>) -> Option<Self> {
+        let fault = verdict.fault.as_ref()?;
+        Some(Self {
+            kind: Some(verdict.object.kind.to_string()),
+            source_key: Some(verdict.source_key.clone()),
+            line: fault.line,
+            excerpt: object.zip(fault.line).and_then(|(object, line)| value::line(object, &verdict.source_key, line)),
+            is_kept: verdict.state == State::Stale,
+            ..Self::of_merge_target(&verdict.object.name, &verdict.key, fault)
+        })
+    }
+
+    pub fn of_merge_source(name: &Name, fault: &SourceFault) -> Self {
+        Self {
+            kind: Some("MergeSource".into()),
+            source: name.to_string(),
+            reason: fault.reason.into(),
+            message: fault.message.clone(),
+            remedy: match fault.reason {
+                "targetNotFound" => "add that MergeTarget, or correct spec.target.name",
+                "unknownKey" => cmmc_shared::problem::Reason::UnknownKey.remedy(),
+                _ => cmmc_shared::problem::Reason::InvalidSettings.remedy(),
+            },
+            ..Self::default()
+        }
+    }
+
+    /// A problem as the controller stored it in a MergeTarget's status.
+    pub fn of_stored(merge_target: &Name, problem: &Problem) -> Self {
+        let whole = Self::of_merge_target(merge_target, &problem.key, &Fault::new(problem.reason, ""));
+        let whole = Self { message: problem.message.clone(), ..whole };
+        match &problem.source {
+            Some(source) => Self { kind: None, source: source.clone(), ..whole },
+            None => whole,
+        }
+    }
+
+    /// An indented block, for a report.
+    pub fn write(&self, page: &mut Page) {
+        page.hanging(&"  ".into(), &Tone::Bad.mark(&self.reason).then(": ").then(self.subject()));
+        page.hanging(&"    ".into(), &Text::from(&self.message));
+        self.write_advice(page, self.line);
+    }
+
+    /// As a compiler does: all that identifies it is on one line, which starts with the place in a file.
+    pub fn write_at(&self, page: &mut Page, file: &str, line: u32) {
+        let lead = Tone::Strong.paint(format_args!("{file}:{line}: ")).then(Tone::Bad.paint(&self.reason));
+        page.line(&lead.then(": ").then(self.subject()).then(": ").then(&self.message));
+        self.write_advice(page, Some(line));
+    }
+
+    fn subject(&self) -> Text {
+        let kind = self.kind.as_ref().map(|kind| format!("{kind} ")).unwrap_or_default();
+        let key = match (&self.source_key, &self.key) {
+            (Some(own), Some(key)) if own != key => format!(", key {own} (into {key})"),
+            (_, Some(key)) => format!(", key {key}"),
+            (_, None) => String::new(),
+        };
+        Text::from(kind).then(Tone::Strong.paint(&self.source)).then(key)
+    }
+
+    fn write_advice(&self, page: &mut Page, line: Option<u32>) {
+        if let Some((line, excerpt)) = line.zip(self.excerpt.as_ref()) {
+            page.line(&Tone::Faint.paint(format_args!("    {line} | ")).then(shorten(excerpt, 68)));
+        }
+        if self.is_kept {
+            page.hanging(&"    ".into(), &Tone::Faint.paint("Its last accepted entries stay in the target."));
+        }
+        page.hanging(&Text::from("    ").then(Tone::Hint.paint("hint: ")), &self.remedy.into());
+    }
+}

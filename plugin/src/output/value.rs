@@ -1,0 +1,98 @@
+//! The one way by which an object's content reaches the output, so the one place that masks Secrets.
+
+use std::io::{self, IsTerminal};
+
+use cmmc_shared::{
+    name::Kind,
+    object::{Object, Value},
+    problem::printable,
+};
+
+use super::write;
+use crate::error::Result;
+
+/// An object that may be printed.
+#[derive(serde::Serialize)]
+#[serde(untagged)]
+pub enum Shown {
+    Whole(Object),
+    /// The masks stand in `data` and are not base64, so that applying them fails and overwrites nothing.
+    Masked(serde_json::Value),
+}
+
+#[derive(Clone, Copy, clap::Args)]
+pub struct Secrets {
+    /// Print the values of Secrets, which are otherwise masked
+    #[arg(long)]
+    show_secrets: bool,
+}
+
+impl Secrets {
+    fn hides(self, object: &Object) -> bool {
+        object.kind == Kind::Secret && !self.show_secrets
+    }
+
+    pub fn object(self, object: &Object) -> Shown {
+        let mut shown = object.clone();
+        shown.metadata.managed_fields = None;
+        if !self.hides(object) {
+            return Shown::Whole(shown);
+        }
+        // `kubectl apply` keeps a copy of the data here.
+        shown.metadata.annotations.iter_mut().for_each(|all| drop(all.remove(LAST_APPLIED)));
+        let mut shown = serde_json::json!(shown);
+        shown["data"] = object.data.iter().map(|(key, value)| (key.clone(), mask(value))).collect();
+        Shown::Masked(shown)
+    }
+
+    pub fn value(self, object: &Object, key: &str) -> Option<Value> {
+        let value = object.data.get(key)?;
+        Some(if self.hides(object) { format!("{}\n", mask(value)).as_str().into() } else { value.clone() })
+    }
+}
+
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+fn mask(value: &Value) -> String {
+    format!("*** ({} bytes; see --show-secrets)", value.len())
+}
+
+/// A line of a value, counted from 1, to quote under a problem. Those of a Secret are never quoted.
+pub(super) fn line(object: &Object, key: &str, line: u32) -> Option<String> {
+    let text = object.data.get(key).filter(|_| object.kind != Kind::Secret)?.text()?;
+    let line = text.lines().nth(usize::try_from(line).ok()?.checked_sub(1)?)?;
+    Some(line.trim_end().to_owned()).filter(|line| !line.is_empty())
+}
+
+/// Prints the exact bytes, except that a terminal gets control characters spelled out.
+pub fn print_raw(value: &Value) -> Result<()> {
+    if !io::stdout().is_terminal() {
+        return write(io::stdout().lock(), value.bytes());
+    }
+    let spell = |line: &str| line.split('\t').map(printable).collect::<Vec<_>>().join("\t") + "\n";
+    write(io::stdout().lock(), String::from_utf8_lossy(value.bytes()).lines().map(spell).collect::<String>().as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_secret_shows_its_values_only_when_asked_to() {
+        let metadata = json!({"name": "s", "annotations": {LAST_APPLIED: "hunter2"}});
+        let secret = json!({"kind": "Secret", "metadata": metadata, "stringData": {"k": "hunter2"}});
+        let secret: Object = serde_json::from_value(secret).unwrap();
+        let (hidden, asked) = (Secrets { show_secrets: false }, Secrets { show_secrets: true });
+
+        let masked = json!(hidden.object(&secret));
+        assert_eq!(masked["data"], json!({"k": "*** (7 bytes; see --show-secrets)"}));
+        assert!(!masked.to_string().contains("hunter2"));
+        assert_eq!(hidden.value(&secret, "k"), Some("*** (7 bytes; see --show-secrets)\n".into()));
+        assert_eq!(line(&secret, "k", 1), None);
+
+        assert_eq!(json!(asked.object(&secret))["data"]["k"], "aHVudGVyMg==");
+        assert_eq!(asked.value(&secret, "k"), Some("hunter2".into()));
+    }
+}
