@@ -147,7 +147,9 @@ fn line_in(origin: &Origin, finding: &Finding) -> u32 {
         (Some(source_key), _) => origin.line_of_value(source_key, finding.line),
         // Such a message starts with the field that it is about, if there is one.
         (None, Some(key)) => origin.line_of(&format!("spec.data.{key}.{}", finding.message)),
-        (None, None) if finding.message.contains(": ") => origin.line_of(&finding.message),
+        (None, None) if finding.message.starts_with("spec.") || finding.message.ends_with("unknown field") => {
+            origin.line_of(&finding.message)
+        }
         (None, None) => origin.line_of("spec.target"),
     }
 }

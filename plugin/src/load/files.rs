@@ -187,9 +187,11 @@ impl Manifests {
     }
 }
 
-/// What is in our group but none of our kinds is a typo, and must not pass as unrelated.
+/// A typo in the version or kind of an object that matters must not make it pass as unrelated.
 fn is_relevant(origin: &Origin, version: &str, kind: &str) -> Result<bool> {
     const OURS: [&str; 2] = ["MergeTarget", "MergeSource"];
+    const CORE: [&str; 3] = ["ConfigMap", "Secret", "Namespace"];
+    let is_near = |core: &str| strsim::damerau_levenshtein(&core.to_lowercase(), &kind.to_lowercase()) <= 2;
     match (version == API_VERSION, OURS.contains(&kind)) {
         (true, true) => Ok(true),
         (true, false) => Err(Error::new(
@@ -201,7 +203,14 @@ fn is_relevant(origin: &Origin, version: &str, kind: &str) -> Result<bool> {
             format!("{}: {version:?} is not the apiVersion of a {kind}", origin.cite("apiVersion")),
             format!("write {API_VERSION}"),
         )),
-        (false, false) => Ok(version == "v1" && matches!(kind, "ConfigMap" | "Secret" | "Namespace")),
+        (false, false) if version.contains('/') => Ok(false),
+        (false, false) => match CORE.into_iter().find(|core| is_near(core)) {
+            Some(core) if (version, kind) != ("v1", core) => Err(Error::new(
+                format!("{}: Kubernetes has no kind {kind:?} in {version:?}", origin.cite("kind")),
+                format!("write apiVersion: v1 and kind: {core}"),
+            )),
+            core => Ok(core.is_some()),
+        },
     }
 }
 

@@ -5,7 +5,7 @@ use cmmc_shared::{
     name::Name,
     object::Object,
     plan::Verdict,
-    problem::{Fault, State, shorten},
+    problem::{Fault, Reason, State, shorten},
     report::SourceFault,
 };
 use serde::Serialize;
@@ -43,7 +43,11 @@ impl Finding {
             key: Some(key.to_owned()).filter(|key| !key.is_empty()),
             reason: fault.reason.to_string(),
             message: fault.to_string(),
-            remedy: fault.reason.remedy(),
+            remedy: match fault.reason {
+                Reason::Conflict if key.is_empty() => "move these keys to that MergeTarget, or name another target",
+                Reason::Forbidden if key.is_empty() => "give the controller a target that it may write",
+                reason => reason.remedy(),
+            },
             ..Self::default()
         }
     }
@@ -69,8 +73,8 @@ impl Finding {
             message: fault.message.clone(),
             remedy: match fault.reason {
                 "targetNotFound" => "add that MergeTarget, or correct spec.target.name",
-                "unknownKey" => cmmc_shared::problem::Reason::UnknownKey.remedy(),
-                _ => cmmc_shared::problem::Reason::InvalidSettings.remedy(),
+                "unknownKey" => Reason::UnknownKey.remedy(),
+                _ => Reason::InvalidSettings.remedy(),
             },
             ..Self::default()
         }
@@ -96,7 +100,9 @@ impl Finding {
     /// As a compiler does: all that identifies it is on one line, which starts with the place in a file.
     pub fn write_at(&self, page: &mut Page, file: &str, line: u32) {
         let lead = Tone::Strong.paint(format_args!("{file}:{line}: ")).then(Tone::Bad.paint(&self.reason));
-        page.line(&lead.then(": ").then(self.subject()).then(": ").then(&self.message));
+        // The message then starts with a line that is not the file's.
+        let joint = if self.line.is_some() { ", " } else { ": " };
+        page.line(&lead.then(": ").then(self.subject()).then(joint).then(&self.message));
         self.write_advice(page, Some(line));
     }
 

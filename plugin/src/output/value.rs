@@ -15,7 +15,7 @@ use crate::error::Result;
 #[derive(serde::Serialize)]
 #[serde(untagged)]
 pub enum Shown {
-    Whole(Object),
+    Whole(Box<Object>),
     /// The masks stand in `data` and are not base64, so that applying them fails and overwrites nothing.
     Masked(serde_json::Value),
 }
@@ -36,7 +36,7 @@ impl Secrets {
         let mut shown = object.clone();
         shown.metadata.managed_fields = None;
         if !self.hides(object) {
-            return Shown::Whole(shown);
+            return Shown::Whole(shown.into());
         }
         // `kubectl apply` keeps a copy of the data here.
         shown.metadata.annotations.iter_mut().for_each(|all| drop(all.remove(LAST_APPLIED)));

@@ -1,0 +1,69 @@
+//! Files and flags that are wrong. Each gets a place, a cause and a hint.
+
+use insta::assert_snapshot;
+
+use crate::{Folder, PLATFORM, fragment};
+
+/// What `render` says after each edit of a sound file.
+fn after_each(edits: &[(&str, &str)]) -> String {
+    let sound = format!("{PLATFORM}---\n{}", fragment("a", "x: 1"));
+    let run = |(from, to): &(&str, &str)| {
+        let folder = Folder::with(&[("all.yaml", &sound.replacen(from, to, 1))]);
+        let output = folder.command("render -f all.yaml").output().unwrap();
+        format!("# {to:?}: {}\n{}", output.status, String::from_utf8_lossy(&output.stderr))
+    };
+    edits.iter().map(run).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn a_mistake_in_one_of_our_resources_is_a_problem_with_its_line() {
+    assert_snapshot!(after_each(&[
+        ("strategy: Yaml", "stratgy: Yaml"),
+        ("strategy: Yaml", "strategy: YAML"),
+        ("strategy: Yaml", "strategy: Yaml\n      jsonSchema: '{type: 7}'"),
+        ("spec:", "sepc:"),
+        ("{name: t}", "{name: t, namepsace: x}"),
+        ("target: out", "target: a/b/c"),
+        ("selector:", "selectors:"),
+        ("{name: t, data: k}", "{name: other, data: k}"),
+        ("{name: t, data: k}", "{name: t, data: other}"),
+    ]));
+}
+
+#[test]
+fn a_file_that_the_api_server_would_refuse_is_an_error_with_its_line() {
+    assert_snapshot!(after_each(&[
+        ("  target: out", "\ttarget: out"),
+        ("kind: MergeTarget", "kind: MergeTraget"),
+        ("v1beta1", "v1"),
+        ("kind: ConfigMap", "kind: Configmap"),
+        ("{name: t}", "{}"),
+        ("  k: |\n", "  k:\n"),
+        ("labels: {into: t}", "labels: {into: yes}"),
+    ]));
+}
+
+#[test]
+fn a_wrong_command_line_gets_one_line_and_a_hint() {
+    let folder = Folder::with(&[("p.yaml", PLATFORM), ("a.yaml", &fragment("a", "x: 1"))]);
+    let lines = [
+        "render",
+        "render -f missing.yaml",
+        "render -f a.yaml",
+        "render -f . --key K",
+        "render -f . -o wide",
+        "render -f . -n ../x",
+        "stauts",
+        "status one -A",
+        "status --request-timeout soon",
+    ];
+    assert_snapshot!(lines.map(|args| format!("$ {args}\n{}", folder.run(args))).join("\n"));
+}
+
+#[test]
+fn each_help_has_examples() {
+    for args in ["--help", "status --help", "sources --help", "render --help"] {
+        let help = Folder::with(&[]).run(args);
+        assert!(help.starts_with("exit code: 0") && help.contains("Examples:\n  # "), "{help}");
+    }
+}
