@@ -1,0 +1,281 @@
+//! Fills a snapshot with bodies. It answers with a whole snapshot or with an error, never with a part of one.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use cmmc_shared::{
+    api::{MergeSource, MergeTarget},
+    name::{self, Name, ObjectRef},
+    object::Object,
+    problem::{Fault, Reason},
+    select::{Body, Catalog, Feed, Snapshot},
+};
+use futures::{StreamExt as _, TryStreamExt as _, stream};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+
+use super::{Cache, State, Stored, version};
+use crate::client::{Client, Detail, Error, Resource, Result};
+
+const CONCURRENT_READS: usize = 8;
+/// From this many missing bodies on, one labelled list is cheaper than a read of each.
+const LIST_FROM: usize = 32;
+/// An object that changes faster than it can be read must not hold up the others.
+const MAX_ATTEMPTS: usize = 3;
+
+/// The newest version that reads have shown, by resource and namespace.
+type Seen = BTreeMap<(Resource, Arc<str>), u128>;
+
+impl Cache {
+    /// None if there is no such MergeTarget.
+    pub async fn snapshot(&self, client: &Client, name: &Name) -> Result<Option<Snapshot>> {
+        let select =
+            |catalog: &Catalog| catalog.merge_targets.get(name).map(|merge_target| catalog.snapshot(merge_target));
+        let Some(mut snapshot) = self.gather(client, select, |snapshot| &mut snapshot.feeds).await? else {
+            return Ok(None);
+        };
+        if let Ok(target) = &snapshot.target {
+            snapshot.live = self.read_target(client, &snapshot.merge_target, target, snapshot.releasing).await?;
+        }
+        Ok(Some(snapshot))
+    }
+
+    /// None if there is no such MergeSource.
+    pub async fn feed(&self, client: &Client, name: &Name) -> Result<Option<Feed>> {
+        self.gather(
+            client,
+            |catalog| catalog.merge_sources.get(name).map(|source| catalog.feed(source)),
+            std::slice::from_mut,
+        )
+        .await
+    }
+
+    /// A read can be ahead of the watch. Merged with older bodies, it would show a state that never was, such as an
+    /// entry that has left one object and not yet reached another. So the watch catches up, and we select again.
+    async fn gather<T>(
+        &self,
+        client: &Client,
+        select: impl Fn(&Catalog) -> Option<T>,
+        feeds: impl Fn(&mut T) -> &mut [Feed],
+    ) -> Result<Option<T>> {
+        let mut attempt = 0;
+        loop {
+            attempt += 1;
+            let (mut selected, unknown_namespaces) = {
+                let mut state = self.state.lock();
+                if let Some((stream, _)) = state.streams.unlisted() {
+                    return Err(Error::Incomplete(stream.resource.plural()));
+                }
+                let Some(mut selected) = select(&state.catalog) else { return Ok(None) };
+                feeds(&mut selected).iter_mut().for_each(|feed| state.fill(feed));
+                let unknown = state.unknown_namespaces(feeds(&mut selected));
+                (selected, unknown)
+            };
+            if !unknown_namespaces.is_empty() {
+                self.read_namespaces(client, unknown_namespaces).await?;
+                continue;
+            }
+            let mut ahead = Seen::new();
+            let mut is_exact = true;
+            for feed in feeds(&mut selected) {
+                is_exact &= self.read_members(client, feed, &mut ahead).await?;
+            }
+            for ((resource, namespace), version) in ahead {
+                self.reach(resource, &namespace, version).await?;
+            }
+            if is_exact || attempt >= MAX_ATTEMPTS {
+                return Ok(Some(selected));
+            }
+        }
+    }
+
+    /// Reads the bodies that a feed lacks. Returns whether each was at the version that the feed was selected at.
+    async fn read_members(&self, client: &Client, feed: &mut Feed, ahead: &mut Seen) -> Result<bool> {
+        let source = feed.merge_source.clone();
+        let resource = Resource::Objects(source.source_kind());
+        // An earlier feed may have read the same objects a moment ago.
+        let mut wanted = self.state.lock().wanted(feed);
+        if wanted.is_empty() {
+            return Ok(true);
+        }
+        let selector = source.selector();
+        let mut is_exact = true;
+        let mut take = |members: &mut [cmmc_shared::select::Member],
+                        (index, selected_at): (usize, u128),
+                        found: Option<Object>| {
+            let read_at = found.as_ref().map_or(0, |object| version(&object.metadata));
+            if read_at != selected_at {
+                is_exact = false;
+                let newest = ahead.entry((resource, members[index].id.name.namespace.clone())).or_default();
+                // An object that is gone was deleted at some later version.
+                *newest = read_at.max(selected_at + 1).max(*newest);
+            }
+            let still_selected =
+                found.filter(|object| selector.matches(&object.metadata.labels.iter().flatten().collect()));
+            members[index].body =
+                still_selected.map_or(Body::Missing, |object| self.state.lock().keep_source(None, object));
+        };
+
+        let sees_all = self.catalog().policy.namespaces.is_none();
+        if wanted.len() >= LIST_FROM
+            && wanted.len() * 4 >= feed.members.len()
+            && sees_all
+            && source.namespace_selector().is_empty()
+        {
+            let each = |object: Object| {
+                let object = Object { kind: source.source_kind(), ..object };
+                wanted
+                    .remove(&object.id())
+                    .into_iter()
+                    .for_each(|place| take(&mut feed.members, place, Some(object.clone())));
+            };
+            match client.list(resource, "", &selector.to_string(), Detail::Whole, each).await {
+                Err(error) if !error.is_refusal() => return Err(error),
+                _ => {}
+            }
+        }
+        let read = async |(id, place): (ObjectRef, (usize, u128))| {
+            (client.get::<Object>(resource, &id.name, Detail::Whole).await, id, place)
+        };
+        let mut reads = stream::iter(wanted).map(read).buffer_unordered(CONCURRENT_READS);
+        while let Some((result, id, place)) = reads.next().await {
+            match result {
+                Err(error) if error.is_forbidden() => {
+                    let fault = Fault::new(Reason::Forbidden, error);
+                    self.state.lock().bodies.put_refusal(None, &id, place.1.to_string().into(), fault.clone());
+                    feed.members[place.0].body = Body::Refused(fault);
+                }
+                result => take(&mut feed.members, place, result?),
+            }
+        }
+        Ok(is_exact)
+    }
+
+    /// An object can arrive before its namespace does, or outlive it.
+    async fn read_namespaces(&self, client: &Client, names: BTreeSet<Arc<str>>) -> Result<()> {
+        let read = async |name: Arc<str>| {
+            let found: Option<Stored> =
+                client.get(Resource::Namespaces, &Name::new("", &name), Detail::Metadata).await?;
+            let labels = found.iter().flat_map(|stored| stored.metadata.labels.iter().flatten()).collect();
+            self.catalog().namespaces.entry(name).or_insert(labels);
+            Ok(())
+        };
+        stream::iter(names).map(read).buffer_unordered(CONCURRENT_READS).try_collect().await
+    }
+
+    /// A target that is being given up, or that the watch has not shown, is read from the server.
+    async fn read_target(
+        &self,
+        client: &Client,
+        _merge_target: &MergeTarget,
+        id: &ObjectRef,
+        live: bool,
+    ) -> Result<Body> {
+        if !live {
+            let State { catalog, bodies, .. } = &mut *self.state.lock();
+            if let Some(body) = catalog.objects.get(id).and_then(|head| bodies.whole(None, id, &head.version)) {
+                return Ok(body);
+            }
+        }
+        match client.get::<Object>(Resource::Objects(id.kind), &id.name, Detail::Whole).await {
+            Ok(Some(object)) => {
+                let object = Arc::new(object);
+                self.state.lock().bodies.put_whole(None, object.clone());
+                Ok(Body::Read(object))
+            }
+            Ok(None) => Ok(Body::Missing),
+            Err(error) if error.is_forbidden() => Ok(Body::Refused(Fault::new(Reason::Forbidden, error))),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Waits until the watches have shown all that now decides which objects feed this MergeTarget.
+    ///
+    /// Each kind has its own watch. If one lags, a new selector meets old labels, and sources seem to be gone.
+    pub async fn catch_up(&self, client: &Client, name: &Name) -> Result<()> {
+        let namespaces = self.catalog().policy.namespaces.clone().unwrap_or_else(|| [String::new()].into());
+        let await_list = async |resource, selector: &str| {
+            for namespace in &namespaces {
+                let mut newest = 0;
+                match client
+                    .list(resource, namespace, selector, Detail::Metadata, |it: Stored| {
+                        newest = newest.max(version(&it.metadata))
+                    })
+                    .await
+                {
+                    // A selector that the server cannot parse matches nothing.
+                    Err(error) if error.code() == Some(400) => {}
+                    listed => drop(listed?),
+                }
+                self.reach(resource, namespace, newest).await?;
+            }
+            Ok::<_, Error>(())
+        };
+        futures::try_join!(await_list(Resource::MergeSources, ""), await_list(Resource::MergeTargets, ""))?;
+
+        let sources: Vec<Arc<MergeSource>> = self.catalog().sources_of(name).into_iter().cloned().collect();
+        let mut lists: BTreeSet<_> = sources
+            .iter()
+            .map(|source| (Resource::Objects(source.source_kind()), source.selector().to_string()))
+            .collect();
+        if namespaces.contains("") {
+            lists.extend(
+                sources
+                    .iter()
+                    .map(|source| source.namespace_selector())
+                    .filter(|it| !it.is_empty())
+                    .map(|it| (Resource::Namespaces, it.to_string())),
+            );
+        }
+        for (resource, selector) in lists {
+            await_list(resource, &selector).await?;
+        }
+        Ok(())
+    }
+
+    /// Reads a MergeTarget or MergeSource again, after a write to it has shown that ours is old.
+    pub async fn refresh(&self, client: &Client, resource: Resource, of: &ObjectMeta) -> Result<()> {
+        match client.get(resource, &Name::of(of), Detail::Whole).await? {
+            Some(stored) => self.put(resource, stored),
+            None => self.remove(resource, of),
+        }
+        Ok(())
+    }
+}
+
+impl State {
+    fn fill(&mut self, feed: &mut Feed) {
+        let pattern = &feed.merge_source.spec.source.data;
+        for member in feed.members.iter_mut().filter(|member| matches!(member.body, Body::Unread)) {
+            let cached = self
+                .catalog
+                .objects
+                .get(&member.id)
+                .and_then(|head| self.bodies.source(None, &member.id, &head.version, pattern));
+            member.body = cached.unwrap_or(Body::Unread);
+        }
+    }
+
+    /// The members that have to be read, each with its index and its version in the catalog.
+    fn wanted(&mut self, feed: &mut Feed) -> BTreeMap<ObjectRef, (usize, u128)> {
+        self.fill(feed);
+        let version = |id| self.catalog.objects.get(id).map_or(0, |head| super::ordinal(&head.version));
+        let unread = feed.members.iter().enumerate().filter(|(_, member)| matches!(member.body, Body::Unread));
+        unread.map(|(index, member)| (member.id.clone(), (index, version(&member.id)))).collect()
+    }
+
+    fn unknown_namespaces(&self, feeds: &[Feed]) -> BTreeSet<Arc<str>> {
+        let of_members = feeds.iter().flat_map(|feed| &feed.members).filter(|member| member.namespace_labels.is_none());
+        let unknown = of_members
+            .map(|member| &member.id.name.namespace)
+            .chain(feeds.iter().flat_map(|feed| &feed.unknown_namespaces));
+        unknown.filter(|_| self.catalog.policy.namespaces.is_none()).cloned().collect()
+    }
+
+    /// Caches the keys of `object` that some MergeSource takes.
+    fn keep_source(&mut self, account: Option<&Name>, object: Object) -> Body {
+        let patterns: Vec<_> = self.catalog.merge_sources.values().map(|source| &source.spec.source.data).collect();
+        self.bodies.put_source(account, object, |key| patterns.iter().any(|pattern| name::matches(pattern, key)))
+    }
+}

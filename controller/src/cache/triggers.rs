@@ -1,0 +1,184 @@
+//! What has to be reconciled when something changes.
+
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
+
+use cmmc_shared::{
+    api::{MergeSource, MergeTarget},
+    name::{Name, ObjectRef},
+    problem::Reason,
+    select::{Catalog, Head},
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+
+use crate::queue::Queue;
+
+/// Reports wait this long, so that the target is written first and a burst makes one report.
+const REPORT_DELAY: Duration = Duration::from_millis(200);
+
+#[derive(Default)]
+pub struct Queues {
+    pub targets: Queue<Name>,
+    pub sources: Queue<Name>,
+    pub notes: Queue<ObjectRef>,
+    /// Only the leader queues work.
+    is_open: AtomicBool,
+}
+
+/// Whether more than its status and finalizers changed.
+fn is_substantial(old: Option<&ObjectMeta>, new: Option<&ObjectMeta>) -> bool {
+    let essence = |meta: &ObjectMeta| (meta.uid.clone(), meta.generation, meta.deletion_timestamp.is_some());
+    old.map(essence) != new.map(essence)
+}
+
+impl Queues {
+    pub fn open(&self) {
+        self.is_open.store(true, Ordering::Relaxed);
+    }
+
+    fn is_closed(&self) -> bool {
+        !self.is_open.load(Ordering::Relaxed)
+    }
+
+    pub fn add_note(&self, id: ObjectRef) {
+        self.notes.add_after(id, REPORT_DELAY);
+    }
+
+    pub(super) fn add_all(&self, catalog: &Catalog) {
+        if self.is_closed() {
+            return;
+        }
+        // A list does not say what is gone, but the metrics know what was there.
+        let (targets, sources) = (crate::metrics::METRICS.targets.lock(), crate::metrics::METRICS.sources.lock());
+        catalog.merge_targets.keys().chain(targets.keys()).for_each(|name| self.targets.add(name.clone()));
+        catalog
+            .merge_sources
+            .keys()
+            .chain(sources.keys())
+            .for_each(|name| self.sources.add_after(name.clone(), REPORT_DELAY));
+        catalog.active_sources().for_each(|source| self.add_notes_of(catalog, source));
+        let annotated = catalog.objects.iter().filter(|(_, head)| is_annotated(head));
+        annotated.for_each(|(id, _)| self.add_note(id.clone()));
+    }
+
+    pub(super) fn object_changed(&self, catalog: &Catalog, id: &ObjectRef, old: Option<&Head>) {
+        if self.is_closed() {
+            return;
+        }
+        let heads = [old, catalog.objects.get(id)];
+        let heads = || heads.iter().flatten();
+        // Without regard to namespaces' labels, which may be what has changed.
+        for source in catalog.active_sources().filter(|source| source.source_kind() == id.kind) {
+            let selector = source.selector();
+            if heads().any(|head| selector.matches(&head.labels)) {
+                self.sources.add_after(source.name(), REPORT_DELAY);
+                self.add_target_of(source);
+                self.add_note(id.clone());
+            }
+        }
+        if heads().any(|head| is_annotated(head)) {
+            self.add_note(id.clone());
+        }
+        self.add_claimants(catalog, id);
+        let owner = heads().find_map(|head| head.marks().managed_by.as_ref());
+        if owner.is_some() && old.map(|head| &head.labels) != catalog.objects.get(id).map(|head| &head.labels) {
+            self.add_cyclic(catalog);
+        }
+    }
+
+    pub(super) fn namespace_changed(&self, catalog: &Catalog, namespace: &str) {
+        if !self.is_closed() {
+            catalog
+                .objects
+                .keys()
+                .filter(|id| *id.name.namespace == *namespace)
+                .for_each(|id| self.object_changed(catalog, id, None));
+        }
+    }
+
+    pub(super) fn merge_target_changed(
+        &self,
+        catalog: &Catalog,
+        name: &Name,
+        old: Option<&MergeTarget>,
+        new: Option<&MergeTarget>,
+    ) {
+        if self.is_closed() {
+            return;
+        }
+        self.targets.add(name.clone());
+        let gave_up_target = old
+            .and_then(MergeTarget::status_target)
+            .is_some_and(|was| Some(was) != new.and_then(MergeTarget::status_target));
+        if gave_up_target || is_substantial(old.map(|it| &it.metadata), new.map(|it| &it.metadata)) {
+            let targets = old.into_iter().chain(new).flat_map(|it| [it.target().ok(), it.status_target()]);
+            targets.flatten().for_each(|id| self.add_claimants(catalog, &id));
+            for source in catalog.sources_of(name) {
+                self.sources.add_after(source.name(), REPORT_DELAY);
+                self.add_notes_of(catalog, source);
+            }
+            self.add_cyclic(catalog);
+        }
+    }
+
+    pub(super) fn merge_source_changed(
+        &self,
+        catalog: &Catalog,
+        name: &Name,
+        old: Option<&MergeSource>,
+        new: Option<&MergeSource>,
+    ) {
+        if self.is_closed() {
+            return;
+        }
+        if is_substantial(old.map(|it| &it.metadata), new.map(|it| &it.metadata)) {
+            for source in old.into_iter().chain(new) {
+                self.add_target_of(source);
+                self.add_notes_of(catalog, source);
+            }
+            self.add_cyclic(catalog);
+        }
+        self.sources.add_after(name.clone(), REPORT_DELAY);
+    }
+
+    fn add_target_of(&self, source: &MergeSource) {
+        source.merge_target().into_iter().for_each(|name| self.targets.add(name));
+    }
+
+    fn add_notes_of(&self, catalog: &Catalog, source: &MergeSource) {
+        let selection = catalog.selection(source);
+        let selected = catalog.objects.iter().filter(|(id, head)| selection.includes(id, &head.labels) != Some(false));
+        selected.for_each(|(id, _)| self.add_note(id.clone()));
+    }
+
+    /// The MergeTargets that name this object, or used to.
+    fn add_claimants(&self, catalog: &Catalog, id: &ObjectRef) {
+        let mentions = |text: &str| text.ends_with(&*id.name.name);
+        for (name, merge_target) in &catalog.merge_targets {
+            let reported = merge_target.status.as_ref().and_then(|status| status.target.as_deref());
+            if (mentions(&merge_target.spec.target) && merge_target.target().as_ref() == Ok(id))
+                || (reported.is_some_and(mentions) && merge_target.status_target().as_ref() == Some(id))
+            {
+                self.targets.add(name.clone());
+            }
+        }
+    }
+
+    /// A cycle can be broken far from the MergeTargets that report it.
+    fn add_cyclic(&self, catalog: &Catalog) {
+        let is_cyclic = |merge_target: &MergeTarget| {
+            merge_target.status.iter().flat_map(|it| &it.problems).any(|it| it.reason == Reason::Cycle)
+        };
+        catalog
+            .merge_targets
+            .iter()
+            .filter(|(_, it)| is_cyclic(it))
+            .for_each(|(name, _)| self.targets.add(name.clone()));
+    }
+}
+
+fn is_annotated(head: &Head) -> bool {
+    head.marks().watched_by.is_some() || head.marks().status.is_some()
+}

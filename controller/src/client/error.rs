@@ -1,0 +1,75 @@
+//! Why a request failed.
+
+use cmmc_shared::problem::{printable, shorten};
+use kube::core::Status;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{message}")]
+    Status { code: u16, reason: String, message: String },
+    /// No usable answer came. A write may have gone through all the same.
+    #[error("{0}")]
+    Unanswered(String),
+    /// The cache is not complete, or is behind the API server.
+    #[error("waiting for the watch of {0}")]
+    Incomplete(&'static str),
+}
+
+impl Error {
+    /// serde's own message would quote the value, which may be a Secret's.
+    pub fn undecodable(error: &serde_json::Error) -> Self {
+        Self::Unanswered(format!("the API server's answer does not decode, at column {}", error.column()))
+    }
+
+    pub fn code(&self) -> Option<u16> {
+        if let Self::Status { code, .. } = self { Some(*code) } else { None }
+    }
+
+    /// A 404 from something in between, such as a proxy, has no reason, and does not say that the object is gone.
+    pub fn is_not_found(&self) -> bool {
+        matches!(self, Self::Status { reason, .. } if reason == "NotFound")
+    }
+
+    pub fn is_forbidden(&self) -> bool {
+        self.code() == Some(403)
+    }
+
+    /// Whether the request was made from an old view, and may work after reading again.
+    pub fn is_stale(&self) -> bool {
+        self.code() == Some(409)
+    }
+
+    /// For a write that did not find what it was to replace.
+    pub fn into_stale(self) -> Self {
+        Self::Status { code: 409, reason: "Conflict".into(), message: self.to_string() }
+    }
+
+    /// Whether the same request will fail until a person acts.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.code(), Some(400 | 403 | 413 | 422))
+    }
+}
+
+impl From<Box<Status>> for Error {
+    fn from(status: Box<Status>) -> Self {
+        Self::Status {
+            code: status.code,
+            message: printable(&shorten(status.message.trim(), 600)),
+            reason: status.reason,
+        }
+    }
+}
+
+impl From<kube::Error> for Error {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => status.into(),
+            kube::Error::SerdeError(error) => Self::undecodable(&error),
+            error => {
+                let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+                let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+                Self::Unanswered(format!("cannot reach the API server: {}", printable(&cause)))
+            }
+        }
+    }
+}

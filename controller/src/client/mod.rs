@@ -1,0 +1,254 @@
+//! Requests to the API server, each with a deadline, a place in the rate limit and a metric.
+
+mod config;
+mod error;
+mod limit;
+mod resource;
+
+use std::{sync::Arc, time::Duration};
+
+use cmmc_shared::name::Name;
+pub use config::pod_namespace;
+pub use error::Error;
+use futures::{Stream, StreamExt as _};
+use http::Request;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta};
+use kube::{
+    api::{
+        DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, WatchEvent, WatchParams,
+    },
+    core::request,
+};
+pub use limit::Lane;
+use parking_lot::Mutex;
+pub use resource::{Detail, Resource};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use tokio::time::Instant;
+
+use crate::{metrics::METRICS, options::Options};
+
+pub const FIELD_MANAGER: &str = "cmmc";
+/// Small, since a page of metadata can carry a copy of every object in an annotation.
+const PAGE_SIZE: u32 = 100;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone)]
+pub struct Client {
+    shared: Arc<Shared>,
+    lane: Lane,
+}
+
+struct Shared {
+    kube: kube::Client,
+    host: String,
+    timeout: Duration,
+    limit: limit::Limit,
+    /// With an election, the time until which this process is sure to be the leader.
+    mandate: Mutex<Option<Instant>>,
+}
+
+#[derive(Deserialize)]
+pub struct Page<T> {
+    pub metadata: ListMeta,
+    #[serde(default = "Option::default")]
+    items: Option<Vec<T>>,
+}
+
+impl Client {
+    pub async fn connect(options: &Options) -> anyhow::Result<Self> {
+        let mut config = config::load(options.kubeconfig.as_deref()).await?;
+        // Its own retries would outlast every deadline, and hide failures from the queues' backoff.
+        config.default_retry = false;
+        config.headers.push((http::header::USER_AGENT, concat!("cmmc/", env!("CARGO_PKG_VERSION")).parse()?));
+        let shared = Shared {
+            host: config.cluster_url.authority().map(ToString::to_string).unwrap_or_default(),
+            kube: config.try_into().map_err(|error| anyhow::anyhow!("cannot use the kubeconfig: {error}"))?,
+            timeout: options.api.timeout,
+            limit: limit::Limit::new(options.api.qps, options.api.burst.get()),
+            mandate: Mutex::new(options.leader_elect.then(Instant::now)),
+        };
+        Ok(Self { shared: Arc::new(shared), lane: Lane::Foreground })
+    }
+
+    pub fn in_lane(&self, lane: Lane) -> Self {
+        Self { lane, ..self.clone() }
+    }
+
+    pub fn host(&self) -> &str {
+        &self.shared.host
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.shared.timeout
+    }
+
+    /// Lets writes through until `deadline`. Each is checked, since a process that was paused wakes its tasks in any order.
+    pub fn extend_mandate(&self, deadline: Instant) {
+        *self.shared.mandate.lock() = Some(deadline);
+    }
+
+    /// None if there is no such object.
+    pub async fn get<T: DeserializeOwned>(&self, resource: Resource, name: &Name, detail: Detail) -> Result<Option<T>> {
+        let path = resource.path(&name.namespace);
+        let request = match detail {
+            Detail::Whole => path.get(&name.name, &GetParams::default()),
+            Detail::Metadata => path.get_metadata(&name.name, &GetParams::default()),
+        };
+        match self.send(request).await {
+            Err(error) if error.is_not_found() => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    /// Hands over the objects page by page, and returns the version of the list. An empty namespace is all.
+    pub async fn list<T: DeserializeOwned>(
+        &self,
+        resource: Resource,
+        namespace: &str,
+        selector: &str,
+        detail: Detail,
+        mut each: impl FnMut(T),
+    ) -> Result<String> {
+        let path = resource.path(namespace);
+        let mut params = ListParams {
+            label_selector: Some(selector.to_owned()).filter(|it| !it.is_empty()),
+            ..ListParams::default()
+        }
+        .limit(PAGE_SIZE);
+        loop {
+            let request = if detail == Detail::Whole { path.list(&params) } else { path.list_metadata(&params) };
+            let page: Page<T> = self.send(request).await?;
+            page.items.into_iter().flatten().for_each(&mut each);
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(page.metadata.resource_version.unwrap_or_default());
+            }
+        }
+    }
+
+    /// The changes after `version`. The server ends the stream after [`Self::timeout`].
+    pub async fn watch<T: Clone + DeserializeOwned>(
+        &self,
+        resource: Resource,
+        namespace: &str,
+        version: &str,
+        detail: Detail,
+    ) -> Result<impl Stream<Item = Result<WatchEvent<T>>> + use<T>> {
+        let seconds = u32::try_from(self.timeout().as_secs().clamp(1, 290)).unwrap_or(290);
+        let (path, params) = (resource.path(namespace), WatchParams::default().timeout(seconds));
+        let request =
+            if detail == Detail::Whole { path.watch(&params, version) } else { path.watch_metadata(&params, version) };
+        let events = self.call(request, |request| self.shared.kube.request_events(request)).await?;
+        Ok(events.map(|event| event.map_err(Error::from)))
+    }
+
+    pub async fn create<T: DeserializeOwned>(
+        &self,
+        resource: Resource,
+        namespace: &str,
+        object: &impl Serialize,
+    ) -> Result<T> {
+        self.send(resource.path(namespace).create(&post_params(), encode(object)?)).await
+    }
+
+    /// `object` must carry the resourceVersion that it replaces.
+    pub async fn replace<T: DeserializeOwned>(
+        &self,
+        resource: Resource,
+        name: &Name,
+        object: &impl Serialize,
+    ) -> Result<T> {
+        self.send(resource.path(&name.namespace).replace(&name.name, &post_params(), encode(object)?)).await
+    }
+
+    pub async fn replace_status<T: DeserializeOwned>(
+        &self,
+        resource: Resource,
+        of: &ObjectMeta,
+        status: &impl Serialize,
+    ) -> Result<T> {
+        let name = Name::of(of);
+        let body = serde_json::json!({
+            "apiVersion": cmmc_shared::api::API_VERSION,
+            "kind": resource.kind(),
+            "metadata": {"name": of.name, "namespace": of.namespace, "uid": of.uid, "resourceVersion": of.resource_version},
+            "status": status,
+        });
+        self.send(resource.path(&name.namespace).replace_subresource(
+            "status",
+            &name.name,
+            &post_params(),
+            encode(&body)?,
+        ))
+        .await
+    }
+
+    pub async fn patch<T: DeserializeOwned>(
+        &self,
+        resource: Resource,
+        name: &Name,
+        patch: &serde_json::Value,
+        detail: Detail,
+    ) -> Result<T> {
+        let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
+        let (path, patch) = (resource.path(&name.namespace), Patch::Merge(patch));
+        self.send(if detail == Detail::Whole {
+            path.patch(&name.name, &params, &patch)
+        } else {
+            path.patch_metadata(&name.name, &params, &patch)
+        })
+        .await
+    }
+
+    /// Deletes exactly this version of this object.
+    pub async fn delete(&self, resource: Resource, object: &ObjectMeta) -> Result<()> {
+        let preconditions =
+            Preconditions { resource_version: object.resource_version.clone(), uid: object.uid.clone() };
+        let name = Name::of(object);
+        let request =
+            resource.path(&name.namespace).delete(&name.name, &DeleteParams::default().preconditions(preconditions));
+        self.send::<serde::de::IgnoredAny>(request).await.map(drop)
+    }
+
+    async fn send<T: DeserializeOwned>(
+        &self,
+        request: std::result::Result<Request<Vec<u8>>, request::Error>,
+    ) -> Result<T> {
+        let text = self.call(request, |request| self.shared.kube.request_text(request)).await?;
+        serde_json::from_str(&text).map_err(|error| Error::undecodable(&error))
+    }
+
+    async fn call<T, F: Future<Output = kube::Result<T>>>(
+        &self,
+        request: std::result::Result<Request<Vec<u8>>, request::Error>,
+        send: impl FnOnce(Request<Vec<u8>>) -> F,
+    ) -> Result<T> {
+        let request = request.map_err(kube::Error::BuildRequest)?;
+        let method = request.method().clone();
+        self.shared.limit.wait(self.lane).await;
+        let has_lapsed = self.shared.mandate.lock().is_some_and(|deadline| deadline <= Instant::now());
+        if has_lapsed && method != http::Method::GET && self.lane != Lane::Unconditional {
+            return Err(Error::Unanswered("this process is not the leader".into()));
+        }
+        let result = match tokio::time::timeout(self.timeout(), send(request)).await {
+            Ok(result) => result.map_err(Error::from),
+            Err(_) => Err(Error::Unanswered(format!("no answer within {:?}", self.timeout()))),
+        };
+        let code = match &result {
+            Ok(_) if method == http::Method::POST => "201".into(),
+            Ok(_) => "200".into(),
+            Err(error) => error.code().map_or_else(|| "<error>".into(), |code| code.to_string()),
+        };
+        METRICS.requests.with_label_values(&[&code, self.host(), method.as_str()]).inc();
+        result
+    }
+}
+
+fn post_params() -> PostParams {
+    PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() }
+}
+
+fn encode(object: &impl Serialize) -> Result<Vec<u8>> {
+    serde_json::to_vec(object).map_err(|error| Error::undecodable(&error))
+}

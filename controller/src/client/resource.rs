@@ -1,0 +1,58 @@
+//! The resources that the controller touches.
+
+use cmmc_shared::{api::API_VERSION, name::Kind};
+use kube::core::Request;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Resource {
+    Objects(Kind),
+    Namespaces,
+    MergeTargets,
+    MergeSources,
+    Events,
+    Leases,
+    Crds,
+}
+
+/// How much of an object to ask for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    Whole,
+    Metadata,
+}
+
+impl Resource {
+    /// The API version, the kind and the plural.
+    fn names(self) -> (&'static str, &'static str, &'static str) {
+        match self {
+            Self::Objects(Kind::ConfigMap) => ("v1", "ConfigMap", "configmaps"),
+            Self::Objects(Kind::Secret) => ("v1", "Secret", "secrets"),
+            Self::Namespaces => ("v1", "Namespace", "namespaces"),
+            Self::MergeTargets => (API_VERSION, "MergeTarget", "mergetargets"),
+            Self::MergeSources => (API_VERSION, "MergeSource", "mergesources"),
+            Self::Events => ("v1", "Event", "events"),
+            Self::Leases => ("coordination.k8s.io/v1", "Lease", "leases"),
+            Self::Crds => ("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions"),
+        }
+    }
+
+    pub fn api_version(self) -> &'static str {
+        self.names().0
+    }
+
+    pub fn kind(self) -> &'static str {
+        self.names().1
+    }
+
+    pub fn plural(self) -> &'static str {
+        self.names().2
+    }
+
+    /// An empty namespace is all, or none.
+    pub(super) fn path(self, namespace: &str) -> Request {
+        let (version, _, plural) = self.names();
+        let root = if version == "v1" { "api" } else { "apis" };
+        let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
+        Request::new(format!("/{root}/{version}{scope}/{plural}"))
+    }
+}

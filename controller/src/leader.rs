@@ -1,0 +1,182 @@
+//! Leader election under client-go's rules, so that a pod of the Go controller and one of ours never both write.
+//!
+//! No two clocks are compared. A Lease has expired when this process has seen no change to it for its duration, and a
+//! leader stops once it has failed to renew for the shorter renew deadline.
+
+use std::time::Duration;
+
+use anyhow::bail;
+use cmmc_shared::{api::LEASE, name::Name};
+use k8s_openapi::{
+    api::coordination::v1::{Lease, LeaseSpec},
+    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
+    jiff::Timestamp,
+};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tracing::{debug, info, warn};
+
+use crate::{
+    client::{Client, Detail, Lane, Resource, Result, pod_namespace},
+    metrics::METRICS,
+    options::Election,
+};
+
+pub struct Elector {
+    client: Client,
+    name: Name,
+    identity: String,
+    times: Election,
+    /// The Lease as it was last seen, and when its record last changed.
+    seen: Option<(Lease, Instant)>,
+    /// While we lead, the time by which we must have renewed.
+    deadline: Option<Instant>,
+    complaint: Option<String>,
+}
+
+fn holder(lease: &Lease) -> Option<&str> {
+    lease.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
+}
+
+impl Elector {
+    pub fn new(client: &Client, election: &Election) -> anyhow::Result<Self> {
+        let namespace = election.namespace.clone().map_or_else(pod_namespace, Ok)?;
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "cmmc".into());
+        METRICS.leader.with_label_values(&[LEASE]).set(0);
+        Ok(Self {
+            client: client.in_lane(Lane::Unconditional),
+            name: Name::new(&namespace, LEASE),
+            identity: format!("{host}_{:016x}", fastrand::u64(..)),
+            times: election.clone(),
+            seen: None,
+            deadline: None,
+            complaint: None,
+        })
+    }
+
+    /// Waits until we lead. Returns whether that took more than one try.
+    pub async fn acquire(&mut self) -> bool {
+        let mut has_waited = false;
+        while timeout(self.times.renew_deadline, self.attempt()).await != Ok(true) {
+            if !std::mem::replace(&mut has_waited, true) {
+                info!(lease = %self.name, holder = self.other_holder(), "waiting for the Lease");
+            }
+            sleep(self.times.retry_period.mul_f64(1.0 + 0.2 * fastrand::f64())).await;
+        }
+        info!(lease = %self.name, identity = self.identity, "became the leader");
+        METRICS.leader.with_label_values(&[LEASE]).set(1);
+        has_waited
+    }
+
+    /// Renews until that fails. The process must then stop.
+    pub async fn keep(&mut self) -> anyhow::Result<()> {
+        while let Some(deadline) = self.deadline.filter(|deadline| Instant::now() < *deadline) {
+            let (pause, patience) = (self.times.retry_period, self.times.renew_deadline / 2);
+            let renewal = async {
+                sleep(pause).await;
+                // One request that hangs must leave time for another.
+                timeout(patience, self.attempt()).await
+            };
+            let _ = timeout_at(deadline, renewal).await;
+            if self.other_holder().is_some() {
+                break;
+            }
+        }
+        self.resign();
+        let cause = self
+            .other_holder()
+            .map_or_else(|| "it could not be renewed in time".into(), |holder| format!("{holder} holds it"));
+        bail!("lost the Lease {}: {cause}", self.name)
+    }
+
+    /// Frees the Lease if it is ours, so that the next leader need not wait. Nothing may be writing any more.
+    pub async fn release(&mut self) {
+        if self.resign().is_none() {
+            return;
+        }
+        let release = async {
+            let found: Option<Lease> = self.client.get(Resource::Leases, &self.name, Detail::Whole).await?;
+            let Some(mut lease) = found.filter(|lease| holder(lease) == Some(&self.identity)) else { return Ok(()) };
+            let spec = lease.spec.get_or_insert_default();
+            (spec.holder_identity, spec.lease_duration_seconds) = (Some(String::new()), Some(1));
+            self.client.replace::<Lease>(Resource::Leases, &self.name, &lease).await.map(drop)
+        };
+        if let Ok(Ok(())) = timeout(self.times.renew_deadline / 2, release).await {
+            info!(lease = %self.name, "released the Lease");
+        } else {
+            warn!(lease = %self.name, "could not release the Lease; it will expire");
+        }
+    }
+
+    fn resign(&mut self) -> Option<Instant> {
+        self.client.extend_mandate(Instant::now());
+        METRICS.leader.with_label_values(&[LEASE]).set(0);
+        self.deadline.take()
+    }
+
+    fn other_holder(&self) -> Option<&str> {
+        holder(&self.seen.as_ref()?.0).filter(|holder| *holder != self.identity)
+    }
+
+    async fn attempt(&mut self) -> bool {
+        // Others may count from any moment after this one.
+        let deadline = Instant::now() + self.times.renew_deadline;
+        match self.acquire_or_renew().await {
+            Ok(leads) => {
+                self.complaint = None;
+                if leads {
+                    self.deadline = Some(deadline);
+                    self.client.extend_mandate(deadline);
+                }
+                return leads;
+            }
+            Err(error) if error.is_stale() || self.complaint.as_ref() == Some(&error.to_string()) => {
+                debug!(%error, "cannot update the Lease")
+            }
+            Err(error) => {
+                warn!(lease = %self.name, %error, "cannot update the Lease; trying again");
+                self.complaint = Some(error.to_string());
+            }
+        }
+        false
+    }
+
+    async fn acquire_or_renew(&mut self) -> Result<bool> {
+        let found: Option<Lease> = self.client.get(Resource::Leases, &self.name, Detail::Whole).await?;
+        found.iter().for_each(|lease| self.observe(lease));
+        // Also if the Lease was deleted: its holder has not noticed yet.
+        if let (Some(_), Some((lease, changed))) = (self.other_holder(), &self.seen) {
+            let seconds = lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds).unwrap_or_default();
+            if changed.elapsed() < Duration::from_secs(seconds.try_into().unwrap_or_default()) {
+                return Ok(false);
+            }
+        }
+
+        let before = found.as_ref().and_then(|lease| lease.spec.clone()).unwrap_or_default();
+        let is_renewal = before.holder_identity.as_ref() == Some(&self.identity);
+        let now = MicroTime(Timestamp::now());
+        let spec = Some(LeaseSpec {
+            holder_identity: Some(self.identity.clone()),
+            lease_duration_seconds: self.times.lease_duration.as_secs().try_into().ok(),
+            acquire_time: before.acquire_time.clone().filter(|_| is_renewal).or(Some(now.clone())),
+            renew_time: Some(now),
+            lease_transitions: Some(
+                before.lease_transitions.unwrap_or(0).saturating_add((found.is_some() && !is_renewal).into()),
+            ),
+            ..before
+        });
+        let written = if let Some(lease) = found {
+            self.client.replace(Resource::Leases, &self.name, &Lease { spec, ..lease }).await?
+        } else {
+            let metadata = ObjectMeta { name: Some(LEASE.into()), ..ObjectMeta::default() };
+            self.client.create(Resource::Leases, &self.name.namespace, &Lease { metadata, spec }).await?
+        };
+        self.observe(&written);
+        Ok(true)
+    }
+
+    fn observe(&mut self, lease: &Lease) {
+        if self.seen.as_ref().is_none_or(|(seen, _)| seen.spec != lease.spec) {
+            self.seen = Some((lease.clone(), Instant::now()));
+        }
+    }
+}

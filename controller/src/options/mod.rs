@@ -1,0 +1,253 @@
+//! The flags, in Go's syntax. Each is also an environment variable: `CMMC_` and its name in capitals.
+
+mod go_syntax;
+
+use std::{num::NonZeroU32, path::PathBuf, time::Duration};
+
+use clap::{Args, Parser, ValueEnum};
+use cmmc_shared::{name::Name, select::Policy};
+use tracing::Level;
+
+/// Merges the ConfigMap fragments of many teams into the one ConfigMap that a program reads.
+#[derive(Parser, Debug)]
+#[command(name = "cmmc-controller", version)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent flags")]
+pub struct Options {
+    /// The kubeconfig file [default: KUBECONFIG, then the pod's account, then ~/.kube/config]
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// Where to serve /metrics; 0 turns it off
+    #[arg(long, value_name = "HOST:PORT", default_value = ":8080")]
+    pub metrics_bind_address: BindAddress,
+    /// Where to serve /healthz and /readyz; 0 turns them off
+    #[arg(long, value_name = "HOST:PORT", default_value = ":8081")]
+    pub health_probe_bind_address: BindAddress,
+    /// Watch only these namespaces, separated by commas, for which Roles suffice [default: all]
+    #[arg(long, value_name = "NAMES", value_parser = namespaces)]
+    pub namespaces: Option<std::vec::Vec<String>>,
+    /// Write each selected object's state into its annotations
+    #[arg(long, default_value_t = true)]
+    pub annotate_sources: bool,
+    /// Neither create nor upgrade the CRDs
+    #[arg(long)]
+    pub skip_crd_creation: bool,
+    /// How often to recheck rights, renew warnings and sweep stale annotations
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
+    pub resync_interval: Duration,
+    /// How many MergeTargets to reconcile at once
+    #[arg(long, value_name = "N", default_value = "8")]
+    pub merge_target_max_concurrent_reconciles: NonZeroU32,
+    /// How many MergeSources to reconcile at once
+    #[arg(long, value_name = "N", default_value = "4")]
+    pub merge_source_max_concurrent_reconciles: NonZeroU32,
+    /// Write only while holding the Lease
+    #[arg(long, alias = "leader-select", help_heading = "Leader election")]
+    pub leader_elect: bool,
+    #[command(flatten)]
+    pub election: Election,
+    #[command(flatten)]
+    pub api: Api,
+    #[command(flatten)]
+    pub log: Log,
+}
+
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Leader election")]
+pub struct Election {
+    /// The Lease's namespace [default: the pod's]
+    #[arg(long = "leader-election-namespace", value_name = "NAME", value_parser = namespace)]
+    pub namespace: Option<String>,
+    /// How long others wait after the last renewal that they saw
+    #[arg(long = "leader-election-lease-duration", value_name = "DURATION", default_value = "15s", value_parser = duration)]
+    pub lease_duration: Duration,
+    /// How long the leader goes on without a renewal
+    #[arg(long = "leader-election-renew-deadline", value_name = "DURATION", default_value = "10s", value_parser = duration)]
+    pub renew_deadline: Duration,
+    /// The time between tries
+    #[arg(long = "leader-election-retry-period", value_name = "DURATION", default_value = "2s", value_parser = duration)]
+    pub retry_period: Duration,
+}
+
+#[derive(Args, Clone, Copy, Debug)]
+#[command(next_help_heading = "API server")]
+pub struct Api {
+    /// Requests a second, on average
+    #[arg(long = "kube-api-qps", value_name = "N", default_value = "200", value_parser = rate)]
+    pub qps: f64,
+    /// Requests in a burst
+    #[arg(long = "kube-api-burst", value_name = "N", default_value = "400")]
+    pub burst: NonZeroU32,
+    /// The deadline of one request, and how long one watch runs before it is renewed
+    #[arg(long = "kube-api-timeout", value_name = "DURATION", default_value = "30s", value_parser = duration)]
+    pub timeout: Duration,
+}
+
+#[derive(Args, Debug)]
+#[command(next_help_heading = "Logs")]
+pub struct Log {
+    /// False makes JSON the default encoder
+    #[arg(long = "zap-devel", default_value_t = true)]
+    pub devel: bool,
+    /// The format of a line [default: by --zap-devel]
+    #[arg(long = "zap-encoder", ignore_case = true)]
+    pub encoder: Option<Encoder>,
+    /// debug, info, error, or a number above 0 for debug
+    #[arg(long = "zap-log-level", default_value = "info", value_parser = level)]
+    pub level: Level,
+    /// Accepted for the Go controller's sake; errors name their cause instead of a stack
+    #[arg(long = "zap-stacktrace-level", value_name = "LEVEL", ignore_case = true, value_parser = ["info", "error", "panic"])]
+    pub stacktrace_level: Option<String>,
+    /// The format of a line's time
+    #[arg(long = "zap-time-encoding", value_name = "FORMAT", default_value = "rfc3339", ignore_case = true)]
+    pub time_encoding: TimeEncoding,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Encoder {
+    Json,
+    Console,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum TimeEncoding {
+    Epoch,
+    Millis,
+    #[value(alias = "nano")]
+    Nanos,
+    Iso8601,
+    Rfc3339,
+    Rfc3339nano,
+}
+
+/// None is off. An empty host is every address.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BindAddress(pub Option<(String, u16)>);
+
+impl std::str::FromStr for BindAddress {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if matches!(text, "0" | "") {
+            return Ok(Self(None));
+        }
+        let address = text
+            .rsplit_once(':')
+            .and_then(|(host, port)| Some((host.trim_matches(['[', ']']).into(), port.parse().ok()?)));
+        address.map(|address| Self(Some(address))).ok_or("expected HOST:PORT, :PORT or 0")
+    }
+}
+
+fn namespace(text: &str) -> Result<String, String> {
+    Name::parse("x", text).map(|_| text.to_owned()).map_err(|_| format!("{text:?} is not a namespace's name"))
+}
+
+fn namespaces(text: &str) -> Result<Vec<String>, String> {
+    text.split(',').map(str::trim).filter(|name| !name.is_empty()).map(namespace).collect()
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let usable = Duration::from_millis(1)..=Duration::from_hours(24 * 365);
+    humantime::parse_duration(text)
+        .ok()
+        .filter(|duration| usable.contains(duration))
+        .ok_or("expected a duration such as 30s or 1m30s")
+}
+
+fn rate(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|rate| (0.01..=1e9).contains(rate)).ok_or("expected a number above 0")
+}
+
+fn level(text: &str) -> Result<Level, &'static str> {
+    match text.to_lowercase().as_str() {
+        "debug" => Ok(Level::DEBUG),
+        "info" => Ok(Level::INFO),
+        "error" => Ok(Level::ERROR),
+        number => number
+            .parse::<NonZeroU32>()
+            .map(|_| Level::DEBUG)
+            .map_err(|_| "expected debug, info, error or a number above 0"),
+    }
+}
+
+impl Options {
+    /// Exits with one line if a flag is wrong.
+    pub fn from_command_line() -> Self {
+        Self::read(std::env::args_os()).unwrap_or_else(|error| {
+            if !error.use_stderr() {
+                error.exit();
+            }
+            let text = error.to_string();
+            let lines = text
+                .lines()
+                .map(str::trim)
+                .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
+            eprintln!("{}", lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("; "));
+            std::process::exit(2)
+        })
+    }
+
+    fn read(args: impl IntoIterator<Item = std::ffi::OsString>) -> Result<Self, clap::Error> {
+        let options: Self = go_syntax::parse(args)?;
+        let Election { lease_duration, renew_deadline, retry_period, .. } = options.election;
+        if lease_duration.as_secs() < 1
+            || Duration::from_secs(lease_duration.as_secs()) <= renew_deadline
+            || renew_deadline <= retry_period.mul_f32(1.2)
+        {
+            let message = "--leader-election-lease-duration, in whole seconds, must be longer than the renew deadline, and \
+                           that longer than 1.2 times the retry period";
+            return Err(clap::Error::raw(clap::error::ErrorKind::ValueValidation, message));
+        }
+        Ok(options)
+    }
+
+    pub fn policy(&self) -> Policy {
+        Policy { namespaces: self.namespaces.clone().filter(|names| !names.is_empty()).map(FromIterator::from_iter) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(args: &str) -> Result<Options, clap::Error> {
+        Options::read(["manager"].into_iter().chain(args.split_whitespace()).map(Into::into))
+    }
+
+    #[test]
+    fn flags_take_one_dash_or_two_and_a_space_or_an_equals_sign() {
+        for args in ["-metrics-bind-address :1", "--metrics-bind-address :1", "-metrics-bind-address=:1"] {
+            assert_eq!(read(args).unwrap().metrics_bind_address, BindAddress(Some((String::new(), 1))), "{args}");
+        }
+    }
+
+    #[test]
+    fn a_switch_takes_a_value_only_after_an_equals_sign() {
+        assert!(read("--leader-elect").unwrap().leader_elect);
+        assert!(read("-leader-select=T").unwrap().leader_elect);
+        assert!(!read("--zap-devel=false").unwrap().log.devel);
+        assert!(read("--leader-elect false").is_err());
+    }
+
+    #[test]
+    fn the_last_of_a_repeated_flag_wins() {
+        let options = read("--leader-elect --namespaces a,b --leader-elect=0 --namespaces=c").unwrap();
+        assert!(!options.leader_elect);
+        assert_eq!(options.namespaces, Some(vec!["c".to_owned()]));
+    }
+
+    #[test]
+    fn values_that_cannot_work_are_refused() {
+        let wrong = [
+            "--kube-api-qps=0",
+            "--resync-interval=10",
+            "--resync-interval=0s",
+            "--namespaces=a/b",
+            "--zap-log-level=0",
+            "--metrics-bind-address=8080",
+            "--leader-election-renew-deadline=20s",
+        ];
+        for args in wrong {
+            assert!(read(args).is_err(), "{args}");
+        }
+    }
+}

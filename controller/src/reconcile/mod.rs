@@ -1,0 +1,136 @@
+//! The leader's work: three queues, each with a function that brings one thing up to date.
+
+mod contest;
+mod events;
+mod note;
+mod places;
+mod report;
+mod resource;
+mod source;
+mod target;
+
+use std::{collections::HashMap, fmt::Display, hash::Hash, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use cmmc_shared::name::Name;
+use futures::{FutureExt as _, StreamExt as _, stream::FuturesUnordered};
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use tracing::{debug, error, warn};
+
+use crate::{
+    cache::Cache,
+    client::{Client, Error, Lane, Result},
+    metrics::METRICS,
+    options::Options,
+    queue::Queue,
+};
+
+const CONCURRENT_NOTES: usize = 2;
+
+struct Reconciler {
+    cache: Arc<Cache>,
+    /// For all that a target's write depends on.
+    client: Client,
+    /// For everything else.
+    background: Client,
+    annotate_sources: bool,
+    events: events::Events,
+    places: Mutex<places::Places>,
+    contests: Mutex<HashMap<Name, contest::Contest>>,
+}
+
+/// Reconciles until it is dropped, which is as harmless as a crash.
+pub async fn run(cache: Arc<Cache>, client: Client, options: &Options) {
+    let background = client.in_lane(Lane::Background);
+    let (events, publishing) = events::Events::new(background.clone());
+    let annotate_sources = options.annotate_sources;
+    let this = Reconciler {
+        cache,
+        client,
+        background,
+        annotate_sources,
+        events,
+        places: Mutex::default(),
+        contests: Mutex::default(),
+    };
+    let (this, queues) = (&this, &this.cache.queues);
+    let resync = async {
+        queues.open();
+        this.cache.complete().await;
+        loop {
+            this.cache.resync();
+            tokio::time::sleep(options.resync_interval).await;
+            this.events.renew();
+        }
+    };
+    let targets = options.merge_target_max_concurrent_reconciles.get() as usize;
+    let sources = options.merge_source_max_concurrent_reconciles.get() as usize;
+    tokio::join!(
+        this.work("mergetarget", &queues.targets, targets, |name, since| async move {
+            this.reconcile_target(&name, since).await
+        }),
+        this.work("mergesource", &queues.sources, sources, |name, _| async move { this.reconcile_source(&name).await }),
+        this.work("annotation", &queues.notes, CONCURRENT_NOTES, |id, _| async move { this.reconcile_note(&id).await }),
+        publishing,
+        resync,
+    );
+}
+
+impl Reconciler {
+    async fn work<K, F>(
+        &self,
+        controller: &'static str,
+        queue: &Queue<K>,
+        concurrency: usize,
+        reconcile: impl Fn(K, Instant) -> F,
+    ) where
+        K: Clone + Ord + Hash + Display,
+        F: Future<Output = Result<()>>,
+    {
+        let errors = METRICS.reconcile_errors.with_label_values(&[controller]);
+        let results =
+            ["success", "requeue", "error"].map(|result| METRICS.reconciles.with_label_values(&[controller, result]));
+        let [successes, requeues, failures] = &results;
+        let run = async |(key, since): (K, Instant)| {
+            let timer = METRICS.reconcile_time.with_label_values(&[controller]).start_timer();
+            let result = AssertUnwindSafe(reconcile(key.clone(), since)).catch_unwind().await;
+            timer.observe_duration();
+            match result {
+                Ok(Ok(())) => {
+                    successes.inc();
+                    return queue.succeeded(&key);
+                }
+                Ok(Err(error)) if error.is_stale() || matches!(error, Error::Incomplete(_)) => {
+                    debug!(controller, object = %key, %error, "reading again");
+                    requeues.inc();
+                    return queue.failed(key);
+                }
+                Ok(Err(error)) => warn!(controller, object = %key, %error, "reconcile failed; trying again"),
+                Err(_) => error!(controller, object = %key, "reconcile panicked; trying again"),
+            }
+            errors.inc();
+            failures.inc();
+            queue.failed(key);
+        };
+        let mut running = FuturesUnordered::new();
+        loop {
+            let next = async {
+                self.cache.complete().await;
+                queue.next().await
+            };
+            tokio::select! {
+                next = next, if running.len() < concurrency => running.push(run(next)),
+                Some(()) = running.next() => {}
+            }
+        }
+    }
+}
+
+/// Conditions and Events have whole seconds.
+fn now() -> Time {
+    Time(Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default())
+}
+
+/// How long to leave something alone that only a person can mend, and whose mending no watch shows.
+const RECHECK: Duration = Duration::from_mins(1);

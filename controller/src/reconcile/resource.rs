@@ -1,0 +1,68 @@
+//! Writes to a MergeTarget or a MergeSource itself: its finalizer and its status.
+
+use cmmc_shared::name::Name;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::Serialize;
+use serde_json::json;
+
+use super::Reconciler;
+use crate::{
+    cache::Stored,
+    client::{Client, Detail, Resource, Result},
+};
+
+pub fn has_finalizer(meta: &ObjectMeta, finalizer: &str) -> bool {
+    meta.finalizers.iter().flatten().any(|name| name == finalizer)
+}
+
+impl Reconciler {
+    fn client_for(&self, resource: Resource) -> &Client {
+        if resource == Resource::MergeTargets { &self.client } else { &self.background }
+    }
+
+    pub(super) async fn set_finalizer(
+        &self,
+        resource: Resource,
+        meta: &ObjectMeta,
+        finalizer: &str,
+        present: bool,
+    ) -> Result<()> {
+        if has_finalizer(meta, finalizer) == present {
+            return Ok(());
+        }
+        let others = meta.finalizers.iter().flatten().map(String::as_str).filter(|name| *name != finalizer);
+        let finalizers: Vec<_> = others.chain(present.then_some(finalizer)).collect();
+        let patch = json!({"metadata": {"resourceVersion": meta.resource_version, "finalizers": finalizers}});
+        let answer = self.client_for(resource).patch(resource, &Name::of(meta), &patch, Detail::Whole).await;
+        let is_gone = answer.is_ok() && finalizers.is_empty() && meta.deletion_timestamp.is_some();
+        self.take_answer(resource, meta, answer).await?;
+        if is_gone {
+            self.cache.remove(resource, meta);
+        }
+        Ok(())
+    }
+
+    pub(super) async fn set_status(
+        &self,
+        resource: Resource,
+        meta: &ObjectMeta,
+        status: &impl Serialize,
+    ) -> Result<()> {
+        let answer = self.client_for(resource).replace_status(resource, meta, status).await;
+        self.take_answer(resource, meta, answer).await
+    }
+
+    async fn take_answer(&self, resource: Resource, meta: &ObjectMeta, answer: Result<Stored>) -> Result<()> {
+        match answer {
+            Ok(stored) => {
+                self.cache.put(resource, stored);
+                Ok(())
+            }
+            Err(error) if error.is_stale() || error.is_not_found() => {
+                self.cache.refresh(self.client_for(resource), resource, meta).await?;
+                Err(error.into_stale())
+            }
+            Err(error) => Err(error),
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! One MergeSource: its finalizer and its status. Its data reaches the target without either.
+
+use std::sync::Arc;
+
+use cmmc_shared::{
+    api::{MergeSource, condition, finalizer},
+    name::Name,
+    report::{source_fault, source_status},
+};
+use futures::{StreamExt as _, TryStreamExt as _, stream};
+
+use super::{CONCURRENT_NOTES, Reconciler, now, resource::has_finalizer};
+use crate::{
+    client::{Resource, Result},
+    metrics::{METRICS, Readiness},
+};
+
+impl Reconciler {
+    pub(super) async fn reconcile_source(&self, name: &Name) -> Result<()> {
+        let known = self.cache.catalog().merge_sources.get(name).cloned();
+        let Some(source) = known.clone().filter(|source| source.metadata.deletion_timestamp.is_none()) else {
+            METRICS.sources.lock().remove(name);
+            return self.finalize_source(known).await;
+        };
+        // `kubectl cmmc detach` suspends the MergeTarget, and drops these finalizers for good.
+        if !source.merge_target().ok().and_then(|name| self.merge_target(&name)).is_some_and(|it| it.spec.suspend) {
+            self.set_finalizer(Resource::MergeSources, &source.metadata, finalizer::MERGE_SOURCE, true).await?;
+        }
+
+        let Some(feed) = self.cache.feed(&self.background, name).await? else { return Ok(()) };
+        let source = &feed.merge_source;
+        let fault = source_fault(&self.cache.catalog(), source);
+        let status = source_status(&feed, fault.as_ref(), &now());
+        let ready =
+            condition::find(&status.conditions, condition::READY).map(|ready| ready.status.clone()).unwrap_or_default();
+        METRICS.sources.lock().insert(name.clone(), Readiness { ready, sources: feed.members.len() });
+        if source.status.as_ref() == Some(&status) {
+            return Ok(());
+        }
+        self.set_status(Resource::MergeSources, &source.metadata, &status).await
+    }
+
+    /// Takes the MergeSource's name off the objects that it watched, and lets it go.
+    async fn finalize_source(&self, source: Option<Arc<MergeSource>>) -> Result<()> {
+        let Some(source) = source.filter(|source| has_finalizer(&source.metadata, finalizer::MERGE_SOURCE)) else {
+            return Ok(());
+        };
+        let name = source.name().to_string();
+        let watched: Vec<_> = {
+            let catalog = self.cache.catalog();
+            let lists_it = |names: &String| names.split(',').any(|listed| listed == name);
+            catalog
+                .objects
+                .iter()
+                .filter(|(_, head)| head.marks().watched_by.as_ref().is_some_and(lists_it))
+                .map(|(id, _)| id.clone())
+                .collect()
+        };
+        stream::iter(&watched)
+            .map(|id| self.reconcile_note(id))
+            .buffer_unordered(CONCURRENT_NOTES)
+            .try_collect::<()>()
+            .await?;
+        self.set_finalizer(Resource::MergeSources, &source.metadata, finalizer::MERGE_SOURCE, false).await
+    }
+}

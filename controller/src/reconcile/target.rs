@@ -1,0 +1,173 @@
+//! One MergeTarget: gather, plan, write, report.
+
+use std::sync::Arc;
+
+use cmmc_shared::{
+    api::{MergeTarget, finalizer},
+    name::Name,
+    object::Object,
+    plan::{Block, Plan, Write, plan},
+    report::{Setback, must_store_first, released_status, target_status},
+    select::Snapshot,
+};
+use tokio::time::Instant;
+use tracing::info;
+
+use super::{Reconciler, now, resource::has_finalizer};
+use crate::{
+    client::{Error, Resource, Result},
+    metrics::METRICS,
+};
+
+impl Reconciler {
+    /// `since` is when the change was seen.
+    pub(super) async fn reconcile_target(&self, name: &Name, since: Instant) -> Result<()> {
+        let known = self.merge_target(name);
+        let is_ours = |it: &Arc<MergeTarget>| {
+            it.metadata.deletion_timestamp.is_none() || has_finalizer(&it.metadata, finalizer::MERGE_TARGET)
+        };
+        let Some(merge_target) = known.filter(is_ours) else {
+            self.forget_target(name);
+            return Ok(());
+        };
+        // A suspended one writes nothing that would need cleaning up, and `kubectl cmmc detach` relies on this.
+        if merge_target.metadata.deletion_timestamp.is_none() && !merge_target.spec.suspend {
+            self.set_finalizer(Resource::MergeTargets, &merge_target.metadata, finalizer::MERGE_TARGET, true).await?;
+        }
+
+        let Some((mut snapshot, mut plan)) = self.confirmed_plan(name).await? else { return Ok(()) };
+        let mut failure = None;
+        let mut setback = None;
+        if plan.write != Write::Nothing && plan.block.is_none() {
+            match self.write(&mut snapshot, &mut plan, since).await {
+                Ok(contested) => setback = contested,
+                Err(error) if error.is_stale() => return Err(error),
+                Err(error) => {
+                    let message = format!("Cannot write the target: {error}");
+                    setback =
+                        Some(if error.is_refusal() { Setback::Refused(message) } else { Setback::Failed(message) });
+                    failure = Some(error);
+                }
+            }
+        }
+
+        if snapshot.releasing && self.finish_release(&snapshot, &plan, setback.as_ref()).await? {
+            return Ok(());
+        }
+        self.report(&snapshot, &plan, setback.as_ref()).await?;
+        failure.map_or(Ok(()), Err)
+    }
+
+    pub(super) fn merge_target(&self, name: &Name) -> Option<Arc<MergeTarget>> {
+        self.cache.catalog().merge_targets.get(name).cloned()
+    }
+
+    /// A plan that takes a source out of the target is only believed once the watches are known to be up to date.
+    async fn confirmed_plan(&self, name: &Name) -> Result<Option<(Snapshot, Plan)>> {
+        let Some((snapshot, plan)) = self.plan(name).await? else { return Ok(None) };
+        let overwrites = plan.block.is_none() && plan.keys.values().any(|key| key.changes && key.status.is_adopted());
+        if snapshot.releasing || !overwrites || !self.places.lock().may_lose_a_source(name, &plan) {
+            return Ok(Some((snapshot, plan)));
+        }
+        self.cache.catch_up(&self.client, name).await?;
+        self.plan(name).await
+    }
+
+    async fn plan(&self, name: &Name) -> Result<Option<(Snapshot, Plan)>> {
+        let Some(snapshot) = self.cache.snapshot(&self.client, name).await? else { return Ok(None) };
+        // Off the thread that renews the Lease.
+        let planning = tokio::task::spawn_blocking(move || {
+            let plan = plan(&snapshot);
+            (snapshot, plan)
+        });
+        planning.await.map(Some).map_err(|_| Error::Unanswered("planning failed; please report this".into()))
+    }
+
+    /// Writes the plan and marks it written, unless we are backing off from another writer.
+    async fn write(&self, snapshot: &mut Snapshot, plan: &mut Plan, since: Instant) -> Result<Option<Setback>> {
+        let name = snapshot.merge_target.name();
+        if !snapshot.releasing && !has_finalizer(&snapshot.merge_target.metadata, finalizer::MERGE_TARGET) {
+            return Err(Error::Incomplete(Resource::MergeTargets.plural()));
+        }
+        if let Some(contested) = self.back_off(snapshot, plan) {
+            return Ok(Some(contested));
+        }
+        if must_store_first(&snapshot.merge_target, plan) {
+            let status = target_status(&snapshot.merge_target, plan, None, &now());
+            self.store_status(snapshot, status).await?;
+        }
+
+        let result = self.send(snapshot.live.object(), plan).await;
+        let label =
+            result.as_ref().map_or_else(|error| if error.is_stale() { "conflict" } else { "error" }, |()| "success");
+        *METRICS.targets.lock().entry(name.clone()).or_default().writes.entry(label).or_default() += 1;
+        result?;
+
+        METRICS.write_latency.observe(since.elapsed().as_secs_f64());
+        let keys: Vec<_> =
+            plan.keys.iter().filter(|(_, key)| key.changes).map(|(key, _)| key.as_str()).take(10).collect();
+        let target = plan.target.as_ref().map(ToString::to_string);
+        info!(mergeTarget = %name, target, write = ?plan.write, keys = keys.join(","), "wrote the target");
+        self.note_write(snapshot, plan);
+        plan.mark_written();
+        Ok(None)
+    }
+
+    async fn send(&self, live: Option<&Object>, plan: &Plan) -> Result<()> {
+        let Some(id) = &plan.target else { return Ok(()) };
+        let resource = Resource::Objects(id.kind);
+        let answer = match (live, plan.next.clone()) {
+            (None, Some(next)) => self.client.create(resource, &id.name.namespace, &next).await.map(Some),
+            (Some(_), Some(mut next)) => {
+                next.metadata.managed_fields = None;
+                self.client.replace(resource, &id.name, &next).await.map(Some)
+            }
+            (Some(live), None) => self.client.delete(resource, &live.metadata).await.map(|()| None),
+            (None, None) => Ok(None),
+        };
+        match answer {
+            Ok(Some(object)) => self.cache.put_target(None, object),
+            Ok(None) => self.cache.distrust(id),
+            Err(error) => {
+                self.cache.distrust(id);
+                // For a create, it is the namespace that is not found.
+                return Err(if error.is_not_found() && live.is_some() { error.into_stale() } else { error });
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets go of a target that is released, or never can be. Returns false if the release has yet to happen.
+    async fn finish_release(&self, snapshot: &Snapshot, plan: &Plan, setback: Option<&Setback>) -> Result<bool> {
+        let merge_target = &snapshot.merge_target;
+        let is_deleted = merge_target.metadata.deletion_timestamp.is_some();
+        let left_because = match (&plan.block, setback) {
+            (_, Some(Setback::Failed(_) | Setback::Contested(_))) => return Ok(false),
+            (Some(Block::Suspended), _) if !is_deleted => return Ok(false),
+            _ if !is_deleted && merge_target.spec.undecodable.is_some() => return Ok(false),
+            (Some(Block::Conflict(_) | Block::InvalidTarget(_)), _) => None,
+            (Some(Block::Suspended), _) => Some("the MergeTarget is suspended".to_owned()),
+            (Some(block), _) => Some(block.to_string()),
+            (None, Some(Setback::Refused(message))) => Some(message.clone()),
+            (None, None) => plan
+                .problems()
+                .iter()
+                .find(|problem| problem.source.is_none() && plan.keys.contains_key(&problem.key))
+                .map(ToString::to_string),
+        };
+        if let (Some(cause), Some(target)) = (left_because, &plan.target) {
+            self.events.warn_once(
+                Resource::MergeTargets,
+                &merge_target.metadata,
+                "Retained",
+                &format!("Merged entries stay in {target}: {cause}"),
+            );
+        }
+        if is_deleted {
+            self.set_finalizer(Resource::MergeTargets, &merge_target.metadata, finalizer::MERGE_TARGET, false).await?;
+        } else {
+            self.set_status(Resource::MergeTargets, &merge_target.metadata, &released_status(merge_target)).await?;
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,100 @@
+//! Starts the parts, and stops them on a signal or when the Lease is lost.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::{Result, anyhow};
+use tokio::task::JoinSet;
+use tracing::info;
+
+use crate::{
+    cache::{self, Cache},
+    client::{Client, Lane},
+    crds,
+    leader::Elector,
+    options::Options,
+    reconcile, serve,
+};
+
+pub fn run(options: Options) -> Result<()> {
+    // One thread does all I/O, and plans run beside it. Documents and rules are read by recursion, within limits.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(16 << 20).build()?;
+    let result = runtime.block_on(serve(options));
+    runtime.shutdown_background();
+    result
+}
+
+async fn serve(options: Options) -> Result<()> {
+    let stop = stop_signal()?;
+    let client = Client::connect(&options).await?;
+    let mut elector = options.leader_elect.then(|| Elector::new(&client, &options.election)).transpose()?;
+    let cache = Arc::new(Cache::new(options.policy()));
+
+    let mut tasks = JoinSet::new();
+    if let Some(listener) = serve::bind("health-probe-bind-address", &options.health_probe_bind_address).await? {
+        let stuck_after = (10 * options.api.timeout).max(Duration::from_mins(10));
+        tasks.spawn(serve::serve(listener, serve::probes(cache.clone(), stuck_after)));
+    }
+    if let Some(listener) = serve::bind("metrics-bind-address", &options.metrics_bind_address).await? {
+        tasks.spawn(serve::serve(listener, serve::metrics(cache.clone())));
+    }
+    info!(version = env!("CARGO_PKG_VERSION"), server = client.host(), "starting");
+
+    let work = async {
+        if !options.skip_crd_creation && options.policy().namespaces.is_none() {
+            crds::ensure(&client.in_lane(Lane::Unconditional)).await;
+        }
+        for stream in cache.streams() {
+            tasks.spawn(cache::watch(cache.clone(), client.clone(), stream));
+        }
+        tokio::select! {
+            result = lead(elector.as_mut(), &cache, &client, &options) => result,
+            _ = tasks.join_next() => Err(anyhow!("a watch or a server has stopped; please report this")),
+        }
+    };
+    let result = tokio::select! {
+        result = work => result,
+        () = stop => {
+            info!("stopping");
+            Ok(())
+        }
+    };
+    if let Some(elector) = &mut elector {
+        elector.release().await;
+    }
+    result
+}
+
+async fn lead(elector: Option<&mut Elector>, cache: &Arc<Cache>, client: &Client, options: &Options) -> Result<()> {
+    // A replica that cannot list must not keep the Lease from one that can.
+    cache.complete().await;
+    let reconcile = reconcile::run(cache.clone(), client.clone(), options);
+    let Some(elector) = elector else {
+        reconcile.await;
+        return Ok(());
+    };
+    // A standby's watches may have fallen behind what the last leader wrote.
+    if elector.acquire().await {
+        cache.relist();
+    }
+    tokio::select! {
+        lost = elector.keep() => lost,
+        () = reconcile => Ok(()),
+    }
+}
+
+#[cfg(unix)]
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}
