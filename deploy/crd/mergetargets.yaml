@@ -153,6 +153,7 @@ spec:
                   - message: strategy Copy takes no init or footer
                     rule: '!has(self.strategy) || self.strategy != ''Copy'' || !(has(self.init) || has(self.footer))'
                 description: Settings for each key to manage, or for each pattern in which * stands for any characters.
+                maxProperties: 200000
                 type: object
               deletionPolicy:
                 description: 'What happens to merged entries when a key is dropped, the target changes or this is deleted. Revert removes them; Retain leaves them and the ledger. Default: Revert.'

@@ -20,6 +20,8 @@ pub struct MergeTargetSpec {
     pub target: String,
     /// Settings for each key to manage, or for each pattern in which * stands for any characters.
     #[serde(skip_serializing_if = "is_default")]
+    // More than fit in etcd. The API server needs some bound to accept the cost of the rules on each key.
+    #[schemars(extend("maxProperties" = 200_000))]
     pub data: BTreeMap<String, KeySettings>,
     /// Labels and annotations to keep on the target. They are removed when no longer asked for.
     #[serde(skip_serializing_if = "is_default")]
