@@ -86,11 +86,11 @@ pub fn admit(terms: &Terms<'_>, mut sources: Vec<Source<'_>>) -> Admission {
 fn pass(terms: &Terms<'_>, sources: &[Source<'_>]) -> Admission {
     let mut contest = conflict::Contest::new(terms, sources);
     let mut too_large: Vec<usize> = Vec::new();
-    let mut rounds = 0;
+    let (mut rounds, mut tried) = (0, 0);
     loop {
         let standings = contest.settle();
         let Some((failure, blames)) =
-            size::judge(terms, sources, &standings).or_else(|| schema::judge(terms, sources, &standings))
+            size::judge(terms, sources, &standings).or_else(|| schema::judge(terms, sources, &standings, &mut tried))
         else {
             return Admission { standings, failure: None };
         };

@@ -16,9 +16,9 @@ use crate::{
     problem::{Fault, Reason},
 };
 
-/// The search may validate this many bytes, and in any case this many values.
+/// All searches of one pass may together validate this many bytes, and in any case this many values.
 const SEARCH_BYTES: usize = 8 << 20;
-const SEARCH_TRIES: usize = 48;
+const SEARCH_TRIES: usize = 64;
 /// A fragment that does not parse alone is tried again between `init` and `footer`, if all that is this small.
 const SMALL_FRAME: usize = 4096;
 
@@ -39,7 +39,13 @@ struct Judge<'a> {
     standings: &'a [Standing],
 }
 
-pub fn judge(terms: &Terms<'_>, sources: &[Source<'_>], standings: &[Standing]) -> Option<(Fault, Vec<Blame>)> {
+/// `tried` counts the values that the searches have validated so far.
+pub fn judge(
+    terms: &Terms<'_>,
+    sources: &[Source<'_>],
+    standings: &[Standing],
+    tried: &mut usize,
+) -> Option<(Fault, Vec<Blame>)> {
     let judge = Judge { frame: terms.frame, schema: terms.schema?, standings };
     let current: Fragments = standings.iter().map(|standing| standing.entries.clone()).collect();
     let findings = judge.findings(&current);
@@ -69,7 +75,7 @@ pub fn judge(terms: &Terms<'_>, sources: &[Source<'_>], standings: &[Standing]) 
         blames = judge.direct(&findings, &before, &changed);
     }
     if blames.is_empty() {
-        blames = judge.search(&findings, &before, baseline, &changed);
+        blames = judge.search(&findings, &before, baseline, &changed, tried);
     }
     if let (true, Some(Giver::Source(source))) = (blames.is_empty(), first.sole)
         && standings[source].fault.is_none()
@@ -168,17 +174,18 @@ impl Judge<'_> {
         before: &[Finding],
         mut fragments: Fragments,
         changed: &[usize],
+        tried: &mut usize,
     ) -> Vec<Blame> {
         let mut sought: HashSet<_> = findings.iter().map(|finding| &finding.signature).collect();
         before.iter().for_each(|finding| _ = sought.remove(&finding.signature));
         let bytes: usize =
             self.standings.iter().flat_map(|standing| standing.entries.iter()).map(|entry| entry.weight() + 32).sum();
-        let mut tries = if sought.is_empty() { 0 } else { SEARCH_TRIES.max(SEARCH_BYTES / (bytes + 4096)) };
+        let tries = if sought.is_empty() { 0 } else { SEARCH_TRIES.max(SEARCH_BYTES / (bytes + 4096)) };
 
         let mut blames = Vec::new();
         let mut groups = vec![changed];
-        while let Some(group) = groups.pop().filter(|_| tries > 0) {
-            tries -= 1;
+        while let Some(group) = groups.pop().filter(|_| *tried < tries) {
+            *tried += 1;
             let mut trial = fragments.clone();
             group.iter().for_each(|index| trial[*index] = self.standings[*index].entries.clone());
             match (self.findings(&trial).into_iter().find(|finding| sought.contains(&finding.signature)), group) {

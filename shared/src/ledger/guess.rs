@@ -1,6 +1,10 @@
 //! Without a record: what the current fragments account for, beyond any known base, is ours.
 
-use std::{cmp::Reverse, collections::BTreeMap, ops::Range};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap},
+    ops::Range,
+};
 
 use super::{Holding, Owner, Recovered, parts, recover::take_away};
 use crate::{
@@ -39,6 +43,13 @@ fn search(text: &str, parts: &[(Owner, &str)], separator: Option<&str>) -> Vec<(
     };
     let one_line = separator.is_none_or(str::is_empty) && !text.trim_end().contains('\n');
 
+    // Nearly every part starts a line, so an index of the lines saves a scan of the text for each.
+    let (mut starts, mut offset) = (HashMap::<_, Vec<_>>::new(), 0);
+    for line in text.split(gap) {
+        starts.entry(line).or_default().push(offset);
+        offset += line.len() + gap.len();
+    }
+
     let mut longest_first = parts.to_vec();
     longest_first.sort_by_key(|(owner, part)| (*owner != Owner::Base, Reverse(part.len())));
     let mut taken: BTreeMap<usize, usize> = BTreeMap::new();
@@ -47,11 +58,13 @@ fn search(text: &str, parts: &[(Owner, &str)], separator: Option<&str>) -> Vec<(
             |range: &Range<usize>| taken.range(..range.end).next_back().is_none_or(|(_, end)| *end <= range.start);
         let ranges = || text.match_indices(part).map(|(start, _)| start..start + part.len()).filter(is_free);
         let whole = |range: &Range<usize>| is_edge(range.start) && is_edge(range.end);
+        let indexed = (part.split(gap).next().and_then(|line| starts.get(line)).into_iter().flatten().rev())
+            .map(|start| *start..start + part.len())
+            .find(|range| text.get(range.clone()) == Some(part) && is_free(range) && whole(range));
         let range = match owner {
             Owner::Base => ranges().next(),
-            _ => ranges()
-                .filter(whole)
-                .last()
+            _ => indexed
+                .or_else(|| ranges().filter(whole).last())
                 .or_else(|| ranges().last().filter(|_| one_line || part.trim_end().contains('\n'))),
         };
         taken.extend(range.clone().map(|range| (range.start, range.end)));
