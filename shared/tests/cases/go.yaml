@@ -62,3 +62,6 @@
 - name: what the Go controller left can be released at once
   steps:
   - {live: "f\nold\n", objects: *annotated, status: {newlyCreated: "NO", data: {k: {init: "f\n"}}}, delete: true, is: "f\n"}
+- name: fragments that the Go controller fused are parted
+  steps:
+  - {live: "f\nr\nsp\nq\n", objects: *annotated, sources: {a: "p\nq\n", b: "r\ns"}, is: "f\np\nq\nr\ns"}

@@ -10,4 +10,5 @@ mod histories;
 mod invariants;
 mod ledger;
 mod limits;
+mod reports;
 mod world;

@@ -147,18 +147,21 @@ impl World {
         catalog
     }
 
-    pub fn snapshot(&self, name: &str) -> Snapshot {
-        let read = |id: &ObjectRef| match self.objects.get(id) {
+    pub fn read(&self, id: &ObjectRef) -> Body {
+        match self.objects.get(id) {
             _ if self.unread.contains(id) => Body::Unread,
             _ if self.forbidden.contains(id) => Body::Refused(Fault::new(Reason::Forbidden, "may not get it")),
             Some(object) => Body::Read(object.clone()),
             None => Body::Missing,
-        };
+        }
+    }
+
+    pub fn snapshot(&self, name: &str) -> Snapshot {
         let catalog = self.catalog();
         let mut snapshot = catalog.snapshot(&catalog.merge_targets[&Name::new(HOME, name)]);
-        snapshot.live = snapshot.target.as_ref().map_or(Body::Unread, read);
+        snapshot.live = snapshot.target.as_ref().map_or(Body::Unread, |id| self.read(id));
         for member in snapshot.feeds.iter_mut().flat_map(|feed| &mut feed.members) {
-            member.body = read(&member.id);
+            member.body = self.read(&member.id);
         }
         snapshot
     }
