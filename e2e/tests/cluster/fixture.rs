@@ -1,7 +1,7 @@
 //! One MergeTarget `platform/auth` for the ConfigMap `platform/out`, fed by ConfigMaps `part` in teams' namespaces.
 
-use cmmc_e2e::{Controller, Kind, Plane, Scope, eventually, eventually_eq};
-use cmmc_shared::api::API_VERSION;
+use cmmc_e2e::{Controller, Kind, Options, Plane, Scope, eventually, eventually_eq};
+use cmmc_shared::api::{API_VERSION, annotation};
 use serde_json::{Value, json};
 
 pub struct Fixture<'a> {
@@ -93,5 +93,81 @@ impl<'a> Fixture<'a> {
     #[track_caller]
     pub fn await_ready(&self) {
         self.await_condition(Kind::MergeTarget, "auth", "Ready", "True", "targetUpdated");
+    }
+
+    pub fn status(&self) -> Value {
+        self.plane.get(Kind::MergeTarget, &self.platform, "auth").unwrap_or_default()["status"].clone()
+    }
+
+    /// Changes the MergeTarget's spec with a merge patch.
+    pub fn amend(&self, spec: &Value) {
+        self.plane.patch(Kind::MergeTarget, &self.platform, "auth", json!({"spec": spec}));
+    }
+
+    /// Writes the target's key `k` as another writer would.
+    pub fn edit_target(&self, text: &str) {
+        self.plane.patch(Kind::ConfigMap, &self.platform, "out", json!({"data": {"k": text}}));
+    }
+
+    /// Deletes a MergeTarget or a MergeSource, and waits for its finalizer.
+    #[track_caller]
+    pub fn remove(&self, kind: Kind, name: &str) {
+        self.plane.delete(kind, &self.platform, name);
+        eventually_eq(&format!("{name} to go"), || self.plane.get(kind, &self.platform, name), None);
+    }
+
+    /// Waits until the MergeTarget reports a problem of this reason. Returns it.
+    #[track_caller]
+    pub fn await_problem(&self, reason: &str) -> Value {
+        eventually(&format!("a {reason} problem"), || {
+            let status = self.status();
+            let mut problems = status["problems"].as_array().into_iter().flatten();
+            problems.find(|problem| problem["reason"] == reason).cloned().ok_or_else(|| anyhow::anyhow!("{status}"))
+        })
+    }
+
+    /// Waits until the first place in the note on a team's `part` has this state. Returns the place.
+    #[track_caller]
+    pub fn await_note(&self, namespace: &str, state: &str) -> Value {
+        eventually(&format!("the note in {namespace} to say {state}"), || {
+            let part = self.plane.get(Kind::ConfigMap, namespace, "part").unwrap_or_default();
+            let note: Value =
+                serde_json::from_str(part["metadata"]["annotations"][annotation::STATUS].as_str().unwrap_or("[]"))?;
+            anyhow::ensure!(note[0]["state"] == state, "{note}");
+            Ok(note[0].clone())
+        })
+    }
+
+    /// Waits for an Event of this reason about an object. Returns its message.
+    #[track_caller]
+    pub fn await_event(&self, namespace: &str, name: &str, reason: &str) -> String {
+        eventually(&format!("a {reason} Event"), || {
+            let events = self.plane.events(namespace, name);
+            let message =
+                events.iter().find(|event| event["reason"] == reason).and_then(|event| event["message"].as_str());
+            message.map(str::to_owned).ok_or_else(|| anyhow::anyhow!("{events:?}"))
+        })
+    }
+}
+
+/// An installed plane with an audit log, for a test that runs its own controller.
+pub fn own_plane() -> Plane {
+    let plane = Plane::start_with(Options { audit: true }).unwrap();
+    plane.install().unwrap();
+    plane
+}
+
+/// The value of the series that starts with `series`.
+pub fn metric(controller: &Controller, series: &str) -> Option<f64> {
+    controller.metrics().lines().find(|line| line.starts_with(series))?.rsplit(' ').next()?.parse().ok()
+}
+
+/// Waits for several more reconciles of both kinds, which a controller with a short resync does by itself.
+pub fn await_resyncs(controller: &Controller) {
+    for kind in ["mergetarget", "mergesource"] {
+        let series = format!("controller_runtime_reconcile_total{{controller=\"{kind}\",result=\"success\"}}");
+        let count = || metric(controller, &series).unwrap_or_default();
+        let start = count();
+        eventually_eq("further reconciles", || count() >= start + 6.0, true);
     }
 }

@@ -1,6 +1,9 @@
 //! The tests that need a control plane. They are one program, so that they can share one.
 
+mod bad_input;
+mod corrections;
 mod fixture;
 mod go_decoder;
 mod lifecycle;
+mod other_writers;
 mod plane;
