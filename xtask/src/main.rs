@@ -1,5 +1,6 @@
 //! The project's tasks, run as `cargo xtask`.
 
+mod demo;
 mod generate;
 
 use clap::Parser;
@@ -7,12 +8,15 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Merge two teams' roles into one aws-auth, on a local control plane
+    Demo(demo::Demo),
     /// Write the files that are derived from the types
     Generate,
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Demo(demo) => demo.run(),
         Task::Generate => generate::run(),
     }
 }

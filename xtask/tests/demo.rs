@@ -1,0 +1,29 @@
+//! The demo, as a person runs it.
+
+use std::{
+    io::{BufRead, BufReader},
+    path::Path,
+    process::{Command, Stdio},
+};
+
+#[test]
+fn the_demo_merges_two_teams_rejects_a_grab_for_admin_and_cleans_up_on_ctrl_c() {
+    let mut demo = Command::new(env!("CARGO_BIN_EXE_xtask"));
+    let mut demo = demo.args(["demo", "--keep"]).env_remove("COLUMNS").stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(demo.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let shown: Vec<_> = lines.by_ref().take_while(|line| line != "kubectl cmmc status -A").collect();
+    let text = shown.join("\n");
+    let kubeconfig = shown.iter().find_map(|line| line.strip_prefix("export KUBECONFIG=")).expect(&text);
+    let kubeconfig = Path::new(kubeconfig.trim_matches('\''));
+    let was_up = kubeconfig.exists();
+    Command::new("sh").args(["-c", "kill -s INT \"$0\"", &demo.id().to_string()]).status().unwrap();
+    demo.wait().unwrap();
+
+    assert!(was_up);
+    cmmc_e2e::eventually_eq("the plane's files to go", || kubeconfig.exists(), false);
+    let (_, after) = text.split_once("✗ Rule: ConfigMap team-b/aws-roles, key mapRoles").expect(&text);
+    for kept in ["role/eks-nodes", "tenant:team-a:deployers", "tenant:team-b:admins"] {
+        assert!(after.contains(kept), "{kept} is not in {text}");
+    }
+    assert!(!after.contains("system:masters"), "{text}");
+}
