@@ -7,3 +7,4 @@ mod go_decoder;
 mod lifecycle;
 mod other_writers;
 mod plane;
+mod plugin;
