@@ -25,7 +25,7 @@ pub async fn ensure(client: &Client) {
                     break;
                 }
                 Err(error) if failures == 0 && !error.is_stale() => {
-                    warn!(server = client.host(), %error, "cannot read the CRDs; trying again")
+                    warn!(server = client.host(), %error, "cannot read the CRDs; trying again");
                 }
                 Err(error) => debug!(%error, "cannot read the CRDs; trying again"),
             }

@@ -130,7 +130,7 @@ impl Elector {
                 return leads;
             }
             Err(error) if error.is_stale() || self.complaint.as_ref() == Some(&error.to_string()) => {
-                debug!(%error, "cannot update the Lease")
+                debug!(%error, "cannot update the Lease");
             }
             Err(error) => {
                 warn!(lease = %self.name, %error, "cannot update the Lease; trying again");

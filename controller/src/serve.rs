@@ -48,7 +48,7 @@ pub async fn serve(listener: TcpListener, answer: impl Fn(&str) -> Reply + Clone
         let answer = answer.clone();
         let service = service_fn(move |request| std::future::ready(Ok::<_, Infallible>(answer(request.uri().path()))));
         async move {
-            drop(http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service).await)
+            drop(http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service).await);
         }
     };
     accept(listener, connection).await;

@@ -200,7 +200,7 @@ impl Cache {
                 let mut newest = 0;
                 match client
                     .list(resource, namespace, selector, Detail::Metadata, |it: Stored| {
-                        newest = newest.max(version(&it.metadata))
+                        newest = newest.max(version(&it.metadata));
                     })
                     .await
                 {

@@ -93,7 +93,7 @@ impl Cache {
         if !state.is_overtaken(Resource::Objects(object.kind), &object.metadata) {
             state.change_object(
                 &object.id(),
-                Some(Head::of(&object.metadata)),
+                Some(&Head::of(&object.metadata)),
                 version(&object.metadata),
                 &self.queues,
             );
@@ -152,7 +152,12 @@ impl State {
         let catalog = &mut self.catalog;
         match resource {
             Resource::Objects(kind) => {
-                self.change_object(&ObjectRef { kind, name }, exists.then(|| Head::of(&metadata)), seen, queues)
+                self.change_object(
+                    &ObjectRef { kind, name },
+                    exists.then(|| Head::of(&metadata)).as_ref(),
+                    seen,
+                    queues,
+                );
             }
             Resource::MergeTargets if is_news(catalog.merge_targets.get(&name).map(|known| &known.metadata)) => {
                 slim(&mut metadata);
@@ -180,13 +185,13 @@ impl State {
         }
     }
 
-    fn change_object(&mut self, id: &ObjectRef, new: Option<Head>, seen: u128, queues: &Queues) {
+    fn change_object(&mut self, id: &ObjectRef, new: Option<&Head>, seen: u128, queues: &Queues) {
         let known = self.catalog.objects.get(id).map(|head| ordinal(&head.version));
         if known.is_some_and(|known| known > seen || (known == seen && new.is_some())) {
             return;
         }
-        let old = set(&mut self.catalog.objects, id, new.clone());
-        if let (Some(old), Some(new), Some((version, marks))) = (&old, &new, self.expected.remove(id))
+        let old = set(&mut self.catalog.objects, id, new.cloned());
+        if let (Some(old), Some(new), Some((version, marks))) = (&old, new, self.expected.remove(id))
             && old.version == version
             && *new.marks() == marks
             && new.labels == old.labels

@@ -97,7 +97,7 @@ impl Watcher<'_> {
         let covers = |name: &Name| namespace.is_empty() || name.namespace == *namespace;
         match resource {
             Resource::Objects(kind) => {
-                swap(&mut catalog.objects, &mut listed.objects, |id: &ObjectRef| id.kind == *kind && covers(&id.name))
+                swap(&mut catalog.objects, &mut listed.objects, |id: &ObjectRef| id.kind == *kind && covers(&id.name));
             }
             Resource::MergeTargets => swap(&mut catalog.merge_targets, &mut listed.merge_targets, covers),
             Resource::MergeSources => swap(&mut catalog.merge_sources, &mut listed.merge_sources, covers),

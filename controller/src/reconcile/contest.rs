@@ -84,7 +84,7 @@ impl Reconciler {
     pub(super) fn note_write(&self, snapshot: &Snapshot, plan: &Plan) {
         let merge_target = &snapshot.merge_target;
         let warn = |reason, message: String| {
-            self.events.warn_once(Resource::MergeTargets, &merge_target.metadata, reason, &message)
+            self.events.warn_once(Resource::MergeTargets, &merge_target.metadata, reason, &message);
         };
         let undone: Vec<_> =
             plan.keys.iter().filter(|(_, key)| key.undoes).map(|(key, _)| key.as_str()).take(10).collect();
