@@ -1,6 +1,7 @@
 //! Requests to the API server, each with a deadline, a place in the rate limit and a metric.
 
 mod config;
+mod decode;
 mod error;
 mod limit;
 mod resource;
@@ -9,8 +10,9 @@ use std::{sync::Arc, time::Duration};
 
 use cmmc_shared::name::Name;
 pub use config::pod_namespace;
+use decode::decode;
 pub use error::Error;
-use futures::{Stream, StreamExt as _};
+use futures::{AsyncBufReadExt as _, Stream, StreamExt as _};
 use http::Request;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta};
 use kube::{
@@ -139,8 +141,8 @@ impl Client {
         let (path, params) = (resource.path(namespace), WatchParams::default().timeout(seconds));
         let request =
             if detail == Detail::Whole { path.watch(&params, version) } else { path.watch_metadata(&params, version) };
-        let events = self.call(request, |request| self.shared.kube.request_events(request)).await?;
-        Ok(events.map(|event| event.map_err(Error::from)))
+        let events = self.call(request, |request| self.shared.kube.request_stream(request)).await?;
+        Ok(events.lines().map(|line| decode(&line.map_err(kube::Error::ReadEvents)?)))
     }
 
     pub async fn create<T: DeserializeOwned>(
@@ -216,7 +218,7 @@ impl Client {
         request: std::result::Result<Request<Vec<u8>>, request::Error>,
     ) -> Result<T> {
         let text = self.call(request, |request| self.shared.kube.request_text(request)).await?;
-        serde_json::from_str(&text).map_err(|error| Error::undecodable(&error))
+        decode(&text)
     }
 
     async fn call<T, F: Future<Output = kube::Result<T>>>(

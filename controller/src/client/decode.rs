@@ -1,0 +1,45 @@
+//! Reads the API server's answers.
+
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use super::{Error, Result};
+
+/// Whoever writes an object can give it `managedFields` that the server stores and our types refuse: nested hundreds
+/// deep, or dated at the end of the year 9999. One such object would fail every list, so we then do without that field.
+pub fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {
+    serde_json::from_str(text)
+        .or_else(|_| serde_json::from_str(&without_managed_fields(text)))
+        .map_err(|error| Error::undecodable(&error))
+}
+
+fn without_managed_fields(mut text: &str) -> String {
+    // Inside a string the quotes would be escaped, and under a ConfigMap's key of this name there is no list.
+    const KEY: &str = "\"managedFields\":";
+    let mut kept = String::new();
+    while let Some(at) = text.find(KEY) {
+        let (before, value) = text.split_at(at + KEY.len());
+        kept.push_str(before);
+        text = value;
+        // Skipping a value takes no recursion.
+        let mut skipped = serde_json::Deserializer::from_str(value).into_iter::<IgnoredAny>();
+        if value.starts_with('[') && matches!(skipped.next(), Some(Ok(_))) {
+            kept.push_str("null");
+            text = &value[skipped.byte_offset()..];
+        }
+    }
+    kept + text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn data_that_looks_like_managed_fields_is_left_alone() {
+        let data = r#""data":{"managedFields":"[1]","k":"{\"managedFields\":[1]}"}"#;
+        assert_eq!(
+            without_managed_fields(&format!(r#"{{"metadata":{{"managedFields":[{{"manager":"]"}}]}},{data}}}"#)),
+            format!(r#"{{"metadata":{{"managedFields":null}},{data}}}"#)
+        );
+    }
+}
