@@ -24,6 +24,9 @@ const LIST_FROM: usize = 32;
 /// An object that changes faster than it can be read must not hold up the others.
 const MAX_ATTEMPTS: usize = 3;
 
+/// The version that each unread object had when it was selected.
+type Versions = BTreeMap<ObjectRef, Box<str>>;
+
 /// The newest version that reads have shown, by resource and namespace.
 type Seen = BTreeMap<(Resource, Arc<str>), u128>;
 
@@ -62,15 +65,15 @@ impl Cache {
         let mut attempt = 0;
         loop {
             attempt += 1;
-            let (mut selected, unknown_namespaces) = {
+            let (mut selected, versions, unknown_namespaces) = {
                 let mut state = self.state.lock();
                 if let Some((stream, _)) = state.streams.unlisted() {
                     return Err(Error::Incomplete(stream.resource.plural()));
                 }
                 let Some(mut selected) = select(&state.catalog) else { return Ok(None) };
-                feeds(&mut selected).iter_mut().for_each(|feed| state.fill(feed));
+                let versions: Versions = feeds(&mut selected).iter_mut().flat_map(|feed| state.fill(feed)).collect();
                 let unknown = state.unknown_namespaces(feeds(&mut selected));
-                (selected, unknown)
+                (selected, versions, unknown)
             };
             if !unknown_namespaces.is_empty() {
                 self.read_namespaces(client, unknown_namespaces).await?;
@@ -79,7 +82,7 @@ impl Cache {
             let mut ahead = Seen::new();
             let mut is_exact = true;
             for feed in feeds(&mut selected) {
-                is_exact &= self.read_members(client, feed, &mut ahead).await?;
+                is_exact &= self.read_members(client, feed, &versions, &mut ahead).await?;
             }
             for ((resource, namespace), version) in ahead {
                 self.reach(resource, &namespace, version).await?;
@@ -91,11 +94,17 @@ impl Cache {
     }
 
     /// Reads the bodies that a feed lacks. Returns whether each was at the version that the feed was selected at.
-    async fn read_members(&self, client: &Client, feed: &mut Feed, ahead: &mut Seen) -> Result<bool> {
+    async fn read_members(
+        &self,
+        client: &Client,
+        feed: &mut Feed,
+        versions: &Versions,
+        ahead: &mut Seen,
+    ) -> Result<bool> {
         let source = feed.merge_source.clone();
         let resource = Resource::Objects(source.source_kind());
         // An earlier feed may have read the same objects a moment ago.
-        let mut wanted = self.state.lock().wanted(feed);
+        let mut wanted = self.state.lock().wanted(feed, versions);
         if wanted.is_empty() {
             return Ok(true);
         }
@@ -114,7 +123,7 @@ impl Cache {
             let still_selected =
                 found.filter(|object| selector.matches(&object.metadata.labels.iter().flatten().collect()));
             members[index].body =
-                still_selected.map_or(Body::Missing, |object| self.state.lock().keep_source(None, object));
+                still_selected.map_or(Body::Missing, |object| self.state.lock().keep_source(None, &source, object));
         };
 
         let sees_all = self.catalog().policy.namespaces.is_none();
@@ -245,24 +254,31 @@ impl Cache {
 }
 
 impl State {
-    fn fill(&mut self, feed: &mut Feed) {
-        let pattern = &feed.merge_source.spec.source.data;
-        for member in feed.members.iter_mut().filter(|member| matches!(member.body, Body::Unread)) {
-            let cached = self
-                .catalog
-                .objects
-                .get(&member.id)
-                .and_then(|head| self.bodies.source(None, &member.id, &head.version, pattern));
-            member.body = cached.unwrap_or(Body::Unread);
+    /// Fills in the bodies that are cached, and returns the versions of the others.
+    fn fill(&mut self, feed: &mut Feed) -> Versions {
+        let (pattern, mut unread) = (&feed.merge_source.spec.source.data, Versions::new());
+        for member in &mut feed.members {
+            let Some(head) = self.catalog.objects.get(&member.id) else { continue };
+            match self.bodies.source(None, &member.id, &head.version, pattern) {
+                Some(body) => member.body = body,
+                None => drop(unread.insert(member.id.clone(), head.version.clone())),
+            }
         }
+        unread
     }
 
-    /// The members that have to be read, each with its index and its version in the catalog.
-    fn wanted(&mut self, feed: &mut Feed) -> BTreeMap<ObjectRef, (usize, u128)> {
-        self.fill(feed);
-        let version = |id| self.catalog.objects.get(id).map_or(0, |head| super::ordinal(&head.version));
-        let unread = feed.members.iter().enumerate().filter(|(_, member)| matches!(member.body, Body::Unread));
-        unread.map(|(index, member)| (member.id.clone(), (index, version(&member.id)))).collect()
+    /// The members that still have to be read, each with its index and version. The catalog may have moved on since
+    /// they were selected, so it has no say.
+    fn wanted(&mut self, feed: &mut Feed, versions: &Versions) -> BTreeMap<ObjectRef, (usize, u128)> {
+        let (pattern, mut wanted) = (&feed.merge_source.spec.source.data, BTreeMap::new());
+        for (index, member) in feed.members.iter_mut().enumerate() {
+            let (Body::Unread, Some(version)) = (&member.body, versions.get(&member.id)) else { continue };
+            match self.bodies.source(None, &member.id, version, pattern) {
+                Some(body) => member.body = body,
+                None => drop(wanted.insert(member.id.clone(), (index, super::ordinal(version)))),
+            }
+        }
+        wanted
     }
 
     fn unknown_namespaces(&self, feeds: &[Feed]) -> BTreeSet<Arc<str>> {
@@ -273,9 +289,10 @@ impl State {
         unknown.filter(|_| self.catalog.policy.namespaces.is_none()).cloned().collect()
     }
 
-    /// Caches the keys of `object` that some MergeSource takes.
-    fn keep_source(&mut self, account: Option<&Name>, object: Object) -> Body {
-        let patterns: Vec<_> = self.catalog.merge_sources.values().map(|source| &source.spec.source.data).collect();
+    /// Caches the keys of `object` that some MergeSource takes. `reader` may have left the catalog by now.
+    fn keep_source(&mut self, account: Option<&Name>, reader: &Arc<MergeSource>, object: Object) -> Body {
+        let patterns: Vec<_> =
+            self.catalog.merge_sources.values().chain([reader]).map(|source| &source.spec.source.data).collect();
         self.bodies.put_source(account, object, |key| patterns.iter().any(|pattern| name::matches(pattern, key)))
     }
 }
