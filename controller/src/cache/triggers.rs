@@ -33,6 +33,18 @@ fn is_substantial(old: Option<&ObjectMeta>, new: Option<&ObjectMeta>) -> bool {
     old.map(essence) != new.map(essence)
 }
 
+/// Whether only the messages of its conditions changed.
+fn is_reworded(old: &MergeTarget, new: &MergeTarget) -> bool {
+    let wordless = |merge_target: &MergeTarget| {
+        let mut status = merge_target.status.clone();
+        status.iter_mut().flat_map(|status| &mut status.conditions).for_each(|condition| condition.message.clear());
+        status
+    };
+    !is_substantial(Some(&old.metadata), Some(&new.metadata))
+        && (&old.spec, &old.metadata.finalizers) == (&new.spec, &new.metadata.finalizers)
+        && wordless(old) == wordless(new)
+}
+
 impl Queues {
     pub fn open(&self) {
         self.is_open.store(true, Ordering::Relaxed);
@@ -105,7 +117,8 @@ impl Queues {
         old: Option<&MergeTarget>,
         new: Option<&MergeTarget>,
     ) {
-        if self.is_closed() {
+        // A refusal can be worded anew each time. Reporting it must not cut the backoff short.
+        if self.is_closed() || old.zip(new).is_some_and(|(old, new)| is_reworded(old, new)) {
             return;
         }
         self.targets.add(name.clone());
@@ -181,4 +194,31 @@ impl Queues {
 
 fn is_annotated(head: &Head) -> bool {
     head.marks().watched_by.is_some() || head.marks().status.is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn queued_after(reason: &str, message: &str) -> usize {
+        let failing = |reason, message| {
+            let ready = json!({
+                "type": "Ready", "status": "False", "reason": reason, "message": message,
+                "lastTransitionTime": "2020-01-01T00:00:00Z",
+            });
+            MergeTarget::decode(ObjectMeta::default(), &json!({"status": {"conditions": [ready]}}))
+        };
+        let (queues, old, new) = (Queues::default(), failing("errorUpdating", "request 1"), failing(reason, message));
+        queues.open();
+        queues.merge_target_changed(&Catalog::default(), &Name::new("a", "b"), Some(&old), Some(&new));
+        queues.targets.depth()
+    }
+
+    #[test]
+    fn a_failure_in_new_words_does_not_cut_its_backoff_short() {
+        assert_eq!(queued_after("errorUpdating", "request 2"), 0);
+        assert_eq!(queued_after("edited", "request 1"), 1);
+    }
 }

@@ -68,9 +68,7 @@ impl Reconciler {
             let trouble = ready.filter(|ready| {
                 ready.status != "True" && !["updating", "suspended", "targetMissing"].contains(&&*ready.reason)
             });
-            Vec::from_iter(
-                trouble.map(|ready| (ready.reason[..1].to_uppercase() + &ready.reason[1..], ready.message.clone())),
-            )
+            Vec::from_iter(trouble.map(|ready| (capitalized(&ready.reason), ready.message.clone())))
         };
         let before = merge_target.status.clone().unwrap_or_default();
         let told = warnings(&MergeTargetStatus { conditions: before.conditions, ..MergeTargetStatus::default() });
@@ -84,6 +82,11 @@ impl Reconciler {
             info!(mergeTarget = %name, "no problems are left");
         }
     }
+}
+
+fn capitalized(word: &str) -> String {
+    let mut letters = word.chars();
+    letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).collect()
 }
 
 fn measure(name: &Name, plan: &Plan, status: &MergeTargetStatus) {
