@@ -40,10 +40,12 @@ pub async fn watch(cache: Arc<Cache>, client: Client, stream: Stream) {
         // A list does not reset the backoff: with no right to watch, we would list without a pause.
         let was_healthy = cursor.is_some() && started.elapsed() >= Duration::from_millis(900);
         failures = if was_healthy { 0 } else { failures + u32::from(cursor.is_some() || result.is_err()) };
-        if let Err(error) = result {
-            watcher.report(&error);
+        if let Err(error) = &result {
+            watcher.report(error);
         }
-        if failures > 0 {
+        // Plans start as soon as a list is in, so the watch must too.
+        let has_listed = cursor.is_none() && result.is_ok();
+        if failures > 0 && !has_listed {
             tokio::time::sleep(backoff(failures.min(MAX_FAILURES))).await;
         }
     }

@@ -96,6 +96,8 @@ impl Reconciler {
             let timer = METRICS.reconcile_time.with_label_values(&[controller]).start_timer();
             let result = AssertUnwindSafe(reconcile(key.clone(), since)).catch_unwind().await;
             timer.observe_duration();
+            // A reconcile with nothing to do never waits, and thousands in a row would starve the Lease and the watches.
+            tokio::task::yield_now().await;
             match result {
                 Ok(Ok(())) => {
                     successes.inc();

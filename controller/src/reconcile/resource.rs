@@ -34,12 +34,9 @@ impl Reconciler {
         let finalizers: Vec<_> = others.chain(present.then_some(finalizer)).collect();
         let patch = json!({"metadata": {"resourceVersion": meta.resource_version, "finalizers": finalizers}});
         let answer = self.client_for(resource).patch(resource, &Name::of(meta), &patch, Detail::Whole).await;
-        let is_gone = answer.is_ok() && finalizers.is_empty() && meta.deletion_timestamp.is_some();
-        self.take_answer(resource, meta, answer).await?;
-        if is_gone {
-            self.cache.remove(resource, meta);
-        }
-        Ok(())
+        // If that lets it go, it stays in the cache until the watch says so. Otherwise a watch that is behind could
+        // bring back a version from before the deletion, and we would merge into a target that we have released.
+        self.take_answer(resource, meta, answer).await
     }
 
     pub(super) async fn set_status(
