@@ -8,3 +8,4 @@ mod lifecycle;
 mod other_writers;
 mod plane;
 mod plugin;
+mod regressions;
