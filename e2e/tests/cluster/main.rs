@@ -2,10 +2,13 @@
 
 mod bad_input;
 mod corrections;
+mod election;
 mod fixture;
 mod go_decoder;
 mod lifecycle;
 mod other_writers;
 mod plane;
 mod plugin;
+mod process;
 mod regressions;
+mod upgrade;

@@ -1,0 +1,75 @@
+//! Carries out each request's fate.
+
+use std::future::pending;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use futures::{StreamExt as _, stream};
+use http::{Response, StatusCode, header};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt as _, BodyStream, StreamBody};
+use hyper::body::{Bytes, Incoming};
+use hyper::{server::conn::http1, service::service_fn};
+use hyper_util::rt::TokioIo;
+use kube::client::Body;
+use serde_json::json;
+use tokio::net::TcpListener;
+
+use super::{Fate, Request, State};
+
+type Reply = Response<UnsyncBoxBody<Bytes, kube::Error>>;
+
+pub async fn serve(listener: TcpListener, state: Arc<State>) {
+    while let Ok((socket, _)) = listener.accept().await {
+        let _ = socket.set_nodelay(true);
+        let (state, mut breaks) = (Arc::clone(&state), state.breaks.subscribe());
+        tokio::spawn(async move {
+            let service = service_fn(|request| relay(request, Arc::clone(&state)));
+            tokio::select! {
+                _ = http1::Builder::new().serve_connection(TokioIo::new(socket), service) => {}
+                _ = breaks.changed() => {}
+            }
+        });
+    }
+}
+
+/// An error breaks the connection.
+async fn relay(request: http::Request<Incoming>, state: Arc<State>) -> Result<Reply> {
+    let (mut head, body) = request.into_parts();
+    let body = body.collect().await?.to_bytes();
+    let is_watch = head.uri.query().unwrap_or_default().split('&').any(|pair| pair == "watch=true");
+    let (number, fate) = state.decide(Request { method: head.method.clone(), path: head.uri.path().into(), is_watch });
+    match fate {
+        Fate::Answer(code) => return status(code),
+        Fate::Hang => return pending().await,
+        Fate::Pass | Fate::LoseReply | Fate::Silence => {}
+    }
+
+    head.headers.remove(header::HOST);
+    let reply = state.upstream.send(http::Request::from_parts(head, Body::from(body))).await?;
+    if fate == Fate::LoseReply {
+        bail!("the reply is lost");
+    }
+    let is_silent = move || fate == Fate::Silence || number < state.faults().silenced;
+    Ok(reply.map(|body| {
+        let frames = stream::unfold((BodyStream::new(body), is_silent), async |(mut frames, is_silent)| {
+            let frame = frames.next().await;
+            if is_silent() {
+                pending::<()>().await;
+            }
+            Some((frame?, (frames, is_silent)))
+        });
+        StreamBody::new(frames).boxed_unsync()
+    }))
+}
+
+/// A failure as the API server words it.
+fn status(code: u16) -> Result<Reply> {
+    let reason = StatusCode::from_u16(code)?.canonical_reason().unwrap_or_default().replace(' ', "");
+    let body = json!({
+        "apiVersion": "v1", "kind": "Status", "status": "Failure",
+        "code": code, "reason": reason, "message": format!("the fault proxy answers {code}"),
+    });
+    let reply = Response::builder().status(code).header(header::CONTENT_TYPE, "application/json");
+    Ok(reply.body(Body::from(body.to_string().into_bytes()).boxed_unsync())?)
+}
