@@ -96,6 +96,11 @@ impl<K: Clone + Ord + Hash> Queue<K> {
         self.changed.notify_one();
     }
 
+    /// How many times in a row it has failed.
+    pub fn failures(&self, key: &K) -> u32 {
+        self.state.lock().failures.get(key).map_or(0, |after_first| after_first + 1)
+    }
+
     /// How many keys are due.
     pub fn depth(&self) -> usize {
         let now = Instant::now();

@@ -6,6 +6,7 @@ use cmmc_shared::{
     api::{KeyState, MergeTarget, MergeTargetStatus, annotation, condition},
     name::Name,
     plan::{Block, Plan},
+    problem::{Fault, Reason},
     report::{Setback, target_status},
     select::Snapshot,
 };
@@ -16,6 +17,9 @@ use crate::{
     client::{Error, Resource, Result},
     metrics::{METRICS, Readiness, TargetFigures},
 };
+
+/// How many failures in a row pass without a word in the status.
+const PATIENCE: u32 = 5;
 
 impl Reconciler {
     pub(super) async fn report(&self, snapshot: &Snapshot, plan: &Plan, setback: Option<&Setback>) -> Result<()> {
@@ -40,6 +44,24 @@ impl Reconciler {
         } else {
             Ok(())
         }
+    }
+
+    /// Says why there is no plan, once that has lasted, so that an old `Ready` does not pass for current.
+    pub(super) async fn report_failure(&self, name: &Name, error: &Error) -> Result<()> {
+        let has_lasted = self.cache.queues.targets.failures(name) >= PATIENCE && !error.is_stale();
+        let Some(merge_target) = self.merge_target(name).filter(|_| has_lasted) else { return Ok(()) };
+        let fault = Fault::new(Reason::Incomplete, format_args!("cannot plan: {error}"));
+        let status =
+            target_status(&merge_target, &Plan { block: Some(Block::Held(fault)), ..Plan::default() }, None, &now());
+        // Only `Ready` is news. The rest stays as the last plan left it.
+        let mut next = merge_target.status.clone().unwrap_or_default();
+        next.conditions.retain(|condition| condition.type_ != condition::READY);
+        next.conditions.splice(..0, condition::find(&status.conditions, condition::READY).cloned());
+        METRICS.targets.lock().entry(name.clone()).or_default().readiness.ready = "False".into();
+        if merge_target.status.as_ref() == Some(&next) {
+            return Ok(());
+        }
+        self.set_status(Resource::MergeTargets, &merge_target.metadata, &next).await
     }
 
     /// Stores a status ahead of the target's write, and moves the snapshot on to the version that has it.

@@ -30,12 +30,11 @@ impl Reconciler {
             self.forget_target(name);
             return Ok(());
         };
-        // A suspended one writes nothing that would need cleaning up, and `kubectl cmmc detach` relies on this.
-        if merge_target.metadata.deletion_timestamp.is_none() && !merge_target.spec.suspend {
-            self.set_finalizer(Resource::MergeTargets, &merge_target.metadata, finalizer::MERGE_TARGET, true).await?;
-        }
-
-        let Some((mut snapshot, mut plan)) = self.confirmed_plan(name).await? else { return Ok(()) };
+        let (mut snapshot, mut plan) = match self.prepare(&merge_target).await {
+            Ok(Some(planned)) => planned,
+            Ok(None) => return Ok(()),
+            Err(error) => return self.report_failure(name, &error).await.and(Err(error)),
+        };
         let mut failure = None;
         let mut setback = None;
         if plan.write != Write::Nothing && plan.block.is_none() {
@@ -60,6 +59,14 @@ impl Reconciler {
 
     pub(super) fn merge_target(&self, name: &Name) -> Option<Arc<MergeTarget>> {
         self.cache.catalog().merge_targets.get(name).cloned()
+    }
+
+    async fn prepare(&self, merge_target: &MergeTarget) -> Result<Option<(Snapshot, Plan)>> {
+        // A suspended one writes nothing that would need cleaning up, and `kubectl cmmc detach` relies on this.
+        if merge_target.metadata.deletion_timestamp.is_none() && !merge_target.spec.suspend {
+            self.set_finalizer(Resource::MergeTargets, &merge_target.metadata, finalizer::MERGE_TARGET, true).await?;
+        }
+        self.confirmed_plan(&merge_target.name()).await
     }
 
     /// A plan that takes a source out of the target is only believed once the watches are known to be up to date.

@@ -179,3 +179,23 @@ fn without_crds_or_a_cluster_the_controller_says_why_it_is_not_ready_and_recover
     plane.restart_api_server().unwrap();
     merged(&Fixture::on(&plane));
 }
+
+#[test]
+fn a_failure_that_lasts_before_any_plan_shows_in_ready() {
+    let plane = own_plane();
+    let fixture = Fixture::on(&plane);
+    let mut role = plane.get(Kind::ClusterRole, "", "cmmc-manager-role").unwrap();
+    let rules = role["rules"].clone();
+    let is_its_rule =
+        |rule: &&mut serde_json::Value| rule["resources"].as_array().unwrap().contains(&json!("mergetargets"));
+    role["rules"].as_array_mut().unwrap().iter_mut().find(is_its_rule).unwrap()["verbs"] =
+        json!(["get", "list", "watch"]);
+    plane.replace(&role);
+    let _controller = Controller::start(&plane).unwrap();
+    fixture.merge(&json!({}));
+    let ready = fixture.await_condition(Kind::MergeTarget, "auth", "Ready", "False", "errorUpdating");
+    assert!(ready["message"].to_string().contains("cannot patch"), "{ready}");
+
+    plane.patch(Kind::ClusterRole, "", "cmmc-manager-role", json!({"rules": rules}));
+    fixture.await_ready();
+}

@@ -152,8 +152,8 @@ impl<'a> Fixture<'a> {
 
 /// An installed plane with an audit log, for a test that runs its own controller.
 pub fn own_plane() -> Plane {
-    let plane = Plane::start_with(Options { audit: true }).unwrap();
-    plane.install().unwrap();
+    let plane = Plane::start_with(Options { audit: true }).expect("the plane starts");
+    plane.install().expect("the manifests apply");
     plane
 }
 

@@ -83,7 +83,9 @@ impl<'a> Past<'a> {
             }
             _ => self.by_guess(cut, keeps_foreign, parts)?,
         };
-        if let Some(status) = self.written_status().filter(|status| status.is_from_go() || self.record().is_none()) {
+        if let Some(status) =
+            self.written_status().filter(|status| origin.adopted && (status.is_from_go() || self.record().is_none()))
+        {
             origin.created = status.is_created();
         }
         Ok(origin)
@@ -169,7 +171,10 @@ impl<'a> Past<'a> {
         };
 
         let unaccounted = recovered.foreign.len().saturating_sub(recovered.base.len());
-        let is_vouched_for = self.written_status().is_some() || matches!(self.listing, Listing::Uncut);
+        // A status in the Go controller's form does not say which object it is about. It may be another target's.
+        let may_be_anothers = self.is_from_go() && matches!(self.listing, Listing::Unlisted) && self.live.is_some();
+        let is_vouched_for =
+            (self.written_status().is_some() && !may_be_anothers) || matches!(self.listing, Listing::Uncut);
         if (recovered.ours.is_empty() && !is_vouched_for)
             || (may_be_unseen && (unaccounted > 0 || recovered.base_is_damaged))
         {

@@ -145,6 +145,7 @@ fn readiness(plan: &Plan, setback: Option<&Setback>, held: &[&str], problems: &[
         (Some(Block::Held(fault)), _) if fault.reason == Reason::InvalidSettings => {
             not_ready("invalidSpec", fault, true)
         }
+        (Some(Block::Held(fault)), _) if fault.reason == Reason::Incomplete => not_ready("errorUpdating", fault, false),
         (Some(block @ (Block::Held(_) | Block::Immutable)), _) => not_ready("errorUpdating", block, true),
         (Some(block @ Block::Absent), _) => not_ready("targetMissing", block, false),
         (Some(block @ Block::Suspended), _) => not_ready("suspended", block, false),

@@ -33,6 +33,10 @@
   steps:
   - {goCrds: true, live: "f\n", sources: {a: "p\n"}, is: "f\np\n"}
   - {spec: {target: next}, is: "f\n", then: {home/next: {data: {k: "p\n"}}}}
+- name: a status that outlives its target's release overwrites nothing in the next target
+  needsStatus: true
+  steps:
+  - {goCrds: true, live: "theirs\n", status: {newlyCreated: "NO", data: {k: {init: "f\n"}}}, sources: {a: "p\n"}, is: "theirs\np\n"}
 - name: a key that the Go controller was holding stays held until its fragment is mended
   steps:
   - key: {jsonSchema: '{"items": {"type": "string"}}'}
