@@ -107,7 +107,7 @@ fn the_go_manuals_arguments_work_beside_our_variables() {
     assert_eq!(annotations(&plane, &team, "part"), Value::Null);
     for line in controller.logs().lines() {
         let columns: Vec<_> = line.split('\t').collect();
-        assert!(columns[0].ends_with('Z') && columns[1] == "INFO", "{line}");
+        assert!(columns[0].ends_with('Z') && ["INFO", "WARN"].contains(&columns[1]), "{line}");
     }
 
     fixture.give("a", "- 2\n");

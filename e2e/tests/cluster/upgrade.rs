@@ -172,6 +172,7 @@ fn under_our_crds_and_role_no_entry_is_lost_or_doubled() {
     cluster.await_takeover("True");
     cluster.assert_at_rest(&controller);
     cluster.assert_edits_flow();
+    assert!(!controller.logs().contains("EditUndone"), "nobody edited a target");
     cluster.assert_deletion_restores_the_original();
 }
 

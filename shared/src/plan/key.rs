@@ -8,7 +8,7 @@ use std::{
 use super::{
     KeyReport, OnWrite, Verdict,
     compiled::{Compiled, Reading},
-    origin::{Origin, Past},
+    origin::{Listing, Origin, Past},
     outcome::{NextListing, Outcome, count, holders},
     release,
     route::Fragment,
@@ -164,9 +164,8 @@ impl Run<'_> {
             format!("its ledger was lost; {unaccounted} entries that no fragment accounts for stay as another writer's")
         });
         let changes = key.past.live != Some(value);
-        let is_repair = origin.damaged
-            || origin.record == Some(record)
-            || (origin.adopted && key.past.record().is_none() && !key.past.is_from_go());
+        let lost_its_record = matches!(key.past.listing, Listing::Lost | Listing::Unlisted) && !key.past.is_from_go();
+        let is_repair = origin.damaged || origin.record == Some(record) || (origin.adopted && lost_its_record);
         KeyReport { changes, undoes: changes && is_repair, warning, ..KeyReport::new(status, OnWrite::IsAdopted) }
     }
 

@@ -199,6 +199,7 @@ impl<'a> Stored<'a> {
             live: snapshot.live.object().and_then(|live| live.data.get(key)),
             listing: if is_new && matches!(listing, Listing::Lost) { Listing::Unlisted } else { listing },
             status,
+            is_unmanaged: snapshot.annotated_owner().is_none(),
             is_secret: snapshot.target.as_ref().is_ok_and(|target| target.kind == Kind::Secret),
         }
     }

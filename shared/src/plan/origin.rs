@@ -18,6 +18,8 @@ pub struct Past<'a> {
     pub listing: Listing<'a>,
     pub status: Option<&'a KeyStatus>,
     pub is_secret: bool,
+    /// Whether no annotation gives the target a MergeTarget, as after a release that left the ledger behind.
+    pub is_unmanaged: bool,
 }
 
 /// What the target's annotations say about one key.
@@ -119,6 +121,8 @@ impl<'a> Past<'a> {
         let is_concat = record.cut.strategy() == Strategy::Concat;
         let base = match stored.filter(|_| self.written_status().is_some() || recovered.base_is_damaged) {
             Some(text) => cut.split(&text.into()).map(crate::strategy::Split::present),
+            // What was written while nobody managed the target is no edit to undo.
+            None if is_concat && self.is_unmanaged && !recovered.base_is_damaged => recut(recovered.foreign),
             None if base_is_fixed && !(is_concat && recovered.base_is_damaged) => recut(recovered.base),
             None if base_is_fixed && recovered.ours_are_damaged && !recovered.foreign.is_empty() => {
                 let detail = "the value was rewritten while the status was lost, so its base cannot be told from merged \

@@ -50,8 +50,10 @@ pub fn target_status(
         },
     };
     if !has_our_crds {
-        // Pruned, a key that is held before its first write would look adopted.
-        let kept = status.data.into_iter().filter(|(_, key)| key.is_adopted() || key.state != Some(KeyState::Held));
+        // Pruned, a key that is held before its first write would look adopted, and an unknown base empty.
+        let survives =
+            |key: &KeyStatus| key.state != Some(KeyState::Held) || (key.is_adopted() && key.base().is_some());
+        let kept = status.data.into_iter().filter(|(_, key)| survives(key));
         let prune = |(name, key): (String, KeyStatus)| {
             (name, KeyStatus { init: key.init, newly_created: key.newly_created, ..KeyStatus::default() })
         };

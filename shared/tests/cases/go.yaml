@@ -46,7 +46,7 @@
     sources: {a: "- p\n", b: "- 80\n"}
     verdicts: {b: "Rejected Schema line 1*"}
     ready: Unknown partialUpdate Stalled
-  - {sources: {b: "- q\n"}, is: "- p\n- q\n"}
+  - {sources: {b: "- q\n"}, is: "- p\n- q\n", undoes: false}
   needsStatus: true
 - name: an empty entry in the Go controller's status is an empty base
   steps:
@@ -69,3 +69,14 @@
 - name: fragments that the Go controller fused are parted
   steps:
   - {live: "f\nr\nsp\nq\n", objects: *annotated, sources: {a: "p\nq\n", b: "r\ns"}, is: "f\np\nq\nr\ns"}
+- name: a key that is written after the Go controller released it, and left the ledger, keeps its new base
+  steps:
+  - {sources: {a: "p\n"}, is: "p\n"}
+  - {lose: [status, annotation], live: "mine\n", is: "mine\np\n"}
+  - {sources: {a: "q\n"}, is: "mine\nq\n"}
+  - {delete: true, is: "mine\n"}
+- name: under the Go controller's CRDs a base that is unknown does not pass for an empty one
+  steps:
+  - {goCrds: true, live: "f\n", sources: {a: "p\n"}, is: "f\np\n"}
+  - {lose: [status, annotation], live: "mine\n", faults: &unknown ["k: Unreadable*"], ready: Unknown*}
+  - {faults: *unknown, ready: Unknown*}
