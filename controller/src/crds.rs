@@ -40,9 +40,12 @@ async fn ensure_one(client: &Client, name: &Name, ours: &Value) -> Result<()> {
         info!(crd = &*name.name, "created the CRD");
         return Ok(());
     };
-    // The Go controller's CRDs have no revision.
+    // The Go controller's CRDs have no revision, unless a rollback applied their schema and left our annotation.
+    let field = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties";
+    let is_rolled_back = installed.pointer(field).is_some_and(|status| status.get("observedGeneration").is_none());
     let revision = &mut installed["metadata"]["annotations"][annotation::CRD_REVISION];
-    if revision.as_str().is_some_and(|revision| !revision.parse().is_ok_and(|revision: u32| revision < CRD_REVISION)) {
+    let is_older = |revision: &str| revision.parse().is_ok_and(|revision: u32| revision < CRD_REVISION);
+    if !is_rolled_back && !revision.as_str().is_none_or(is_older) {
         return Ok(());
     }
     *revision = CRD_REVISION.to_string().into();

@@ -12,7 +12,7 @@ use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 
 pub async fn load(flag: Option<&Path>) -> Result<Config> {
     let listed = env::var_os("KUBECONFIG").filter(|list| !list.is_empty());
-    let files: Vec<PathBuf> = match (flag, listed) {
+    let files: Vec<PathBuf> = match (flag.filter(|file| !file.as_os_str().is_empty()), listed) {
         (Some(file), _) => vec![file.into()],
         (None, Some(list)) => env::split_paths(&list).filter(|file| file.exists()).collect(),
         _ if env::var_os("KUBERNETES_SERVICE_HOST").is_some() => {

@@ -28,5 +28,9 @@ fn as_go_switch(arg: Arg) -> Arg {
 
 fn with_variable(arg: Arg) -> Arg {
     let variable = format!("CMMC_{}", arg.get_long().unwrap_or_default().to_uppercase().replace('-', "_"));
+    // A manifest's template leaves a variable empty to mean that it is not set.
+    if std::env::var_os(&variable).is_some_and(|value| value.is_empty()) {
+        return arg;
+    }
     arg.env(variable).hide_env_values(true)
 }

@@ -4,7 +4,10 @@ mod go_syntax;
 
 use std::{num::NonZeroU32, path::PathBuf, time::Duration};
 
-use clap::{Args, Parser, ValueEnum};
+use clap::{
+    Args, Parser, ValueEnum,
+    builder::{OsStringValueParser, TypedValueParser as _},
+};
 use cmmc_shared::{name::Name, select::Policy};
 use tracing::Level;
 
@@ -13,7 +16,7 @@ use tracing::Level;
 #[command(name = "cmmc-controller", version)]
 pub struct Options {
     /// The kubeconfig file [default: KUBECONFIG, then the pod's account, then ~/.kube/config]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = OsStringValueParser::new().map(PathBuf::from))]
     pub kubeconfig: Option<PathBuf>,
     /// Where to serve /metrics; 0 turns it off
     #[arg(long, value_name = "HOST:PORT", default_value = ":8080")]
@@ -34,10 +37,10 @@ pub struct Options {
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
     pub resync_interval: Duration,
     /// How many MergeTargets to reconcile at once
-    #[arg(long, value_name = "N", default_value = "8")]
+    #[arg(long, value_name = "N", default_value = "8", value_parser = workers)]
     pub merge_target_max_concurrent_reconciles: NonZeroU32,
     /// How many MergeSources to reconcile at once
-    #[arg(long, value_name = "N", default_value = "4")]
+    #[arg(long, value_name = "N", default_value = "4", value_parser = workers)]
     pub merge_source_max_concurrent_reconciles: NonZeroU32,
     /// Write only while holding the Lease
     #[arg(long, alias = "leader-select", help_heading = "Leader election")]
@@ -152,6 +155,11 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
         .ok_or("expected a duration such as 30s or 1m30s")
 }
 
+/// The Go controller takes 0 for 1.
+fn workers(text: &str) -> Result<NonZeroU32, std::num::ParseIntError> {
+    text.parse().map(|count| NonZeroU32::new(count).unwrap_or(NonZeroU32::MIN))
+}
+
 fn rate(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|rate| (0.01..=1e9).contains(rate)).ok_or("expected a number above 0")
 }
@@ -232,6 +240,12 @@ mod tests {
         let options = read("--leader-elect --namespaces a,b --leader-elect=0 --namespaces=c").unwrap();
         assert!(!options.leader_elect);
         assert_eq!(options.namespaces, Some(vec!["c".to_owned()]));
+    }
+
+    #[test]
+    fn no_workers_means_one() {
+        let options = read("--merge-target-max-concurrent-reconciles=0").unwrap();
+        assert_eq!(options.merge_target_max_concurrent_reconciles.get(), 1);
     }
 
     #[test]

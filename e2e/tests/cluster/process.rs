@@ -65,8 +65,9 @@ fn a_kubeconfig_or_a_port_that_cannot_be_used_gets_one_line_that_says_why() {
 
     let on_loopback = format!("--metrics-bind-address={address}");
     let everywhere = format!("--health-probe-bind-address=:{}", address.port());
-    let cases: [(&[&str], &str); 6] = [
+    let cases: [(&[&str], &str); 7] = [
         (&[], "no cluster is configured"),
+        (&["--kubeconfig="], "no cluster is configured"),
         (&["--kubeconfig=absent"], "cannot read kubeconfig absent"),
         (&["--kubeconfig=broken"], "broken is not a valid kubeconfig"),
         (&["--kubeconfig=empty"], "cannot use kubeconfig empty"),
@@ -93,6 +94,7 @@ fn the_go_manuals_arguments_work_beside_our_variables() {
         .args(["-metrics-bind-address", &format!(":{}", port.number())])
         .env("CMMC_LEADER_ELECTION_NAMESPACE", Controller::NAMESPACE)
         .env("CMMC_ANNOTATE_SOURCES", "false")
+        .env("CMMC_RESYNC_INTERVAL", "")
         // The flag wins.
         .env("CMMC_LEADER_ELECT", "false")
         .start()
@@ -191,9 +193,11 @@ fn crds_are_created_and_upgraded_but_never_downgraded() {
     let ours = crd()["spec"].clone();
     assert_eq!(crd()["metadata"]["annotations"][annotation::CRD_REVISION], CRD_REVISION.to_string());
 
-    let mut start_with_revision = |revision: Value| {
+    let mut start_with_revision = |revision: Value, status_field: &str| {
+        let status = json!({"type": "object", "properties": {status_field: {"type": "integer"}}});
+        let schema = json!({"type": "object", "properties": {"status": status}});
         let versions = json!([{
-            "name": "v1beta1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}},
+            "name": "v1beta1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema},
         }]);
         let metadata = json!({"annotations": {annotation::CRD_REVISION: revision, "owner": "someone"}});
         plane.patch(
@@ -206,8 +210,10 @@ fn crds_are_created_and_upgraded_but_never_downgraded() {
         assert_eq!(crd()["metadata"]["annotations"]["owner"], "someone");
         crd()["spec"].clone()
     };
-    assert_eq!(start_with_revision(Value::Null), ours);
-    assert_ne!(start_with_revision(json!((CRD_REVISION + 1).to_string())), ours);
+    assert_eq!(start_with_revision(Value::Null, "observedGeneration"), ours);
+    // As after a rollback that applied the Go controller's schema over a CRD that we had created.
+    assert_eq!(start_with_revision(json!(CRD_REVISION.to_string()), "other"), ours);
+    assert_ne!(start_with_revision(json!((CRD_REVISION + 1).to_string()), "observedGeneration"), ours);
 }
 
 #[test]
