@@ -7,10 +7,8 @@ metadata:
     app.kubernetes.io/name: cmmc
     control-plane: controller-manager
 spec:
-  # One writer at a time: the old pod stops before the new one starts.
-  replicas: 1
-  strategy:
-    type: Recreate
+  # One holds the Lease and writes. The other waits with warm caches.
+  replicas: 2
   # A selector cannot change, so this one must stay the Go controller's for upgrades in place.
   selector:
     matchLabels:
@@ -28,10 +26,22 @@ spec:
         runAsNonRoot: true
         seccompProfile:
           type: RuntimeDefault
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: cmmc
       containers:
         - name: manager
           image: controller
           command: [/manager]
+          # Users' patches replace this list, so it must exist, and no setting may depend on it.
+          args: [--leader-elect]
+          env:
+            - name: CMMC_LEADER_ELECT
+              value: "true"
           ports:
             - name: metrics
               containerPort: 8080

@@ -3,3 +3,5 @@ kind: Kustomization
 resources:
   - namespace.yaml
   - deployment.yaml
+  - disruption-budget.yaml
+  - metrics-service.yaml

@@ -15,13 +15,13 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
-  # The writes add and remove finalizers.
+  # Add and remove finalizers, and write statuses. A Go pod that leads during an upgrade uses both verbs.
   - apiGroups: [config.cmmc.k8s.cash.app]
     resources: [mergesources, mergetargets]
     verbs: [get, list, watch, update, patch]
   - apiGroups: [config.cmmc.k8s.cash.app]
     resources: [mergesources/status, mergetargets/status]
-    verbs: [get, update, patch]
+    verbs: [update, patch]
   # See whether the two CRDs are installed.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

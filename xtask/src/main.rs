@@ -1,6 +1,7 @@
 //! The project's tasks, run as `cargo xtask`.
 
 mod demo;
+mod dist;
 mod generate;
 
 use clap::Parser;
@@ -12,11 +13,14 @@ enum Task {
     Demo(demo::Demo),
     /// Write the files that are derived from the types
     Generate,
+    /// Build the image, the plugin's archives and the krew manifest
+    Dist(dist::Options),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Demo(demo) => demo.run(),
         Task::Generate => generate::run(),
+        Task::Dist(options) => dist::run(&options),
     }
 }

@@ -1,6 +1,7 @@
 //! Programs from conda-forge, pinned by digest, fetched on first use and kept in the user's cache.
 
 mod package;
+mod prometheus;
 
 use std::env;
 use std::fs::{self, File};
@@ -14,6 +15,7 @@ use rattler_conda_types::{Channel, ChannelConfig};
 use ureq::tls::{RootCerts, TlsConfig};
 
 pub use package::Package;
+pub use prometheus::Prometheus;
 
 const ASSETS: &str = "KUBEBUILDER_ASSETS";
 
@@ -33,6 +35,22 @@ const KUBERNETES_SERVER: Package = Package {
     file: "kubernetes-server-1.34.3-h6950dcc_0.conda",
     sha256: "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
 };
+const HELM: Package = Package {
+    file: "kubernetes-helm-4.2.0-h519d9b9_0.conda",
+    sha256: "3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b",
+};
+const PROMETHEUS: Package = Package {
+    file: "prometheus-2.34.0-ha8f183a_0.tar.bz2",
+    sha256: "8fa3d0b91d722c2e98ce9f74f497f9e5a7134f60cd9454766a84bd887b948954",
+};
+const LUAJIT: Package = Package {
+    file: "luajit-2.1.1744318430-h280c20c_0.conda",
+    sha256: "ba8559635ebee997cfb3fe3ade3131bcae487e4b6e858770c2f0dc597b700044",
+};
+const ACTIONLINT: Package = Package {
+    file: "actionlint-1.7.12-h8bc977c_0.conda",
+    sha256: "1fff5ee0d83045ef90104ca83f52b4c44feb4ab2036fc7903fe9733f50721209",
+};
 
 /// Each tool, its file name, and the package that has it under `bin/`.
 const TOOLS: &[(Tool, &str, Package)] = &[
@@ -40,6 +58,10 @@ const TOOLS: &[(Tool, &str, Package)] = &[
     (Tool::ApiServer, "kube-apiserver", KUBERNETES_SERVER),
     (Tool::ControllerManager, "kube-controller-manager", KUBERNETES_SERVER),
     (Tool::Kubectl, "kubectl", KUBERNETES_CLIENT),
+    (Tool::Helm, "helm", HELM),
+    (Tool::Prometheus, "prometheus", PROMETHEUS),
+    (Tool::Lua, "luajit-2.1.1744318430", LUAJIT),
+    (Tool::Actionlint, "actionlint", ACTIONLINT),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +70,11 @@ pub enum Tool {
     ApiServer,
     ControllerManager,
     Kubectl,
+    Helm,
+    Prometheus,
+    /// LuaJIT, which speaks Lua 5.1 as Argo CD does.
+    Lua,
+    Actionlint,
 }
 
 impl Tool {

@@ -1,0 +1,16 @@
+# From the repository's root: docker build -f deploy/Dockerfile -t IMAGE .
+# `cargo xtask dist` makes an image with the same contents, and needs no container engine.
+ARG BUILDER=rust:1.95
+FROM ${BUILDER} AS build
+WORKDIR /src
+COPY . .
+# With an explicit target, the flag does not reach procedural macros, which cannot be static.
+RUN target="$(rustc --print host-tuple)" \
+ && RUSTFLAGS="-C target-feature=+crt-static" cargo build --release --locked --target "$target" --package cmmc-controller \
+ && cp "target/$target/release/cmmc-controller" /manager
+
+FROM scratch
+COPY --from=build /manager /src/LICENSE /
+# A number, so that the kubelet can check runAsNonRoot. Any other UID works too.
+USER 65532:65532
+ENTRYPOINT ["/manager"]

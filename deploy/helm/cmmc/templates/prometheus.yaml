@@ -1,0 +1,10 @@
+{{- if .Values.prometheus.enabled }}
+{{- range list "service-monitor" "alerts" }}
+{{- $object := $.Files.Get (printf "files/%s.yaml" .) | fromYaml }}
+{{- $_ := set $object.metadata "name" (printf "%s-%s" $.Release.Name $object.metadata.name) }}
+{{- $_ = set $object.metadata "namespace" $.Release.Namespace }}
+{{- $_ = merge $object.metadata.labels $.Values.prometheus.labels }}
+---
+{{ toYaml $object }}
+{{- end }}
+{{- end }}

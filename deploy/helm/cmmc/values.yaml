@@ -1,0 +1,47 @@
+image:
+  # Required: where you pushed the image.
+  repository: ""
+  # The chart's appVersion if empty.
+  tag: ""
+  # Such as sha256:..., to pin the tag.
+  digest: ""
+  pullPolicy: ""
+imagePullSecrets: []
+
+replicas: 2
+
+# Watch only these namespaces, with a Role in each and no ClusterRole. Empty means all.
+namespaces: []
+
+# The controller's flags. Leader election stays on unless one of them is --leader-elect=false.
+args: [--leader-elect]
+# More environment variables, in the form that a container takes.
+env: []
+
+crds:
+  # Install and upgrade the CRDs. `helm uninstall` leaves them.
+  install: true
+
+prometheus:
+  # A ServiceMonitor and a PrometheusRule. They need the Prometheus Operator's CRDs.
+  enabled: false
+  # The labels by which your Prometheus selects both.
+  labels: {}
+
+grafana:
+  # The dashboard, in a ConfigMap for Grafana's sidecar.
+  enabled: false
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 30Mi
+  limits:
+    memory: 128Mi
+
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}

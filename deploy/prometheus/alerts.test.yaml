@@ -1,0 +1,142 @@
+# Cases for `promtool test rules`. ./test-alerts runs them, with the `spec` of alerts.yaml as rules.yaml.
+rule_files: [rules.yaml]
+tests:
+  - name: one replica is enough, and none is not
+    interval: 1m
+    input_series:
+      - {series: 'up{job="cmmc", pod="a"}', values: 0x30}
+      - {series: 'up{job="cmmc", pod="b"}', values: 1x10 0x20}
+      - {series: 'up{job="other"}', values: 1x30}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: CmmcDown}
+      - eval_time: 17m
+        alertname: CmmcDown
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No cmmc replica answers, so no target follows its sources.
+              description: Read the pods' events and logs.
+
+  - name: a handover is quiet, and a Lease that stays unheld is not
+    interval: 1m
+    input_series:
+      - {series: 'leader_election_master_status{job="cmmc", pod="a"}', values: 1x4 0x25}
+      - {series: 'leader_election_master_status{job="cmmc", pod="b"}', values: 0x5 1x9 0x14}
+      - {series: 'leader_election_master_status{job="other"}', values: 1x30}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: CmmcNoLeader}
+      - {eval_time: 15m, alertname: CmmcNoLeader}
+      - eval_time: 22m
+        alertname: CmmcNoLeader
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No cmmc replica holds the Lease, so no target follows its sources.
+              description: The pods' logs name the holder or the missing right.
+
+  - name: only the silent watch is reported
+    interval: 1m
+    input_series:
+      - {series: 'cmmc_watch_age_seconds{job="cmmc", pod="a", resource="configmaps"}', values: 0+60x20}
+      - {series: 'cmmc_watch_age_seconds{job="cmmc", pod="b", resource="configmaps"}', values: 30x20}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: CmmcWatchStale}
+      - eval_time: 12m
+        alertname: CmmcWatchStale
+        exp_alerts:
+          - exp_labels: {severity: warning, pod: a, resource: configmaps}
+            exp_annotations:
+              summary: a hears nothing about configmaps.
+              description: Check its rights, and its path to the API server.
+
+  - name: one failure is quiet, and lasting failures are not
+    interval: 1m
+    input_series:
+      - {series: 'controller_runtime_reconcile_errors_total{job="cmmc", controller="mergetarget"}', values: 0+1x20}
+      - {series: 'controller_runtime_reconcile_errors_total{job="cmmc", controller="mergesource"}', values: 0 1x20}
+      - {series: 'controller_runtime_reconcile_errors_total{job="other", controller="pod"}', values: 0+1x20}
+      - {series: 'cmmc_target_writes_total{job="cmmc", namespace="p", name="a", result="error"}', values: 0+1x20}
+      - {series: 'cmmc_target_writes_total{job="cmmc", namespace="p", name="b", result="error"}', values: 0 1x20}
+      - {series: 'cmmc_target_writes_total{job="cmmc", namespace="p", name="b", result="conflict"}', values: 0+1x20}
+    alert_rule_test:
+      - eval_time: 17m
+        alertname: CmmcReconcileErrors
+        exp_alerts:
+          - exp_labels: {severity: warning, controller: mergetarget}
+            exp_annotations:
+              summary: Reconciles of mergetarget keep failing.
+              description: The leader's log names the resource and the cause.
+      - eval_time: 17m
+        alertname: CmmcWritesFailing
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: p, name: a}
+            exp_annotations:
+              summary: The target of p/a cannot be written.
+              description: Run kubectl cmmc status p/a
+
+  - name: a resource that is not ready is one alert across a change of leader
+    interval: 1m
+    input_series:
+      - series: cmmc_resource_condition{job="cmmc", pod="a", kind="MergeTarget", namespace="p", name="a", type="Ready", status="True"}
+        values: 0x9 stale
+      - series: cmmc_resource_condition{job="cmmc", pod="b", kind="MergeTarget", namespace="p", name="a", type="Ready", status="True"}
+        values: _x10 0x10
+      - series: cmmc_resource_condition{job="cmmc", pod="a", kind="MergeTarget", namespace="p", name="b", type="Ready", status="True"}
+        values: 1x20
+      - series: cmmc_resource_condition{job="cmmc", pod="a", kind="MergeTarget", namespace="p", name="b", type="Ready", status="False"}
+        values: 0x20
+    alert_rule_test:
+      - {eval_time: 14m, alertname: CmmcResourceNotReady}
+      - eval_time: 16m
+        alertname: CmmcResourceNotReady
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: MergeTarget, namespace: p, name: a}
+            exp_annotations:
+              summary: MergeTarget p/a is not ready.
+              description: Its Ready condition gives the cause.
+
+  - name: held keys and rejected fragments are reported until they are mended
+    interval: 1m
+    input_series:
+      - {series: 'cmmc_keys_held{job="cmmc", namespace="p", name="a"}', values: 2x10 0x10}
+      - {series: 'cmmc_fragments_rejected{job="cmmc", namespace="p", name="a", key="k", reason="Rule"}', values: 3x17 stale}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: CmmcKeyHeld
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: p, name: a}
+            exp_annotations:
+              summary: "p/a holds 2 key(s): even removals do not arrive."
+              description: Run kubectl cmmc status p/a
+      - {eval_time: 12m, alertname: CmmcKeyHeld}
+      - eval_time: 16m
+        alertname: CmmcFragmentRejected
+        exp_alerts:
+          - exp_labels: {severity: info, namespace: p, name: a, key: k, reason: Rule}
+            exp_annotations:
+              summary: p/a rejects 3 fragment(s) of k.
+              description: Run kubectl cmmc sources p/a --problems
+      - {eval_time: 19m, alertname: CmmcFragmentRejected}
+
+  - name: only what is near its limit is reported
+    interval: 1m
+    input_series:
+      - {series: 'cmmc_target_bytes{job="cmmc", namespace="p", name="a"}', values: 983040x20}
+      - {series: 'cmmc_target_bytes{job="cmmc", namespace="p", name="b"}', values: 940000x20}
+      - {series: 'cmmc_ledger_bytes{job="cmmc", namespace="p", name="a"}', values: 209000x20}
+      - {series: 'cmmc_ledger_bytes{job="cmmc", namespace="p", name="b"}', values: 229376x20}
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: CmmcTargetNearlyFull
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: p, name: a}
+            exp_annotations:
+              summary: The target of p/a is 93.75% full.
+              description: Spread the data over several targets.
+      - eval_time: 16m
+        alertname: CmmcLedgerNearlyFull
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: p, name: b}
+            exp_annotations:
+              summary: The ledger of p/b is 87.5% full.
+              description: Spread the fragments over several targets.

@@ -1,0 +1,84 @@
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: alerts
+  namespace: system
+  labels:
+    app.kubernetes.io/name: cmmc
+spec:
+  groups:
+    - name: cmmc-controller
+      rules:
+        - alert: CmmcDown
+          expr: absent(up{job="cmmc"} == 1)
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: No cmmc replica answers, so no target follows its sources.
+            description: Read the pods' events and logs.
+        - alert: CmmcNoLeader
+          expr: max(leader_election_master_status{job="cmmc"}) == 0
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: No cmmc replica holds the Lease, so no target follows its sources.
+            description: The pods' logs name the holder or the missing right.
+        - alert: CmmcWatchStale
+          expr: max by (pod, resource) (cmmc_watch_age_seconds{job="cmmc"}) > 300
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.pod }} hears nothing about {{ $labels.resource }}."
+            description: Check its rights, and its path to the API server.
+        - alert: CmmcReconcileErrors
+          expr: sum by (controller) (rate(controller_runtime_reconcile_errors_total{job="cmmc"}[10m])) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Reconciles of {{ $labels.controller }} keep failing.
+            description: The leader's log names the resource and the cause.
+    # Each rule drops the pod, so that a change of leader does not make a new alert.
+    - name: cmmc-resources
+      rules:
+        - alert: CmmcResourceNotReady
+          expr: max by (kind, namespace, name) (cmmc_resource_condition{job="cmmc", type="Ready", status="True"}) == 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is not ready."
+            description: Its Ready condition gives the cause.
+        - alert: CmmcKeyHeld
+          expr: max by (namespace, name) (cmmc_keys_held{job="cmmc"}) > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.namespace }}/{{ $labels.name }} holds {{ $value }} key(s): even removals do not arrive."
+            description: Run kubectl cmmc status {{ $labels.namespace }}/{{ $labels.name }}
+        - alert: CmmcFragmentRejected
+          expr: max by (namespace, name, key, reason) (cmmc_fragments_rejected{job="cmmc"}) > 0
+          for: 15m
+          labels: {severity: info}
+          annotations:
+            summary: "{{ $labels.namespace }}/{{ $labels.name }} rejects {{ $value }} fragment(s) of {{ $labels.key }}."
+            description: Run kubectl cmmc sources {{ $labels.namespace }}/{{ $labels.name }} --problems
+        - alert: CmmcWritesFailing
+          expr: sum by (namespace, name) (rate(cmmc_target_writes_total{job="cmmc", result="error"}[10m])) > 0
+          for: 15m
+          labels: {severity: critical}
+          annotations:
+            summary: The target of {{ $labels.namespace }}/{{ $labels.name }} cannot be written.
+            description: Run kubectl cmmc status {{ $labels.namespace }}/{{ $labels.name }}
+        - alert: CmmcTargetNearlyFull
+          expr: max by (namespace, name) (cmmc_target_bytes{job="cmmc"}) / 1048576 > 0.9
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: The target of {{ $labels.namespace }}/{{ $labels.name }} is {{ $value | humanizePercentage }} full.
+            description: Spread the data over several targets.
+        - alert: CmmcLedgerNearlyFull
+          expr: max by (namespace, name) (cmmc_ledger_bytes{job="cmmc"}) / 262144 > 0.8
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: The ledger of {{ $labels.namespace }}/{{ $labels.name }} is {{ $value | humanizePercentage }} full.
+            description: Spread the fragments over several targets.

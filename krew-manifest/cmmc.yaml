@@ -1,0 +1,13 @@
+# `cargo xtask dist` writes version, homepage and platforms.
+apiVersion: krew.googlecontainertools.github.com/v1alpha2
+kind: Plugin
+metadata:
+  name: cmmc
+spec:
+  version: v0.2.0
+  shortDescription: Show what cmmc merged, from where, and why not
+  description: |
+    cmmc merges the ConfigMap fragments of many teams into one ConfigMap.
+    This plugin shows each target's state and the objects that feed it, and
+    previews a merge from files, with no cluster.
+  platforms: []

@@ -1,0 +1,71 @@
+//! What a release ships: the image, the plugin's archives, and the krew manifest with their digests.
+
+mod archive;
+mod build;
+mod image;
+mod krew;
+mod platform;
+
+use std::{fs, path::PathBuf};
+
+use anyhow::{Context as _, Result, ensure};
+use cmmc_e2e::workspace_root;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const CONTROLLER: &str = "cmmc-controller";
+const PLUGIN: &str = "kubectl-cmmc";
+const MANIFEST: &str = "krew-manifest/cmmc.yaml";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The repository's web address, under which krew finds releases [default: none, so krew needs --archive]
+    #[arg(long, value_name = "URL")]
+    repository: Option<String>,
+    /// The image's name, without a tag
+    #[arg(long, value_name = "NAME", default_value = "localhost/cmmc")]
+    image: String,
+    /// Package the programs in DIR/<target triple>/ [default: build them for this machine]
+    #[arg(long, value_name = "DIR")]
+    binaries: Option<PathBuf>,
+    /// Where to write [default: dist]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let image = image::Name::parse(&options.image)?;
+    let builds = match &options.binaries {
+        Some(folder) => build::find(folder)?,
+        None => vec![build::for_host()?],
+    };
+    let read = |path: PathBuf| fs::read(&path).with_context(|| format!("cannot read {}", path.display()));
+    let license = read(workspace_root().join("LICENSE"))?;
+
+    let (mut controllers, mut plugins) = (Vec::new(), Vec::new());
+    for (platform, folder) in builds {
+        plugins.push(krew::Archive::new(platform, &read(folder.join(platform.program(PLUGIN)))?, &license)?);
+        if platform.os == "linux" {
+            controllers.push((platform, read(folder.join(CONTROLLER))?));
+        }
+    }
+    let manifest = String::from_utf8(read(workspace_root().join(MANIFEST))?)?;
+    let manifest = krew::fill(&manifest, options.repository.as_deref(), &plugins)?;
+
+    let mut files: Vec<_> = plugins.into_iter().map(|plugin| (plugin.file, plugin.bytes)).collect();
+    if !controllers.is_empty() {
+        files.push((format!("cmmc-v{VERSION}.oci.tar"), image::layout(&image, &controllers, &license)?));
+    }
+    ensure!(!files.is_empty(), "--binaries has no folder for a target triple");
+    let sums: Vec<_> = files.iter().map(|(name, bytes)| format!("{}  {name}\n", archive::sha256(bytes))).collect();
+    files.push(("SHA256SUMS".into(), sums.concat().into()));
+    files.push(("cmmc.yaml".into(), manifest.clone().into()));
+
+    let out = options.out.clone().unwrap_or_else(|| workspace_root().join("dist"));
+    fs::create_dir_all(&out).with_context(|| format!("cannot create {}", out.display()))?;
+    let files = files.into_iter().map(|(name, bytes)| (out.join(name), bytes));
+    for (path, bytes) in files.chain([(workspace_root().join(MANIFEST), manifest.into())]) {
+        fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display()))?;
+        println!("{}", path.display());
+    }
+    Ok(())
+}
