@@ -1,5 +1,7 @@
 //! The tests that need a control plane. They are one program, so that they can share one.
 
+#![cfg(test)]
+
 mod bad_input;
 mod corrections;
 mod election;
