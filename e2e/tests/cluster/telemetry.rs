@@ -72,7 +72,7 @@ fn a_leader_reports_every_metric_that_the_dashboard_and_the_alerts_read_and_forg
     let target = format!(r#"name="auth",namespace="{namespace}""#);
     let expected = [
         format!(r#"cmmc_fragments_rejected{{key="k",{target},reason="Syntax"}} 1"#),
-        format!(r#"cmmc_keys_held{{{target}}} 0"#),
+        format!("cmmc_keys_held{{{target}}} 0"),
         format!(r#"cmmc_resource_condition{{kind="MergeTarget",{target},status="True",type="Ready"}} 1"#),
         format!(r#"cmmc_resource_condition{{kind="MergeTarget",{target},status="False",type="Ready"}} 0"#),
         format!(r#"cmmc_resource_sources{{kind="MergeTarget",{target}}} 1"#),
