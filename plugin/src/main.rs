@@ -46,6 +46,9 @@ Examples:
   # Which objects feed this one?
   kubectl cmmc sources platform/aws-auth
 
+  # Why is my ConfigMap not merged?
+  kubectl cmmc explain roles -n team-a
+
   # What would these manifests give?
   kubectl cmmc render -f manifests/
 

@@ -1,5 +1,8 @@
 //! The commands. Each builds one model, and prints it as a table or as data.
 
+mod blame;
+mod diff;
+mod explain;
 mod render;
 mod sources;
 mod status;
@@ -10,7 +13,10 @@ use crate::{connect::Connection, error::Result};
 pub enum Command {
     Status(status::Status),
     Sources(sources::Sources),
+    Explain(explain::Explain),
+    Blame(blame::Blame),
     Render(render::Render),
+    Diff(diff::Diff),
 }
 
 /// How a command that ran to its end exits.
@@ -24,6 +30,9 @@ impl Command {
         match self {
             Self::Status(command) => command.run(&connection.open()?).await,
             Self::Sources(command) => command.run(&connection.open()?).await,
+            Self::Explain(command) => command.run(connection).await,
+            Self::Blame(command) => command.run(&connection.open()?).await,
+            Self::Diff(command) => command.run(&connection.open()?).await,
             Self::Render(command) => command.run(connection.namespace.as_deref().unwrap_or("default")),
         }
     }

@@ -14,8 +14,8 @@ use super::Outcome;
 use crate::{
     error::{Error, Result},
     load::{
-        Origin, World,
-        files::{Files, Manifest, Manifests},
+        World,
+        files::{Files, Manifests},
     },
     output::{
         self, Finding, Page,
@@ -74,11 +74,7 @@ impl Render {
                 "pass it and its MergeSources with -f too; -R reads the folders within a folder",
             ));
         }
-        // In the order of the files, so that the first of two MergeTargets gets the target, as with `kubectl apply`.
-        let names = manifests.items.iter().filter_map(|item| match item {
-            Manifest::MergeTarget(merge_target) => Some(merge_target.name()),
-            _ => None,
-        });
+        let names = manifests.merge_targets().map(|each| each.name());
         let plans = world.settle(&names.collect::<Vec<_>>());
 
         let ids: BTreeSet<_> = plans.values().filter_map(|plan| plan.target.as_ref()).collect();
@@ -131,25 +127,10 @@ fn tell(manifests: &Manifests, world: &World, plans: &BTreeMap<Name, Plan>) -> O
     output::warn(&warnings);
 
     let mut page = Page::new();
-    for finding in &findings {
-        match manifests.origin(finding.kind.as_deref().unwrap_or_default(), &finding.source) {
-            Some(origin) => finding.write_at(&mut page, &origin.file, line_in(origin, finding)),
-            // A target that feeds another is in no file.
-            None => finding.write(&mut page),
-        }
+    for finding in &mut findings {
+        manifests.locate(finding);
+        finding.write(&mut page);
     }
     page.eprint();
     if findings.is_empty() { Outcome::Fine } else { Outcome::Problems }
-}
-
-fn line_in(origin: &Origin, finding: &Finding) -> u32 {
-    match (&finding.source_key, &finding.key) {
-        (Some(source_key), _) => origin.line_of_value(source_key, finding.line),
-        // Such a message starts with the field that it is about, if there is one.
-        (None, Some(key)) => origin.line_of(&format!("spec.data.{key}.{}", finding.message)),
-        (None, None) if finding.message.starts_with("spec.") || finding.message.ends_with("unknown field") => {
-            origin.line_of(&finding.message)
-        }
-        (None, None) => origin.line_of("spec.target"),
-    }
 }

@@ -12,7 +12,7 @@ use cmmc_shared::{
 };
 use futures::{StreamExt, TryStreamExt, stream, try_join};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use serde::Deserialize;
+use serde::{Deserialize, de::value::MapDeserializer};
 use serde_json::Value;
 
 use super::World;
@@ -21,7 +21,7 @@ use crate::{
     error::{Error, Result},
 };
 
-const AT_ONCE: usize = 16;
+pub(super) const AT_ONCE: usize = 16;
 
 /// The arguments that say which MergeTargets a command is about.
 #[derive(clap::Args)]
@@ -34,7 +34,7 @@ pub struct Choice {
     pub all_namespaces: bool,
     /// Take only the MergeTargets with these labels, such as team=platform
     #[arg(short = 'l', long)]
-    selector: Option<String>,
+    pub selector: Option<String>,
 }
 
 impl Choice {
@@ -82,13 +82,24 @@ pub async fn world(cluster: &Cluster, chosen: &[Arc<MergeTarget>]) -> Result<Wor
 
 /// The MergeTargets, MergeSources and namespaces.
 pub async fn resources(cluster: &Cluster, chosen: &[Arc<MergeTarget>]) -> Result<World> {
-    let (near, nowhere) = (near(cluster, chosen), BTreeSet::new());
+    resources_near(cluster, chosen, BTreeSet::new()).await
+}
+
+/// `also` has more namespaces to try for a user who may not list across the cluster.
+pub async fn resources_near(cluster: &Cluster, chosen: &[Arc<MergeTarget>], also: BTreeSet<String>) -> Result<World> {
+    let (near, nowhere) = (near(cluster, chosen, &also), BTreeSet::new());
     let (merge_targets, merge_sources, namespaces) = try_join!(
         list_visible(cluster, Resource::MergeTargets, Query::default(), &near),
         list_visible(cluster, Resource::MergeSources, Query::default(), &near),
         list_visible(cluster, Resource::Namespaces, Query { metadata_only: true, ..Query::default() }, &nowhere),
     )?;
-    let mut world = World::default();
+    let mut world = World { near: also.clone(), ..World::default() };
+    let lists = [
+        (Resource::MergeTargets, &merge_targets),
+        (Resource::MergeSources, &merge_sources),
+        (Resource::Namespaces, &namespaces),
+    ];
+    world.unlisted.extend(lists.iter().filter(|(_, listed)| listed.only.is_some()).map(|(resource, _)| *resource));
     let all = merge_targets.items.iter().map(decode_merge_target).chain(chosen.iter().cloned());
     world.catalog.merge_targets.extend(all.map(|each| (each.name(), each)));
     let all = merge_sources.items.iter().map(|item| MergeSource::decode(metadata(item), item));
@@ -97,15 +108,15 @@ pub async fn resources(cluster: &Cluster, chosen: &[Arc<MergeTarget>]) -> Result
         world.catalog.namespaces.insert(meta.name.unwrap_or_default().into(), meta.labels.iter().flatten().collect());
     }
     world.warnings.extend(merge_targets.shortfall("MergeTargets"));
-    if let Some(warning) = merge_sources.shortfall("MergeSources") {
-        world.warnings.push(warning);
-        world.obscured.extend(chosen.iter().map(|each| each.name()));
-    }
+    world.warnings.extend(merge_sources.shortfall("MergeSources"));
     Ok(world)
 }
 
 /// Adds the targets of these MergeTargets, and what their MergeSources in `world` select.
 pub async fn read_objects(cluster: &Cluster, world: &mut World, chosen: &[Arc<MergeTarget>]) -> Result<()> {
+    if !world.has_all(Resource::MergeSources) {
+        world.obscured.extend(chosen.iter().map(|each| each.name()));
+    }
     read_sources(cluster, world, chosen).await?;
     read_each(cluster, world, chosen.iter().filter_map(|each| each.target().ok()).collect()).await?;
     if chosen.iter().any(|each| needs_other_targets(world, each)) {
@@ -134,7 +145,8 @@ async fn read_sources(cluster: &Cluster, world: &mut World, chosen: &[Arc<MergeT
     };
     let wanted: Vec<_> = chosen.iter().map(|each| (each.name(), selectors_of(each))).collect();
     let distinct: BTreeSet<_> = wanted.iter().flat_map(|(_, selectors)| selectors).collect();
-    let near = &near(cluster, chosen);
+    let also = world.near.clone();
+    let near = &near(cluster, chosen, &also);
     let list = |selector @ (kind, labels): &'_ (Kind, String)| {
         let (selector, resource, labels) = (selector.clone(), Resource::Objects(*kind), labels.clone());
         async move {
@@ -190,8 +202,9 @@ fn needs_other_targets(world: &World, merge_target: &Arc<MergeTarget>) -> bool {
 }
 
 /// The namespaces to try for a user who may not list across the cluster.
-fn near<'a>(cluster: &'a Cluster, chosen: &'a [Arc<MergeTarget>]) -> BTreeSet<&'a str> {
-    chosen.iter().filter_map(|each| each.metadata.namespace.as_deref()).chain([&*cluster.namespace]).collect()
+fn near<'a>(cluster: &'a Cluster, chosen: &'a [Arc<MergeTarget>], also: &'a BTreeSet<String>) -> BTreeSet<&'a str> {
+    let own = chosen.iter().filter_map(|each| each.metadata.namespace.as_deref());
+    own.chain(also.iter().map(String::as_str)).chain([&*cluster.namespace]).collect()
 }
 
 struct Listed {
@@ -232,15 +245,19 @@ async fn list_visible(
     Ok(Listed { items, only: Some(only) })
 }
 
-fn metadata(item: &Value) -> ObjectMeta {
-    ObjectMeta::deserialize(&item["metadata"]).unwrap_or_default()
+/// Without `managedFields`, in which the server stores dates that our types refuse.
+pub fn metadata(item: &Value) -> ObjectMeta {
+    let fields = item["metadata"].as_object().into_iter().flatten().filter(|(name, _)| *name != "managedFields");
+    ObjectMeta::deserialize(MapDeserializer::new(fields.map(|(name, value)| (name.as_str(), value))))
+        .unwrap_or_default()
 }
 
 fn decode_merge_target(item: &Value) -> Arc<MergeTarget> {
     Arc::new(MergeTarget::decode(metadata(item), item))
 }
 
-fn decode_object(kind: Kind, item: Value) -> Result<Object> {
+pub fn decode_object(kind: Kind, mut item: Value) -> Result<Object> {
+    item.get_mut("metadata").and_then(Value::as_object_mut).and_then(|fields| fields.remove("managedFields"));
     Object::deserialize_as(kind, item).map_err(|error| {
         Error::new(format!("the server sent a {kind} that cannot be read: {error}"), "check any proxy on the way")
     })

@@ -18,10 +18,11 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use super::{Origin, World};
-use crate::error::{Error, Result, root_cause};
-
-const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+use super::{NAME_LABEL, Origin, World};
+use crate::{
+    error::{Error, Result, root_cause},
+    output::Finding,
+};
 
 #[derive(clap::Args)]
 pub struct Files {
@@ -39,7 +40,7 @@ pub struct Manifests {
     pub items: Vec<Manifest>,
     /// By kind and `namespace/name`.
     origins: BTreeMap<(String, String), Origin>,
-    warnings: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 pub enum Manifest {
@@ -50,6 +51,10 @@ pub enum Manifest {
 }
 
 impl Files {
+    pub fn is_empty(&self) -> bool {
+        self.paths.is_empty()
+    }
+
     /// `namespace` is for the objects that name none.
     pub fn read(&self, namespace: &str) -> Result<Manifests> {
         let mut manifests = Manifests::default();
@@ -103,6 +108,25 @@ impl Manifests {
         self.origins.get(&(kind.to_owned(), name.to_owned()))
     }
 
+    /// Gives a finding its file and line. A live object, or a target that feeds another, is in no file.
+    pub fn locate(&self, finding: &mut Finding) {
+        let origin = self.origin(finding.kind.as_deref().unwrap_or_default(), &finding.source);
+        finding.at = origin.map(|origin| origin.position_of(finding));
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.items.iter().filter_map(|item| if let Manifest::Object(object) = item { Some(&**object) } else { None })
+    }
+
+    /// In the order of the files, so that the first of two gets the target, as with `kubectl apply`.
+    pub fn merge_targets(&self) -> impl Iterator<Item = &Arc<MergeTarget>> {
+        self.items.iter().filter_map(|item| if let Manifest::MergeTarget(each) = item { Some(each) } else { None })
+    }
+
+    pub fn merge_sources(&self) -> impl Iterator<Item = &Arc<MergeSource>> {
+        self.items.iter().filter_map(|item| if let Manifest::MergeSource(each) = item { Some(each) } else { None })
+    }
+
     /// A cluster that holds these objects and nothing else.
     pub fn world(&self) -> World {
         let mut world = World::default();
@@ -113,10 +137,7 @@ impl Manifests {
                 world.remove(&target);
             }
         }
-        for namespace in world.bodies.keys().map(|id| &id.name.namespace) {
-            let bare = || [(NAME_LABEL, namespace)].into_iter().collect();
-            world.catalog.namespaces.entry(namespace.clone()).or_insert_with(bare);
-        }
+        world.add_bare_namespaces();
         world
     }
 

@@ -3,9 +3,13 @@
 pub mod cluster;
 pub mod files;
 mod origin;
+pub mod preview;
 mod settle;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use cmmc_shared::{
     api::MergeTarget,
@@ -13,11 +17,13 @@ use cmmc_shared::{
     object::Object,
     plan::{self, Block, Plan, Verdict},
     problem::{Fault, Reason},
-    select::{Body, Catalog, Head},
+    select::{Body, Catalog, Head, Snapshot},
 };
 pub use origin::Origin;
 
-use crate::output::Finding;
+use crate::{connect::Resource, output::Finding};
+
+const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 #[derive(Clone, Default)]
 pub struct World {
@@ -26,6 +32,10 @@ pub struct World {
     bodies: BTreeMap<ObjectRef, Body>,
     /// The MergeTargets that may have inputs which the user cannot even list.
     obscured: Vec<Name>,
+    /// What the user may not list across the cluster.
+    unlisted: Vec<Resource>,
+    /// More namespaces to try for such a user.
+    near: BTreeSet<String>,
     /// What the user should know about this view, such as what could not be read.
     pub warnings: Vec<String>,
 }
@@ -46,19 +56,48 @@ impl World {
         self.bodies.get(id)?.object()
     }
 
-    /// What the controller would do next. Whatever depends on an unread input is held as `Incomplete`.
-    pub fn plan(&self, merge_target: &Arc<MergeTarget>) -> Plan {
+    /// Whether the user may list these across the cluster, so that one which is not here does not exist.
+    pub fn has_all(&self, resource: Resource) -> bool {
+        !self.unlisted.contains(&resource)
+    }
+
+    /// A plan's inputs, as far as they were read.
+    pub fn snapshot(&self, merge_target: &Arc<MergeTarget>) -> Snapshot {
         let body = |id: &ObjectRef| self.bodies.get(id).cloned().unwrap_or(Body::Unread);
         let mut snapshot = self.catalog.snapshot(merge_target);
-        snapshot.live = if self.obscured.contains(&merge_target.name()) {
-            Body::Refused(Fault::new(Reason::Incomplete, "not all of its sources could be listed"))
-        } else {
-            snapshot.target.as_ref().map_or(Body::Unread, body)
-        };
+        snapshot.live = snapshot.target.as_ref().map_or(Body::Unread, body);
         for member in snapshot.feeds.iter_mut().flat_map(|feed| &mut feed.members) {
             member.body = body(&member.id);
         }
+        snapshot
+    }
+
+    /// What the controller would do next. Whatever depends on an unread input is held as `Incomplete`.
+    pub fn plan(&self, merge_target: &Arc<MergeTarget>) -> Plan {
+        let mut snapshot = self.snapshot(merge_target);
+        if self.obscured.contains(&merge_target.name()) {
+            snapshot.live = Body::Refused(Fault::new(Reason::Incomplete, "not all of its sources could be listed"));
+        }
         plan::plan(&snapshot)
+    }
+
+    /// Takes what could not be read of a MergeTarget's inputs for absent, so that a fragment can still be checked by
+    /// itself. Says whether there was any such input.
+    pub fn overlook_unread(&mut self, merge_target: &MergeTarget) -> bool {
+        let (name, targets) = (merge_target.name(), [merge_target.target().ok(), merge_target.status_target()]);
+        let unread: Vec<_> = targets.into_iter().flatten().filter(|id| !self.bodies.contains_key(id)).collect();
+        let was_partial = !unread.is_empty() || self.obscured.contains(&name);
+        unread.iter().for_each(|id| self.remove(id));
+        self.obscured.retain(|other| *other != name);
+        was_partial
+    }
+
+    /// Gives each namespace that has an object, and is not known, the one label that Kubernetes gives it.
+    fn add_bare_namespaces(&mut self) {
+        for namespace in self.bodies.keys().map(|id| &id.name.namespace) {
+            let bare = || [(NAME_LABEL, namespace)].into_iter().collect();
+            self.catalog.namespaces.entry(namespace.clone()).or_insert_with(bare);
+        }
     }
 
     /// A plan's problems in the controller's order: the whole target's, the keys', the fragments'.

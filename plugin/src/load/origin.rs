@@ -4,6 +4,8 @@ use std::rc::Rc;
 
 use cmmc_shared::document::{Node, Shape, Style};
 
+use crate::output::{Finding, Position};
+
 #[derive(Clone)]
 pub struct Origin {
     pub file: Rc<str>,
@@ -35,6 +37,22 @@ impl Origin {
         match (&value.shape, line) {
             (Shape::Scalar(scalar), Some(line)) if scalar.style == Style::Literal => value.line + line,
             _ => key_line,
+        }
+    }
+
+    pub fn position(&self, path: &str) -> Position {
+        Position { file: self.file.to_string(), line: self.line_of(path) }
+    }
+
+    pub(super) fn position_of(&self, finding: &Finding) -> Position {
+        match (&finding.source_key, &finding.key) {
+            (Some(key), _) => Position { file: self.file.to_string(), line: self.line_of_value(key, finding.line) },
+            // Such a message starts with the field that it is about, if there is one.
+            (None, Some(key)) => self.position(&format!("spec.data.{key}.{}", finding.message)),
+            (None, None) if finding.message.starts_with("spec.") || finding.message.ends_with("unknown field") => {
+                self.position(&finding.message)
+            }
+            (None, None) => self.position("spec.target"),
         }
     }
 

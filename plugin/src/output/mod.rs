@@ -12,7 +12,7 @@ use std::io::{self, Write};
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 pub use page::Page;
-pub use problem::Finding;
+pub use problem::{Finding, Position};
 pub use table::Table;
 pub use text::{Text, Tone};
 

@@ -2,7 +2,7 @@
 
 use cmmc_shared::{
     api::Problem,
-    name::Name,
+    name::{Name, ObjectRef},
     object::Object,
     plan::Verdict,
     problem::{Fault, Reason, State, shorten},
@@ -27,14 +27,29 @@ pub struct Finding {
     pub line: Option<u32>,
     pub reason: String,
     pub message: String,
-    pub remedy: &'static str,
+    pub remedy: String,
+    /// Where it stands, if the object came from a file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<Position>,
     #[serde(skip)]
     excerpt: Option<String>,
     #[serde(skip)]
     is_kept: bool,
 }
 
+#[derive(Clone, Debug, Serialize)]
+pub struct Position {
+    pub file: String,
+    pub line: u32,
+}
+
 impl Finding {
+    /// A problem of a whole object.
+    pub fn of_object(id: &ObjectRef, reason: &str, message: String, remedy: String) -> Self {
+        let (kind, source) = (Some(id.kind.to_string()), id.name.to_string());
+        Self { kind, source, reason: reason.into(), message, remedy, ..Self::default() }
+    }
+
     /// A problem of a whole MergeTarget, or of one of its keys.
     pub fn of_merge_target(name: &Name, key: &str, fault: &Fault) -> Self {
         Self {
@@ -47,7 +62,8 @@ impl Finding {
                 Reason::Conflict if key.is_empty() => "move these keys to that MergeTarget, or name another target",
                 Reason::Forbidden if key.is_empty() => "give the controller a target that it may write",
                 reason => reason.remedy(),
-            },
+            }
+            .into(),
             ..Self::default()
         }
     }
@@ -75,7 +91,8 @@ impl Finding {
                 "targetNotFound" => "add that MergeTarget, or correct spec.target.name",
                 "unknownKey" => Reason::UnknownKey.remedy(),
                 _ => Reason::InvalidSettings.remedy(),
-            },
+            }
+            .into(),
             ..Self::default()
         }
     }
@@ -90,19 +107,22 @@ impl Finding {
         }
     }
 
-    /// An indented block, for a report.
+    /// An indented block, for a report, unless it has a place in a file.
     pub fn write(&self, page: &mut Page) {
+        if let Some(Position { file, line }) = &self.at {
+            return self.write_at(page, file, *line);
+        }
         page.hanging(&"  ".into(), &Tone::Bad.mark(&self.reason).then(": ").then(self.subject()));
         page.hanging(&"    ".into(), &Text::from(&self.message));
         self.write_advice(page, self.line);
     }
 
     /// As a compiler does: all that identifies it is on one line, which starts with the place in a file.
-    pub fn write_at(&self, page: &mut Page, file: &str, line: u32) {
+    fn write_at(&self, page: &mut Page, file: &str, line: u32) {
         let lead = Tone::Strong.paint(format_args!("{file}:{line}: ")).then(Tone::Bad.paint(&self.reason));
         // The message then starts with a line that is not the file's.
         let joint = if self.line.is_some() { ", " } else { ": " };
-        page.line(&lead.then(": ").then(self.subject()).then(joint).then(&self.message));
+        page.hanging(&Text::default(), &lead.then(": ").then(self.subject()).then(joint).then(&self.message));
         self.write_advice(page, Some(line));
     }
 
@@ -123,6 +143,6 @@ impl Finding {
         if self.is_kept {
             page.hanging(&"    ".into(), &Tone::Faint.paint("Its last accepted entries stay in the target."));
         }
-        page.hanging(&Text::from("    ").then(Tone::Hint.paint("hint: ")), &self.remedy.into());
+        page.hanging(&Text::from("    ").then(Tone::Hint.paint("hint: ")), &Text::from(&self.remedy));
     }
 }

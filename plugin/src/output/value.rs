@@ -28,7 +28,7 @@ pub struct Secrets {
 }
 
 impl Secrets {
-    fn hides(self, object: &Object) -> bool {
+    pub fn hides(self, object: &Object) -> bool {
         object.kind == Kind::Secret && !self.show_secrets
     }
 
@@ -45,13 +45,23 @@ impl Secrets {
         Shown::Masked(shown)
     }
 
+    /// Each line of a value, without its end. Bytes that are not text are one line.
+    pub fn lines(self, object: &Object, key: &str) -> Vec<String> {
+        let shown = |line: &str| if self.hides(object) { "***".into() } else { line.to_owned() };
+        match object.data.get(key) {
+            Some(Value::Text(text)) => text.lines().map(shown).collect(),
+            Some(Value::Binary(bytes)) => vec![format!("({} bytes of binary data)", bytes.len())],
+            None => Vec::new(),
+        }
+    }
+
     pub fn value(self, object: &Object, key: &str) -> Option<Value> {
         let value = object.data.get(key)?;
         Some(if self.hides(object) { format!("{}\n", mask(value)).as_str().into() } else { value.clone() })
     }
 }
 
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 fn mask(value: &Value) -> String {
     format!("*** ({} bytes; see --show-secrets)", value.len())
@@ -90,6 +100,7 @@ mod tests {
         assert_eq!(masked["data"], json!({"k": "*** (7 bytes; see --show-secrets)"}));
         assert!(!masked.to_string().contains("hunter2"));
         assert_eq!(hidden.value(&secret, "k"), Some("*** (7 bytes; see --show-secrets)\n".into()));
+        assert_eq!(hidden.lines(&secret, "k"), ["***"]);
         assert_eq!(line(&secret, "k", 1), None);
 
         assert_eq!(json!(asked.object(&secret))["data"]["k"], "aHVudGVyMg==");

@@ -1,5 +1,6 @@
 //! `plan`: from a snapshot to the next target and a verdict for every fragment. It is pure, and never fails.
 
+pub mod blame;
 mod compiled;
 mod key;
 mod keys;

@@ -5,6 +5,7 @@
 
 mod claim;
 mod cycle;
+pub mod near_miss;
 mod snapshot;
 
 use std::{

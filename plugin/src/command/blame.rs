@@ -1,0 +1,209 @@
+//! `blame`: the live value, each line beside whoever gave it.
+
+use std::slice;
+
+use cmmc_shared::{
+    name::{Kind, Name},
+    object::Object,
+    plan::blame::{self, Author},
+    select::{Body, Snapshot},
+};
+use serde::Serialize;
+
+use super::Outcome;
+use crate::{
+    connect::Cluster,
+    error::{Error, Result},
+    load,
+    output::{self, Page, Text, Tone, View, data, value::Secrets},
+};
+
+/// Show who gave each line of a target's live value
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Blame {
+    /// A MergeTarget, as name or namespace/name
+    name: String,
+    /// A key of the target; without it, each key that is merged
+    key: Option<String>,
+    #[command(flatten)]
+    view: View,
+    #[command(flatten)]
+    secrets: Secrets,
+}
+
+const EXAMPLES: &str = "\
+Authors:
+  team-a/roles:3   that source, at that line of its fragment
+  (base)           another writer, or it was there before cmmc
+  (init)           the key's init in the MergeTarget; likewise (footer)
+  (edit)           another writer changed it, and the next write undoes that
+  (unknown)        a source that is gone, or that you may not read
+
+Examples:
+  # Who put this role here?
+  kubectl cmmc blame platform/aws-auth mapRoles | grep system:masters
+
+  # Every merged key, with all the authors of a line that several give
+  kubectl cmmc blame platform/aws-auth -o wide";
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Model {
+    merge_target: String,
+    target_kind: Kind,
+    target: String,
+    items: Vec<Line>,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Line {
+    key: String,
+    #[serde(rename = "line")]
+    number: usize,
+    text: String,
+    authors: Vec<Credit>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all_fields = "camelCase")]
+enum Credit {
+    Base,
+    Init,
+    Footer,
+    Edit,
+    Unknown,
+    Source { kind: Kind, source: String, source_key: String, line: Option<u32>, current: bool },
+}
+
+impl Blame {
+    pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
+        let name = cluster.name(&self.name)?;
+        let merge_target = load::cluster::merge_target(cluster, &name).await?;
+        let world = load::cluster::world(cluster, slice::from_ref(&merge_target)).await?;
+        let snapshot = world.snapshot(&merge_target);
+        let live = live(&name, &snapshot)?;
+        if let Some(key) = self.key.as_ref().filter(|key| !live.data.contains_key(*key)) {
+            let message = format!("{} {} has no key {key:?}", live.kind, live.id().name);
+            return Err(
+                Error::new(message, "leave out the key to see all that are merged").suggest(key, live.data.keys())
+            );
+        }
+        let keys = blame::blame(&snapshot, self.key.as_deref())
+            .map_err(|fault| Error::new(fault.to_string(), fault.reason.remedy()))?;
+
+        let mut model = Model {
+            merge_target: name.to_string(),
+            target_kind: live.kind,
+            target: live.id().name.to_string(),
+            items: Vec::new(),
+            warnings: world.warnings.clone(),
+        };
+        if keys.iter().any(|key| !key.is_recorded) {
+            model.warnings.push("the target has no ledger yet, so lines are matched with today's fragments".into());
+        }
+        for blame::Blame { key, lines, .. } in keys {
+            let lines =
+                lines.inspect_err(|fault| model.warnings.push(format!("key {key} cannot be taken apart: {fault}")));
+            let mut lines = lines.unwrap_or_default().into_iter();
+            for (text, number) in self.secrets.lines(live, &key).into_iter().zip(1..) {
+                let authors = lines.next().into_iter().flatten().map(Credit::from).collect();
+                model.items.push(Line { key: key.clone(), number, text, authors });
+            }
+        }
+        match self.view.syntax() {
+            Some(syntax) => data::print(syntax, &model)?,
+            None if model.items.is_empty() => model.warnings.push(format!("{} has no merged line", model.target)),
+            None => self.page(&model).print()?,
+        }
+        output::warn(&model.warnings);
+        Ok(Outcome::Fine)
+    }
+
+    fn page(&self, model: &Model) -> Page {
+        let mut page = Page::new();
+        for lines in model.items.chunk_by(|a, b| a.key == b.key) {
+            if !self.view.no_headers {
+                page.heading(&format!("{} of {} {}", lines[0].key, model.target_kind, model.target));
+            }
+            let authors: Vec<_> = lines.iter().map(|line| self.authors(line)).collect();
+            let (width, digits) = (authors.iter().map(Text::width).max().unwrap_or(0), lines.len().to_string().len());
+            for (line, authors) in lines.iter().zip(authors) {
+                let gap = " ".repeat(width - authors.width());
+                let margin = Tone::Faint.paint(format_args!("{gap}  {:>digits$} | ", line.number));
+                page.line(&authors.then(margin).then(&line.text));
+            }
+        }
+        let is_old = |credit: &Credit| matches!(credit, Credit::Source { current: false, .. });
+        if !self.view.no_headers && model.items.iter().flat_map(|line| &line.authors).any(is_old) {
+            let note = format!(
+                "The source has changed since, and its change is rejected or not written yet: `kubectl cmmc sources {}`",
+                model.merge_target
+            );
+            page.gap();
+            page.hanging(&Tone::Warn.paint("(old) "), &note.into());
+        }
+        page
+    }
+
+    fn authors(&self, line: &Line) -> Text {
+        let Some((first, others)) = line.authors.split_first() else { return Text::default() };
+        match others.len() {
+            more if more > 0 && !self.view.is_wide() => first.text().then(Tone::Faint.paint(format_args!(" +{more}"))),
+            _ => others.iter().fold(first.text(), |text, other| text.then(", ").then(other.text())),
+        }
+    }
+}
+
+fn live<'a>(name: &Name, snapshot: &'a Snapshot) -> Result<&'a Object> {
+    let why = format!("`kubectl cmmc status {name}` says why");
+    let target = snapshot.target.as_ref().map_err(|fault| Error::new(format!("MergeTarget {name}: {fault}"), &why))?;
+    if let Some(owner) = snapshot.other_owner() {
+        let message = format!("{} {} belongs to MergeTarget {owner}", target.kind, target.name);
+        return Err(Error::new(message, format!("run `kubectl cmmc blame {owner}`")));
+    }
+    match &snapshot.live {
+        Body::Read(live) => Ok(live),
+        Body::Missing => Err(Error::new(format!("{} {} does not exist", target.kind, target.name), why)),
+        Body::Unread | Body::Refused(_) => Err(Error::new(
+            format!("you may not read {} {}", target.kind, target.name),
+            "ask for that right; `kubectl cmmc explain` tells where your own object goes without it",
+        )),
+    }
+}
+
+impl Credit {
+    fn text(&self) -> Text {
+        match self {
+            Self::Base => Tone::Faint.paint("(base)"),
+            Self::Init => Tone::Faint.paint("(init)"),
+            Self::Footer => Tone::Faint.paint("(footer)"),
+            Self::Edit => Tone::Warn.paint("(edit)"),
+            Self::Unknown => Tone::Warn.paint("(unknown)"),
+            Self::Source { source, current: false, .. } => Tone::Hint.paint(source).then(Tone::Warn.paint(" (old)")),
+            Self::Source { source, line, .. } => Tone::Hint
+                .paint(source)
+                .then(Tone::Faint.paint(line.map(|line| format!(":{line}")).unwrap_or_default())),
+        }
+    }
+}
+
+impl From<Author> for Credit {
+    fn from(author: Author) -> Self {
+        match author {
+            Author::Base => Self::Base,
+            Author::Init => Self::Init,
+            Author::Footer => Self::Footer,
+            Author::Edit => Self::Edit,
+            Author::Unknown => Self::Unknown,
+            Author::Source { object, key, line, is_current } => Self::Source {
+                kind: object.kind,
+                source: object.name.to_string(),
+                source_key: key,
+                line,
+                current: is_current,
+            },
+        }
+    }
+}

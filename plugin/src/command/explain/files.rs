@@ -1,0 +1,116 @@
+//! Manifests, judged as if they were applied: to the cluster, or with none to each other.
+
+use cmmc_shared::{
+    name::Name,
+    object::Object,
+    problem::{Reason, State},
+    report,
+};
+
+use super::{
+    Model,
+    answer::{Answer, Verdict},
+};
+use crate::{
+    connect::{Connection, Resource},
+    error::{Error, Result},
+    load::{
+        self, World,
+        files::{Files, Manifests},
+        preview::Preview,
+    },
+    output::{self, Finding},
+};
+
+pub async fn explain(connection: &Connection, files: &Files, local: bool) -> Result<Model> {
+    let cluster = (!local).then(|| connection.open()).transpose();
+    let namespace = cluster.iter().flatten().map(|cluster| &*cluster.namespace).next();
+    let manifests = files.read(namespace.or(connection.namespace.as_deref()).unwrap_or("default"))?;
+    if manifests.objects().next().is_none() {
+        output::warn(&manifests.warnings);
+        return Err(Error::new(
+            "there is no ConfigMap or Secret in these files",
+            "-R reads the folders within a folder; `render` and `diff` judge a MergeTarget alone",
+        ));
+    }
+    let has_rules = manifests.merge_sources().next().is_some();
+    let (mut world, names) = match cluster {
+        Ok(Some(cluster)) => {
+            let preview = Preview::load(&cluster, &manifests).await?;
+            (preview.after, preview.touched)
+        }
+        Err(error) if !error.message.starts_with(NO_CLUSTER) => return Err(error),
+        _ if has_rules => {
+            let mut world = manifests.world();
+            world.warnings.extend((!local).then(|| "there is no kubeconfig, so only these files were compared".into()));
+            (world, manifests.merge_targets().map(|each| each.name()).collect())
+        }
+        _ => {
+            return Err(Error::new(
+                "there is no cluster to ask, and no MergeSource in these files",
+                "pass the MergeTarget and its MergeSources with -f too, or use a kubeconfig",
+            ));
+        }
+    };
+    Ok(judge(&mut world, &names, &manifests))
+}
+
+/// How the error starts when nothing names a cluster. One that is named and fails must not weaken the gate.
+const NO_CLUSTER: &str = "no cluster is configured";
+
+fn judge(world: &mut World, names: &[Name], manifests: &Manifests) -> Model {
+    for name in names {
+        if world.overlook_unread(&world.catalog.merge_targets[name].clone()) {
+            world.warnings.push(format!("conflicts in {name} with what you may not read are not checked"));
+        }
+    }
+    let plans = world.settle(names);
+    let mut model = Model { warnings: world.warnings.clone(), ..Model::default() };
+    let is_unchecked = |merge_target: &str| {
+        plans.iter().any(|(name, plan)| name.to_string() == merge_target && !load::is_complete(plan))
+    };
+    let mut seen = std::collections::BTreeSet::new();
+    for id in manifests.objects().map(Object::id).filter(|id| seen.insert(id.clone())) {
+        let Some(object) = world.object(&id) else { continue };
+        let mut answer = Answer::new(world, &plans, object, Some(manifests));
+        answer.conclude(world, object, is_open(world, object));
+        if answer.verdict == Verdict::Merged {
+            answer.verdict = Verdict::Accepted;
+        } else if answer.verdict == Verdict::Held
+            && answer.places.iter().any(|place| place.state == State::Held && is_unchecked(&place.merge_target))
+        {
+            answer.verdict = Verdict::Unknown;
+        }
+        model.items.push(answer);
+    }
+
+    let broken = plans.iter().flat_map(|(name, plan)| world.findings(name, plan));
+    let broken = broken.filter(|finding| finding.reason == Reason::InvalidSettings.to_string());
+    let astray = manifests.merge_sources().filter_map(|each| {
+        let fault = report::source_fault(&world.catalog, each)?;
+        let may_be_unseen = fault.reason == "targetNotFound" && !world.has_all(Resource::MergeTargets);
+        (!may_be_unseen).then(|| Finding::of_merge_source(&each.name(), &fault))
+    });
+    for mut finding in broken.chain(astray) {
+        manifests.locate(&mut finding);
+        let mut told = model.items.iter().flat_map(|answer| &answer.problems);
+        if finding.at.is_some()
+            && !told.any(|told| (&told.source, &told.message) == (&finding.source, &finding.message))
+        {
+            model.problems.push(finding);
+        }
+    }
+    model
+}
+
+/// Whether something that could not be read may select the object, or take it further.
+pub fn is_open(world: &World, object: &Object) -> bool {
+    let (id, labels) = (object.id(), object.metadata.labels.iter().flatten().collect());
+    let is_unseen =
+        |name: Name| !world.has_all(Resource::MergeTargets) && !world.catalog.merge_targets.contains_key(&name);
+    !world.has_all(Resource::MergeSources)
+        || world.catalog.active_sources().any(|source| match world.catalog.selection(source).includes(&id, &labels) {
+            Some(selects) => selects && source.merge_target().is_ok_and(is_unseen),
+            None => true,
+        })
+}

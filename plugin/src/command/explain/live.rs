@@ -1,0 +1,165 @@
+//! A live object: from a fresh plan, or from its annotation and Events where the user may not read the plan's inputs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cmmc_shared::{
+    api::{KeyStatus, annotation},
+    name::{Kind, Name, ObjectRef},
+    object::Object,
+    plan,
+    problem::{Fault, State},
+    report::{Note, Place},
+    select::Head,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+
+use super::{
+    Model,
+    answer::{Answer, Verdict},
+    files::is_open,
+};
+use crate::{
+    connect::{Cluster, Failure, Query, Resource},
+    error::{Error, Result},
+    load::{self, cluster::metadata},
+    output::Finding,
+};
+
+pub async fn explain(cluster: &Cluster, typed: &str) -> Result<Model> {
+    let id = parse(typed, &cluster.namespace)?;
+    let Some(found) = cluster.get(Resource::Objects(id.kind), &id.name).await? else {
+        let error = Error::new(
+            format!("{} {} does not exist", id.kind, id.name),
+            "name its namespace with -n, or a file with -f",
+        );
+        return Err(
+            error.suggest(&id.name.name, neighbours(cluster, &id).await?.into_iter().filter_map(|meta| meta.name))
+        );
+    };
+    let object = load::cluster::decode_object(id.kind, found)?;
+    let mut world = load::cluster::resources_near(cluster, &[], [id.name.namespace.to_string()].into()).await?;
+    world.insert(object.clone());
+    let (catalog, labels) = (&world.catalog, Head::of(&object.metadata).labels);
+    let selecting =
+        catalog.active_sources().filter(|each| catalog.selection(each).includes(&id, &labels) == Some(true));
+    let names: BTreeSet<_> = selecting.filter_map(|each| each.merge_target().ok()).collect();
+    let chosen: Vec<_> = names.iter().filter_map(|name| catalog.merge_targets.get(name).cloned()).collect();
+    load::cluster::read_objects(cluster, &mut world, &chosen).await?;
+
+    let plans = chosen.iter().map(|each| (each.name(), world.plan(each)));
+    let plans: BTreeMap<_, _> = plans.filter(|(_, plan)| load::is_complete(plan)).collect();
+    let mut answer = Answer::new(&world, &plans, &object, None);
+    let mut warnings = Vec::new();
+    if plans.len() < chosen.len() || is_open(&world, &object) {
+        let note = Note::parse(object.annotation(annotation::STATUS).unwrap_or_default());
+        for place in note.0 {
+            if let Some(name) = Name::parse(&place.merge_target, "").ok().filter(|name| !plans.contains_key(name)) {
+                recall(&mut answer, &object, &name, place);
+            }
+        }
+        answer.conclude(&world, &object, answer.places.is_empty());
+        if answer.verdict == Verdict::Unknown {
+            infer(cluster, &object, !names.is_empty(), &mut answer).await?;
+        }
+        warnings.push("you may not read all that decides this, so it is what the controller last recorded".into());
+    } else {
+        answer.conclude(&world, &object, false);
+        warnings.clone_from(&world.warnings);
+    }
+    let statuses =
+        chosen.iter().filter(|each| plans.contains_key(&each.name())).filter_map(|each| each.status.as_ref());
+    if statuses.flat_map(|status| status.data.values()).any(KeyStatus::is_from_go) {
+        warnings.push("the Go controller runs here; this is how it would stand after an upgrade".into());
+    }
+    Ok(Model { items: vec![answer], problems: Vec::new(), warnings })
+}
+
+fn parse(typed: &str, namespace: &str) -> Result<ObjectRef> {
+    let (first, rest) = typed.split_once('/').unwrap_or_default();
+    let (kind, name) = match first.to_lowercase().as_str() {
+        "configmap" | "configmaps" | "cm" => (Kind::ConfigMap, rest),
+        "secret" | "secrets" => (Kind::Secret, rest),
+        _ => (Kind::ConfigMap, typed),
+    };
+    let name = Name::parse(name, namespace)
+        .map_err(|error| Error::new(error.to_string(), "name a ConfigMap or secret/NAME, or a file with -f"))?;
+    Ok(ObjectRef { kind, name })
+}
+
+/// Adds a place from the controller's note.
+fn recall(answer: &mut Answer, object: &Object, merge_target: &Name, place: Place) {
+    let message = place.message.as_deref().unwrap_or_default();
+    let cited = message.strip_prefix("line ").and_then(|rest| rest.split_once(": "));
+    let cited = cited.and_then(|(line, detail)| Some((line.parse().ok()?, detail)));
+    let fault = place.reason.map(|reason| match cited {
+        Some((line, detail)) => Fault::new(reason, detail).at(line),
+        None => Fault::new(reason, message),
+    });
+    let source_key = place.source_key.unwrap_or_else(|| place.key.clone());
+    let verdict = plan::Verdict {
+        key: place.key,
+        // A note does not say which.
+        merge_source: Name::new("", ""),
+        object: object.id(),
+        source_key,
+        state: place.state,
+        remark: place.message.filter(|_| fault.is_none()),
+        fault,
+        bytes: 0,
+    };
+    answer.add(merge_target, &verdict, object, None);
+    if verdict.state == State::NoKey && answer.near_misses.is_empty() {
+        let (key, id) = (&verdict.source_key, object.id());
+        let is_near = |own: &&String| strsim::damerau_levenshtein(&own.to_lowercase(), &key.to_lowercase()) <= 2;
+        if let Some(own) = object.data.keys().find(is_near) {
+            let message = format!("{merge_target} takes the key {key}, and this has {own}");
+            answer.near_misses.push(Finding::of_object(&id, "Key", message, format!("rename {own} to {key}")));
+        }
+    }
+}
+
+/// The verdict on an object with no note, from what else its own namespace shows.
+async fn infer(cluster: &Cluster, object: &Object, is_selected: bool, answer: &mut Answer) -> Result<()> {
+    let id = object.id();
+    let fields = format!("involvedObject.uid={},type=Warning", object.metadata.uid.as_deref().unwrap_or_default());
+    let query = Query { namespace: Some(&id.name.namespace), fields: Some(&fields), ..Query::default() };
+    let events = if_allowed(cluster.list(Resource::Events, query).await)?;
+    let latest = events.iter().max_by_key(|event| event["lastTimestamp"].as_str().or(event["eventTime"].as_str()));
+    let warning = latest.and_then(|event| event["message"].as_str().map(str::to_owned));
+    answer
+        .notes
+        .extend(warning.map(|message| format!("its latest warning Event, which may be out of date: {message}")));
+
+    if let Some(watcher) = object.annotation(annotation::WATCHED_BY).or(is_selected.then_some("a MergeSource")) {
+        answer.verdict = Verdict::Selected;
+        answer.message = format!("It is selected by {watcher}, and no controller has noted its state.");
+        return Ok(());
+    }
+    answer.verdict = Verdict::Unselected;
+    answer.message = "It has no note from the controller, so no MergeSource selects it, or none has yet.".into();
+    let is_merged = |meta: &&ObjectMeta| Head::of(meta).marks().watched_by.is_some();
+    let neighbours = neighbours(cluster, &id).await?;
+    let example =
+        neighbours.iter().filter(is_merged).find_map(|meta| Some((meta.name.as_ref()?, meta.labels.as_ref()?)));
+    let list = |labels: &BTreeMap<String, String>| {
+        labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")
+    };
+    if answer.near_misses.is_empty() {
+        let own = object.metadata.labels.as_ref().map_or("no labels".into(), list);
+        let other = example.map(|(name, labels)| format!("; {name}, which is selected, has {}", list(labels)));
+        let message = format!("it has {own}{}", other.unwrap_or_default());
+        let remedy = "ask the MergeSource's owner which labels it wants on the object and its namespace";
+        answer.near_misses.push(Finding::of_object(&id, "Label", message, remedy.into()));
+    }
+    Ok(())
+}
+
+/// The objects of the same kind and namespace.
+async fn neighbours(cluster: &Cluster, id: &ObjectRef) -> Result<Vec<ObjectMeta>> {
+    let query = Query { namespace: Some(&id.name.namespace), metadata_only: true, ..Query::default() };
+    Ok(if_allowed(cluster.list(Resource::Objects(id.kind), query).await)?.iter().map(metadata).collect())
+}
+
+fn if_allowed<T>(listed: Result<Vec<T>, Failure>) -> Result<Vec<T>, Failure> {
+    if let Err(Failure::Forbidden(_)) = listed { Ok(Vec::new()) } else { listed }
+}

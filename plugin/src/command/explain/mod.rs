@@ -1,0 +1,96 @@
+//! `explain`: where an object goes, or why it does not.
+
+mod answer;
+mod files;
+mod live;
+mod near_miss;
+
+use serde::Serialize;
+
+use self::answer::{Answer, Verdict};
+use super::Outcome;
+use crate::{
+    connect::Connection,
+    error::{Error, Result},
+    load::files::Files,
+    output::{
+        self, Finding, Page,
+        data::{self, Syntax},
+    },
+};
+
+/// Show where an object goes, or why it does not
+///
+/// Rights to the object's own namespace are enough to see what the controller made of it. With more, this also names
+/// the label or key that keeps it from being selected.
+///
+/// With -f it judges manifests before they are applied. Without a kubeconfig, or with --local, the MergeTarget and its
+/// MergeSources must be among the files. A preview knows neither the controller's flags nor its rights.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Explain {
+    /// As name, namespace/name, configmap/name or secret/name
+    #[arg(required_unless_present = "paths", conflicts_with_all = ["paths", "local"])]
+    object: Option<String>,
+    #[command(flatten)]
+    files: Files,
+    /// Judge by the files alone, and ask no cluster
+    #[arg(long)]
+    local: bool,
+    /// Print data instead
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Syntax>,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  # Why does my role not work?
+  kubectl cmmc explain roles -n team-a
+
+  # In CI: would the cluster accept these?
+  kubectl cmmc explain -f manifests/
+
+  # In CI, with no cluster
+  kubectl cmmc explain --local -f manifests/ -f platform/aws-auth.yaml
+
+Exit codes: 0 if accepted, 1 if unselected or rejected, 2 if it cannot tell.";
+
+#[derive(Default, Serialize)]
+struct Model {
+    items: Vec<Answer>,
+    /// Those of the MergeTargets and MergeSources among the files.
+    problems: Vec<Finding>,
+    warnings: Vec<String>,
+}
+
+impl Explain {
+    pub async fn run(self, connection: &Connection) -> Result<Outcome> {
+        let model = match &self.object {
+            Some(object) => live::explain(&connection.open()?, object).await?,
+            None => files::explain(connection, &self.files, self.local).await?,
+        };
+        if let Some(syntax) = self.output {
+            data::print(syntax, &model)?;
+        } else {
+            let mut page = Page::new();
+            model.items.iter().for_each(|answer| answer.write(&mut page));
+            if !model.problems.is_empty() {
+                page.gap();
+                model.problems.iter().for_each(|finding| finding.write(&mut page));
+            }
+            page.print()?;
+        }
+        output::warn(&model.warnings);
+
+        if !model.problems.is_empty() || model.items.iter().any(|answer| answer.verdict.fails()) {
+            Ok(Outcome::Problems)
+        } else if model.items.iter().any(|answer| answer.verdict == Verdict::Unknown) {
+            Err(Error::new(
+                "cannot tell whether all of this is accepted, because some inputs cannot be read",
+                "pass it with -f beside the MergeTarget, its MergeSources and the Namespace, or ask to read those",
+            ))
+        } else {
+            Ok(Outcome::Fine)
+        }
+    }
+}

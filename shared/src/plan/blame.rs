@@ -1,0 +1,152 @@
+//! `blame`: whose each line of a live value is.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{keys::Stored, origin::Past, route::Routes};
+use crate::{
+    api::{KeySettings, KeyStatus},
+    digest::Digest,
+    entry::{Body, Entry},
+    ledger::{self, Ledger, Owner, Recovered},
+    name::ObjectRef,
+    object::Value,
+    problem::Fault,
+    select::Snapshot,
+    strategy::Cut,
+};
+
+pub struct Blame {
+    pub key: String,
+    /// Whether a ledger says so. Otherwise the lines were matched with the current fragments.
+    pub is_recorded: bool,
+    /// The authors of each of the value's `lines()`. A line that only holds entries together has none, and a binary
+    /// value counts as one line.
+    pub lines: Result<Vec<Vec<Author>>, Fault>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Author {
+    Base,
+    Init,
+    Footer,
+    /// Another writer, whose change the next write undoes.
+    Edit,
+    Source {
+        object: ObjectRef,
+        key: String,
+        /// The line in the fragment, where that is known.
+        line: Option<u32>,
+        /// Whether the fragment still has the entry.
+        is_current: bool,
+    },
+    /// A source that the snapshot does not have.
+    Unknown,
+}
+
+/// Blames `only` that key of the live target, or else each managed key that it has.
+pub fn blame(snapshot: &Snapshot, only: Option<&str>) -> Result<Vec<Blame>, Fault> {
+    let Some(live) = snapshot.live.object() else { return Ok(Vec::new()) };
+    let merge_target = &snapshot.merge_target;
+    let ledger = Ledger::of(live)?;
+    let status = merge_target.status.as_ref().filter(|_| merge_target.status_target().is_none_or(|it| it == live.id()));
+    let (stored, routes) = (Stored { snapshot, status, ledger: ledger.as_ref() }, Routes::of(snapshot));
+    let blame = |(key, value): (&String, &Value)| {
+        let (past, settings) = (stored.past(key), merge_target.settings(key).map(|(_, settings)| settings));
+        let is_managed = settings.is_some() || past.record().is_some();
+        only.map_or(is_managed, |only| only == key).then(|| Blame {
+            key: key.clone(),
+            is_recorded: !past.may_be_ours() || (past.record().is_some() && !past.is_from_go()),
+            lines: lines(key, value, &past, settings, &routes),
+        })
+    };
+    Ok(live.data.iter().filter_map(blame).collect())
+}
+
+fn lines(
+    key: &str,
+    value: &Value,
+    past: &Past<'_>,
+    settings: Option<&KeySettings>,
+    routes: &Routes<'_>,
+) -> Result<Vec<Vec<Author>>, Fault> {
+    let text: Vec<_> = value.text().map_or_else(|| vec![""], |text| text.lines().collect());
+    let record = past.record().filter(|_| !past.is_from_go());
+    let cut = record.map(|record| record.cut.clone()).or(settings.map(Cut::of));
+    let Some(cut) = cut.filter(|_| past.may_be_ours()) else { return Ok(vec![vec![Author::Base]; text.len()]) };
+
+    let read = |value: &Value| cut.read(value).map(|split| split.entries).unwrap_or_default();
+    let fragments = routes.keys.get(key).into_iter().flatten();
+    let given: Vec<_> = fragments.map(|each| (each, each.value.clone().map(read).unwrap_or_default())).collect();
+    let recovered = if let Some(record) = record {
+        ledger::recover(record, value)?
+    } else {
+        let own = |text: Option<&str>| read(&text.unwrap_or_default().into());
+        let base = own(past.status.and_then(KeyStatus::base));
+        let (init, footer) = (own(settings.map(|it| &*it.init)), own(settings.map(|it| &*it.footer)));
+        let own = [(Owner::Base, &*base), (Owner::Init, &*init), (Owner::Footer, &*footer)];
+        let parts = own.into_iter().chain(given.iter().map(|(fragment, entries)| (fragment.owner, &**entries)));
+        ledger::guess(&cut, value, &parts.collect::<Vec<_>>())?
+    };
+    let Recovered { foreign, base, ours, altered, .. } = recovered;
+
+    let mut lines = vec![Vec::new(); text.len()];
+    let mut credit = |entry: &Entry, author: &dyn Fn(u32) -> Author| {
+        let first = (entry.line as usize).saturating_sub(1);
+        for (authors, offset) in lines.iter_mut().skip(first).take(height(entry, first, &text)).zip(0..) {
+            let author = author(offset);
+            if authors.last() != Some(&author) {
+                authors.push(author);
+            }
+        }
+    };
+    let base: HashSet<Digest> = base.iter().map(|entry| entry.digest).collect();
+    let keeps_foreign = record.is_none_or(|record| record.keeps_foreign);
+    for entry in &foreign {
+        credit(entry, &|_| if keeps_foreign || base.contains(&entry.digest) { Author::Base } else { Author::Edit });
+    }
+    altered.values().flatten().for_each(|entry| credit(entry, &|_| Author::Edit));
+    for (owner, author) in [(Owner::Init, Author::Init), (Owner::Footer, Author::Footer)] {
+        ours.get(&owner).into_iter().flatten().for_each(|entry| credit(entry, &|_| author.clone()));
+    }
+    for (fragment, entries) in &given {
+        let own_lines: HashMap<_, _> = entries.iter().map(|entry| (entry.digest, entry.line)).collect();
+        for entry in ours.get(&fragment.owner).into_iter().flatten() {
+            let first = own_lines.get(&entry.digest);
+            // A tree is written in our own layout, so only an entry's start is known in the fragment.
+            let keeps_layout = !matches!(entry.body, Body::Leaf { .. });
+            credit(entry, &|offset| Author::Source {
+                object: fragment.member.id.clone(),
+                key: fragment.source_key.to_owned(),
+                line: first.filter(|_| keeps_layout || offset == 0).map(|first| first + offset),
+                is_current: first.is_some(),
+            });
+        }
+    }
+    let known: HashSet<_> = given.iter().map(|(fragment, _)| fragment.owner).collect();
+    let unknown = ours.iter().filter(|(owner, _)| owner.is_source() && !known.contains(owner));
+    unknown.flat_map(|(_, entries)| entries).for_each(|entry| credit(entry, &|_| Author::Unknown));
+    Ok(lines)
+}
+
+/// How many lines of `text` an entry covers, from the index `first` on.
+fn height(entry: &Entry, first: usize, text: &[&str]) -> usize {
+    let node = match &entry.body {
+        Body::Part(part) => return part.lines().count(),
+        Body::Whole(_) => return text.len(),
+        Body::Line(_) => return 1,
+        Body::Leaf { node, .. } => node,
+    };
+    // A node knows where its last descendant starts. What is indented below that, or closes it, belongs to it too.
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let Some(opening) = text.get(first) else { return 0 };
+    let opens = opening.trim_end().ends_with(['{', '[']);
+    let mut end = (node.last_line() as usize).max(first + 1);
+    for (index, line) in text.iter().enumerate().skip(end).filter(|(_, line)| !line.trim().is_empty()) {
+        let closes = opens && indent(line) == indent(opening) && line.trim_start().starts_with(['}', ']']);
+        if indent(line) <= indent(opening) {
+            return if closes { index + 1 } else { end } - first;
+        }
+        end = index + 1;
+    }
+    end - first
+}
