@@ -4,6 +4,7 @@
 
 mod bad_input;
 mod connection;
+mod explain;
 mod render;
 
 use std::{

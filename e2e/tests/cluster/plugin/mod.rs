@@ -2,7 +2,10 @@
 
 #![cfg(test)]
 
+mod blame;
 mod connection;
+mod diff;
+mod explain;
 mod sources;
 mod status;
 

@@ -109,7 +109,10 @@ impl Diff {
             None if self.files.is_empty() => output::nothing_found(self.choice.namespace(cluster)),
             None => notes.line(&"No change: no MergeSource selects these objects.".into()),
         }
-        model.problems.iter().for_each(|finding| finding.write(&mut notes));
+        if !model.problems.is_empty() {
+            notes.heading("Problems");
+            model.problems.iter().for_each(|finding| finding.write(&mut notes));
+        }
         output::warn(&model.warnings);
         notes.eprint();
         if !is_whole {

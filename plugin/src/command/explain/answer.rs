@@ -142,7 +142,10 @@ impl Answer {
         } else if has(&[State::Held]) {
             (Verdict::Held, "It waits, because its key is held.".into())
         } else if has(&[State::Pending]) {
-            (Verdict::Pending, "It is accepted, and not written yet.".into())
+            (
+                Verdict::Pending,
+                "It is accepted, and not written yet; `kubectl cmmc status` says what the write waits for.".into(),
+            )
         } else if has(&[State::Merged, State::Shadowed]) {
             (Verdict::Merged, String::new())
         } else if let Some(writer) = writer {

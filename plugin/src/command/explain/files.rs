@@ -1,8 +1,11 @@
 //! Manifests, judged as if they were applied: to the cluster, or with none to each other.
 
+use std::collections::BTreeSet;
+
 use cmmc_shared::{
-    name::Name,
+    name::{Name, ObjectRef},
     object::Object,
+    plan::{Block, Plan},
     problem::{Reason, State},
     report,
 };
@@ -15,7 +18,7 @@ use crate::{
     connect::{Connection, Resource},
     error::{Error, Result},
     load::{
-        self, World,
+        World,
         files::{Files, Manifests},
         preview::Preview,
     },
@@ -66,20 +69,16 @@ fn judge(world: &mut World, names: &[Name], manifests: &Manifests) -> Model {
     }
     let plans = world.settle(names);
     let mut model = Model { warnings: world.warnings.clone(), ..Model::default() };
-    let is_unchecked = |merge_target: &str| {
-        plans.iter().any(|(name, plan)| name.to_string() == merge_target && !load::is_complete(plan))
-    };
-    let mut seen = std::collections::BTreeSet::new();
+    let mut seen = BTreeSet::new();
     for id in manifests.objects().map(Object::id).filter(|id| seen.insert(id.clone())) {
         let Some(object) = world.object(&id) else { continue };
         let mut answer = Answer::new(world, &plans, object, Some(manifests));
         answer.conclude(world, object, is_open(world, object));
         if answer.verdict == Verdict::Merged {
             answer.verdict = Verdict::Accepted;
-        } else if answer.verdict == Verdict::Held
-            && answer.places.iter().any(|place| place.state == State::Held && is_unchecked(&place.merge_target))
-        {
+        } else if answer.verdict == Verdict::Held && plans.values().any(|plan| skips(plan, &id)) {
             answer.verdict = Verdict::Unknown;
+            answer.message = "It cannot be checked while its key is held like this.".into();
         }
         model.items.push(answer);
     }
@@ -101,6 +100,14 @@ fn judge(world: &mut World, names: &[Name], manifests: &Manifests) -> Model {
         }
     }
     model
+}
+
+/// Whether the plan held a fragment of the object without putting it through every check.
+fn skips(plan: &Plan, id: &ObjectRef) -> bool {
+    let is_blocked = matches!(plan.block, Some(Block::InvalidTarget(_) | Block::Conflict(_) | Block::Held(_)));
+    let early = [Reason::InvalidSettings, Reason::Unreadable, Reason::Incomplete];
+    let stops = |key: &str| plan.faults.iter().any(|(held, fault)| held == key && early.contains(&fault.reason));
+    plan.verdicts.iter().any(|it| it.object == *id && it.state == State::Held && (is_blocked || stops(&it.key)))
 }
 
 /// Whether something that could not be read may select the object, or take it further.

@@ -86,8 +86,8 @@ impl Explain {
             Ok(Outcome::Problems)
         } else if model.items.iter().any(|answer| answer.verdict == Verdict::Unknown) {
             Err(Error::new(
-                "cannot tell whether all of this is accepted, because some inputs cannot be read",
-                "pass it with -f beside the MergeTarget, its MergeSources and the Namespace, or ask to read those",
+                "cannot tell whether all of this would be accepted",
+                "see why above; a MergeTarget, MergeSource or Namespace that you may not read can be passed with -f",
             ))
         } else {
             Ok(Outcome::Fine)

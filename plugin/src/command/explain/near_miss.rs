@@ -33,7 +33,11 @@ pub fn findings(world: &World, object: &Object, origin: Option<&Origin>) -> Vec<
                 }
                 Gap::NamespaceLabel(unmet) => {
                     let remedy = format!("kubectl label namespace {namespace} {}", relabel(&unmet));
-                    let remedy = remedy + if origin.is_some() { ", or pass the Namespace with -f too" } else { "" };
+                    let remedy = if origin.is_some() {
+                        format!("pass the Namespace with -f too, or run `{remedy}`")
+                    } else {
+                        remedy
+                    };
                     ("NamespaceLabel", contrast(&unmet, "namespaces", namespace), remedy, "metadata.namespace".into())
                 }
                 Gap::UnknownNamespace => (
