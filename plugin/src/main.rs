@@ -28,6 +28,7 @@ use crate::{
 /// Shows what cmmc merged, from where, and why not.
 #[derive(Parser)]
 #[command(name = "kubectl-cmmc", bin_name = "kubectl cmmc", version, max_term_width = 100, after_help = EXAMPLES)]
+#[command(args_override_self = true)]
 struct Cli {
     #[command(subcommand)]
     command: Command,

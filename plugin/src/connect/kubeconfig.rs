@@ -44,7 +44,7 @@ pub fn resolve(flags: &Connection) -> Result<Config> {
 }
 
 /// `--kubeconfig` must exist. Files of `KUBECONFIG` need not, and the first to set a thing wins.
-fn read(flags: &Connection) -> Result<Kubeconfig> {
+pub fn read(flags: &Connection) -> Result<Kubeconfig> {
     let paths: Vec<PathBuf> = match (&flags.kubeconfig, env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
         (Some(path), _) => vec![path.clone()],
         (None, Some(list)) => env::split_paths(&list).filter(|path| path.exists()).collect(),

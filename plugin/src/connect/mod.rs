@@ -2,11 +2,13 @@
 
 mod kubeconfig;
 mod request;
+mod watch;
 
 use std::{path::PathBuf, time::Duration};
 
 use cmmc_shared::name::Name;
 pub use request::{Cluster, Failure, Query, Resource};
+pub use watch::Change;
 
 use crate::error::{Error, Result, root_cause};
 
@@ -65,6 +67,11 @@ pub struct Connection {
 }
 
 impl Connection {
+    /// The names of the kubeconfig's contexts.
+    pub fn contexts(&self) -> Result<Vec<String>> {
+        Ok(kubeconfig::read(self)?.contexts.into_iter().map(|context| context.name).collect())
+    }
+
     /// Sends no request yet, but may run the kubeconfig's credential program.
     pub fn open(&self) -> Result<Cluster> {
         let mut config = kubeconfig::resolve(self)?;

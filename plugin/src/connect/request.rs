@@ -8,7 +8,7 @@ use cmmc_shared::{
 };
 use kube::{
     Client,
-    api::{GetParams, ListParams},
+    api::{GetParams, ListParams, Patch, PatchParams, PostParams},
     client::AuthError,
     core::Request,
 };
@@ -17,6 +17,8 @@ use serde_json::Value;
 use crate::error::{Error, Result, first_line, root_cause};
 
 const PAGE: u32 = 500;
+/// Flux undoes the changes of any field manager whose name starts with `kubectl`.
+const FIELD_MANAGER: &str = "cmmc-plugin";
 
 pub struct Cluster {
     pub(super) client: Client,
@@ -33,10 +35,14 @@ pub enum Resource {
     Objects(Kind),
     Namespaces,
     Events,
+    Crds,
+    Deployments,
+    Leases,
+    AccessReviews,
 }
 
 impl Resource {
-    fn request(self, namespace: Option<&str>) -> Request {
+    pub(super) fn request(self, namespace: Option<&str>) -> Request {
         let ours = format!("/apis/{API_VERSION}");
         let (root, plural) = match self {
             Self::MergeTargets => (ours.as_str(), "mergetargets"),
@@ -45,8 +51,12 @@ impl Resource {
             Self::Objects(Kind::Secret) => ("/api/v1", "secrets"),
             Self::Namespaces => ("/api/v1", "namespaces"),
             Self::Events => ("/api/v1", "events"),
+            Self::Crds => ("/apis/apiextensions.k8s.io/v1", "customresourcedefinitions"),
+            Self::Deployments => ("/apis/apps/v1", "deployments"),
+            Self::Leases => ("/apis/coordination.k8s.io/v1", "leases"),
+            Self::AccessReviews => ("/apis/authorization.k8s.io/v1", "subjectaccessreviews"),
         };
-        Request::new(match namespace {
+        Request::new(match namespace.filter(|namespace| !namespace.is_empty()) {
             Some(namespace) => format!("{root}/namespaces/{namespace}/{plural}"),
             None => format!("{root}/{plural}"),
         })
@@ -67,6 +77,8 @@ pub struct Query<'a> {
 pub enum Failure {
     Forbidden(String),
     NotFound,
+    /// The object changed since it was read.
+    Conflict,
     BadRequest(String),
     Credentials(String),
     Other(Error),
@@ -82,6 +94,7 @@ impl From<Failure> for Error {
                 "this cluster does not serve MergeTargets and MergeSources",
                 "install cmmc with `kubectl apply -k deploy`, or choose another --context",
             ),
+            Failure::Conflict => Self::new("another writer keeps changing the object", "try again in a moment"),
             Failure::BadRequest(message) => Self::new(message, "write a selector as for `kubectl get -l`"),
             Failure::Credentials(cause) => {
                 Self::new(format!("cannot log in: {cause}"), "renew your credentials, then try `kubectl auth whoami`")
@@ -98,6 +111,7 @@ impl Cluster {
             .map_err(|error| Error::new(error.to_string(), "`kubectl cmmc status -A` lists the MergeTargets"))
     }
 
+    /// The namespace of a cluster-wide object is empty.
     pub async fn get(&self, resource: Resource, name: &Name) -> Result<Option<Value>, Failure> {
         match self.send(resource.request(Some(&name.namespace)).get(&name.name, &GetParams::default())).await {
             Err(Failure::NotFound) => Ok(None),
@@ -126,13 +140,34 @@ impl Cluster {
         }
     }
 
-    async fn send(
+    /// Sends a JSON merge patch, and returns the result. None if the object is gone.
+    pub async fn patch(&self, resource: Resource, name: &Name, patch: Value) -> Result<Option<Value>, Failure> {
+        let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
+        match self.send(resource.request(Some(&name.namespace)).patch(&name.name, &params, &Patch::Merge(patch))).await
+        {
+            Err(Failure::NotFound) => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+
+    /// Asks whether the subject of a SubjectAccessReview's `spec` has that right.
+    pub async fn is_allowed(&self, spec: Value) -> Result<bool, Failure> {
+        let review = serde_json::json!({"spec": spec}).to_string().into_bytes();
+        let answer = self.send(Resource::AccessReviews.request(None).create(&PostParams::default(), review)).await?;
+        Ok(answer["status"]["allowed"] == true)
+    }
+
+    pub(super) async fn send(
         &self,
         request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
     ) -> Result<Value, Failure> {
         let request = request.map_err(|error| Failure::BadRequest(root_cause(&error)))?;
+        self.in_time(self.client.request(request)).await
+    }
+
+    pub(super) async fn in_time<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T, Failure> {
         let deadline = self.deadline.unwrap_or(Duration::MAX);
-        let answer = tokio::time::timeout(deadline, self.client.request(request)).await.map_err(|_| {
+        let answer = tokio::time::timeout(deadline, call).await.map_err(|_| {
             Failure::Other(Error::new(
                 format!("{} did not answer within {}", self.server, humantime::format_duration(deadline)),
                 "check your network and the cluster, or raise --request-timeout",
@@ -149,6 +184,8 @@ impl Cluster {
                 401 => Failure::Credentials(format!("{server} does not accept your credentials")),
                 403 => Failure::Forbidden(first_line(&status.message)),
                 404 => Failure::NotFound,
+                409 => Failure::Conflict,
+                422 => Failure::Other(Error::new(first_line(&status.message), "correct the object, and try again")),
                 code => Failure::Other(Error::new(
                     format!("{server} answered {code}: {}", first_line(&status.message)),
                     "try again in a moment; `kubectl get --raw /readyz` tells how the server is doing",

@@ -4,6 +4,7 @@
 pub mod data;
 mod page;
 mod problem;
+pub mod progress;
 mod table;
 mod text;
 pub mod value;

@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod bad_input;
+mod completion;
 mod connection;
 mod explain;
 mod render;

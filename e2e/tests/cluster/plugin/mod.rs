@@ -3,11 +3,17 @@
 #![cfg(test)]
 
 mod blame;
+mod check;
+mod completion;
 mod connection;
+mod connection;
+mod conventions;
 mod diff;
 mod explain;
 mod sources;
 mod status;
+mod suspend;
+mod watch;
 
 use cmmc_e2e::{Controller, Kind, Plane, Scope, eventually_eq};
 use serde_json::{Value, json};

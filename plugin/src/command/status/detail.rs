@@ -1,12 +1,10 @@
 //! The report on one MergeTarget. Keys and problems come from a fresh plan, or from the stored status where the user
 //! may not read all of the plan's inputs.
 
-use std::{slice, sync::Arc};
+use std::sync::Arc;
 
 use cmmc_shared::{
     api::{KeyState, KeyStatus, MergeSource, MergeTarget, Strategy},
-    plan::{Plan, Write},
-    problem::Reason,
     report,
 };
 use serde::Serialize;
@@ -14,6 +12,7 @@ use serde::Serialize;
 use super::{
     events::{self, Event},
     summary::{self, Summary, Verdict},
+    survey::refresh,
 };
 use crate::{
     connect::Cluster,
@@ -57,10 +56,8 @@ struct Source {
 }
 
 impl Detail {
-    pub async fn load(cluster: &Cluster, merge_target: &Arc<MergeTarget>) -> Result<Self> {
-        let chosen = slice::from_ref(merge_target);
-        let (world, events) =
-            futures::try_join!(load::cluster::world(cluster, chosen), events::recent(cluster, merge_target))?;
+    pub async fn load(cluster: &Cluster, world: &World, merge_target: &Arc<MergeTarget>) -> Result<Self> {
+        let events = events::recent(cluster, merge_target).await?;
         let name = merge_target.name();
         let plan = Some(world.plan(merge_target)).filter(load::is_complete);
         let mut summary = Summary::of(merge_target);
@@ -69,7 +66,7 @@ impl Detail {
         warnings.extend(summary.is_undated().then(|| summary::UNDATED.into()));
 
         let keys = if let Some(plan) = &plan {
-            refresh(&mut summary, &world, merge_target, plan);
+            refresh(&mut summary, world, merge_target, plan);
             plan.keys.iter().map(|(key, report)| Key::of(merge_target, key, &report.status, report.changes)).collect()
         } else {
             warnings.push("keys and problems are shown as the controller last recorded them".into());
@@ -84,7 +81,7 @@ impl Detail {
         });
         summary.problems.extend(faults);
         summary.problem_count = summary.problem_count.map(|count| count.max(summary.problems.len()));
-        let merge_sources = sources.into_iter().map(|each| Source::of(&world, each, plan.is_some())).collect();
+        let merge_sources = sources.into_iter().map(|each| Source::of(world, each, plan.is_some())).collect();
         Ok(Self { summary, keys, merge_sources, events: events.unwrap_or_default(), warnings })
     }
 
@@ -141,7 +138,7 @@ impl Detail {
         };
         page.hanging(&"  ".into(), &message.into());
         if matches!(verdict, Verdict::Unseen | Verdict::Deleting) {
-            let hint = "if this lasts, see whether the controller runs: `kubectl get pods -n cmmc-system`";
+            let hint = "if this lasts, `kubectl cmmc check` looks for the cause";
             page.hanging(&Text::from("  ").then(Tone::Hint.paint("hint: ")), &hint.into());
         }
     }
@@ -159,31 +156,6 @@ impl Detail {
             page.hanging(&"  ".into(), &rest.into());
         }
     }
-}
-
-/// Takes the problems and counts from the plan. An edit of a fragment changes no generation, so only the plan can
-/// tell that a verdict is older than that edit.
-fn refresh(summary: &mut Summary, world: &World, merge_target: &MergeTarget, plan: &Plan) {
-    let findings = world.findings(&merge_target.name(), plan);
-    let is_at_rest = matches!(summary.verdict, Verdict::Ready | Verdict::Degraded | Verdict::Held);
-    // The controller has limits of its own, such as its rights, that no plan here can find.
-    let is_foreseeable = merge_target
-        .status
-        .iter()
-        .flat_map(|it| &it.problems)
-        .all(|it| !matches!(it.reason, Reason::Incomplete | Reason::Forbidden));
-    if !is_foreseeable && summary.verdict != Verdict::Unseen {
-        return;
-    }
-    let differs = plan.write != Write::Nothing || summary.problem_count.is_some_and(|count| count != findings.len());
-    if is_at_rest && differs && !summary.is_undated() {
-        summary.verdict = Verdict::Unseen;
-        summary.ready = false;
-        summary.message = "No controller has seen the latest change to its sources or its target yet.".into();
-    }
-    summary.sources = Some(plan.keys.values().filter_map(|key| key.status.sources).sum());
-    summary.problem_count = Some(findings.len());
-    summary.problems = findings;
 }
 
 impl Key {

@@ -2,17 +2,27 @@
 
 mod detail;
 mod events;
+mod follow;
 mod summary;
+mod survey;
+mod watch;
+
+use std::time::Duration;
 
 use serde::Serialize;
 
 use self::{detail::Detail, summary::Summary};
+pub(super) use self::{
+    follow::Follower,
+    summary::{Verdict, current_ready},
+    survey::Survey,
+};
 use super::Outcome;
 use crate::{
-    connect::Cluster,
+    connect::{self, Cluster},
     error::Result,
     load::cluster::Choice,
-    output::{self, Page, Table, Tone, View, data},
+    output::{self, Page, Table, Text, Tone, View, data},
 };
 
 /// Show how the MergeTargets are doing, or all about one
@@ -23,6 +33,15 @@ pub struct Status {
     choice: Choice,
     #[command(flatten)]
     view: View,
+    /// Keep running, and print a row whenever one changes
+    #[arg(short, long, conflicts_with = "wait")]
+    watch: bool,
+    /// Wait until the named one is ready after the latest change; exit 1 if it is not
+    #[arg(long, requires = "name", conflicts_with_all = ["all_namespaces", "selector"])]
+    wait: bool,
+    /// How long to wait; 0 is to look once
+    #[arg(long, value_name = "TIME", default_value = "2m", value_parser = connect::duration, requires = "wait")]
+    timeout: Duration,
 }
 
 const EXAMPLES: &str = "\
@@ -43,6 +62,12 @@ Examples:
   # The keys, MergeSources, problems and Events of one
   kubectl cmmc status platform/aws-auth
 
+  # Follow every change
+  kubectl cmmc status -A -w
+
+  # After `kubectl apply`, wait until the change is merged
+  kubectl cmmc status platform/aws-auth --wait --timeout 30s
+
   # Those that are not ready, for a script
   kubectl cmmc status -A -o json | jq '.items[] | select(.ready | not)'";
 
@@ -51,49 +76,72 @@ struct Items<'a, T> {
     items: &'a [T],
 }
 
+/// A header, and how to fill a cell.
+type Column = (&'static str, fn(&Summary) -> Text);
+
 impl Status {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
-        let chosen = self.choice.merge_targets(cluster).await?;
-        if let (Some(_), [merge_target]) = (&self.choice.name, chosen.as_slice()) {
-            let detail = Detail::load(cluster, merge_target).await?;
-            match self.view.syntax() {
-                Some(syntax) => data::print(syntax, &Items { items: std::slice::from_ref(&detail) })?,
-                None => detail.page(self.view.is_wide()).print()?,
-            }
-            output::warn(&detail.warnings);
-            return Ok(Outcome::Fine);
+        let mut survey = Survey::load(cluster, self.choice.merge_targets(cluster).await?).await?;
+        if self.watch {
+            return self.keep_watching(cluster, survey).await;
         }
-        let rows: Vec<_> = chosen.iter().map(|merge_target| Summary::of(merge_target)).collect();
-        match self.view.syntax() {
-            Some(syntax) => data::print(syntax, &Items { items: &rows })?,
-            None if rows.is_empty() => output::nothing_found(self.choice.namespace(cluster)),
-            None => self.print_table(&rows)?,
+        if self.wait {
+            survey = self.wait_until_ready(cluster, survey).await?;
+        }
+        match (&self.choice.name, survey.chosen.as_slice(), self.view.syntax()) {
+            (Some(_), [merge_target], syntax) => {
+                let detail = Detail::load(cluster, &survey.world, merge_target).await?;
+                match syntax {
+                    Some(syntax) => data::print(syntax, &Items { items: std::slice::from_ref(&detail) })?,
+                    None => detail.page(self.view.is_wide()).print()?,
+                }
+                output::warn(&detail.warnings);
+            }
+            (_, _, Some(syntax)) => {
+                data::print(syntax, &Items { items: &survey.rows })?;
+                output::warn(&survey.doubts());
+            }
+            (_, [], None) => output::nothing_found(self.choice.namespace(cluster)),
+            (_, _, None) => self.print_table(&survey)?,
+        }
+        if self.wait && !survey.rows.iter().all(Summary::is_surely_ready) {
+            output::warn(&[format!("it did not become ready within {}", humantime::format_duration(self.timeout))]);
+            return Ok(Outcome::Problems);
         }
         Ok(Outcome::Fine)
     }
 
-    fn print_table(&self, rows: &[Summary]) -> Result<()> {
+    fn columns(&self) -> Vec<Column> {
+        let all: [(bool, Column); 8] = [
+            (self.choice.all_namespaces, ("NAMESPACE", |row| Text::from(&row.namespace))),
+            (true, ("NAME", |row| Text::from(&row.name))),
+            (true, ("STATUS", |row| row.verdict.tone().paint(row.verdict))),
+            (true, ("TARGET", |row| Some(&row.target).filter(|target| !target.is_empty()).into())),
+            (true, ("SOURCES", |row| row.sources.into())),
+            (true, ("PROBLEMS", |row| row.problem_count.into())),
+            (self.view.is_wide(), ("AGE", |row| output::age(row.created.as_ref()).into())),
+            (self.view.is_wide(), ("MESSAGE", |row| Text::from(&row.message))),
+        ];
+        all.into_iter().filter_map(|(is_shown, column)| is_shown.then_some(column)).collect()
+    }
+
+    fn print_table(&self, survey: &Survey) -> Result<()> {
         let mut page = Page::new();
-        let wide = self.view.is_wide();
-        Table::of(rows)
-            .column_if(self.choice.all_namespaces, "NAMESPACE", |row| &row.namespace)
-            .column("NAME", |row| &row.name)
-            .column("STATUS", |row| row.verdict.tone().paint(row.verdict))
-            .column("TARGET", |row| Some(&row.target).filter(|target| !target.is_empty()))
-            .column("SOURCES", |row| row.sources)
-            .column("PROBLEMS", |row| row.problem_count)
-            .column_if(wide, "AGE", |row| output::age(row.created.as_ref()))
-            .column_if(wide, "MESSAGE", |row| &row.message)
-            .write(&mut page, !self.view.no_headers);
+        let table =
+            self.columns().into_iter().fold(Table::of(&survey.rows), |all, (name, cell)| all.column(name, cell));
+        table.write(&mut page, !self.view.no_headers);
         page.print()?;
 
-        if rows.iter().any(Summary::is_undated) {
-            output::warn(&[summary::UNDATED.into()]);
-        }
-        if let Some(row) = rows.iter().find(|row| row.verdict.tone() != Tone::Good).filter(|_| !self.view.no_headers) {
-            let mut page = Page::unwrapped();
-            let hint = format!(" `kubectl cmmc status {}/{}` says why", row.namespace, row.name);
-            page.line(&Tone::Hint.paint("hint:").then(hint));
+        output::warn(&survey.doubts());
+        let hint = if survey.rows.iter().any(|row| row.verdict == Verdict::Unseen) {
+            Some("no controller has seen the latest change; if this lasts, run `kubectl cmmc check`".to_owned())
+        } else {
+            let unwell = survey.rows.iter().find(|row| row.verdict.tone() != Tone::Good);
+            unwell.map(|row| format!("`kubectl cmmc status {}/{}` says why", row.namespace, row.name))
+        };
+        if let Some(hint) = hint.filter(|_| !self.view.no_headers) {
+            let mut page = Page::new();
+            page.hanging(&Tone::Hint.paint("hint:").then(" "), &hint.into());
             page.eprint();
         }
         Ok(())

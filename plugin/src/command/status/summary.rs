@@ -23,6 +23,8 @@ pub enum Verdict {
     Suspended,
     Unseen,
     Deleting,
+    /// Only a watch sees this.
+    Deleted,
 }
 
 impl Verdict {
@@ -41,7 +43,7 @@ impl fmt::Display for Verdict {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Summary {
     pub namespace: String,
@@ -96,6 +98,11 @@ impl Summary {
             problems: problems.map(|problem| Finding::of_stored(&name, problem)).collect(),
             created: meta.creation_timestamp.clone(),
         }
+    }
+
+    /// Whether it is ready, by a verdict that is known to be current.
+    pub fn is_surely_ready(&self) -> bool {
+        self.ready && !self.is_undated()
     }
 
     /// Whether the verdict comes from a controller that does not say what it saw.

@@ -1,0 +1,90 @@
+//! `suspend`, `resume` and `detach`.
+
+use cmmc_e2e::{Controller, Kind, eventually_eq};
+use insta::assert_snapshot;
+use serde_json::{Value, json};
+
+use super::Teams;
+use crate::fixture::own_plane;
+
+impl Teams<'_> {
+    fn stored(&self, kind: Kind, name: &str) -> Value {
+        self.scope.plane().get(kind, &self.scope.name("platform"), name).unwrap_or_default()
+    }
+
+    fn merged_list(&self) -> Value {
+        self.stored(Kind::ConfigMap, "out")["data"]["list"].clone()
+    }
+
+    fn await_source_finalizer(&self) {
+        let is_set = || self.stored(Kind::MergeSource, "teams")["metadata"]["finalizers"].is_array();
+        eventually_eq("the MergeSource's finalizer", is_set, true);
+    }
+}
+
+#[test]
+fn a_suspended_target_stays_as_it_is_until_it_is_resumed() {
+    let teams = Teams::merged();
+    teams.add_reader();
+    let mut told = teams.transcript(&[
+        "suspend scope-platform/roles --as reader",
+        "suspend roles -n scope-platform",
+        "suspend scope-platform/roles",
+    ]);
+    let managers = teams.stored(Kind::MergeTarget, "roles")["metadata"]["managedFields"].clone();
+    let owns_it = |entry: &&Value| entry["fieldsV1"]["f:spec"]["f:suspend"].is_object();
+    assert_eq!(managers.as_array().unwrap().iter().find(owns_it).unwrap()["manager"], "cmmc-plugin");
+
+    teams.wait_for("Suspended");
+    teams.give("team-a", "- new\n");
+    assert_eq!(teams.output("status scope-platform/roles --wait --timeout 0").code, 1);
+    assert_eq!(teams.merged_list(), "- a\n- b\n");
+
+    told += &format!("\n{}", teams.transcript(&["resume scope-platform/roles", "resume scope-platform/roles"]));
+    assert_eq!(teams.output("status scope-platform/roles --wait").code, 0);
+    assert_eq!(teams.merged_list(), "- new\n- b\n");
+    assert_snapshot!(told);
+}
+
+#[test]
+fn detached_resources_go_at_once_and_the_data_stays() {
+    let teams = Teams::merged();
+    teams.await_source_finalizer();
+    assert_snapshot!(teams.run("detach scope-platform/roles --timeout 30s"));
+    for (kind, name) in [(Kind::MergeSource, "teams"), (Kind::MergeTarget, "roles")] {
+        teams.scope.plane().delete(kind, &teams.scope.name("platform"), name);
+        assert_eq!(teams.stored(kind, name), Value::Null);
+    }
+    assert_eq!(teams.merged_list(), "- a\n- b\n");
+}
+
+#[test]
+fn with_no_controller_detach_ends_a_deletion_and_keeps_the_finalizers_of_others() {
+    let plane = own_plane();
+    let (teams, controller) = (Teams::apply(&plane), Controller::start(&plane).unwrap());
+    teams.wait_for("Ready");
+    teams.await_source_finalizer();
+    drop(controller);
+    let platform = teams.scope.name("platform");
+    let finalizers = [cmmc_shared::api::finalizer::MERGE_SOURCE, "example.com/other"];
+    plane.patch(Kind::MergeSource, &platform, "teams", json!({"metadata": {"finalizers": finalizers}}));
+    plane.delete(Kind::MergeTarget, &platform, "roles");
+
+    assert_snapshot!(teams.run("detach scope-platform/roles --timeout 200ms"));
+    assert_eq!(teams.stored(Kind::MergeTarget, "roles"), Value::Null);
+    assert_eq!(teams.stored(Kind::MergeSource, "teams")["metadata"]["finalizers"], json!(["example.com/other"]));
+    assert_eq!(teams.merged_list(), "- a\n- b\n");
+}
+
+#[test]
+fn nothing_is_detached_under_crds_that_drop_the_suspension() {
+    let plane = own_plane();
+    let teams = Teams::apply(&plane);
+    let mut crd = plane.get(Kind::CustomResourceDefinition, "", "mergetargets.config.cmmc.k8s.cash.app").unwrap();
+    let fields = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties").unwrap();
+    fields.as_object_mut().unwrap().remove("suspend");
+    crd["metadata"]["resourceVersion"].take();
+    plane.replace(&crd);
+    eventually_eq("the CRD to take effect", || teams.output("suspend scope-platform/roles").code, 2);
+    assert_snapshot!(teams.run("detach scope-platform/roles"));
+}

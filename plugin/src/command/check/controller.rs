@@ -1,0 +1,96 @@
+//! The checks on the CRDs, on the controller's pods, and on its leader.
+
+use cmmc_shared::api::CRD_REVISION;
+
+use super::{
+    installation::{Crd, Deployment, Found, Leader},
+    report::{
+        Level::{Failed, Passed, Unknown, Warning},
+        Note,
+    },
+};
+use crate::output;
+
+const APPLY_CRDS: &str = "apply this version's CRDs with `kubectl apply -k deploy/crd`";
+
+pub fn crds(crds: Option<&[Crd]>, are_served: bool) -> Vec<Note> {
+    let Some(crds) = crds else {
+        let unread = Unknown.note("you may not read them");
+        return vec![if are_served { unread } else { Failed.note("they are not installed").remedy(APPLY_CRDS) }];
+    };
+    let judge = |Crd { name, revision }: &Crd| match *revision {
+        None => Some(Failed.note(format!("{name} is not installed")).remedy(APPLY_CRDS)),
+        Some(old) if old < CRD_REVISION => {
+            let what = if old == 0 { "the Go controller's".into() } else { format!("at revision {old}") };
+            Some(Warning.note(format!("{name} is {what}, and drops newer fields")).remedy(APPLY_CRDS))
+        }
+        Some(new) if new > CRD_REVISION => Some(
+            Warning.note(format!("{name} is at revision {new}, newer than this plugin")).remedy("upgrade the plugin"),
+        ),
+        Some(_) => None,
+    };
+    let notes: Vec<_> = crds.iter().filter_map(judge).collect();
+    if notes.is_empty() { vec![Passed.note(format!("both are installed, at revision {CRD_REVISION}"))] } else { notes }
+}
+
+pub fn running(deployments: &Found<Deployment>, leaders: &Found<Leader>) -> Vec<Note> {
+    if deployments.items.is_empty() {
+        return vec![match (leaders.items.is_empty(), deployments.is_partial) {
+            (false, _) => Passed.note("no Deployment was found, but a controller holds the Lease"),
+            (true, true) => Unknown.note("you may not list Deployments in all namespaces"),
+            (true, false) => Warning
+                .note("there is no Deployment of cmmc, and nobody holds the Lease")
+                .remedy("install it with `kubectl apply -k deploy`, unless it runs outside the cluster"),
+        }];
+    }
+    let judge = |deployment: &Deployment| {
+        let Deployment { name, wanted, available, .. } = deployment;
+        let pods = output::count(usize::try_from(*wanted).unwrap_or(0), "pod");
+        let trouble = deployment.trouble.as_ref().map(|trouble| format!(": {trouble}")).unwrap_or_default();
+        let state = format!("{name} has {available} of {pods} available{trouble}");
+        let remedy = match wanted {
+            0 => format!("`kubectl scale -n {} deployment/{} --replicas 1`", name.namespace, name.name),
+            _ => format!("`kubectl describe pods -n {}` says why", name.namespace),
+        };
+        match available {
+            0 if leader_of(deployment, leaders).is_some() => {
+                Warning.note(format!("{state}, but a controller holds the Lease")).remedy(remedy)
+            }
+            0 => Failed.note(state).remedy(remedy),
+            some if some < wanted => Warning.note(state).remedy(remedy),
+            _ => Passed.note(state),
+        }
+    };
+    deployments.items.iter().map(judge).collect()
+}
+
+pub fn leader(deployments: &Found<Deployment>, leaders: &Found<Leader>) -> Vec<Note> {
+    let held = |leader: &Leader| Passed.note(format!("{} holds the Lease in {}", leader.holder, leader.namespace));
+    let unread = || Unknown.note("you may not list Leases in all namespaces");
+    if deployments.items.is_empty() {
+        return match leaders.items.as_slice() {
+            [] if leaders.is_partial => vec![unread()],
+            [] => vec![Unknown.note("nobody holds the Lease, which only a controller with --leader-elect takes")],
+            some => some.iter().map(held).collect(),
+        };
+    }
+    let judge = |deployment: &Deployment| {
+        let Deployment { name, wanted, lease_namespace, .. } = deployment;
+        match (leader_of(deployment, leaders), deployment.elects) {
+            (_, false) if *wanted > 1 => Failed
+                .note(format!("{name} has {wanted} replicas and no election, so all of them write"))
+                .remedy("add --leader-elect to its arguments, or scale it to 1"),
+            (Some(leader), _) => held(leader),
+            (None, false) => Passed.note("one replica needs no election"),
+            (None, true) if leaders.is_partial => unread(),
+            (None, true) => Failed
+                .note(format!("nobody renews the Lease in {lease_namespace}, so nothing is merged"))
+                .remedy(format!("`kubectl logs -n {} deployment/{}` says why", name.namespace, name.name)),
+        }
+    };
+    deployments.items.iter().map(judge).collect()
+}
+
+fn leader_of<'a>(deployment: &Deployment, leaders: &'a Found<Leader>) -> Option<&'a Leader> {
+    leaders.items.iter().find(|leader| leader.namespace == deployment.lease_namespace)
+}

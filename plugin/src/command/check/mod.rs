@@ -1,0 +1,74 @@
+//! `check`: whether the installation is sound, with a cause and a remedy for whatever is not.
+
+mod controller;
+pub(super) mod installation;
+mod report;
+mod resources;
+mod rights;
+
+use std::time::Duration;
+
+use self::report::{Item, Report};
+use super::Outcome;
+use crate::{
+    connect::{self, Cluster},
+    error::Result,
+    output::{self, data},
+};
+
+/// Check the installation: CRDs, controller, rights, and what is stuck or unsafe
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Check {
+    /// How long to give the controller for changes and deletions under way
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = connect::duration)]
+    timeout: Duration,
+    /// Print data
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<data::Syntax>,
+}
+
+const EXAMPLES: &str = "\
+Checks:
+  CRDs         both are installed, and not older than this plugin
+  Controller   its Deployment has a pod, or it runs elsewhere
+  Leader       the Lease is renewed, or there is one replica
+  Rights       its ServiceAccount may do all that it needs to
+  Finalizers   no deletion is stuck
+  Changes      a controller has seen the latest change to everything
+  Bases        no key's base repeats one of its fragments
+  Access       no target takes fragments from any namespace
+
+It looks at all namespaces and changes nothing. Only a failure exits 1.
+
+Examples:
+  # After an install or an upgrade
+  kubectl cmmc check
+
+  # What is not in order, for a script
+  kubectl cmmc check -o json | jq '.items[] | select(.result != \"Passed\")'";
+
+impl Check {
+    pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
+        let survey = resources::survey(cluster, self.timeout).await?;
+        let (crds, deployments, leaders) = futures::try_join!(
+            installation::crds(cluster),
+            installation::deployments(cluster),
+            installation::leaders(cluster)
+        )?;
+        let mut items = vec![
+            Item::new("CRDs", controller::crds(crds.as_deref(), survey.is_some())),
+            Item::new("Controller", controller::running(&deployments, &leaders)),
+            Item::new("Leader", controller::leader(&deployments, &leaders)),
+            Item::new("Rights", rights::check(cluster, &deployments.items).await?),
+        ];
+        items.extend(resources::check(survey.as_ref()));
+        let report = Report::new(items, survey.map(|survey| survey.world.warnings).unwrap_or_default());
+        match self.output {
+            Some(syntax) => data::print(syntax, &report)?,
+            None => report.page().print()?,
+        }
+        output::warn(&report.warnings);
+        Ok(if report.has_failed() { Outcome::Problems } else { Outcome::Fine })
+    }
+}

@@ -1,0 +1,115 @@
+//! What the checks found, and how it is shown.
+
+use serde::Serialize;
+
+use crate::output::{self, Page, Text, Tone};
+
+const SHOWN: usize = 10;
+
+/// From best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Level {
+    Passed,
+    /// The check lacks something that it needs.
+    Unknown,
+    Warning,
+    Failed,
+}
+
+#[derive(Serialize)]
+pub struct Note {
+    result: Level,
+    message: String,
+    remedy: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Item {
+    name: &'static str,
+    result: Level,
+    findings: Vec<Note>,
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    result: Level,
+    items: Vec<Item>,
+    pub warnings: Vec<String>,
+}
+
+impl Level {
+    pub fn note(self, message: impl Into<String>) -> Note {
+        Note { result: self, message: message.into(), remedy: None }
+    }
+
+    fn mark(self) -> Text {
+        let tone = match self {
+            Self::Passed => Tone::Good,
+            Self::Unknown | Self::Warning => Tone::Warn,
+            Self::Failed => Tone::Bad,
+        };
+        tone.mark(format_args!("{self:?}"))
+    }
+}
+
+impl Note {
+    pub fn remedy(self, remedy: impl Into<String>) -> Self {
+        Self { remedy: Some(remedy.into()), ..self }
+    }
+}
+
+impl Item {
+    pub fn new(name: &'static str, mut findings: Vec<Note>) -> Self {
+        findings.sort_by_key(|note| std::cmp::Reverse(note.result));
+        Self { name, result: findings.first().map_or(Level::Unknown, |note| note.result), findings }
+    }
+
+    fn write(&self, page: &mut Page) {
+        let mark = self.result.mark();
+        let gap = " ".repeat(11 - mark.width());
+        let mut lead = mark.then(gap).then(Tone::Strong.paint(format_args!("{:12}", self.name)));
+        let indent = Text::from(" ".repeat(lead.width()));
+        let shown = &self.findings[..self.findings.len().min(SHOWN)];
+        for alike in shown.chunk_by(|a, b| a.remedy == b.remedy) {
+            for note in alike {
+                page.hanging(&std::mem::replace(&mut lead, indent.clone()), &Text::from(&note.message));
+            }
+            if let Some(remedy) = &alike[0].remedy {
+                page.hanging(&indent.clone().then(Tone::Hint.paint("hint: ")), &remedy.into());
+            }
+        }
+        if self.findings.len() > SHOWN {
+            page.hanging(&indent, &format!("and {} more, which -o yaml lists", self.findings.len() - SHOWN).into());
+        }
+    }
+}
+
+impl Report {
+    pub fn new(items: Vec<Item>, warnings: Vec<String>) -> Self {
+        Self { result: items.iter().map(|item| item.result).fold(Level::Passed, Level::max), items, warnings }
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.result == Level::Failed
+    }
+
+    pub fn page(&self) -> Page {
+        let words = [
+            (Level::Failed, "failed"),
+            (Level::Warning, "with a warning"),
+            (Level::Unknown, "unknown"),
+            (Level::Passed, "passed"),
+        ];
+        let tally = words.into_iter().filter_map(|(level, word)| {
+            let count = self.items.iter().filter(|item| item.result == level).count();
+            (count > 0).then(|| format!("{count} {word}"))
+        });
+        let tally =
+            format!(": of {}, {}", output::count(self.items.len(), "check"), tally.collect::<Vec<_>>().join(", "));
+        let mut page = Page::new();
+        page.hanging(&Text::default(), &self.result.mark().then(tally));
+        page.gap();
+        self.items.iter().for_each(|item| item.write(&mut page));
+        page
+    }
+}

@@ -1,0 +1,182 @@
+//! The checks on the MergeTargets and MergeSources.
+
+use std::{sync::Arc, time::Duration};
+
+use cmmc_shared::api::{MergeSource, MergeTarget, Strategy, finalizer};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use tokio::time::{Instant, timeout};
+
+use super::report::{
+    Item,
+    Level::{Failed, Passed, Unknown, Warning},
+    Note,
+};
+use crate::{
+    command::status::{Follower, Survey, Verdict, current_ready},
+    connect::{Cluster, Failure, Query, Resource},
+    error::Result,
+    load,
+    output::progress,
+};
+
+type Check = fn(&Survey) -> Vec<Note>;
+
+/// Each with its name, and what to say if it finds nothing.
+const CHECKS: [(&str, Check, &str); 4] = [
+    ("Finalizers", stuck, "no deletion is stuck"),
+    ("Changes", unseen, "none waits for a controller"),
+    ("Bases", doubled, "none repeats a fragment"),
+    ("Access", open, "no target is open to every namespace"),
+];
+
+/// Gives work under way until `patience` to finish. None if the two kinds are not served.
+pub async fn survey(cluster: &Cluster, patience: Duration) -> Result<Option<Survey>> {
+    for resource in [Resource::MergeTargets, Resource::MergeSources] {
+        let query = Query { namespace: Some(&cluster.namespace), metadata_only: true, ..Query::default() };
+        match cluster.list(resource, query).await {
+            Err(Failure::NotFound) => return Ok(None),
+            Ok(_) | Err(Failure::Forbidden(_)) => {}
+            Err(failure) => return Err(failure.into()),
+        }
+    }
+    let load = async || {
+        let visible = load::cluster::resources(cluster, &[]).await?.catalog.merge_targets;
+        Survey::load(cluster, visible.into_values().collect()).await
+    };
+    let mut survey = load().await?;
+    let namespace = (!survey.world.warnings.is_empty()).then_some(&*cluster.namespace);
+    let mut follower = Follower::new(cluster, namespace, &survey);
+    let settle = async {
+        // A user who may not watch gets the first survey.
+        while !(stuck(&survey).is_empty() && unseen(&survey).is_empty())
+            && let Ok(next) = follower.next(&survey, &load).await
+        {
+            survey = next;
+        }
+    };
+    let _ = progress::during("Waiting for work under way", Instant::now(), timeout(patience, settle)).await;
+    Ok(Some(survey))
+}
+
+pub fn check(survey: Option<&Survey>) -> [Item; 4] {
+    CHECKS.map(|(name, check, fine)| {
+        let Some(survey) = survey else { return Item::new(name, vec![Unknown.note("this needs the CRDs")]) };
+        let mut notes = check(survey);
+        if notes.is_empty() {
+            let is_whole = survey.world.warnings.is_empty();
+            notes.push(if is_whole {
+                Passed.note(fine)
+            } else {
+                Unknown.note(format!("{fine}, in what you may read"))
+            });
+        }
+        Item::new(name, notes)
+    })
+}
+
+fn stuck(survey: &Survey) -> Vec<Note> {
+    let waits = |meta: &ObjectMeta, ours| {
+        meta.deletion_timestamp.is_some() && meta.finalizers.iter().flatten().any(|name| name == ours)
+    };
+    let note = |kind, name, remedy| {
+        let note = Failed.note(format!("{kind} {name} is deleted, and waits for its finalizer"));
+        note.remedy(format!("start the controller, or {remedy}"))
+    };
+    let detach = |name| format!("keep the merged data and let go with `kubectl cmmc detach {name}`");
+    let catalog = &survey.world.catalog;
+    let targets = catalog.merge_targets.iter().filter(|(_, it)| waits(&it.metadata, finalizer::MERGE_TARGET));
+    let sources = catalog.merge_sources.iter().filter(|(_, it)| waits(&it.metadata, finalizer::MERGE_SOURCE));
+    let sources = sources.map(|(name, source)| {
+        let owner = source.merge_target().ok().filter(|owner| catalog.merge_targets.contains_key(owner));
+        let edit = || format!("remove it with `kubectl edit -n {} mergesource {}`", name.namespace, name.name);
+        note("MergeSource", name, owner.map_or_else(edit, detach))
+    });
+    targets.map(|(name, _)| note("MergeTarget", name, detach(name.clone()))).chain(sources).collect()
+}
+
+fn unseen(survey: &Survey) -> Vec<Note> {
+    let targets = survey.rows.iter().filter(|row| row.verdict == Verdict::Unseen);
+    let sources = survey.world.catalog.active_sources().filter(|source| {
+        source.status.as_ref().and_then(|status| current_ready(&source.metadata, &status.conditions)).is_none()
+    });
+    let names = targets.map(|row| format!("MergeTarget {}/{}", row.namespace, row.name));
+    let names = names.chain(sources.map(|source| format!("MergeSource {}", source.name())));
+    let remedy = "start the controller; if it runs, read its log, and see that --namespaces has this one";
+    names
+        .map(|name| Failed.note(format!("no controller has seen the latest change to {name}")).remedy(remedy))
+        .collect()
+}
+
+/// The Go controller takes the merged value for the base when a status is lost.
+fn doubled(survey: &Survey) -> Vec<Note> {
+    let of = |merge_target: &Arc<MergeTarget>| {
+        let name = merge_target.name();
+        let judge = |verdict: cmmc_shared::plan::Verdict| {
+            let (key, source) = (&verdict.key, &verdict.object.name);
+            let status = merge_target.status.as_ref()?.data.get(key)?;
+            let fragment = survey.world.object(&verdict.object)?.data.get(&verdict.source_key)?.text()?;
+            let message = format!("the base of {name}, key {key}, repeats {source}, so that source cannot revoke it");
+            let in_status = format!(
+                "remove the copy from status.data.{key}.init: `kubectl edit -n {} mergetarget {} --subresource status`",
+                name.namespace, name.name
+            );
+            Some(match (repetition(status.base()?, fragment)?, status.strategy) {
+                (Repetition::Lines, Strategy::Concat) => Failed.note(message).remedy(in_status),
+                (Repetition::Text, Strategy::Concat) => Warning.note(message).remedy(in_status),
+                (Repetition::Lines, _) => Warning.note(message).remedy("delete the copy from the target once"),
+                (Repetition::Text, _) => return None,
+            })
+        };
+        survey.world.plan(merge_target).verdicts.into_iter().filter_map(judge).collect::<Vec<_>>()
+    };
+    survey.chosen.iter().flat_map(of).collect()
+}
+
+#[derive(Debug, PartialEq)]
+enum Repetition {
+    Lines,
+    /// A fragment with no last newline, inside a line: the Go controller fuses those, but it may be chance.
+    Text,
+}
+
+fn repetition(base: &str, fragment: &str) -> Option<Repetition> {
+    let text = fragment.trim_matches('\n');
+    if matches!(text.trim(), "" | "[]" | "{}") {
+        None
+    } else if format!("\n{base}\n").contains(&format!("\n{text}\n")) {
+        Some(Repetition::Lines)
+    } else {
+        (!fragment.ends_with('\n') && base.contains(text)).then_some(Repetition::Text)
+    }
+}
+
+fn open(survey: &Survey) -> Vec<Note> {
+    let of = |merge_target: &Arc<MergeTarget>| {
+        let name = merge_target.name();
+        let sources = survey.world.catalog.sources_of(&name);
+        let way_in = sources.into_iter().find(|source| is_open_to_anyone(merge_target, source))?.name();
+        let note = Warning.note(format!("any namespace can feed {name}, through MergeSource {way_in}"));
+        Some(note.remedy("set the MergeSource's spec.namespaceSelector to a label that teams cannot give themselves"))
+    };
+    survey.chosen.iter().filter_map(of).collect()
+}
+
+/// Whether whoever can label an object, in any namespace, reaches the target this way.
+fn is_open_to_anyone(merge_target: &MergeTarget, merge_source: &MergeSource) -> bool {
+    let are_read = merge_target.spec.undecodable.is_none() && merge_source.spec.undecodable.is_none();
+    are_read && merge_source.namespace_selector().is_empty()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_fragment_counts_as_repeated() {
+        assert_eq!(repetition("x\na\nb\n", "a\nb\n"), Some(Repetition::Lines));
+        assert_eq!(repetition("x,a,b,", "a,"), Some(Repetition::Text));
+        for fragment in ["b\n", "ab\nc\n", "", "\n", "[]\n"] {
+            assert_eq!(repetition("ab\n\n[]\n", fragment), None, "{fragment:?}");
+        }
+    }
+}

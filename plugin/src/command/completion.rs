@@ -1,0 +1,162 @@
+//! `completion`, and the hidden command that kubectl's own completion calls through a shim.
+
+use std::time::Duration;
+
+use clap::{Arg, CommandFactory, FromArgMatches};
+use clap_complete::Shell;
+use cmmc_shared::{object::Value, problem::printable};
+
+use super::Outcome;
+use crate::{
+    Cli,
+    connect::{Connection, Failure, Query, Resource},
+    error::Result,
+    output::value,
+};
+
+const SHIM: &str = "#!/bin/sh\nexec kubectl cmmc __complete -- \"$@\"\n";
+/// A shell takes no keys while it waits.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// kubectl's last line: whether the shell may offer files too.
+const FILES: &str = ":0";
+const NO_FILES: &str = ":4";
+
+/// Print a completion script
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Completion {
+    /// kubectl, to complete `kubectl cmmc` in any shell; or a shell, to complete `kubectl-cmmc`
+    #[arg(value_name = "FOR", value_parser = ["kubectl", "bash", "zsh", "fish", "powershell", "elvish"])]
+    reader: String,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  # Complete `kubectl cmmc`, with names from the cluster; use a folder on PATH
+  kubectl cmmc completion kubectl > ~/.local/bin/kubectl_complete-cmmc
+  chmod +x ~/.local/bin/kubectl_complete-cmmc
+
+  # Complete the commands and flags of `kubectl-cmmc` in this bash
+  source <(kubectl cmmc completion bash)";
+
+/// Print the candidates for the last word
+#[derive(clap::Args)]
+pub struct Complete {
+    words: Vec<String>,
+}
+
+impl Completion {
+    pub fn run(self) -> Result<Outcome> {
+        let mut script = Vec::new();
+        match self.reader.parse::<Shell>() {
+            Ok(shell) => clap_complete::generate(shell, &mut Cli::command(), "kubectl-cmmc", &mut script),
+            Err(_) => script.extend(SHIM.bytes()),
+        }
+        value::print_raw(&Value::from_bytes(&script)).map(|()| Outcome::Fine)
+    }
+}
+
+/// What may come next.
+enum Expected {
+    Words(Vec<String>),
+    Files,
+    MergeTargets,
+    Namespaces,
+    Contexts,
+}
+
+impl Complete {
+    /// A failure gives no candidates, since an error would garble the line that is being typed.
+    pub async fn run(self) -> Result<Outcome> {
+        let (last, before) = self.words.split_last().map_or(("", &[][..]), |(last, before)| (last.as_str(), before));
+        let mut before: Vec<_> = before.iter().map(String::as_str).collect();
+        let typed = match last.split_once('=').filter(|_| last.starts_with('-')) {
+            Some((flag, value)) => {
+                before.push(flag);
+                value
+            }
+            None => last,
+        };
+        let (expected, whole) = expect(&before, typed);
+        let directive = if matches!(expected, Expected::Files) { FILES } else { NO_FILES };
+        let found = tokio::time::timeout(PATIENCE, candidates(expected, whole)).await.ok().flatten();
+        let found = found.into_iter().flatten().filter(|word| word.starts_with(typed));
+        let lines: String = found.map(|word| printable(&word) + "\n").collect();
+        value::print_raw(&format!("{lines}{directive}\n").as_str().into()).map(|()| Outcome::Fine)
+    }
+}
+
+/// Also returns the words without a last flag that still lacks its value.
+fn expect<'a>(before: &'a [&'a str], typed: &str) -> (Expected, &'a [&'a str]) {
+    let mut root = Cli::command();
+    root.build();
+    let (mut command, mut open_flag, mut positionals) = (&root, None::<&Arg>, 0);
+    for word in before {
+        if open_flag.take().is_some() {
+        } else if word.starts_with('-') {
+            let takes_next = |arg: &&Arg| arg.get_action().takes_values() && !arg.is_require_equals_set();
+            open_flag = command.get_arguments().filter(takes_next).find(|arg| spellings(arg).any(|it| it == *word));
+        } else if let Some(inner) = command.find_subcommand(word) {
+            command = inner;
+        } else {
+            positionals += 1;
+        }
+    }
+    let expected = match open_flag {
+        Some(flag) => values(flag),
+        None if typed.starts_with('-') => Expected::Words(command.get_arguments().flat_map(spellings).collect()),
+        None => command.get_positionals().nth(positionals).map_or_else(
+            || {
+                let shown = command.get_subcommands().filter(|inner| !inner.is_hide_set());
+                Expected::Words(shown.map(|inner| inner.get_name().to_owned()).collect())
+            },
+            values,
+        ),
+    };
+    (expected, &before[..before.len() - usize::from(open_flag.is_some())])
+}
+
+fn spellings(arg: &Arg) -> impl Iterator<Item = String> {
+    let (long, short) = (arg.get_long(), arg.get_short());
+    long.map(|long| format!("--{long}")).into_iter().chain(short.map(|short| format!("-{short}")))
+}
+
+fn values(arg: &Arg) -> Expected {
+    let is_path = arg.get_value_names().into_iter().flatten().any(|name| name == "FILE" || name == "PATH");
+    match arg.get_id().as_str() {
+        "name" => Expected::MergeTargets,
+        "namespace" => Expected::Namespaces,
+        "context" => Expected::Contexts,
+        _ if is_path => Expected::Files,
+        _ => Expected::Words(arg.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect()),
+    }
+}
+
+async fn candidates(expected: Expected, words: &[&str]) -> Option<Vec<String>> {
+    let connection = || {
+        let matches = Cli::command().no_binary_name(true).ignore_errors(true).try_get_matches_from(words).ok()?;
+        Connection::from_arg_matches(&matches).ok()
+    };
+    let resource = match expected {
+        Expected::Words(words) => return Some(words),
+        Expected::Files => return None,
+        Expected::Contexts => return connection()?.contexts().ok(),
+        Expected::MergeTargets => Resource::MergeTargets,
+        Expected::Namespaces => Resource::Namespaces,
+    };
+    let connection = connection()?;
+    let cluster = connection.open().ok()?;
+    let everywhere = Query { metadata_only: true, ..Query::default() };
+    let here = Query { namespace: Some(&cluster.namespace), ..everywhere };
+    let is_narrowed = resource == Resource::MergeTargets && connection.namespace.is_some();
+    let items = match cluster.list(resource, if is_narrowed { here } else { everywhere }).await {
+        Err(Failure::Forbidden(_)) => cluster.list(resource, here).await,
+        listed => listed,
+    };
+    let word = |item: &serde_json::Value| {
+        let name = item["metadata"]["name"].as_str()?;
+        let elsewhere = item["metadata"]["namespace"].as_str().filter(|namespace| *namespace != cluster.namespace);
+        Some(elsewhere.map_or_else(|| name.to_owned(), |namespace| format!("{namespace}/{name}")))
+    };
+    Some(items.ok()?.iter().filter_map(word).collect())
+}

@@ -1,0 +1,115 @@
+//! Surveys again whenever an input changes. The number of watches does not grow with the sources or the targets.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use cmmc_shared::{
+    name::{Kind, Name, ObjectRef},
+    select::Head,
+};
+use futures::{
+    StreamExt,
+    stream::{LocalBoxStream, SelectAll},
+};
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::Survey;
+use crate::{
+    connect::{Change, Cluster, Failure, Resource},
+    error::{Error, Result},
+    output::{self, progress},
+};
+
+/// One write by the controller is several events, which are read as one.
+const SETTLE: Duration = Duration::from_millis(100);
+const RETRY: Duration = Duration::from_secs(1);
+
+pub struct Follower<'a> {
+    changes: SelectAll<LocalBoxStream<'a, Change>>,
+    is_lost: bool,
+}
+
+impl<'a> Follower<'a> {
+    /// `namespace` is that of the MergeTargets, or None for all.
+    pub fn new(cluster: &'a Cluster, namespace: Option<&'a str>, survey: &Survey) -> Self {
+        let targets = survey.chosen.iter().filter_map(|each| Some(each.target().ok()?.kind));
+        let sources = survey.world.catalog.objects.keys().map(|id| id.kind);
+        let kinds: BTreeSet<_> = targets.chain(sources).chain([Kind::ConfigMap]).collect();
+        let inputs = kinds.into_iter().map(Resource::Objects).chain([Resource::MergeSources, Resource::Namespaces]);
+        let watches = inputs.map(|input| cluster.watch(input, None));
+        Self { changes: watches.chain([cluster.watch(Resource::MergeTargets, namespace)]).collect(), is_lost: false }
+    }
+
+    /// Waits for a change that may bear on `last`, and then loads until that succeeds.
+    pub async fn next(&mut self, last: &Survey, load: impl AsyncFn() -> Result<Survey>) -> Result<Survey> {
+        while !self.next_matters(last).await? {}
+        loop {
+            let settled = Instant::now() + SETTLE;
+            while Instant::now() < settled
+                && let Ok(outcome) = timeout_at(settled, self.next_matters(last)).await
+            {
+                outcome?;
+            }
+            match load().await {
+                Ok(survey) => {
+                    if std::mem::take(&mut self.is_lost) {
+                        warn("the cluster answers again".into());
+                    }
+                    return Ok(survey);
+                }
+                Err(error) => self.lose(&error),
+            }
+            sleep(RETRY).await;
+        }
+    }
+
+    async fn next_matters(&mut self, last: &Survey) -> Result<bool> {
+        match self.changes.next().await {
+            Some(Change::Object(Resource::Objects(kind), meta)) => {
+                Ok(is_input(last, &ObjectRef { kind, name: Name::of(&meta) }, &Head::of(&meta)))
+            }
+            Some(Change::Started | Change::Object(..)) => Ok(true),
+            Some(Change::Lost(error)) => {
+                self.lose(&error);
+                Ok(false)
+            }
+            Some(Change::Refused(Resource::MergeTargets, Failure::Forbidden(message))) => {
+                Err(Error::new(message, "ask for the right to list and watch MergeTargets"))
+            }
+            Some(Change::Refused(resource, Failure::Forbidden(_))) => {
+                // A partial survey has already said that it does not see the inputs.
+                if !last.is_partial {
+                    let what = if let Resource::Objects(kind) = resource {
+                        format!("{kind}s")
+                    } else {
+                        format!("{resource:?}")
+                    };
+                    warn(format!("you may not watch {what}, so a change to one may show late"));
+                }
+                Ok(false)
+            }
+            Some(Change::Refused(_, failure)) => Err(failure.into()),
+            None => Err(Error::new("every watch has ended", "run the command again")),
+        }
+    }
+
+    fn lose(&mut self, error: &Error) {
+        if !std::mem::replace(&mut self.is_lost, true) {
+            warn(format!("what is shown may be old, trying again: {}", error.message));
+        }
+    }
+}
+
+fn is_input(survey: &Survey, id: &ObjectRef, head: &Head) -> bool {
+    let catalog = &survey.world.catalog;
+    catalog.objects.contains_key(id)
+        || survey.chosen.iter().any(|each| {
+            let mut sources = catalog.sources_of(&each.name()).into_iter();
+            each.target().is_ok_and(|target| target == *id)
+                || sources.any(|source| catalog.selection(source).includes(id, &head.labels) != Some(false))
+        })
+}
+
+fn warn(warning: String) {
+    progress::clear();
+    output::warn(&[warning]);
+}

@@ -1,0 +1,75 @@
+//! Some MergeTargets with the inputs of their plans, and the verdicts that follow.
+
+use std::sync::Arc;
+
+use cmmc_shared::{
+    api::MergeTarget,
+    plan::{Plan, Write},
+    problem::Reason,
+};
+
+use super::summary::{self, Summary, Verdict};
+use crate::{
+    connect::Cluster,
+    error::Result,
+    load::{self, World},
+};
+
+#[derive(Default)]
+pub struct Survey {
+    pub chosen: Vec<Arc<MergeTarget>>,
+    pub world: World,
+    /// One for each that is chosen.
+    pub rows: Vec<Summary>,
+    /// Whether a plan lacked inputs that the user may not read.
+    pub is_partial: bool,
+}
+
+impl Survey {
+    pub async fn load(cluster: &Cluster, chosen: Vec<Arc<MergeTarget>>) -> Result<Self> {
+        let world = load::cluster::world(cluster, &chosen).await?;
+        let mut survey = Self { chosen, world, ..Self::default() };
+        for merge_target in &survey.chosen {
+            let (mut row, plan) = (Summary::of(merge_target), survey.world.plan(merge_target));
+            if load::is_complete(&plan) {
+                refresh(&mut row, &survey.world, merge_target, &plan);
+            } else {
+                survey.is_partial = true;
+            }
+            survey.rows.push(row);
+        }
+        Ok(survey)
+    }
+
+    /// Why a verdict may be older than it looks.
+    pub fn doubts(&self) -> Vec<String> {
+        let partial = "you may not read all sources and targets, so a verdict may be older than a change to them";
+        let undated = self.rows.iter().any(Summary::is_undated).then_some(summary::UNDATED);
+        self.is_partial.then_some(partial).into_iter().chain(undated).map(str::to_owned).collect()
+    }
+}
+
+/// Takes the problems and counts from the plan. An edit of a fragment changes no generation, so only the plan can
+/// tell that a verdict is older than that edit.
+pub(super) fn refresh(summary: &mut Summary, world: &World, merge_target: &MergeTarget, plan: &Plan) {
+    let findings = world.findings(&merge_target.name(), plan);
+    let is_at_rest = summary.ready || summary.verdict == Verdict::Held;
+    // The controller has limits of its own, such as its rights, that no plan here can find.
+    let is_foreseeable = merge_target
+        .status
+        .iter()
+        .flat_map(|it| &it.problems)
+        .all(|it| !matches!(it.reason, Reason::Incomplete | Reason::Forbidden));
+    if !is_foreseeable && summary.verdict != Verdict::Unseen {
+        return;
+    }
+    let differs = plan.write != Write::Nothing || summary.problem_count.is_some_and(|count| count != findings.len());
+    if is_at_rest && differs && !summary.is_undated() {
+        summary.verdict = Verdict::Unseen;
+        summary.ready = false;
+        summary.message = "No controller has seen the latest change to its sources or its target yet.".into();
+    }
+    summary.sources = Some(plan.keys.values().filter_map(|key| key.status.sources).sum());
+    summary.problem_count = Some(findings.len());
+    summary.problems = findings;
+}

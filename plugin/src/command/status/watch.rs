@@ -1,0 +1,138 @@
+//! `status -w` and `status NAME --wait`.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use cmmc_shared::{api::MergeTarget, name::Name};
+use serde_json::json;
+use tokio::time::{Instant, timeout};
+
+use super::{Column, Follower, Items, Status, Summary, Survey, Verdict};
+use crate::{
+    command::Outcome,
+    connect::{Cluster, Resource},
+    error::{Error, Result},
+    output::{self, Page, Text, Tone, data, progress},
+};
+
+impl Status {
+    pub(super) async fn keep_watching(&self, cluster: &Cluster, mut survey: Survey) -> Result<Outcome> {
+        let (start, name) = (Instant::now(), self.name(cluster)?);
+        let namespace = name.as_ref().map(|name| &*name.namespace).or(self.choice.namespace(cluster));
+        let mut follower = Follower::new(cluster, namespace, &survey);
+        let mut table = Ticker::new(self.columns(), !self.view.no_headers);
+        let (mut shown, mut doubts) = (Vec::new(), Vec::new());
+        if survey.rows.is_empty() && self.view.syntax().is_none() {
+            output::nothing_found(namespace);
+        }
+        loop {
+            let changed = changed(&shown, &survey.rows);
+            match self.view.syntax() {
+                _ if changed.is_empty() => {}
+                None => table.print(&changed)?,
+                Some(syntax) => {
+                    if syntax == data::Syntax::Yaml {
+                        let mut page = Page::unwrapped();
+                        page.line(&"---".into());
+                        page.print()?;
+                    }
+                    data::print(syntax, &Items { items: &changed })?;
+                }
+            }
+            shown.clone_from(&survey.rows);
+            if doubts != survey.doubts() {
+                doubts = survey.doubts();
+                output::warn(&doubts);
+            }
+            let next = follower.next(&survey, async || self.survey_again(cluster).await);
+            survey = tokio::select! {
+                next = progress::during("Watching; Ctrl-C stops", start, next) => next?,
+                () = progress::stdout_closed() => return Ok(Outcome::Fine),
+            };
+        }
+    }
+
+    /// Returns the first survey that is ready, or else one from after the timeout.
+    pub(super) async fn wait_until_ready(&self, cluster: &Cluster, mut survey: Survey) -> Result<Survey> {
+        let Some(name) = self.name(cluster)?.filter(|_| !self.timeout.is_zero()) else { return Ok(survey) };
+        let (start, mut follower) = (Instant::now(), Follower::new(cluster, Some(&name.namespace), &survey));
+        let waiting = async {
+            while let Some(row) = survey.rows.first().filter(|row| !row.is_surely_ready()) {
+                let text = format!("Waiting for {name}. {}: {}", row.verdict, row.message);
+                let next = follower.next(&survey, async || self.survey_again(cluster).await);
+                survey = progress::during(&text, start, next).await?;
+            }
+            Ok(survey)
+        };
+        let survey = match timeout(self.timeout, waiting).await {
+            Ok(survey) => survey,
+            Err(_) => self.survey_again(cluster).await,
+        }?;
+        if survey.rows.is_empty() {
+            return Err(Error::new(format!("MergeTarget {name} was deleted"), "apply it again, then wait"));
+        }
+        Ok(survey)
+    }
+
+    fn name(&self, cluster: &Cluster) -> Result<Option<Name>> {
+        self.choice.name.as_deref().map(|name| cluster.name(name)).transpose()
+    }
+
+    /// Here, a named MergeTarget that is gone is no error.
+    async fn survey_again(&self, cluster: &Cluster) -> Result<Survey> {
+        let Some(name) = self.name(cluster)? else {
+            return Survey::load(cluster, self.choice.merge_targets(cluster).await?).await;
+        };
+        let decode = |item: serde_json::Value| {
+            Arc::new(MergeTarget::decode(serde_json::from_value(item["metadata"].clone()).unwrap_or_default(), &item))
+        };
+        Survey::load(cluster, cluster.get(Resource::MergeTargets, &name).await?.map(decode).into_iter().collect()).await
+    }
+}
+
+/// The rows that are new or differ, and one for each that is gone.
+fn changed(before: &[Summary], now: &[Summary]) -> Vec<Summary> {
+    let key = |row: &Summary| (row.namespace.clone(), row.name.clone());
+    let mut before: BTreeMap<_, _> = before.iter().map(|row| (key(row), row)).collect();
+    let differs = |row: &&Summary| before.remove(&key(row)).is_none_or(|old| json!(old) != json!(row));
+    let mut rows: Vec<_> = now.iter().filter(differs).cloned().collect();
+    rows.extend(before.into_values().map(|row| Summary {
+        ready: false,
+        verdict: Verdict::Deleted,
+        reason: None,
+        message: "It is gone, or no longer selected.".into(),
+        sources: None,
+        problem_count: None,
+        problems: Vec::new(),
+        ..row.clone()
+    }));
+    rows
+}
+
+/// A table that grows by rows. Its columns never get narrower.
+struct Ticker {
+    columns: Vec<(Column, usize)>,
+    owes_headers: bool,
+}
+
+impl Ticker {
+    fn new(columns: Vec<Column>, owes_headers: bool) -> Self {
+        let least = |(header, _): Column| if header == "STATUS" { "Suspended".len() } else { header.len() };
+        Self { columns: columns.into_iter().map(|column| (column, least(column))).collect(), owes_headers }
+    }
+
+    fn print(&mut self, rows: &[Summary]) -> Result<()> {
+        let mut lines = vec![Text::default(); rows.len() + 1];
+        let last = self.columns.len() - 1;
+        for (index, ((header, cell), width)) in self.columns.iter_mut().enumerate() {
+            let cells: Vec<_> = [Tone::Faint.paint(header)].into_iter().chain(rows.iter().map(*cell)).collect();
+            *width = cells.iter().map(Text::width).fold(*width, usize::max);
+            for (line, cell) in lines.iter_mut().zip(cells) {
+                let gap = if index == last { 0 } else { *width + 3 - cell.width() };
+                *line = std::mem::take(line).then(cell).then(" ".repeat(gap));
+            }
+        }
+        let mut page = Page::unwrapped();
+        lines.iter().skip(usize::from(!std::mem::take(&mut self.owes_headers))).for_each(|line| page.line(line));
+        page.print()
+    }
+}
