@@ -145,7 +145,7 @@ impl Diff {
             }
             match &plan.block {
                 Some(block @ Block::Absent) => {
-                    model.warnings.push(format!("MergeTarget {name} writes nothing: {block}"))
+                    model.warnings.push(format!("MergeTarget {name} writes nothing: {block}"));
                 }
                 Some(Block::Conflict(_)) => continue,
                 _ => {}
