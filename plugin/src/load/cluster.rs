@@ -82,7 +82,8 @@ pub async fn world(cluster: &Cluster, chosen: &[Arc<MergeTarget>]) -> Result<Wor
 
 /// The MergeTargets, MergeSources and namespaces.
 pub async fn resources(cluster: &Cluster, chosen: &[Arc<MergeTarget>]) -> Result<World> {
-    resources_near(cluster, chosen, BTreeSet::new()).await
+    // Three lists at once make a large future, which every caller's would hold.
+    Box::pin(resources_near(cluster, chosen, BTreeSet::new())).await
 }
 
 /// `also` has more namespaces to try for a user who may not list across the cluster.

@@ -6,7 +6,6 @@ mod blame;
 mod check;
 mod completion;
 mod connection;
-mod connection;
 mod conventions;
 mod diff;
 mod explain;
