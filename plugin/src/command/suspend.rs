@@ -50,7 +50,7 @@ impl Resume {
         set(cluster, &merge_target, false).await?;
         let name = merge_target.name();
         let title = if merge_target.spec.suspend { "Resumed" } else { "Not suspended" };
-        tell(title, &name, &[format!("`kubectl cmmc status {name} --wait` waits until its target is up to date.")])
+        tell(title, &name, &[format!("`kubectl cmmc status {name} --wait` waits for the write.")])
     }
 }
 

@@ -62,5 +62,5 @@ pub async fn stdout_closed() {
             }
         }
     }
-    future::pending().await
+    future::pending::<()>().await;
 }

@@ -53,7 +53,7 @@ spec:
     deploy(&plane, &["--leader-elect"], 2, 0);
     teams.give("team-a", "- new\n");
     plane.delete(Kind::MergeSource, &teams.scope.name("platform"), "teams");
-    told += &format!("\n{}", teams.transcript(&["check --timeout 200ms"]));
+    told = told + "\n" + &teams.transcript(&["check --timeout 200ms"]);
     let told = told.replace(lease["spec"]["holderIdentity"].as_str().unwrap(), "[holder]");
     assert_snapshot!(told.replace(env!("CARGO_PKG_VERSION"), "[version]"));
 

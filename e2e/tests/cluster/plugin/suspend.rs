@@ -40,7 +40,7 @@ fn a_suspended_target_stays_as_it_is_until_it_is_resumed() {
     assert_eq!(teams.output("status scope-platform/roles --wait --timeout 0").code, 1);
     assert_eq!(teams.merged_list(), "- a\n- b\n");
 
-    told += &format!("\n{}", teams.transcript(&["resume scope-platform/roles", "resume scope-platform/roles"]));
+    told = told + "\n" + &teams.transcript(&["resume scope-platform/roles", "resume scope-platform/roles"]);
     assert_eq!(teams.output("status scope-platform/roles --wait").code, 0);
     assert_eq!(teams.merged_list(), "- new\n- b\n");
     assert_snapshot!(told);

@@ -56,7 +56,9 @@ pub fn running(deployments: &Found<Deployment>, leaders: &Found<Leader>) -> Vec<
             0 if leader_of(deployment, leaders).is_some() => {
                 Warning.note(format!("{state}, but a controller holds the Lease")).remedy(remedy)
             }
-            0 => Failed.note(state).remedy(remedy),
+            0 => {
+                Failed.note(state).remedy(format!("{remedy}; a controller elsewhere counts only if it holds the Lease"))
+            }
             some if some < wanted => Warning.note(state).remedy(remedy),
             _ => Passed.note(state),
         }
@@ -84,7 +86,7 @@ pub fn leader(deployments: &Found<Deployment>, leaders: &Found<Leader>) -> Vec<N
             (None, false) => Passed.note("one replica needs no election"),
             (None, true) if leaders.is_partial => unread(),
             (None, true) => Failed
-                .note(format!("nobody renews the Lease in {lease_namespace}, so nothing is merged"))
+                .note(format!("nobody renews the Lease in {lease_namespace}"))
                 .remedy(format!("`kubectl logs -n {} deployment/{}` says why", name.namespace, name.name)),
         }
     };

@@ -49,7 +49,7 @@ impl<'a> Follower<'a> {
             {
                 outcome?;
             }
-            match load().await {
+            match Box::pin(load()).await {
                 Ok(survey) => {
                     if std::mem::take(&mut self.is_lost) {
                         warn("the cluster answers again".into());

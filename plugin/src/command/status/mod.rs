@@ -134,7 +134,7 @@ impl Status {
 
         output::warn(&survey.doubts());
         let hint = if survey.rows.iter().any(|row| row.verdict == Verdict::Unseen) {
-            Some("no controller has seen the latest change; if this lasts, run `kubectl cmmc check`".to_owned())
+            Some("no controller has seen the latest change; try `kubectl cmmc check`".to_owned())
         } else {
             let unwell = survey.rows.iter().find(|row| row.verdict.tone() != Tone::Good);
             unwell.map(|row| format!("`kubectl cmmc status {}/{}` says why", row.namespace, row.name))
