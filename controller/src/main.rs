@@ -15,12 +15,15 @@ mod queue;
 mod client;
 
 mod cache;
+mod planning;
 
 mod reconcile;
 
 mod crds;
 mod leader;
 mod serve;
+
+mod webhook;
 
 mod run;
 

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context as _, Result, anyhow};
 use tokio::task::JoinSet;
 use tracing::info;
 
@@ -12,7 +12,7 @@ use crate::{
     crds,
     leader::Elector,
     options::Options,
-    reconcile, serve,
+    reconcile, serve, webhook,
 };
 
 pub fn run(options: Options) -> Result<()> {
@@ -36,6 +36,12 @@ async fn serve(options: Options) -> Result<()> {
     }
     if let Some(listener) = serve::bind("metrics-bind-address", &options.metrics_bind_address).await? {
         tasks.spawn(serve::serve(listener, serve::metrics(cache.clone())));
+    }
+    if let Some(listener) = serve::bind("webhook-bind-address", &options.webhook_bind_address).await? {
+        let folder = options.webhook_cert_dir.as_deref().context("--webhook-bind-address needs --webhook-cert-dir")?;
+        // Anyone who may write a ConfigMap causes these reads, so they must not delay a target.
+        let client = client.in_lane(Lane::Background);
+        tasks.spawn(webhook::serve(listener, webhook::Certificate::load(folder)?, cache.clone(), client));
     }
     info!(version = env!("CARGO_PKG_VERSION"), server = client.host(), "starting");
 
@@ -73,12 +79,24 @@ async fn lead(elector: Option<&mut Elector>, cache: &Arc<Cache>, client: &Client
         return Ok(());
     };
     // A standby's watches may have fallen behind what the last leader wrote.
-    if elector.acquire().await {
+    let has_waited = tokio::select! {
+        has_waited = elector.acquire() => has_waited,
+        never = stand_by(cache, options.resync_interval) => never,
+    };
+    if has_waited {
         cache.relist();
     }
     tokio::select! {
         lost = elector.keep() => lost,
         () = reconcile => Ok(()),
+    }
+}
+
+/// A standby reads bodies for the webhook, and must forget them as the leader does.
+async fn stand_by(cache: &Cache, interval: Duration) -> bool {
+    loop {
+        tokio::time::sleep(interval).await;
+        cache.resync();
     }
 }
 

@@ -28,6 +28,29 @@ spec:
           spec:
             description: Which objects to select, which of their keys to take, and where to send it.
             properties:
+              decryption:
+                description: Decrypts every fragment. The target must then be a Secret.
+                properties:
+                  provider:
+                    description: What has encrypted the fragments.
+                    enum:
+                    - sops
+                    type: string
+                  secretRef:
+                    description: A Secret in this namespace, whose *.agekey entries are age keys.
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - provider
+                - secretRef
+                type: object
               namespaceSelector:
                 additionalProperties:
                   type: string
@@ -102,11 +125,22 @@ spec:
                     rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                 maxItems: 64
                 type: array
+              serviceAccountName:
+                description: A service account in this namespace, as which the selected objects are read. It needs only get on them.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                type: string
               source:
                 description: What to take from each selected object.
                 properties:
                   data:
                     description: A key, or a pattern in which * stands for any characters. An object without it gives nothing.
+                    type: string
+                  kind:
+                    description: 'The kind of object to select. A Secret may only feed a Secret. Default: ConfigMap.'
+                    enum:
+                    - ConfigMap
+                    - Secret
                     type: string
                 type: object
               target:

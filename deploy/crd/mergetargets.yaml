@@ -34,6 +34,57 @@ spec:
           spec:
             description: The object to write, and how each of its keys is merged.
             properties:
+              allowedSources:
+                description: 'Who may feed the target. Default: anyone.'
+                properties:
+                  mergeSourceNamespaces:
+                    description: 'The namespaces where MergeSources may live, besides this one. An empty list is this one alone. Default: all.'
+                    items:
+                      type: string
+                    type: array
+                  namespaceSelector:
+                    description: 'The namespaces where fragments may live. Default: all.'
+                    properties:
+                      matchExpressions:
+                        description: Further tests.
+                        items:
+                          description: A test of one label.
+                          properties:
+                            key:
+                              description: The label's name.
+                              type: string
+                            operator:
+                              description: How the label relates to the values.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: The values, for In and NotIn.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - message: In and NotIn need values; Exists and DoesNotExist take none
+                            rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                        maxItems: 64
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: Labels that must be there.
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: needs matchLabels or matchExpressions; an empty selector would allow every namespace
+                      rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                type: object
               createTarget:
                 description: 'False waits for the target''s owner to create it. Default: true.'
                 type: boolean
@@ -161,11 +212,25 @@ spec:
                 - Revert
                 - Retain
                 type: string
+              secretType:
+                description: 'The type of a Secret that cmmc creates. Default: Opaque.'
+                type: string
+              serviceAccountName:
+                description: A service account in this namespace, as which the target is read and written.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                type: string
               suspend:
                 description: 'True plans and reports, and writes nothing to the target. Default: false.'
                 type: boolean
               target:
                 description: The object to write, as name or namespace/name.
+                type: string
+              targetKind:
+                description: 'The kind of the target. Default: ConfigMap.'
+                enum:
+                - ConfigMap
+                - Secret
                 type: string
               targetMetadata:
                 description: Labels and annotations to keep on the target. They are removed when no longer asked for.
@@ -182,6 +247,9 @@ spec:
                     type: object
                 type: object
             type: object
+            x-kubernetes-validations:
+            - message: secretType needs targetKind Secret
+              rule: '!has(self.secretType) || (has(self.targetKind) && self.targetKind == ''Secret'')'
           status:
             default:
               observedGeneration: -1

@@ -24,6 +24,7 @@ mod entry;
 mod strategy;
 
 mod check;
+mod sops;
 
 pub mod select;
 

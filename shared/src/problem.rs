@@ -46,7 +46,7 @@ impl Reason {
             Self::NotAllowed => "ask the MergeTarget's owner to allow this source",
             Self::Forbidden => "grant the service account the right that the message names",
             Self::Cycle => "remove the selected label from this object, or narrow the MergeSource's selector",
-            Self::Decryption => "encrypt the fragment again with sops, for one of the MergeSource's age keys",
+            Self::Decryption => "check the MergeSource's age keys, and encrypt the fragment for one of them with sops",
             Self::UnknownKey => "add the key to the MergeTarget's spec.data, or correct the MergeSource's target.data",
             Self::InvalidSettings => "correct the field that the message names",
             Self::Unreadable => "correct the target by hand; cmmc leaves it alone until then",

@@ -6,7 +6,7 @@ use std::{
 };
 
 use cmmc_shared::{
-    api::{MergeSource, MergeTarget},
+    api::MergeSource,
     name::{self, Name, ObjectRef},
     object::Object,
     problem::{Fault, Reason},
@@ -39,7 +39,7 @@ impl Cache {
             return Ok(None);
         };
         if let Ok(target) = &snapshot.target {
-            snapshot.live = self.read_target(client, &snapshot.merge_target, target, snapshot.releasing).await?;
+            snapshot.live = self.read_whole(client, snapshot.account.as_ref(), target, snapshot.releasing).await?;
         }
         Ok(Some(snapshot))
     }
@@ -83,6 +83,9 @@ impl Cache {
             let mut is_exact = true;
             for feed in feeds(&mut selected) {
                 is_exact &= self.read_members(client, feed, &versions, &mut ahead).await?;
+                if let Some((id, body @ Body::Unread)) = &mut feed.age_keys {
+                    *body = self.read_whole(client, feed.account.as_ref(), id, false).await?;
+                }
             }
             for ((resource, namespace), version) in ahead {
                 self.reach(resource, &namespace, version).await?;
@@ -101,7 +104,8 @@ impl Cache {
         versions: &Versions,
         ahead: &mut Seen,
     ) -> Result<bool> {
-        let source = feed.merge_source.clone();
+        let (source, account) = (feed.merge_source.clone(), feed.account.clone());
+        let (account, client) = (account.as_ref(), client.acting_as(account.as_ref()));
         let resource = Resource::Objects(source.source_kind());
         // An earlier feed may have read the same objects a moment ago.
         let mut wanted = self.state.lock().wanted(feed, versions);
@@ -123,10 +127,11 @@ impl Cache {
             let still_selected =
                 found.filter(|object| selector.matches(&object.metadata.labels.iter().flatten().collect()));
             members[index].body =
-                still_selected.map_or(Body::Missing, |object| self.state.lock().keep_source(None, &source, object));
+                still_selected.map_or(Body::Missing, |object| self.state.lock().keep_source(account, &source, object));
         };
 
-        let sees_all = self.catalog().policy.namespaces.is_none();
+        // A service account needs no more than `get`.
+        let sees_all = account.is_none() && self.catalog().policy.namespaces.is_none();
         if wanted.len() >= LIST_FROM
             && wanted.len() * 4 >= feed.members.len()
             && sees_all
@@ -152,7 +157,7 @@ impl Cache {
             match result {
                 Err(error) if error.is_forbidden() => {
                     let fault = Fault::new(Reason::Forbidden, error);
-                    self.state.lock().bodies.put_refusal(None, &id, place.1.to_string().into(), fault.clone());
+                    self.state.lock().bodies.put_refusal(account, &id, place.1.to_string().into(), fault.clone());
                     feed.members[place.0].body = Body::Refused(fault);
                 }
                 result => take(&mut feed.members, place, result?),
@@ -173,24 +178,18 @@ impl Cache {
         stream::iter(names).map(read).buffer_unordered(CONCURRENT_READS).try_collect().await
     }
 
-    /// A target that is being given up, or that the watch has not shown, is read from the server.
-    async fn read_target(
-        &self,
-        client: &Client,
-        _merge_target: &MergeTarget,
-        id: &ObjectRef,
-        live: bool,
-    ) -> Result<Body> {
+    /// Reads a target, or a Secret of keys. One that the watch has not shown is asked for, as is any with `live`.
+    async fn read_whole(&self, client: &Client, account: Option<&Name>, id: &ObjectRef, live: bool) -> Result<Body> {
         if !live {
             let State { catalog, bodies, .. } = &mut *self.state.lock();
-            if let Some(body) = catalog.objects.get(id).and_then(|head| bodies.whole(None, id, &head.version)) {
+            if let Some(body) = catalog.objects.get(id).and_then(|head| bodies.whole(account, id, &head.version)) {
                 return Ok(body);
             }
         }
-        match client.get::<Object>(Resource::Objects(id.kind), &id.name, Detail::Whole).await {
+        match client.acting_as(account).get::<Object>(Resource::Objects(id.kind), &id.name, Detail::Whole).await {
             Ok(Some(object)) => {
                 let object = Arc::new(object);
-                self.state.lock().bodies.put_whole(None, object.clone());
+                self.state.lock().bodies.put_whole(account, object.clone());
                 Ok(Body::Read(object))
             }
             Ok(None) => Ok(Body::Missing),
@@ -223,7 +222,13 @@ impl Cache {
         };
         futures::try_join!(await_list(Resource::MergeSources, ""), await_list(Resource::MergeTargets, ""))?;
 
-        let sources: Vec<Arc<MergeSource>> = self.catalog().sources_of(name).into_iter().cloned().collect();
+        let (sources, allowed): (Vec<Arc<MergeSource>>, _) = {
+            let catalog = self.catalog();
+            let counts =
+                |source: &&Arc<MergeSource>| catalog.refusal(source).or_else(|| catalog.prohibition(source)).is_none();
+            let allowed = catalog.merge_targets.get(name).and_then(|it| it.spec.allowed_sources.namespaces());
+            (catalog.sources_of(name).into_iter().filter(counts).cloned().collect(), allowed)
+        };
         let mut lists: BTreeSet<_> = sources
             .iter()
             .map(|source| (Resource::Objects(source.source_kind()), source.selector().to_string()))
@@ -233,6 +238,7 @@ impl Cache {
                 sources
                     .iter()
                     .map(|source| source.namespace_selector())
+                    .chain(allowed)
                     .filter(|it| !it.is_empty())
                     .map(|it| (Resource::Namespaces, it.to_string())),
             );
@@ -257,9 +263,9 @@ impl State {
     /// Fills in the bodies that are cached, and returns the versions of the others.
     fn fill(&mut self, feed: &mut Feed) -> Versions {
         let (pattern, mut unread) = (&feed.merge_source.spec.source.data, Versions::new());
-        for member in &mut feed.members {
+        for member in feed.members.iter_mut().filter(|member| matches!(member.body, Body::Unread)) {
             let Some(head) = self.catalog.objects.get(&member.id) else { continue };
-            match self.bodies.source(None, &member.id, &head.version, pattern) {
+            match self.bodies.source(feed.account.as_ref(), &member.id, &head.version, pattern) {
                 Some(body) => member.body = body,
                 None => drop(unread.insert(member.id.clone(), head.version.clone())),
             }
@@ -273,7 +279,7 @@ impl State {
         let (pattern, mut wanted) = (&feed.merge_source.spec.source.data, BTreeMap::new());
         for (index, member) in feed.members.iter_mut().enumerate() {
             let (Body::Unread, Some(version)) = (&member.body, versions.get(&member.id)) else { continue };
-            match self.bodies.source(None, &member.id, version, pattern) {
+            match self.bodies.source(feed.account.as_ref(), &member.id, version, pattern) {
                 Some(body) => member.body = body,
                 None => drop(wanted.insert(member.id.clone(), (index, super::ordinal(version)))),
             }

@@ -30,6 +30,7 @@ impl Streams {
     pub fn new(policy: &Policy) -> Self {
         let namespaces = policy.namespaces.clone().unwrap_or_else(|| [String::new()].into());
         let mut resources = vec![Resource::MergeTargets, Resource::MergeSources, Resource::Objects(Kind::ConfigMap)];
+        resources.extend((policy.enable_secrets == Some(true)).then_some(Resource::Objects(Kind::Secret)));
         resources.extend(policy.namespaces.is_none().then_some(Resource::Namespaces));
         let streams = resources.into_iter().flat_map(|resource| {
             namespaces.iter().map(move |name| Stream { resource, namespace: name.as_str().into() })

@@ -93,6 +93,10 @@ impl Queues {
         if heads().any(|head| is_annotated(head)) {
             self.add_note(id.clone());
         }
+        for source in catalog.active_sources().filter(|source| source.age_keys().as_ref() == Some(id)) {
+            self.sources.add_after(source.name(), REPORT_DELAY);
+            self.add_target_of(source);
+        }
         self.add_claimants(catalog, id);
         let owner = heads().find_map(|head| head.marks().managed_by.as_ref());
         if owner.is_some() && old.map(|head| &head.labels) != catalog.objects.get(id).map(|head| &head.labels) {

@@ -39,6 +39,19 @@ impl Error {
         self.code() == Some(409)
     }
 
+    /// The error without what validation or an admission check may have quoted from a Secret.
+    pub fn withheld(self) -> Self {
+        match self {
+            Self::Status { code, reason, message } if !matches!(code, 404 | 409) && !is_from_rbac(&message) => {
+                let message = format!(
+                    "the API server answered {code} {reason}; details are withheld, because the content is secret"
+                );
+                Self::Status { code, reason, message }
+            }
+            other => other,
+        }
+    }
+
     /// For a write that did not find what it was to replace.
     pub fn into_stale(self) -> Self {
         Self::Status { code: 409, reason: "Conflict".into(), message: self.to_string() }
@@ -48,6 +61,12 @@ impl Error {
     pub fn is_refusal(&self) -> bool {
         matches!(self.code(), Some(400 | 403 | 413 | 422))
     }
+}
+
+fn is_from_rbac(message: &str) -> bool {
+    message
+        .split_once(" is forbidden: ")
+        .is_some_and(|(object, cause)| !object.contains(':') && cause.starts_with("User \""))
 }
 
 impl From<Box<Status>> for Error {

@@ -39,12 +39,16 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub struct Client {
     shared: Arc<Shared>,
     lane: Lane,
+    /// The service account that requests are made as. None is the controller.
+    account: Option<Name>,
 }
 
 struct Shared {
     kube: kube::Client,
     host: String,
     timeout: Duration,
+    /// Whether the kubeconfig impersonates someone, which would replace the account that we name.
+    impersonates: bool,
     limit: limit::Limit,
     /// With an election, the time until which this process is sure to be the leader.
     mandate: Mutex<Option<Instant>>,
@@ -65,16 +69,21 @@ impl Client {
         config.headers.push((http::header::USER_AGENT, concat!("cmmc/", env!("CARGO_PKG_VERSION")).parse()?));
         let shared = Shared {
             host: config.cluster_url.authority().map(ToString::to_string).unwrap_or_default(),
+            impersonates: config.auth_info.impersonate.is_some(),
             kube: config.try_into().map_err(|error| anyhow::anyhow!("cannot use the kubeconfig: {error}"))?,
             timeout: options.api.timeout,
             limit: limit::Limit::new(options.api.qps, options.api.burst.get()),
             mandate: Mutex::new(options.leader_elect.then(Instant::now)),
         };
-        Ok(Self { shared: Arc::new(shared), lane: Lane::Foreground })
+        Ok(Self { shared: Arc::new(shared), lane: Lane::Foreground, account: None })
     }
 
     pub fn in_lane(&self, lane: Lane) -> Self {
         Self { lane, ..self.clone() }
+    }
+
+    pub fn acting_as(&self, account: Option<&Name>) -> Self {
+        Self { account: account.cloned(), ..self.clone() }
     }
 
     pub fn host(&self) -> &str {
@@ -226,7 +235,16 @@ impl Client {
         request: std::result::Result<Request<Vec<u8>>, request::Error>,
         send: impl FnOnce(Request<Vec<u8>>) -> F,
     ) -> Result<T> {
-        let request = request.map_err(kube::Error::BuildRequest)?;
+        let mut request = request.map_err(kube::Error::BuildRequest)?;
+        if let Some(Name { namespace, name }) = &self.account {
+            let user = format!("system:serviceaccount:{namespace}:{name}")
+                .try_into()
+                .ok()
+                .filter(|_| !self.shared.impersonates);
+            let message = format!("the controller cannot act as service account {namespace}/{name}");
+            let refusal = Error::Status { code: 403, reason: "Forbidden".into(), message };
+            request.headers_mut().insert("impersonate-user", user.ok_or(refusal)?);
+        }
         let method = request.method().clone();
         self.shared.limit.wait(self.lane).await;
         let has_lapsed = self.shared.mandate.lock().is_some_and(|deadline| deadline <= Instant::now());

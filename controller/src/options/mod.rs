@@ -42,6 +42,21 @@ pub struct Options {
     /// How many MergeSources to reconcile at once
     #[arg(long, value_name = "N", default_value = "4", value_parser = workers)]
     pub merge_source_max_concurrent_reconciles: NonZeroU32,
+    /// Refuse a spec.target or spec.target.name in another namespace
+    #[arg(long, help_heading = "Tenants")]
+    pub no_cross_namespace_refs: bool,
+    /// The service account, in a resource's own namespace, for resources that name none
+    #[arg(long, value_name = "NAME", value_parser = account, help_heading = "Tenants")]
+    pub default_service_account: Option<String>,
+    /// Allow Secrets as sources and targets, and decryption
+    #[arg(long, help_heading = "Tenants")]
+    pub enable_secrets: bool,
+    /// Where to serve the validating webhook, at /validate; 0 turns it off
+    #[arg(long, value_name = "HOST:PORT", default_value = "0", help_heading = "Tenants")]
+    pub webhook_bind_address: BindAddress,
+    /// The folder with the webhook's tls.crt and tls.key, which may change while it runs
+    #[arg(long, value_name = "FOLDER", help_heading = "Tenants")]
+    pub webhook_cert_dir: Option<PathBuf>,
     /// Write only while holding the Lease
     #[arg(long, alias = "leader-select", help_heading = "Leader election")]
     pub leader_elect: bool,
@@ -143,6 +158,11 @@ fn namespace(text: &str) -> Result<String, String> {
     Name::parse("x", text).map(|_| text.to_owned()).map_err(|_| format!("{text:?} is not a namespace's name"))
 }
 
+fn account(text: &str) -> Result<String, String> {
+    let is_usable = text.is_empty() || (!text.contains('/') && Name::parse(text, "x").is_ok());
+    is_usable.then(|| text.to_owned()).ok_or_else(|| format!("{text:?} is not a service account's name"))
+}
+
 fn namespaces(text: &str) -> Result<Vec<String>, String> {
     text.split(',').map(str::trim).filter(|name| !name.is_empty()).map(namespace).collect()
 }
@@ -208,7 +228,12 @@ impl Options {
     }
 
     pub fn policy(&self) -> Policy {
-        Policy { namespaces: self.namespaces.clone().filter(|names| !names.is_empty()).map(FromIterator::from_iter) }
+        Policy {
+            namespaces: self.namespaces.clone().filter(|names| !names.is_empty()).map(FromIterator::from_iter),
+            no_cross_namespace_refs: self.no_cross_namespace_refs,
+            default_service_account: self.default_service_account.clone().filter(|name| !name.is_empty()),
+            enable_secrets: Some(self.enable_secrets),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use cmmc_shared::{
     api::annotation,
-    name::ObjectRef,
+    name::{Kind, ObjectRef},
     problem::State,
     report::{Note, Place, source_fault},
     select::{Head, Marks},
@@ -38,6 +38,7 @@ impl Reconciler {
             Ok(stored) => self.cache.put(resource, stored),
             Err(error) => {
                 self.cache.withdraw_marks(id);
+                let error = if id.kind == Kind::Secret { error.withheld() } else { error };
                 if error.is_refusal() {
                     warn!(object = %id, %error, "cannot annotate a source; trying again at the next resync");
                 } else if !error.is_not_found() {
@@ -92,7 +93,7 @@ impl Reconciler {
         let changes: Value = annotations.iter().map(|(name, value)| (*name, json!(value))).collect();
         let patch = json!({"metadata": {"resourceVersion": head.version, "annotations": changes}});
         let refusal = match client.patch(resource, &id.name, &patch, Detail::Metadata).await {
-            Err(error) if error.is_forbidden() && id.kind == cmmc_shared::name::Kind::ConfigMap => error,
+            Err(error) if error.is_forbidden() && id.kind == Kind::ConfigMap => error,
             answer => return answer,
         };
         // The Go controller's role may update ConfigMaps and not patch them.

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use cmmc_shared::{
     api::{MergeTarget, finalizer},
-    name::Name,
-    object::Object,
-    plan::{Block, Plan, Write, plan},
+    name::{Kind, Name},
+    plan::{Block, Plan, Write},
     report::{Setback, must_store_first, released_status, target_status},
     select::Snapshot,
 };
@@ -17,6 +16,7 @@ use super::{Reconciler, now, resource::has_finalizer};
 use crate::{
     client::{Error, Resource, Result},
     metrics::METRICS,
+    planning,
 };
 
 impl Reconciler {
@@ -82,12 +82,7 @@ impl Reconciler {
 
     async fn plan(&self, name: &Name) -> Result<Option<(Snapshot, Plan)>> {
         let Some(snapshot) = self.cache.snapshot(&self.client, name).await? else { return Ok(None) };
-        // Off the thread that renews the Lease.
-        let planning = tokio::task::spawn_blocking(move || {
-            let plan = plan(&snapshot);
-            (snapshot, plan)
-        });
-        planning.await.map(Some).map_err(|_| Error::Unanswered("planning failed; please report this".into()))
+        planning::plan(snapshot).await.map(Some)
     }
 
     /// Writes the plan and marks it written, unless we are backing off from another writer.
@@ -104,7 +99,7 @@ impl Reconciler {
             self.store_status(snapshot, status).await?;
         }
 
-        let result = self.send(snapshot.live.object(), plan).await;
+        let result = self.send(snapshot, plan).await;
         let label =
             result.as_ref().map_or_else(|error| if error.is_stale() { "conflict" } else { "error" }, |()| "success");
         *METRICS.targets.lock().entry(name.clone()).or_default().writes.entry(label).or_default() += 1;
@@ -120,23 +115,26 @@ impl Reconciler {
         Ok(None)
     }
 
-    async fn send(&self, live: Option<&Object>, plan: &Plan) -> Result<()> {
+    async fn send(&self, snapshot: &Snapshot, plan: &Plan) -> Result<()> {
+        let (live, account) = (snapshot.live.object(), snapshot.account.as_ref());
+        let client = self.client.acting_as(account);
         let Some(id) = &plan.target else { return Ok(()) };
         let resource = Resource::Objects(id.kind);
         let answer = match (live, plan.next.clone()) {
-            (None, Some(next)) => self.client.create(resource, &id.name.namespace, &next).await.map(Some),
+            (None, Some(next)) => client.create(resource, &id.name.namespace, &next).await.map(Some),
             (Some(_), Some(mut next)) => {
                 next.metadata.managed_fields = None;
-                self.client.replace(resource, &id.name, &next).await.map(Some)
+                client.replace(resource, &id.name, &next).await.map(Some)
             }
-            (Some(live), None) => self.client.delete(resource, &live.metadata).await.map(|()| None),
+            (Some(live), None) => client.delete(resource, &live.metadata).await.map(|()| None),
             (None, None) => Ok(None),
         };
         match answer {
-            Ok(Some(object)) => self.cache.put_target(None, object),
+            Ok(Some(object)) => self.cache.put_target(account, object),
             Ok(None) => self.cache.distrust(id),
             Err(error) => {
                 self.cache.distrust(id);
+                let error = if id.kind == Kind::Secret { error.withheld() } else { error };
                 // For a create, it is the namespace that is not found.
                 return Err(if error.is_not_found() && live.is_some() { error.into_stale() } else { error });
             }
@@ -152,7 +150,7 @@ impl Reconciler {
             (_, Some(Setback::Failed(_) | Setback::Contested(_))) => return Ok(false),
             (Some(Block::Suspended), _) if !is_deleted => return Ok(false),
             _ if !is_deleted && merge_target.spec.undecodable.is_some() => return Ok(false),
-            (Some(Block::Conflict(_) | Block::InvalidTarget(_)), _) => None,
+            (Some(Block::Conflict(_)), _) => None,
             (Some(Block::Suspended), _) => Some("the MergeTarget is suspended".to_owned()),
             (Some(block), _) => Some(block.to_string()),
             (None, Some(Setback::Refused(message))) => Some(message.clone()),
@@ -162,7 +160,9 @@ impl Reconciler {
                 .find(|problem| problem.source.is_none() && plan.keys.contains_key(&problem.key))
                 .map(ToString::to_string),
         };
-        if let (Some(cause), Some(target)) = (left_because, &plan.target) {
+        if let (Some(cause), Some(target)) =
+            (left_because, merge_target.status_target().or_else(|| plan.target.clone()))
+        {
             self.events.warn_once(
                 Resource::MergeTargets,
                 &merge_target.metadata,

@@ -116,6 +116,7 @@ fn tell(manifests: &Manifests, world: &World, plans: &BTreeMap<Name, Plan>) -> O
         .collect();
     for (name, plan) in plans {
         findings.extend(world.findings(name, plan));
+        warnings.extend(world.caveat(name));
         if let Some(block @ (Block::Absent | Block::Suspended)) = &plan.block {
             warnings.push(format!("MergeTarget {name} writes nothing: {block}"));
         }

@@ -134,8 +134,10 @@ pub async fn read_objects(cluster: &Cluster, world: &mut World, chosen: &[Arc<Me
     if snapshots.iter().flat_map(|each| &each.feeds).any(|feed| !feed.unknown_namespaces.is_empty()) {
         world.warnings.push("you may not list namespaces, whose labels decide what is selected".into());
     }
-    let former = snapshots.into_iter().filter(|each| each.releasing).filter_map(|each| each.target.ok());
-    read_each(cluster, world, former.collect()).await
+    let feeds = snapshots.iter().flat_map(|each| &each.feeds).filter(|feed| feed.refusal.is_none());
+    let age_keys = feeds.filter_map(|feed| feed.merge_source.age_keys());
+    let former = snapshots.iter().filter(|each| each.releasing).filter_map(|each| each.target.clone().ok());
+    read_each(cluster, world, former.chain(age_keys).collect()).await
 }
 
 async fn read_sources(cluster: &Cluster, world: &mut World, chosen: &[Arc<MergeTarget>]) -> Result<()> {

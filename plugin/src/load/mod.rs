@@ -13,7 +13,7 @@ use std::{
 
 use cmmc_shared::{
     api::MergeTarget,
-    name::{Name, ObjectRef},
+    name::{Kind, Name, ObjectRef},
     object::Object,
     plan::{self, Block, Plan, Verdict},
     problem::{Fault, Reason},
@@ -61,14 +61,22 @@ impl World {
         !self.unlisted.contains(&resource)
     }
 
+    /// Says what a preview of this MergeTarget leaves out, if it or its MergeSources depend on flags or rights.
+    pub fn caveat(&self, name: &Name) -> Option<String> {
+        let snapshot = self.catalog.snapshot(self.catalog.merge_targets.get(name)?);
+        let has_secrets = snapshot.merge_target.spec.target_kind == Kind::Secret;
+        let has_accounts = snapshot.account.is_some() || snapshot.feeds.iter().any(|feed| feed.account.is_some());
+        let flag = if has_secrets { "--enable-secrets is set, and that " } else { "" };
+        (has_secrets || has_accounts)
+            .then(|| format!("MergeTarget {name}: this assumes that {flag}its service accounts have their rights"))
+    }
+
     /// A plan's inputs, as far as they were read.
     pub fn snapshot(&self, merge_target: &Arc<MergeTarget>) -> Snapshot {
         let body = |id: &ObjectRef| self.bodies.get(id).cloned().unwrap_or(Body::Unread);
         let mut snapshot = self.catalog.snapshot(merge_target);
         snapshot.live = snapshot.target.as_ref().map_or(Body::Unread, body);
-        for member in snapshot.feeds.iter_mut().flat_map(|feed| &mut feed.members) {
-            member.body = body(&member.id);
-        }
+        snapshot.fill(body);
         snapshot
     }
 

@@ -112,7 +112,9 @@ fn bearing_on(catalog: &Catalog, ids: &BTreeSet<ObjectRef>, manifests: &Manifest
     let bears = |source: &&Arc<MergeSource>| {
         let selection = catalog.selection(source);
         let mut heads = ids.iter().filter_map(|id| Some((id, catalog.objects.get(id)?)));
-        (has_namespace && !source.namespace_selector().is_empty())
+        let merge_target = source.merge_target().ok().and_then(|name| catalog.merge_targets.get(&name));
+        let allows_some = merge_target.is_some_and(|it| it.spec.allowed_sources.namespaces().is_some());
+        (has_namespace && (allows_some || !source.namespace_selector().is_empty()))
             || heads.any(|(id, head)| selection.includes(id, &head.labels) != Some(false))
     };
     let writers = catalog.merge_targets.values().filter(|each| each.target().is_ok_and(|id| ids.contains(&id)));

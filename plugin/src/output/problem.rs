@@ -90,6 +90,7 @@ impl Finding {
             remedy: match fault.reason {
                 "targetNotFound" => "add that MergeTarget, or correct spec.target.name",
                 "unknownKey" => Reason::UnknownKey.remedy(),
+                "notAllowed" => Reason::NotAllowed.remedy(),
                 _ => Reason::InvalidSettings.remedy(),
             }
             .into(),

@@ -5,12 +5,19 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{MergeSource, MergeSourceSpec, MergeTarget, MergeTargetSpec, MergeTargetStatus, TargetKey};
+use crate::{name::Kind, problem::shorten};
+
+/// A namespace, a slash and a name.
+const MAX_NAME: usize = 63 + 1 + 253;
 
 impl MergeTarget {
     /// A spec that does not decode keeps its target's name, and says why in `undecodable`.
     pub fn decode(metadata: ObjectMeta, body: &Value) -> Self {
-        let mut spec = strictly(&body["spec"]).unwrap_or_else(|error| MergeTargetSpec {
+        let mut spec = strictly(&body["spec"]).and_then(usable).unwrap_or_else(|error| MergeTargetSpec {
             target: text(&body["spec"]["target"]),
+            // So that its target is still read as the same kind, with the same rights.
+            target_kind: serde_json::from_value(body["spec"]["targetKind"].clone()).unwrap_or_default(),
+            service_account_name: body["spec"]["serviceAccountName"].as_str().map(str::to_owned),
             undecodable: Some(error),
             ..MergeTargetSpec::default()
         });
@@ -35,7 +42,7 @@ impl MergeSource {
     /// A spec that does not decode keeps the key that it feeds, and says why in `undecodable`.
     pub fn decode(metadata: ObjectMeta, body: &Value) -> Self {
         let target = &body["spec"]["target"];
-        let spec = strictly(&body["spec"]).unwrap_or_else(|error| MergeSourceSpec {
+        let spec = strictly(&body["spec"]).and_then(bounded).unwrap_or_else(|error| MergeSourceSpec {
             target: TargetKey { name: text(&target["name"]), data: text(&target["data"]) },
             undecodable: Some(error),
             ..MergeSourceSpec::default()
@@ -44,8 +51,27 @@ impl MergeSource {
     }
 }
 
+/// What the CRD refuses, for files that have not met it.
+fn usable(spec: MergeTargetSpec) -> Result<MergeTargetSpec, String> {
+    if spec.allowed_sources.namespaces().is_some_and(|selector| selector.is_empty()) {
+        Err("spec.allowedSources.namespaceSelector: needs matchLabels or matchExpressions".into())
+    } else if spec.secret_type.is_some() && spec.target_kind != Kind::Secret {
+        Err("spec.secretType: needs targetKind Secret".into())
+    } else {
+        Ok(spec)
+    }
+}
+
+/// These fields are repeated for every selected object, in others' statuses and annotations.
+fn bounded(spec: MergeSourceSpec) -> Result<MergeSourceSpec, String> {
+    let fields =
+        [("source.data", &spec.source.data), ("target.name", &spec.target.name), ("target.data", &spec.target.data)];
+    let too_long = fields.iter().find(|(_, text)| text.len() > MAX_NAME).map(|(field, _)| *field);
+    too_long.map_or(Ok(spec), |field| Err(format!("spec.{field}: longer than any name or key")))
+}
+
 fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_default().to_owned()
+    shorten(value.as_str().unwrap_or_default(), MAX_NAME)
 }
 
 /// An unknown field is an error: it is a typo, or a newer version's setting that we would fail to honour.

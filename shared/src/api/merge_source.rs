@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{MergeSourceStatus, Requirement, Selector, is_default};
-use crate::name::{Kind, Name, ParseNameError};
+use crate::name::{Kind, Name, ObjectRef, ParseNameError};
 
 /// Which objects to select, which of their keys to take, and where to send it.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -37,6 +37,13 @@ pub struct MergeSourceSpec {
     /// The place of these fragments among those of other MergeSources. Lower comes first. Default: 0.
     #[serde(skip_serializing_if = "is_default")]
     pub order: i32,
+    /// A service account in this namespace, as which the selected objects are read. It needs only get on them.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(regex(pattern = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"), length(max = 253))]
+    pub service_account_name: Option<String>,
+    /// Decrypts every fragment. The target must then be a Secret.
+    #[serde(skip_serializing_if = "is_default")]
+    pub decryption: Option<Decryption>,
     /// Why the stored spec could not be read, if it could not.
     #[serde(skip)]
     pub undecodable: Option<String>,
@@ -47,6 +54,31 @@ pub struct MergeSourceSpec {
 pub struct SourceKey {
     /// A key, or a pattern in which * stands for any characters. An object without it gives nothing.
     pub data: String,
+    /// The kind of object to select. A Secret may only feed a Secret. Default: ConfigMap.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kind: Kind,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Decryption {
+    /// What has encrypted the fragments.
+    pub provider: Provider,
+    /// A Secret in this namespace, whose *.agekey entries are age keys.
+    pub secret_ref: SecretRef,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Provider {
+    Sops,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SecretRef {
+    /// The Secret's name.
+    #[schemars(regex(pattern = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"), length(max = 253))]
+    pub name: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -68,7 +100,18 @@ impl MergeSource {
     }
 
     pub fn source_kind(&self) -> Kind {
-        Kind::ConfigMap
+        self.spec.source.kind
+    }
+
+    /// Whether its fragments are secret: from Secrets, or decrypted.
+    pub fn is_secret(&self) -> bool {
+        self.source_kind() == Kind::Secret || self.spec.decryption.is_some()
+    }
+
+    /// The Secret with the keys that decrypt its fragments.
+    pub fn age_keys(&self) -> Option<ObjectRef> {
+        let name = Name::new(&self.name().namespace, &self.spec.decryption.as_ref()?.secret_ref.name);
+        Some(ObjectRef { kind: Kind::Secret, name })
     }
 
     pub fn selector(&self) -> Selector {
@@ -102,7 +145,7 @@ impl MergeSource {
         let go = MergeSourceSpec {
             selector: self.spec.selector.clone(),
             namespace_selector: self.spec.namespace_selector.clone(),
-            source: SourceKey { data: self.spec.source.data.replace('*', "") },
+            source: SourceKey { data: self.spec.source.data.replace('*', ""), kind: Kind::ConfigMap },
             target: TargetKey { name: self.spec.target.name.clone(), data: self.spec.target.data.replace('{', "") },
             ..MergeSourceSpec::default()
         };

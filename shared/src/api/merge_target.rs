@@ -6,7 +6,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{MergeTargetStatus, is_default};
+use super::{LabelSelector, MergeTargetStatus, Selector, is_default};
 use crate::name::{self, Kind, Name, ObjectRef, ParseNameError};
 
 /// The object to write, and how each of its keys is merged.
@@ -15,6 +15,10 @@ use crate::name::{self, Kind, Name, ObjectRef, ParseNameError};
 #[kube(status = "MergeTargetStatus", derive = "PartialEq", derive = "Default")]
 #[kube(doc = "A MergeTarget keeps keys of one object merged from the fragments that MergeSources route to it.")]
 #[serde(default, rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "!has(self.secretType) || (has(self.targetKind) && self.targetKind == 'Secret')",
+    "message": "secretType needs targetKind Secret",
+}]))]
 pub struct MergeTargetSpec {
     /// The object to write, as name or namespace/name.
     pub target: String,
@@ -23,6 +27,19 @@ pub struct MergeTargetSpec {
     // More than fit in etcd. The API server needs some bound to accept the cost of the rules on each key.
     #[schemars(extend("maxProperties" = 200_000))]
     pub data: BTreeMap<String, KeySettings>,
+    /// The kind of the target. Default: ConfigMap.
+    #[serde(skip_serializing_if = "is_default")]
+    pub target_kind: Kind,
+    /// The type of a Secret that cmmc creates. Default: Opaque.
+    #[serde(skip_serializing_if = "is_default")]
+    pub secret_type: Option<String>,
+    /// A service account in this namespace, as which the target is read and written.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(regex(pattern = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"), length(max = 253))]
+    pub service_account_name: Option<String>,
+    /// Who may feed the target. Default: anyone.
+    #[serde(skip_serializing_if = "is_default")]
+    pub allowed_sources: AllowedSources,
     /// Labels and annotations to keep on the target. They are removed when no longer asked for.
     #[serde(skip_serializing_if = "is_default")]
     pub target_metadata: TargetMetadata,
@@ -39,6 +56,23 @@ pub struct MergeTargetSpec {
     /// Why the stored spec could not be read, if it could not.
     #[serde(skip)]
     pub undecodable: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AllowedSources {
+    /// The namespaces where MergeSources may live, besides this one. An empty list is this one alone. Default: all.
+    #[serde(skip_serializing_if = "is_default")]
+    pub merge_source_namespaces: Option<Vec<String>>,
+    /// The namespaces where fragments may live. Default: all.
+    #[serde(skip_serializing_if = "is_default")]
+    pub namespace_selector: Option<LabelSelector>,
+}
+
+impl AllowedSources {
+    pub fn namespaces(&self) -> Option<Selector> {
+        self.namespace_selector.as_ref().map(|it| Selector::new(&it.match_labels, &it.match_expressions))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -243,7 +277,7 @@ impl MergeTarget {
     /// The object that the spec names.
     pub fn target(&self) -> Result<ObjectRef, ParseNameError> {
         let name = Name::parse(&self.spec.target, self.metadata.namespace.as_deref().unwrap_or_default())?;
-        Ok(ObjectRef { kind: Kind::ConfigMap, name })
+        Ok(ObjectRef { kind: self.spec.target_kind, name })
     }
 
     /// The object that the status is about.

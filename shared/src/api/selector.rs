@@ -1,11 +1,29 @@
 //! Label selectors.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
+
+/// Labels and tests of labels, of which there must be at least one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "(has(self.matchLabels) && size(self.matchLabels) > 0) \
+             || (has(self.matchExpressions) && size(self.matchExpressions) > 0)",
+    "message": "needs matchLabels or matchExpressions; an empty selector would allow every namespace",
+}]))]
+pub struct LabelSelector {
+    /// Labels that must be there.
+    #[serde(skip_serializing_if = "is_default")]
+    pub match_labels: BTreeMap<String, String>,
+    /// Further tests.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(length(max = 64))]
+    pub match_expressions: Vec<Requirement>,
+}
 
 /// A test of one label.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -56,7 +56,8 @@ pub fn blame(snapshot: &Snapshot, only: Option<&str>) -> Result<Vec<Blame>, Faul
         only.map_or(is_managed, |only| only == key).then(|| Blame {
             key: key.clone(),
             is_recorded: !past.may_be_ours() || (past.record().is_some() && !past.is_from_go()),
-            lines: lines(key, value, &past, settings, &routes),
+            lines: lines(key, value, &past, settings, &routes)
+                .map_err(|fault| if past.is_secret { fault.withheld() } else { fault }),
         })
     };
     Ok(live.data.iter().filter_map(blame).collect())
@@ -76,7 +77,7 @@ fn lines(
 
     let read = |value: &Value| cut.read(value).map(|split| split.entries).unwrap_or_default();
     let fragments = routes.keys.get(key).into_iter().flatten();
-    let given: Vec<_> = fragments.map(|each| (each, each.value.clone().map(read).unwrap_or_default())).collect();
+    let given: Vec<_> = fragments.map(|each| (each, each.value.as_ref().map(read).unwrap_or_default())).collect();
     let recovered = if let Some(record) = record {
         ledger::recover(record, value)?
     } else {

@@ -7,7 +7,6 @@ use crate::{
     api::KeySettings,
     check::{self, Checks, Refusal, Schema},
     entry::Entry,
-    name::Kind,
     problem::{Fault, Reason},
     strategy::{Container, Cut, Split},
 };
@@ -64,7 +63,7 @@ impl<'a> Compiled<'a> {
     pub fn read(&self, fragment: &Fragment<'_>) -> Reading {
         let split = fragment.value.clone().and_then(|value| {
             let too_large = if self.exempts(fragment) { Ok(()) } else { self.checks.judge_size(value.len()) };
-            match (self.cut.read(value), too_large) {
+            match (self.cut.read(&value), too_large) {
                 // Comments alone are an empty fragment, however long.
                 (Ok(split), _) if split.entries.is_empty() => Ok(split),
                 (split, too_large) => too_large.and(split),
@@ -77,7 +76,7 @@ impl<'a> Compiled<'a> {
             }
             Err(fault) => (Split::default(), Some(fault)),
         };
-        let is_secret = fragment.member.id.kind == Kind::Secret;
+        let is_secret = fragment.feed.merge_source.is_secret();
         let fault = fault.map(|fault| if is_secret { fault.withheld() } else { fault });
         Reading { entries: split.entries.into(), container: split.container, fault }
     }

@@ -131,6 +131,12 @@ fn limit_keys<'a>(
     keys.into_iter().zip(planned).filter(|(key, _)| !refused.contains(key.name)).unzip()
 }
 
+/// Why an item of `spec.data` can be no key and match none.
+pub fn invalid_key(item: &str) -> Option<Fault> {
+    let detail = "Kubernetes would refuse this key: use letters, digits, `-`, `_` and `.`";
+    (!name::is_valid_key(&item.replace('*', "x"))).then(|| Fault::new(Reason::InvalidSettings, detail))
+}
+
 /// Why `minSources` holds the keys with these outcomes, if it does.
 fn shortage<'a, I: Iterator<Item = &'a Outcome>>(wanted: u32, group: impl Fn() -> I) -> Option<Fault> {
     let verdicts =
@@ -169,12 +175,8 @@ impl<'a> Stored<'a> {
             self.status.iter().flat_map(|status| status.data.keys()).map(String::as_str).collect();
         keys.extend(self.ledger.iter().flat_map(|ledger| ledger.keys.keys()).map(String::as_str));
         for item in self.snapshot.merge_target.spec.data.keys() {
-            if !name::is_valid_key(&item.replace('*', "x")) {
-                let detail = "Kubernetes would refuse this key: use letters, digits, `-`, `_` and `.`";
-                outcomes.faults.push((
-                    shorten(item, 100).escape_default().to_string(),
-                    Fault::new(Reason::InvalidSettings, detail),
-                ));
+            if let Some(fault) = invalid_key(item) {
+                outcomes.faults.push((shorten(item, 100).escape_default().to_string(), fault));
             } else if !name::is_pattern(item) {
                 keys.insert(item);
             }

@@ -24,7 +24,7 @@ pub fn next_object(
     let mut next = match snapshot.live.object() {
         Some(live) => live.clone(),
         None if snapshot.releasing => return None,
-        None => Object::new(target),
+        None => Object { secret_type: spec.secret_type.clone(), ..Object::new(target) },
     };
     let was_ours = ledger.is_some() || snapshot.annotated_owner() == Some(snapshot.merge_target.name());
     let mut ledger = Ledger { created, ..ledger.unwrap_or_default() };

@@ -13,7 +13,7 @@ mod route;
 use std::collections::BTreeMap;
 
 use crate::{
-    api::{KeyStatus, MergeTargetStatus, NO, Problem, YES},
+    api::{KeyStatus, MergeTarget, MergeTargetStatus, NO, Problem, YES},
     ledger::Ledger,
     name::{Name, ObjectRef},
     object::Object,
@@ -111,7 +111,7 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
         releasing: snapshot.releasing,
         next: live.cloned(),
         exists: live.is_some(),
-        merge_sources: snapshot.feeds.len(),
+        merge_sources: snapshot.feeds.iter().filter(|feed| feed.refusal.is_none()).count(),
         ..Plan::default()
     };
     let routes = route::Routes::of(snapshot);
@@ -145,6 +145,15 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
         plan.mark_written();
     }
     plan
+}
+
+/// What in a MergeTarget's settings does not compile, each with its key or pattern.
+pub fn broken_settings(merge_target: &MergeTarget) -> Vec<(&str, Fault)> {
+    let data = merge_target.spec.data.iter();
+    data.filter_map(|(item, settings)| {
+        Some((item.as_str(), keys::invalid_key(item).or_else(|| compiled::Compiled::new(settings).err())?))
+    })
+    .collect()
 }
 
 fn preconditions(snapshot: &Snapshot) -> Result<(&ObjectRef, Option<Ledger>), Block> {
@@ -214,7 +223,10 @@ impl Plan {
         let fragments = (self.verdicts.iter()).filter_map(|verdict| {
             Some(problem(&verdict.key, Some(verdict.object.name.to_string()), verdict.fault.as_ref()?))
         });
-        whole.into_iter().chain(keys).chain(fragments).collect()
+        let mut problems: Vec<_> = whole.into_iter().chain(keys).chain(fragments).collect();
+        // Outsiders must not crowd the problems that matter out of a status.
+        problems.sort_by_key(|problem| problem.reason == Reason::NotAllowed);
+        problems
     }
 }
 

@@ -36,7 +36,7 @@ pub fn release(
     let texts = own
         .iter()
         .map(|(owner, text)| (*owner, text))
-        .chain(fragments.iter().filter_map(|each| Some((each.owner, *each.value.as_ref().ok()?))));
+        .chain(fragments.iter().filter_map(|each| Some((each.owner, each.value.as_ref().ok()?))));
     let read: Vec<_> = texts.filter_map(|(owner, text)| Some((owner, cut.read(text).ok()?.entries))).collect();
     match past.origin(
         &cut,

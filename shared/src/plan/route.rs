@@ -9,6 +9,7 @@ use crate::{
     object::Value,
     problem::{Fault, Reason, State, shorten},
     select::{Body, Feed, Member, Snapshot},
+    sops::Keys,
 };
 
 /// One key of one selected object.
@@ -19,7 +20,8 @@ pub struct Fragment<'a> {
     pub member: &'a Member,
     pub source_key: &'a str,
     pub owner: Owner,
-    pub value: Result<&'a Value, Fault>,
+    /// Decrypted, if its MergeSource decrypts.
+    pub value: Result<Value, Fault>,
 }
 
 #[derive(Default)]
@@ -34,14 +36,15 @@ pub struct Routes<'a> {
 impl Fragment<'_> {
     pub fn verdict(&self, key: &str, state: State, fault: Option<Fault>) -> Verdict {
         Verdict {
-            key: key.to_owned(),
+            // A template can make far more than a key may have.
+            key: shorten(key, 253),
             merge_source: self.merge_source.clone(),
             object: self.member.id.clone(),
             source_key: self.source_key.to_owned(),
             state,
             fault,
             remark: None,
-            bytes: self.value.as_ref().map_or(0, |value| value.len()),
+            bytes: self.value.as_ref().map_or(0, Value::len),
         }
     }
 
@@ -58,6 +61,7 @@ impl<'a> Routes<'a> {
         let mut left_out = Vec::new();
         for feed in &snapshot.feeds {
             let merge_source = feed.merge_source.name();
+            let keys = age_keys(feed);
             for member in feed.members.iter().filter(|member| !matches!(member.body, Body::Missing)) {
                 let fragment = |source_key, value| {
                     let owner = Owner::source(&member.id, source_key);
@@ -65,7 +69,7 @@ impl<'a> Routes<'a> {
                 };
                 let wanted = feed.merge_source.spec.source.data.as_str();
                 let mut fragments: Vec<_> =
-                    feed.fragments(member).map(|(key, value)| fragment(key, Ok(value))).collect();
+                    feed.fragments(member).map(|(key, value)| fragment(key, open(keys.as_ref(), value))).collect();
                 match (&member.body, &member.barred) {
                     (Body::Read(_), _) if fragments.is_empty() => {
                         let absent = fragment(wanted, Err(Fault::new(Reason::UnknownKey, "")));
@@ -116,6 +120,28 @@ impl<'a> Routes<'a> {
             .iter()
             .flat_map(|(key, fragments)| fragments.iter().map(|each| each.verdict(key, State::Held, None)));
         routed.chain(self.strays).collect()
+    }
+}
+
+/// None if the feed does not decrypt.
+fn age_keys(feed: &Feed) -> Option<Result<Keys, Fault>> {
+    let (id, body) = feed.age_keys.as_ref()?;
+    Some(match body {
+        Body::Read(secret) => Keys::of(secret, &id.name.to_string()),
+        Body::Refused(fault) => Err(fault.clone()),
+        Body::Missing => {
+            Err(Fault::new(Reason::Decryption, format_args!("Secret {} of age keys does not exist", id.name)))
+        }
+        Body::Unread => Err(Fault::new(Reason::Incomplete, format_args!("{id} could not be read"))),
+    })
+}
+
+/// A blank fragment needs no encryption, so that revoking works without a key.
+fn open(keys: Option<&Result<Keys, Fault>>, value: &Value) -> Result<Value, Fault> {
+    match keys {
+        None => Ok(value.clone()),
+        Some(_) if value.bytes().trim_ascii().is_empty() => Ok("".into()),
+        Some(keys) => keys.as_ref().map_err(Fault::clone)?.decrypt(&String::from_utf8_lossy(value.bytes())),
     }
 }
 

@@ -8,8 +8,8 @@ use crate::{
     problem::{Reason, State},
 };
 
-/// The most places that one note lists. Those with a problem come first.
-const MAX_PLACES: usize = 32;
+/// A note lists the places that fit in this, those with a problem first. It shares the object's room for annotations.
+const MAX_BYTES: usize = 8 << 10;
 
 /// One place that an object feeds. It has nothing that changes with every edit, since each change is a write.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,10 +52,17 @@ impl Note {
 
     /// None if there is nothing to say.
     pub fn encode(mut self) -> Option<String> {
-        self.0.sort_by(|a, b| {
-            (a.reason.is_none(), &a.merge_target, &a.key).cmp(&(b.reason.is_none(), &b.merge_target, &b.key))
+        // Any tenant's MergeSource can add a place that it may not read or feed, so those must displace no other.
+        let rank = |place: &Place| match place.reason {
+            Some(Reason::Forbidden | Reason::NotAllowed) => 2,
+            reason => u8::from(reason.is_none()),
+        };
+        self.0.sort_by(|a, b| (rank(a), &a.merge_target, &a.key).cmp(&(rank(b), &b.merge_target, &b.key)));
+        let mut bytes = 0;
+        self.0.retain(|place| {
+            bytes += serde_json::to_string(place).map_or(0, |text| text.len() + 1);
+            bytes < MAX_BYTES
         });
-        self.0.truncate(MAX_PLACES);
         serde_json::to_string(&self.0).ok().filter(|_| !self.0.is_empty())
     }
 }

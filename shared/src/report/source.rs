@@ -9,6 +9,7 @@ use crate::{
         condition::{READY, ROLLBACK_SAFE, STALLED},
     },
     name,
+    problem::{printable, shorten},
     select::{Body, Catalog, Feed},
     strategy::concat,
 };
@@ -31,7 +32,7 @@ impl SourceFault {
 }
 
 pub fn source_fault(catalog: &Catalog, merge_source: &MergeSource) -> Option<SourceFault> {
-    let fault = |reason, message: String| Some(SourceFault { reason, message: crate::problem::printable(&message) });
+    let fault = |reason, message: String| Some(SourceFault { reason, message: printable(&shorten(&message, 600)) });
     if let Some(error) = &merge_source.spec.undecodable {
         return fault("invalidSpec", error.clone());
     }
@@ -39,6 +40,12 @@ pub fn source_fault(catalog: &Catalog, merge_source: &MergeSource) -> Option<Sou
         Ok(name) => name,
         Err(error) => return fault("invalidTarget", format!("spec.target.name: {error}")),
     };
+    if let Some(refusal) = catalog.refusal(merge_source) {
+        return fault("notAllowed", format!("{refusal}."));
+    }
+    if let Some(prohibition) = catalog.prohibition(merge_source) {
+        return fault("errorReading", format!("{prohibition}."));
+    }
     let Some(merge_target) =
         catalog.merge_targets.get(&name).filter(|found| found.metadata.deletion_timestamp.is_none())
     else {
@@ -78,19 +85,20 @@ pub fn source_status(feed: &Feed, fault: Option<&SourceFault>, now: &Time) -> Me
         .then(|| claim(STALLED, true, ready.reason, &*ready.message));
     let mut claims: Vec<_> = [ready].into_iter().chain(stalled).collect();
 
-    let output =
-        if uncertainty.is_some() && (merge_source.uses_only_go_fields() || merge_source.spec.undecodable.is_some()) {
-            before.output
-        } else if merge_source.uses_only_go_fields() {
-            output(feed).unwrap_or_else(|| {
+    let output = if feed.refusal.is_some() {
+        String::new()
+    } else if uncertainty.is_some() && (merge_source.uses_only_go_fields() || merge_source.spec.undecodable.is_some()) {
+        before.output
+    } else if merge_source.uses_only_go_fields() {
+        output(feed).unwrap_or_else(|| {
             let message =
                 "status.output would be over 1 MiB and is out of date, so a rollback to the Go controller is unsafe.";
             claims.push(claim(ROLLBACK_SAFE, false, "outputTooLarge", message));
             before.output
         })
-        } else {
-            String::new()
-        };
+    } else {
+        String::new()
+    };
     let generation = merge_source.metadata.generation;
     MergeSourceStatus {
         // The Go controller's CRDs would prune it, and we would write it again and again.

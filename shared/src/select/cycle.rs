@@ -40,12 +40,19 @@ impl Catalog {
         while let Some((id, writer)) = reached.get(next).cloned() {
             next += 1;
             let Some(head) = self.objects.get(&id) else { continue };
-            for source in self.active_sources().filter(|source| writes(writer, &source.spec.source.data)) {
+            for source in self
+                .active_sources()
+                .filter(|source| writes(writer, &source.spec.source.data) && self.refusal(source).is_none())
+            {
                 let fed = source.merge_target().ok().and_then(|name| self.merge_targets.get(&name));
                 if let Some(fed) = fed.filter(|_| self.selection(source).includes(&id, &head.labels) != Some(false))
                     && seen.insert(fed.name())
                 {
-                    reached.extend(fed.target().map(|id| (id, &**fed)));
+                    // Naming an object is not enough, or anyone could make up a cycle through it.
+                    let owns = |id: &ObjectRef| {
+                        self.objects.get(id).is_some_and(|head| head.marks().managed_by == Some(fed.name()))
+                    };
+                    reached.extend(fed.target().ok().filter(owns).map(|id| (id, &**fed)));
                 }
             }
         }

@@ -6,6 +6,7 @@
 mod claim;
 mod cycle;
 pub mod near_miss;
+mod rights;
 mod snapshot;
 
 use std::{
@@ -15,6 +16,7 @@ use std::{
 
 pub use claim::Rival;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+pub use rights::Policy;
 pub use snapshot::{Body, Feed, Member, Snapshot};
 
 use crate::{
@@ -31,19 +33,6 @@ pub struct Catalog {
     /// The labels of the namespaces that are known.
     pub namespaces: BTreeMap<Arc<str>, LabelSet>,
     pub policy: Policy,
-}
-
-/// The controller's flags that decide what is merged.
-#[derive(Clone, Debug, Default)]
-pub struct Policy {
-    /// The only namespaces that are watched, unless all are.
-    pub namespaces: Option<BTreeSet<String>>,
-}
-
-impl Policy {
-    pub fn sees(&self, namespace: &str) -> bool {
-        self.namespaces.as_ref().is_none_or(|watched| watched.contains(namespace))
-    }
 }
 
 /// The little that is kept about every object, whatever its size.
@@ -138,10 +127,21 @@ impl Catalog {
 
     /// The objects that a MergeSource selects, without their bodies.
     pub fn feed(&self, merge_source: &Arc<MergeSource>) -> Feed {
+        self.feed_among(merge_source, &self.objects)
+    }
+
+    /// The same among other objects, such as one that is not stored yet.
+    pub fn feed_among(&self, merge_source: &Arc<MergeSource>, objects: &BTreeMap<ObjectRef, Head>) -> Feed {
         let selection = self.selection(merge_source);
-        let mut feed =
-            Feed { merge_source: merge_source.clone(), members: Vec::new(), unknown_namespaces: BTreeSet::new() };
-        for (id, head) in &self.objects {
+        let mut feed = Feed {
+            merge_source: merge_source.clone(),
+            account: self.policy.account(&merge_source.name(), merge_source.spec.service_account_name.as_ref()),
+            refusal: None,
+            age_keys: merge_source.age_keys().map(|id| (id, Body::Unread)),
+            members: Vec::new(),
+            unknown_namespaces: BTreeSet::new(),
+        };
+        for (id, head) in objects {
             match selection.includes(id, &head.labels) {
                 Some(true) => feed.members.push(Member {
                     id: id.clone(),
@@ -153,7 +153,9 @@ impl Catalog {
                 None => drop(feed.unknown_namespaces.insert(id.name.namespace.clone())),
             }
         }
-        if let Some(merge_target) = merge_source.merge_target().ok().and_then(|name| self.merge_targets.get(&name)) {
+        let merge_target = merge_source.merge_target().ok().and_then(|name| self.merge_targets.get(&name));
+        self.apply_rights(merge_target.map(Arc::as_ref), &mut feed);
+        if let Some(merge_target) = merge_target {
             self.bar_cycles(merge_target, &mut feed);
         }
         feed
@@ -162,29 +164,30 @@ impl Catalog {
     /// The inputs of a MergeTarget's next plan, without any bodies.
     pub fn snapshot(&self, merge_target: &Arc<MergeTarget>) -> Snapshot {
         let is_deleted = merge_target.metadata.deletion_timestamp.is_some();
-        let named = self.named_target(merge_target);
+        let account = self.policy.account(&merge_target.name(), merge_target.spec.service_account_name.as_ref());
+        let permit =
+            |target: ObjectRef| match self.policy.forbids_target(&merge_target.name(), account.as_ref(), &target) {
+                Some(cause) => Err(invalid_target(&cause)),
+                None => Ok(target),
+            };
+        let named = merge_target.target().map_err(|error| invalid_target(&error)).and_then(permit);
         // A name with a typo in it releases nothing.
         let former = self.former_target(merge_target).filter(|_| is_deleted || named.is_ok());
         let releasing = is_deleted || former.is_some();
-        let target = former.map_or(named, Ok);
+        let target = former.map_or(named, permit);
         Snapshot {
             merge_target: merge_target.clone(),
             rivals: target.as_ref().map(|target| self.rivals(merge_target, target)).unwrap_or_default(),
             policy: self.policy.clone(),
+            account,
             target,
             releasing,
             live: Body::Unread,
             feeds: self.sources_of(&merge_target.name()).into_iter().map(|source| self.feed(source)).collect(),
         }
     }
+}
 
-    fn named_target(&self, merge_target: &MergeTarget) -> Result<ObjectRef, Fault> {
-        let invalid =
-            |detail: &dyn std::fmt::Display| Fault::new(Reason::InvalidSettings, format_args!("spec.target: {detail}"));
-        let target = merge_target.target().map_err(|error| invalid(&error))?;
-        if !self.policy.sees(&target.name.namespace) {
-            return Err(invalid(&format_args!("the controller does not watch namespace {}", target.name.namespace)));
-        }
-        Ok(target)
-    }
+fn invalid_target(detail: &dyn std::fmt::Display) -> Fault {
+    Fault::new(Reason::InvalidSettings, format_args!("spec.target: {detail}"))
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use super::{Policy, Rival};
 use crate::{
     api::{LabelSet, MergeSource, MergeTarget},
-    name::{self, ObjectRef},
+    name::{self, Name, ObjectRef},
     object::{Object, Value},
     problem::{Fault, Reason},
 };
@@ -23,12 +23,20 @@ pub struct Snapshot {
     /// The other MergeTargets that name the object, or used to.
     pub rivals: Vec<Rival>,
     pub policy: Policy,
+    /// The service account that touches the target. None is the controller.
+    pub account: Option<Name>,
 }
 
 /// A MergeSource and what it selects.
 #[derive(Clone)]
 pub struct Feed {
     pub merge_source: Arc<MergeSource>,
+    /// The service account that reads for it. None is the controller.
+    pub account: Option<Name>,
+    /// Why it may not feed the MergeTarget at all.
+    pub refusal: Option<Fault>,
+    /// The Secret with the keys that decrypt its fragments.
+    pub age_keys: Option<(ObjectRef, Body)>,
     /// In merge order.
     pub members: Vec<Member>,
     /// Namespaces with objects that are selected or not depending on labels that are not known.
@@ -56,6 +64,17 @@ pub enum Body {
     Refused(Fault),
 }
 
+impl Snapshot {
+    /// Fills in every body that is still unread, apart from the target's.
+    pub fn fill(&mut self, read: impl Fn(&ObjectRef) -> Body) {
+        for feed in &mut self.feeds {
+            let members = feed.members.iter_mut().map(|member| (&member.id, &mut member.body));
+            let bodies = members.chain(feed.age_keys.iter_mut().map(|(id, body)| (&*id, body)));
+            bodies.filter(|(_, body)| matches!(body, Body::Unread)).for_each(|(id, body)| *body = read(id));
+        }
+    }
+}
+
 impl Body {
     pub fn object(&self) -> Option<&Object> {
         if let Self::Read(object) = self { Some(object) } else { None }
@@ -74,16 +93,18 @@ impl Feed {
                 format_args!("MergeSource {name} needs the labels of namespace {namespace}, which cannot be read");
             return Some(Fault::new(Reason::Incomplete, detail));
         }
-        let unread =
-            self.members.iter().find(|member| member.barred.is_none() && matches!(member.body, Body::Unread))?;
-        Some(Fault::new(Reason::Incomplete, format_args!("{} could not be read", unread.id)))
+        let members =
+            self.members.iter().filter(|member| member.barred.is_none()).map(|member| (&member.id, &member.body));
+        let mut bodies = members.chain(self.age_keys.iter().map(|(id, body)| (id, body)));
+        let (unread, _) = bodies.find(|(_, body)| matches!(body, Body::Unread))?;
+        Some(Fault::new(Reason::Incomplete, format_args!("{unread} could not be read")))
     }
 
     /// Whether it could give something to this key, or to a key of this pattern.
     pub fn names(&self, key: &str) -> bool {
         let spec = &self.merge_source.spec;
         let unsure = spec.undecodable.is_some() && (spec.target.data.is_empty() || spec.target.data.contains("{key}"));
-        unsure || name::overlap(&self.merge_source.target_pattern(), key)
+        self.refusal.is_none() && (unsure || name::overlap(&self.merge_source.target_pattern(), key))
     }
 
     /// The keys of a member that this takes, in order.

@@ -160,9 +160,7 @@ impl World {
         let catalog = self.catalog();
         let mut snapshot = catalog.snapshot(&catalog.merge_targets[&Name::new(HOME, name)]);
         snapshot.live = snapshot.target.as_ref().map_or(Body::Unread, |id| self.read(id));
-        for member in snapshot.feeds.iter_mut().flat_map(|feed| &mut feed.members) {
-            member.body = self.read(&member.id);
-        }
+        snapshot.fill(|id| self.read(id));
         snapshot
     }
 

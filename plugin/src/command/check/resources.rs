@@ -152,19 +152,28 @@ fn repetition(base: &str, fragment: &str) -> Option<Repetition> {
 
 fn open(survey: &Survey) -> Vec<Note> {
     let of = |merge_target: &Arc<MergeTarget>| {
-        let name = merge_target.name();
-        let sources = survey.world.catalog.sources_of(&name);
-        let way_in = sources.into_iter().find(|source| is_open_to_anyone(merge_target, source))?.name();
-        let note = Warning.note(format!("any namespace can feed {name}, through MergeSource {way_in}"));
-        Some(note.remedy("set the MergeSource's spec.namespaceSelector to a label that teams cannot give themselves"))
+        let (name, catalog, allowed) = (merge_target.name(), &survey.world.catalog, &merge_target.spec.allowed_sources);
+        if merge_target.spec.undecodable.is_some() || allowed.namespace_selector.is_some() {
+            return None;
+        }
+        let is_open = |source: &&Arc<MergeSource>| {
+            source.spec.undecodable.is_none()
+                && source.namespace_selector().is_empty()
+                && catalog.refusal(source).is_none()
+        };
+        if let Some(source) = catalog.sources_of(&name).into_iter().find(is_open) {
+            let note = Warning.note(format!("any namespace can feed {name}, through MergeSource {}", source.name()));
+            return Some(
+                note.remedy("set spec.allowedSources.namespaceSelector to a label that teams cannot give themselves"),
+            );
+        }
+        let note = Warning.note(format!("a MergeSource in any namespace can feed {name}"));
+        allowed
+            .merge_source_namespaces
+            .is_none()
+            .then(|| note.remedy("set spec.allowedSources.mergeSourceNamespaces; [] is its own alone"))
     };
     survey.chosen.iter().filter_map(of).collect()
-}
-
-/// Whether whoever can label an object, in any namespace, reaches the target this way.
-fn is_open_to_anyone(merge_target: &MergeTarget, merge_source: &MergeSource) -> bool {
-    let are_read = merge_target.spec.undecodable.is_none() && merge_source.spec.undecodable.is_none();
-    are_read && merge_source.namespace_selector().is_empty()
 }
 
 #[cfg(test)]

@@ -131,6 +131,7 @@ impl Diff {
             Arc::make_mut(merge_target).spec.suspend = false;
         }
         let plans = after.settle(&touched);
+        model.warnings.extend(touched.iter().filter_map(|name| after.caveat(name)));
 
         let mut seen = BTreeSet::new();
         for (name, plan) in &plans {

@@ -63,6 +63,7 @@ const NO_CLUSTER: &str = "no cluster is configured";
 
 fn judge(world: &mut World, names: &[Name], manifests: &Manifests) -> Model {
     for name in names {
+        world.warnings.extend(world.caveat(name));
         if world.overlook_unread(&world.catalog.merge_targets[name].clone()) {
             world.warnings.push(format!("conflicts in {name} with what you may not read are not checked"));
         }

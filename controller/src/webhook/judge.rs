@@ -1,0 +1,149 @@
+//! What is wrong with a change that is about to be stored, in the words that its status would have.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use cmmc_shared::{
+    api::MergeTarget,
+    name::Name,
+    object::Object,
+    plan::{Verdict, broken_settings},
+    problem::Reason,
+    select::{Body, Catalog, Feed, Head, Member},
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::Value;
+
+use crate::{
+    cache::Cache,
+    client::{Client, Detail, Resource, Result},
+    planning,
+};
+
+/// The request of an `AdmissionReview`. For a deletion, `object` is null.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Change {
+    pub uid: String,
+    namespace: String,
+    name: String,
+    object: Value,
+    old_object: Value,
+}
+
+impl Change {
+    pub fn name(&self) -> Name {
+        Name::new(&self.namespace, &self.name)
+    }
+
+    pub async fn objections(&self, cache: &Cache, client: &Client) -> Result<Vec<String>> {
+        match self.object["kind"].as_str() {
+            _ if !self.object["metadata"]["deletionTimestamp"].is_null() => Ok(Vec::new()),
+            Some("MergeTarget") => self.to_merge_target().await,
+            Some("ConfigMap" | "Secret") => self.to_source(cache, client).await,
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    /// Only the keys that change are judged, so that a broken MergeTarget can still be suspended or mended bit by bit.
+    async fn to_merge_target(&self) -> Result<Vec<String>> {
+        let [mut new, old] = [&self.object, &self.old_object].map(|it| MergeTarget::decode(ObjectMeta::default(), it));
+        new.spec.data.retain(|key, settings| old.spec.data.get(key) != Some(settings));
+        planning::aside(move || {
+            broken_settings(&new).iter().map(|(key, fault)| format!("{key}: {}: {fault}", fault.reason)).collect()
+        })
+        .await
+    }
+
+    async fn to_source(&self, cache: &Cache, client: &Client) -> Result<Vec<String>> {
+        let Ok(new) = Object::deserialize(&self.object).map(Arc::new) else { return Ok(Vec::new()) };
+        let old = Object::deserialize(&self.old_object).ok();
+        if old.as_ref().is_some_and(|old| old.data == new.data && old.metadata.labels == new.metadata.labels) {
+            return Ok(Vec::new());
+        }
+        let mut objections = Vec::new();
+        for route in fed_by(cache, client, &new).await? {
+            if !judge(cache, client, &route, old.as_ref(), &new).await?.is_empty() {
+                // The write just before this one, which may have made way for it, must have been seen.
+                cache.catch_up(client, &route.merge_target).await?;
+                objections.extend(judge(cache, client, &route, old.as_ref(), &new).await?);
+            }
+        }
+        Ok(objections)
+    }
+}
+
+/// A MergeTarget that would take from an object, and the MergeSources through which.
+struct Route {
+    merge_target: Name,
+    merge_sources: BTreeSet<Name>,
+}
+
+/// The feeds that would take from this object, each with it as its only member.
+fn feeds_of(catalog: &Catalog, object: &Object) -> Vec<Feed> {
+    let heads = [(object.id(), Head::of(&object.metadata))].into();
+    let feeds = catalog.active_sources().map(|source| catalog.feed_among(source, &heads));
+    feeds.filter(|feed| feed.members.iter().any(|member| matches!(member.body, Body::Unread))).collect()
+}
+
+/// Only a MergeSource that is allowed and could read the object has a say, or any tenant's could refuse and delay
+/// writes all over the cluster. A target is never judged, or one merge could block another.
+async fn fed_by(cache: &Cache, client: &Client, object: &Object) -> Result<Vec<Route>> {
+    let id = object.id();
+    let feeds = {
+        let catalog = cache.catalog();
+        let is_target = catalog.merge_targets.values().any(|it| it.target().as_ref() == Ok(&id));
+        if is_target { Vec::new() } else { feeds_of(&catalog, object) }
+    };
+    let mut routes: BTreeMap<Name, BTreeSet<Name>> = BTreeMap::new();
+    for feed in feeds {
+        let Ok(merge_target) = feed.merge_source.merge_target() else { continue };
+        if feed.account.is_some() {
+            let reader = client.acting_as(feed.account.as_ref());
+            match reader.get::<IgnoredAny>(Resource::Objects(id.kind), &id.name, Detail::Metadata).await {
+                Err(error) if error.is_forbidden() => continue,
+                answer => drop(answer?),
+            }
+        }
+        routes.entry(merge_target).or_default().insert(feed.merge_source.name());
+    }
+    Ok(routes.into_iter().map(|(merge_target, merge_sources)| Route { merge_target, merge_sources }).collect())
+}
+
+/// Plans with the new object in the place of the stored one, and tells what is wrong with its changed fragments.
+async fn judge(
+    cache: &Cache,
+    client: &Client,
+    route: &Route,
+    old: Option<&Object>,
+    new: &Arc<Object>,
+) -> Result<Vec<String>> {
+    let Some(mut snapshot) = cache.snapshot(client, &route.merge_target).await? else { return Ok(Vec::new()) };
+    let (id, fresh) = (new.id(), feeds_of(&cache.catalog(), new));
+    for feed in &mut snapshot.feeds {
+        let name = feed.merge_source.name();
+        feed.members.retain(|member| member.id != id);
+        let same =
+            fresh.iter().filter(|fresh| fresh.merge_source.name() == name && route.merge_sources.contains(&name));
+        for member in same.flat_map(|fresh| &fresh.members) {
+            let member = Member { body: Body::Read(new.clone()), ..member.clone() };
+            feed.members.insert(feed.members.partition_point(|other| other.id < id), member);
+        }
+    }
+    let fed_before = old.map(|old| feeds_of(&cache.catalog(), old)).unwrap_or_default();
+    let objection = |verdict: &Verdict| {
+        let value = new.data.get(&verdict.source_key).filter(|value| !value.bytes().trim_ascii().is_empty())?;
+        let was_given = fed_before.iter().any(|feed| feed.merge_source.name() == verdict.merge_source)
+            && old.is_some_and(|old| old.data.get(&verdict.source_key) == Some(value));
+        let fault = verdict
+            .fault
+            .as_ref()
+            .filter(|fault| !was_given && !matches!(fault.reason, Reason::Forbidden | Reason::Incomplete))?;
+        Some(format!("MergeTarget {}: {}: {}: {fault}", route.merge_target, verdict.key, fault.reason))
+    };
+    let (_, plan) = planning::plan(snapshot).await?;
+    Ok(plan.verdicts.iter().filter(|verdict| verdict.object == id).filter_map(objection).collect())
+}

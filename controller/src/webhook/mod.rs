@@ -1,0 +1,91 @@
+//! The validating webhook. Every replica serves it, and it allows whatever it cannot judge.
+
+mod judge;
+mod tls;
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use http::{Method, Request, StatusCode};
+use http_body_util::{BodyExt as _, Limited};
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use serde::Deserialize;
+use serde_json::{Value, json};
+pub use tls::Certificate;
+use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
+use tracing::{debug, info};
+
+use crate::{
+    cache::Cache,
+    client::Client,
+    serve::{self, Reply},
+};
+
+/// A review has the object twice, and JSON can make each byte six.
+const MAX_BODY: usize = 16 << 20;
+const CONCURRENT_REVIEWS: usize = 4;
+/// Below the timeout in our webhook configuration, so that the API server gets an answer.
+const DEADLINE: Duration = Duration::from_secs(3);
+
+#[derive(Deserialize)]
+struct Review {
+    request: judge::Change,
+}
+
+#[derive(Clone)]
+struct Webhook {
+    cache: Arc<Cache>,
+    client: Client,
+    /// Anyone who reaches the port can ask, so only a few reviews are under way at once.
+    places: Arc<Semaphore>,
+}
+
+pub async fn serve(listener: TcpListener, certificate: Certificate, cache: Arc<Cache>, client: Client) {
+    let webhook = Webhook { cache, client, places: Arc::new(Semaphore::new(CONCURRENT_REVIEWS)) };
+    let connection = |stream| {
+        let (acceptor, webhook) = (certificate.acceptor(), webhook.clone());
+        async move {
+            let Ok(Ok(stream)) = timeout(Duration::from_secs(10), acceptor.accept(stream)).await else { return };
+            let service = service_fn(|request| async { Ok::<_, Infallible>(webhook.answer(request).await) });
+            drop(http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service).await);
+        }
+    };
+    serve::accept(listener, connection).await;
+}
+
+impl Webhook {
+    async fn answer(&self, request: Request<Incoming>) -> Reply {
+        if request.method() != Method::POST || request.uri().path() != "/validate" {
+            return serve::text(StatusCode::NOT_FOUND, "not found");
+        }
+        let Ok(Ok(place)) = timeout(DEADLINE / 3, self.places.clone().acquire_owned()).await else {
+            return serve::text(StatusCode::SERVICE_UNAVAILABLE, "too busy to judge");
+        };
+        let body = timeout(DEADLINE, Limited::new(request.into_body(), MAX_BODY).collect()).await;
+        let review =
+            body.ok().and_then(Result::ok).and_then(|body| serde_json::from_slice::<Review>(&body.to_bytes()).ok());
+        let Some(Review { request: change }) = review else {
+            return serve::text(StatusCode::BAD_REQUEST, "not an AdmissionReview");
+        };
+        let (uid, name, this) = (change.uid.clone(), change.name(), self.clone());
+        // A plan cannot be stopped, so it keeps its place until it ends.
+        let judging = tokio::spawn(async move { (change.objections(&this.cache, &this.client).await, place).0 });
+        let objections = match timeout(DEADLINE, judging).await {
+            Ok(Ok(Ok(objections))) => objections,
+            Ok(Ok(Err(error))) => {
+                debug!(%error, "allowed a change that could not be judged");
+                Vec::new()
+            }
+            _ => Vec::new(),
+        };
+        let mut response = json!({"uid": uid, "allowed": objections.is_empty()});
+        if !objections.is_empty() {
+            let message = objections[..objections.len().min(5)].join("; ");
+            info!(object = %name, "refused a change: {message}");
+            response["status"] = json!({"code": 403, "reason": "Forbidden", "message": message});
+        }
+        let review: Value =
+            json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response});
+        serve::reply(StatusCode::OK, "application/json", review.to_string())
+    }
+}
