@@ -2,6 +2,7 @@
 
 mod demo;
 mod dist;
+mod fields;
 mod generate;
 
 use clap::Parser;
