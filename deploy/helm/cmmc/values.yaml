@@ -22,6 +22,27 @@ crds:
   # Install and upgrade the CRDs. `helm uninstall` leaves them.
   install: true
 
+# docs/security.md says what each of the next four grants.
+impersonation:
+  # Let resources name a serviceAccountName.
+  enabled: false
+
+lockdown:
+  # Confine every resource to its own namespace, and to this service account unless it names another. Needs impersonation.
+  enabled: false
+  serviceAccount: cmmc
+
+secrets:
+  # Allow Secrets as sources and targets, and decryption. Needs impersonation.
+  enabled: false
+
+webhook:
+  # Refuse bad fragments and settings at `kubectl apply`.
+  enabled: false
+  # Take the certificate from cert-manager. Otherwise the chart makes one for ten years. A tool that only renders the
+  # chart, as Argo CD does, would make a new one each time.
+  certManager: false
+
 prometheus:
   # A ServiceMonitor and a PrometheusRule. They need the Prometheus Operator's CRDs.
   enabled: false

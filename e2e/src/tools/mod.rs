@@ -51,6 +51,14 @@ const ACTIONLINT: Package = Package {
     file: "actionlint-1.7.12-h8bc977c_0.conda",
     sha256: "1fff5ee0d83045ef90104ca83f52b4c44feb4ab2036fc7903fe9733f50721209",
 };
+const SOPS: Package = Package {
+    file: "go-sops-3.13.1-hfc2019e_1.conda",
+    sha256: "598feb84ead805c0e51c23eda80f109448a697752a54e98972ed2d0200d3e2a9",
+};
+const AGE: Package = Package {
+    file: "age-1.3.1-hfc2019e_1.conda",
+    sha256: "08a4c0253f8a5059fb501092eaf370378d881a885134876d7324774fa5cfbbec",
+};
 
 /// Each tool, its file name, and the package that has it under `bin/`.
 const TOOLS: &[(Tool, &str, Package)] = &[
@@ -62,6 +70,8 @@ const TOOLS: &[(Tool, &str, Package)] = &[
     (Tool::Prometheus, "prometheus", PROMETHEUS),
     (Tool::Lua, "luajit-2.1.1744318430", LUAJIT),
     (Tool::Actionlint, "actionlint", ACTIONLINT),
+    (Tool::Sops, "sops", SOPS),
+    (Tool::AgeKeygen, "age-keygen", AGE),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,6 +85,8 @@ pub enum Tool {
     /// LuaJIT, which speaks Lua 5.1 as Argo CD does.
     Lua,
     Actionlint,
+    Sops,
+    AgeKeygen,
 }
 
 impl Tool {

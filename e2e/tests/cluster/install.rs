@@ -17,6 +17,23 @@ const VARIANTS: &[Variant] = &[
     Variant { resources: &[], components: &[], values: &[] },
     Variant { resources: &["prometheus"], components: &[], values: &["prometheus.enabled=true"] },
     Variant { resources: &["grafana"], components: &[], values: &["grafana.enabled=true"] },
+    Variant { resources: &[], components: &["components/impersonation"], values: &["impersonation.enabled=true"] },
+    Variant {
+        resources: &[],
+        components: &["components/webhook"],
+        values: &["webhook.enabled=true", "webhook.certManager=true"],
+    },
+    Variant {
+        resources: &[],
+        components: &["components/impersonation", "components/lockdown", "components/webhook", "components/secrets"],
+        values: &[
+            "impersonation.enabled=true",
+            "lockdown.enabled=true",
+            "webhook.enabled=true",
+            "webhook.certManager=true",
+            "secrets.enabled=true",
+        ],
+    },
 ];
 
 struct Variant {
@@ -84,7 +101,7 @@ fn release(verb: &str, values: &[&str], args: &[&str]) -> Output {
 }
 
 #[track_caller]
-fn chart(values: &[&str]) -> Objects {
+pub fn chart(values: &[&str]) -> Objects {
     let output = release("template", values, &[]);
     assert_eq!(output.code, 0, "{output}");
     objects(&output.stdout)

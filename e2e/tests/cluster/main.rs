@@ -15,4 +15,5 @@ mod plugin;
 mod process;
 mod regressions;
 mod telemetry;
+mod tenants;
 mod upgrade;

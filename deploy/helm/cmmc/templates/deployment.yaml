@@ -37,6 +37,10 @@ spec:
           labelSelector:
             matchLabels:
               app.kubernetes.io/name: cmmc
+      {{- if .Values.webhook.enabled }}
+      volumes:
+        - {name: webhook, secret: {secretName: {{ .Release.Name }}-webhook}}
+      {{- end }}
       containers:
         - name: manager
           image: {{ include "cmmc.image" . | quote }}
@@ -52,6 +56,22 @@ spec:
             - name: CMMC_NAMESPACES
               value: {{ join "," . | quote }}
             {{- end }}
+            {{- if .Values.lockdown.enabled }}
+            - name: CMMC_NO_CROSS_NAMESPACE_REFS
+              value: "true"
+            - name: CMMC_DEFAULT_SERVICE_ACCOUNT
+              value: {{ quote .Values.lockdown.serviceAccount }}
+            {{- end }}
+            {{- if .Values.webhook.enabled }}
+            - name: CMMC_WEBHOOK_BIND_ADDRESS
+              value: ":9443"
+            - name: CMMC_WEBHOOK_CERT_DIR
+              value: /etc/cmmc/webhook
+            {{- end }}
+            {{- if .Values.secrets.enabled }}
+            - name: CMMC_ENABLE_SECRETS
+              value: "true"
+            {{- end }}
             {{- with .Values.env }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -60,6 +80,12 @@ spec:
               containerPort: 8080
             - name: probes
               containerPort: 8081
+            {{- if .Values.webhook.enabled }}
+            - name: webhook
+              containerPort: 9443
+          volumeMounts:
+            - {name: webhook, mountPath: /etc/cmmc/webhook, readOnly: true}
+            {{- end }}
           livenessProbe:
             httpGet:
               path: /healthz

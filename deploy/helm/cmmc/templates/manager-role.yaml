@@ -6,6 +6,14 @@
 {{- $rules = append $rules . }}
 {{- end }}
 {{- end }}
+{{- if .Values.impersonation.enabled }}
+{{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "serviceaccounts") "verbs" (list "impersonate")) }}
+{{- else if or .Values.secrets.enabled .Values.lockdown.enabled }}
+{{- fail "secrets.enabled and lockdown.enabled need impersonation.enabled" }}
+{{- end }}
+{{- if .Values.secrets.enabled }}
+{{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "secrets") "verbs" (list "get" "list" "watch" "patch")) }}
+{{- end }}
 {{- range $namespace := .Values.namespaces | default (list "") }}
 {{- $kind := empty $namespace | ternary "ClusterRole" "Role" }}
 ---

@@ -1,0 +1,85 @@
+//! The locked-down set-up, with real RBAC and a tenant who tries what they should not be able to do.
+
+mod rights;
+mod secrets;
+mod sops;
+mod webhook;
+
+use std::{fs, sync::LazyLock};
+
+use cmmc_e2e::{Controller, Output, Plane, eventually_eq, workspace_root};
+use serde_json::{Value, json};
+
+use crate::fixture::{Fixture, own_plane};
+
+/// The default service account.
+const ACCOUNT: &str = "cmmc";
+
+static PLANE: LazyLock<Plane> = LazyLock::new(|| {
+    let plane = own_plane();
+    install_components(&plane, &["impersonation", "secrets"]);
+    plane
+});
+
+static CONTROLLER: LazyLock<Controller> = LazyLock::new(|| {
+    let args =
+        ["--enable-secrets", "--default-service-account=cmmc", "--no-cross-namespace-refs", "--resync-interval=2s"];
+    Controller::builder(&PLANE).args(args).args(["--zap-log-level=debug"]).start().unwrap()
+});
+
+fn locked_down() -> Fixture<'static> {
+    LazyLock::force(&CONTROLLER);
+    Fixture::on(&PLANE)
+}
+
+/// Applies the base with these Kustomize components, so that their rights are known to suffice.
+fn install_components(plane: &Plane, components: &[&str]) {
+    let folder = plane.folder().join("overlay");
+    fs::create_dir_all(&folder).unwrap();
+    std::os::unix::fs::symlink(workspace_root().join("deploy"), folder.join("deploy")).unwrap();
+    let components: Vec<_> = components.iter().map(|name| format!("deploy/components/{name}")).collect();
+    fs::write(
+        folder.join("kustomization.yaml"),
+        json!({"resources": ["deploy"], "components": components}).to_string(),
+    )
+    .unwrap();
+    let applied = Output::of(plane.kubectl().arg("apply").arg("-k").arg(&folder));
+    assert_eq!(applied.code, 0, "{applied}");
+}
+
+impl Fixture<'_> {
+    /// Gives an account of the fixture's own namespace exactly these verbs on ConfigMaps and Secrets in `namespace`,
+    /// and waits until the API server goes by that.
+    fn grant(&self, account: &str, namespace: &str, verbs: &[&str]) {
+        let name = format!("{}-{account}", self.platform);
+        let rules = Vec::from_iter(
+            (!verbs.is_empty())
+                .then(|| json!({"apiGroups": [""], "resources": ["configmaps", "secrets"], "verbs": verbs})),
+        );
+        let object = |kind, body: Value| {
+            let mut object = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind, "metadata": {"namespace": namespace, "name": name}});
+            object.as_object_mut().unwrap().extend(body.as_object().unwrap().clone());
+            self.plane.apply(&object.to_string());
+        };
+        object("Role", json!({"rules": rules}));
+        let subjects = json!([{"kind": "ServiceAccount", "namespace": self.platform, "name": account}]);
+        object(
+            "RoleBinding",
+            json!({"subjects": subjects, "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name}}),
+        );
+
+        let user = format!("system:serviceaccount:{}:{account}", self.platform);
+        let may = |verb| {
+            Output::of(self.plane.kubectl().args(["auth", "can-i", verb, "secrets", "-n", namespace, "--as", &user]))
+                .code
+                == 0
+        };
+        let probe = verbs.last().copied().unwrap_or("get");
+        eventually_eq("the right to change", || may(probe), !verbs.is_empty());
+    }
+
+    /// Lets the default account write targets in its own namespace.
+    fn grant_target(&self) {
+        self.grant(ACCOUNT, &self.platform, &["get", "create", "update", "delete"]);
+    }
+}

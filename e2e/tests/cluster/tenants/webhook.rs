@@ -1,0 +1,130 @@
+//! The webhook, called by the real API server with the chart's configuration and certificate.
+
+use std::{fs, path::Path};
+
+use base64::{Engine as _, prelude::BASE64_STANDARD};
+use cmmc_e2e::{Controller, Kind, Plane, Port, eventually, eventually_eq};
+use cmmc_shared::api::API_VERSION;
+use serde_json::{Value, json};
+
+use super::{ACCOUNT, install_components, secrets::MARKER};
+use crate::{
+    fixture::{Fixture, own_plane},
+    install::chart,
+};
+
+/// Has the chart make a new certificate, puts it in `folder`, and points the API server at this port.
+fn configure(plane: &Plane, folder: &Path, port: u16) {
+    let mut objects = chart(&["webhook.enabled=true", "impersonation.enabled=true", "secrets.enabled=true"]);
+    for file in ["tls.crt", "tls.key"] {
+        let pem = BASE64_STANDARD.decode(objects["Secret/cmmc-webhook"]["data"][file].as_str().unwrap()).unwrap();
+        fs::write(folder.join(file), pem).unwrap();
+    }
+    // No pod runs here, so the Service names this machine.
+    let mut service = objects.remove("Service/cmmc-webhook").unwrap();
+    service["spec"] = json!({"type": "ExternalName", "externalName": "localhost"});
+    let mut configuration = objects.remove("ValidatingWebhookConfiguration/cmmc-webhook").unwrap();
+    configuration["webhooks"][0]["clientConfig"]["service"]["port"] = json!(port);
+    let file = folder.join("objects.json");
+    fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": [service, configuration]}).to_string())
+        .unwrap();
+    crate::install::run(plane.kubectl().arg("apply").arg("-f").arg(file));
+}
+
+impl Fixture<'_> {
+    /// The refusal of a team's object `part`, if it is refused.
+    fn refusal(&self, kind: &str, namespace: &str, labels: &Value, text: &str) -> Option<String> {
+        let metadata = json!({"namespace": namespace, "name": "part", "labels": labels});
+        let field = if kind == "Secret" { "stringData" } else { "data" };
+        let object = json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, field: {"k": text}});
+        self.plane.try_apply(&object.to_string()).err().map(|error| format!("{error:#}"))
+    }
+}
+
+#[test]
+fn a_standby_refuses_what_a_plan_would_reject_allows_the_rest_and_fails_open() {
+    let plane = own_plane();
+    install_components(&plane, &["impersonation", "secrets"]);
+    let (folder, port) = (tempfile::tempdir().unwrap(), Port::reserve().unwrap());
+    configure(&plane, folder.path(), port.number());
+    let common = ["--enable-secrets", "--leader-elect", "--leader-election-namespace=cmmc-system"];
+    let leader = Controller::builder(&plane).args(common).start().unwrap();
+    eventually_eq("a leader", || leader.logs().contains("became the leader"), true);
+    let serving = Controller::builder(&plane).args(common).env("CMMC_WEBHOOK_CERT_DIR", folder.path());
+    let mut standby = serving.args([format!("--webhook-bind-address=127.0.0.1:{}", port.number())]).start().unwrap();
+
+    let fixture = Fixture::on(&plane);
+    fixture.give("a", "port: 1\n");
+    fixture.merge(&json!({"strategy": "Yaml"}));
+    fixture.await_value("port: 1\n");
+    let team = fixture.give("b", "");
+    let refusal = |text| fixture.refusal("ConfigMap", &team, &fixture.labels(), text);
+    let conflict = eventually("the webhook to be in force", || {
+        refusal("host: x\nport: 2\n").ok_or_else(|| {
+            fixture.give("b", "");
+            anyhow::anyhow!("allowed")
+        })
+    });
+    let message = format!("line 2: {}/part already has a different value at /port", fixture.scope.name("a"));
+    assert!(conflict.contains(&format!("k: Conflict: {message}")), "{conflict}");
+    assert_eq!(refusal("host: x\n"), None);
+    assert_eq!(fixture.refusal("ConfigMap", &team, &json!({}), "[unselected"), None);
+    assert!(refusal("[unselected").is_some_and(|refusal| refusal.contains("Syntax")));
+
+    refuses_broken_settings(&fixture);
+    tells_nothing_of_a_secret(&Fixture::on(&plane));
+    gives_no_say_to_a_merge_source_that_cannot_read(&Fixture::on(&plane));
+
+    configure(&plane, folder.path(), port.number());
+    eventually_eq("the new certificate", || refusal("").is_none() && refusal("[open").is_some(), true);
+
+    standby.kill();
+    assert_eq!(refusal("host: x\nport: 2\n"), None);
+    assert_eq!(fixture.await_problem("Conflict")["message"], message);
+    standby.restart().unwrap();
+    // What is stored and rejected can still be annotated, revoked and deleted.
+    plane.patch(Kind::ConfigMap, &team, "part", json!({"metadata": {"annotations": {"a": "b"}, "labels": {"c": "d"}}}));
+    plane.delete(Kind::ConfigMap, &team, "part");
+    assert!(!standby.logs().contains(MARKER));
+}
+
+fn refuses_broken_settings(fixture: &Fixture<'_>) {
+    let metadata = json!({"namespace": fixture.platform, "name": "broken"});
+    let data = json!({"k": {"fragment": {"rules": [{"rule": "self.startWith('a')"}]}}});
+    let broken = json!({"apiVersion": API_VERSION, "kind": "MergeTarget", "metadata": metadata, "spec": {"target": "x", "data": data}});
+    let refusal = format!("{:#}", fixture.plane.try_apply(&broken.to_string()).unwrap_err());
+    assert!(refusal.contains("k: InvalidSettings: fragment.rules[0]: unknown function"), "{refusal}");
+}
+
+fn tells_nothing_of_a_secret(fixture: &Fixture<'_>) {
+    fixture.grant_target();
+    let data = json!({"k": {"strategy": "Yaml"}});
+    fixture.apply(
+        "MergeTarget",
+        "auth",
+        &json!({"target": "out", "targetKind": "Secret", "serviceAccountName": ACCOUNT, "data": data}),
+    );
+    let target = json!({"name": "auth", "data": "k"});
+    let source = json!({"selector": fixture.labels(), "serviceAccountName": ACCOUNT, "source": {"kind": "Secret", "data": "k"}, "target": target});
+    fixture.apply("MergeSource", "all", &source);
+    fixture.await_condition(Kind::MergeSource, "all", "Ready", "True", "outputAccumulated");
+    let refusal = fixture
+        .refusal("Secret", &fixture.platform, &fixture.labels(), &format!("{MARKER}: 1\n{MARKER}: 2\n"))
+        .unwrap();
+    assert!(refusal.contains("Syntax: line 2: details are withheld") && !refusal.contains(MARKER), "{refusal}");
+}
+
+fn gives_no_say_to_a_merge_source_that_cannot_read(tenant: &Fixture<'_>) {
+    tenant.apply("MergeTarget", "auth", &json!({"target": "out", "data": {"k": {"fragment": {"maxBytes": 0}}}}));
+    let source = json!({"selector": tenant.labels(), "serviceAccountName": ACCOUNT, "source": {"data": "k"}, "target": {"name": "auth", "data": "k"}});
+    tenant.apply("MergeSource", "all", &source);
+    tenant.await_condition(Kind::MergeSource, "all", "Ready", "True", "outputAccumulated");
+    let other = tenant.scope.namespace("other");
+    assert_eq!(tenant.refusal("ConfigMap", &other, &tenant.labels(), "theirs"), None);
+    tenant.grant(ACCOUNT, &other, &["get"]);
+    assert!(
+        tenant
+            .refusal("ConfigMap", &other, &tenant.labels(), "changed")
+            .is_some_and(|refusal| refusal.contains("TooLarge"))
+    );
+}
