@@ -25,3 +25,8 @@ jobs:
             target
           key: test-${{ env.RUSTUP_TOOLCHAIN }}-${{ hashFiles('Cargo.lock', 'e2e/src/tools/mod.rs') }}
       - run: .ci/run
+      - name: Test the alerts
+        run: |
+          sudo apt-get update
+          sudo apt-get install --yes prometheus
+          deploy/prometheus/test-alerts

@@ -71,6 +71,7 @@ jobs:
             exit 1
           fi
           helm package deploy/helm/cmmc --destination dist
+          (cd dist && sha256sum cmmc-*.tgz >>SHA256SUMS)
       - name: Push the image
         if: vars.IMAGE != ''
         env:

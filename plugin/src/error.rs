@@ -2,6 +2,9 @@
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Hints name no manifest, since whoever has only the plugin has none.
+pub const INSTALL_PAGE: &str = "the manual's Install page (docs/install.md)";
+
 #[derive(Debug)]
 pub struct Error {
     pub message: String,
@@ -15,15 +18,18 @@ impl Error {
 
     /// Hints at the known name that is nearest to the one typed, if any is near.
     pub fn suggest(self, typed: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let distance = |name: &str| strsim::damerau_levenshtein(&typed.to_lowercase(), &name.to_lowercase());
-        let nearest = known.into_iter().map(|name| (distance(name.as_ref()), name.as_ref().to_owned())).min();
-        match nearest {
-            Some((distance, name)) if distance <= (typed.len() / 3).clamp(1, 3) => {
-                Self { hint: format!("did you mean {name}?"), ..self }
-            }
-            _ => self,
+        match nearest(typed, known) {
+            Some(name) => Self { hint: format!("did you mean {name}?"), ..self },
+            None => self,
         }
     }
+}
+
+/// The known name that is nearest to the one typed, if any is near.
+pub fn nearest(typed: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
+    let distance = |name: &str| strsim::damerau_levenshtein(&typed.to_lowercase(), &name.to_lowercase());
+    let (distance, name) = known.into_iter().map(|name| (distance(name.as_ref()), name.as_ref().to_owned())).min()?;
+    (distance <= (typed.len() / 3).clamp(1, 3)).then_some(name)
 }
 
 impl From<clap::Error> for Error {

@@ -38,7 +38,9 @@ impl Demo {
         say("Installing cmmc, and running the controller as its ServiceAccount.");
         echo(&["apply", "-k", "deploy"]);
         plane.install()?;
-        let _controller = Controller::start(&plane)?;
+        // `kubectl cmmc check` knows a controller that has no pod by its Lease.
+        let flags = ["--leader-elect", "--leader-election-namespace", Controller::NAMESPACE];
+        let _controller = Controller::builder(&plane).args(flags).start()?;
 
         merge(&plane)?;
         break_and_mend(&plane)?;
@@ -76,6 +78,7 @@ fn break_and_mend(plane: &Plane) -> Result<()> {
 fn keep(plane: &Plane, plugin: &Path) -> Result<()> {
     let kubectl = Tool::Kubectl.path()?;
     let folder = |program: &Path| quote(&program.parent().unwrap_or(program).to_string_lossy());
+    say("No pod runs here: the controller is a process on this machine, so `check` warns about its Deployment.");
     say("The cluster stays up until you press Ctrl-C. In another terminal:");
     println!("\nexport KUBECONFIG={}", quote(&plane.kubeconfig().to_string_lossy()));
     println!("export PATH={}:{}:\"$PATH\"", folder(plugin), folder(&kubectl));

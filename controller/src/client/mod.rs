@@ -1,7 +1,6 @@
 //! Requests to the API server, each with a deadline, a place in the rate limit and a metric.
 
 mod config;
-mod decode;
 mod error;
 mod limit;
 mod resource;
@@ -10,7 +9,6 @@ use std::{sync::Arc, time::Duration};
 
 use cmmc_shared::name::Name;
 pub use config::pod_namespace;
-use decode::decode;
 pub use error::Error;
 use futures::{AsyncBufReadExt as _, Stream, StreamExt as _};
 use http::Request;
@@ -271,4 +269,8 @@ fn post_params() -> PostParams {
 
 fn encode(object: &impl Serialize) -> Result<Vec<u8>> {
     serde_json::to_vec(object).map_err(|error| Error::undecodable(&error))
+}
+
+fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {
+    cmmc_shared::json::decode(text).map_err(|error| Error::undecodable(&error))
 }

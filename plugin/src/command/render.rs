@@ -128,8 +128,9 @@ fn tell(manifests: &Manifests, world: &World, plans: &BTreeMap<Name, Plan>) -> O
     output::warn(&warnings);
 
     let mut page = Page::new();
-    for finding in &mut findings {
-        manifests.locate(finding);
+    findings.iter_mut().for_each(|finding| manifests.locate(finding));
+    findings.extend(manifests.problems.iter().cloned());
+    for finding in &findings {
         finding.write(&mut page);
     }
     page.eprint();

@@ -90,6 +90,7 @@ impl Sources {
             }
         } else if self.view.syntax().is_none() {
             output::nothing_found(self.choice.namespace(cluster));
+            output::hint("this lists by MergeTarget; for a ConfigMap of your own, run `kubectl cmmc explain NAME`");
         }
         match self.view.syntax() {
             Some(syntax) => data::print(syntax, &model)?,

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::Outcome;
 use crate::{
     connect::{Cluster, Failure, Resource},
-    error::{Error, Result},
+    error::{Error, INSTALL_PAGE, Result},
     load,
     output::{self, Page, Tone},
 };
@@ -64,7 +64,7 @@ pub(super) async fn set(cluster: &Cluster, merge_target: &MergeTarget, suspend: 
     })?;
     if suspend && stored["spec"]["suspend"] != true {
         let message = format!("{name} is not suspended: the installed CRDs drop spec.suspend");
-        return Err(Error::new(message, "apply this version's CRDs with `kubectl apply -k deploy/crd`"));
+        return Err(Error::new(message, format!("apply this version's CRDs, as {INSTALL_PAGE} says")));
     }
     let conditions = merge_target.status.iter().flat_map(|status| &status.conditions);
     if suspend && conditions.map(|it| it.observed_generation).max() == Some(None) {
@@ -76,7 +76,9 @@ pub(super) async fn set(cluster: &Cluster, merge_target: &MergeTarget, suspend: 
 /// For a write.
 pub(super) fn refusal(failure: Failure) -> Error {
     match failure {
-        Failure::Forbidden(message) => Error::new(message, "ask for that right, then run the command again"),
+        Failure::Forbidden(Error { message, .. }) => {
+            Error::new(message, "ask for that right, then run the command again")
+        }
         failure => failure.into(),
     }
 }

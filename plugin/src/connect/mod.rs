@@ -64,6 +64,9 @@ pub struct Connection {
     #[arg(long, global = true, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", hide_possible_values = true)]
     insecure_skip_tls_verify: Option<bool>,
+    /// kubectl's log level, which is ignored
+    #[arg(short = 'v', long = "v", global = true, value_name = "LEVEL", hide = true)]
+    _verbosity: Option<u32>,
 }
 
 impl Connection {
@@ -86,7 +89,13 @@ impl Connection {
                 "check the certificates and the proxy in your kubeconfig",
             ),
         })?;
-        Ok(Cluster { client, server, namespace, deadline: Some(self.request_timeout).filter(|time| !time.is_zero()) })
+        Ok(Cluster {
+            client,
+            server,
+            namespace,
+            is_namespace_given: self.namespace.is_some(),
+            deadline: Some(self.request_timeout).filter(|time| !time.is_zero()),
+        })
     }
 }
 

@@ -14,7 +14,7 @@ use kube::{
 };
 use serde_json::Value;
 
-use crate::error::{Error, Result, first_line, root_cause};
+use crate::error::{Error, INSTALL_PAGE, Result, first_line, root_cause};
 
 const PAGE: u32 = 500;
 /// Flux undoes the changes of any field manager whose name starts with `kubectl`.
@@ -26,6 +26,7 @@ pub struct Cluster {
     pub(super) deadline: Option<Duration>,
     /// From `-n`, or else the context.
     pub namespace: String,
+    pub(super) is_namespace_given: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,7 +76,7 @@ pub struct Query<'a> {
 /// Why a request has no answer. A command may go on after `Forbidden`, and say what it could not read.
 #[derive(Debug)]
 pub enum Failure {
-    Forbidden(String),
+    Forbidden(Error),
     NotFound,
     /// The object changed since it was read.
     Conflict,
@@ -87,19 +88,16 @@ pub enum Failure {
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         match failure {
-            Failure::Forbidden(message) => {
-                Self::new(message, "ask for that right, or name a namespace that you may read with -n")
-            }
             Failure::NotFound => Self::new(
                 "this cluster does not serve MergeTargets and MergeSources",
-                "install cmmc with `kubectl apply -k deploy`, or choose another --context",
+                format!("install cmmc as {INSTALL_PAGE} says, or choose another --context"),
             ),
             Failure::Conflict => Self::new("another writer keeps changing the object", "try again in a moment"),
             Failure::BadRequest(message) => Self::new(message, "write a selector as for `kubectl get -l`"),
             Failure::Credentials(cause) => {
                 Self::new(format!("cannot log in: {cause}"), "renew your credentials, then try `kubectl auth whoami`")
             }
-            Failure::Other(error) => error,
+            Failure::Forbidden(error) | Failure::Other(error) => error,
         }
     }
 }
@@ -162,7 +160,8 @@ impl Cluster {
         request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
     ) -> Result<Value, Failure> {
         let request = request.map_err(|error| Failure::BadRequest(root_cause(&error)))?;
-        self.in_time(self.client.request(request)).await
+        let text = self.in_time(self.client.request_text(request)).await?;
+        cmmc_shared::json::decode(&text).map_err(|_| self.not_kubernetes())
     }
 
     pub(super) async fn in_time<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T, Failure> {
@@ -182,7 +181,7 @@ impl Cluster {
             kube::Error::Api(status) => match status.code {
                 400 => Failure::BadRequest(first_line(&status.message)),
                 401 => Failure::Credentials(format!("{server} does not accept your credentials")),
-                403 => Failure::Forbidden(first_line(&status.message)),
+                403 => self.forbidden(first_line(&status.message)),
                 404 => Failure::NotFound,
                 409 => Failure::Conflict,
                 422 => Failure::Other(Error::new(first_line(&status.message), "correct the object, and try again")),
@@ -201,6 +200,17 @@ impl Cluster {
                 "check that the cluster is up, and that `kubectl config current-context` is the right one",
             )),
         }
+    }
+
+    fn forbidden(&self, message: String) -> Failure {
+        let mut hint = "ask for that right".to_owned();
+        if !self.is_namespace_given {
+            hint += ", or name a namespace that you may read with -n";
+        }
+        if message.starts_with("mergetargets.") {
+            hint += "; for a ConfigMap of your own, `kubectl cmmc explain NAME` needs no such right";
+        }
+        Failure::Forbidden(Error::new(message, hint))
     }
 
     fn not_kubernetes(&self) -> Failure {

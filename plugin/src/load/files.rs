@@ -18,7 +18,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use super::{NAME_LABEL, Origin, World};
+use super::{NAME_LABEL, Origin, World, fields};
 use crate::{
     error::{Error, Result, root_cause},
     output::Finding,
@@ -41,6 +41,8 @@ pub struct Manifests {
     /// By kind and `namespace/name`.
     origins: BTreeMap<(String, String), Origin>,
     pub warnings: Vec<String>,
+    /// The unknown fields of ConfigMaps and Secrets.
+    pub problems: Vec<Finding>,
 }
 
 pub enum Manifest {
@@ -64,8 +66,12 @@ impl Files {
             } else {
                 (path.display().to_string(), fs::read_to_string(&path))
             };
-            let documents = document::parse_saved(&text.map_err(|error| unreadable(&file, &error))?);
-            let documents = documents.map_err(|fault| {
+            let text = text.map_err(|error| unreadable(&file, &error))?;
+            let documents = document::parse_saved(&text).map_err(|mut fault| {
+                // The key may be a line of a Secret's content, and a file that does not parse has no kind to go by.
+                if text.contains("Secret") && fault.detail.starts_with("duplicate key") {
+                    fault.detail = "duplicate key".into();
+                }
                 let message = format!("{file}:{}: {}", fault.line.unwrap_or(1), fault.detail);
                 Error::new(message, "correct the YAML at that line, or just before it")
             })?;
@@ -112,6 +118,9 @@ impl Manifests {
     pub fn locate(&self, finding: &mut Finding) {
         let origin = self.origin(finding.kind.as_deref().unwrap_or_default(), &finding.source);
         finding.at = origin.map(|origin| origin.position_of(finding));
+        if let Some(name) = fields::meant(finding.kind.as_deref().unwrap_or_default(), &finding.message) {
+            finding.remedy = format!("did you mean {name}?");
+        }
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
@@ -198,7 +207,9 @@ impl Manifests {
             "Namespace" => Manifest::Namespace(meta.into()),
             _ => {
                 body["kind"] = kind.into();
-                Manifest::Object(Object { metadata: meta, ..decode(origin, "", &body)?.0 }.into())
+                let object = Object { metadata: meta, ..decode(origin, "", &body)?.0 };
+                self.problems.extend(fields::unknown(&object.id(), &body, origin));
+                Manifest::Object(object.into())
             }
         });
         if let Some(earlier) = self.origins.insert((kind.to_owned(), name.to_string()), origin.clone()) {

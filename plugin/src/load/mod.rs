@@ -1,6 +1,7 @@
 //! The inputs of plans, read from a cluster or from files into one [`World`].
 
 pub mod cluster;
+mod fields;
 pub mod files;
 mod origin;
 pub mod preview;

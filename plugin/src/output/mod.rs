@@ -83,6 +83,16 @@ pub fn nothing_found(namespace: Option<&str>) {
     let mut page = Page::unwrapped();
     page.line(&format!("No resources found{place}").into());
     page.eprint();
+    if namespace.is_some() {
+        hint("-A looks in all namespaces");
+    }
+}
+
+/// Says on stderr what to try next.
+pub fn hint(text: &str) {
+    let mut page = Page::unwrapped();
+    page.line(&Tone::Hint.paint("hint:").then(" ").then(text));
+    page.eprint();
 }
 
 /// How long ago, in the one largest unit that has at least two.

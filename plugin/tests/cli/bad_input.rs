@@ -53,6 +53,10 @@ fn a_wrong_command_line_gets_one_line_and_a_hint() {
         "render -f . --key K",
         "render -f . -o wide",
         "render -f . -n ../x",
+        "explain mergetarget/t",
+        "explain mergesource s",
+        "explain pod p",
+        "explain configmap part -v 6 --v=2",
         "stauts",
         "status one -A",
         "status --request-timeout soon",
@@ -65,5 +69,28 @@ fn each_help_has_examples() {
     for args in ["--help", "status --help", "sources --help", "render --help"] {
         let help = Folder::with(&[]).run(args);
         assert!(help.starts_with("exit code: 0") && help.contains("Examples:\n  # "), "{help}");
+    }
+}
+
+#[test]
+fn an_unknown_field_of_a_config_map_is_a_problem_with_its_line_and_the_near_name() {
+    assert_snapshot!(after_each(&[
+        ("data:\n  k: |", "date:\n  k: |"),
+        ("labels:", "lables:"),
+        ("kind: ConfigMap", "kind: ConfigMap\nimmutible: true\ncolour: red"),
+    ]));
+    let team = fragment("a", "x: 1") + "immutible: true\n";
+    let said = Folder::with(&[("p.yaml", PLATFORM), ("a.yaml", &team)]).run("explain --local -f .");
+    assert!(said.starts_with("exit code: 1") && said.contains("did you mean immutable?"), "{said}");
+}
+
+#[test]
+fn a_stray_line_of_a_secret_is_not_quoted() {
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n";
+    for (rest, told) in
+        [("hunter2: a\n", "s.yaml:4: UnknownField"), ("hunter2: a\nhunter2: b\n", "s.yaml:5: duplicate key")]
+    {
+        let said = Folder::with(&[("p.yaml", PLATFORM), ("s.yaml", &format!("{secret}{rest}"))]).run("render -f .");
+        assert!(said.contains(told) && !said.contains("hunter2"), "{said}");
     }
 }

@@ -61,6 +61,14 @@ spec:
     teams.apply_text("{apiVersion: config.cmmc.k8s.cash.app/v1beta1, kind: MergeSource, metadata: {namespace: scope-platform, name: more}, spec: {target: {name: roles}}}");
     assert_eq!(item(&plane, "Access")["result"], "Warning");
     plane.patch(Kind::MergeSource, &teams.scope.name("platform"), "more", narrow);
+    assert_eq!(item(&plane, "Access")["result"], "Warning");
+    let allowed = |allowed: Value| teams.patch_spec(&json!({"allowedSources": allowed}));
+    allowed(json!({"mergeSourceNamespaces": []}));
+    assert_eq!(item(&plane, "Access")["result"], "Passed");
+
+    plane.patch(Kind::MergeSource, &teams.scope.name("platform"), "more", json!({"spec": {"namespaceSelector": null}}));
+    assert_eq!(item(&plane, "Access")["result"], "Warning");
+    allowed(json!({"mergeSourceNamespaces": null, "namespaceSelector": {"matchLabels": {"team": "yes"}}}));
     assert_eq!(item(&plane, "Access")["result"], "Passed");
 }
 
@@ -77,6 +85,13 @@ fn old_crds_replicas_with_no_election_and_missing_rights_are_named() {
     plane.patch(Kind::ClusterRole, "", "cmmc-manager-role", rules);
     eventually_eq("the role to take effect", || item(&plane, "Rights")["result"].clone(), json!("Failed"));
     assert_snapshot!(plane.cmmc(&["check"]));
+
+    for (flag, needs_secrets) in [("--enable-secrets", true), ("--default-service-account=cmmc", false)] {
+        deploy(&plane, &[flag], 1, 1);
+        let said = item(&plane, "Rights").to_string();
+        assert!(said.contains("may not impersonate serviceaccounts"), "{said}");
+        assert_eq!(said.contains("may not get, list, watch, patch secrets"), needs_secrets, "{said}");
+    }
 }
 
 #[test]

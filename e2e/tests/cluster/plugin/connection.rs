@@ -18,7 +18,7 @@ fn flags_alone_reach_a_cluster_and_its_certificate_is_checked() {
         let output = Output::of(kubectl.args(["-s", &plane.url()]).args(flags));
         (output.code, output.stderr.replace(&plane.url(), "[server]"))
     };
-    let empty = (0, "No resources found in empty namespace.\n".to_owned());
+    let empty = (0, "No resources found in empty namespace.\nhint: -A looks in all namespaces\n".to_owned());
     assert_eq!(run(&["--token", token, &authority]), empty);
     assert_eq!(run(&["--token", token, "--insecure-skip-tls-verify"]), empty);
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Teams;
 use crate::fixture::own_plane;
 
-const EMPTY: &str = "No resources found in default namespace.\n";
+const EMPTY: &str = "No resources found in default namespace.\nhint: -A looks in all namespaces\n";
 
 fn admin() -> Value {
     serde_yaml::from_str(&fs::read_to_string(Plane::shared().kubeconfig()).unwrap()).unwrap()
@@ -55,7 +55,10 @@ fn the_files_of_a_list_are_merged_and_the_first_wins() {
     ];
     let run = |flags: &[&str]| status(folder.path(), &files, flags).stderr;
     assert!(run(&[]).contains("does not accept your credentials"));
-    assert_eq!(run(&["--user", "local", "--cluster", "local"]), "No resources found in mine namespace.\n");
+    assert_eq!(
+        run(&["--user", "local", "--cluster", "local"]),
+        "No resources found in mine namespace.\nhint: -A looks in all namespaces\n"
+    );
     assert_eq!(run(&["--context", "local", "--request-timeout", "0"]), EMPTY);
     assert_eq!(run(&["--context=local", "--request-timeout=30.5s", "-n", "first", "-n", "default"]), EMPTY);
     assert_eq!(run(&["--kubeconfig", Plane::shared().kubeconfig().to_str().unwrap()]), EMPTY);
@@ -66,6 +69,7 @@ fn a_user_and_groups_are_impersonated() {
     let run = |flags: &[&str]| Plane::shared().cmmc(&[&["status", "-l", "none", "--as", "ann"], flags].concat());
     let refused = run(&["--as-group", "a"]);
     assert!(refused.code == 2 && refused.stderr.contains(r#"User "ann" cannot list"#), "{refused}");
+    assert!(refused.stderr.contains("with -n") && !run(&["-n", "default"]).stderr.contains("with -n"));
     assert_eq!(run(&["--as-group", "a", "--as-group", "system:masters", "--as-uid", "7"]).stderr, EMPTY);
 }
 

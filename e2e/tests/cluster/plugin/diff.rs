@@ -83,3 +83,10 @@ spec: {target: copy, data: {list: {strategy: Copy}}}",
     assert_eq!(teams.with_file("diff", &(part("- c") + &(0..20).map(other).collect::<Vec<_>>().concat())), few);
     assert_snapshot!(few);
 }
+
+#[test]
+fn files_with_nothing_to_compare_are_an_error() {
+    let empty = tempfile::NamedTempFile::new().unwrap();
+    let output = cmmc_e2e::Plane::shared().cmmc(&["diff", "-f", empty.path().to_str().unwrap()]);
+    assert!(output.code == 2 && output.stderr.starts_with("error: there is no ConfigMap"), "{output}");
+}

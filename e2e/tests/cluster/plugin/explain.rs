@@ -132,3 +132,10 @@ fn an_object_with_managed_fields_dated_past_our_calendar_is_read() {
     let (explained, sources) = (teams.run("explain scope-team-a/part"), teams.run("sources scope-platform/roles"));
     assert!(explained.contains("! Pending") && sources.contains("scope-team-a/part"), "{explained}{sources}");
 }
+
+#[test]
+fn the_kind_may_be_a_word_of_its_own() {
+    let teams = Teams::merged();
+    let said = teams.run("explain configmap part -n scope-team-a -v=6");
+    assert!(said.starts_with("exit code: 0") && said.contains("Merged"), "{said}");
+}

@@ -9,20 +9,19 @@ use super::{
         Note,
     },
 };
-use crate::output;
-
-const APPLY_CRDS: &str = "apply this version's CRDs with `kubectl apply -k deploy/crd`";
+use crate::{error::INSTALL_PAGE, output};
 
 pub fn crds(crds: Option<&[Crd]>, are_served: bool) -> Vec<Note> {
+    let apply = format!("apply this version's CRDs, as {INSTALL_PAGE} says");
     let Some(crds) = crds else {
         let unread = Unknown.note("you may not read them");
-        return vec![if are_served { unread } else { Failed.note("they are not installed").remedy(APPLY_CRDS) }];
+        return vec![if are_served { unread } else { Failed.note("they are not installed").remedy(&apply) }];
     };
     let judge = |Crd { name, revision }: &Crd| match *revision {
-        None => Some(Failed.note(format!("{name} is not installed")).remedy(APPLY_CRDS)),
+        None => Some(Failed.note(format!("{name} is not installed")).remedy(&apply)),
         Some(old) if old < CRD_REVISION => {
             let what = if old == 0 { "the Go controller's".into() } else { format!("at revision {old}") };
-            Some(Warning.note(format!("{name} is {what}, and drops newer fields")).remedy(APPLY_CRDS))
+            Some(Warning.note(format!("{name} is {what}, and drops newer fields")).remedy(&apply))
         }
         Some(new) if new > CRD_REVISION => Some(
             Warning.note(format!("{name} is at revision {new}, newer than this plugin")).remedy("upgrade the plugin"),
@@ -40,7 +39,7 @@ pub fn running(deployments: &Found<Deployment>, leaders: &Found<Leader>) -> Vec<
             (true, true) => Unknown.note("you may not list Deployments in all namespaces"),
             (true, false) => Warning
                 .note("there is no Deployment of cmmc, and nobody holds the Lease")
-                .remedy("install it with `kubectl apply -k deploy`, unless it runs outside the cluster"),
+                .remedy(format!("install it as {INSTALL_PAGE} says, unless it runs outside the cluster")),
         }];
     }
     let judge = |deployment: &Deployment| {

@@ -39,6 +39,8 @@ pub struct Deployment {
     /// Why it lacks pods, in Kubernetes' words.
     pub trouble: Option<String>,
     pub elects: bool,
+    pub has_secrets: bool,
+    pub default_account: Option<String>,
     pub lease_namespace: String,
     /// Empty if it watches all.
     pub namespaces: Vec<String>,
@@ -120,6 +122,8 @@ fn deployment(item: Value) -> Option<Deployment> {
         available: status.available_replicas.unwrap_or(0),
         trouble: troubles.next_back().and_then(|it| it.message),
         elects: is_on("leader-elect") || is_on("leader-select"),
+        has_secrets: is_on("enable-secrets"),
+        default_account: value("default-service-account"),
         lease_namespace: value("leader-election-namespace").unwrap_or_else(|| name.namespace.to_string()),
         namespaces: value("namespaces").iter().flat_map(|all| all.split(',')).map(|it| it.trim().into()).collect(),
         name,

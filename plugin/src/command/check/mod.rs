@@ -12,7 +12,7 @@ use self::report::{Item, Report};
 use super::Outcome;
 use crate::{
     connect::{self, Cluster},
-    error::Result,
+    error::{Error, Result},
     output::{self, data},
 };
 
@@ -39,14 +39,16 @@ Checks:
   Bases        no key's base repeats one of its fragments
   Access       no target takes fragments from any namespace
 
-It looks at all namespaces and changes nothing. Only a failure exits 1.
+It looks at all namespaces and changes nothing.
 
 Examples:
   # After an install or an upgrade
   kubectl cmmc check
 
   # What is not in order, for a script
-  kubectl cmmc check -o json | jq '.items[] | select(.result != \"Passed\")'";
+  kubectl cmmc check -o json | jq '.items[] | select(.result != \"Passed\")'
+
+Exit codes: 0 if no check failed, 1 if one did, 2 if none could be completed.";
 
 impl Check {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
@@ -69,6 +71,12 @@ impl Check {
             None => report.page().print()?,
         }
         output::warn(&report.warnings);
+        if report.knows_nothing() {
+            return Err(Error::new(
+                "no check could be completed with your rights",
+                "ask an administrator to run it; `kubectl cmmc status` and `explain` need fewer rights",
+            ));
+        }
         Ok(if report.has_failed() { Outcome::Problems } else { Outcome::Fine })
     }
 }

@@ -93,6 +93,10 @@ impl Report {
         self.result == Level::Failed
     }
 
+    pub fn knows_nothing(&self) -> bool {
+        self.items.iter().all(|item| item.result == Level::Unknown)
+    }
+
     pub fn page(&self) -> Page {
         let words = [
             (Level::Failed, "failed"),

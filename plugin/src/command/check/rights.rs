@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     connect::{Cluster, Failure},
-    error::Result,
+    error::{INSTALL_PAGE, Result},
 };
 
 const AT_ONCE: usize = 4;
@@ -25,6 +25,8 @@ struct Need<'a> {
     verbs: &'a [&'a str],
     /// Empty for all.
     namespace: &'a str,
+    /// The one object that it is needed for.
+    name: Option<&'a str>,
     /// What is lost without it, if merging goes on.
     loss: Option<&'a str>,
 }
@@ -50,7 +52,7 @@ pub async fn check(cluster: &Cluster, deployments: &[Deployment]) -> Result<Vec<
 
 fn needs(deployment: &Deployment) -> Vec<Need<'_>> {
     let need = |group, resource, verbs| Need { group, resource, verbs, ..Need::default() };
-    let in_each = [
+    let mut in_each = vec![
         need("", "configmaps", &["get", "list", "watch", "create", "update", "delete"]),
         need(GROUP, "mergetargets", &["get", "list", "watch", "patch"]),
         need(GROUP, "mergesources", &["get", "list", "watch", "patch"]),
@@ -58,9 +60,15 @@ fn needs(deployment: &Deployment) -> Vec<Need<'_>> {
         need(GROUP, "mergesources/status", &["update"]),
         Need { loss: Some("teams get no Events"), ..need("", "events", &["create", "patch"]) },
     ];
+    in_each.extend(deployment.has_secrets.then_some(need("", "secrets", &["get", "list", "watch", "patch"])));
+    if deployment.has_secrets || deployment.default_account.is_some() {
+        // A role may be narrowed to the default account's name.
+        let name = deployment.default_account.as_deref();
+        in_each.push(Need { name, ..need("", "serviceaccounts", &["impersonate"]) });
+    }
     let mut needs: Vec<_> = match deployment.namespaces.as_slice() {
         [] => in_each.into_iter().chain([need("", "namespaces", &["list", "watch"])]).collect(),
-        some => some.iter().flat_map(|namespace| in_each.map(|need| Need { namespace, ..need })).collect(),
+        some => some.iter().flat_map(|namespace| in_each.iter().map(move |&need| Need { namespace, ..need })).collect(),
     };
     let lease = need("coordination.k8s.io", "leases", &["get", "create", "update"]);
     needs.extend(deployment.elects.then_some(Need { namespace: &deployment.lease_namespace, ..lease }));
@@ -78,7 +86,7 @@ async fn review(cluster: &Cluster, deployment: &Deployment, need: Need<'_>) -> R
             "groups": ["system:serviceaccounts", format!("system:serviceaccounts:{home}"), "system:authenticated"],
             "resourceAttributes": {
                 "group": need.group, "resource": resource, "subresource": subresource, "verb": verb,
-                "namespace": need.namespace, "name": (resource == "leases" && verb != "create").then_some(LEASE),
+                "namespace": need.namespace, "name": (resource == "leases" && verb != "create").then_some(LEASE).or(need.name),
             },
         });
         if !cluster.is_allowed(spec).await? {
@@ -94,5 +102,5 @@ async fn review(cluster: &Cluster, deployment: &Deployment, need: Need<'_>) -> R
         Some(loss) => Warning.note(format!("{lack}, so {loss}")),
         None => Failed.note(lack),
     };
-    Ok(Some(note.remedy("apply this version's roles, which are in deploy/rbac")))
+    Ok(Some(note.remedy(format!("apply this version's roles, as {INSTALL_PAGE} says"))))
 }

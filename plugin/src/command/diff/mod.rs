@@ -87,6 +87,13 @@ struct Item {
 impl Diff {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
         let manifests = self.files.read(&cluster.namespace)?;
+        if !self.files.is_empty() && manifests.items.is_empty() {
+            output::warn(&manifests.warnings);
+            return Err(Error::new(
+                "there is no ConfigMap, Secret, Namespace, MergeTarget or MergeSource in these files",
+                "-R reads the folders within a folder",
+            ));
+        }
         let preview = if self.files.is_empty() {
             let chosen = self.choice.merge_targets(cluster).await?;
             let world =
@@ -178,6 +185,7 @@ impl Diff {
             }
         }
         model.problems.iter_mut().for_each(|finding| manifests.locate(finding));
+        model.problems.extend(manifests.problems.iter().cloned());
         model
     }
 }

@@ -31,6 +31,9 @@ pub struct Answer {
     pub problems: Vec<Finding>,
     pub near_misses: Vec<Finding>,
     pub notes: Vec<String>,
+    /// Whether it rests on the controller's note, which may be about an earlier edit.
+    #[serde(skip)]
+    pub is_recalled: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -93,6 +96,7 @@ impl Answer {
             problems: Vec::new(),
             near_misses: near_miss::findings(world, object, origin),
             notes: Vec::new(),
+            is_recalled: false,
         };
         for (name, plan) in plans {
             for verdict in plan.verdicts.iter().filter(|verdict| verdict.object == id) {
@@ -141,10 +145,11 @@ impl Answer {
             (Verdict::Unrouted, "It is selected, by a MergeSource that leads nowhere.".into())
         } else if has(&[State::Held]) {
             (Verdict::Held, "It waits, because its key is held.".into())
-        } else if has(&[State::Pending]) {
+        } else if let Some(place) = self.places.iter().find(|place| place.state == State::Pending) {
+            let command = format!("kubectl cmmc status {}", place.merge_target);
             (
                 Verdict::Pending,
-                "It is accepted, and not written yet; `kubectl cmmc status` says what the write waits for.".into(),
+                format!("It is accepted, and not written yet; `{command}` says what the write waits for."),
             )
         } else if has(&[State::Merged, State::Shadowed]) {
             (Verdict::Merged, String::new())
@@ -162,12 +167,17 @@ impl Answer {
             (Verdict::Unselected, "No MergeSource selects it.".into())
         };
         (self.verdict, self.message) = (verdict, message);
+        if self.is_recalled {
+            let caveat = "A newer edit may not be judged yet; `kubectl cmmc explain -f FILE` judges a manifest now.";
+            self.message = format!("{} {caveat}", self.message).trim_start().into();
+        }
     }
 
     pub fn write(&self, page: &mut Page) {
         page.gap();
         let subject = Tone::Strong.paint(format_args!("{}/{}", self.namespace, self.name));
-        let verdict = self.verdict.tone().mark(format_args!("{:?}", self.verdict));
+        let when = if self.is_recalled { ", as last seen" } else { "" };
+        let verdict = self.verdict.tone().mark(format_args!("{:?}{when}", self.verdict));
         page.hanging(&Text::default(), &verdict.then(format!(": {} ", self.kind)).then(subject));
         if !self.message.is_empty() {
             page.hanging(&"  ".into(), &Text::from(&self.message));

@@ -69,7 +69,8 @@ fn judge(world: &mut World, names: &[Name], manifests: &Manifests) -> Model {
         }
     }
     let plans = world.settle(names);
-    let mut model = Model { warnings: world.warnings.clone(), ..Model::default() };
+    let mut model =
+        Model { warnings: world.warnings.clone(), problems: manifests.problems.clone(), ..Model::default() };
     let mut seen = BTreeSet::new();
     for id in manifests.objects().map(Object::id).filter(|id| seen.insert(id.clone())) {
         let Some(object) = world.object(&id) else { continue };

@@ -25,8 +25,10 @@ use crate::{
     output::Finding,
 };
 
-pub async fn explain(cluster: &Cluster, typed: &str) -> Result<Model> {
-    let id = parse(typed, &cluster.namespace)?;
+pub async fn explain(cluster: &Cluster, kind: Kind, typed: &str) -> Result<Model> {
+    let name = Name::parse(typed, &cluster.namespace)
+        .map_err(|error| Error::new(error.to_string(), "name a ConfigMap or secret/NAME, or a file with -f"))?;
+    let id = ObjectRef { kind, name };
     let Some(found) = cluster.get(Resource::Objects(id.kind), &id.name).await? else {
         let error = Error::new(
             format!("{} {} does not exist", id.kind, id.name),
@@ -74,16 +76,20 @@ pub async fn explain(cluster: &Cluster, typed: &str) -> Result<Model> {
     Ok(Model { items: vec![answer], problems: Vec::new(), warnings })
 }
 
-fn parse(typed: &str, namespace: &str) -> Result<ObjectRef> {
-    let (first, rest) = typed.split_once('/').unwrap_or_default();
-    let (kind, name) = match first.to_lowercase().as_str() {
-        "configmap" | "configmaps" | "cm" => (Kind::ConfigMap, rest),
-        "secret" | "secrets" => (Kind::Secret, rest),
-        _ => (Kind::ConfigMap, typed),
-    };
-    let name = Name::parse(name, namespace)
-        .map_err(|error| Error::new(error.to_string(), "name a ConfigMap or secret/NAME, or a file with -f"))?;
-    Ok(ObjectRef { kind, name })
+/// The kind and the name in `NAME`, `KIND/NAME` or `KIND NAME`.
+pub fn split<'a>(first: &'a str, second: Option<&'a str>) -> Result<(Kind, &'a str)> {
+    let (kind, name) = second.map(|name| (first, name)).or(first.split_once('/')).unwrap_or_default();
+    let elsewhere = |hint: String| Err(Error::new("`explain` is for a ConfigMap or a Secret", hint));
+    match kind.to_lowercase().as_str() {
+        "configmap" | "configmaps" | "cm" => Ok((Kind::ConfigMap, name)),
+        "secret" | "secrets" => Ok((Kind::Secret, name)),
+        "mergetarget" | "mergetargets" => elsewhere(format!("for a MergeTarget, run `kubectl cmmc status {name}`")),
+        "mergesource" | "mergesources" => {
+            elsewhere("`kubectl cmmc status NAME` shows a MergeTarget with its MergeSources; -A lists the names".into())
+        }
+        _ if second.is_some() => elsewhere("name one object, as NAME, configmap NAME or secret NAME".into()),
+        _ => Ok((Kind::ConfigMap, first)),
+    }
 }
 
 /// Adds a place from the controller's note.
@@ -108,6 +114,7 @@ fn recall(answer: &mut Answer, object: &Object, merge_target: &Name, place: Plac
         bytes: 0,
     };
     answer.add(merge_target, &verdict, object, None);
+    answer.is_recalled = true;
     if verdict.state == State::NoKey && answer.near_misses.is_empty() {
         let (key, id) = (&verdict.source_key, object.id());
         let is_near = |own: &&String| strsim::damerau_levenshtein(&own.to_lowercase(), &key.to_lowercase()) <= 2;

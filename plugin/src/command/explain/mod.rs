@@ -32,6 +32,8 @@ pub struct Explain {
     /// As name, namespace/name, configmap/name or secret/name
     #[arg(required_unless_present = "paths", conflicts_with_all = ["paths", "local"])]
     object: Option<String>,
+    /// The name, if OBJECT is only the kind, as in `configmap roles`
+    name: Option<String>,
     #[command(flatten)]
     files: Files,
     /// Judge by the files alone, and ask no cluster
@@ -58,7 +60,7 @@ Exit codes: 0 if accepted, 1 if unselected or rejected, 2 if it cannot tell.";
 #[derive(Default, Serialize)]
 struct Model {
     items: Vec<Answer>,
-    /// Those of the MergeTargets and MergeSources among the files.
+    /// Those of the MergeTargets and MergeSources among the files, and unknown fields.
     problems: Vec<Finding>,
     warnings: Vec<String>,
 }
@@ -66,7 +68,10 @@ struct Model {
 impl Explain {
     pub async fn run(self, connection: &Connection) -> Result<Outcome> {
         let model = match &self.object {
-            Some(object) => live::explain(&connection.open()?, object).await?,
+            Some(object) => {
+                let (kind, name) = live::split(object, self.name.as_deref())?;
+                live::explain(&connection.open()?, kind, name).await?
+            }
             None => files::explain(connection, &self.files, self.local).await?,
         };
         if let Some(syntax) = self.output {

@@ -72,7 +72,7 @@ impl<'a> Follower<'a> {
                 self.lose(&error);
                 Ok(false)
             }
-            Some(Change::Refused(Resource::MergeTargets, Failure::Forbidden(message))) => {
+            Some(Change::Refused(Resource::MergeTargets, Failure::Forbidden(Error { message, .. }))) => {
                 Err(Error::new(message, "ask for the right to list and watch MergeTargets"))
             }
             Some(Change::Refused(resource, Failure::Forbidden(_))) => {

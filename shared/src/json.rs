@@ -2,14 +2,10 @@
 
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::{Error, Result};
-
 /// Whoever writes an object can give it `managedFields` that the server stores and our types refuse: nested hundreds
 /// deep, or dated at the end of the year 9999. One such object would fail every list, so we then do without that field.
-pub fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {
-    serde_json::from_str(text)
-        .or_else(|_| serde_json::from_str(&without_managed_fields(text)))
-        .map_err(|error| Error::undecodable(&error))
+pub fn decode<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+    serde_json::from_str(text).or_else(|_| serde_json::from_str(&without_managed_fields(text)))
 }
 
 fn without_managed_fields(mut text: &str) -> String {
@@ -33,6 +29,13 @@ fn without_managed_fields(mut text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn managed_fields_that_are_nested_too_deep_are_dropped() {
+        let deep = format!("{}1{}", r#"{"f:a":"#.repeat(300), "}".repeat(300));
+        let read: serde_json::Value = decode(&format!(r#"{{"managedFields":[{deep}],"name":"a"}}"#)).unwrap();
+        assert_eq!(read, serde_json::json!({"managedFields": null, "name": "a"}));
+    }
 
     #[test]
     fn data_that_looks_like_managed_fields_is_left_alone() {
