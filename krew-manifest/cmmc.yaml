@@ -10,4 +10,11 @@ spec:
     cmmc merges the ConfigMap fragments of many teams into one ConfigMap.
     This plugin shows each target's state and the objects that feed it, and
     previews a merge from files, with no cluster.
-  platforms: []
+  platforms:
+  - bin: kubectl-cmmc
+    selector:
+      matchLabels:
+        arch: amd64
+        os: linux
+    sha256: cfd2d6f32f7df9dc9cb1540ce0ad48448a3f016bd2dd9cc1079dc6b141241d10
+    uri: kubectl-cmmc-v0.2.0-linux-amd64.tar.gz
