@@ -14,6 +14,7 @@ use tracing::Level;
 /// Merges the ConfigMap fragments of many teams into the one ConfigMap that a program reads.
 #[derive(Parser, Debug)]
 #[command(name = "cmmc-controller", version)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent flags")]
 pub struct Options {
     /// The kubeconfig file [default: KUBECONFIG, then the pod's account, then ~/.kube/config]
     #[arg(long, value_name = "FILE", value_parser = OsStringValueParser::new().map(PathBuf::from))]
