@@ -5,6 +5,7 @@
 mod bad_input;
 mod corrections;
 mod election;
+mod faults;
 mod fixture;
 mod go_decoder;
 mod install;

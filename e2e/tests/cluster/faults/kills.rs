@@ -1,0 +1,62 @@
+//! A kill before and after each write in turn, from a target's adoption to its release.
+
+use cmmc_e2e::{Fate, Kind, Plane, eventually};
+use serde_json::json;
+
+use super::{history::check, replica::Replica};
+use crate::fixture::Fixture;
+
+const BASE: &str = "- role: base\n";
+
+#[test]
+fn a_kill_before_or_after_any_write_is_harmless() {
+    let plane = Plane::start().unwrap();
+    plane.install().unwrap();
+    let mut replica = Replica::start(&plane, false);
+    for fate in [Fate::Hang, Fate::LoseReply] {
+        let kills = (0..100).take_while(|write| live_a_life(&plane, &mut replica, *write, fate)).count();
+        assert!((10..100).contains(&kills), "{kills} writes met {fate:?}");
+    }
+}
+
+/// Returns whether the life had as many writes, so that the controller was killed.
+fn live_a_life(plane: &Plane, replica: &mut Replica, passing: usize, fate: Fate) -> bool {
+    let fixture = Fixture::on(plane);
+    fixture.config_map(&fixture.platform, "out", &json!({}), &json!({"k": BASE}));
+    let versions = plane.versions(Kind::ConfigMap, &fixture.platform, "out");
+    let (met, mut was_killed) = (replica.count(fate), false);
+    replica.fail_from_write(passing, fate);
+    let mut until = |what: &str, is_done: &dyn Fn() -> bool| {
+        eventually(&format!("{what}, with {fate:?} after {passing} writes"), || {
+            if !was_killed && replica.count(fate) > met {
+                was_killed = true;
+                replica.restart();
+            }
+            anyhow::ensure!(is_done(), "{:?}", fixture.value("k"));
+            Ok(())
+        });
+    };
+    let is = |roles: &str| fixture.value("k") == Some(format!("{BASE}{roles}"));
+    let is_gone = |kind, name| plane.get(kind, &fixture.platform, name).is_none();
+
+    let team = fixture.give("a", "- role: a\n");
+    let is_noted = || !plane.get(Kind::ConfigMap, &team, "part").unwrap()["metadata"]["annotations"].is_null();
+    let output = || plane.get(Kind::MergeSource, &fixture.platform, "all").unwrap()["status"]["output"].clone();
+    fixture.route("all", "k", "k");
+    fixture.apply("MergeTarget", "auth", &json!({"target": "out", "data": {"k": {}}}));
+    until("the first merge", &|| is("- role: a\n") && is_noted() && output() == "- role: a\n");
+    fixture.give("a", "- role: a2\n");
+    until("the edit", &|| is("- role: a2\n") && output() == "- role: a2\n");
+    plane.delete(Kind::MergeTarget, &fixture.platform, "auth");
+    until("the release", &|| is_gone(Kind::MergeTarget, "auth"));
+    plane.delete(Kind::MergeSource, &fixture.platform, "all");
+    until("the clean-up", &|| is_gone(Kind::MergeSource, "all") && !is_noted());
+    // The last write may be the one whose reply was lost.
+    until("the restart", &|| true);
+
+    let target = fixture.target().unwrap();
+    assert_eq!((&target["data"], &target["metadata"]["annotations"]), (&json!({"k": BASE}), &json!(null)));
+    check(versions.all().iter().map(|version| version["data"]["k"].as_str().unwrap()), &["base"]).unwrap();
+    replica.proxy.set_rule(|_| Fate::Pass);
+    was_killed
+}

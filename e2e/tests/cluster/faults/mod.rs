@@ -1,0 +1,222 @@
+//! Faults that lose nothing: seeded random histories, with a proxy between the controller and the API server.
+//!
+//! The histories of one batch run side by side, and meet the same faults. `CMMC_HISTORIES=1000` runs that many, and
+//! `CMMC_SEED` is the first one's seed.
+
+mod history;
+mod kills;
+mod replica;
+
+use std::{env, time::Duration};
+
+use cmmc_e2e::{Fate, Plane, Request, poll};
+use fastrand::Rng;
+use history::History;
+use replica::Replica;
+use serde_json::json;
+
+use crate::fixture::{Fixture, await_resyncs};
+
+/// With their sources, this many fill more than one page of a list.
+const BATCH: u64 = 25;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Fault {
+    KillAt(Fate),
+    LostReplies,
+    Errors,
+    ExpiredWatch,
+    /// The watch of this resource alone goes silent, so that the others run ahead of it.
+    Lagging(&'static str),
+    SilentWatches,
+    StalledList,
+    ServerRestart,
+    PartitionedLeader,
+    Restore,
+}
+
+const FAULTS: [Fault; 12] = [
+    Fault::KillAt(Fate::Hang),
+    Fault::KillAt(Fate::LoseReply),
+    Fault::LostReplies,
+    Fault::Errors,
+    Fault::ExpiredWatch,
+    Fault::Lagging("configmaps"),
+    Fault::Lagging("mergesources"),
+    Fault::SilentWatches,
+    Fault::StalledList,
+    Fault::ServerRestart,
+    Fault::PartitionedLeader,
+    Fault::Restore,
+];
+
+fn setting(name: &str, default: u64) -> u64 {
+    env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
+#[test]
+fn no_version_of_a_target_is_invalid_doubled_or_lacks_an_entry_whatever_fails() {
+    let (first, count) = (setting("CMMC_SEED", 0), setting("CMMC_HISTORIES", BATCH));
+    let plane = Plane::start().unwrap();
+    plane.install().unwrap();
+    let mut batch = Batch {
+        plane: &plane,
+        pulse: Fixture::on(&plane),
+        beats: 0,
+        replicas: Vec::new(),
+        histories: Vec::new(),
+        versions: 0,
+    };
+    batch.pulse.merge(&json!({}));
+    for start in (first..first + count).step_by(BATCH.try_into().unwrap()) {
+        batch.run(start..(start + BATCH).min(first + count));
+        eprintln!("{} histories passed, with {} versions checked", (start + BATCH - first).min(count), batch.versions);
+    }
+}
+
+struct Batch<'a> {
+    plane: &'a Plane,
+    /// A target whose edits show that some replica works.
+    pulse: Fixture<'a>,
+    beats: usize,
+    replicas: Vec<Replica>,
+    histories: Vec<History<'a>>,
+    versions: usize,
+}
+
+impl Batch<'_> {
+    /// Each history takes a step under each fault, in an order that the first seed decides.
+    fn run(&mut self, seeds: std::ops::Range<u64>) {
+        let mut rng = Rng::with_seed(seeds.start);
+        self.replicas = vec![Replica::start(self.plane, false)];
+        self.histories = seeds.map(|seed| History::new(self.plane, seed)).collect();
+        self.histories.iter_mut().for_each(History::begin);
+
+        let mut faults = FAULTS;
+        rng.shuffle(&mut faults);
+        for fault in faults {
+            eprintln!("{fault:?}");
+            self.suffer(fault, rng.fork());
+            self.await_pulse();
+            self.replicas[0].proxy.set_rule(|_| Fate::Pass);
+        }
+
+        self.histories.iter_mut().for_each(History::mend);
+        self.histories.iter().for_each(History::await_model);
+        self.assert_at_rest();
+        self.check_versions();
+        self.histories.drain(..).for_each(History::end);
+        self.replicas.clear();
+    }
+
+    fn step(&mut self) {
+        self.histories.iter_mut().for_each(History::step);
+    }
+
+    fn check_versions(&mut self) {
+        self.versions += self.histories.iter().map(History::check_versions).sum::<usize>();
+    }
+
+    fn suffer(&mut self, fault: Fault, mut rng: Rng) {
+        let is_watch_of =
+            |resource: &'static str| move |request: &Request| request.is_watch && request.path.ends_with(resource);
+        let replica = &mut self.replicas[0];
+        match fault {
+            Fault::KillAt(fate) => {
+                replica.fail_from_write(rng.usize(..self.histories.len()), fate);
+                self.step();
+                self.beat();
+                return self.replicas[0].restart();
+            }
+            Fault::LostReplies => replica.proxy.set_rule(move |request| {
+                if request.is_write() && rng.u8(..3) == 0 { Fate::LoseReply } else { Fate::Pass }
+            }),
+            Fault::Errors => replica.proxy.set_rule(move |request| match rng.u8(..12) {
+                0 if request.is_write() => Fate::Answer(409),
+                1 => Fate::Answer(429),
+                2 => Fate::Answer(500),
+                _ => Fate::Pass,
+            }),
+            Fault::ExpiredWatch => replica.meet(Fate::Answer(410), is_watch_of("configmaps")),
+            Fault::Lagging(resource) => replica.meet(Fate::Silence, is_watch_of(resource)),
+            Fault::SilentWatches => replica.proxy.silence(),
+            Fault::StalledList => {
+                replica.controller.kill();
+                self.step();
+                let (replica, mut pages) = (&mut self.replicas[0], 0);
+                let mut is_second_page = move |request: &Request| {
+                    let is_page = !request.is_watch && request.path == "/api/v1/configmaps";
+                    pages += usize::from(is_page);
+                    is_page && pages == 2
+                };
+                replica.proxy.set_rule(move |request| if is_second_page(request) { Fate::Hang } else { Fate::Pass });
+                return replica.controller.restart().unwrap();
+            }
+            Fault::ServerRestart => return self.restart_server(),
+            Fault::PartitionedLeader => return self.partition_the_leader(),
+            Fault::Restore => {
+                replica.controller.kill();
+                self.histories.iter_mut().for_each(History::restore);
+                self.replicas[0].restart();
+                self.await_pulse();
+                self.histories.iter().for_each(History::apply_merge_source);
+            }
+        }
+        self.step();
+    }
+
+    /// The record of versions cannot follow a restart, so no target is written while it is away.
+    fn restart_server(&mut self) {
+        let is_blocked = |request: &Request| request.is_write() && request.path.ends_with("/out");
+        self.replicas[0]
+            .proxy
+            .set_rule(move |request| if is_blocked(request) { Fate::Answer(503) } else { Fate::Pass });
+        self.step();
+        self.check_versions();
+        self.plane.restart_api_server().unwrap();
+        self.histories.iter_mut().for_each(History::record_anew);
+        self.replicas[0].proxy.set_rule(|_| Fate::Pass);
+    }
+
+    fn partition_the_leader(&mut self) {
+        self.replicas.clear();
+        self.replicas.push(Replica::start(self.plane, true));
+        self.await_pulse();
+        self.replicas.push(Replica::start(self.plane, true));
+        self.step();
+        self.replicas[0].proxy.partition();
+        self.step();
+        self.await_pulse();
+        assert!(!self.replicas[0].controller.wait().unwrap().success(), "the old leader went on");
+        self.replicas.clear();
+        self.replicas.push(Replica::start(self.plane, false));
+    }
+
+    fn beat(&mut self) -> String {
+        self.beats += 1;
+        self.pulse.give("pulse", &self.beats.to_string());
+        self.beats.to_string()
+    }
+
+    fn await_pulse(&mut self) {
+        let beat = Some(self.beat());
+        poll(Duration::from_mins(2), || {
+            (self.pulse.value("k") == beat).then_some(()).ok_or(anyhow::anyhow!("no pulse"))
+        })
+        .unwrap();
+    }
+
+    /// Writes cease, and a fresh plan by the plugin finds nothing to change.
+    fn assert_at_rest(&self) {
+        let replica = &self.replicas[0];
+        let is_quiet = || {
+            let before = replica.writes();
+            (0..2).for_each(|_| await_resyncs(&replica.controller));
+            anyhow::ensure!(replica.writes() == before, "it still writes");
+            Ok(())
+        };
+        poll(Duration::from_mins(2), is_quiet).unwrap();
+        let diff = self.plane.cmmc(&["diff", "-A"]);
+        assert_eq!(diff.code, 0, "{diff}");
+    }
+}

@@ -1,0 +1,62 @@
+//! A controller behind its own proxy.
+
+use cmmc_e2e::{Controller, Fate, Plane, Proxy, Request, eventually_eq};
+
+pub struct Replica {
+    pub controller: Controller,
+    pub proxy: Proxy,
+}
+
+impl Replica {
+    /// Watches are renewed often, so that faults reach them soon.
+    pub fn start(plane: &Plane, elects: bool) -> Self {
+        let proxy = Proxy::start(plane).unwrap();
+        let election = [
+            format!("--leader-elect={elects}"),
+            format!("--leader-election-namespace={}", Controller::NAMESPACE),
+            "--leader-election-lease-duration=7s".into(),
+            "--leader-election-renew-deadline=6s".into(),
+            "--leader-election-retry-period=300ms".into(),
+        ];
+        let builder = Controller::builder(plane).kubeconfig(proxy.kubeconfig()).args(election);
+        Self { controller: builder.args(["--kube-api-timeout=3s", "--resync-interval=2s"]).start().unwrap(), proxy }
+    }
+
+    /// Lets so many writes pass, and gives the next this fate. After that nothing gets through, as if it had died.
+    pub fn fail_from_write(&self, mut passing: usize, fate: Fate) {
+        let mut is_dead = false;
+        self.proxy.set_rule(move |request| {
+            if is_dead {
+                Fate::Hang
+            } else if request.is_write() && passing == 0 {
+                is_dead = true;
+                fate
+            } else {
+                passing -= usize::from(request.is_write());
+                Fate::Pass
+            }
+        });
+    }
+
+    /// Waits until a request that matches has met this fate.
+    pub fn meet(&self, fate: Fate, matches: impl Fn(&Request) -> bool + Send + 'static) {
+        let before = self.count(fate);
+        self.proxy.once(fate, matches);
+        eventually_eq(&format!("a request to meet {fate:?}"), || self.count(fate), before + 1);
+    }
+
+    pub fn count(&self, fate: Fate) -> usize {
+        self.proxy.requests().iter().filter(|(_, met)| *met == fate).count()
+    }
+
+    pub fn writes(&self) -> usize {
+        self.proxy.requests().iter().filter(|(request, _)| request.is_write()).count()
+    }
+
+    /// Kills it, and starts it with no faults.
+    pub fn restart(&mut self) {
+        self.controller.kill();
+        self.proxy.set_rule(|_| Fate::Pass);
+        self.controller.restart().unwrap();
+    }
+}
