@@ -1,5 +1,6 @@
 //! The project's tasks, run as `cargo xtask`.
 
+mod bench;
 mod demo;
 mod dist;
 mod fields;
@@ -14,6 +15,8 @@ enum Task {
     Demo(demo::Demo),
     /// Write the files that are derived from the types
     Generate,
+    /// Measure speed, writes and memory, beside a peer and the API server's own floor
+    Bench(bench::Options),
     /// Build the image, the plugin's archives and the krew manifest
     Dist(dist::Options),
 }
@@ -22,6 +25,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Demo(demo) => demo.run(),
         Task::Generate => generate::run(),
+        Task::Bench(options) => bench::run(&options),
         Task::Dist(options) => dist::run(&options),
     }
 }

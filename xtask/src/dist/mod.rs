@@ -32,6 +32,11 @@ pub struct Options {
     out: Option<PathBuf>,
 }
 
+/// Builds the controller as it is shipped.
+pub fn release_controller() -> Result<PathBuf> {
+    Ok(build::for_host()?.1.join(CONTROLLER))
+}
+
 pub fn run(options: &Options) -> Result<()> {
     let image = image::Name::parse(&options.image)?;
     let builds = match &options.binaries {

@@ -1,0 +1,62 @@
+//! `cargo xtask bench`: the same workloads on our controller and on a peer, beside the API server's own floor.
+
+mod stage;
+mod workloads;
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::Result;
+use workloads::Strategy::{Concat, Yaml};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Also measure this controller, which must take the Go controller's flags and resources
+    #[arg(long, value_name = "BINARY")]
+    peer: Option<PathBuf>,
+    /// Measure this build of ours [default: the release build that `dist` makes]
+    #[arg(long, value_name = "BINARY")]
+    controller: Option<PathBuf>,
+    /// Run only the workloads with this in their name
+    #[arg(long, value_name = "TEXT", default_value = "")]
+    only: String,
+    /// Instead, edit, add and delete sources for so many minutes, and print the memory each minute
+    #[arg(long, value_name = "MINUTES")]
+    churn: Option<u64>,
+}
+
+type Workload = fn(&std::path::Path) -> Result<String>;
+
+/// Each with whether it uses only the Go controller's fields.
+const WORKLOADS: [(&str, bool, Workload); 11] = [
+    ("an edit among 10 sources", true, |binary| workloads::edits(binary, 10, Concat)),
+    ("an edit among 100 sources", true, |binary| workloads::edits(binary, 100, Concat)),
+    ("an edit among 1,000 sources", true, |binary| workloads::edits(binary, 1000, Concat)),
+    ("an edit among 10 sources, Yaml with rules", false, |binary| workloads::edits(binary, 10, Yaml)),
+    ("an edit among 100 sources, Yaml with rules", false, |binary| workloads::edits(binary, 100, Yaml)),
+    ("an edit among 1,000 sources, Yaml with rules", false, |binary| workloads::edits(binary, 1000, Yaml)),
+    ("a newly labelled ConfigMap", true, workloads::labelling),
+    ("70 s at rest with 100 sources", true, workloads::rest),
+    ("10 sources among 5,000 unrelated 20 KB ConfigMaps", true, workloads::crowd),
+    ("first start with 200 targets of 2 sources", true, workloads::first_start),
+    ("a full 1 MiB target of 1,000 sources, Yaml with rules", false, workloads::full_target),
+];
+
+pub fn run(options: &Options) -> Result<()> {
+    let ours = options.controller.clone().map_or_else(crate::dist::release_controller, Ok)?;
+    if let Some(minutes) = options.churn {
+        return workloads::churn(&ours, Duration::from_mins(minutes));
+    }
+    println!("| Workload | Controller | Result |\n|---|---|---|");
+    let contenders = [("ours", Some(&ours)), ("peer", options.peer.as_ref())];
+    for (contender, binary) in contenders.into_iter().filter_map(|(contender, binary)| Some((contender, binary?))) {
+        let is_chosen =
+            |(name, is_go, _): &&(&str, bool, _)| name.contains(&options.only) && (*is_go || contender == "ours");
+        for (name, _, workload) in WORKLOADS.iter().filter(is_chosen) {
+            println!(
+                "| {name} | {contender} | {} |",
+                workload(binary).unwrap_or_else(|error| format!("failed: {error:#}"))
+            );
+        }
+    }
+    Ok(())
+}
