@@ -96,7 +96,9 @@ impl Stage {
 
     /// `selector` is a field selector. The first events are the objects as they are.
     pub fn watch(&self, selector: &str) -> Result<Watch> {
-        let request = Request::get(format!("{CONFIG_MAPS}?watch=true&fieldSelector={selector}")).body(Vec::new())?;
+        // Without a version, the server would need a newer etcd to show that its cache is current.
+        let request = Request::get(format!("{CONFIG_MAPS}?watch=true&resourceVersion=0&fieldSelector={selector}"))
+            .body(Vec::new())?;
         Ok(Watch(Box::pin(self.runtime.block_on(self.client.request_stream(request))?)))
     }
 
