@@ -12,7 +12,7 @@ use std::rc::Rc;
 
 pub(crate) use compare::Likeness;
 pub use emit::{to_json_text, to_yaml_text};
-pub(crate) use parse::first_misleading_tag;
+pub(crate) use parse::{Keys, first_misleading_tag};
 pub use parse::{parse, parse_one, parse_saved};
 pub use scalar::{Meaning, Scalar, Style};
 

@@ -19,40 +19,65 @@ const MAX_EXPANSION: usize = 4 << 20;
 /// What a node counts towards [`MAX_EXPANSION`] besides its text.
 const NODE_COST: usize = 8;
 
+/// How a map's keys are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Keys {
+    /// As Kubernetes reads them: `no` and `false` are one key, and `<<` merges.
+    Decoded,
+    /// Each key is its own text, and `<<` merges.
+    Named,
+    /// Each key is its own text, `<<` too.
+    Verbatim,
+}
+
 /// Reads every document of `text` exactly as it stands.
 pub fn parse(text: &str) -> Result<Vec<Node>, Fault> {
-    Reader::new(text)?.documents()
+    Keys::Decoded.parse(text)
 }
 
 /// Also finds a tag that is in no tree, because a key replaces what `<<` brought in.
 pub fn first_misleading_tag(text: &str) -> Option<Node> {
-    let mut reader = Reader::new(text).ok()?;
+    let mut reader = Reader::new(text, Keys::Decoded).ok()?;
     reader.documents().ok()?;
     reader.misleading
 }
 
 /// Reads a text that a person saved: uniform indentation and a missing last newline change nothing.
 pub fn parse_saved(text: &str) -> Result<Vec<Node>, Fault> {
-    let text = text.trim_start_matches('\u{feff}');
-    let indentation = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
-    let margin = text.lines().filter(|line| !line.trim().is_empty()).map(indentation).min().unwrap_or(0);
-    let mut clean = Cow::Borrowed(text);
-    if margin > 0 {
-        clean = text.split_inclusive('\n').map(|line| &line[margin.min(indentation(line))..]).collect();
-    }
-    if !clean.ends_with('\n') {
-        clean.to_mut().push('\n');
-    }
-    parse(&clean)
+    Keys::Decoded.parse_saved(text)
 }
 
 /// Reads the one document of a value. A consumer would silently stop after the first, so a second is refused.
 pub fn parse_one(text: &str) -> Result<Option<Node>, Fault> {
-    let mut documents = parse(text)?.into_iter();
-    let first = documents.next();
-    match documents.find(|document| !document.is_null()) {
-        Some(second) => Err(syntax(second.line, "a second document starts here, and only the first would be read")),
-        None => Ok(first.filter(|document| !document.is_null())),
+    Keys::Decoded.parse_one(text)
+}
+
+impl Keys {
+    pub fn parse(self, text: &str) -> Result<Vec<Node>, Fault> {
+        Reader::new(text, self)?.documents()
+    }
+
+    pub fn parse_saved(self, text: &str) -> Result<Vec<Node>, Fault> {
+        let text = text.trim_start_matches('\u{feff}');
+        let indentation = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
+        let margin = text.lines().filter(|line| !line.trim().is_empty()).map(indentation).min().unwrap_or(0);
+        let mut clean = Cow::Borrowed(text);
+        if margin > 0 {
+            clean = text.split_inclusive('\n').map(|line| &line[margin.min(indentation(line))..]).collect();
+        }
+        if !clean.ends_with('\n') {
+            clean.to_mut().push('\n');
+        }
+        self.parse(&clean)
+    }
+
+    pub fn parse_one(self, text: &str) -> Result<Option<Node>, Fault> {
+        let mut documents = self.parse(text)?.into_iter();
+        let first = documents.next();
+        match documents.find(|document| !document.is_null()) {
+            Some(second) => Err(syntax(second.line, "a second document starts here, and only the first would be read")),
+            None => Ok(first.filter(|document| !document.is_null())),
+        }
     }
 }
 
@@ -89,6 +114,7 @@ struct Place {
 
 struct Reader<'a> {
     text: &'a str,
+    keys: Keys,
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Measured>,
     expansion: usize,
@@ -96,7 +122,7 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn new(text: &'a str) -> Result<Self, Fault> {
+    fn new(text: &'a str, keys: Keys) -> Result<Self, Fault> {
         let text = text.trim_start_matches('\u{feff}');
         refuse_unprintable(text)?;
         let options = granit_parser::options! {
@@ -105,7 +131,7 @@ impl<'a> Reader<'a> {
             block_scalar_indent_at_least_one: true,
         };
         let parser = Parser::new_from_str_with_options(text, options);
-        Ok(Self { text, parser, anchors: HashMap::new(), expansion: 0, misleading: None })
+        Ok(Self { text, keys, parser, anchors: HashMap::new(), expansion: 0, misleading: None })
     }
 
     fn documents(&mut self) -> Result<Vec<Node>, Fault> {
@@ -233,9 +259,11 @@ impl<'a> Reader<'a> {
             };
             let value = self.child(place)?.ok_or_else(|| syntax(line, "a value is missing"))?;
             (size, height) = (size + key.size + value.size, height.max(value.height));
-            members.add(Member { key: scalar, line, value: value.node })?;
+            members.add(Member { key: scalar, line, value: value.node }, self.keys)?;
         }
-        members.refuse_synonyms()?;
+        if self.keys == Keys::Decoded {
+            members.refuse_synonyms()?;
+        }
         Ok(Measured { node: Node::new(line, Shape::Map(members.list.into())), size, height: height + 1 })
     }
 }
@@ -273,8 +301,8 @@ struct Members {
 }
 
 impl Members {
-    fn add(&mut self, member: Member) -> Result<(), Fault> {
-        if member.key.style == Style::Plain && &*member.key.text == "<<" {
+    fn add(&mut self, member: Member, keys: Keys) -> Result<(), Fault> {
+        if keys != Keys::Verbatim && member.key.style == Style::Plain && &*member.key.text == "<<" {
             return self.inherit(&member);
         }
         match self.positions.get(&member.key.text) {
