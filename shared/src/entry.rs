@@ -11,8 +11,10 @@ use crate::{
 /// The smallest thing that has an owner: a part, a line, a list item or a value in a map.
 #[derive(Clone, Debug)]
 pub struct Entry {
-    /// What it means. Entries with one digest are the same entry.
+    /// What it means.
     pub digest: Digest,
+    /// How many equal entries its owner has before it. Entries with one digest and one number are the same entry.
+    pub copy: u32,
     /// What stays the same when it is changed in place.
     pub slot: Digest,
     /// Where it starts in its own text.
@@ -106,7 +108,7 @@ pub struct Claim {
 
 impl Entry {
     pub fn new(digest: Digest, line: u32, body: Body) -> Self {
-        Self { digest, slot: digest, line, latent: false, body }
+        Self { digest, copy: 0, slot: digest, line, latent: false, body }
     }
 
     pub fn claims(&self) -> impl Iterator<Item = Claim> {
@@ -168,6 +170,11 @@ impl Entry {
         }
     }
 
+    /// Whether a second one means something: a line, or an item that no identity tells apart.
+    pub fn can_repeat(&self) -> bool {
+        matches!(self.body, Body::Line(_) | Body::Leaf { role: Role::Item { has_identity: false }, .. })
+    }
+
     pub fn is_vacancy(&self) -> bool {
         matches!(self.body, Body::Leaf { role: Role::Vacancy, .. })
     }
@@ -175,6 +182,15 @@ impl Entry {
     /// A blank line, which a base keeps and which means nothing.
     pub fn is_blank(&self) -> bool {
         matches!(&self.body, Body::Line(line) if line.trim().is_empty())
+    }
+
+    /// Whether it has no content: white space, `null`, `[]` or `{}`.
+    pub fn says_nothing(&self) -> bool {
+        match &self.body {
+            Body::Part(text) => text.trim().is_empty(),
+            Body::Whole(value) => value.bytes().trim_ascii().is_empty(),
+            _ => self.is_blank() || self.is_vacancy(),
+        }
     }
 
     /// The fewest bytes in which this can be written.
@@ -185,6 +201,33 @@ impl Entry {
             Body::Line(line) => line.len(),
             Body::Leaf { node, .. } => node.weight(),
         }
+    }
+}
+
+/// Whether two owners' entries, or one's at two times, differ.
+pub fn differ(a: &[Entry], b: &[Entry]) -> bool {
+    !a.iter().map(|entry| entry.digest).eq(b.iter().map(|entry| entry.digest))
+}
+
+/// How many copies of each entry there are.
+#[derive(Default)]
+pub struct Tally(HashMap<Digest, u32>);
+
+impl Tally {
+    pub fn of<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Self {
+        let mut tally = Self::default();
+        entries.into_iter().for_each(|entry| _ = tally.add(entry.digest));
+        tally
+    }
+
+    pub fn get(&self, digest: Digest) -> u32 {
+        self.0.get(&digest).copied().unwrap_or(0)
+    }
+
+    /// Returns how many there were before.
+    pub fn add(&mut self, digest: Digest) -> u32 {
+        let count = self.0.entry(digest).or_default();
+        std::mem::replace(count, *count + 1)
     }
 }
 

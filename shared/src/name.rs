@@ -128,9 +128,45 @@ pub fn distance(a: &str, b: &str) -> usize {
     strsim::damerau_levenshtein(&a.to_lowercase(), &b.to_lowercase())
 }
 
+/// Whether two names differ, and by no more than their case and a slip or two.
+pub fn is_near(a: &str, b: &str) -> bool {
+    let longer = a.len().max(b.len());
+    let slips = (longer / 3).clamp(1, 2).min(longer.saturating_sub(1));
+    a != b && longer <= 253 && a.len().abs_diff(b.len()) <= slips && distance(a, b) <= slips
+}
+
+/// The keys that match `pattern`, and for which `typed` could be a slip. In a pattern, only its two ends are mended.
+pub(crate) fn intended<'a>(pattern: &'a str, typed: &'a str) -> impl Iterator<Item = String> + 'a {
+    let ends = pattern.split_once('*').zip(pattern.rsplit_once('*')).map(|((head, _), (_, tail))| (head, tail));
+    let about = |length: usize| length.saturating_sub(2)..=length + 2;
+    let mended = ends.into_iter().flat_map(move |(head, tail)| {
+        let cuts = about(head.len()).flat_map(move |front| about(tail.len()).map(move |back| (front, back)));
+        cuts.filter_map(move |(front, back)| {
+            Some(format!("{head}{}{tail}", typed.get(front..typed.len().checked_sub(back)?)?))
+        })
+    });
+    let exact = ends.is_none().then(|| pattern.to_owned());
+    exact.into_iter().chain(mended).filter(move |key| is_near(key, typed) && matches(pattern, key))
+}
+
+/// Whether a plan that takes `pattern` needs to see `key`: it matches, or may be a slip for one that does.
+pub fn concerns(pattern: &str, key: &str) -> bool {
+    matches(pattern, key) || intended(pattern, key).next().is_some()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_name_is_near_another_by_case_or_a_slip_or_two() {
+        for (a, b) in [("mapRoles", "maproles"), ("mapRoles", "map_role"), ("job", "jobs"), ("k", "K"), ("k", "kk")] {
+            assert!(is_near(a, b), "{a} {b}");
+        }
+        for (a, b) in [("mapRoles", "mapRoles"), ("mapRoles", "mapUsers"), ("job", "jam"), ("k", "j")] {
+            assert!(!is_near(a, b), "{a} {b}");
+        }
+    }
 
     #[test]
     fn a_name_takes_the_default_namespace_unless_it_has_one() {

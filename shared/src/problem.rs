@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Why a fragment is rejected or a key is held.
+/// Why a fragment is rejected, a key is held, or a warning is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Reason {
     Syntax,
@@ -27,6 +27,16 @@ pub enum Reason {
     NoMergeSource,
     /// An input is not known.
     Incomplete,
+    /// A warning: something is given twice.
+    Repeated,
+    /// A warning: a value is written in another spelling, which may not be what was meant.
+    Respelled,
+    /// A warning: two parts share a line.
+    Joined,
+    /// A warning: an entry is in the base too, so removing it here does not remove it from the target.
+    Foreign,
+    /// A warning: a setting or a key does nothing.
+    NoEffect,
 }
 
 impl Reason {
@@ -53,6 +63,11 @@ impl Reason {
             Self::MinSources => "add the missing sources, or lower minSources",
             Self::NoMergeSource => "apply the key's MergeSource; one that selects nothing removes the old entries",
             Self::Incomplete => "give the reader access to what the message names",
+            Self::Repeated => "remove one of the copies",
+            Self::Respelled => "put the value in quotes, or write it as JSON does",
+            Self::Joined => "end the text with a newline, or set the key's separator",
+            Self::Foreign => "have the target's owner remove the base's copy",
+            Self::NoEffect => "correct or remove what the message names",
         }
     }
 }
@@ -94,13 +109,15 @@ impl fmt::Display for State {
     }
 }
 
-/// One thing that is wrong with a text.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+/// One thing that is wrong with a text, or that its author should know.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{}{detail}", line.map(|line| format!("line {line}: ")).unwrap_or_default())]
 pub struct Fault {
     pub reason: Reason,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<u32>,
     /// Short and printable, since it goes into statuses, annotations and Events.
+    #[serde(rename = "message")]
     pub detail: String,
 }
 
@@ -129,6 +146,22 @@ impl Fault {
             _ => self,
         }
     }
+}
+
+/// Keeps the first fault of each reason, and says how many more there were, so that one text has few warnings.
+pub(crate) fn first_of_each(faults: Vec<Fault>) -> Vec<Fault> {
+    let mut firsts: Vec<(Fault, usize)> = Vec::new();
+    for fault in faults {
+        match firsts.iter_mut().find(|(first, _)| first.reason == fault.reason) {
+            Some((_, more)) => *more += 1,
+            None => firsts.push((fault, 0)),
+        }
+    }
+    let counted = |(fault, more): (Fault, usize)| match more {
+        0 => fault,
+        _ => Fault { detail: format!("{} (and {more} more like it)", fault.detail), ..fault },
+    };
+    firsts.into_iter().map(counted).collect()
 }
 
 /// Cuts `text` to about `limit` bytes.

@@ -34,7 +34,7 @@ enum Extent {
 impl Bodies {
     /// A source's body at exactly this version, with every key that matches `pattern`.
     pub fn source(&mut self, account: Option<&Name>, id: &ObjectRef, version: &str, pattern: &str) -> Option<Body> {
-        let covers = |extent: &Extent| matches!(extent, Extent::Without(keys) if !keys.iter().any(|key| name::matches(pattern, key)));
+        let covers = |extent: &Extent| matches!(extent, Extent::Without(keys) if !keys.iter().any(|key| name::concerns(pattern, key)));
         self.find(id, |it| it.account.as_ref() == account && *it.version == *version && covers(&it.extent))
     }
 

@@ -238,6 +238,6 @@ impl State {
     fn keep_source(&mut self, account: Option<&Name>, reader: &Arc<MergeSource>, object: Object) -> Body {
         let patterns: Vec<_> =
             self.catalog.merge_sources.values().chain([reader]).map(|source| &source.spec.source.data).collect();
-        self.bodies.put_source(account, object, |key| patterns.iter().any(|pattern| name::matches(pattern, key)))
+        self.bodies.put_source(account, object, |key| patterns.iter().any(|pattern| name::concerns(pattern, key)))
     }
 }

@@ -183,10 +183,14 @@ impl Queues {
         }
     }
 
-    /// A cycle can be broken far from the MergeTargets that report it.
+    /// A cycle can be broken, and a key that looked retyped be routed, far from the MergeTargets that report it.
     fn add_cyclic(&self, catalog: &Catalog) {
         let is_cyclic = |merge_target: &MergeTarget| {
-            merge_target.status.iter().flat_map(|it| &it.problems).any(|it| it.reason == Reason::Cycle)
+            merge_target
+                .status
+                .iter()
+                .flat_map(|it| &it.problems)
+                .any(|it| matches!(it.reason, Reason::Cycle | Reason::UnknownKey))
         };
         catalog
             .merge_targets

@@ -77,6 +77,7 @@ impl Reconciler {
                     state: State::Pending,
                     reason: None,
                     message: source_fault(&catalog, source).map(|fault| fault.message),
+                    warnings: Vec::new(),
                 }),
             }
         }

@@ -10,7 +10,7 @@ use cmmc_shared::{
     name::Name,
     object::Object,
     plan::{Verdict, broken_settings},
-    problem::Reason,
+    problem::{Fault, Reason},
     select::{Body, Catalog, Feed, Head, Member},
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -34,45 +34,57 @@ pub struct Change {
     old_object: Value,
 }
 
+/// What there is to say about a change. Only an objection refuses it.
+#[derive(Default)]
+pub struct Opinion {
+    pub objections: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
 impl Change {
     pub fn name(&self) -> Name {
         Name::new(&self.namespace, &self.name)
     }
 
-    pub async fn objections(&self, cache: &Cache, client: &Client) -> Result<Vec<String>> {
+    pub async fn opinion(&self, cache: &Cache, client: &Client) -> Result<Opinion> {
         match self.object["kind"].as_str() {
-            _ if !self.object["metadata"]["deletionTimestamp"].is_null() => Ok(Vec::new()),
+            _ if !self.object["metadata"]["deletionTimestamp"].is_null() => Ok(Opinion::default()),
             Some("MergeTarget") => self.to_merge_target().await,
             Some("ConfigMap" | "Secret") => self.to_source(cache, client).await,
-            _ => Ok(Vec::new()),
+            _ => Ok(Opinion::default()),
         }
     }
 
     /// Only the keys that change are judged, so that a broken MergeTarget can still be suspended or mended bit by bit.
-    async fn to_merge_target(&self) -> Result<Vec<String>> {
+    async fn to_merge_target(&self) -> Result<Opinion> {
         let [mut new, old] = [&self.object, &self.old_object].map(|it| MergeTarget::decode(ObjectMeta::default(), it));
         new.spec.data.retain(|key, settings| old.spec.data.get(key) != Some(settings));
         planning::aside(move || {
-            broken_settings(&new).iter().map(|(key, fault)| format!("{key}: {}: {fault}", fault.reason)).collect()
+            let broken = broken_settings(&new).into_iter();
+            let objections = broken.map(|(key, fault)| format!("{key}: {}: {fault}", fault.reason)).collect();
+            Opinion { objections, warnings: Vec::new() }
         })
         .await
     }
 
-    async fn to_source(&self, cache: &Cache, client: &Client) -> Result<Vec<String>> {
-        let Ok(new) = Object::deserialize(&self.object).map(Arc::new) else { return Ok(Vec::new()) };
+    async fn to_source(&self, cache: &Cache, client: &Client) -> Result<Opinion> {
+        let Ok(new) = Object::deserialize(&self.object).map(Arc::new) else { return Ok(Opinion::default()) };
         let old = Object::deserialize(&self.old_object).ok();
         if old.as_ref().is_some_and(|old| old.data == new.data && old.metadata.labels == new.metadata.labels) {
-            return Ok(Vec::new());
+            return Ok(Opinion::default());
         }
-        let mut objections = Vec::new();
+        let mut all = Opinion::default();
         for route in fed_by(cache, client, &new).await? {
-            if !judge(cache, client, &route, old.as_ref(), &new).await?.is_empty() {
+            let mut opinion = judge(cache, client, &route, old.as_ref(), &new).await?;
+            if !opinion.objections.is_empty() {
                 // The write just before this one, which may have made way for it, must have been seen.
                 cache.catch_up(client, &route.merge_target).await?;
-                objections.extend(judge(cache, client, &route, old.as_ref(), &new).await?);
+                opinion = judge(cache, client, &route, old.as_ref(), &new).await?;
             }
+            all.objections.extend(opinion.objections);
+            all.warnings.extend(opinion.warnings);
         }
-        Ok(objections)
+        Ok(all)
     }
 }
 
@@ -123,8 +135,8 @@ async fn judge(
     route: &Route,
     old: Option<&Object>,
     new: &Arc<Object>,
-) -> Result<Vec<String>> {
-    let Some(mut snapshot) = cache.snapshot(client, &route.merge_target).await? else { return Ok(Vec::new()) };
+) -> Result<Opinion> {
+    let Some(mut snapshot) = cache.snapshot(client, &route.merge_target).await? else { return Ok(Opinion::default()) };
     let (id, fresh) = (new.id(), feeds_of(&cache.catalog(), new));
     for feed in &mut snapshot.feeds {
         let name = feed.merge_source.name();
@@ -137,16 +149,22 @@ async fn judge(
         }
     }
     let fed_before = old.map(|old| feeds_of(&cache.catalog(), old)).unwrap_or_default();
+    let tell = |verdict: &Verdict, fault: &Fault| {
+        format!("MergeTarget {}: {}: {}: {fault}", route.merge_target, verdict.key, fault.reason)
+    };
     let objection = |verdict: &Verdict| {
-        let value = new.data.get(&verdict.source_key).filter(|value| !value.bytes().trim_ascii().is_empty())?;
+        // A verdict on a key that is gone is about one that was retyped.
+        let value = new.data.get(&verdict.source_key);
+        let revokes = value.is_some_and(|value| value.bytes().trim_ascii().is_empty());
         let was_given = fed_before.iter().any(|feed| feed.merge_source.name() == verdict.merge_source)
-            && old.is_some_and(|old| old.data.get(&verdict.source_key) == Some(value));
-        let fault = verdict
-            .fault
-            .as_ref()
-            .filter(|fault| !was_given && !matches!(fault.reason, Reason::Forbidden | Reason::Incomplete))?;
-        Some(format!("MergeTarget {}: {}: {}: {fault}", route.merge_target, verdict.key, fault.reason))
+            && old.is_some_and(|old| old.data.get(&verdict.source_key) == value);
+        let is_own = |fault: &&Fault| !matches!(fault.reason, Reason::Forbidden | Reason::Incomplete);
+        verdict.fault.as_ref().filter(|fault| !revokes && !was_given && is_own(fault)).map(|it| tell(verdict, it))
     };
     let (_, plan) = planning::plan(snapshot).await?;
-    Ok(plan.verdicts.iter().filter(|verdict| verdict.object == id).filter_map(objection).collect())
+    let verdicts = plan.verdicts.iter().filter(|verdict| verdict.object == id);
+    Ok(Opinion {
+        objections: verdicts.clone().filter_map(objection).collect(),
+        warnings: verdicts.flat_map(|verdict| verdict.warnings.iter().map(|it| tell(verdict, it))).collect(),
+    })
 }

@@ -15,6 +15,7 @@ pub use tls::Certificate;
 use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
 use tracing::{debug, info};
 
+use self::judge::Opinion;
 use crate::{
     cache::Cache,
     client::Client,
@@ -69,16 +70,17 @@ impl Webhook {
         };
         let (uid, name, this) = (change.uid.clone(), change.name(), self.clone());
         // A plan cannot be stopped, so it keeps its place until it ends.
-        let judging = tokio::spawn(async move { (change.objections(&this.cache, &this.client).await, place).0 });
-        let objections = match timeout(DEADLINE, judging).await {
-            Ok(Ok(Ok(objections))) => objections,
+        let judging = tokio::spawn(async move { (change.opinion(&this.cache, &this.client).await, place).0 });
+        let Opinion { objections, mut warnings } = match timeout(DEADLINE, judging).await {
+            Ok(Ok(Ok(opinion))) => opinion,
             Ok(Ok(Err(error))) => {
                 debug!(%error, "allowed a change that could not be judged");
-                Vec::new()
+                Opinion::default()
             }
-            _ => Vec::new(),
+            _ => Opinion::default(),
         };
-        let mut response = json!({"uid": uid, "allowed": objections.is_empty()});
+        warnings.truncate(5);
+        let mut response = json!({"uid": uid, "allowed": objections.is_empty(), "warnings": warnings});
         if !objections.is_empty() {
             let message = objections[..objections.len().min(5)].join("; ");
             info!(object = %name, "refused a change: {message}");

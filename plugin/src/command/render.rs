@@ -115,6 +115,7 @@ fn tell(manifests: &Manifests, world: &World, plans: &BTreeMap<Name, Plan>) -> O
     for (name, plan) in plans {
         findings.extend(world.findings(name, plan));
         warnings.extend(world.caveat(name));
+        warnings.extend(output::warnings_of(name, &plan.all_warnings()));
         if let Some(block @ (Block::Absent | Block::Suspended)) = &plan.block {
             warnings.push(format!("MergeTarget {name} writes nothing: {block}"));
         }

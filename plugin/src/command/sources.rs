@@ -116,6 +116,7 @@ impl Sources {
         let name = merge_target.name();
         let mut plan = world.plan(merge_target);
         let findings = if load::is_complete(&plan) {
+            model.warnings.extend(output::warnings_of(&name, &plan.all_warnings()));
             world.findings(&name, &plan)
         } else {
             model.warnings.push(format!("the states for {name} are those that the controller last recorded"));

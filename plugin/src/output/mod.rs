@@ -11,6 +11,7 @@ pub mod value;
 
 use std::io::{self, Write};
 
+use cmmc_shared::{api::Problem, name::Name};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 pub use page::Page;
 pub use problem::{Finding, Position};
@@ -75,6 +76,15 @@ pub fn warn(warnings: &[String]) {
         page.hanging(&Tone::Warn.paint("warning:").then(" "), &warning.into());
     }
     page.eprint();
+}
+
+/// A plan's warnings, each on a line that names the object and the key.
+pub fn warnings_of(merge_target: &Name, warnings: &[Problem]) -> Vec<String> {
+    let tell = |Problem { key, source, reason, message, .. }: &Problem| {
+        let subject = source.clone().unwrap_or_else(|| format!("MergeTarget {merge_target}"));
+        format!("{subject}, key {key}: {reason}: {message}")
+    };
+    warnings.iter().map(tell).collect()
 }
 
 /// kubectl's words for an empty table. `namespace` is None for all of them.

@@ -24,8 +24,7 @@ struct Entrant<'a> {
     source: &'a Source<'a>,
     /// Why it is out before any conflict.
     barred: Option<Fault>,
-    /// What it gives, less what the base shadows.
-    entries: Vec<&'a Entry>,
+    entries: &'a [Entry],
     /// Its claims to slots that it holds: first those with an unchanged value, then those with a new one.
     reserves: [Vec<Claim>; 2],
     kept: OnceCell<Rc<[Entry]>>,
@@ -38,12 +37,12 @@ struct Seating {
 }
 
 impl<'a> Entrant<'a> {
-    fn new(terms: &'a Terms<'a>, source: &'a Source<'a>) -> Self {
-        let entries: Vec<_> = terms.frame.ours(source.given.as_deref().unwrap_or_default()).collect();
+    fn new(source: &'a Source<'a>) -> Self {
+        let entries = source.given.as_deref().unwrap_or_default();
         let mut reserves = [Vec::new(), Vec::new()];
         if entries.first().is_some_and(|entry| entry.claims().next().is_some()) {
             let marked: HashSet<_> = source.marks.iter().map(|mark| mark.digest).collect();
-            let still_given = entries.iter().copied().filter(|entry| marked.contains(&entry.digest));
+            let still_given = entries.iter().filter(|entry| marked.contains(&entry.digest));
             let mut held: HashMap<_, _> = source.marks.iter().map(|mark| (mark.slot(), None)).collect();
             held.extend(
                 source
@@ -53,7 +52,7 @@ impl<'a> Entrant<'a> {
                     .flat_map(Entry::claims)
                     .map(|claim| (claim.slot, Some(claim.value))),
             );
-            for claim in entries.iter().flat_map(|entry| entry.claims()) {
+            for claim in entries.iter().flat_map(Entry::claims) {
                 if let Some(value) = held.remove(&claim.slot) {
                     reserves[usize::from(value != Some(claim.value))].push(claim);
                 }
@@ -74,7 +73,7 @@ impl<'a> Entrant<'a> {
 
 impl<'a> Contest<'a> {
     pub fn new(terms: &'a Terms<'a>, sources: &'a [Source<'a>]) -> Self {
-        Self { terms, entrants: sources.iter().map(|source| Entrant::new(terms, source)).collect() }
+        Self { terms, entrants: sources.iter().map(Entrant::new).collect() }
     }
 
     pub fn bar(&mut self, blame: Blame) {
@@ -185,7 +184,7 @@ impl<'a> Contest<'a> {
         let mut table = self.terms.frame.table.clone();
         for losers in [false, true] {
             for (index, standing) in standings.iter().enumerate().filter(|(index, _)| lost[*index] == losers) {
-                self.terms.frame.ours(&standing.entries).for_each(|entry| table.add(entry, Giver::Source(index)));
+                standing.entries.iter().for_each(|entry| table.add(entry, Giver::Source(index)));
             }
         }
         for (index, standing) in standings.iter_mut().enumerate().filter(|(index, _)| lost[*index]) {

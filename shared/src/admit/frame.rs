@@ -1,13 +1,11 @@
 //! What stands around the fragments in a key, and the order in which everything is written.
 
-use std::collections::HashSet;
-
+use super::ends::{End, Ends};
 use crate::{
-    digest::Digest,
-    entry::{Entry, Table},
+    entry::{Entry, Table, Tally},
     object::Value,
     problem::{Fault, Reason},
-    strategy::{Container, Cut, Position, Split, says},
+    strategy::{self, Container, Cut, Position, Split, says},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,97 +14,115 @@ pub enum Giver {
     Init,
     Source(usize),
     Footer,
+    /// The base's last entries, where they stand for the footer.
+    Ending,
 }
 
 pub struct Frame<'a> {
     pub cut: &'a Cut,
     pub base: &'a [Entry],
-    pub init: Vec<Entry>,
-    pub footer: Vec<Entry>,
+    /// What is written before the fragments, and what after them.
+    before: Vec<(Entry, Giver)>,
+    after: Vec<(Entry, Giver)>,
     /// The slots of the base, `init` and `footer`.
     pub table: Table<Giver>,
     /// The entries of `init` and `footer` that lost to the base or to each other.
     pub overruled: Vec<Fault>,
+    /// The entries of `init` and `footer` for which the base stands.
+    pub shadowed: Vec<(&'a Entry, Giver)>,
     /// The live value, if it can be read under this cut.
     pub live: Option<(&'a Value, Split)>,
     /// The base as it was written, which is better than any text that we could make for it.
     pub base_text: Option<&'a Value>,
     pub container: Option<Container>,
-    /// The entries that were there before any owner of ours gave them.
-    shadows: HashSet<Digest>,
 }
 
 impl<'a> Frame<'a> {
-    /// `ours` are the entries of ours in the live value.
-    pub fn new<'e>(
-        cut: &'a Cut,
-        base: &'a [Entry],
-        init: &Split,
-        footer: &Split,
-        ours: impl Iterator<Item = &'e Entry>,
-    ) -> Self {
-        let mut shadows: HashSet<_> = base.iter().filter(|_| cut.unites()).map(|entry| entry.digest).collect();
-        if !shadows.is_empty() {
-            ours.for_each(|entry| _ = shadows.remove(&entry.digest));
-        }
-        let mut table = Table::new();
-        base.iter().for_each(|entry| table.add(entry, Giver::Base));
-        let mut overruled = Vec::new();
-        let mut claim = |split: &Split, giver, field| {
-            let mut entries = split.entries.clone();
-            entries.retain(|entry| {
-                let Some((claim, held)) = table.clash(entry).filter(|_| !shadows.contains(&entry.digest)) else {
-                    table.add(entry, giver);
-                    return true;
-                };
-                let detail = entry.describe_conflict(claim, held.value, held.holder.describe());
-                overruled.push(Fault::new(Reason::Conflict, detail).at(entry.line).about(Reason::Conflict, field));
-                false
-            });
-            entries
+    pub fn new(cut: &'a Cut, base: &'a [Entry], init: End<'a>, footer: End<'a>) -> Self {
+        let in_base = Tally::of(base.iter().filter(|_| cut.unites()));
+        let mut ends = Ends::find(base, &in_base, init, footer);
+        let mut frame = Self {
+            cut,
+            base,
+            before: Vec::new(),
+            after: Vec::new(),
+            table: Table::new(),
+            overruled: Vec::new(),
+            shadowed: Vec::new(),
+            live: None,
+            base_text: None,
+            container: None,
         };
-        let container = init.container.or(footer.container);
-        let (init, footer) = (claim(init, Giver::Init, "init"), claim(footer, Giver::Footer, "footer"));
-        Self { cut, base, init, footer, table, overruled, live: None, base_text: None, container, shadows }
+        let moved = ends.moved();
+        for (index, entry) in base.iter().enumerate() {
+            frame.table.add(entry, Giver::Base);
+            let stays = if moved.contains(&index) { strategy::empty_list_of(entry) } else { Some(entry.clone()) };
+            frame.before.extend(stays.map(|entry| (entry, Giver::Base)));
+        }
+        for (entry, is_shadowed) in init.given.iter().zip(ends.init) {
+            let written = frame.claim(entry, Giver::Init, is_shadowed);
+            frame.before.extend(written);
+        }
+        for (entry, is_shadowed) in footer.given.iter().zip(ends.footer) {
+            let written = frame.claim(entry, Giver::Footer, is_shadowed);
+            frame.after.extend(written);
+            if let Some(ending) = entry.sequence().and_then(|list| ends.endings.get_mut(&list))
+                && ending.front().is_some_and(|next| base[*next].digest == entry.digest)
+            {
+                let blanks = ending.iter().skip(1).take_while(|next| base[**next].is_blank()).count();
+                frame.after.extend(ending.drain(..=blanks).map(|index| (base[index].clone(), Giver::Ending)));
+            }
+        }
+        frame
     }
 
-    pub fn is_shadowed(&self, entry: &Entry) -> bool {
-        self.shadows.contains(&entry.digest)
+    /// The entry as it is written, unless the base has it or something else is in its place.
+    fn claim(&mut self, entry: &'a Entry, giver: Giver, is_shadowed: bool) -> Option<(Entry, Giver)> {
+        if is_shadowed {
+            self.shadowed.push((entry, giver));
+            return None;
+        }
+        if let Some((claim, held)) = self.table.clash(entry) {
+            let detail = entry.describe_conflict(claim, held.value, held.holder.describe());
+            let fault = Fault::new(Reason::Conflict, detail).at(entry.line);
+            self.overruled.push(fault.about(Reason::Conflict, giver.field()));
+            return None;
+        }
+        self.table.add(entry, giver);
+        Some((entry.clone(), giver))
     }
 
-    /// Those of `entries` that we would own.
-    pub fn ours<'e>(&self, entries: &'e [Entry]) -> impl Iterator<Item = &'e Entry> {
-        entries.iter().filter(|entry| !self.is_shadowed(entry))
-    }
-
-    pub fn differ(&self, a: &[Entry], b: &[Entry]) -> bool {
-        !self.ours(a).map(|entry| entry.digest).eq(self.ours(b).map(|entry| entry.digest))
+    /// The entries that are written for the base, `init`, `footer` or the base's ending.
+    pub fn of(&self, giver: Giver) -> impl Iterator<Item = &Entry> {
+        self.before.iter().chain(&self.after).filter(move |(_, own)| *own == giver).map(|(entry, _)| entry)
     }
 
     /// Every entry to write, in order. `fragments` has the entries of each source.
     pub fn lay_out<'e>(&'e self, fragments: impl IntoIterator<Item = &'e [Entry]>) -> Vec<(&'e Entry, Giver)> {
         let unites = self.cut.unites();
-        let mut written: HashSet<_> = self.footer.iter().filter(|_| unites).map(|entry| entry.digest).collect();
-        // The base's own copy of a footer entry moves to the end too.
-        let (twins, base): (Vec<_>, Vec<_>) = self.base.iter().partition(|entry| written.contains(&entry.digest));
-        let mut placed: Vec<_> = base.into_iter().map(|entry| (entry, Giver::Base)).collect();
-
-        let fragments = fragments.into_iter().enumerate().map(|(index, entries)| (entries, Giver::Source(index)));
-        for (entries, giver) in std::iter::once((self.init.as_slice(), Giver::Init)).chain(fragments) {
-            placed.extend(
-                self.ours(entries).filter(|entry| !unites || written.insert(entry.digest)).map(|entry| (entry, giver)),
-            );
+        // A fragment's copy of a footer entry must not pull it forward.
+        let mut written = Tally::of(self.of(Giver::Footer));
+        let mut placed = Vec::with_capacity(self.before.len());
+        for (entry, giver) in &self.before {
+            if *giver == Giver::Base || written.add(entry.digest) == 0 || entry.can_repeat() || !unites {
+                placed.push((entry, *giver));
+            }
         }
-        for entry in &self.footer {
-            let twins = twins.iter().copied().filter(|twin| twin.digest == entry.digest);
-            placed.extend(twins.chain(self.ours(std::slice::from_ref(entry))).map(|entry| (entry, Giver::Footer)));
+        for (index, entries) in fragments.into_iter().enumerate() {
+            for entry in entries {
+                if !unites || entry.copy >= written.get(entry.digest) {
+                    written.add(entry.digest);
+                    placed.push((entry, Giver::Source(index)));
+                }
+            }
         }
+        placed.extend(self.after.iter().map(|(entry, giver)| (entry, *giver)));
         placed
     }
 
     /// The value for a layout: the live one if that already says it.
     pub fn value(&self, placed: &[(&Entry, Giver)]) -> Value {
-        let only_base = placed.iter().all(|(_, giver)| *giver == Giver::Base);
+        let only_base = placed.iter().all(|(_, giver)| giver.is_base());
         if let Some((live, _)) = self.live.as_ref().filter(|(live, split)| {
             let wanted = placed.iter().map(|(entry, giver)| (*entry, giver.position()));
             says(&split.entries, wanted) && (only_base || self.is_own_syntax(live))
@@ -126,12 +142,27 @@ impl<'a> Frame<'a> {
 }
 
 impl Giver {
+    pub fn is_base(self) -> bool {
+        matches!(self, Self::Base | Self::Ending)
+    }
+
+    /// Who gave an entry.
     pub fn describe(self) -> &'static str {
         match self {
-            Self::Base => "another writer",
+            Self::Base | Self::Ending => "another writer",
             Self::Init => "the MergeTarget's init",
             Self::Source(_) => "another source",
             Self::Footer => "the MergeTarget's footer",
+        }
+    }
+
+    /// The text that an entry is in.
+    pub fn field(self) -> &'static str {
+        match self {
+            Self::Base | Self::Ending => "the base",
+            Self::Init => "init",
+            Self::Source(_) => "a fragment",
+            Self::Footer => "footer",
         }
     }
 
@@ -139,7 +170,7 @@ impl Giver {
         match self {
             Self::Base => Position::AmongBase,
             Self::Init | Self::Source(_) => Position::AmongOurs,
-            Self::Footer => Position::Last,
+            Self::Footer | Self::Ending => Position::Last,
         }
     }
 }

@@ -4,18 +4,22 @@
 //! next round starts without it. Every step is linear in the entries, and every loop has a cap.
 
 mod conflict;
+mod ends;
 mod frame;
 mod schema;
+mod shadow;
 mod size;
 
 use std::rc::Rc;
 
+pub use ends::End;
 pub use frame::{Frame, Giver};
+pub use shadow::Share;
 pub use size::Room;
 
 use crate::{
     check::Schema,
-    entry::Entry,
+    entry::{Entry, differ},
     ledger::Mark,
     problem::{Fault, Reason},
 };
@@ -27,7 +31,7 @@ const MAX_ROUNDS: usize = 16;
 pub struct Source<'a> {
     /// How messages name it.
     pub name: &'a dyn std::fmt::Display,
-    /// Its entries, if it has passed the checks on a fragment alone.
+    /// The entries that it would own, if it has passed the checks on a fragment alone.
     pub given: Result<Rc<[Entry]>, Fault>,
     /// Its entries in the live value.
     pub last: Rc<[Entry]>,
@@ -71,12 +75,12 @@ pub fn admit(terms: &Terms<'_>, mut sources: Vec<Source<'_>>) -> Admission {
     for _ in 0..MAX_ROUNDS / 2 {
         let pairs = || sources.iter().zip(&admission.standings);
         let contested = pairs().any(|(source, standing)| source.given.is_ok() && standing.fault.is_some());
-        let moved = pairs().any(|(source, standing)| terms.frame.differ(&source.last, &standing.entries));
+        let moved = pairs().any(|(source, standing)| differ(&source.last, &standing.entries));
         if admission.failure.is_some() || !contested || !moved {
             break;
         }
         for (source, standing) in sources.iter_mut().zip(&admission.standings) {
-            (source.last, source.marks) = (terms.frame.ours(&standing.entries).cloned().collect(), &[]);
+            (source.last, source.marks) = (standing.entries.clone(), &[]);
         }
         admission = pass(terms, &sources);
     }

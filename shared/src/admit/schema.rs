@@ -12,7 +12,7 @@ use super::{Blame, Frame, Giver, Source, Standing, Terms};
 use crate::{
     check::Schema,
     digest::Digest,
-    entry::Entry,
+    entry::{Entry, differ},
     problem::{Fault, Reason},
 };
 
@@ -52,7 +52,7 @@ pub fn judge(
     let first = findings.first()?;
     let subject = first.sole.filter(|giver| !matches!(giver, Giver::Source(_)));
     let failure = match subject {
-        Some(Giver::Base) => first.fault.about(first.fault.reason, "the base"),
+        Some(giver) if giver.is_base() => first.fault.about(first.fault.reason, "the base"),
         Some(giver) => first.fault.about(first.fault.reason, giver.describe()),
         None => Fault { line: None, ..first.fault.clone() }.about(first.fault.reason, "the merged value"),
     };
@@ -63,7 +63,7 @@ pub fn judge(
     for (index, standing) in standings.iter().enumerate().filter(|(_, it)| it.fault.is_none() && !it.entries.is_empty())
     {
         let before = sources[index].last.clone();
-        if judge.frame.differ(&before, &standing.entries) {
+        if differ(&before, &standing.entries) {
             baseline[index] = before;
             changed.push(index);
         }
@@ -107,8 +107,7 @@ impl Judge<'_> {
     /// The fragments that do not parse by themselves. In the joined text, an open bracket fails in someone else's lines.
     fn unparsable(&self, changed: &[usize]) -> Vec<Blame> {
         let frame = self.frame;
-        let is_small = [frame.base, &frame.init, &frame.footer].into_iter().flatten().map(Entry::weight).sum::<usize>()
-            <= SMALL_FRAME;
+        let is_small = frame.lay_out([]).iter().map(|(entry, _)| entry.weight()).sum::<usize>() <= SMALL_FRAME;
         let fault = |entries: &[Entry]| {
             let alone = frame.cut.document(&entries.iter().collect::<Vec<_>>());
             let fault = alone.root.as_ref().err()?;

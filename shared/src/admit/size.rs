@@ -44,7 +44,7 @@ pub fn judge(terms: &Terms<'_>, sources: &[Source<'_>], standings: &[Standing]) 
     let frame = terms.frame;
     let measure = |fragments: &[Rc<[Entry]>]| Room {
         value: frame.value(&frame.lay_out(fragments.iter().map(|entries| &**entries))).len(),
-        ledger: fragments.iter().map(|entries| ledger::cost(frame.ours(entries).map(Mark::of))).sum(),
+        ledger: fragments.iter().map(|entries| ledger::cost(entries.iter().map(Mark::of))).sum(),
     };
     let mut fragments: Vec<_> = standings.iter().map(|standing| standing.entries.clone()).collect();
     let whole = measure(&fragments);
@@ -54,8 +54,8 @@ pub fn judge(terms: &Terms<'_>, sources: &[Source<'_>], standings: &[Standing]) 
 
     let gap = if let Cut::Concat { separator } = frame.cut { separator.as_ref().map_or(1, String::len) } else { 0 };
     let alone = |entries: &[Entry]| Room {
-        value: frame.ours(entries).next().map_or(0, |_| frame.cut.join(frame.ours(entries), None).len() + gap),
-        ledger: ledger::cost(frame.ours(entries).map(Mark::of)),
+        value: entries.first().map_or(0, |_| frame.cut.join(entries, None).len() + gap),
+        ledger: ledger::cost(entries.iter().map(Mark::of)),
     };
     let mut growers = Vec::new();
     for (index, standing) in standings.iter().enumerate().filter(|(_, standing)| standing.fault.is_none()) {

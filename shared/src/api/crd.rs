@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{MergeSource, MergeTarget, annotation};
 
 /// Raised with every change to a schema. A controller never replaces CRDs of a higher revision.
-pub const CRD_REVISION: u32 = 1;
+pub const CRD_REVISION: u32 = 2;
 
 /// The CRDs of MergeSource and MergeTarget, in that order.
 pub fn crds() -> [Value; 2] {

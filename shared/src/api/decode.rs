@@ -23,12 +23,12 @@ impl MergeTarget {
         });
         // Problems are only a report, but the rest of a status holds each key's base, and must not be taken for lost.
         let mut status = body["status"].clone();
-        let problems = status.as_object_mut().and_then(|status| status.remove("problems")).unwrap_or_default();
+        let [problems, warnings] = ["problems", "warnings"].map(|field| {
+            let report = status.as_object_mut().and_then(|status| status.remove(field));
+            serde_json::from_value(report.unwrap_or_default()).unwrap_or_default()
+        });
         let status = match serde_json::from_value::<Option<MergeTargetStatus>>(status) {
-            Ok(status) => status.map(|status| MergeTargetStatus {
-                problems: serde_json::from_value(problems).unwrap_or_default(),
-                ..status
-            }),
+            Ok(status) => status.map(|status| MergeTargetStatus { problems, warnings, ..status }),
             Err(error) => {
                 spec.undecodable = Some(format!("status: {error}"));
                 None

@@ -228,8 +228,8 @@ pub struct Rule {
     /// What to tell the fragment's author when the rule is false.
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
-    /// A JSON pointer to a list or map. The rule then runs with each member as self and its index or name as key, and
-    /// a failure cites its line.
+    /// A JSON pointer to a list or map, in which * stands for any one key or index. The rule then runs with each
+    /// member as self and its index or name as key, and a failure cites its line.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(regex(pattern = "^(/.*)?$"))]
     pub each: Option<String>,

@@ -31,6 +31,12 @@ pub struct MergeTargetStatus {
     /// How many problems there are.
     #[serde(skip_serializing_if = "is_default")]
     pub problem_count: u32,
+    /// The first 100 warnings: what is merged otherwise than its author may expect. They do not make it Degraded.
+    #[serde(skip_serializing_if = "is_default")]
+    pub warnings: Vec<Problem>,
+    /// How many warnings there are.
+    #[serde(skip_serializing_if = "is_default")]
+    pub warning_count: u32,
     /// Ready, cmmc/Validation, Available, Progressing, Degraded and Upgradeable; Stalled while a person must act.
     #[serde(skip_serializing_if = "is_default")]
     pub conditions: Vec<Condition>,
@@ -79,7 +85,7 @@ impl fmt::Display for KeyState {
     }
 }
 
-/// A rejected fragment, or the cause of a held key.
+/// A rejected fragment, the cause of a held key, or a warning.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Problem {
     /// The key of the target.

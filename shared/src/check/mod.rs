@@ -1,5 +1,6 @@
 //! The checks that a MergeTarget sets on each fragment alone.
 
+pub mod idle;
 mod rule;
 mod schema;
 mod tag;

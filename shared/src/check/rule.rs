@@ -134,22 +134,34 @@ impl<'a> Program<'a> {
         let Some(pointer) = &self.rule.each else {
             return Ok(vec![Instance { line: None, key: Value::Null, node: subject }]);
         };
+        let follow =
+            |found: Vec<&'n Node>, step: &String| found.into_iter().flat_map(|it| children(it, step)).collect();
         let instance = |line, key, node| Instance { line: Some(line), key, node };
-        let found = pointer_steps(pointer).iter().try_fold(subject, |node, step| Some(node.child(step)?.1));
-        let Some(collection) = found.filter(|node| !node.is_null()) else { return Ok(Vec::new()) };
-        match &collection.shape {
-            Shape::List(items) => {
-                Ok(items.iter().zip(0..).map(|(item, index)| instance(item.line, Value::Int(index), item)).collect())
-            }
-            Shape::Map(members) => Ok(members
-                .iter()
-                .map(|each| instance(each.line, (&*each.key.as_json_key()).into(), &each.value))
-                .collect()),
-            Shape::Scalar(_) => {
-                Err(Fault::new(Reason::Rule, format_args!("expected a list or a map at {pointer:?}"))
-                    .at(collection.line))
+        let mut instances = Vec::new();
+        for collection in pointer_steps(pointer).iter().fold(vec![subject], follow) {
+            match &collection.shape {
+                Shape::List(items) => instances
+                    .extend(items.iter().zip(0..).map(|(item, index)| instance(item.line, Value::Int(index), item))),
+                Shape::Map(members) => instances.extend(
+                    members.iter().map(|each| instance(each.line, (&*each.key.as_json_key()).into(), &each.value)),
+                ),
+                Shape::Scalar(_) if collection.is_null() => {}
+                Shape::Scalar(_) => {
+                    let detail = format_args!("expected a list or a map at {pointer:?}");
+                    return Err(Fault::new(Reason::Rule, detail).at(collection.line));
+                }
             }
         }
+        Ok(instances)
+    }
+}
+
+/// Where one step of an `each` leads. A `*` is every member of a map, or every item of a list.
+pub fn children<'n>(node: &'n Node, step: &str) -> Vec<&'n Node> {
+    match &node.shape {
+        Shape::Map(members) if step == "*" => members.iter().map(|member| &member.value).collect(),
+        Shape::List(items) if step == "*" => items.iter().collect(),
+        _ => node.child(step).map(|(_, child)| child).into_iter().collect(),
     }
 }
 

@@ -16,6 +16,9 @@ pub(crate) use parse::{Keys, first_misleading_tag};
 pub use parse::{parse, parse_one, parse_saved};
 pub use scalar::{Meaning, Scalar, Style};
 
+/// Marks a JSON number that no float holds, which YAML would take for a string. No text can have this tag.
+pub(crate) const HUGE_NUMBER: &str = "huge";
+
 #[derive(Clone, Debug)]
 pub struct Node {
     /// Where the node starts in its own text, from 1.
@@ -54,12 +57,13 @@ impl Node {
         Some(match self.tag.as_deref() {
             None => scalar.meaning(),
             Some("!!int" | "!!float" | "!!bool" | "!!null") => Meaning::of_plain(&scalar.text),
+            Some(HUGE_NUMBER) => Meaning::Float(if scalar.text.starts_with('-') { f64::MIN } else { f64::MAX }),
             Some(_) => Meaning::String,
         })
     }
 
     /// Whether this has a standard tag that makes a decoder fail, or read something else than [`Self::to_json`] gives.
-    fn has_misleading_tag(&self) -> bool {
+    pub(crate) fn has_misleading_tag(&self) -> bool {
         let Some(tag) = self.tag.as_deref() else { return false };
         match (tag, self.meaning(), &self.shape) {
             ("!!bool", _, Shape::Scalar(scalar)) => {

@@ -4,6 +4,7 @@
 //! encoding and base64. It has digests and lengths, never content or UIDs. Any change to these types, to [`Cut`] or
 //! to how a digest is computed needs a new version.
 
+mod copies;
 mod guess;
 mod parts;
 mod recover;
@@ -28,6 +29,9 @@ use crate::{
 };
 
 const VERSION: &str = "1";
+/// A record's `shadowed` is stored under its key's name and this. No key has such a name, so every reader of the
+/// format leaves it alone.
+const SHADOWED: &str = "/shadowed";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ledger {
@@ -44,12 +48,15 @@ pub struct Ledger {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
     pub cut: Cut,
-    /// Under `Keep` the live value is the record of the base, so only its vacancies are listed, which can yield.
+    /// Under `Keep` the live value is the record of the base. Only its vacancies are listed, which can yield, and
+    /// its entries that follow ours.
     pub keeps_foreign: bool,
     /// Whether we created the key.
     pub created: bool,
     /// In merge order.
     pub holdings: Vec<Holding>,
+    /// The entries of the base that each source gives too, or once gave.
+    pub shadowed: Vec<Holding>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -98,7 +105,9 @@ impl Record {
     /// At most how much longer the annotation is for this record of `key`.
     pub fn cost(&self, key: &str) -> usize {
         let head = key.len() + postcard::to_stdvec(&self.cut).map_or(0, |cut| cut.len()) + 10;
-        (head * 4).div_ceil(3) + self.holdings.iter().map(|holding| cost(holding.marks.iter().copied())).sum::<usize>()
+        let heads = head + if self.shadowed.is_empty() { 0 } else { key.len() + SHADOWED.len() + 10 };
+        let holdings = self.holdings.iter().chain(&self.shadowed);
+        (heads * 4).div_ceil(3) + holdings.map(|holding| cost(holding.marks.iter().copied())).sum::<usize>()
     }
 }
 
@@ -114,6 +123,10 @@ impl Mark {
     pub fn of(entry: &Entry) -> Self {
         let length = if let Body::Part(text) = &entry.body { text.len() } else { 0 };
         Self { digest: entry.digest, slot: Some(entry.slot).filter(|slot| *slot != entry.digest), length }
+    }
+
+    pub fn bare(digest: Digest) -> Self {
+        Self { digest, slot: None, length: 0 }
     }
 
     pub fn slot(&self) -> Digest {
@@ -160,7 +173,7 @@ impl Ledger {
 
     pub fn encode(&self) -> String {
         let mut cuts = Vec::new();
-        let mut wire = |record: &Record| {
+        let mut wire = |record: &Record, holdings: &[Holding]| {
             let cut = cuts.iter().position(|cut| *cut == record.cut).unwrap_or_else(|| {
                 cuts.push(record.cut.clone());
                 cuts.len() - 1
@@ -169,10 +182,15 @@ impl Ledger {
                 cut,
                 keeps_foreign: record.keeps_foreign,
                 created: record.created,
-                holdings: record.holdings.clone(),
+                holdings: holdings.to_vec(),
             }
         };
-        let keys = self.keys.iter().map(|(key, record)| (key.clone(), record.as_ref().map(&mut wire))).collect();
+        let mut keys = Vec::new();
+        for (key, record) in &self.keys {
+            keys.push((key.clone(), record.as_ref().map(|record| wire(record, &record.holdings))));
+            let shadowing = record.as_ref().filter(|record| !record.shadowed.is_empty());
+            keys.extend(shadowing.map(|record| (format!("{key}{SHADOWED}"), Some(wire(record, &record.shadowed)))));
+        }
         let wire = Wire {
             created: self.created,
             labels: self.labels.clone(),
@@ -197,18 +215,21 @@ impl Ledger {
         }
         let bytes = BASE64_STANDARD_NO_PAD.decode(body).ok().filter(|_| version == VERSION).ok_or_else(damaged)?;
         let Ok((wire, [])) = postcard::take_from_bytes::<Wire>(&bytes) else { return Err(damaged()) };
-        if wire.keys.len() > 2 * crate::object::MAX_KEYS {
+        if wire.keys.len() > 4 * crate::object::MAX_KEYS {
             return Err(damaged());
         }
-        let record = |WireRecord { cut, keeps_foreign, created, holdings }| {
-            Ok(Record { cut: wire.cuts.get(cut).ok_or_else(damaged)?.clone(), keeps_foreign, created, holdings })
-        };
-        let keys = wire.keys.into_iter().map(|(key, wire)| Ok((key, wire.map(record).transpose()?)));
-        Ok(Self {
-            keys: keys.collect::<Result<_, Fault>>()?,
-            created: wire.created,
-            labels: wire.labels,
-            annotations: wire.annotations,
-        })
+        let mut keys = BTreeMap::<_, Option<Record>>::new();
+        for (key, stored) in wire.keys {
+            let record = |WireRecord { cut, keeps_foreign, created, holdings }| {
+                let cut = wire.cuts.get(cut).ok_or_else(damaged)?.clone();
+                Ok(Record { cut, keeps_foreign, created, holdings, shadowed: Vec::new() })
+            };
+            let record = stored.map(record).transpose()?;
+            match key.strip_suffix(SHADOWED).map(|key| keys.get_mut(key).and_then(Option::as_mut)) {
+                None => drop(keys.insert(key, record)),
+                Some(own) => own.into_iter().zip(record).for_each(|(own, record)| own.shadowed = record.holdings),
+            }
+        }
+        Ok(Self { keys, created: wire.created, labels: wire.labels, annotations: wire.annotations })
     }
 }

@@ -1,11 +1,11 @@
 //! Takes a live value apart again, into the base and each owner's entries.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 
-use super::{Holding, Owner, Record, Recovered, marks, parts};
+use super::{Holding, Owner, Record, Recovered, copies, marks, parts};
 use crate::{
     digest::Digest,
-    entry::{Body, Entry},
+    entry::{Body, Entry, Tally},
     object::Value,
     problem::Fault,
     strategy::Cut,
@@ -30,20 +30,10 @@ enum Found {
 
 /// With `by_slot`, an entry that stands where a missing one of ours stood is ours too.
 pub(super) fn take_away(live: Vec<Entry>, holdings: &[Holding], by_slot: bool) -> Recovered {
-    let mut copies: HashMap<Digest, VecDeque<usize>> = HashMap::new();
-    for (index, entry) in live.iter().enumerate() {
-        copies.entry(entry.digest).or_default().push_back(index);
-    }
     let mut recovered = Recovered::default();
     let mut found = vec![Found::Nobody; live.len()];
-    let mut shared: HashMap<Digest, Option<usize>> = HashMap::new();
     let mut missing: HashMap<Digest, Vec<Owner>> = HashMap::new();
-    for (owner, mark) in marks(holdings) {
-        // The base is written first, so its copy is the first and ours the last.
-        let index = match owner {
-            Owner::Base => copies.get_mut(&mark.digest).and_then(VecDeque::pop_front),
-            _ => *shared.entry(mark.digest).or_insert_with(|| copies.get_mut(&mark.digest)?.pop_back()),
-        };
+    for ((owner, mark), index) in marks(holdings).zip(copies::locate(&live, holdings)) {
         match (index, owner) {
             (Some(index), Owner::Base) => found[index] = Found::Base,
             (Some(index), _) => {
@@ -58,6 +48,11 @@ pub(super) fn take_away(live: Vec<Entry>, holdings: &[Holding], by_slot: bool) -
                 }
             }
         }
+    }
+
+    for entries in recovered.ours.values_mut().filter(|entries| entries.len() > 1) {
+        let mut tally = Tally::default();
+        entries.iter_mut().for_each(|entry| entry.copy = tally.add(entry.digest));
     }
 
     for (entry, found) in live.into_iter().zip(found) {

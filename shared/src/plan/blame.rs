@@ -49,7 +49,8 @@ pub fn blame(snapshot: &Snapshot, only: Option<&str>) -> Result<Vec<Blame>, Faul
     let merge_target = &snapshot.merge_target;
     let ledger = Ledger::of(live)?;
     let status = merge_target.status.as_ref().filter(|_| merge_target.status_target().is_none_or(|it| it == live.id()));
-    let (stored, routes) = (Stored { snapshot, status, ledger: ledger.as_ref() }, Routes::of(snapshot));
+    let (stored, routes) =
+        (Stored { snapshot, status, ledger: ledger.as_ref() }, Routes::of(snapshot, ledger.as_ref()));
     let blame = |(key, value): (&String, &Value)| {
         let (past, settings) = (stored.past(key), merge_target.settings(key).map(|(_, settings)| settings));
         let is_managed = settings.is_some() || past.record().is_some();
@@ -74,13 +75,13 @@ fn lines(
     let cut = record.map(|record| record.cut.clone()).or(settings.map(Cut::of));
     let Some(cut) = cut.filter(|_| past.may_be_ours()) else { return Ok(vec![vec![Author::Base]; text.len()]) };
 
-    let read = |value: &Value| cut.read(value).map(|split| split.entries).unwrap_or_default();
+    let read = |value: &Value| cut.read_fragment(value).map(|split| split.entries).unwrap_or_default();
     let fragments = routes.keys.get(key).into_iter().flatten();
     let given: Vec<_> = fragments.map(|each| (each, each.value.as_ref().map(read).unwrap_or_default())).collect();
     let recovered = if let Some(record) = record {
         ledger::recover(record, value, &[])?
     } else {
-        let own = |text: Option<&str>| read(&text.unwrap_or_default().into());
+        let own = |text: Option<&str>| cut.read(&text.unwrap_or_default().into()).unwrap_or_default().entries;
         let base = own(past.status.and_then(KeyStatus::base));
         let (init, footer) = (own(settings.map(|it| &*it.init)), own(settings.map(|it| &*it.footer)));
         let own = [(Owner::Base, &*base), (Owner::Init, &*init), (Owner::Footer, &*footer)];
@@ -109,14 +110,14 @@ fn lines(
         ours.get(&owner).into_iter().flatten().for_each(|entry| credit(entry, &|_| author.clone()));
     }
     for (fragment, entries) in &given {
-        let own_lines: HashMap<_, _> = entries.iter().map(|entry| (entry.digest, entry.line)).collect();
+        let own_lines: HashMap<_, _> = entries.iter().map(|entry| ((entry.digest, entry.copy), entry.line)).collect();
         for entry in ours.get(&fragment.owner).into_iter().flatten() {
-            let first = own_lines.get(&entry.digest);
+            let first = own_lines.get(&(entry.digest, entry.copy));
             // A tree is written in our own layout, so only an entry's start is known in the fragment.
             let keeps_layout = !matches!(entry.body, Body::Leaf { .. });
             credit(entry, &|offset| Author::Source {
                 object: fragment.member.id.clone(),
-                key: fragment.source_key.to_owned(),
+                key: fragment.source_key.to_string(),
                 line: first.filter(|_| keeps_layout || offset == 0).map(|first| first + offset),
                 is_current: first.is_some(),
             });

@@ -7,7 +7,7 @@ use crate::{
     api::KeySettings,
     check::{self, Checks, Refusal, Schema},
     entry::Entry,
-    problem::{Fault, Reason},
+    problem::{Fault, Reason, first_of_each},
     strategy::{Container, Cut, Split},
 };
 
@@ -25,6 +25,7 @@ pub struct Reading {
     pub entries: Rc<[Entry]>,
     pub container: Option<Container>,
     pub fault: Option<Fault>,
+    pub warnings: Vec<Fault>,
 }
 
 impl<'a> Compiled<'a> {
@@ -63,7 +64,7 @@ impl<'a> Compiled<'a> {
     pub fn read(&self, fragment: &Fragment<'_>) -> Reading {
         let split = fragment.value.clone().and_then(|value| {
             let too_large = if self.exempts(fragment) { Ok(()) } else { self.checks.judge_size(value.len()) };
-            match (self.cut.read(&value), too_large) {
+            match (self.cut.read_fragment(&value), too_large) {
                 // Comments alone are an empty fragment, however long.
                 (Ok(split), _) if split.entries.is_empty() => Ok(split),
                 (split, too_large) => too_large.and(split),
@@ -77,7 +78,12 @@ impl<'a> Compiled<'a> {
             Err(fault) => (Split::default(), Some(fault)),
         };
         let fault = fault.map(|fault| if fragment.is_withheld { fault.withheld() } else { fault });
-        Reading { entries: split.entries.into(), container: split.container, fault }
+        Reading {
+            entries: split.entries.into(),
+            container: split.container,
+            fault,
+            warnings: first_of_each(split.warnings),
+        }
     }
 
     /// Whether no check says no to the entries that a rejected source would keep.
@@ -94,7 +100,7 @@ impl<'a> Compiled<'a> {
         let member = fragment.member;
         let origin = check::Origin {
             object: &member.id.name,
-            key: fragment.source_key,
+            key: &fragment.source_key,
             namespace_labels: member.namespace_labels.as_ref(),
         };
         if self.exempts(fragment) { Ok(()) } else { self.checks.judge(&self.cut, entries, &origin) }

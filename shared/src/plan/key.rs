@@ -12,16 +12,18 @@ use super::{
     outcome::{NextListing, Outcome, holders},
     release,
     route::Fragment,
+    warn::{self, Leftovers, Warnings},
 };
 use crate::{
-    admit::{Admission, Frame, Giver, Room, Source, Standing, Terms, admit},
+    admit::{Admission, End, Frame, Giver, Room, Share, Source, Standing, Terms, admit},
     api::{ForeignEntries, KeySettings, KeyState, KeyStatus, OnInvalid, Strategy, YES},
+    check::idle,
     count::count,
-    entry::Entry,
+    entry::{Entry, Tally, differ},
     ledger::{Holding, Owner, Record},
     object::Value,
-    problem::{Fault, Reason, State},
-    strategy::{Cut, Split, says},
+    problem::{Fault, Reason, State, first_of_each},
+    strategy::{Cut, says},
 };
 
 pub struct Key<'a> {
@@ -40,6 +42,7 @@ struct Run<'a> {
     compiled: &'a Compiled<'a>,
     readings: &'a [Reading],
     origin: &'a Origin<'a>,
+    shares: Vec<Share>,
     base_text: Value,
 }
 
@@ -52,7 +55,8 @@ impl Key<'_> {
                 .iter()
                 .zip(faults)
                 .map(|(fragment, fault)| fragment.verdict(self.name, State::Held, fault));
-            Outcome::held(&self.past, None, verdicts.collect(), vec![self.past.told(fault)])
+            let givers = self.fragments.iter().map(|fragment| fragment.member.id.clone()).collect();
+            Outcome { givers, ..Outcome::held(&self.past, None, verdicts.collect(), vec![self.past.told(fault)]) }
         };
         let blameless = || vec![None; self.fragments.len()];
         let compiled = match self.compiled {
@@ -73,11 +77,29 @@ impl Key<'_> {
             &own.into_iter().chain(fragments).collect::<Vec<_>>(),
         ) {
             Ok(origin) => {
-                let base_text = self.past.base_text(&compiled.cut, &origin, &compiled.footer.entries);
-                Run { key: self, compiled, readings: &readings, origin: &origin, base_text }.merge(room, hold)
+                let base_text = self.past.base_text(&compiled.cut, &origin);
+                let in_base = Tally::of(origin.base.iter().filter(|_| compiled.cut.unites()));
+                let share = |(it, reading): (&Fragment<'_>, &Reading)| {
+                    Share::of(&reading.entries, &in_base, origin.of(it.owner))
+                };
+                let shares = self.fragments.iter().zip(&readings).map(share).collect();
+                let run = Run { key: self, compiled, readings: &readings, origin: &origin, shares, base_text };
+                let outcome = run.merge(room, hold);
+                let gives = |(verdict, reading): &(&Verdict, &Reading)| match verdict.state {
+                    State::Rejected => false,
+                    State::Stale => true,
+                    _ => !reading.entries.iter().all(Entry::says_nothing),
+                };
+                let givers = outcome.verdicts.iter().zip(&readings).filter(gives);
+                Outcome { givers: givers.map(|(verdict, _)| verdict.object.clone()).collect(), ..outcome }
             }
             Err(fault) => held(readings.into_iter().map(|reading| reading.fault).collect(), fault),
         }
+    }
+
+    /// Its item of `spec.data`.
+    pub fn item(&self) -> &str {
+        self.pattern.unwrap_or(self.name)
     }
 
     fn keeps_foreign(&self) -> bool {
@@ -96,7 +118,10 @@ impl Run<'_> {
         let frame = self.frame();
         let fixed = Room { value: 0, ledger: self.record(&frame, &[]).cost(key.name) };
         let keeps = key.settings.on_invalid() != OnInvalid::Drop;
-        let may_keep = |index: usize, entries: &[Entry]| keeps && compiled.may_keep(&key.fragments[index], entries);
+        let may_keep = |index: usize, entries: &[Entry]| {
+            let fragment = &key.fragments[index];
+            (keeps || fragment.is_retyped()) && compiled.may_keep(fragment, entries)
+        };
         let terms =
             Terms { frame: &frame, schema: compiled.schema.as_ref(), room: room.minus(fixed), may_keep: &may_keep };
         let Admission { standings, failure } = admit(&terms, self.sources());
@@ -104,13 +129,16 @@ impl Run<'_> {
         let placed = frame.lay_out(standings.iter().map(|standing| &*standing.entries));
         let value = frame.value(&placed);
         let changes = key.past.live != Some(&value);
-        let mut verdicts = (0..standings.len())
-            .map(|index| self.verdict(index, &standings[index], &frame, changes))
-            .collect::<Vec<_>>();
+        let mut verdicts: Vec<_> =
+            standings.iter().enumerate().map(|(index, standing)| self.verdict(index, standing, changes)).collect();
         let mut faults: Vec<_> = frame.overruled.iter().map(|fault| key.past.told(fault.clone())).collect();
+        let sources = (0..standings.len()).map(|at| (&key.fragments[at], &self.readings[at], &self.shares[at]));
+        let leftovers = Leftovers::find(&compiled.cut, origin, sources, !key.past.is_withheld);
+        let warnings = self.warn(&frame, &placed, &value, leftovers.warnings, &mut verdicts);
 
         let is_rejected = standings.iter().any(|standing| standing.fault.is_some());
-        let waits = is_rejected && key.settings.on_invalid() == OnInvalid::Hold;
+        let stops = |(it, standing): (&Fragment<'_>, &Standing)| standing.fault.is_some() && !it.is_retyped();
+        let waits = key.settings.on_invalid() == OnInvalid::Hold && key.fragments.iter().zip(&standings).any(stops);
         let is_gone = origin.adopted && key.past.live.is_none();
         let hold = hold
             .or_else(|| failure.map(|fault| key.past.told(fault)))
@@ -118,13 +146,19 @@ impl Run<'_> {
             .or_else(|| changes.then(|| self.unsoundness(&value, &placed))?);
         if hold.is_some() || (waits && !is_gone) {
             faults.extend(hold);
-            return Outcome::held(&key.past, Some(self.status()), verdicts, faults);
+            return Outcome { warnings, ..Outcome::held(&key.past, Some(self.status()), verdicts, faults) };
         }
-        if key.pattern.is_some() && standings.iter().all(|standing| standing.entries.is_empty()) {
+        let gives = |(it, share): (&Standing, &Share)| {
+            !it.entries.is_empty() || (it.fault.is_none() && !share.shadowed.is_empty())
+        };
+        if key.pattern.is_some() && !standings.iter().zip(&self.shares).any(gives) {
             return Outcome { verdicts, ..release::to_base(&key.past, &compiled.cut, origin) };
         }
 
-        let record = self.record(&frame, &standings);
+        let mut record = Record { shadowed: leftovers.shadowed, ..self.record(&frame, &standings) };
+        if record.cost(key.name) > room.ledger {
+            record.shadowed.clear();
+        }
         let mut report = self.report(&record, &value, &verdicts, is_rejected || !faults.is_empty());
         if waits {
             // The key is put back without the rejected fragments, and held from then on.
@@ -132,7 +166,49 @@ impl Run<'_> {
             report.status.sources = Some(holders(&record));
             verdicts.iter_mut().for_each(Verdict::hold);
         }
-        Outcome { value: Some(value), listing: NextListing::Recorded(record), report: Some(report), verdicts, faults }
+        let listing = NextListing::Recorded(record);
+        Outcome { value: Some(value), listing, report: Some(report), verdicts, faults, warnings, givers: Vec::new() }
+    }
+
+    /// Gives each accepted fragment's verdict its warnings, and returns those for the MergeTarget's owner.
+    fn warn(
+        &self,
+        frame: &Frame<'_>,
+        placed: &[(&Entry, Giver)],
+        value: &Value,
+        mut warnings: Warnings,
+        verdicts: &mut [Verdict],
+    ) -> Vec<Fault> {
+        let Self { key, compiled, origin, .. } = self;
+        warnings.extend(warn::of_ends(frame));
+        match &compiled.cut {
+            Cut::Lines => warnings.extend(warn::of_lines(frame, &self.shares)),
+            Cut::Concat { separator } => {
+                warnings.extend(warn::of_parts(placed, separator.is_some(), value.text().unwrap_or_default()));
+            }
+            _ => {}
+        }
+        let (mut init, mut footer) = (compiled.init.warnings.clone(), compiled.footer.warnings.clone());
+        if !compiled.cut.unites() && !origin.created && !compiled.init.entries.is_empty() {
+            let detail = "it is not used, because under Concat the value that the key already had takes its place";
+            init.push(Fault::new(Reason::NoEffect, detail));
+        }
+        for (giver, warning) in warnings {
+            match giver {
+                Giver::Source(index) => verdicts[index].warnings.push(warning),
+                Giver::Footer => footer.push(warning),
+                _ => init.push(warning),
+            }
+        }
+        for (verdict, reading) in verdicts.iter_mut().zip(self.readings) {
+            let found = first_of_each(std::mem::take(&mut verdict.warnings));
+            verdict.warnings.extend(reading.warnings.iter().cloned().chain(found).filter(|_| verdict.fault.is_none()));
+        }
+        let ends = [("init", init), ("footer", footer)].into_iter().flat_map(|(field, warnings)| {
+            first_of_each(warnings).into_iter().map(|warning| warning.about(warning.reason, field))
+        });
+        let entries: Vec<_> = placed.iter().map(|(entry, _)| *entry).collect();
+        ends.chain(idle::settings(key.settings, &compiled.cut, &entries, !key.past.is_withheld)).collect()
     }
 
     /// A last guard against a fault in our own writer.
@@ -167,9 +243,11 @@ impl Run<'_> {
 
     fn frame(&self) -> Frame<'_> {
         let Self { key, compiled, origin, .. } = self;
-        let (cut, none) = (&compiled.cut, Split::default());
-        let init = if cut.unites() || origin.created { &compiled.init } else { &none };
-        let mut frame = Frame::new(cut, &origin.base, init, &compiled.footer, origin.ours.values().flatten());
+        let cut = &compiled.cut;
+        let init = if cut.unites() || origin.created { &*compiled.init.entries } else { &[] };
+        let footer = End { given: &compiled.footer.entries, had: origin.of(Owner::Footer) };
+        let mut frame = Frame::new(cut, &origin.base, End { given: init, had: origin.of(Owner::Init) }, footer);
+        frame.container = compiled.init.container.or(compiled.footer.container);
         if matches!(cut, Cut::Lines | Cut::Tree { .. }) {
             let split = |live| origin.live.clone().or_else(|| cut.split(live).ok());
             frame.live = key.past.live.and_then(|live| Some((live, split(live)?)));
@@ -183,25 +261,16 @@ impl Run<'_> {
     fn sources(&self) -> Vec<Source<'_>> {
         let holdings = self.origin.record.iter().flat_map(|record| &record.holdings);
         let marks: HashMap<_, _> = holdings.map(|holding| (holding.owner, holding.marks.as_slice())).collect();
-        let source = |(fragment, reading): (&'_ Fragment<'_>, &Reading)| {
-            let given = reading.fault.clone().map_or_else(|| Ok(reading.entries.clone()), Err);
-            (given, self.last(fragment.owner).into(), marks.get(&fragment.owner).copied().unwrap_or_default())
-        };
-        let fragments = self.key.fragments.iter();
-        let parts = fragments.clone().zip(self.readings).map(source);
-        fragments
-            .zip(parts)
-            .map(|(fragment, (given, last, marks)): (_, (_, Rc<[Entry]>, _))| Source {
+        let mut sources = Vec::with_capacity(self.readings.len());
+        for ((fragment, reading), share) in self.key.fragments.iter().zip(self.readings).zip(&self.shares) {
+            sources.push(Source {
                 name: &fragment.member.id.name,
-                given,
-                last,
-                marks,
-            })
-            .collect()
-    }
-
-    fn last(&self, owner: Owner) -> &[Entry] {
-        self.origin.ours.get(&owner).map_or(&[], Vec::as_slice)
+                given: reading.fault.clone().map_or_else(|| Ok(share.ours.clone()), Err),
+                last: self.origin.of(fragment.owner).into(),
+                marks: marks.get(&fragment.owner).copied().unwrap_or_default(),
+            });
+        }
+        sources
     }
 
     /// A reason to hold the key that lies in what it has now.
@@ -221,16 +290,14 @@ impl Run<'_> {
 
     /// Neither a pattern nor `Copy` takes over a key that holds someone else's content.
     fn refuse_takeover(&self) -> Outcome {
-        let Self { key, compiled, origin, .. } = self;
-        let frame = Frame::new(&compiled.cut, &origin.base, &Split::default(), &Split::default(), std::iter::empty());
+        let key = self.key;
         let verdict = |(index, reading): (usize, &Reading)| {
             let conflict = Fault::new(
                 Reason::Conflict,
                 "the key holds another writer's content; remove it from the target to hand it over",
             );
-            let fault = reading.fault.clone().or_else(|| frame.ours(&reading.entries).next().map(|_| conflict));
-            let entries = if fault.is_some() { Rc::default() } else { reading.entries.clone() };
-            self.verdict(index, &Standing { fault, entries }, &frame, false)
+            let fault = reading.fault.clone().or_else(|| self.shares[index].ours.first().map(|_| conflict));
+            self.verdict(index, &Standing { fault, entries: Rc::default() }, false)
         };
         let verdicts: Vec<_> = self.readings.iter().enumerate().map(verdict).collect();
         let state =
@@ -240,13 +307,13 @@ impl Run<'_> {
         Outcome { listing: NextListing::Unlisted, report, verdicts, ..Outcome::untouched(&key.past) }
     }
 
-    fn verdict(&self, index: usize, standing: &Standing, frame: &Frame<'_>, changes: bool) -> Verdict {
+    fn verdict(&self, index: usize, standing: &Standing, changes: bool) -> Verdict {
         let (key, fragment) = (self.key, &self.key.fragments[index]);
-        let shadowed = standing.entries.iter().find(|entry| frame.is_shadowed(entry) && !entry.is_vacancy());
+        let shadowed = self.shares[index].shadowed.iter().find(|entry| !entry.is_vacancy());
         let state = match &standing.fault {
             Some(_) if standing.entries.is_empty() => State::Rejected,
             Some(_) => State::Stale,
-            None if changes && frame.differ(self.last(fragment.owner), &standing.entries) => State::Pending,
+            None if changes && differ(self.origin.of(fragment.owner), &standing.entries) => State::Pending,
             None if shadowed.is_some() => State::Shadowed,
             None => State::Merged,
         };
@@ -263,15 +330,22 @@ impl Run<'_> {
 
     fn record(&self, frame: &Frame<'_>, standings: &[Standing]) -> Record {
         let keeps_foreign = self.key.keeps_foreign();
-        let base = Holding::of(Owner::Base, frame.base.iter().filter(|entry| !keeps_foreign || entry.is_vacancy()));
-        let fragments =
-            self.key.fragments.iter().zip(standings).map(|(fragment, standing)| (fragment.owner, &*standing.entries));
-        let ours = [(Owner::Init, &*frame.init)].into_iter().chain(fragments).chain([(Owner::Footer, &*frame.footer)]);
-        let holdings = base
-            .into_iter()
-            .chain(ours.filter_map(|(owner, entries)| Holding::of(owner, frame.ours(entries))))
-            .collect();
-        Record { cut: self.compiled.cut.clone(), keeps_foreign, created: self.origin.created, holdings }
+        // A base under `Keep` is not listed, but the order of the marks must tell its ending from equal entries of ours.
+        let ending = Tally::of(frame.of(Giver::Ending));
+        let mut leading: Vec<_> = frame.base.iter().filter(|entry| !keeps_foreign || entry.is_vacancy()).collect();
+        let mut seen = Tally::default();
+        leading.reverse();
+        leading.retain(|entry| seen.add(entry.digest) >= ending.get(entry.digest));
+        leading.reverse();
+
+        let fragments = self.key.fragments.iter().zip(standings);
+        let before = [Holding::of(Owner::Base, leading), Holding::of(Owner::Init, frame.of(Giver::Init))];
+        let after = [(Owner::Footer, Giver::Footer), (Owner::Base, Giver::Ending)];
+        let holdings = (before.into_iter())
+            .chain(fragments.map(|(fragment, standing)| Holding::of(fragment.owner, &*standing.entries)))
+            .chain(after.map(|(owner, giver)| Holding::of(owner, frame.of(giver))));
+        let (cut, created) = (self.compiled.cut.clone(), self.origin.created);
+        Record { cut, keeps_foreign, created, holdings: holdings.flatten().collect(), shadowed: Vec::new() }
     }
 
     /// The part of the key's status that later plans, and the Go controller, depend on.

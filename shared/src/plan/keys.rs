@@ -7,6 +7,7 @@ use super::{
 };
 use crate::{
     admit::Room,
+    api::DeletionPolicy,
     name,
     object::{MAX_ANNOTATION_BYTES, MAX_DATA_BYTES, MAX_KEYS},
     problem::{Fault, Reason, State, shorten},
@@ -17,6 +18,7 @@ pub struct Outcomes {
     pub keys: BTreeMap<String, Outcome>,
     /// What concerns a key or pattern that has no outcome.
     pub faults: Vec<(String, Fault)>,
+    pub warnings: Vec<(String, Fault)>,
     pub verdicts: Vec<Verdict>,
 }
 
@@ -42,7 +44,13 @@ pub fn plan_all(stored: Stored<'_>, routes: &Routes<'_>) -> Outcomes {
                 keys.push(Key { name, settings, compiled, pattern: (item != name).then_some(item), fragments, past });
             }
             // A key that only the ledger knows was retained, by this MergeTarget or an earlier one.
-            None if settings.is_none() && past.status.is_none() => retained += 1,
+            None if settings.is_none() && past.status.is_none() => {
+                retained += 1;
+                let detail = "spec.data lacks this key, and no status says that this MergeTarget wrote it, so its \
+                              merged entries stay; to remove them, list the key and drop it again";
+                let warning = (name.to_owned(), Fault::new(Reason::NoEffect, detail));
+                outcomes.warnings.extend((spec.deletion_policy == DeletionPolicy::Revert).then_some(warning));
+            }
             None => drop(
                 outcomes
                     .keys
@@ -55,23 +63,22 @@ pub fn plan_all(stored: Stored<'_>, routes: &Routes<'_>) -> Outcomes {
     let plan = |key: &Key<'_>, room| stored.plan(key, room);
     let planned = keys.iter().map(|key| plan(key, limit)).collect();
     let (keys, mut planned) = limit_keys(keys, planned, retained, &mut outcomes);
-    share_room(&keys, &mut planned, limit.minus(stored.taken_by_others(&keys, &outcomes)), plan);
-    for (item, settings) in spec.data.iter().filter(|(item, _)| compiled.contains_key(item.as_str())) {
-        let covered = |key: &Key<'_>| key.pattern.unwrap_or(key.name) == item;
-        let has_keys = keys.iter().any(covered);
-        if let (Err(fault), false) = (&compiled[item.as_str()], has_keys) {
-            outcomes.faults.push((item.clone(), fault.clone()));
-        }
-        let group = || keys.iter().zip(&planned).filter(|(key, _)| covered(key)).map(|(_, outcome)| outcome);
-        let Some(shortage) = shortage(settings.min_sources, group) else { continue };
-        if !has_keys {
-            outcomes.faults.push((item.clone(), shortage.clone()));
-        }
-        for (key, outcome) in keys.iter().zip(&mut planned).filter(|(key, outcome)| covered(key) && !outcome.is_held())
-        {
-            *outcome = key.plan(limit, Some(shortage.clone()));
-        }
+    let room = limit.minus(stored.taken_by_others(&keys, &outcomes));
+    let items = || spec.data.iter().filter(|(item, _)| compiled.contains_key(item.as_str()));
+    // A key that is held keeps its room, and a fragment that finds no room can leave its key short of sources.
+    let hold_short = |planned: &mut [Outcome]| {
+        let wanted = items().map(|(item, settings)| hold_if_short(&keys, planned, item, settings.min_sources, limit));
+        wanted.fold(false, |any, held| any | held)
+    };
+    hold_short(&mut planned);
+    while share_room(&keys, &mut planned, room, plan) && hold_short(&mut planned) {}
+
+    for (item, settings) in items().filter(|(item, _)| keys.iter().all(|key| key.item() != *item)) {
+        let broken = compiled[item.as_str()].as_ref().err().cloned();
+        let faults = broken.into_iter().chain(shortage(settings.min_sources, std::iter::empty()));
+        outcomes.faults.extend(faults.map(|fault| (item.clone(), fault)));
     }
+    outcomes.warnings.extend(keys.iter().zip(&planned).filter_map(|(key, outcome)| stored.twin(key, outcome)));
     outcomes.keys.extend(keys.iter().map(|key| key.name.to_owned()).zip(planned));
 
     // An unreadable object that has nothing in any key is still reported.
@@ -114,20 +121,30 @@ pub fn invalid_key(item: &str) -> Option<Fault> {
     (!name::is_valid_key(&item.replace('*', "x"))).then(|| Fault::new(Reason::InvalidSettings, detail))
 }
 
-/// Why `minSources` holds the keys with these outcomes, if it does.
-fn shortage<'a, I: Iterator<Item = &'a Outcome>>(wanted: u32, group: impl Fn() -> I) -> Option<Fault> {
-    let verdicts =
-        group().flat_map(|outcome| &outcome.verdicts).filter(|verdict| wanted > 0 && verdict.state != State::Rejected);
-    let found = verdicts.map(|verdict| &verdict.object).collect::<BTreeSet<_>>().len();
+/// Holds the keys of one item of `spec.data`, if too few objects would be in them. Says whether it held any.
+fn hold_if_short(keys: &[Key<'_>], planned: &mut [Outcome], item: &str, wanted: u32, room: Room) -> bool {
+    let group = keys.iter().zip(&*planned).filter(|(key, _)| wanted > 0 && key.item() == item);
+    let Some(shortage) = shortage(wanted, group.map(|(_, outcome)| outcome)) else { return false };
+    let flowing = keys.iter().zip(planned).filter(|(key, outcome)| key.item() == item && !outcome.is_held());
+    let hold = |(key, outcome): (&Key<'_>, &mut Outcome)| {
+        *outcome = key.plan(room, Some(shortage.clone()));
+        outcome.is_held()
+    };
+    flowing.map(hold).fold(false, |any, held| any | held)
+}
+
+fn shortage<'a>(wanted: u32, group: impl Iterator<Item = &'a Outcome>) -> Option<Fault> {
+    let found = group.flat_map(|outcome| &outcome.givers).collect::<BTreeSet<_>>().len();
     (found < wanted as usize)
         .then(|| Fault::new(Reason::MinSources, format_args!("minSources is {wanted}, and {found} would be merged")))
 }
 
-/// Keys that shrink give up their room first. The others then grow in order, each into what is left.
-fn share_room(keys: &[Key<'_>], planned: &mut [Outcome], room: Room, plan: impl Fn(&Key<'_>, Room) -> Outcome) {
+/// Keys that shrink give up their room first. The others then grow in order, each into what is left. Says whether
+/// the room was short.
+fn share_room(keys: &[Key<'_>], planned: &mut [Outcome], room: Room, plan: impl Fn(&Key<'_>, Room) -> Outcome) -> bool {
     let sizes: Vec<_> = keys.iter().zip(&*planned).map(|(key, outcome)| outcome.size(key.name)).collect();
     if sizes.iter().copied().fold(Room::default(), Room::plus).fits(room) {
-        return;
+        return false;
     }
     let size_now = |(key, wanted): (&Key<'_>, &Room)| {
         Some(Outcome::untouched(&key.past).size(key.name)).filter(|now| !wanted.fits(*now))
@@ -138,11 +155,12 @@ fn share_room(keys: &[Key<'_>], planned: &mut [Outcome], room: Room, plan: impl 
     for ((key, outcome), now) in keys.iter().zip(planned).zip(before_growth) {
         let Some(now) = now else { continue };
         let left = room.minus(used).plus(now);
-        if !outcome.size(key.name).fits(left) {
+        if !outcome.is_held() && !outcome.size(key.name).fits(left) {
             *outcome = plan(key, left);
         }
         used = used.minus(now).plus(outcome.size(key.name));
     }
+    true
 }
 
 impl<'a> Stored<'a> {
@@ -177,6 +195,16 @@ impl<'a> Stored<'a> {
             report.status.awaiting_merge_source = awaits;
         }
         outcome
+    }
+
+    /// A warning if we create a key beside a nearly equal one of another writer's, which is probably the one meant.
+    fn twin(&self, key: &Key<'_>, outcome: &Outcome) -> Option<(String, Fault)> {
+        outcome.report.as_ref().filter(|report| key.pattern.is_none() && report.status.is_created())?;
+        let is_twin =
+            |own: &&String| name::is_near(own, key.name) && self.snapshot.merge_target.settings(own).is_none();
+        let twin = self.snapshot.live.object()?.data.keys().find(is_twin)?;
+        let detail = format_args!("the target has the nearly equal key {twin:?}, into which nothing is merged");
+        Some((key.name.to_owned(), Fault::new(Reason::NoEffect, detail)))
     }
 
     /// The room that all but `keys` take up.

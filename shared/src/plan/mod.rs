@@ -11,6 +11,7 @@ mod outcome;
 mod release;
 mod route;
 mod stored;
+mod warn;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -46,6 +47,8 @@ pub struct Plan {
     pub verdicts: Vec<Verdict>,
     /// The problems that belong to no fragment, each with its key or pattern.
     pub faults: Vec<(String, Fault)>,
+    /// The warnings that belong to no fragment, each with its key.
+    pub warnings: Vec<(String, Fault)>,
     /// How many MergeSources name the MergeTarget.
     pub merge_sources: usize,
     pub departures: BTreeSet<Departure>,
@@ -106,6 +109,8 @@ pub struct Verdict {
     pub fault: Option<Fault>,
     /// What the source should know although nothing is wrong with it.
     pub remark: Option<String>,
+    /// What became of the fragment that its author may not expect.
+    pub warnings: Vec<Fault>,
     pub bytes: usize,
 }
 
@@ -119,11 +124,13 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
         merge_sources: snapshot.feeds.iter().filter(|feed| feed.refusal.is_none()).count(),
         ..Plan::default()
     };
-    let routes = route::Routes::of(snapshot);
     let (target, ledger) = match preconditions(snapshot) {
         Ok(found) => found,
-        Err(block) => return Plan { verdicts: routes.all_held(), block: Some(block), ..plan },
+        Err(block) => {
+            return Plan { verdicts: route::Routes::of(snapshot, None).all_held(), block: Some(block), ..plan };
+        }
     };
+    let routes = route::Routes::of(snapshot, ledger.as_ref());
 
     let merge_target = &snapshot.merge_target;
     let status =
@@ -140,10 +147,11 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
         _ => Write::Nothing,
     };
     plan.block = write_block(snapshot, &plan);
-    plan.faults = outcomes.faults;
+    (plan.faults, plan.warnings) = (outcomes.faults, outcomes.warnings);
     for (key, outcome) in outcomes.keys {
         plan.verdicts.extend(outcome.verdicts);
         plan.faults.extend(outcome.faults.into_iter().map(|fault| (key.clone(), fault)));
+        plan.warnings.extend(outcome.warnings.into_iter().map(|warning| (key.clone(), warning)));
         plan.keys.extend(outcome.report.map(|report| (key, report)));
     }
     plan.verdicts.extend(outcomes.verdicts.into_iter().chain(routes.strays));
@@ -219,12 +227,6 @@ impl Plan {
 
     /// Everything that is wrong, with what concerns the whole target or a whole key first.
     pub fn problems(&self) -> Vec<Problem> {
-        let problem = |key: &str, source, fault: &Fault| Problem {
-            key: key.into(),
-            source,
-            reason: fault.reason,
-            message: fault.to_string(),
-        };
         let whole = self.block.as_ref().and_then(Block::fault).map(|fault| problem("", None, &fault));
         let keys = self.faults.iter().map(|(key, fault)| problem(key, None, fault));
         let fragments = (self.verdicts.iter()).filter_map(|verdict| {
@@ -235,6 +237,19 @@ impl Plan {
         problems.sort_by_key(|problem| problem.reason == Reason::NotAllowed);
         problems
     }
+
+    /// Every warning, with those that concern a whole key first.
+    pub fn all_warnings(&self) -> Vec<Problem> {
+        let keys = self.warnings.iter().map(|(key, warning)| problem(key, None, warning));
+        let fragments = self.verdicts.iter().flat_map(|verdict| {
+            verdict.warnings.iter().map(|warning| problem(&verdict.key, Some(verdict.object.name.to_string()), warning))
+        });
+        keys.chain(fragments).collect()
+    }
+}
+
+fn problem(key: &str, source: Option<String>, fault: &Fault) -> Problem {
+    Problem { key: key.into(), source, reason: fault.reason, message: fault.to_string() }
 }
 
 impl Block {

@@ -203,20 +203,15 @@ impl<'a> Past<'a> {
     }
 
     /// The best text for a base: one that a person wrote, with its comments, if one still says the same.
-    pub fn base_text(&self, cut: &Cut, origin: &Origin<'_>, footer: &[Entry]) -> Value {
+    pub fn base_text(&self, cut: &Cut, origin: &Origin<'_>) -> Value {
         let live = self.live.filter(|live| !live.is_empty());
         if !cut.unites() || (origin.base.is_empty() && (origin.created || live.is_none())) {
             return if origin.base.is_empty() { "".into() } else { cut.join(&origin.base, None) };
         }
-        // Our own write moves the base's copy of a footer entry, which is no change to the base.
-        let footer_last = |mut entries: Vec<Entry>| {
-            entries.sort_by_key(|entry| footer.iter().position(|last| last.digest == entry.digest));
-            entries
-        };
-        let base = footer_last(origin.base.clone());
+        let base = &origin.base;
         let says_base = |text: &Value| {
             let wanted = base.iter().map(|entry| (entry, Position::AmongBase));
-            cut.split(text).is_ok_and(|split| says(&footer_last(split.entries), wanted))
+            cut.split(text).is_ok_and(|split| says(&split.entries, wanted))
         };
         let container = || live.and_then(|live| cut.split(live).ok()?.container).filter(|_| base.is_empty());
         let stored = self.status.and_then(KeyStatus::base).map(Value::from);
@@ -243,6 +238,11 @@ impl Origin<'_> {
             damaged: false,
             unaccounted: 0,
         }
+    }
+
+    /// An owner's entries in the live value.
+    pub fn of(&self, owner: Owner) -> &[Entry] {
+        self.ours.get(&owner).map_or(&[], Vec::as_slice)
     }
 
     pub fn has_foreign_content(&self) -> bool {

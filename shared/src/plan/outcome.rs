@@ -6,10 +6,12 @@ use crate::{
     api::{KeyState, KeyStatus},
     count::count,
     ledger::Record,
+    name::ObjectRef,
     object::Value,
     problem::{Fault, State},
 };
 
+#[derive(Default)]
 pub struct Outcome {
     /// None if the key should not exist.
     pub value: Option<Value>,
@@ -19,13 +21,18 @@ pub struct Outcome {
     pub verdicts: Vec<Verdict>,
     /// Problems that are no fragment's.
     pub faults: Vec<Fault>,
+    /// Warnings that are no fragment's.
+    pub warnings: Vec<Fault>,
+    /// The objects that count towards `minSources`.
+    pub givers: Vec<ObjectRef>,
 }
 
 /// What the ledger should say about a key.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub enum NextListing {
     Recorded(Record),
     Uncut,
+    #[default]
     Unlisted,
 }
 
@@ -37,7 +44,7 @@ impl Outcome {
             _ if past.may_be_ours() => NextListing::Uncut,
             _ => NextListing::Unlisted,
         };
-        Self { value: past.live.cloned(), listing, report: None, verdicts: Vec::new(), faults: Vec::new() }
+        Self { value: past.live.cloned(), listing, ..Self::default() }
     }
 
     /// Leaves the key as it is, and reports that it is held. `status` is what planning found out, if it got so far.
@@ -62,6 +69,7 @@ impl Outcome {
             report: Some(KeyReport::new(status, OnWrite::Stays)),
             verdicts,
             faults,
+            ..Self::default()
         }
     }
 

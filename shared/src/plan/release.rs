@@ -32,12 +32,10 @@ pub fn release(
         Some(record) => (record.cut.clone(), record.keeps_foreign),
         None => (Cut::of(settings), settings.foreign_entries() == ForeignEntries::Keep),
     };
-    let own = [(Owner::Init, settings.init.as_str().into()), (Owner::Footer, settings.footer.as_str().into())];
-    let texts = own
-        .iter()
-        .map(|(owner, text)| (*owner, text))
-        .chain(fragments.iter().filter_map(|each| Some((each.owner, each.value.as_ref().ok()?))));
-    let read: Vec<_> = texts.filter_map(|(owner, text)| Some((owner, cut.read(text).ok()?.entries))).collect();
+    let own = [(Owner::Init, &settings.init), (Owner::Footer, &settings.footer)];
+    let own = own.map(|(owner, text)| (owner, cut.read(&text.as_str().into())));
+    let given = fragments.iter().filter_map(|each| Some((each.owner, cut.read_fragment(each.value.as_ref().ok()?))));
+    let read: Vec<_> = own.into_iter().chain(given).filter_map(|(owner, it)| Some((owner, it.ok()?.entries))).collect();
     match past.origin(
         &cut,
         keeps_foreign,
@@ -62,10 +60,10 @@ pub fn to_base(past: &Past<'_>, cut: &Cut, origin: &Origin<'_>) -> Outcome {
         _ if !origin.adopted => past.live.cloned(),
         _ if origin.created && !origin.has_foreign_content() => None,
         None if origin.base.is_empty() => None,
-        live => Some(live.filter(is_base).cloned().unwrap_or_else(|| past.base_text(cut, origin, &[]))),
+        live => Some(live.filter(is_base).cloned().unwrap_or_else(|| past.base_text(cut, origin))),
     };
     let report = released(past).map(|report| KeyReport { changes: value.as_ref() != past.live, ..report });
-    Outcome { value, listing: NextListing::Unlisted, report, verdicts: Vec::new(), faults: Vec::new() }
+    Outcome { value, report, ..Outcome::default() }
 }
 
 /// The status keeps the key, and so its base, until the release is written.

@@ -1,10 +1,13 @@
 //! From selected objects to each key's fragments, in merge order.
 
-use std::collections::{BTreeMap, HashMap, hash_map::Entry};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, HashMap, hash_map::Entry},
+};
 
 use super::Verdict;
 use crate::{
-    ledger::Owner,
+    ledger::{Ledger, Owner},
     name::{self, Name},
     object::Value,
     problem::{Fault, Reason, State, shorten},
@@ -12,13 +15,16 @@ use crate::{
     sops::Keys,
 };
 
+/// How many guesses at a retyped key one object gets.
+const MAX_SLIPS: usize = 1000;
+
 /// One key of one selected object.
 #[derive(Clone)]
 pub struct Fragment<'a> {
     pub feed: &'a Feed,
     pub merge_source: Name,
     pub member: &'a Member,
-    pub source_key: &'a str,
+    pub source_key: Cow<'a, str>,
     pub owner: Owner,
     /// Decrypted, if its MergeSource decrypts.
     pub value: Result<Value, Fault>,
@@ -42,22 +48,28 @@ impl Fragment<'_> {
             key: shorten(key, 253),
             merge_source: self.merge_source.clone(),
             object: self.member.id.clone(),
-            source_key: self.source_key.to_owned(),
+            source_key: self.source_key.to_string(),
             state,
             fault,
             remark: None,
+            warnings: Vec::new(),
             bytes: self.value.as_ref().map_or(0, Value::len),
         }
     }
 
     /// The key that it asks for.
     pub fn key(&self) -> String {
-        self.feed.merge_source.target_key(&self.member.id.name, self.source_key)
+        self.feed.merge_source.target_key(&self.member.id.name, &self.source_key)
+    }
+
+    /// Whether it stands in for a key that was retyped, which is a slip and no revocation.
+    pub fn is_retyped(&self) -> bool {
+        self.value.as_ref().is_err_and(|fault| fault.reason == Reason::UnknownKey)
     }
 }
 
 impl<'a> Routes<'a> {
-    pub fn of(snapshot: &'a Snapshot) -> Self {
+    pub fn of(snapshot: &'a Snapshot, ledger: Option<&Ledger>) -> Self {
         let mut routes = Self::default();
         let mut seen = HashMap::new();
         let mut left_out = Vec::new();
@@ -66,20 +78,33 @@ impl<'a> Routes<'a> {
             let keys = age_keys(feed);
             let is_withheld = feed.merge_source.is_secret() && !snapshot.policy.shows_secrets;
             for member in feed.members.iter().filter(|member| !matches!(member.body, Body::Missing)) {
-                let fragment = |source_key, value| {
-                    let owner = Owner::source(&member.id, source_key);
+                let fragment = |source_key: Cow<'a, str>, value| {
+                    let owner = Owner::source(&member.id, &source_key);
                     Fragment { feed, merge_source: merge_source.clone(), member, source_key, owner, value, is_withheld }
                 };
                 let wanted = feed.merge_source.spec.source.data.as_str();
-                let mut fragments: Vec<_> =
-                    feed.fragments(member).map(|(key, value)| fragment(key, open(keys.as_ref(), value))).collect();
+                let mut fragments: Vec<_> = feed
+                    .fragments(member)
+                    .map(|(key, value)| fragment(key.into(), open(keys.as_ref(), value)))
+                    .collect();
+                let mut warnings = Vec::new();
+                for (meant, fault) in slips(snapshot, feed, member) {
+                    let stand_in = fragment(meant.into(), Err(fault.clone()));
+                    let record = ledger.and_then(|ledger| ledger.keys.get(&stand_in.key())?.as_ref());
+                    if record.is_some_and(|record| record.holdings.iter().any(|it| it.owner == stand_in.owner)) {
+                        fragments.push(stand_in);
+                    } else if warnings.is_empty() && !name::is_pattern(wanted) {
+                        warnings.push(Fault { reason: Reason::NoEffect, ..fault });
+                    }
+                }
+                fragments.sort_by(|a, b| a.source_key.cmp(&b.source_key));
                 match (&member.body, &member.barred) {
                     (Body::Read(_), _) if fragments.is_empty() => {
-                        let absent = fragment(wanted, Err(Fault::new(Reason::UnknownKey, "")));
-                        routes.strays.push(absent.verdict(&absent.key(), State::NoKey, None));
+                        let absent = fragment(wanted.into(), Err(Fault::new(Reason::UnknownKey, "")));
+                        routes.strays.push(Verdict { warnings, ..absent.verdict(&absent.key(), State::NoKey, None) });
                     }
                     (Body::Unread | Body::Refused(_), Some(fault)) | (Body::Refused(fault), None) => {
-                        fragments.push(fragment(wanted, Err(fault.clone())));
+                        fragments.push(fragment(wanted.into(), Err(fault.clone())));
                     }
                     _ => {}
                 }
@@ -89,7 +114,7 @@ impl<'a> Routes<'a> {
                         Some(fault) => {
                             left_out.push((fragment.owner, fragment.verdict(&key, State::Rejected, Some(fault))));
                         }
-                        None if name::is_pattern(fragment.source_key) => routes.unreadable.push(fragment),
+                        None if name::is_pattern(&fragment.source_key) => routes.unreadable.push(fragment),
                         None => routes.add(key, fragment, &mut seen),
                     }
                 }
@@ -126,6 +151,23 @@ impl<'a> Routes<'a> {
     }
 }
 
+/// The keys that a feed would take and a member lacks, while it has a nearly equal one that nothing takes.
+fn slips(snapshot: &Snapshot, feed: &Feed, member: &Member) -> Vec<(String, Fault)> {
+    let Some(object) = member.body.object().filter(|_| member.barred.is_none()) else { return Vec::new() };
+    let wanted = &feed.merge_source.spec.source.data;
+    let untaken = object.data.keys().filter(|typed| !name::matches(wanted, typed));
+    let pairs = untaken.flat_map(|typed| name::intended(wanted, typed).map(move |meant| (typed, meant)));
+    let slip = |(typed, meant): (&String, String)| {
+        let detail = format_args!(
+            "the object lacks the key {meant:?} and has {typed:?}, which no MergeSource takes; rename it, or remove it"
+        );
+        let fault = Fault::new(Reason::UnknownKey, detail);
+        (meant, fault)
+    };
+    let missing = pairs.filter(|(_, meant)| !object.data.contains_key(meant)).take(MAX_SLIPS);
+    missing.filter(|(typed, _)| !snapshot.is_routed(member, typed)).map(slip).collect()
+}
+
 /// None if the feed does not decrypt.
 fn age_keys(feed: &Feed) -> Option<Result<Keys, Fault>> {
     let (id, body) = feed.age_keys.as_ref()?;
@@ -151,7 +193,7 @@ fn open(keys: Option<&Result<Keys, Fault>>, value: &Value) -> Result<Value, Faul
 fn unknown_key(snapshot: &Snapshot, fragment: &Fragment<'_>, key: &str) -> Option<Fault> {
     let merge_target = &snapshot.merge_target;
     let shown = || shorten(key, 100);
-    let detail = if name::is_pattern(fragment.source_key) || merge_target.spec.undecodable.is_some() {
+    let detail = if name::is_pattern(&fragment.source_key) || merge_target.spec.undecodable.is_some() {
         return None;
     } else if !name::is_valid_key(key) {
         format!("MergeSource {} makes the key {:?}, which Kubernetes would refuse", fragment.merge_source, shown())

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     name::Name,
     plan::Verdict,
-    problem::{Reason, State},
+    problem::{Fault, Reason, State},
 };
 
 /// A note lists the places that fit in this, those with a problem first. It shares the object's room for annotations.
@@ -25,6 +25,8 @@ pub struct Place {
     pub reason: Option<Reason>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Fault>,
 }
 
 impl Place {
@@ -36,6 +38,7 @@ impl Place {
             state: verdict.state,
             reason: verdict.fault.as_ref().map(|fault| fault.reason),
             message: verdict.fault.as_ref().map(ToString::to_string).or_else(|| verdict.remark.clone()),
+            warnings: verdict.warnings.clone(),
         }
     }
 }
@@ -54,8 +57,9 @@ impl Note {
     pub fn encode(mut self) -> Option<String> {
         // Any tenant's MergeSource can add a place that it may not read or feed, so those must displace no other.
         let rank = |place: &Place| match place.reason {
-            Some(Reason::Forbidden | Reason::NotAllowed) => 2,
-            reason => u8::from(reason.is_none()),
+            Some(Reason::Forbidden | Reason::NotAllowed) => 3,
+            Some(_) => 0,
+            None => 1 + u8::from(place.warnings.is_empty()),
         };
         self.0.sort_by(|a, b| (rank(a), &a.merge_target, &a.key).cmp(&(rank(b), &b.merge_target, &b.key)));
         let mut bytes = 0;

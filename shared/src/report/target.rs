@@ -67,6 +67,9 @@ pub fn target_status(
     }
     status.problem_count = count(problems.len());
     problems.truncate(MAX_PROBLEMS);
+    status.warnings = plan.all_warnings();
+    status.warning_count = count(status.warnings.len());
+    status.warnings.truncate(MAX_PROBLEMS);
     MergeTargetStatus { observed_generation: merge_target.metadata.generation, problems, conditions, ..status }
 }
 

@@ -145,6 +145,7 @@ impl Catalog {
             match selection.includes(id, &head.labels) {
                 Some(true) => feed.members.push(Member {
                     id: id.clone(),
+                    labels: head.labels.clone(),
                     namespace_labels: self.namespaces.get(&id.name.namespace).cloned(),
                     barred: None,
                     body: Body::Unread,
@@ -178,6 +179,7 @@ impl Catalog {
         Snapshot {
             merge_target: merge_target.clone(),
             rivals: target.as_ref().map(|target| self.rivals(merge_target, target)).unwrap_or_default(),
+            merge_sources: self.active_sources().cloned().collect(),
             policy: self.policy.clone(),
             account,
             target,

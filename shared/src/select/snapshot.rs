@@ -20,6 +20,8 @@ pub struct Snapshot {
     pub live: Body,
     /// In merge order.
     pub feeds: Vec<Feed>,
+    /// Every MergeSource, whichever MergeTarget it names.
+    pub merge_sources: Vec<Arc<MergeSource>>,
     /// The other MergeTargets that name the object, or used to.
     pub rivals: Vec<Rival>,
     pub policy: Policy,
@@ -54,6 +56,7 @@ pub struct Feed {
 #[derive(Clone)]
 pub struct Member {
     pub id: ObjectRef,
+    pub labels: LabelSet,
     pub namespace_labels: Option<LabelSet>,
     /// Why it is left out, whatever it holds.
     pub barred: Option<Fault>,
@@ -72,6 +75,16 @@ pub enum Body {
 }
 
 impl Snapshot {
+    /// Whether some MergeSource takes this key of a member. A namespace that is not known counts as not selected.
+    pub(crate) fn is_routed(&self, member: &Member, key: &str) -> bool {
+        self.merge_sources.iter().any(|source| {
+            name::matches(&source.spec.source.data, key)
+                && source.source_kind() == member.id.kind
+                && source.selector().matches(&member.labels)
+                && source.namespace_selector().matches(&member.namespace_labels.clone().unwrap_or_default())
+        })
+    }
+
     /// Fills in every body that is still unread, apart from the target's.
     pub fn fill(&mut self, read: impl Fn(&ObjectRef) -> Body) {
         for feed in &mut self.feeds {

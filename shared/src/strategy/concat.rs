@@ -39,10 +39,12 @@ pub fn join_with_ranges<'a>(
     (out, ranges)
 }
 
-/// Whether two parts that are made of lines would share one. Pieces of a single line are meant to.
+/// Whether two parts share a line when no separator is set. Pieces of a single line are often meant to.
+pub fn share_a_line(before: &str, after: &str) -> bool {
+    !before.contains('\n') && !after.contains('\n')
+}
+
+/// Whether two parts that are made of lines would share one.
 fn would_fuse(before: &str, after: &str) -> bool {
-    !before.ends_with('\n')
-        && !after.starts_with('\n')
-        && !after.starts_with("\r\n")
-        && (before.contains('\n') || after.contains('\n'))
+    !before.ends_with('\n') && !after.starts_with('\n') && !after.starts_with("\r\n") && !share_a_line(before, after)
 }

@@ -3,6 +3,7 @@
 use crate::{
     digest::Digest,
     entry::{Body, Entry},
+    problem::{Fault, Reason},
 };
 
 /// A lone CR ends a line too, or it could hide a second line from the rules.
@@ -24,6 +25,13 @@ pub fn split(text: &str) -> impl Iterator<Item = Entry> {
 pub fn read(text: &str) -> impl Iterator<Item = Entry> {
     let clean = lines(text).map(|(line, number)| (line.trim_start_matches('\u{feff}').trim_end(), number));
     clean.filter(|(line, _)| !line.is_empty()).map(entry)
+}
+
+/// Lines are written once each, and those of two certificates would mix.
+pub fn refuse_pem(entries: &[Entry]) -> Result<(), Fault> {
+    let detail = "strategy Lines would take this PEM block apart; use strategy Concat, which keeps each fragment whole";
+    let begin = entries.iter().find(|entry| text(entry).trim_start().starts_with("-----BEGIN"));
+    begin.map_or(Ok(()), |entry| Err(Fault::new(Reason::Syntax, detail).at(entry.line)))
 }
 
 pub fn text(entry: &Entry) -> &str {

@@ -1,24 +1,23 @@
 //! The strategies. They differ only in how they split text into entries and join entries into text.
 
 pub mod concat;
+mod json;
 mod lines;
 mod order;
 mod trace;
 mod tree;
 mod tree_join;
 
-use std::collections::HashSet;
-
 pub use order::{Position, says};
 use serde::{Deserialize, Serialize};
 pub use trace::Document;
-pub use tree::Container;
+pub use tree::{Container, empty_list_of};
 
 use crate::{
     api::{KeySettings, Strategy},
     digest::Digest,
-    document,
-    entry::{Body, Entry, Path, Table},
+    document::{self, Keys},
+    entry::{Body, Entry, Path, Table, Tally},
     object::Value,
     problem::{Fault, Reason},
 };
@@ -41,6 +40,8 @@ pub struct Split {
     /// In the order of the text, with the latent ones among them.
     pub entries: Vec<Entry>,
     pub container: Option<Container>,
+    /// What the entries do not say as the text did.
+    pub warnings: Vec<Fault>,
 }
 
 /// Where a node came from.
@@ -58,6 +59,11 @@ pub struct Trace {
 impl Split {
     pub fn present(self) -> Vec<Entry> {
         self.entries.into_iter().filter(|entry| !entry.latent).collect()
+    }
+
+    fn drop_repeats(&mut self, is_unique: impl Fn(&Entry) -> bool, detail: &str) {
+        let repeats = self.entries.extract_if(.., |entry| entry.copy > 0 && is_unique(entry));
+        self.warnings.extend(repeats.map(|entry| Fault::new(Reason::Repeated, detail).at(entry.line)));
     }
 }
 
@@ -104,29 +110,44 @@ impl Cut {
             Self::Concat { .. } => vec![concat::part(text(value)?.clone(), 1)],
             Self::Lines => lines::split(text(value)?).collect(),
             Self::Tree { json, paths } => {
-                let documents = Vec::from_iter(document::parse_one(text(value)?)?);
+                let documents = Vec::from_iter(keys(*json).parse_one(text(value)?)?);
                 return tree::split(documents, *json, paths, tree::Purpose::Live);
             }
         };
-        Ok(Split { entries, container: None })
+        Ok(Split { entries, ..Split::default() })
     }
 
-    /// Cuts a fragment, an `init` or a `footer` into entries that agree with each other, each once.
+    /// Cuts a fragment. Under `Lines` it is a set, unlike `init` and `footer`.
+    pub fn read_fragment(&self, value: &Value) -> Result<Split, Fault> {
+        let mut split = self.read(value)?;
+        if *self == Self::Lines {
+            lines::refuse_pem(&split.entries)?;
+            split.drop_repeats(|_| true, "this repeats a line above, and strategy Lines writes each line once");
+        }
+        Ok(split)
+    }
+
+    /// Cuts what one owner gives into entries that agree with each other.
     pub fn read(&self, value: &Value) -> Result<Split, Fault> {
         let mut split = match self {
             Self::Concat { .. } | Self::Copy => return self.split(value),
             Self::Lines => {
-                Split { entries: lines::read(text(value)?).take(MAX_ENTRIES + 1).collect(), container: None }
+                Split { entries: lines::read(text(value)?).take(MAX_ENTRIES + 1).collect(), ..Split::default() }
             }
             Self::Tree { json, paths } => {
-                tree::split(document::parse_saved(text(value)?)?, *json, paths, tree::Purpose::Fragment)?
+                tree::split(keys(*json).parse_saved(text(value)?)?, *json, paths, tree::Purpose::Fragment)?
             }
         };
         if split.entries.len() > MAX_ENTRIES {
             return Err(Fault::new(Reason::TooLarge, format_args!("more than {MAX_ENTRIES} entries")));
         }
-        let mut seen = HashSet::new();
-        split.entries.retain(|entry| seen.insert(entry.digest));
+        let mut tally = Tally::default();
+        split.entries.iter_mut().for_each(|entry| entry.copy = tally.add(entry.digest));
+        // Several documents may say the same of one path.
+        split.entries.retain(|entry| entry.copy == 0 || entry.sequence().is_some());
+        let once = "this repeats an item above, and a list with an identity has each item once";
+        split.drop_repeats(|entry| !entry.can_repeat(), once);
+
         let mut table = Table::new();
         for entry in &split.entries {
             if let Some((claim, held)) = table.clash(entry) {
@@ -158,6 +179,10 @@ impl Cut {
         };
         Value::Text(text.into())
     }
+}
+
+fn keys(json: bool) -> Keys {
+    if json { Keys::Named } else { Keys::Decoded }
 }
 
 fn text(value: &Value) -> Result<&std::sync::Arc<str>, Fault> {

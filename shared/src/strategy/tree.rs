@@ -1,14 +1,12 @@
 //! `Yaml` and `Json`: an entry is a list item, a value in a map, or a subtree at an atomic path.
 
-use std::collections::HashSet;
-
 use serde::{Deserialize, Serialize};
 
-use super::{MAX_ENTRIES, Split};
+use super::{MAX_ENTRIES, Split, json};
 use crate::{
     api::PathSettings,
     digest::{Digest, Hasher},
-    document::{Likeness, Meaning, Member, Node, Scalar, Shape, Style, pointer_steps},
+    document::{Likeness, Member, Node, Scalar, Shape, Style, pointer_steps},
     entry::{Body, Entry, Path, Role},
     problem::{Fault, Reason},
 };
@@ -110,7 +108,7 @@ pub fn split(documents: Vec<Node>, json: bool, paths: &[PathRule], purpose: Purp
     let rules: Vec<_> = paths.iter().collect();
     let mut splitter = Splitter { split: Split::default(), purpose };
     for document in documents {
-        let document = if json { as_json(&document)? } else { document };
+        let document = if json { json::respell(&document, &mut splitter.split.warnings)? } else { document };
         match document.shape {
             Shape::List(_) => splitter.split.container = Some(Container::List),
             Shape::Map(_) => splitter.split.container = Some(Container::Map),
@@ -143,12 +141,15 @@ impl Splitter {
                 self.split.entries.push(Entry { latent: true, ..vacancy(shape) });
             }
         };
-        if !matches!(node.shape, Shape::Scalar(_)) {
+        let is_atomic = rule.is_some_and(|rule| rule.atomic);
+        if !is_atomic && !matches!(node.shape, Shape::Scalar(_)) {
             latent(Shape::Scalar(Scalar::new("null", Style::Plain)));
         }
-        let whole = node.tag.is_some() || rule.is_some_and(|rule| rule.atomic);
+        let whole = node.tag.is_some() || is_atomic;
         match &node.shape {
-            Shape::Scalar(_) if node.is_null() => self.push(|| leaf(path, Role::Vacancy, node.clone(), line)),
+            Shape::Scalar(_) if node.is_null() && !is_atomic => {
+                self.push(|| leaf(path, Role::Vacancy, node.clone(), line))
+            }
             Shape::Map(members) if !whole && !members.is_empty() => {
                 latent(Shape::Map([].into()));
                 for member in members.iter() {
@@ -195,30 +196,8 @@ fn leaf(path: &Path, role: Role, node: Node, line: u32) -> Entry {
     Entry { slot: path.digest(), ..Entry::new(digest, line, Body::Leaf { path: path.clone(), role, node }) }
 }
 
-/// Respells a tree as JSON, so that its entries have the digests that they will have when read back.
-fn as_json(node: &Node) -> Result<Node, Fault> {
-    let refuse = |line, detail: &str| Err(Fault::new(Reason::Syntax, detail).at(line));
-    let shape = match (&node.shape, node.meaning()) {
-        (Shape::List(items), _) => Shape::List(items.iter().map(as_json).collect::<Result<_, _>>()?),
-        (Shape::Map(members), _) => {
-            let (mut keys, mut respelled) = (HashSet::new(), Vec::new());
-            for member in members.iter() {
-                let key = Scalar::new(&member.key.as_json_key(), Style::Double);
-                if !keys.insert(key.text.clone()) {
-                    return refuse(member.line, "this key becomes the same JSON key as one above; put both in quotes");
-                }
-                respelled.push(Member { key, line: member.line, value: as_json(&member.value)? });
-            }
-            Shape::Map(respelled.into())
-        }
-        (_, Some(Meaning::Float(value))) if !value.is_finite() => return refuse(node.line, "JSON has no such number"),
-        (Shape::Scalar(scalar), Some(Meaning::String)) => {
-            Shape::Scalar(Scalar { style: Style::Double, ..scalar.clone() })
-        }
-        (Shape::Scalar(scalar), _) if serde_json::from_str::<serde_json::Number>(&scalar.text).is_ok() => {
-            Shape::Scalar(Scalar { style: Style::Plain, ..scalar.clone() })
-        }
-        (Shape::Scalar(_), _) => Shape::Scalar(Scalar::new(&node.to_json().to_string(), Style::Plain)),
-    };
-    Ok(Node::new(node.line, shape))
+/// The `[]` of the list that `item` is in. It keeps that list's place among the keys around it.
+pub fn empty_list_of(item: &Entry) -> Option<Entry> {
+    let Body::Leaf { path, .. } = &item.body else { return None };
+    (!path.is_root()).then(|| leaf(path, Role::Vacancy, Node::new(item.line, Shape::List([].into())), item.line))
 }

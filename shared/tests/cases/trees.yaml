@@ -114,3 +114,30 @@
       b: "p: 1"
     is: "p: 1\n"
     verdicts: {a: "Rejected Syntax line 6: aliases expand*"}
+- name: Json keeps a key's name, and a number that no float holds
+  steps:
+  - key: {strategy: Json, fragment: {jsonSchema: "properties: {m: {type: number}, 'y': {type: integer}}"}}
+    sources: {a: "{y: 1, on: 2, 010: 3, m: -1e999}", b: "y: text"}
+    is: "{\n  \"y\": 1,\n  \"on\": 2,\n  \"010\": 3,\n  \"m\": -1e999\n}\n"
+    verdicts: {b: Rejected Schema*}
+  - {key: {strategy: Json}, sources: {a: "m: '-1e999'", b: ~}, is: "{\n  \"m\": \"-1e999\"\n}\n"}
+  - {sources: {a: "m: -1e999"}, is: "{\n  \"m\": -1e999\n}\n"}
+- name: Json tells of a scalar that may have been meant as text
+  steps:
+  - key: {strategy: Json}
+    sources: {a: "[0, 0.5,\n 0012]", b: "[089]", c: "[+49]", d: "[NO]", e: "[True, 0x10]"}
+    is: "[\n  0,\n  0.5,\n  10,\n  89.0,\n  49,\n  false,\n  true,\n  16\n]\n"
+    warnings: ["k: a/part: Respelled: line 2: *octal*", "k: b/part: Respelled*zeros*", "k: c/part: Respelled*plus*", "k: d/part: Respelled*"]
+- name: Json refuses a tag that it cannot carry
+  steps:
+  - key: {strategy: Json}
+    sources: {a: "[!!int '1', !!str 2]", b: "- 1\n- !vault p", c: "!set {p: 1}", d: "[!!binary QQ==]", e: "[!!int p]"}
+    is: "[\n  1,\n  \"2\"\n]\n"
+    verdicts: {b: "Rejected Syntax line 2: *!vault*", c: Rejected Syntax*, d: Rejected Syntax*, e: Rejected Syntax*}
+- name: null at an atomic path is an entry like any other
+  steps:
+  - key: {strategy: Yaml, init: "m: {i: ~}", paths: [{path: /m/*, atomic: true}]}
+    live: "m: {f: ~}"
+    sources: {a: "m: {i: {p: 1}}", b: "m: {f: [1]}", c: "m: {c: ~}", d: "m: {c: {p: 1}}"}
+    is: "m:\n  f: ~\n  i: ~\n  c: ~\n"
+    verdicts: {a: Rejected Conflict*init*, b: Rejected Conflict*another writer*, d: Rejected Conflict*c/part*}

@@ -21,6 +21,7 @@
 //! | `is` | *data* of the target, exactly | every key stays as it is |
 //! | `verdicts` | a *pattern* for `State Reason message`, by source; several are joined by ` + ` | none has a message |
 //! | `faults` | a *pattern* for `key: Reason: message` of each problem that is no source's | none |
+//! | `warnings` | a *pattern* for `key: source: Reason: message` of each warning | none |
 //! | `ready` | a *pattern* for `Status reason`, followed by ` Stalled` if it is | `True*` |
 //! | `reports` | a part of the status, with its conditions' statuses by type | |
 //! | `then` | a part of each object, by `namespace/name` | |
@@ -83,6 +84,7 @@ struct Step {
     is: Option<Data>,
     verdicts: BTreeMap<String, String>,
     faults: Vec<String>,
+    warnings: Vec<String>,
     ready: Option<String>,
     reports: Option<Json>,
     then: BTreeMap<String, Json>,
@@ -224,8 +226,11 @@ impl Step {
     fn check_status(&self, plan: &Plan, status: &MergeTargetStatus) {
         let faults: Vec<_> =
             plan.problems().iter().filter(|problem| problem.source.is_none()).map(ToString::to_string).collect();
-        assert_eq!(faults.len(), self.faults.len(), "{faults:?}");
-        self.faults.iter().zip(&faults).for_each(|(pattern, fault)| assert_matches(pattern, fault));
+        let warnings = plan.all_warnings().iter().map(ToString::to_string).collect();
+        for (patterns, found) in [(&self.faults, faults), (&self.warnings, warnings)] {
+            assert_eq!(found.len(), patterns.len(), "{found:?}");
+            patterns.iter().zip(&found).for_each(|(pattern, text)| assert_matches(pattern, text));
+        }
 
         let ready = condition::find(&status.conditions, condition::READY).unwrap();
         let stalled = condition::find(&status.conditions, condition::STALLED).map_or("", |_| " Stalled");

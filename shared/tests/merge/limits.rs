@@ -174,3 +174,18 @@ fn a_long_or_fairly_deep_rule_runs() {
         assert_eq!(world.value(), Some("text"));
     }
 }
+
+#[test]
+fn a_key_that_min_sources_holds_keeps_its_room() {
+    let mut world = World::new(&json!({"strategy": "Lines", "minSources": 2}));
+    world.merge_targets["t"]["spec"]["data"]["j"] = json!({"strategy": "Lines"});
+    patch(&mut world.merge_sources["s"], &json!({"spec": {"source": {"data": "*"}, "target": {"data": "{key}"}}}));
+    world.put("a", "k", "a");
+    world.put("m", "k", &"m".repeat(600_000));
+    world.reconcile("t");
+    world.object("m").data.clear();
+    world.put("z", "j", &"z".repeat(600_000));
+    let reasons: Vec<_> = world.reconcile("t").0.problems().iter().map(|problem| problem.reason).collect();
+    assert_eq!(reasons, [Reason::MinSources, Reason::TooLarge]);
+    assert_eq!(world.value().unwrap().len(), 600_003);
+}

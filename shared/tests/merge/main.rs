@@ -10,5 +10,7 @@ mod histories;
 mod invariants;
 mod ledger;
 mod limits;
+mod misspelt;
+mod order;
 mod reports;
 mod world;

@@ -38,6 +38,7 @@ Checks:
   Changes      a controller has seen the latest change to everything
   Bases        no key's base repeats one of its fragments
   Access       no target takes fragments from any namespace
+  Merges       nothing is merged otherwise than its author may expect
 
 It looks at all namespaces and changes nothing.
 

@@ -15,18 +15,19 @@ use crate::{
     connect::{Cluster, Failure, Query, Resource},
     error::Result,
     load,
-    output::progress,
+    output::{self, progress},
     survey::{Follower, Survey, Verdict, summary::current_ready},
 };
 
 type Check = fn(&Survey) -> Vec<Note>;
 
 /// Each with its name, and what to say if it finds nothing.
-const CHECKS: [(&str, Check, &str); 4] = [
+const CHECKS: [(&str, Check, &str); 5] = [
     ("Finalizers", stuck, "no deletion is stuck"),
     ("Changes", unseen, "none waits for a controller"),
     ("Bases", doubled, "none repeats a fragment"),
     ("Access", open, "no target is open to every namespace"),
+    ("Merges", surprising, "none has a warning"),
 ];
 
 /// Gives work under way until `patience` to finish. None if the two kinds are not served.
@@ -58,7 +59,7 @@ pub async fn survey(cluster: &Cluster, patience: Duration) -> Result<Option<Surv
     Ok(Some(survey))
 }
 
-pub fn check(survey: Option<&Survey>) -> [Item; 4] {
+pub fn check(survey: Option<&Survey>) -> [Item; 5] {
     CHECKS.map(|(name, check, fine)| {
         let Some(survey) = survey else { return Item::new(name, vec![Unknown.note("this needs the CRDs")]) };
         let mut notes = check(survey);
@@ -148,6 +149,17 @@ fn repetition(base: &str, fragment: &str) -> Option<Repetition> {
     } else {
         (!fragment.ends_with('\n') && base.contains(text)).then_some(Repetition::Text)
     }
+}
+
+fn surprising(survey: &Survey) -> Vec<Note> {
+    let of = |merge_target: &Arc<MergeTarget>| {
+        let plan = survey.world.plan(merge_target);
+        let stored = || merge_target.status.iter().flat_map(|status| status.warnings.clone()).collect();
+        let warnings = if load::is_complete(&plan) { plan.all_warnings() } else { stored() };
+        let lines = output::warnings_of(&merge_target.name(), &warnings).into_iter().zip(warnings);
+        lines.map(|(line, warning)| Warning.note(line).remedy(warning.reason.remedy()))
+    };
+    survey.chosen.iter().flat_map(of).collect()
 }
 
 fn open(survey: &Survey) -> Vec<Note> {

@@ -144,6 +144,7 @@ impl Diff {
                 continue;
             }
             model.problems.extend(after.findings(name, plan));
+            model.warnings.extend(output::warnings_of(name, &plan.all_warnings()));
             if merge_target.status.iter().flat_map(|status| status.data.values()).any(KeyStatus::is_from_go) {
                 model.warnings.push(format!("the Go controller runs {name}; this is what an upgrade would write"));
             }

@@ -7,7 +7,7 @@ use cmmc_shared::{
     name::{Kind, Name},
     object::Object,
     plan::{self, Block, Plan},
-    problem::{Reason, State},
+    problem::{Fault, Reason, State},
     report,
 };
 use serde::Serialize;
@@ -31,6 +31,7 @@ pub struct Answer {
     pub problems: Vec<Finding>,
     pub near_misses: Vec<Finding>,
     pub notes: Vec<String>,
+    warnings: Vec<String>,
     /// Whether it rests on the controller's note, which may be about an earlier edit.
     #[serde(skip)]
     pub is_recalled: bool,
@@ -96,6 +97,7 @@ impl Answer {
             problems: Vec::new(),
             near_misses: near_miss::findings(world, object, origin),
             notes: Vec::new(),
+            warnings: Vec::new(),
             is_recalled: false,
         };
         for (name, plan) in plans {
@@ -130,6 +132,8 @@ impl Answer {
         });
         self.problems.extend(Finding::of_fragment(verdict, Some(object)));
         self.notes.extend(verdict.remark.iter().map(|remark| format!("key {}, {remark}", verdict.source_key)));
+        let warn = |it: &Fault| format!("key {}: {}: {it}", verdict.source_key, it.reason);
+        self.warnings.extend(verdict.warnings.iter().map(warn));
     }
 
     /// Sets the verdict from all that was added. `is_open` says that something unread may select the object.
@@ -197,8 +201,9 @@ impl Answer {
             page.gap();
             finding.write(page);
         }
-        for note in &self.notes {
-            page.hanging(&Text::from("  ").then(Tone::Warn.paint("note: ")), &note.into());
+        let warnings = self.warnings.iter().map(|warning| ("warning: ", warning));
+        for (label, text) in warnings.chain(self.notes.iter().map(|note| ("note: ", note))) {
+            page.hanging(&Text::from("  ").then(Tone::Warn.paint(label)), &text.into());
         }
     }
 }

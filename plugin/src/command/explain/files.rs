@@ -65,6 +65,10 @@ fn judge(world: &mut World, names: &[Name], manifests: &Manifests) -> Model {
     let plans = world.settle(names);
     let mut model =
         Model { warnings: world.warnings.clone(), problems: manifests.problems.clone(), ..Model::default() };
+    for (name, plan) in plans.iter().filter(|(name, _)| manifests.origin("MergeTarget", &name.to_string()).is_some()) {
+        let own: Vec<_> = plan.all_warnings().into_iter().filter(|warning| warning.source.is_none()).collect();
+        model.warnings.extend(output::warnings_of(name, &own));
+    }
     let mut seen = BTreeSet::new();
     for id in manifests.objects().map(Object::id).filter(|id| seen.insert(id.clone())) {
         let Some(object) = world.object(&id) else { continue };

@@ -111,6 +111,7 @@ fn recall(answer: &mut Answer, object: &Object, merge_target: &Name, place: Plac
         state: place.state,
         remark: place.message.filter(|_| fault.is_none()),
         fault,
+        warnings: place.warnings,
         bytes: 0,
     };
     answer.add(merge_target, &verdict, object, None);

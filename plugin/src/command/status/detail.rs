@@ -64,10 +64,12 @@ impl Detail {
 
         let keys = if let Some(plan) = &plan {
             refresh(&mut summary, world, merge_target, plan);
+            warnings.extend(output::warnings_of(&name, &plan.all_warnings()));
             plan.keys.iter().map(|(key, report)| Key::of(merge_target, key, &report.status, report.changes)).collect()
         } else {
             warnings.push("keys and problems are shown as the controller last recorded them".into());
             let current = merge_target.status.iter().filter(|_| summary.verdict != Verdict::Unseen);
+            warnings.extend(current.clone().flat_map(|status| output::warnings_of(&name, &status.warnings)));
             current.flat_map(|it| &it.data).map(|(key, status)| Key::of(merge_target, key, status, false)).collect()
         };
         let sources = world.catalog.sources_of(&name);

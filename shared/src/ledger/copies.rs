@@ -1,0 +1,108 @@
+//! Which entry of a live value each mark of a record stands for, where the value has equal entries.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{Holding, Owner, marks};
+use crate::{
+    digest::Digest,
+    entry::{Entry, Tally},
+};
+
+/// One entry that was written. Several owners' marks may share it.
+struct Written {
+    digest: Digest,
+    is_base: bool,
+    /// Its index in the live value.
+    found: Option<usize>,
+}
+
+/// For each mark, in the order of the record, its index in `live`.
+pub fn locate(live: &[Entry], holdings: &[Holding]) -> Vec<Option<usize>> {
+    let mut copies: HashMap<Digest, Vec<usize>> = HashMap::new();
+    for (index, entry) in live.iter().enumerate() {
+        copies.entry(entry.digest).or_default().push(index);
+    }
+    let can_repeat = |digest| copies.get(&digest).is_some_and(|copies| live[copies[0]].can_repeat());
+    let writers = writers(holdings, can_repeat);
+    let mut written: Vec<_> = (marks(holdings).zip(&writers).enumerate())
+        .map(|(rank, ((owner, mark), writer))| {
+            (rank == *writer).then_some(Written { digest: mark.digest, is_base: owner == Owner::Base, found: None })
+        })
+        .collect();
+
+    let mut in_order: Vec<_> = written.iter_mut().flatten().collect();
+    pair_up(&mut in_order, &mut copies);
+    if in_order.iter().any(|each| each.found.is_none() && copies.get(&each.digest).is_some_and(|it| !it.is_empty())) {
+        choose(&mut in_order, &mut copies, live);
+    }
+    writers.iter().map(|writer| written[*writer].as_ref()?.found).collect()
+}
+
+/// For each mark, the rank of the mark whose entry was written for it.
+///
+/// `init` and `footer` are written in full, and a source's n-th copy of an entry only if nobody else had an n-th.
+fn writers(holdings: &[Holding], can_repeat: impl Fn(Digest) -> bool) -> Vec<usize> {
+    let ranked = || marks(holdings).enumerate();
+    let mut writers: Vec<_> = ranked().map(|(rank, _)| rank).collect();
+    let mut written: HashMap<(Digest, u32), usize> = HashMap::new();
+    let mut own = Tally::default();
+    for end in [Owner::Footer, Owner::Init] {
+        for (rank, (_, mark)) in ranked().filter(|(_, (owner, _))| *owner == end) {
+            let copy = if can_repeat(mark.digest) { own.add(mark.digest) } else { 0 };
+            writers[rank] = *written.entry((mark.digest, copy)).or_insert(rank);
+        }
+    }
+    let mut last = None;
+    for (rank, (owner, mark)) in ranked().filter(|(_, (owner, _))| owner.is_source()) {
+        if last.replace(owner) != Some(owner) {
+            own = Tally::default();
+        }
+        writers[rank] = *written.entry((mark.digest, own.add(mark.digest))).or_insert(rank);
+    }
+    writers
+}
+
+/// Where no other writer has added a copy, they pair up in order. If some are gone, those are ours before the base's.
+fn pair_up(written: &mut [&mut Written], copies: &mut HashMap<Digest, Vec<usize>>) {
+    let (mut wanted, mut of_base, mut ours) = (Tally::default(), Tally::default(), Tally::default());
+    for each in written.iter() {
+        wanted.add(each.digest);
+        each.is_base.then(|| of_base.add(each.digest));
+    }
+    let mut taken = Tally::default();
+    for each in written.iter_mut() {
+        let Some(copies) = copies.get(&each.digest).filter(|it| it.len() <= wanted.get(each.digest) as usize) else {
+            continue;
+        };
+        if each.is_base || ((ours.add(each.digest) + of_base.get(each.digest)) as usize) < copies.len() {
+            each.found = copies.get(taken.add(each.digest) as usize).copied();
+        }
+    }
+    copies.retain(|digest, _| taken.get(*digest) == 0);
+}
+
+/// Among too many copies, an entry is the one beside its neighbour. Failing that, the base's is the first and ours the
+/// last, as they were written. Taking another would change the order of what is left.
+fn choose(written: &mut [&mut Written], copies: &mut HashMap<Digest, Vec<usize>>, live: &[Entry]) {
+    let mut free: HashMap<_, BTreeSet<_>> =
+        copies.drain().map(|(digest, copies)| (digest, copies.into_iter().collect())).collect();
+    let mut follow = |entries: &mut dyn Iterator<Item = &mut &mut Written>, step: isize| {
+        let mut neighbours = HashMap::new();
+        for each in entries {
+            if let (None, Some(free)) = (each.found, free.get_mut(&each.digest)) {
+                let list = free.first().and_then(|index| live[*index].sequence());
+                let beside = neighbours.get(&list).and_then(|index: &usize| index.checked_add_signed(step));
+                each.found = beside.and_then(|index| free.take(&index));
+            }
+            neighbours.extend(each.found.map(|index| (live[index].sequence(), index)));
+        }
+    };
+    follow(&mut written.iter_mut(), 1);
+    follow(&mut written.iter_mut().rev(), -1);
+    for each in written.iter_mut().filter(|each| each.found.is_none() && each.is_base) {
+        each.found = free.get_mut(&each.digest).and_then(BTreeSet::pop_first);
+    }
+    for each in written.iter_mut().rev().filter(|each| each.found.is_none()) {
+        each.found = free.get_mut(&each.digest).and_then(BTreeSet::pop_last);
+    }
+}

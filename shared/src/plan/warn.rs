@@ -1,0 +1,125 @@
+//! What a merge does that its authors may not expect. A warning changes nothing that is written.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{compiled::Reading, origin::Origin, route::Fragment};
+use crate::{
+    admit::{Frame, Giver, Share},
+    digest::Digest,
+    entry::{Entry, Tally},
+    ledger::{Holding, Mark},
+    problem::{Fault, Reason, shorten},
+    strategy::{Cut, concat},
+};
+
+/// How many entries of the base a record remembers sources to have given. It shares the ledger's room.
+const MAX_SHADOWED: usize = 2000;
+
+/// Each warning has the giver of the text that it is about.
+pub type Warnings = Vec<(Giver, Fault)>;
+
+/// What `init` and `footer` give in vain.
+pub fn of_ends(frame: &Frame<'_>) -> Warnings {
+    let detail = "the target had this already, so it stays another writer's, and removing it here will not remove it";
+    let shadowed = frame.shadowed.iter().filter(|(entry, _)| !entry.is_vacancy());
+    shadowed.map(|(entry, giver)| (*giver, Fault::new(Reason::Foreign, detail).at(entry.line))).collect()
+}
+
+/// Under `Lines`, the lines of fragments that are only written where `init` or `footer` has them.
+pub fn of_lines(frame: &Frame<'_>, shares: &[Share]) -> Warnings {
+    let mut warnings = Warnings::new();
+    for end in [Giver::Init, Giver::Footer] {
+        let lines = Tally::of(frame.of(end));
+        let detail = format!("{} has this line too, and it is written only there", end.describe());
+        for (index, share) in shares.iter().enumerate() {
+            let repeats = share.ours.iter().filter(|entry| lines.get(entry.digest) > 0);
+            let warn = |entry: &Entry| (Giver::Source(index), Fault::new(Reason::Repeated, &detail).at(entry.line));
+            warnings.extend(repeats.map(warn));
+        }
+    }
+    warnings
+}
+
+/// Under `Concat`, the parts that run into a neighbour's line, and those that the base has too.
+pub fn of_parts(placed: &[(&Entry, Giver)], has_separator: bool, value: &str) -> Warnings {
+    let mut warnings = Warnings::new();
+    let parts: Vec<_> = placed.iter().map(|(entry, giver)| (concat::text(entry), *giver)).collect();
+    if !has_separator && value.trim_end().contains('\n') {
+        let detail = "this has no last newline and is joined into one line with the part beside it; end it with one, \
+                      or set the key's separator";
+        let pairs = parts.windows(2).filter(|pair| concat::share_a_line(pair[0].0, pair[1].0));
+        let mut joined: Vec<_> = pairs.flatten().map(|(_, giver)| *giver).filter(|giver| !giver.is_base()).collect();
+        joined.dedup();
+        warnings.extend(joined.into_iter().map(|giver| (giver, Fault::new(Reason::Joined, detail))));
+    }
+
+    let base: String = parts.iter().filter(|(_, giver)| giver.is_base()).map(|(text, _)| *text).collect();
+    let (lines, framed) = (base.lines().collect::<HashSet<_>>(), format!("\n{base}\n"));
+    let is_in_base = |part: &str| match part.trim_matches('\n') {
+        text if matches!(text.trim(), "" | "[]" | "{}") => false,
+        text if lines.len() == 1 && !part.contains('\n') => base.contains(text),
+        text => text.lines().all(|line| lines.contains(line)) && framed.contains(&format!("\n{text}\n")),
+    };
+    let detail = "the target had this text already, so it is now there twice, and removing it here leaves the other \
+                  copy; the target's owner can remove that from the base";
+    let doubled = parts.iter().filter(|(text, giver)| !giver.is_base() && is_in_base(text));
+    warnings.extend(doubled.map(|(_, giver)| (*giver, Fault::new(Reason::Repeated, detail))));
+    warnings
+}
+
+/// The entries of the base that sources give too, or once gave, and a warning for each that its source has removed.
+#[derive(Default)]
+pub struct Leftovers {
+    pub shadowed: Vec<Holding>,
+    pub warnings: Warnings,
+}
+
+impl Leftovers {
+    pub fn find<'a>(
+        cut: &Cut,
+        origin: &Origin<'_>,
+        sources: impl Iterator<Item = (&'a Fragment<'a>, &'a Reading, &'a Share)>,
+        may_quote: bool,
+    ) -> Self {
+        let base = origin.base.iter().filter(|entry| cut.unites() && !entry.says_nothing());
+        let base: HashMap<Digest, &Entry> = base.map(|entry| (entry.digest, entry)).collect();
+        let mut recorded: HashMap<_, Vec<Digest>> = HashMap::new();
+        for holding in origin.record.iter().flat_map(|record| record.shadowed.iter().chain(&record.holdings)) {
+            for mark in holding.marks.iter().filter(|mark| base.contains_key(&mark.digest)) {
+                recorded.entry(holding.owner).or_default().push(mark.digest);
+            }
+        }
+
+        let (mut leftovers, mut room) = (Self::default(), MAX_SHADOWED);
+        for (index, (fragment, reading, share)) in sources.enumerate() {
+            let mut digests = recorded.remove(&fragment.owner).unwrap_or_default();
+            digests.extend(share.shadowed.iter().map(|entry| entry.digest).filter(|it| base.contains_key(it)));
+            digests.sort_unstable();
+            digests.dedup();
+            if digests.is_empty() {
+                continue;
+            }
+            let (given, own) = (Tally::of(reading.entries.iter()), Tally::of(share.ours.iter()));
+            digests.retain(|digest| own.get(*digest) == 0);
+            digests.truncate(room);
+            room -= digests.len();
+            for digest in digests.iter().filter(|digest| reading.fault.is_none() && given.get(**digest) == 0) {
+                leftovers.warnings.push((Giver::Source(index), left_behind(cut, base[digest], may_quote)));
+            }
+            let marks: Vec<_> = digests.into_iter().map(Mark::bare).collect();
+            leftovers.shadowed.extend((!marks.is_empty()).then_some(Holding { owner: fragment.owner, marks }));
+        }
+        leftovers
+    }
+}
+
+fn left_behind(cut: &Cut, entry: &Entry, may_quote: bool) -> Fault {
+    let text = cut.join([entry], None);
+    let words = text.text().filter(|_| may_quote).map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "));
+    let quote = words.map(|words| format!(" ({})", shorten(&words, 100))).unwrap_or_default();
+    let detail = format_args!(
+        "an entry that this fragment no longer has is still in the target{quote}, because another writer gave it \
+         too; only the target's owner can remove it"
+    );
+    Fault::new(Reason::Foreign, detail)
+}
