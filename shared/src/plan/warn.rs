@@ -6,7 +6,7 @@ use super::{compiled::Reading, origin::Origin, route::Fragment};
 use crate::{
     admit::{Frame, Giver, Share},
     digest::Digest,
-    entry::{Entry, Tally},
+    entry::{Body, Entry, Tally},
     ledger::{Holding, Mark},
     problem::{Fault, Reason, shorten},
     strategy::{Cut, concat},
@@ -114,9 +114,13 @@ impl Leftovers {
 }
 
 fn left_behind(cut: &Cut, entry: &Entry, may_quote: bool) -> Fault {
-    let text = cut.join([entry], None);
-    let words = text.text().filter(|_| may_quote).map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "));
-    let quote = words.map(|words| format!(" ({})", shorten(&words, 100))).unwrap_or_default();
+    // As JSON, since the quotes of a tree's keys follow whoever gave them first.
+    let text = match &entry.body {
+        Body::Line(line) => Some(line.trim().to_owned()),
+        Body::Leaf { .. } => cut.document(&[entry]).root.ok().flatten().map(|root| root.to_json().to_string()),
+        _ => None,
+    };
+    let quote = text.filter(|_| may_quote).map(|text| format!(" ({})", shorten(&text, 100))).unwrap_or_default();
     let detail = format_args!(
         "an entry that this fragment no longer has is still in the target{quote}, because another writer gave it \
          too; only the target's owner can remove it"

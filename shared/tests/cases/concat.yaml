@@ -30,6 +30,7 @@
     live: {k: "base", e: ""}
     sources: {a: "p\n"}
     is: "base\np\n"
+    warnings: ["e: NoEffect: init*", "k: NoEffect: init*"]
     reports: {newlyCreated: "NO", data: {k: {init: base, newlyCreated: ~}, e: {init: "", newlyCreated: ~}}}
   - {delete: true, is: base}
 - name: Concat undoes every edit of another writer
@@ -43,7 +44,7 @@
   - {sources: {a: "q\n"}, is: "base\nq\n", undoes: false}
 - name: a fragment that repeats the base is a part of its own
   steps:
-  - {live: "p\n", sources: {a: "p\n"}, is: "p\np\n"}
+  - {live: "p\n", sources: {a: "p\n"}, is: "p\np\n", warnings: ["k: a/part: Repeated*"]}
   - {sources: {a: ~}, is: "p\n"}
 - name: under Concat a schema failure holds the key, with the line in the fragment
   steps:

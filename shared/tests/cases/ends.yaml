@@ -4,7 +4,7 @@
     live: "a {\n}\nb {\n}\n"
     sources: {a: "  p"}
     is: "a {\n}\nb {\n}\nc {\n  p\n}\n"
-  - {live: "a {\n}\nb {\n}\nc {\n  p\n}\nd {\n}\n", is: "a {\n}\nb {\n}\nd {\n}\nc {\n  p\n}\n"}
+  - {live: "a {\n}\nb {\n}\nc {\n  p\n}\nd {\n}\n", sources: {a: "  q"}, is: "a {\n}\nb {\n}\nd {\n}\nc {\n  q\n}\n"}
   - {delete: true, is: "a {\n}\nb {\n}\nd {\n}\n"}
 - name: a footer leaves the base's equal items where they are
   steps:

@@ -50,7 +50,7 @@
   needsStatus: true
 - name: an empty entry in the Go controller's status is an empty base
   steps:
-  - {key: {init: "i\n"}, live: "old\n", objects: *annotated, status: {newlyCreated: "NO", data: {k: {}}}, sources: {a: "p\n"}, is: "p\n"}
+  - {key: {init: "i\n"}, live: "old\n", objects: *annotated, status: {newlyCreated: "NO", data: {k: {}}}, sources: {a: "p\n"}, is: "p\n", warnings: ["k: NoEffect: init*"]}
   - {delete: true, is: ""}
 - name: after a rollback the Go controller's status beats the old ledger
   steps:

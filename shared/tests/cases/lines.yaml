@@ -1,7 +1,7 @@
 - name: lines are read alike however they were saved, and written once
   steps:
-  - {key: {strategy: Lines}, sources: {a: "\uFEFFp\t \r\n\r\n  q\rr", b: "r\nr\n \ns"}, is: "p\n  q\nr\ns\n"}
-  - {sources: {a: "\n\n"}, is: "r\ns\n"}
+  - {key: {strategy: Lines}, sources: {a: "\uFEFFp\t \r\n\r\n  q\rr", b: "r\nr\n \ns"}, is: "p\n  q\nr\ns\n", warnings: &twice ["k: b/part: Repeated: line 2*"]}
+  - {sources: {a: "\n\n"}, is: "r\ns\n", warnings: *twice}
 - name: foreign lines stay, with their blanks and duplicates
   steps:
   - {key: {strategy: Lines, init: i}, live: "# top\n\nf\nf", sources: {a: p}, is: "# top\n\nf\nf\ni\np\n"}
@@ -14,21 +14,21 @@
   - {live: "p2\nq\n", is: "p2\np\nq\n", undoes: true}
   - {sources: {a: ~}, is: "p2\n"}
   - {delete: true, then: {home/out: {metadata: {annotations: ~}}}}
-- name: the footer stays last, and so does its foreign twin
+- name: the footer stays last, and its foreign twin stays where it is
   steps:
-  - {key: {strategy: Lines, footer: deny}, live: "deny\nf\n", sources: {a: p}, is: "f\np\ndeny\n"}
-  - {live: "f\np\ndeny\ng\n", is: "f\ng\np\ndeny\n"}
-  - {sources: {a: "deny\nq"}, is: "f\ng\nq\ndeny\n", verdicts: {a: "Shadowed line 1*"}}
-  - {sources: {a: q}}
-  - {delete: true, is: "f\ng\ndeny\n"}
+  - {key: {strategy: Lines, footer: deny}, live: "deny\nf\n", sources: {a: p}, is: "deny\nf\np\ndeny\n"}
+  - {live: "deny\nf\np\ndeny\ng\n", is: "deny\nf\ng\np\ndeny\n"}
+  - {sources: {a: "deny\nq"}, is: "deny\nf\ng\nq\ndeny\n", verdicts: {a: "Shadowed line 1*"}}
+  - {sources: {a: ~}, is: "deny\nf\ng\ndeny\n"}
+  - {delete: true, is: "deny\nf\ng\n"}
 - name: a source cannot pull the footer forward
   steps:
-  - {key: {strategy: Lines, footer: deny}, sources: {a: "deny\np", b: q}, is: "p\nq\ndeny\n"}
+  - {key: {strategy: Lines, footer: deny}, sources: {a: "deny\np", b: q}, is: "p\nq\ndeny\n", warnings: ["k: a/part: Repeated: line 1*footer*"]}
   - {key: {strategy: Lines}, is: "deny\np\nq\n"}
 - name: a line that was there first stays foreign until it is deleted once
   steps:
   - {key: {strategy: Lines}, live: "f\n", sources: {a: "p\nf"}, is: "f\np\n", verdicts: {a: "Shadowed line 2: *delete that copy*"}}
-  - {sources: {a: p}}
+  - {sources: {a: p}, warnings: ["k: a/part: Foreign: *(f)*"]}
   - {sources: {a: "p\nf"}, verdicts: {a: Shadowed*}}
   - {live: "p\n", is: "p\nf\n", verdicts: {a: Merged}}
   - {sources: {a: p}, is: "p\n"}

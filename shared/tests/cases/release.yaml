@@ -38,7 +38,7 @@
   steps:
   - {spec: {deletionPolicy: Retain}, live: "f\n", sources: {a: "p\n"}, is: "f\np\n"}
   - {spec: {data: {k: ~}}, verdicts: {a: Rejected UnknownKey*}}
-  - {spec: {deletionPolicy: Revert}, verdicts: {a: Rejected UnknownKey*}}
+  - {spec: {deletionPolicy: Revert}, verdicts: {a: Rejected UnknownKey*}, warnings: ["k: NoEffect*"]}
   - {key: {}, sources: {a: "q\n"}, is: "f\nq\n"}
 - name: a second MergeTarget touches nothing, and takes over when the first is gone
   steps:

@@ -29,10 +29,10 @@
 - name: a source hears of an entry that it removed and that stays as another writer's
   steps:
   - {key: {strategy: Yaml}, live: "- f\n", sources: {a: "[f, p]", b: "[q]"}, is: "- f\n- p\n- q\n", verdicts: {a: Shadowed*}}
-  - {sources: {a: "[p]"}, warnings: &stays ["k: a/part: Foreign: *still in the target (- f)*target's owner*"]}
+  - {sources: {a: "[p]"}, warnings: &stays ["k: a/part: Foreign: *still in the target ([\"f\"])*target's owner*"]}
   - {sources: {b: "[r]"}, is: "- f\n- p\n- r\n", warnings: *stays}
   - {live: "[p, r, r]"}
-  - {sources: {b: ""}, is: "- r\n- p\n", warnings: ["k: b/part: Foreign: *(- r)*"]}
+  - {sources: {b: ""}, is: "- r\n- p\n", warnings: ["k: b/part: Foreign: *([\"r\"])*"]}
   - {live: "[p]"}
 - name: Concat tells when it doubles what the value had, and leaves init unused
   steps:

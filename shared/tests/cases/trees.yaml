@@ -54,7 +54,8 @@
   steps:
   - key: {strategy: Json}
     sources: {a: "[off, 'off', 010, 0x10, 1.10, 1e3, 123456789012345678901, ~, {on: .5}]"}
-    is: "[\n  false,\n  \"off\",\n  8,\n  16,\n  1.10,\n  1e3,\n  123456789012345678901,\n  null,\n  {\n    \"true\": 0.5\n  }\n]\n"
+    is: "[\n  false,\n  \"off\",\n  8,\n  16,\n  1.10,\n  1e3,\n  123456789012345678901,\n  null,\n  {\n    \"on\": 0.5\n  }\n]\n"
+    warnings: ["k: a/part: Respelled*"]
   - {sources: {a: "- 1\n- .inf"}, verdicts: {a: "Stale Syntax line 2: *"}}
   - {sources: {a: ~}, is: "[]\n"}
 - name: JSON with tabs, surrogate pairs and escaped slashes is read
