@@ -20,6 +20,10 @@ spec:
           - each: ""
             rule: self.matches('^(#|p,|g,)')
             message: "a line must start with p, or g, or #"
+          # Argo CD leaves ApplicationSets to administrators: a generator can send Argo CD's Secrets to any address.
+          - each: ""
+            rule: "!self.matches('^p,[^,]*, *applicationsets,') || self.matches('^p,[^,]*, *applicationsets, *get,')"
+            message: the only action allowed on applicationsets is get
           # No deny: with a g line, a team could take its project away from the administrators.
           - each: ""
             rule: >-
@@ -32,6 +36,10 @@ spec:
               !self.startsWith('g') ||
               self.matches('^g, *[A-Za-z0-9][A-Za-z0-9 @:/._+-]*, *role:' + source.namespace + ':[a-z0-9-]+$')
             message: write g, <user or group>, role:<your namespace>:<role>
+          # Such a line would add rights to another team's role, or to the default role that every user has.
+          - each: ""
+            rule: "!self.matches('^g, *(role|proj):')"
+            message: give a role to a user or a group, not to another role
 ---
 apiVersion: config.cmmc.k8s.cash.app/v1beta1
 kind: MergeSource

@@ -56,3 +56,38 @@ data:
     p, role:outsider:oncall, applications, *, outsider/*, allow
     p, role:outsider:oncall, logs, get, outsider/*, allow
     g, example-org:outsider-oncall, role:outsider:oncall
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: creates-application-sets, namespace: team-b, labels: {merge-into: argocd-rbac}, annotations: {refused: Rule}}
+data:
+  policy.csv: |
+    p, role:team-b:oncall, applicationsets, create, team-b/*, allow
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: application-sets-by-glob, namespace: team-b, labels: {merge-into: argocd-rbac}, annotations: {refused: Rule}}
+data:
+  policy.csv: |
+    p,role:team-b:oncall,applicationsets,*,team-b/*,allow
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: widens-the-default-role, namespace: team-b, labels: {merge-into: argocd-rbac}, annotations: {refused: Rule}}
+data:
+  policy.csv: |
+    g, role:readonly, role:team-b:oncall
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: widens-a-foreign-role, namespace: team-b, labels: {merge-into: argocd-rbac}, annotations: {refused: Rule}}
+data:
+  policy.csv: |
+    g, role:team-a:developer, role:team-b:oncall
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: widens-a-project-role, namespace: team-b, labels: {merge-into: argocd-rbac}, annotations: {refused: Rule}}
+data:
+  policy.csv: |
+    g,proj:team-a:ci,role:team-b:oncall
