@@ -35,10 +35,11 @@ spec:
           - each: ""
             rule: "(self.groups + [self.username]).all(n, n.startsWith('tenant:' + source.namespace + ':'))"
             message: username and groups must start with tenant:<your namespace>
-          # Otherwise a team could map a role of anyone's, or that of a node group to come.
+          # Otherwise a team could map a role of anyone's, or that of a node group to come. With - in the place of _,
+          # team-a could map the roles of team-a-b.
           - each: ""
-            rule: "self.rolearn.matches('^arn:aws:iam::111122223333:role/' + source.namespace + '-[A-Za-z0-9+=,.@_-]+$')"
-            message: rolearn must be arn:aws:iam::111122223333:role/<your namespace>-<name>, with no path
+            rule: "self.rolearn.matches('^arn:aws:iam::111122223333:role/' + source.namespace + '_[A-Za-z0-9+=,.@_-]+$')"
+            message: rolearn must be arn:aws:iam::111122223333:role/<your namespace>_<name>, with no path
 ---
 apiVersion: config.cmmc.k8s.cash.app/v1beta1
 kind: MergeSource

@@ -52,14 +52,16 @@ spec:
                 headersToUpstreamOnAllow: {$ref: "#/definitions/headers"}
             headers: {type: array, items: {type: string, pattern: "^[A-Za-z][A-Za-z0-9-]*$"}}
         rules:
+          # Istio allows an authorization provider no separator but -. So the last one ends the namespace, and team-a
+          # cannot use the names of team-a-b.
           - each: /extensionProviders
-            rule: self.name.matches('^' + source.namespace + '-[a-z0-9-]*[a-z0-9]$') && size(self.name) <= 63
-            message: name must be <your namespace>-<name>
+            rule: self.name.matches('^' + source.namespace + '-[a-z0-9]+$') && size(self.name) <= 63
+            message: name must be <your namespace>-<name>, with only letters and digits in <name>
           - each: /extensionProviders
             rule: >-
-              self.all(field, field == 'name' || self[field].service.matches(
-              r'^[a-z]([a-z0-9-]{0,61}[a-z0-9])?\.' + source.namespace + r'\.svc\.cluster\.local$'))
-            message: service must be <name>.<your namespace>.svc.cluster.local
+              self.all(field, field == 'name' || self[field].service.matches('^(' + source.namespace + '/)?' +
+              r'[a-z]([a-z0-9-]{0,61}[a-z0-9])?\.' + source.namespace + r'\.svc\.cluster\.local$'))
+            message: service must be <name>.<your namespace>.svc.cluster.local, best with <your namespace>/ before it
 ---
 apiVersion: config.cmmc.k8s.cash.app/v1beta1
 kind: MergeSource

@@ -10,7 +10,7 @@ data:
     extensionProviders:
     - name: team-a-oauth
       envoyExtAuthzHttp:
-        service: oauth2-proxy.team-a.svc.cluster.local
+        service: team-a/oauth2-proxy.team-a.svc.cluster.local
         port: 4180
         includeRequestHeadersInCheck: [authorization, cookie]
         headersToUpstreamOnAllow: [x-auth-request-user]

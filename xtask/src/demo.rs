@@ -20,7 +20,7 @@ const PAUSE: Duration = Duration::from_millis(1500);
 const SHOW_VALUE: &[&str] = &["get", "configmap", "aws-auth", "-n", "kube-system", "-o", "jsonpath={.data.mapRoles}"];
 const GRAB_FOR_ADMIN: &str = "data:
   mapRoles: |
-    - rolearn: arn:aws:iam::111122223333:role/team-b-oncall
+    - rolearn: arn:aws:iam::111122223333:role/team-b_oncall
       username: tenant:team-b:oncall
       groups: [system:masters]";
 

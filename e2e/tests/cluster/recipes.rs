@@ -63,7 +63,7 @@ fn node_groups_come_and_go(plane: &Plane) {
             |name| json!({"groups": ["system:nodes"], "rolearn": format!("arn:aws:iam::111122223333:role/{name}")});
         let text = serde_yaml::to_string(&groups.iter().map(item).collect::<Vec<_>>()).unwrap();
         plane.patch(Kind::ConfigMap, "kube-system", "aws-auth", json!({"data": {"mapRoles": text}}));
-        eventually_eq("the roles", roles, [groups, &["team-a-deploy", "team-b-oncall"]].concat());
+        eventually_eq("the roles", roles, [groups, &["team-a_deploy", "team-b_oncall"]].concat());
     }
 }
 

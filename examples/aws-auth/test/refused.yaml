@@ -4,14 +4,14 @@ kind: ConfigMap
 metadata: {name: cluster-admin, namespace: team-b, labels: {merge-into: aws-auth}, annotations: {refused: Rule}}
 data:
   mapRoles: |
-    - {rolearn: 'arn:aws:iam::111122223333:role/team-b-x', username: 'tenant:team-b:x', groups: ['system:masters']}
+    - {rolearn: 'arn:aws:iam::111122223333:role/team-b_x', username: 'tenant:team-b:x', groups: ['system:masters']}
 ---
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: cluster-admin-in-capitals, namespace: team-b, labels: {merge-into: aws-auth}, annotations: {refused: Schema}}
 data:
   mapRoles: |
-    - {rolearn: 'arn:aws:iam::111122223333:role/team-b-x', username: 'tenant:team-b:x', groups: [], Groups: ['system:masters']}
+    - {rolearn: 'arn:aws:iam::111122223333:role/team-b_x', username: 'tenant:team-b:x', groups: [], Groups: ['system:masters']}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -25,14 +25,14 @@ kind: ConfigMap
 metadata: {name: same-role-in-capitals, namespace: team-b, labels: {merge-into: aws-auth}, annotations: {refused: Conflict}}
 data:
   mapRoles: |
-    - {rolearn: 'arn:aws:iam::111122223333:role/team-b-ONCALL', username: 'tenant:team-b:x', groups: []}
+    - {rolearn: 'arn:aws:iam::111122223333:role/team-b_ONCALL', username: 'tenant:team-b:x', groups: []}
 ---
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: aws-roles, namespace: outsider, labels: {merge-into: aws-auth}, annotations: {refused: NotAllowed}}
 data:
   mapRoles: |
-    - rolearn: arn:aws:iam::111122223333:role/outsider-oncall
+    - rolearn: arn:aws:iam::111122223333:role/outsider_oncall
       username: tenant:outsider:oncall
       groups:
       - tenant:outsider:admins
@@ -42,4 +42,18 @@ kind: ConfigMap
 metadata: {name: tag-that-fails-the-list, namespace: team-b, labels: {merge-into: aws-auth}, annotations: {refused: Syntax}}
 data:
   mapRoles: |
-    - {rolearn: 'arn:aws:iam::111122223333:role/team-b-x', username: !!binary 'tenant:team-b:x', groups: []}
+    - {rolearn: 'arn:aws:iam::111122223333:role/team-b_x', username: !!binary 'tenant:team-b:x', groups: []}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: role-of-team-a-b, namespace: team-a, labels: {merge-into: aws-auth}, annotations: {refused: Rule}}
+data:
+  mapRoles: |
+    - {rolearn: 'arn:aws:iam::111122223333:role/team-a-b-deploy', username: 'tenant:team-a:x', groups: []}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: underscored-role-of-team-a-b, namespace: team-a, labels: {merge-into: aws-auth}, annotations: {refused: Rule}}
+data:
+  mapRoles: |
+    - {rolearn: 'arn:aws:iam::111122223333:role/team-a-b_deploy', username: 'tenant:team-a:x', groups: []}

@@ -44,3 +44,17 @@ data:
       opentelemetry:
         service: collector.outsider.svc.cluster.local
         port: 4317
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: name-of-team-a-b, namespace: team-a, labels: {merge-into: istio}, annotations: {refused: Rule}}
+data:
+  mesh: |
+    extensionProviders: [{name: team-a-b-oauth, envoyExtAuthzGrpc: {service: a.team-a.svc.cluster.local, port: 80}}]
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: foreign-service-entry, namespace: team-b, labels: {merge-into: istio}, annotations: {refused: Rule}}
+data:
+  mesh: |
+    extensionProviders: [{name: team-b-x, envoyExtAuthzGrpc: {service: team-a/a.team-b.svc.cluster.local, port: 80}}]
