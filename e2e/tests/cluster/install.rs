@@ -57,7 +57,7 @@ pub fn read(path: &str) -> String {
     fs::read_to_string(workspace_root().join(path)).unwrap()
 }
 
-fn objects(documents: &str) -> Objects {
+pub fn objects(documents: &str) -> Objects {
     let documents = serde_yaml::Deserializer::from_str(documents).map(|document| Value::deserialize(document).unwrap());
     let id = |object: &Value| Some(format!("{}/{}", object["kind"].as_str()?, object["metadata"]["name"].as_str()?));
     documents.filter(|object| !object.is_null()).map(|object| (id(&object).unwrap(), object)).collect()
@@ -86,7 +86,7 @@ pub fn kustomization(resources: &[&str], components: &[&str]) -> Value {
 }
 
 /// Runs Helm, away from the user's files and cluster unless `args` names a kubeconfig.
-fn helm(args: &[&str]) -> Output {
+pub fn helm(args: &[&str]) -> Output {
     let home = tempfile::tempdir().unwrap();
     let mut helm = Command::new(Tool::Helm.path().unwrap());
     helm.env_clear().env("HOME", home.path()).current_dir(workspace_root());

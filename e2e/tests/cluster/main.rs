@@ -9,6 +9,7 @@ mod election;
 mod faults;
 mod fixture;
 mod go_decoder;
+mod helm;
 mod install;
 mod lifecycle;
 mod other_writers;

@@ -13,3 +13,25 @@ subjects:
     name: {{ .Release.Name }}-controller-manager
     namespace: {{ .Release.Namespace | quote }}
 {{- end }}
+
+{{- /*
+Takes the chart's context and a suffix, and gives <release>-<suffix> if a Service may have that name: 63 characters at
+most, no dots, and a letter first. Otherwise the release's name is made to fit, and its digest keeps two releases apart.
+Some clusters allow a digit first, so a Service that is already there keeps its name.
+*/}}
+{{- define "cmmc.serviceName" -}}
+{{- $release := (first .).Release }}
+{{- $name := printf "%s-%s" $release.Name (last .) }}
+{{- if or (regexMatch "^[a-z][a-z0-9-]{0,62}$" $name) (lookup "v1" "Service" $release.Namespace $name) }}
+{{- $name }}
+{{- else }}
+{{- $stem := regexReplaceAll "^([0-9])" (replace "." "-" $release.Name) "cmmc-${1}" }}
+{{- $ending := printf "-%s-%s" (sha256sum $release.Name | trunc 8) (last .) }}
+{{- $stem | trunc (sub 63 (len $ending) | int) | trimAll "-" }}{{ $ending }}
+{{- end }}
+{{- end }}
+
+{{- /* The Secret has the Service's name, so that a certificate is never kept for another host. */}}
+{{- define "cmmc.webhookName" -}}
+{{ include "cmmc.serviceName" (list . "webhook") }}
+{{- end }}

@@ -39,7 +39,7 @@ spec:
               app.kubernetes.io/name: cmmc
       {{- if .Values.webhook.enabled }}
       volumes:
-        - {name: webhook, secret: {secretName: {{ .Release.Name }}-webhook}}
+        - {name: webhook, secret: {secretName: {{ include "cmmc.webhookName" . }}}}
       {{- end }}
       containers:
         - name: manager

@@ -1,7 +1,7 @@
 apiVersion: v1
 kind: Service
 metadata:
-  name: {{ .Release.Name }}-controller-manager-metrics-service
+  name: {{ include "cmmc.serviceName" (list . "controller-manager-metrics-service") }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "cmmc.labels" . | nindent 4 }}

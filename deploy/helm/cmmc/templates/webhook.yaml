@@ -1,5 +1,5 @@
 {{- if .Values.webhook.enabled }}
-{{- $name := printf "%s-webhook" .Release.Name }}
+{{- $name := include "cmmc.webhookName" . }}
 {{- $host := printf "%s.%s.svc" $name .Release.Namespace }}
 {{- $pem := dict }}
 apiVersion: v1
