@@ -3,7 +3,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    config.cmmc.k8s.cash.app/crd-revision: '1'
+    config.cmmc.k8s.cash.app/crd-revision: '2'
   name: mergetargets.config.cmmc.k8s.cash.app
 spec:
   group: config.cmmc.k8s.cash.app
@@ -123,7 +123,7 @@ spec:
                             description: A CEL expression that must be true.
                             properties:
                               each:
-                                description: A JSON pointer to a list or map. The rule then runs with each member as self and its index or name as key, and a failure cites its line.
+                                description: A JSON pointer to a list or map, in which * stands for any one key or index. The rule then runs with each member as self and its index or name as key, and a failure cites its line.
                                 pattern: ^(/.*)?$
                                 type: string
                               message:
@@ -349,7 +349,7 @@ spec:
               problems:
                 description: The first 100 problems.
                 items:
-                  description: A rejected fragment, or the cause of a held key.
+                  description: A rejected fragment, the cause of a held key, or a warning.
                   properties:
                     key:
                       description: The key of the target.
@@ -371,6 +371,33 @@ spec:
               target:
                 description: The object that this status is about, as Kind/namespace/name.
                 type: string
+              warningCount:
+                description: How many warnings there are.
+                format: int32
+                minimum: 0.0
+                type: integer
+              warnings:
+                description: 'The first 100 warnings: what is merged otherwise than its author may expect. They do not make it Degraded.'
+                items:
+                  description: A rejected fragment, the cause of a held key, or a warning.
+                  properties:
+                    key:
+                      description: The key of the target.
+                      type: string
+                    message:
+                      description: The line and the cause.
+                      type: string
+                    reason:
+                      description: The kind of problem, such as Syntax or Conflict.
+                      type: string
+                    source:
+                      description: The object at fault, as namespace/name, if there is one.
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
             type: object
         title: MergeTarget
         type: object

@@ -21,3 +21,4 @@ mod regressions;
 mod telemetry;
 mod tenants;
 mod upgrade;
+mod warnings;

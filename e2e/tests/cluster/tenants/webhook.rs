@@ -80,6 +80,7 @@ fn a_standby_refuses_what_a_plan_would_reject_allows_the_rest_and_fails_open() {
     eventually_eq("a label that selects a broken text to be refused", label_is_refused, true);
 
     refuses_broken_settings(&fixture);
+    passes_a_warning_on(&Fixture::on(&plane));
     tells_nothing_of_a_secret(&Fixture::on(&plane));
     gives_no_say_to_a_merge_source_that_cannot_read(&Fixture::on(&plane));
 
@@ -106,6 +107,18 @@ fn refuses_broken_settings(fixture: &Fixture<'_>) {
         Ok(output.stderr)
     });
     assert!(refusal.contains("k: InvalidSettings: fragment.rules[0]: unknown function"), "{refusal}");
+}
+
+fn passes_a_warning_on(fixture: &Fixture<'_>) {
+    fixture.merge(&json!({"strategy": "Lines"}));
+    let metadata = json!({"namespace": fixture.platform, "name": "part", "labels": fixture.labels()});
+    let repeating = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"k": "p\np\n"}});
+    eventually("a warning", || {
+        let output = kubectl(fixture.plane, &["create", "--dry-run=server"], &repeating);
+        assert_eq!(output.code, 0, "{output}");
+        anyhow::ensure!(output.stderr.contains("/auth: k: Repeated: line 2: "), "{output}");
+        Ok(())
+    });
 }
 
 fn tells_nothing_of_a_secret(fixture: &Fixture<'_>) {
