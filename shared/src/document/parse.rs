@@ -279,6 +279,8 @@ fn apply_tag(node: &mut Node, tag: &Tag) -> Result<(), Fault> {
     };
     match (name.as_str(), &mut node.shape) {
         ("!!str", Shape::Scalar(scalar)) if scalar.style == Style::Plain => scalar.style = Style::Double,
+        // yq and sops spell out the tag that a plain `<<` has anyway.
+        ("!!merge", Shape::Scalar(scalar)) if &*scalar.text == "<<" => scalar.style = Style::Plain,
         ("!!str", Shape::Scalar(_)) | ("!!map", Shape::Map(_)) | ("!!seq", Shape::List(_)) => {}
         (name, _) => {
             let word = name.strip_prefix("!!").or_else(|| name.strip_prefix('!')).unwrap_or_default();
