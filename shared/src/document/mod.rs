@@ -5,7 +5,9 @@
 
 mod compare;
 mod emit;
+mod members;
 mod parse;
+mod respell;
 mod scalar;
 
 use std::rc::Rc;

@@ -1,17 +1,17 @@
 //! Text to trees. What decoders would read in different ways is refused.
 
-use std::{
-    borrow::Cow,
-    collections::{HashMap, HashSet},
-    rc::Rc,
-};
+use std::collections::HashMap;
 
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Span, StrInput, StructureStyle, Tag};
 
-use super::{Member, Node, Scalar, Shape, Style};
+use super::{
+    Member, Node, Scalar, Shape, Style,
+    members::Members,
+    respell::{is_in_name, respell},
+};
 use crate::{
     count::count,
-    problem::{Fault, Reason, shorten},
+    problem::{Fault, Reason},
 };
 
 const MAX_DEPTH: usize = 100;
@@ -37,12 +37,10 @@ pub fn parse(text: &str) -> Result<Vec<Node>, Fault> {
 
 /// Also finds a tag that is in no tree, because a key replaces what `<<` brought in.
 pub fn first_misleading_tag(text: &str) -> Option<Node> {
-    let mut reader = Reader::new(text, Keys::Decoded).ok()?;
-    reader.documents().ok()?;
-    reader.misleading
+    Keys::Decoded.read(text).ok()?.misleading
 }
 
-/// Reads a text that a person saved: uniform indentation and a missing last newline change nothing.
+/// Reads a text that a person saved: uniform indentation changes nothing.
 pub fn parse_saved(text: &str) -> Result<Vec<Node>, Fault> {
     Keys::Decoded.parse_saved(text)
 }
@@ -54,21 +52,26 @@ pub fn parse_one(text: &str) -> Result<Option<Node>, Fault> {
 
 impl Keys {
     pub fn parse(self, text: &str) -> Result<Vec<Node>, Fault> {
-        Reader::new(text, self)?.documents()
+        self.read(text).map(|stream| stream.documents)
+    }
+
+    fn read(self, text: &str) -> Result<Stream, Fault> {
+        let text = text.trim_start_matches('\u{feff}');
+        refuse_unprintable(text)?;
+        Reader::new(text, self).stream().or_else(|fault| Reader::new(&respell(text).ok_or(fault)?, self).stream())
     }
 
     pub fn parse_saved(self, text: &str) -> Result<Vec<Node>, Fault> {
         let text = text.trim_start_matches('\u{feff}');
         let indentation = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
-        let margin = text.lines().filter(|line| !line.trim().is_empty()).map(indentation).min().unwrap_or(0);
-        let mut clean = Cow::Borrowed(text);
-        if margin > 0 {
-            clean = text.split_inclusive('\n').map(|line| &line[margin.min(indentation(line))..]).collect();
+        let lines = || text.split_inclusive(['\n', '\r']);
+        let margin = lines().filter(|line| !line.trim().is_empty()).map(indentation).min().unwrap_or(0);
+        if margin == 0 {
+            return self.parse(text);
         }
-        if !clean.ends_with('\n') {
-            clean.to_mut().push('\n');
-        }
-        self.parse(&clean)
+        let flush: String = lines().map(|line| &line[margin.min(indentation(line))..]).collect();
+        // Without its margin, a line of a scalar that starts with `---` would end the document.
+        self.parse(&flush).or_else(|fault| self.parse(text).map_err(|_| fault))
     }
 
     pub fn parse_one(self, text: &str) -> Result<Option<Node>, Fault> {
@@ -81,7 +84,7 @@ impl Keys {
     }
 }
 
-fn syntax(line: u32, detail: impl std::fmt::Display) -> Fault {
+pub(super) fn syntax(line: u32, detail: impl std::fmt::Display) -> Fault {
     Fault::new(Reason::Syntax, detail).at(line)
 }
 
@@ -112,6 +115,11 @@ struct Place {
     in_flow: bool,
 }
 
+struct Stream {
+    documents: Vec<Node>,
+    misleading: Option<Node>,
+}
+
 struct Reader<'a> {
     text: &'a str,
     keys: Keys,
@@ -122,23 +130,22 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn new(text: &'a str, keys: Keys) -> Result<Self, Fault> {
-        let text = text.trim_start_matches('\u{feff}');
-        refuse_unprintable(text)?;
+    fn new(text: &'a str, keys: Keys) -> Self {
         let options = granit_parser::options! {
             emit_comments: false,
+            emit_anchor_events: true,
             block_scalar_eof_without_line_feed: true,
             block_scalar_indent_at_least_one: true,
         };
         let parser = Parser::new_from_str_with_options(text, options);
-        Ok(Self { text, keys, parser, anchors: HashMap::new(), expansion: 0, misleading: None })
+        Self { text, keys, parser, anchors: HashMap::new(), expansion: 0, misleading: None }
     }
 
-    fn documents(&mut self) -> Result<Vec<Node>, Fault> {
+    fn stream(mut self) -> Result<Stream, Fault> {
         let mut documents = Vec::new();
         loop {
             match self.next()? {
-                (Event::StreamEnd { .. }, _) => return Ok(documents),
+                (Event::StreamEnd { .. }, _) => return Ok(Stream { documents, misleading: self.misleading }),
                 (event, span) if event.is_node() => {
                     documents.push(self.node(event, span, Place { depth: 0, in_flow: false })?.node);
                 }
@@ -148,8 +155,19 @@ impl<'a> Reader<'a> {
     }
 
     fn next(&mut self) -> Result<(Event<'a>, Span), Fault> {
-        let next = self.parser.next_event().ok_or_else(|| syntax(1, "the text ends too early"))?;
-        next.map_err(|error| self.scan_fault(&error))
+        loop {
+            let next = self.parser.next_event().ok_or_else(|| syntax(1, "the text ends too early"))?;
+            match next.map_err(|error| self.scan_fault(&error))? {
+                // To Go, `&a:b c` is the text `:b c` with the anchor `a`.
+                (Event::Anchor { name, .. }, span) => {
+                    if matches!(name.bytes().find(|byte| !is_in_name(*byte)), Some(b':' | b'?')) {
+                        let detail = "parsers disagree on a ? or : in an anchor's name; use letters, digits, - and _";
+                        return Err(syntax(count(span.start.line()), detail));
+                    }
+                }
+                other => return Ok(other),
+            }
+        }
     }
 
     fn scan_fault(&self, error: &ScanError) -> Fault {
@@ -181,6 +199,10 @@ impl<'a> Reader<'a> {
             _ => return Err(syntax(line, "a value is missing")),
         };
         if let Some(tag) = tag {
+            let end = span.tag_span().and_then(|tag| tag.end.byte_offset());
+            if matches!(end.and_then(|end| self.text.as_bytes().get(end)), Some(b',' | b']')) {
+                return Err(syntax(line, "parsers disagree on where this tag ends; put a space after it"));
+            }
             apply_tag(&mut measured.node, &tag)?;
             if self.misleading.is_none() && measured.node.has_misleading_tag() {
                 self.misleading = Some(measured.node.clone());
@@ -202,6 +224,10 @@ impl<'a> Reader<'a> {
             return Err(too_deep(line));
         }
         copy.node.line = line;
+        // Only a `<<` that is written out merges.
+        if matches!(&copy.node.shape, Shape::Scalar(scalar) if scalar.is_merge_key()) {
+            copy.node.shape = Shape::Scalar(Scalar::new("<<", Style::Double));
+        }
         Ok(copy)
     }
 
@@ -217,8 +243,9 @@ impl<'a> Reader<'a> {
         // The parser fills in `~` for a value that was left out.
         let text = if style == Style::Plain && text == "~" && span.slice(self.text) != Some("~") { "" } else { text };
         if style == Style::Plain && place.in_flow && !text.is_empty() {
-            let after = span.byte_range().and_then(|range| self.text.as_bytes().get(range.end..range.end + 2));
-            if text.starts_with(['?', ':']) || matches!(after, Some([b':', b',' | b']' | b'}'])) {
+            let after = span.byte_range().and_then(|range| self.text.as_bytes().get(range.end..));
+            let after = after.unwrap_or_default().trim_ascii_start();
+            if text.starts_with(['?', ':']) || matches!(after, [b':', b',' | b']' | b'}', ..]) {
                 return Err(syntax(line, "parsers disagree on this ? or : inside brackets; add quotes or a space"));
             }
         }
@@ -264,7 +291,7 @@ impl<'a> Reader<'a> {
         if self.keys == Keys::Decoded {
             members.refuse_synonyms()?;
         }
-        Ok(Measured { node: Node::new(line, Shape::Map(members.list.into())), size, height: height + 1 })
+        Ok(Measured { node: Node::new(line, members.into_shape()), size, height: height + 1 })
     }
 }
 
@@ -291,71 +318,4 @@ fn apply_tag(node: &mut Node, tag: &Tag) -> Result<(), Fault> {
         }
     }
     Ok(())
-}
-
-/// The members of one map, with `<<` resolved.
-#[derive(Default)]
-struct Members {
-    list: Vec<Member>,
-    positions: HashMap<Rc<str>, usize>,
-    /// The keys that came from `<<`, which a later key may replace.
-    inherited: Option<HashSet<Rc<str>>>,
-}
-
-impl Members {
-    fn add(&mut self, member: Member, keys: Keys) -> Result<(), Fault> {
-        if keys != Keys::Verbatim && member.key.style == Style::Plain && &*member.key.text == "<<" {
-            return self.inherit(&member);
-        }
-        match self.positions.get(&member.key.text) {
-            None => self.push(member),
-            Some(&at) if self.inherited.as_mut().is_some_and(|keys| keys.remove(&member.key.text)) => {
-                self.list[at] = member;
-            }
-            Some(_) => {
-                return Err(syntax(member.line, format_args!("duplicate key {:?}", shorten(&member.key.text, 80))));
-            }
-        }
-        Ok(())
-    }
-
-    /// Refuses keys such as `no` and `false`, of which Kubernetes' decoder would keep only one.
-    fn refuse_synonyms(&self) -> Result<(), Fault> {
-        let mut seen = HashSet::new();
-        let mut unusual = self.list.iter().filter(|member| member.key.resembles_non_string());
-        unusual.find(|member| !seen.insert(member.key.as_json_key())).map_or(Ok(()), |member| {
-            let key = shorten(&member.key.as_json_key(), 80);
-            Err(syntax(
-                member.line,
-                format_args!("duplicate key: this and one above both mean {key}; put them in quotes"),
-            ))
-        })
-    }
-
-    fn push(&mut self, member: Member) {
-        self.positions.insert(member.key.text.clone(), self.list.len());
-        self.list.push(member);
-    }
-
-    fn inherit(&mut self, merge: &Member) -> Result<(), Fault> {
-        if self.inherited.is_some() {
-            return Err(syntax(merge.line, "duplicate key \"<<\"; give one list of aliases"));
-        }
-        let maps = if let Shape::List(maps) = &merge.value.shape { maps } else { std::slice::from_ref(&merge.value) };
-        let mut inherited = HashSet::new();
-        for map in maps {
-            let Shape::Map(members) = &map.shape else { return Err(syntax(merge.line, "<< needs a map")) };
-            for member in members.iter() {
-                if !self.positions.contains_key(&member.key.text) {
-                    inherited.insert(member.key.text.clone());
-                    self.push(member.clone());
-                } else if !inherited.contains(&member.key.text) {
-                    let detail = "parsers disagree on whether << replaces a key above it; put << first";
-                    return Err(syntax(merge.line, detail));
-                }
-            }
-        }
-        self.inherited = Some(inherited);
-        Ok(())
-    }
 }

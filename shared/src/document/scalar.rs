@@ -45,6 +45,10 @@ impl Scalar {
         }
     }
 
+    pub(super) fn is_merge_key(&self) -> bool {
+        self.style == Style::Plain && &*self.text == "<<"
+    }
+
     /// Whether this would be other than a string if it had no quotes.
     pub(crate) fn resembles_non_string(&self) -> bool {
         Meaning::of_plain(&self.text) != Meaning::String

@@ -19,7 +19,7 @@
   steps:
   - {key: {strategy: Yaml}, sources: {a: "- p: |\n    text\n"}, is: "- p: |\n    text\n"}
   - {sources: {a: "\uFEFF- p: |\r\n    text\r\n"}}
-  - {sources: {a: "---\n- p: |\n    text"}}
+  - {sources: {a: "---\n- p: |\n    text\n"}}
   - {sources: {a: "    ---\n    - p: |\n        text\n\n  "}}
   - {sources: {a: "# note\n---\n  - p: |\n      text\n...\n"}}
   - {sources: {a: "\t- p: |\n\t    text\n"}}

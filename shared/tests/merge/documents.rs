@@ -42,9 +42,35 @@ fn the_way_in_which_a_file_was_saved_changes_nothing() {
     for (seed, mut rng) in seeds(1000) {
         let text = document(&mut rng);
         let indented: String = text.split_inclusive('\n').flat_map(|line| ["   ", line]).collect();
-        let unended = text.strip_suffix('\n').filter(|rest| !rest.ends_with('\n')).unwrap_or(&text).to_owned();
-        for saved in [format!("\u{feff}---\n{text}"), text.replace('\n', "\r\n"), indented, unended] {
+        let unended = format!("{text}...");
+        let returns = indented.replace('\n', "\r");
+        for saved in [format!("\u{feff}---\n{text}"), text.replace('\n', "\r\n"), indented, unended, returns] {
             assert_eq!(read(&saved), read(&text), "seed {seed}, {saved:?}");
         }
+    }
+}
+
+#[test]
+fn a_missing_last_newline_is_missing_from_a_block_and_changes_nothing_else() {
+    let read = |text: &str| spelling(&parse_saved(text).unwrap()[0]);
+    for (seed, mut rng) in seeds(1000) {
+        let text = document(&mut rng);
+        let (ended, unended) = (read(&text), read(text.strip_suffix('\n').unwrap()));
+        let shorter = ended.rfind("\\n\"").map(|at| [&ended[..at], &ended[at + 2..]].concat());
+        assert!(unended == ended || Some(&unended) == shorter.as_ref(), "seed {seed}, {text:?}");
+    }
+}
+
+#[test]
+fn a_spelling_that_is_rewritten_for_the_parser_leaves_the_rest_as_it_was() {
+    let spec = |text: &str| {
+        let document = parse_one(text).unwrap_or_else(|fault| panic!("{text:?}: {fault}")).unwrap();
+        let (_, spec) = document.child("spec").unwrap();
+        (spelling(spec), spec.last_line())
+    };
+    for (seed, mut rng) in seeds(1000) {
+        let text = document(&mut rng);
+        let (legal, lax) = (format!("a: [\n b]\n{text}z: [b]"), format!("a: [\n\t-]#\n{text}z: [-]"));
+        assert_eq!(spec(&lax), spec(&legal), "seed {seed}, {text:?}");
     }
 }
