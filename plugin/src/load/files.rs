@@ -1,11 +1,14 @@
 //! The documents in files, folders and standard input.
 
+mod outline;
+mod unrelated;
+
 use std::{
     fs, io,
     path::{Path, PathBuf},
 };
 
-use cmmc_shared::document;
+use cmmc_shared::document::{self, Node};
 use walkdir::WalkDir;
 
 use super::{Origin, manifests::Manifests};
@@ -36,14 +39,7 @@ impl Files {
                 (path.display().to_string(), fs::read_to_string(&path))
             };
             let text = text.map_err(|error| unreadable(&file, &error))?;
-            let documents = document::parse_saved(&text).map_err(|mut fault| {
-                // The key may be a line of a Secret's content, and a file that does not parse has no kind to go by.
-                if text.contains("Secret") && fault.detail.starts_with("duplicate key") {
-                    fault.detail = "duplicate key".into();
-                }
-                let message = format!("{file}:{}: {}", fault.line.unwrap_or(1), fault.detail);
-                Error::new(message, "correct the YAML at that line, or just before it")
-            })?;
+            let documents = parse(&file, text, &mut manifests.warnings)?;
             for node in documents.into_iter().filter(|node| !node.is_null()) {
                 manifests.add(&Origin { file: file.as_str().into(), node }, None, namespace)?;
             }
@@ -69,6 +65,28 @@ impl Files {
         }
         Ok(files)
     }
+}
+
+fn parse(file: &str, mut text: String, warnings: &mut Vec<String>) -> Result<Vec<Node>> {
+    // kubectl ends the last line of a file, so a block there has a newline when it reaches the cluster.
+    if !text.ends_with('\n') {
+        text.push('\n');
+    }
+    let documents = document::parse_saved(&text).or_else(|_| {
+        let (rest, skipped) = unrelated::leave_out(text.trim_start_matches('\u{feff}'));
+        for unrelated::Skipped { line, kind } in skipped {
+            warnings.push(format!("{file}:{line}: skipped this {kind}, which cmmc cannot parse and does not need"));
+        }
+        document::parse_saved(&rest)
+    });
+    documents.map_err(|mut fault| {
+        // The key may be a line of a Secret's content, and a file that does not parse has no kind to go by.
+        if text.contains("Secret") && fault.detail.starts_with("duplicate key") {
+            fault.detail = "duplicate key".into();
+        }
+        let message = format!("{file}:{}: {}", fault.line.unwrap_or(1), fault.detail);
+        Error::new(message, "correct the YAML at that line, or just before it")
+    })
 }
 
 fn unreadable(file: &str, error: &(dyn std::error::Error + 'static)) -> Error {

@@ -109,7 +109,7 @@ impl Manifests {
             let origin = |node: &document::Node| Origin { file: origin.file.clone(), node: node.clone() };
             return items.iter().try_for_each(|item| self.add(&origin(item), implied, namespace));
         }
-        if !is_relevant(origin, version, kind)? {
+        if !is_relevant(version, kind, |field| origin.cite(field))? {
             return Ok(());
         }
 
@@ -146,30 +146,34 @@ impl Manifests {
     }
 }
 
+pub(super) fn is_unrelated(version: &str, kind: &str) -> bool {
+    matches!(is_relevant(version, kind, |_| String::new()), Ok(false))
+}
+
 /// A typo in the version or kind of an object that matters must not make it pass as unrelated.
-fn is_relevant(origin: &Origin, version: &str, kind: &str) -> Result<bool> {
+fn is_relevant(version: &str, kind: &str, cite: impl Fn(&str) -> String) -> Result<bool> {
     const OURS: [&str; 2] = ["MergeTarget", "MergeSource"];
     const CORE: [&str; 3] = ["ConfigMap", "Secret", "Namespace"];
     let is_near = |core: &str| distance(core, kind) <= 2;
     match (version == API_VERSION, OURS.contains(&kind)) {
         (true, true) => Ok(true),
         (true, false) => Err(Error::new(
-            format!("{}: {GROUP} has no kind {kind:?}", origin.cite("kind")),
+            format!("{}: {GROUP} has no kind {kind:?}", cite("kind")),
             "write MergeTarget or MergeSource",
         )
         .suggest(kind, OURS)),
         (false, true) => Err(Error::new(
-            format!("{}: {version:?} is not the apiVersion of a {kind}", origin.cite("apiVersion")),
+            format!("{}: {version:?} is not the apiVersion of a {kind}", cite("apiVersion")),
             format!("write {API_VERSION}"),
         )),
         (false, false) if !kind.is_ascii() => Err(Error::new(
-            format!("{}: Kubernetes has no kind {kind:?}", origin.cite("kind")),
+            format!("{}: Kubernetes has no kind {kind:?}", cite("kind")),
             "write the kind in ASCII letters",
         )),
         (false, false) if version.contains('/') => Ok(false),
         (false, false) => match CORE.into_iter().find(|core| is_near(core)) {
             Some(core) if (version, kind) != ("v1", core) => Err(Error::new(
-                format!("{}: Kubernetes has no kind {kind:?} in {version:?}", origin.cite("kind")),
+                format!("{}: Kubernetes has no kind {kind:?} in {version:?}", cite("kind")),
                 format!("write apiVersion: v1 and kind: {core}"),
             )),
             core => Ok(core.is_some()),

@@ -108,3 +108,68 @@ fn a_stray_line_of_a_secret_is_not_quoted() {
         assert!(said.contains(told) && !said.contains("hunter2"), "{said}");
     }
 }
+
+/// Fields that the reader refuses, each for a cause of its own.
+const UNREADABLE: [&str; 7] =
+    ["a: 1\na: 2", "a: {{ .Values.a }}", "a: \"open", "a: [open", "a: *nowhere", "a:\n\tb: 1", "a: \u{1b}[0m"];
+
+fn render(text: &str) -> String {
+    Folder::with(&[("p.yaml", PLATFORM), ("all.yaml", text)]).run("render -f .")
+}
+
+/// A file with these manifests as its documents, and one with them as the items of a list. Both start on line 3.
+fn as_documents_and_items(manifests: &[&str]) -> [String; 2] {
+    let item = |manifest: &&str| format!("- {}\n", manifest.trim_end().replace('\n', "\n  "));
+    let items = manifests.iter().map(item).collect::<Vec<_>>().concat();
+    [format!("# note\n---\n{}", manifests.join("---\n")), format!("apiVersion: v1\nitems:\n{items}kind: List\n")]
+}
+
+#[test]
+fn a_manifest_of_another_kind_that_does_not_parse_is_skipped() {
+    for fields in UNREADABLE {
+        let other = format!("apiVersion: apps/v1\n{fields}\nkind: Deployment # late\n");
+        for text in as_documents_and_items(&[&other, &fragment("a", "x: 1"), &other]) {
+            let said = render(&text);
+            assert!(said.starts_with("exit code: 0") && said.contains("x: 1"), "{text}\n{said}");
+            assert!(said.contains("all.yaml:3: skipped this Deployment"), "{text}\n{said}");
+        }
+    }
+}
+
+#[test]
+fn an_item_of_a_json_list_that_does_not_parse_is_skipped() {
+    let other = r#"{"a": "\"}, ", "a": [2], "apiVersion": "v1", "kind": "Service"}"#;
+    let ours = cmmc_shared::document::parse(&fragment("a", "x: 1")).unwrap()[0].to_json();
+    let said = render(&format!(r#"{{"apiVersion":"v1","items":[{other},{ours},{other}],"kind":"List"}}"#));
+    assert!(said.starts_with("exit code: 0") && said.contains("x: 1"), "{said}");
+}
+
+#[test]
+fn a_manifest_that_matters_and_does_not_parse_is_an_error_with_its_line() {
+    let other = "apiVersion: v1\nkind: Service\na: \"open\n";
+    let core = ["ConfigMap", "Secret", "Namespace", "Configmap"].map(|kind| ("v1", kind));
+    let ours = ["MergeTarget", "MergeSource"].map(|kind| (cmmc_shared::api::API_VERSION, kind));
+    for (version, kind) in core.into_iter().chain(ours) {
+        let broken = format!("apiVersion: {version}\nkind: {kind}\na: 1\na: 2\n");
+        for (text, line) in as_documents_and_items(&[other, &broken]).into_iter().zip([10, 9]) {
+            let said = render(&text);
+            assert!(said.contains(&format!("error: ./all.yaml:{line}: duplicate key")), "{text}\n{said}");
+        }
+    }
+}
+
+#[test]
+fn a_manifest_that_matters_is_not_skipped_with_the_one_that_it_is_joined_to() {
+    let ours = fragment("a", "x: 1");
+    for other in ["apiVersion: v1\nkind: Service\n", "{apiVersion: v1, kind: Service}\n"] {
+        let said = render(&format!("{other}{ours}"));
+        assert!(said.contains("error: ./all.yaml:") && !said.contains("skipped"), "{said}");
+    }
+}
+
+#[test]
+fn a_block_that_ends_a_file_has_the_newline_that_kubectl_gives_it() {
+    let ended = fragment("a", "x: |\n  text");
+    assert!(render(&ended).contains("x: |\n"), "{ended}");
+    assert_eq!(render(ended.trim_end()), render(&ended));
+}
