@@ -1,0 +1,149 @@
+//! The `sops` map of a file: its keys, its MAC, and the rule that says which values are encrypted.
+
+use super::{
+    Form, fault,
+    leaf::{Leaf, boolean},
+    not_sops,
+    pattern::Pattern,
+    time::Time,
+};
+use crate::{
+    document::{Node, Shape},
+    problem::Fault,
+};
+
+pub struct Metadata<'a> {
+    fields: Fields<'a>,
+    pub rule: Rule,
+    pub mac: String,
+    /// The MAC is encrypted with this as its context.
+    pub last_modified: String,
+    pub mac_only_encrypted: bool,
+}
+
+/// A mark on a key or a list item holds for every value below it.
+pub struct Rule {
+    pub mark: Mark,
+    /// Whether the marked values are the encrypted ones, or the only ones in the clear.
+    pub marks_encrypted: bool,
+}
+
+pub enum Mark {
+    KeySuffix(String),
+    Key(Pattern),
+    Comment(Pattern),
+}
+
+const RULES: [&str; 6] = [
+    "unencrypted_suffix",
+    "encrypted_suffix",
+    "unencrypted_regex",
+    "encrypted_regex",
+    "unencrypted_comment_regex",
+    "encrypted_comment_regex",
+];
+
+impl<'a> Metadata<'a> {
+    pub fn of(document: &'a Node, form: Form) -> Result<Self, Fault> {
+        let Some((_, map @ Node { shape: Shape::Map(_), .. })) = document.child("sops") else { return Err(not_sops()) };
+        let fields = Fields { map, form };
+        let last_modified = Time::of_rfc3339(&fields.text("lastmodified")?).ok_or_else(|| bad("lastmodified"))?;
+        if !is_version(&fields.text("version")?) {
+            return Err(bad("version"));
+        }
+        Ok(Self {
+            fields,
+            rule: fields.rule()?,
+            mac: fields.text("mac")?,
+            last_modified: last_modified.whole_seconds().to_string(),
+            mac_only_encrypted: fields.flag("mac_only_encrypted")?,
+        })
+    }
+
+    pub fn has_keys(&self, kind: &str) -> bool {
+        !self.fields.list(kind).is_empty()
+    }
+
+    /// The data key, encrypted for each age recipient in turn.
+    pub fn encrypted_data_keys(&self) -> impl Iterator<Item = String> {
+        self.fields.list("age").iter().filter_map(|map| Fields { map, ..self.fields }.text("enc").ok())
+    }
+}
+
+fn bad(name: &str) -> Fault {
+    fault(format_args!("sops.{name} is missing, or is not as sops writes it"))
+}
+
+/// Three numbers, perhaps after a `v` and before a suffix. The first releases had only two.
+fn is_version(text: &str) -> bool {
+    let numbers = text.strip_prefix('v').unwrap_or(text).split(['-', '+']).next().unwrap_or_default().split('.');
+    let is_number = |part: &str| part.parse::<u64>().is_ok_and(|number| number.to_string() == part);
+    text.starts_with("1.") || (numbers.clone().count() == 3 && numbers.into_iter().all(is_number))
+}
+
+/// A map of settings. sops finds a name in any case, and converts between strings, numbers and booleans.
+#[derive(Clone, Copy)]
+struct Fields<'a> {
+    map: &'a Node,
+    form: Form,
+}
+
+impl<'a> Fields<'a> {
+    fn get(self, name: &str) -> Option<&'a Node> {
+        let Shape::Map(members) = &self.map.shape else { return None };
+        let exact = members.iter().find(|member| *member.key.text == *name);
+        Some(&exact.or_else(|| members.iter().find(|member| member.key.text.eq_ignore_ascii_case(name)))?.value)
+    }
+
+    fn list(self, name: &str) -> &'a [Node] {
+        if let Some(Node { shape: Shape::List(items), .. }) = self.get(name) { items } else { &[] }
+    }
+
+    fn leaf(self, name: &str) -> Option<Leaf> {
+        match self.get(name) {
+            None => Some(Leaf::Null),
+            Some(Node { shape: Shape::Scalar(scalar), tag, .. }) => Leaf::read(scalar, tag.as_deref(), self.form),
+            Some(_) => None,
+        }
+    }
+
+    fn text(self, name: &str) -> Result<String, Fault> {
+        match self.leaf(name).ok_or_else(|| bad(name))? {
+            Leaf::Time(_) => Err(fault(format_args!("sops.{name} has lost its quotes, which sops needs"))),
+            Leaf::Bool(value) => Ok(u8::from(value).to_string()),
+            leaf => String::from_utf8(leaf.signed().into_owned()).map_err(|_| bad(name)),
+        }
+    }
+
+    fn flag(self, name: &str) -> Result<bool, Fault> {
+        match self.leaf(name) {
+            Some(Leaf::Int(number)) => Ok(number != 0),
+            Some(Leaf::Float(number)) => Ok(number != 0.0),
+            _ => match self.text(name)?.as_str() {
+                "" => Ok(false),
+                text => boolean(text).ok_or_else(|| bad(name)),
+            },
+        }
+    }
+
+    fn rule(self) -> Result<Rule, Fault> {
+        let mut set = Vec::new();
+        for name in RULES {
+            set.extend(Some((name, self.text(name)?)).filter(|(_, text)| !text.is_empty()));
+        }
+        if let [(first, _), (second, _), ..] = &set[..] {
+            return Err(fault(format_args!(
+                "it has both sops.{first} and sops.{second}, and sops takes only one rule"
+            )));
+        }
+        let (name, text) = set.pop().unwrap_or_else(|| ("unencrypted_suffix", "_unencrypted".into()));
+        let mark = if name.ends_with("suffix") {
+            Mark::KeySuffix(text)
+        } else if name.contains("comment") {
+            Mark::Comment(Pattern::new(name, &text)?)
+        } else {
+            Mark::Key(Pattern::new(name, &text)?)
+        };
+        Ok(Rule { mark, marks_encrypted: name.starts_with("encrypted") })
+    }
+}

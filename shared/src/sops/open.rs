@@ -1,0 +1,188 @@
+//! Decrypts the values of a tree in order, and hashes them as sops does.
+
+use sha2::{Digest as _, Sha256, Sha512};
+
+use super::{
+    Form,
+    cipher::DataKey,
+    comments::MarkedLines,
+    fault,
+    leaf::Leaf,
+    metadata::{Mark, Metadata},
+    not_sops,
+};
+use crate::{
+    document::{Meaning, Member, Node, Scalar, Shape, Style},
+    problem::Fault,
+};
+
+/// How many times its own size a file may grow through aliases. sops writes none.
+const MAX_GROWTH: usize = 4;
+/// Each encrypted value costs a pass over its path. This is for all of them together.
+const MAX_PATH_BYTES: usize = 32 << 20;
+
+pub struct Opener<'a> {
+    form: Form,
+    metadata: &'a Metadata<'a>,
+    key: DataKey,
+    marked_lines: MarkedLines,
+    mac: Sha512,
+    /// The keys above the current value, each followed by a colon. A value decrypts only at its own path.
+    path: String,
+    path_bytes: usize,
+    /// What is left of [`MAX_GROWTH`], in bytes.
+    room: usize,
+    /// The last value, which in the binary form is the only one.
+    last: Leaf,
+}
+
+fn changed(line: u32) -> Fault {
+    fault("this value does not decrypt; the file was changed after sops wrote it").at(line)
+}
+
+impl<'a> Opener<'a> {
+    pub fn new(file: &str, form: Form, metadata: &'a Metadata<'a>, key: DataKey) -> Result<Self, Fault> {
+        let marked_lines = match (&metadata.rule.mark, form) {
+            (Mark::Comment(pattern), Form::Yaml) => MarkedLines::of(file, pattern)?,
+            _ => MarkedLines::default(),
+        };
+        let mut mac = Sha512::new();
+        if metadata.mac_only_encrypted {
+            mac.update(Sha256::digest("sops"));
+        }
+        let room = file.len() * MAX_GROWTH;
+        Ok(Self { form, metadata, key, marked_lines, mac, path: String::new(), path_bytes: 0, room, last: Leaf::Null })
+    }
+
+    /// A document without its metadata. Nothing of it may be used before [`Self::verify`] has passed.
+    pub fn document(&mut self, document: &Node) -> Result<Node, Fault> {
+        let members = match &document.shape {
+            Shape::Map(members) => &**members,
+            _ if document.is_null() => &[],
+            _ => return Err(not_sops()),
+        };
+        self.map(document.line, members.iter().filter(|member| &*member.key.text != "sops"), false)
+    }
+
+    /// Checks the MAC. If `opened` is in the binary form, gives its bytes, which need not be text.
+    pub fn verify(self, opened: &[Node]) -> Result<Option<Vec<u8>>, Fault> {
+        let computed = self.mac.finalize().iter().flat_map(|byte| format!("{byte:02X}").into_bytes()).collect();
+        if self.key.open(&self.metadata.mac, &self.metadata.last_modified) != Some((computed, "str")) {
+            return Err(fault("the MAC is wrong; the file was changed after sops wrote it"));
+        }
+        let is_data = |member: &Member| &*member.key.text == "data" && matches!(member.value.shape, Shape::Scalar(_));
+        Ok(match (self.form, opened, self.last) {
+            (Form::Json, [Node { shape: Shape::Map(members), .. }], Leaf::String(bytes)) => {
+                matches!(&**members, [member] if is_data(member)).then_some(bytes)
+            }
+            _ => None,
+        })
+    }
+
+    fn spend(&mut self, bytes: usize, line: u32) -> Result<(), Fault> {
+        let too_large = || fault(format_args!("aliases make the file over {MAX_GROWTH} times as large")).at(line);
+        self.room = self.room.checked_sub(bytes).ok_or_else(too_large)?;
+        Ok(())
+    }
+
+    /// `marked` says whether the rule has marked a key above.
+    fn map<'m>(&mut self, line: u32, members: impl Iterator<Item = &'m Member>, marked: bool) -> Result<Node, Fault> {
+        let mut opened = Vec::new();
+        for member in members {
+            let name = &*member.key.text;
+            self.spend(name.len(), member.line)?;
+            let key = self.written_key(member)?;
+            let marked = marked
+                || match &self.metadata.rule.mark {
+                    Mark::KeySuffix(suffix) => name.ends_with(suffix),
+                    Mark::Key(pattern) => pattern.is_match(name)?,
+                    Mark::Comment(_) => false,
+                };
+            let outer = self.path.len();
+            self.path.extend([name, ":"]);
+            let value = self.node(&member.value, marked)?.ok_or_else(|| changed(member.line))?;
+            self.path.truncate(outer);
+            opened.push(Member { key, line: member.line, value });
+        }
+        Ok(Node::new(line, Shape::Map(opened.into())))
+    }
+
+    fn written_key(&self, member: &Member) -> Result<Scalar, Fault> {
+        let key = &member.key;
+        if !matches!(Leaf::read(key, None, self.form), Some(Leaf::String(_))) {
+            return Err(fault("this key is not a string, and sops takes no other; put it in quotes").at(member.line));
+        }
+        if self.form == Form::Json || &*key.text != "<<" {
+            return Ok(as_string(key));
+        }
+        let merged =
+            if let Shape::List(maps) = &member.value.shape { maps } else { std::slice::from_ref(&member.value) };
+        if key.style == Style::Plain && !merged.iter().all(|map| matches!(map.shape, Shape::Map(_))) {
+            return Err(fault("<< needs a map, or a list of maps with no comment in it").at(member.line));
+        }
+        // sops writes this key as one that merges, even if it had quotes.
+        Ok(Scalar::new("<<", Style::Plain))
+    }
+
+    /// None for a comment, which sops stores as an item where it stood in a list.
+    fn node(&mut self, node: &Node, marked: bool) -> Result<Option<Node>, Fault> {
+        self.spend(1, node.line)?;
+        match &node.shape {
+            Shape::Map(members) => self.map(node.line, members.iter(), marked).map(Some),
+            Shape::List(items) => {
+                let opened = items.iter().filter_map(|item| self.node(item, marked).transpose());
+                Ok(Some(Node::new(node.line, Shape::List(opened.collect::<Result<_, _>>()?))))
+            }
+            Shape::Scalar(scalar) => {
+                self.spend(scalar.text.len(), node.line)?;
+                self.scalar(node, scalar, marked || self.marked_lines.contains(node.line))
+            }
+        }
+    }
+
+    fn scalar(&mut self, node: &Node, scalar: &Scalar, marked: bool) -> Result<Option<Node>, Fault> {
+        let line = node.line;
+        let unreadable = || fault("sops cannot read this value; put it in quotes").at(line);
+        let is_encrypted = marked == self.metadata.rule.marks_encrypted;
+        let leaf = match Leaf::read(scalar, node.tag.as_deref(), self.form).ok_or_else(unreadable)? {
+            leaf if !is_encrypted || leaf.signed().is_empty() => leaf,
+            Leaf::String(text) if text.starts_with(b"ENC[") => match self.decrypt(&text, line)? {
+                Some(leaf) => leaf,
+                None => return Ok(None),
+            },
+            _ => {
+                return Err(
+                    fault("this value is in the clear, where the file's rule says that it is encrypted").at(line)
+                );
+            }
+        };
+        if is_encrypted || !self.metadata.mac_only_encrypted {
+            self.mac.update(leaf.signed());
+        }
+        let opened = match leaf {
+            Leaf::String(_) if !is_encrypted && node.tag.is_none() => Node::new(line, Shape::Scalar(as_string(scalar))),
+            _ => leaf.written(line, self.form).ok_or_else(|| changed(line))?,
+        };
+        self.last = leaf;
+        Ok(Some(opened))
+    }
+
+    /// None for a comment.
+    fn decrypt(&mut self, value: &[u8], line: u32) -> Result<Option<Leaf>, Fault> {
+        self.path_bytes += self.path.len();
+        if self.path_bytes > MAX_PATH_BYTES {
+            return Err(fault("the keys above this value are too long for so many encrypted values").at(line));
+        }
+        match str::from_utf8(value).ok().and_then(|value| self.key.open(value, &self.path)) {
+            Some((_, "comment")) => Ok(None),
+            Some((bytes, kind)) => Leaf::decrypted(bytes, kind).map(Some).ok_or_else(|| changed(line)),
+            None => Err(changed(line)),
+        }
+    }
+}
+
+/// What sops takes for a string, with quotes if Kubernetes would otherwise not.
+fn as_string(scalar: &Scalar) -> Scalar {
+    let style = if scalar.meaning() == Meaning::String { scalar.style } else { Style::Double };
+    Scalar { style, ..scalar.clone() }
+}
