@@ -3,6 +3,7 @@
 mod rights;
 mod secrets;
 mod sops;
+mod sops_property;
 mod webhook;
 
 use std::sync::LazyLock;
