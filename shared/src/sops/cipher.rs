@@ -15,7 +15,7 @@ impl DataKey {
         AesGcm::new_from_slice(bytes).ok().map(Self)
     }
 
-    /// The bytes of a value, if it was encrypted for this `context`, and the type that it claims. Nothing signs the type.
+    /// The bytes of a value, if it was encrypted for this `context`, and the type that it claims, which is not signed.
     pub fn open<'a>(&self, value: &'a str, context: &str) -> Option<(Vec<u8>, &'a str)> {
         // sops ignores what follows the bracket.
         let (fields, _) = value.lines().next()?.strip_prefix("ENC[AES256_GCM,")?.rsplit_once(']')?;

@@ -1,7 +1,7 @@
 //! Which values a comment marks, under `encrypted_comment_regex` or `unencrypted_comment_regex`.
 //!
 //! A tree has no comments, so the text is read again. A comment at the end of a line marks the innermost key or item
-//! that starts there. One on a line of its own marks the next key or item, unless it is indented further than that.
+//! that starts there. One on a line of its own marks the next key or item, unless the next line is indented less.
 
 use std::ops::RangeInclusive;
 
@@ -22,6 +22,7 @@ impl MarkedLines {
             return Err(fault(detail).at(line));
         }
         let lines: Vec<_> = yaml.lines().collect();
+        let indents = next_indents(&lines);
         let mut marked = Vec::new();
         for comment in &layout.comments {
             let line = lines.get((comment.line as usize).saturating_sub(1)).copied().unwrap_or_default();
@@ -30,7 +31,8 @@ impl MarkedLines {
                 layout.entries.split_at(layout.entries.partition_point(|entry| entry.start.line <= comment.line));
             let entry = if stands_alone {
                 let mut next = below.iter().take_while(|entry| entry.start.line == below[0].start.line);
-                next.find(|entry| entry.start.column >= comment.column)
+                let is_above = indents.get(comment.line as usize).is_some_and(|indent| *indent >= comment.column);
+                next.find(|entry| is_above && entry.start.column >= comment.column)
             } else {
                 above.last()
             };
@@ -44,6 +46,19 @@ impl MarkedLines {
     pub fn contains(&self, line: u32) -> bool {
         self.0.get(self.0.partition_point(|lines| *lines.end() < line)).is_some_and(|lines| lines.contains(&line))
     }
+}
+
+/// For each line, the indentation of the first line from there on that is neither blank nor a comment.
+fn next_indents(lines: &[&str]) -> Vec<usize> {
+    let (mut indents, mut next) = (vec![0; lines.len()], 0);
+    for (indent, line) in indents.iter_mut().zip(lines).rev() {
+        let text = line.trim_start_matches([' ', '\t']);
+        if !text.is_empty() && !text.starts_with('#') {
+            next = line.len() - text.len();
+        }
+        *indent = next;
+    }
+    indents
 }
 
 #[derive(Clone, Copy)]

@@ -123,7 +123,7 @@ fn replace_invalid(bytes: &[u8]) -> String {
     bytes.utf8_chunks().map(|chunk| chunk.valid().to_owned() + &"\u{fffd}".repeat(chunk.invalid().len())).collect()
 }
 
-/// A finite number in the fewest digits that give it back. An exponent outside `unwritten` is written, in `width` digits.
+/// A finite number in the fewest digits that give it back. An exponent outside `unwritten` takes `width` digits.
 fn decimal(number: f64, unwritten: Range<i32>, width: usize) -> String {
     let sign = if number.is_sign_negative() { "-" } else { "" };
     let shortest = format!("{:e}", number.abs());
