@@ -21,4 +21,5 @@ mod regressions;
 mod telemetry;
 mod tenants;
 mod upgrade;
+mod upgrade_0_2;
 mod warnings;
