@@ -1,4 +1,6 @@
 //! Prometheus metrics. Those about a resource are built at each scrape, so that they go when the resource does.
+//!
+//! A figure that is not known is None, and has no series.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
@@ -27,19 +29,19 @@ pub struct Metrics {
 
 #[derive(Default)]
 pub struct Readiness {
-    /// The `Ready` condition's status.
+    /// The `Ready` condition's status. It is empty before the first.
     pub ready: String,
     /// The objects of a MergeSource, or the MergeSources of a MergeTarget.
-    pub sources: usize,
+    pub sources: Option<usize>,
 }
 
 #[derive(Default)]
 pub struct TargetFigures {
     pub readiness: Readiness,
     pub rejected: BTreeMap<(String, Reason), usize>,
-    pub held_keys: usize,
-    pub target_bytes: usize,
-    pub ledger_bytes: usize,
+    pub held_keys: Option<usize>,
+    pub target_bytes: Option<usize>,
+    pub ledger_bytes: Option<usize>,
     pub writes: BTreeMap<&'static str, u64>,
 }
 
@@ -126,8 +128,10 @@ impl Metrics {
 
         let readiness = |kind, id: &Name, figures: &Readiness| {
             let (namespace, name) = (&*id.namespace, &*id.name);
-            sources.with_label_values(&[namespace, name, kind]).set(level(figures.sources));
-            for status in ["True", "False", "Unknown"] {
+            if let Some(count) = figures.sources {
+                sources.with_label_values(&[namespace, name, kind]).set(level(count));
+            }
+            for status in ["True", "False", "Unknown"].into_iter().filter(|_| !figures.ready.is_empty()) {
                 condition
                     .with_label_values(&[namespace, name, kind, "Ready", status])
                     .set((figures.ready == status).into());
@@ -145,7 +149,9 @@ impl Metrics {
                 (&target_bytes, figures.target_bytes),
                 (&ledger_bytes, figures.ledger_bytes),
             ] {
-                gauge.with_label_values(&[namespace, name]).set(level(count));
+                if let Some(count) = count {
+                    gauge.with_label_values(&[namespace, name]).set(level(count));
+                }
             }
             for result in WRITE_RESULTS {
                 writes

@@ -118,6 +118,10 @@ fn measure(name: &Name, plan: &Plan, status: &MergeTargetStatus) {
         let key = if plan.keys.contains_key(&verdict.key) { verdict.key.clone() } else { String::new() };
         *rejected.entry((key, fault.reason)).or_default() += 1;
     }
+    // With these blocks no key was looked at, and no object may only mean that none was read.
+    let is_planned = !matches!(plan.block, Some(Block::Held(_) | Block::InvalidTarget(_) | Block::Conflict(_)));
+    let is_read = is_planned || plan.next.is_some();
+    let ledger = plan.next.as_ref().and_then(|next| next.annotation(annotation::LEDGER));
     let mut targets = METRICS.targets.lock();
     let figures = targets.entry(name.clone()).or_default();
     *figures = TargetFigures {
@@ -125,12 +129,13 @@ fn measure(name: &Name, plan: &Plan, status: &MergeTargetStatus) {
             ready: condition::find(&status.conditions, condition::READY)
                 .map(|ready| ready.status.clone())
                 .unwrap_or_default(),
-            sources: plan.merge_sources,
+            sources: Some(plan.merge_sources),
         },
         rejected,
-        held_keys: plan.keys.values().filter(|key| key.status.state == Some(KeyState::Held)).count(),
-        target_bytes: plan.next.as_ref().map_or(0, cmmc_shared::object::Object::size),
-        ledger_bytes: plan.next.as_ref().and_then(|next| next.annotation(annotation::LEDGER)).map_or(0, str::len),
+        held_keys: is_planned
+            .then(|| plan.keys.values().filter(|key| key.status.state == Some(KeyState::Held)).count()),
+        target_bytes: is_read.then(|| plan.next.as_ref().map_or(0, cmmc_shared::object::Object::size)),
+        ledger_bytes: is_read.then(|| ledger.map_or(0, str::len)),
         writes: std::mem::take(&mut figures.writes),
     };
 }

@@ -33,7 +33,9 @@ impl Reconciler {
         let status = source_status(&feed, fault.as_ref(), &now());
         let ready =
             condition::find(&status.conditions, condition::READY).map(|ready| ready.status.clone()).unwrap_or_default();
-        METRICS.sources.lock().insert(name.clone(), Readiness { ready, sources: feed.members.len() });
+        let is_counted = source.spec.undecodable.is_none() && feed.unknown_namespaces.is_empty();
+        let sources = is_counted.then_some(feed.members.len());
+        METRICS.sources.lock().insert(name.clone(), Readiness { ready, sources });
         if source.status.as_ref() == Some(&status) {
             return Ok(());
         }

@@ -8,6 +8,7 @@ mod corrections;
 mod election;
 mod faults;
 mod fixture;
+mod gauges;
 mod go_decoder;
 mod helm;
 mod install;
