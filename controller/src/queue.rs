@@ -85,14 +85,14 @@ impl<K: Clone + Ord + Hash> Queue<K> {
         self.changed.notify_one();
     }
 
-    /// Runs it again later, and later still after each further failure.
-    pub fn failed(&self, key: K) {
+    /// Runs it again later, and later still after each further failure. It waits for at least `pause`.
+    pub fn failed(&self, key: K, pause: Duration) {
         let failures = {
             let mut state = self.state.lock();
             state.running.remove(&key);
             *state.failures.entry(key.clone()).and_modify(|count| *count += 1).or_default()
         };
-        self.add_after(key, backoff(failures));
+        self.add_after(key, backoff(failures).max(pause));
         self.changed.notify_one();
     }
 
@@ -148,7 +148,7 @@ mod tests {
         let queue = Queue::default();
         let fail = async || {
             let start = Instant::now();
-            queue.failed("a");
+            queue.failed("a", Duration::ZERO);
             queue.next().await;
             start.elapsed()
         };
@@ -159,5 +159,13 @@ mod tests {
         assert!(waits[0] <= FIRST_RETRY && waits[5] > FIRST_RETRY * 16 && waits[19] <= LAST_RETRY, "{waits:?}");
         queue.succeeded(&"a");
         assert!(fail().await <= FIRST_RETRY);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_retry_comes_no_sooner_than_the_server_asked() {
+        let (queue, start) = (Queue::default(), Instant::now());
+        queue.failed("a", LAST_RETRY * 2);
+        queue.next().await;
+        assert_eq!(start.elapsed(), LAST_RETRY * 2);
     }
 }

@@ -11,6 +11,7 @@
 //!
 //! Each module below uses only those above it.
 
+pub mod answer;
 mod count;
 pub mod json;
 pub mod name;

@@ -40,13 +40,14 @@ pub async fn watch(cache: Arc<Cache>, client: Client, stream: Stream) {
         // A list does not reset the backoff: with no right to watch, we would list without a pause.
         let was_healthy = cursor.is_some() && started.elapsed() >= Duration::from_millis(900);
         failures = if was_healthy { 0 } else { failures + u32::from(cursor.is_some() || result.is_err()) };
+        let pause = result.as_ref().err().map(Error::pause).unwrap_or_default();
         if let Err(error) = &result {
             watcher.report(error);
         }
         // Plans start as soon as a list is in, so the watch must too.
         let has_listed = cursor.is_none() && result.is_ok();
-        if failures > 0 && !has_listed {
-            tokio::time::sleep(backoff(failures.min(MAX_FAILURES))).await;
+        if (failures > 0 && !has_listed) || !pause.is_zero() {
+            tokio::time::sleep(backoff(failures.min(MAX_FAILURES)).max(pause)).await;
         }
     }
 }
@@ -110,9 +111,10 @@ impl Watcher<'_> {
     /// Follows changes until the server ends the watch. One that stays open past its end is dead.
     async fn follow(&self, cursor: u128) -> Result<()> {
         let Stream { resource, namespace } = self.stream;
+        // Opening has its own deadline, and a pause before it is no part of the watch's life.
+        let events = self.client.watch::<Stored>(*resource, namespace, &cursor.to_string(), self.detail()).await?;
         let follow = async {
-            let mut events =
-                pin!(self.client.watch::<Stored>(*resource, namespace, &cursor.to_string(), self.detail()).await?);
+            let mut events = pin!(events);
             while let Some(event) = events.try_next().await? {
                 let (stored, exists) = match event {
                     WatchEvent::Added(stored) | WatchEvent::Modified(stored) => (stored, true),
@@ -150,7 +152,7 @@ impl Watcher<'_> {
         let resource = self.stream.resource.plural();
         let message = match error.code() {
             Some(404) => format!("the server has no {resource}: install the CRDs"),
-            Some(403) => format!("a right is missing: {error}"),
+            Some(403) if error.is_missing_right() => format!("a right is missing: {error}"),
             _ => error.to_string(),
         };
         let is_new = self.update(|progress| {

@@ -1,12 +1,23 @@
 //! Why a request failed.
 
-use cmmc_shared::problem::{printable, shorten};
+use std::time::Duration;
+
+use cmmc_shared::{
+    answer,
+    problem::{printable, shorten},
+};
 use kube::core::Status;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error("{message}")]
     Status { code: u16, reason: String, message: String },
+    /// The server asks for a pause that the call had no time for.
+    #[error("{message}")]
+    Busy { code: u16, message: String, pause: Duration },
+    /// A 403 that is no missing right.
+    #[error("{}", answer::TERMINATING)]
+    Terminating,
     /// No usable answer came. A write may have gone through all the same.
     #[error("{0}")]
     Unanswered(String),
@@ -22,7 +33,16 @@ impl Error {
     }
 
     pub fn code(&self) -> Option<u16> {
-        if let Self::Status { code, .. } = self { Some(*code) } else { None }
+        match self {
+            Self::Status { code, .. } | Self::Busy { code, .. } => Some(*code),
+            Self::Terminating => Some(403),
+            Self::Unanswered(_) | Self::Incomplete(_) => None,
+        }
+    }
+
+    /// How long the server wants to be left alone.
+    pub fn pause(&self) -> Duration {
+        if let Self::Busy { pause, .. } = self { *pause } else { Duration::ZERO }
     }
 
     /// A 404 from something in between, such as a proxy, has no reason, and does not say that the object is gone.
@@ -31,7 +51,12 @@ impl Error {
     }
 
     pub fn is_forbidden(&self) -> bool {
-        self.code() == Some(403)
+        matches!(self, Self::Status { code: 403, .. })
+    }
+
+    /// Whether it is forbidden for want of a right, and not by a quota or a policy.
+    pub fn is_missing_right(&self) -> bool {
+        matches!(self, Self::Status { code: 403, message, .. } if answer::names_a_missing_right(message))
     }
 
     /// Whether the request was made from an old view, and may work after reading again.
@@ -52,6 +77,11 @@ impl Error {
                     "the API server answered {code} {reason}; details are withheld, because the content is secret"
                 );
                 Self::Status { code, reason, message }
+            }
+            Self::Busy { code, pause, .. } => {
+                let message =
+                    format!("the API server answered {code}; details are withheld, because the content is secret");
+                Self::Busy { code, message, pause }
             }
             other => other,
         }
@@ -76,10 +106,11 @@ fn is_from_rbac(message: &str) -> bool {
 
 impl From<Box<Status>> for Error {
     fn from(status: Box<Status>) -> Self {
-        Self::Status {
-            code: status.code,
-            message: printable(&shorten(status.message.trim(), 600)),
-            reason: status.reason,
+        let (code, message) = (status.code, printable(&shorten(status.message.trim(), 600)));
+        match answer::pause(&status) {
+            Some(pause) => Self::Busy { code, message, pause },
+            None if answer::is_terminating(&status) => Self::Terminating,
+            None => Self::Status { code, message, reason: status.reason },
         }
     }
 }

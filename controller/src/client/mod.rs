@@ -4,19 +4,23 @@ mod config;
 mod error;
 mod limit;
 
+mod call;
+
 use std::{sync::Arc, time::Duration};
 
 pub use cmmc_shared::api::Resource;
-use cmmc_shared::name::Name;
+use cmmc_shared::{answer::Pauses, name::Name};
 pub use config::pod_namespace;
 pub use error::Error;
-use futures::{AsyncBufReadExt as _, Stream, StreamExt as _};
+use futures::{AsyncBufReadExt as _, Stream, StreamExt as _, TryStreamExt as _};
 use http::Request;
+use http_body_util::BodyExt as _;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta};
 use kube::{
     api::{
         DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, WatchEvent, WatchParams,
     },
+    client::Body,
     core::request,
 };
 pub use limit::Lane;
@@ -24,7 +28,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::time::Instant;
 
-use crate::{metrics::METRICS, options::Options};
+use crate::options::Options;
 
 pub const FIELD_MANAGER: &str = "cmmc";
 /// Small, since a page of metadata can carry a copy of every object in an annotation.
@@ -54,6 +58,7 @@ struct Shared {
     /// Whether the kubeconfig impersonates someone, which would replace the account that we name.
     impersonates: bool,
     limit: limit::Limit,
+    pauses: Mutex<Pauses>,
     /// With an election, the time until which this process is sure to be the leader.
     mandate: Mutex<Option<Instant>>,
 }
@@ -77,6 +82,7 @@ impl Client {
             kube: config.try_into().map_err(|error| anyhow::anyhow!("cannot use the kubeconfig: {error}"))?,
             timeout: options.api.timeout,
             limit: limit::Limit::new(options.api.qps, options.api.burst.get()),
+            pauses: Mutex::default(),
             mandate: Mutex::new(options.leader_elect.then(Instant::now)),
         };
         Ok(Self { shared: Arc::new(shared), lane: Lane::Foreground, account: None })
@@ -154,7 +160,8 @@ impl Client {
         let (path, params) = (resource.path(namespace), WatchParams::default().timeout(seconds));
         let request =
             if detail == Detail::Whole { path.watch(&params, version) } else { path.watch_metadata(&params, version) };
-        let events = self.call(request, |request| self.shared.kube.request_stream(request)).await?;
+        let body = self.call(request, |body| std::future::ready(Ok(body))).await?;
+        let events = body.into_data_stream().map_err(std::io::Error::other).into_async_read();
         Ok(events.lines().map(|line| decode(&line.map_err(kube::Error::ReadEvents)?)))
     }
 
@@ -230,42 +237,8 @@ impl Client {
         &self,
         request: std::result::Result<Request<Vec<u8>>, request::Error>,
     ) -> Result<T> {
-        let text = self.call(request, |request| self.shared.kube.request_text(request)).await?;
-        decode(&text)
-    }
-
-    async fn call<T, F: Future<Output = kube::Result<T>>>(
-        &self,
-        request: std::result::Result<Request<Vec<u8>>, request::Error>,
-        send: impl FnOnce(Request<Vec<u8>>) -> F,
-    ) -> Result<T> {
-        let mut request = request.map_err(kube::Error::BuildRequest)?;
-        if let Some(Name { namespace, name }) = &self.account {
-            let user = format!("system:serviceaccount:{namespace}:{name}")
-                .try_into()
-                .ok()
-                .filter(|_| !self.shared.impersonates);
-            let message = format!("the controller cannot act as service account {namespace}/{name}");
-            let refusal = Error::Status { code: 403, reason: "Forbidden".into(), message };
-            request.headers_mut().insert("impersonate-user", user.ok_or(refusal)?);
-        }
-        let method = request.method().clone();
-        self.shared.limit.wait(self.lane).await;
-        let has_lapsed = self.shared.mandate.lock().is_some_and(|deadline| deadline <= Instant::now());
-        if has_lapsed && method != http::Method::GET && self.lane != Lane::Unconditional {
-            return Err(Error::Unanswered("this process is not the leader".into()));
-        }
-        let result = match tokio::time::timeout(self.timeout(), send(request)).await {
-            Ok(result) => result.map_err(Error::from),
-            Err(_) => Err(Error::Unanswered(format!("no answer within {:?}", self.timeout()))),
-        };
-        let code = match &result {
-            Ok(_) if method == http::Method::POST => "201".into(),
-            Ok(_) => "200".into(),
-            Err(error) => error.code().map_or_else(|| "<error>".into(), |code| code.to_string()),
-        };
-        METRICS.requests.with_label_values(&[&code, self.host(), method.as_str()]).inc();
-        result
+        let bytes = self.call(request, Body::collect_bytes).await?;
+        decode(&String::from_utf8(bytes.into()).map_err(kube::Error::FromUtf8)?)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, HashMap},
     hash::{BuildHasher as _, BuildHasherDefault, DefaultHasher},
+    sync::Arc,
 };
 
 use cmmc_shared::{name::Name, problem::shorten};
@@ -11,12 +12,12 @@ use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::sync::mpsc;
-use tracing::{debug, warn};
+use tracing::{debug, info, warn};
 
 use super::now;
 use crate::{
     cache::Stored,
-    client::{Client, Detail, FIELD_MANAGER, Resource, Result},
+    client::{Client, Detail, Error, FIELD_MANAGER, Resource, Result},
     queue::Queue,
 };
 
@@ -45,6 +46,33 @@ struct Event {
     warning: Warning,
 }
 
+/// What the log has said about Events that were refused, so that it does not say so for each of them.
+#[derive(Default)]
+struct Complaints {
+    missing_right: bool,
+    other_refusal: bool,
+    /// The last namespace that was terminating.
+    terminating: Option<Arc<str>>,
+}
+
+impl Complaints {
+    fn log(&mut self, object: &Name, error: &Error) {
+        let is_first = match error {
+            Error::Terminating => {
+                self.terminating.replace(object.namespace.clone()).as_ref() != Some(&object.namespace)
+            }
+            _ if error.is_missing_right() => !std::mem::replace(&mut self.missing_right, true),
+            _ => error.is_forbidden() && !std::mem::replace(&mut self.other_refusal, true),
+        };
+        match error {
+            _ if !is_first => debug!(%error, %object, "cannot write an Event"),
+            Error::Terminating => info!(%error, %object, "cannot write an Event"),
+            _ if error.is_missing_right() => warn!(%error, "cannot write Events, because a right is missing"),
+            _ => warn!(%error, %object, "cannot write an Event"),
+        }
+    }
+}
+
 impl Events {
     pub fn new() -> (Self, Inbox) {
         let (outbox, inbox) = mpsc::channel(BACKLOG);
@@ -53,15 +81,11 @@ impl Events {
 
     /// Sends them, for ever.
     pub async fn publish(&self, client: &Client, mut inbox: Inbox) {
-        let (mut counts, mut has_complained) = (HashMap::new(), false);
+        let (mut counts, mut complaints) = (HashMap::new(), Complaints::default());
         loop {
             for event in self.next(&mut inbox).await {
-                match event.send(client, &mut counts).await {
-                    Err(error) if error.is_forbidden() && !std::mem::replace(&mut has_complained, true) => {
-                        warn!(%error, "cannot write Events, because a right is missing");
-                    }
-                    Err(error) => debug!(%error, object = %event.name, "cannot write an Event"),
-                    Ok(()) => {}
+                if let Err(error) = event.send(client, &mut counts).await {
+                    complaints.log(&event.name, &error);
                 }
             }
         }

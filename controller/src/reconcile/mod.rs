@@ -98,6 +98,7 @@ impl Reconciler {
             timer.observe_duration();
             // A reconcile with nothing to do never waits, and thousands in a row would starve the Lease and the watches.
             tokio::task::yield_now().await;
+            let pause = if let Ok(Err(error)) = &result { error.pause() } else { Duration::ZERO };
             match result {
                 Ok(Ok(())) => {
                     successes.inc();
@@ -106,14 +107,14 @@ impl Reconciler {
                 Ok(Err(error)) if error.asks_for_a_new_view() => {
                     debug!(controller, object = %key, %error, "reading again");
                     requeues.inc();
-                    return queue.failed(key);
+                    return queue.failed(key, pause);
                 }
                 Ok(Err(error)) => warn!(controller, object = %key, %error, "reconcile failed; trying again"),
                 Err(_) => error!(controller, object = %key, "reconcile panicked; trying again"),
             }
             errors.inc();
             failures.inc();
-            queue.failed(key);
+            queue.failed(key, pause);
         };
         let mut running = FuturesUnordered::new();
         loop {

@@ -46,6 +46,8 @@ pub enum Fate {
     Pass,
     /// The proxy answers with this HTTP status. The API server sees nothing.
     Answer(u16),
+    /// The same, with this many seconds in the header `Retry-After` and none in the body.
+    RetryAfter(u16, u32),
     /// The API server carries it out, and the connection breaks in place of the reply.
     LoseReply,
     /// It is neither forwarded nor answered.

@@ -41,6 +41,11 @@ async fn relay(request: http::Request<Incoming>, state: Arc<State>) -> Result<Re
     let (number, fate) = state.decide(Request { method: head.method.clone(), path: head.uri.path().into(), is_watch });
     match fate {
         Fate::Answer(code) => return status(code, is_watch),
+        Fate::RetryAfter(code, seconds) => {
+            let mut reply = status(code, is_watch)?;
+            reply.headers_mut().insert(header::RETRY_AFTER, seconds.into());
+            return Ok(reply);
+        }
         Fate::Hang => return pending().await,
         Fate::Pass | Fate::LoseReply | Fate::Silence => {}
     }

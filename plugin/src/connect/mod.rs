@@ -4,7 +4,7 @@ mod kubeconfig;
 mod request;
 mod watch;
 
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, sync::Mutex, time::Duration};
 
 pub use cmmc_shared::api::Resource;
 use cmmc_shared::name::Name;
@@ -93,6 +93,7 @@ impl Connection {
         })?;
         Ok(Cluster {
             client,
+            pauses: Mutex::default(),
             server,
             namespace,
             is_namespace_given: self.namespace.is_some(),

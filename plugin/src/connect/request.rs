@@ -1,12 +1,20 @@
 //! Requests to the API server. Each has a deadline, and each failure has words for a person.
 
-use std::time::Duration;
+use std::{
+    sync::{Mutex, PoisonError},
+    time::{Duration, Instant},
+};
 
-use cmmc_shared::{api::Resource, name::Name};
+use cmmc_shared::{
+    answer::{self, Pauses},
+    api::Resource,
+    name::Name,
+};
+use http::{Method, header::RETRY_AFTER};
 use kube::{
     Client,
     api::{GetParams, ListParams, Patch, PatchParams, PostParams},
-    client::AuthError,
+    client::{AuthError, Body},
 };
 use serde_json::Value;
 
@@ -18,6 +26,7 @@ const FIELD_MANAGER: &str = "cmmc-plugin";
 
 pub struct Cluster {
     pub(super) client: Client,
+    pub(super) pauses: Mutex<Pauses>,
     pub(super) server: String,
     pub(super) deadline: Option<Duration>,
     /// From `-n`, or else the context.
@@ -119,35 +128,80 @@ impl Cluster {
         &self,
         request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
     ) -> Result<Value, Failure> {
-        let request = request.map_err(|error| Failure::BadRequest(root_cause(&error)))?;
-        let text = self.in_time(self.client.request_text(request)).await?;
-        cmmc_shared::json::decode(&text).map_err(|_| self.not_kubernetes())
+        let bytes = self.call(request, Body::collect_bytes).await?;
+        let text = str::from_utf8(&bytes).map_err(|_| self.not_kubernetes())?;
+        cmmc_shared::json::decode(text).map_err(|_| self.not_kubernetes())
     }
 
-    pub(super) async fn in_time<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T, Failure> {
+    /// `read` takes the body of a success. The deadline covers every try, and the pauses between them.
+    pub(super) async fn call<T>(
+        &self,
+        request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
+        read: impl AsyncFnOnce(Body) -> kube::Result<T>,
+    ) -> Result<T, Failure> {
+        let request = request.map_err(|error| Failure::BadRequest(root_cause(&error)))?;
         let deadline = self.deadline.unwrap_or(Duration::MAX);
+        let call = async { read(self.exchange(&request, deadline).await?).await };
         let answer = tokio::time::timeout(deadline, call).await.map_err(|_| {
             Failure::Other(Error::new(
                 format!("{} did not answer within {}", self.server, humantime::format_duration(deadline)),
                 "check your network and the cluster, or raise --request-timeout",
             ))
         })?;
-        answer.map_err(|error| self.failure(error))
+        answer.map_err(|error| self.failure(request.method(), error))
     }
 
-    fn failure(&self, error: kube::Error) -> Failure {
+    /// Sends the request, and again while the server asks for a pause that there is time for.
+    async fn exchange(&self, request: &http::Request<Vec<u8>>, deadline: Duration) -> kube::Result<Body> {
+        let id = format!("{} {}", request.method(), request.uri().path());
+        let pauses = || self.pauses.lock().unwrap_or_else(PoisonError::into_inner);
+        let (started, mut tries) = (Instant::now(), 0);
+        loop {
+            let left = deadline.saturating_sub(started.elapsed());
+            let wait = pauses().wait(&id, Instant::now(), left).map_err(kube::Error::Api)?;
+            if !wait.is_zero() {
+                tokio::time::sleep(wait).await;
+            }
+            let (head, body) = self.client.send(request.clone().map(Body::from)).await?.into_parts();
+            if head.status.as_u16() < 400 {
+                return Ok(body);
+            }
+            let retry_after = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok());
+            let status = answer::failure(head.status.as_u16(), retry_after, &body.collect_bytes().await?);
+            tries += 1;
+            if !pauses().note(&id, &status, Instant::now()) || tries == answer::MAX_TRIES {
+                return Err(kube::Error::Api(status));
+            }
+        }
+    }
+
+    fn failure(&self, method: &Method, error: kube::Error) -> Failure {
         let server = &self.server;
         match error {
             kube::Error::Api(status) => match status.code {
                 400 => Failure::BadRequest(first_line(&status.message)),
                 401 => Failure::Credentials(format!("{server} does not accept your credentials")),
+                403 if answer::is_terminating(&status) => Failure::Other(Error::new(
+                    answer::TERMINATING,
+                    "`kubectl describe namespace` tells what it waits for",
+                )),
+                403 if method != Method::GET && !answer::names_a_missing_right(&status.message) => {
+                    Failure::Other(Error::new(
+                        first_line(&status.message),
+                        "a policy or a quota refuses this; ask whoever runs the cluster",
+                    ))
+                }
                 403 => self.forbidden(first_line(&status.message)),
                 404 => Failure::NotFound,
                 409 => Failure::Conflict,
                 422 => Failure::Other(Error::new(first_line(&status.message), "correct the object, and try again")),
                 code => Failure::Other(Error::new(
                     format!("{server} answered {code}: {}", first_line(&status.message)),
-                    "try again in a moment; `kubectl get --raw /readyz` tells how the server is doing",
+                    format!(
+                        "try again in {}; `kubectl get --raw /readyz` tells how the server is doing",
+                        answer::pause(&status)
+                            .map_or("a moment".into(), |pause| humantime::format_duration(pause).to_string())
+                    ),
                 )),
             },
             kube::Error::Auth(error) => Failure::Credentials(credentials_cause(&error)),

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use futures::{
-    AsyncBufReadExt, StreamExt,
+    AsyncBufReadExt, StreamExt, TryStreamExt,
     stream::{self, LocalBoxStream},
 };
+use http_body_util::BodyExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::api::{ListParams, WatchParams};
 use serde::Deserialize;
@@ -13,7 +14,7 @@ use serde_json::Value;
 use tokio::time::sleep;
 
 use super::{Cluster, Failure, Resource};
-use crate::error::{Error, root_cause};
+use crate::error::Error;
 
 /// The server ends a watch after this many seconds. One that outlives them is dead.
 const LIFETIME: u32 = 120;
@@ -72,8 +73,8 @@ impl Cluster {
         let now = self.send(path.list_metadata(&ListParams::default().limit(1))).await?;
         let version = now["metadata"]["resourceVersion"].as_str().unwrap_or_default();
         let request = path.watch_metadata(&WatchParams::default().timeout(LIFETIME).disable_bookmarks(), version);
-        let request = request.map_err(|error| Failure::BadRequest(root_cause(&error)))?;
-        let lines = self.in_time(self.client.request_stream(request)).await?.lines();
+        let body = self.call(request, async |body| Ok(body)).await?;
+        let lines = body.into_data_stream().map_err(std::io::Error::other).into_async_read().lines();
         let changes = lines.scan((), move |(), line| std::future::ready(line.ok().and_then(|it| read(resource, &it))));
         Ok(changes.take_until(sleep(Duration::from_secs(u64::from(LIFETIME) + 5))).boxed_local())
     }

@@ -1,0 +1,114 @@
+//! What a failed request's answer means, for the clients of both programs.
+
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
+
+use kube::core::{Status, response::StatusDetails};
+
+/// How often one call sends its request to a server that keeps asking for a pause.
+pub const MAX_TRIES: u32 = 10;
+/// A longer pause is cut to this, so that one wrong header cannot stop a target for days.
+const MAX_PAUSE_SECONDS: u32 = 300;
+
+/// What to say of an answer that [`is_terminating`].
+pub const TERMINATING: &str = "the namespace is terminating, so nothing new can be created in it";
+
+/// The failure that an HTTP status, the header `Retry-After` and a body stand for. A proxy's body can be anything.
+pub fn failure(code: u16, retry_after: Option<&str>, body: &[u8]) -> Box<Status> {
+    let parsed = serde_json::from_slice::<Status>(body).ok().filter(|status| status.code != 0);
+    let mut status =
+        parsed.unwrap_or_else(|| Status::failure(String::from_utf8_lossy(body).trim(), "").with_code(code));
+    // As in client-go, a date is not read.
+    if let Some(seconds) = retry_after.and_then(|text| text.trim().parse::<u64>().ok()) {
+        set_pause(&mut status, seconds.max(1));
+    }
+    status.boxed()
+}
+
+fn set_pause(status: &mut Status, seconds: u64) {
+    let details = status.details.get_or_insert_with(|| StatusDetails {
+        name: String::new(),
+        group: String::new(),
+        kind: String::new(),
+        uid: String::new(),
+        causes: Vec::new(),
+        retry_after_seconds: 0,
+    });
+    details.retry_after_seconds = seconds.try_into().unwrap_or(u32::MAX);
+}
+
+/// How long the server asks us to wait before we send the request again. Only a 429 or a 5xx can ask that.
+pub fn pause(status: &Status) -> Option<Duration> {
+    let seconds = status.details.as_ref()?.retry_after_seconds.min(MAX_PAUSE_SECONDS);
+    (seconds > 0 && matches!(status.code, 429 | 500..)).then(|| Duration::from_secs(seconds.into()))
+}
+
+/// Whether this is the 403 that a namespace gives while it is being deleted.
+pub fn is_terminating(status: &Status) -> bool {
+    let mut causes = status.details.iter().flat_map(|details| &details.causes);
+    status.code == 403 && causes.any(|cause| cause.reason == "NamespaceTerminating")
+}
+
+/// Whether a 403's message is the authorizer's. A quota or an admission policy answers 403 too, and no role helps there.
+pub fn names_a_missing_right(message: &str) -> bool {
+    message.split_once("forbidden: ").is_some_and(|(_, cause)| cause.starts_with("User \""))
+}
+
+/// The pauses that have not ended, by request. They outlast a call, so that the next call keeps them too.
+#[derive(Default)]
+pub struct Pauses(HashMap<String, (Instant, Status)>);
+
+impl Pauses {
+    /// Remembers the pause that this answer asks for. Returns whether there is one.
+    pub fn note(&mut self, request: &str, status: &Status, now: Instant) -> bool {
+        let Some(pause) = pause(status) else { return false };
+        self.0.retain(|_, (end, _)| *end > now);
+        self.0.insert(request.to_owned(), (now + pause, status.clone()));
+        true
+    }
+
+    /// How long to wait before sending the request. If that takes all the time that is `left`, the error is the answer
+    /// that asked for the pause, with the seconds that remain.
+    pub fn wait(&self, request: &str, now: Instant, left: Duration) -> Result<Duration, Box<Status>> {
+        let Some((end, status)) = self.0.get(request).filter(|(end, _)| *end > now) else { return Ok(Duration::ZERO) };
+        let wait = end.duration_since(now);
+        if wait < left {
+            return Ok(wait);
+        }
+        let mut status = status.clone();
+        set_pause(&mut status, wait.as_secs() + u64::from(wait.subsec_nanos() > 0));
+        Err(status.boxed())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    #[test]
+    fn only_whole_seconds_on_a_429_or_a_5xx_ask_for_a_pause() {
+        let asked = |code, header| pause(&failure(code, header, b"<html>")).map(|pause| pause.as_secs());
+        assert_eq!(
+            [429, 500, 503, 403, 409].map(|code| asked(code, Some("2"))),
+            [Some(2), Some(2), Some(2), None, None]
+        );
+        let headers = [Some("0"), Some("99999999999"), Some("-1"), Some("soon"), None];
+        assert_eq!(headers.map(|header| asked(429, header)), [Some(1), Some(300), None, None, None]);
+    }
+
+    #[test]
+    fn a_pause_binds_one_request_until_it_ends() {
+        let (mut pauses, start) = (Pauses::default(), Instant::now());
+        assert!(pauses.note("a", &failure(429, Some("5"), b"{}"), start));
+        let wait = |request, passed: u32, left: u32| {
+            pauses.wait(request, start + SECOND * passed, SECOND * left).map_err(|status| pause(&status))
+        };
+        assert_eq!(wait("a", 1, 30), Ok(SECOND * 4));
+        assert_eq!(wait("a", 1, 4), Err(Some(SECOND * 4)));
+        assert_eq!([wait("a", 5, 1), wait("b", 1, 1)], [Ok(Duration::ZERO); 2]);
+    }
+}
