@@ -116,9 +116,25 @@ fn the_lease_keeps_its_deadlines_and_a_write_that_waits_does_not_outlive_it() {
 
 #[test]
 fn the_plugin_waits_within_its_deadline_and_no_longer() {
-    Controller::shared();
-    let plane = Plane::shared();
-    let (fixture, proxy) = (merged(plane), Proxy::start_for(plane.kubeconfig()).unwrap());
+    let plane = own_plane();
+    // Like kubectl, the plugin sends no credentials over plain HTTP, which is what the proxy speaks.
+    plane.apply(
+        "apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: visitor}
+rules:
+- apiGroups: ['*']
+  resources: [configmaps, namespaces, mergetargets, mergesources]
+  verbs: [get, list, watch, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: visitor}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: visitor}
+subjects: [{kind: User, name: 'system:anonymous'}]",
+    );
+    let _controller = Controller::start(&plane).unwrap();
+    let (fixture, proxy) = (merged(&plane), Proxy::start_for(plane.kubeconfig()).unwrap());
     let run = |args: &[&str]| {
         let mut kubectl = plane.kubectl();
         kubectl.arg("cmmc").args(args).args(["-n", &fixture.platform, "--kubeconfig"]).arg(proxy.kubeconfig());
