@@ -233,3 +233,20 @@ impl Ledger {
         Ok(Self { keys, created: wire.created, labels: wire.labels, annotations: wire.annotations })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    #[test]
+    fn keys_that_share_a_cut_take_its_memory_once() {
+        let cut = Cut::Tree { json: false, paths: [].into() };
+        let record = Record { cut, keeps_foreign: true, created: true, holdings: Vec::new(), shadowed: Vec::new() };
+        let keys = ["a", "b"].map(|key| (key.to_owned(), Some(record.clone()))).into();
+        let read = Ledger::decode(&Ledger { keys, ..Ledger::default() }.encode()).unwrap();
+        let cuts: Vec<_> = read.keys.values().flatten().map(|record| &record.cut).collect();
+        assert!(matches!(cuts[..], [Cut::Tree { paths: a, .. }, Cut::Tree { paths: b, .. }] if Arc::ptr_eq(a, b)));
+    }
+}

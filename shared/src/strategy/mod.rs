@@ -8,6 +8,8 @@ mod trace;
 mod tree;
 mod tree_join;
 
+use std::sync::Arc;
+
 pub use order::{Position, says};
 use serde::{Deserialize, Serialize};
 pub use trace::Document;
@@ -31,7 +33,8 @@ pub enum Cut {
     Concat { separator: Option<String> },
     Copy,
     Lines,
-    Tree { json: bool, paths: Vec<tree::PathRule> },
+    // Shared, since a ledger stores them once for all the keys of a pattern.
+    Tree { json: bool, paths: Arc<[tree::PathRule]> },
 }
 
 /// A value that is, or was, in a target.
@@ -69,7 +72,7 @@ impl Split {
 
 impl Cut {
     pub fn of(settings: &KeySettings) -> Self {
-        let tree = |json| Self::Tree { json, paths: tree::PathRule::all(&settings.paths) };
+        let tree = |json| Self::Tree { json, paths: tree::PathRule::all(&settings.paths).into() };
         match settings.strategy {
             Strategy::Concat => Self::Concat { separator: settings.separator.clone() },
             Strategy::Copy => Self::Copy,
@@ -185,7 +188,7 @@ fn keys(json: bool) -> Keys {
     if json { Keys::Named } else { Keys::Decoded }
 }
 
-fn text(value: &Value) -> Result<&std::sync::Arc<str>, Fault> {
+fn text(value: &Value) -> Result<&Arc<str>, Fault> {
     match value {
         Value::Text(text) => Ok(text),
         Value::Binary(_) => Err(Fault::new(Reason::Syntax, "binary data, which only strategy Copy takes")),
