@@ -10,14 +10,12 @@ use cmmc_shared::{api::LEASE, name::Name};
 use k8s_openapi::{
     api::coordination::v1::{Lease, LeaseSpec},
     apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
-    jiff::Timestamp,
 };
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tracing::{debug, info, warn};
 
 use crate::{
     client::{Client, Detail, Lane, Resource, Result, pod_namespace},
-    metrics::METRICS,
     options::Election,
 };
 
@@ -41,7 +39,7 @@ impl Elector {
     pub fn new(client: &Client, election: &Election) -> anyhow::Result<Self> {
         let namespace = election.namespace.clone().map_or_else(pod_namespace, Ok)?;
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "cmmc".into());
-        METRICS.leader.with_label_values(&[LEASE]).set(0);
+        client.around().metrics.leader.with_label_values(&[LEASE]).set(0);
         Ok(Self {
             client: client.in_lane(Lane::Unconditional),
             name: Name::new(&namespace, LEASE),
@@ -63,7 +61,7 @@ impl Elector {
             sleep(self.times.retry_period.mul_f64(1.0 + 0.2 * fastrand::f64())).await;
         }
         info!(lease = %self.name, identity = self.identity, "became the leader");
-        METRICS.leader.with_label_values(&[LEASE]).set(1);
+        self.client.around().metrics.leader.with_label_values(&[LEASE]).set(1);
         has_waited
     }
 
@@ -116,7 +114,7 @@ impl Elector {
 
     fn resign(&mut self) -> Option<Instant> {
         self.client.extend_mandate(Instant::now());
-        METRICS.leader.with_label_values(&[LEASE]).set(0);
+        self.client.around().metrics.leader.with_label_values(&[LEASE]).set(0);
         self.deadline.take()
     }
 
@@ -160,7 +158,7 @@ impl Elector {
 
         let before = found.as_ref().and_then(|lease| lease.spec.clone()).unwrap_or_default();
         let is_renewal = before.holder_identity.as_ref() == Some(&self.identity);
-        let now = MicroTime(Timestamp::now());
+        let now = MicroTime((self.client.around().clock)());
         let spec = Some(LeaseSpec {
             holder_identity: Some(self.identity.clone()),
             lease_duration_seconds: self.times.lease_duration.as_secs().try_into().ok(),

@@ -1,42 +1,53 @@
-//! `cmmc-controller` keeps each MergeTarget's object merged.
-//!
-//! ```text
-//! watches ──► cache ──► queues ──► reconcile: gather, plan, write, report
-//! ```
-//!
-//! Each module below uses only those above it.
+//! `cmmc-controller`: the controller over HTTP, in real time, until a signal stops it.
 
-mod options;
+use std::{process::ExitCode, sync::Arc};
 
-mod log;
-mod metrics;
-mod queue;
-
-mod client;
-
-mod cache;
-mod planning;
-
-mod reconcile;
-
-mod crds;
-mod leader;
-mod serve;
-
-mod webhook;
-
-mod run;
-
-use std::process::ExitCode;
+use anyhow::Result;
+use cmmc_controller::{Metrics, Options, Planner, Surroundings};
+use k8s_openapi::jiff::Timestamp;
 
 fn main() -> ExitCode {
-    let options = options::Options::from_command_line();
-    log::init(&options.log);
-    match run::run(options) {
+    let options = Options::from_command_line();
+    cmmc_controller::log::init(&options.log);
+    match run(options) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             tracing::error!("{error:#}");
             ExitCode::FAILURE
         }
     }
+}
+
+fn run(options: Options) -> Result<()> {
+    // One thread does all I/O, and plans run beside it. Documents and rules are read by recursion, within limits.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(16 << 20).build()?;
+    let result = runtime.block_on(async {
+        let stop = stop_signal()?;
+        let surroundings = Surroundings {
+            transport: cmmc_controller::connect(options.kubeconfig.as_deref()).await?,
+            clock: Arc::new(Timestamp::now),
+            metrics: Metrics::new()?.into(),
+            planner: Planner::Threads,
+        };
+        cmmc_controller::run(options, surroundings, stop).await
+    });
+    runtime.shutdown_background();
+    result
+}
+
+#[cfg(unix)]
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
 }

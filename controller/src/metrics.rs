@@ -2,7 +2,7 @@
 //!
 //! A figure that is not known is None, and has no series.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::collections::BTreeMap;
 
 use cmmc_shared::{name::Name, problem::Reason};
 use parking_lot::Mutex;
@@ -10,8 +10,6 @@ use prometheus::{
     GaugeVec, Histogram, HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder,
     core::Collector,
 };
-
-pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics::new().expect("the metrics' names are valid"));
 
 pub struct Metrics {
     registry: Registry,
@@ -58,7 +56,7 @@ pub fn level(count: usize) -> i64 {
 }
 
 impl Metrics {
-    fn new() -> prometheus::Result<Self> {
+    pub fn new() -> prometheus::Result<Self> {
         let registry = Registry::new();
         let counter = |name, help, labels| add(&registry, IntCounterVec::new(Opts::new(name, help), labels));
         let gauge = |name, help, labels| add(&registry, IntGaugeVec::new(Opts::new(name, help), labels));

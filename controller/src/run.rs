@@ -12,20 +12,15 @@ use crate::{
     crds,
     leader::Elector,
     options::Options,
-    reconcile, serve, webhook,
+    reconcile, serve,
+    surroundings::Surroundings,
+    webhook,
 };
 
-pub fn run(options: Options) -> Result<()> {
-    // One thread does all I/O, and plans run beside it. Documents and rules are read by recursion, within limits.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(16 << 20).build()?;
-    let result = runtime.block_on(serve(options));
-    runtime.shutdown_background();
-    result
-}
-
-async fn serve(options: Options) -> Result<()> {
-    let stop = stop_signal()?;
-    let client = Client::connect(&options).await?;
+/// Runs until `stop` ends, and then releases the Lease. To drop it instead is as harmless as a crash.
+pub async fn run(options: Options, surroundings: Surroundings, stop: impl Future<Output = ()>) -> Result<()> {
+    let metrics = surroundings.metrics.clone();
+    let client = Client::new(surroundings, &options);
     let mut elector = options.leader_elect.then(|| Elector::new(&client, &options.election)).transpose()?;
     let cache = Arc::new(Cache::new(options.policy()));
 
@@ -35,7 +30,7 @@ async fn serve(options: Options) -> Result<()> {
         tasks.spawn(serve::serve(listener, serve::probes(cache.clone(), stuck_after)));
     }
     if let Some(listener) = serve::bind("metrics-bind-address", &options.metrics_bind_address).await? {
-        tasks.spawn(serve::serve(listener, serve::metrics(cache.clone())));
+        tasks.spawn(serve::serve(listener, serve::metrics(cache.clone(), metrics)));
     }
     if let Some(listener) = serve::bind("webhook-bind-address", &options.webhook_bind_address).await? {
         let folder = options.webhook_cert_dir.as_deref().context("--webhook-bind-address needs --webhook-cert-dir")?;
@@ -53,17 +48,19 @@ async fn serve(options: Options) -> Result<()> {
             tasks.spawn(cache::watch(cache.clone(), client.clone(), stream));
         }
         tokio::select! {
-            result = lead(elector.as_mut(), &cache, &client, &options) => result,
-            _ = tasks.join_next() => Err(anyhow!("a watch or a server has stopped; please report this")),
-        }
+        biased;
+                    result = lead(elector.as_mut(), &cache, &client, &options) => result,
+                    _ = tasks.join_next() => Err(anyhow!("a watch or a server has stopped; please report this")),
+                }
     };
     let result = tokio::select! {
-        result = work => result,
-        () = stop => {
-            info!("stopping");
-            Ok(())
-        }
-    };
+    biased;
+            () = stop => {
+                info!("stopping");
+                Ok(())
+            }
+            result = work => result,
+        };
     if let Some(elector) = &mut elector {
         elector.release().await;
     }
@@ -80,16 +77,18 @@ async fn lead(elector: Option<&mut Elector>, cache: &Arc<Cache>, client: &Client
     };
     // A standby's watches may have fallen behind what the last leader wrote.
     let has_waited = tokio::select! {
-        has_waited = elector.acquire() => has_waited,
-        never = stand_by(cache, options.resync_interval) => never,
-    };
+    biased;
+            has_waited = elector.acquire() => has_waited,
+            never = stand_by(cache, options.resync_interval) => never,
+        };
     if has_waited {
         cache.relist();
     }
     tokio::select! {
-        lost = elector.keep() => lost,
-        () = reconcile => Ok(()),
-    }
+    biased;
+            lost = elector.keep() => lost,
+            () = reconcile => Ok(()),
+        }
 }
 
 /// A standby reads bodies for the webhook, and must forget them as the leader does.
@@ -98,21 +97,4 @@ async fn stand_by(cache: &Cache, interval: Duration) -> bool {
         tokio::time::sleep(interval).await;
         cache.resync();
     }
-}
-
-#[cfg(unix)]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    Ok(async { drop(tokio::signal::ctrl_c().await) })
 }

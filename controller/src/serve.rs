@@ -10,7 +10,7 @@ use tokio::net::{TcpListener, TcpStream};
 
 use crate::{
     cache::Cache,
-    metrics::{METRICS, level},
+    metrics::{Metrics, level},
     options::BindAddress,
 };
 
@@ -82,7 +82,7 @@ pub fn probes(cache: Arc<Cache>, stuck_after: Duration) -> impl Fn(&str) -> Repl
     }
 }
 
-pub fn metrics(cache: Arc<Cache>) -> impl Fn(&str) -> Reply + Clone {
+pub fn metrics(cache: Arc<Cache>, metrics: Arc<Metrics>) -> impl Fn(&str) -> Reply + Clone {
     move |path| {
         if path != "/metrics" {
             return text(StatusCode::NOT_FOUND, "not found");
@@ -93,12 +93,12 @@ pub fn metrics(cache: Arc<Cache>) -> impl Fn(&str) -> Reply + Clone {
             ("mergesource", queues.sources.depth()),
             ("annotation", queues.notes.depth()),
         ] {
-            METRICS.queue_depth.with_label_values(&[name]).set(level(depth));
+            metrics.queue_depth.with_label_values(&[name]).set(level(depth));
         }
         for (stream, age) in cache.ages() {
-            METRICS.watch_age.with_label_values(&[stream.resource.plural(), &stream.namespace]).set(age.as_secs_f64());
+            metrics.watch_age.with_label_values(&[stream.resource.plural(), &stream.namespace]).set(age.as_secs_f64());
         }
-        match METRICS.render() {
+        match metrics.render() {
             Ok(body) => reply(StatusCode::OK, prometheus::TEXT_FORMAT, body),
             Err(error) => text(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
         }

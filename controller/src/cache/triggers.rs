@@ -62,14 +62,8 @@ impl Queues {
         if self.is_closed() {
             return;
         }
-        // A list does not say what is gone, but the metrics know what was there.
-        let (targets, sources) = (crate::metrics::METRICS.targets.lock(), crate::metrics::METRICS.sources.lock());
-        catalog.merge_targets.keys().chain(targets.keys()).for_each(|name| self.targets.add(name.clone()));
-        catalog
-            .merge_sources
-            .keys()
-            .chain(sources.keys())
-            .for_each(|name| self.sources.add_after(name.clone(), REPORT_DELAY));
+        catalog.merge_targets.keys().for_each(|name| self.targets.add(name.clone()));
+        catalog.merge_sources.keys().for_each(|name| self.sources.add_after(name.clone(), REPORT_DELAY));
         catalog.active_sources().for_each(|source| self.add_notes_of(catalog, source));
         let annotated = catalog.objects.iter().filter(|(_, head)| is_annotated(head));
         annotated.for_each(|(id, _)| self.add_note(id.clone()));

@@ -82,6 +82,8 @@ impl Watcher<'_> {
 
         let mut state = self.cache.state.lock();
         let State { catalog, bodies, .. } = &mut *state;
+        // A list does not say what is gone.
+        self.cache.queues.add_all(catalog);
         self.swap_in(catalog, listed.catalog);
         bodies.retain_current(|id| catalog.objects.get(id).map(|head| &*head.version));
         self.advance(&mut state, ordinal(&version));

@@ -8,7 +8,6 @@ use kube::{client::Body, core::request};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Client, Error, Lane, Result};
-use crate::metrics::METRICS;
 
 impl Client {
     /// `read` takes the body of a success. The deadline covers the tries and the pauses, and not the rate limit.
@@ -50,7 +49,7 @@ impl Client {
             let user = format!("system:serviceaccount:{namespace}:{name}")
                 .try_into()
                 .ok()
-                .filter(|_| !self.shared.impersonates);
+                .filter(|_| !self.around().transport.impersonates);
             let message = format!("the controller cannot act as service account {namespace}/{name}");
             let refusal = Error::Status { code: 403, reason: "Forbidden".into(), message };
             request.headers_mut().insert("impersonate-user", user.ok_or(refusal)?);
@@ -81,7 +80,7 @@ impl Client {
         request: Request<Vec<u8>>,
         read: &impl Fn(Body) -> F,
     ) -> kube::Result<T> {
-        let (head, body) = self.shared.kube.send(request.map(Body::from)).await?.into_parts();
+        let (head, body) = self.around().transport.kube.send(request.map(Body::from)).await?.into_parts();
         if head.status.as_u16() < 400 {
             return read(body).await;
         }
@@ -95,6 +94,6 @@ impl Client {
             None => "200".into(),
             Some(error) => error.code().map_or_else(|| "<error>".into(), |code| code.to_string()),
         };
-        METRICS.requests.with_label_values(&[&code, self.host(), method.as_str()]).inc();
+        self.around().metrics.requests.with_label_values(&[&code, self.host(), method.as_str()]).inc();
     }
 }

@@ -10,7 +10,21 @@ use std::{
 use anyhow::{Context as _, Result, anyhow, bail};
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 
-pub async fn load(flag: Option<&Path>) -> Result<Config> {
+use crate::surroundings::Transport;
+
+pub async fn connect(kubeconfig: Option<&Path>) -> Result<Transport> {
+    let mut config = load(kubeconfig).await?;
+    // Its own retries would outlast every deadline, and hide failures from the queues' backoff.
+    config.default_retry = false;
+    config.headers.push((http::header::USER_AGENT, concat!("cmmc/", env!("CARGO_PKG_VERSION")).parse()?));
+    Ok(Transport {
+        host: config.cluster_url.authority().map(ToString::to_string).unwrap_or_default(),
+        impersonates: config.auth_info.impersonate.is_some(),
+        kube: config.try_into().map_err(|error| anyhow!("cannot use the kubeconfig: {error}"))?,
+    })
+}
+
+async fn load(flag: Option<&Path>) -> Result<Config> {
     let listed = env::var_os("KUBECONFIG").filter(|list| !list.is_empty());
     let files: Vec<PathBuf> = match (flag.filter(|file| !file.as_os_str().is_empty()), listed) {
         (Some(file), _) => vec![file.into()],

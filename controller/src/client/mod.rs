@@ -10,7 +10,7 @@ use std::{sync::Arc, time::Duration};
 
 pub use cmmc_shared::api::Resource;
 use cmmc_shared::{answer::Pauses, name::Name};
-pub use config::pod_namespace;
+pub use config::{connect, pod_namespace};
 pub use error::Error;
 use futures::{AsyncBufReadExt as _, Stream, StreamExt as _, TryStreamExt as _};
 use http::Request;
@@ -28,7 +28,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::time::Instant;
 
-use crate::options::Options;
+use crate::{options::Options, surroundings::Surroundings};
 
 pub const FIELD_MANAGER: &str = "cmmc";
 /// Small, since a page of metadata can carry a copy of every object in an annotation.
@@ -52,11 +52,8 @@ pub struct Client {
 }
 
 struct Shared {
-    kube: kube::Client,
-    host: String,
+    around: Surroundings,
     timeout: Duration,
-    /// Whether the kubeconfig impersonates someone, which would replace the account that we name.
-    impersonates: bool,
     limit: limit::Limit,
     pauses: Mutex<Pauses>,
     /// With an election, the time until which this process is sure to be the leader.
@@ -71,21 +68,15 @@ pub struct Page<T> {
 }
 
 impl Client {
-    pub async fn connect(options: &Options) -> anyhow::Result<Self> {
-        let mut config = config::load(options.kubeconfig.as_deref()).await?;
-        // Its own retries would outlast every deadline, and hide failures from the queues' backoff.
-        config.default_retry = false;
-        config.headers.push((http::header::USER_AGENT, concat!("cmmc/", env!("CARGO_PKG_VERSION")).parse()?));
+    pub fn new(around: Surroundings, options: &Options) -> Self {
         let shared = Shared {
-            host: config.cluster_url.authority().map(ToString::to_string).unwrap_or_default(),
-            impersonates: config.auth_info.impersonate.is_some(),
-            kube: config.try_into().map_err(|error| anyhow::anyhow!("cannot use the kubeconfig: {error}"))?,
+            around,
             timeout: options.api.timeout,
             limit: limit::Limit::new(options.api.qps, options.api.burst.get()),
             pauses: Mutex::default(),
             mandate: Mutex::new(options.leader_elect.then(Instant::now)),
         };
-        Ok(Self { shared: Arc::new(shared), lane: Lane::Foreground, account: None })
+        Self { shared: Arc::new(shared), lane: Lane::Foreground, account: None }
     }
 
     pub fn in_lane(&self, lane: Lane) -> Self {
@@ -97,7 +88,11 @@ impl Client {
     }
 
     pub fn host(&self) -> &str {
-        &self.shared.host
+        &self.around().transport.host
+    }
+
+    pub fn around(&self) -> &Surroundings {
+        &self.shared.around
     }
 
     pub fn timeout(&self) -> Duration {

@@ -214,7 +214,8 @@ impl Options {
         })
     }
 
-    fn read(args: impl IntoIterator<Item = std::ffi::OsString>) -> Result<Self, clap::Error> {
+    /// `args` starts with the program's name.
+    pub fn read(args: impl IntoIterator<Item = std::ffi::OsString>) -> Result<Self, clap::Error> {
         let options: Self = go_syntax::parse(args)?;
         let Election { lease_duration, renew_deadline, retry_period, .. } = options.election;
         if lease_duration.as_secs() < 1

@@ -14,7 +14,6 @@ use serde_json::json;
 use tokio::sync::mpsc;
 use tracing::{debug, info, warn};
 
-use super::now;
 use crate::{
     cache::Stored,
     client::{Client, Detail, Error, FIELD_MANAGER, Resource, Result},
@@ -93,9 +92,10 @@ impl Events {
 
     async fn next(&self, inbox: &mut Inbox) -> Vec<Event> {
         let subject = tokio::select! {
-            Some(event) = inbox.0.recv() => return vec![event],
-            (subject, _) = self.due.next() => subject,
-        };
+        biased;
+                    Some(event) = inbox.0.recv() => return vec![event],
+                    (subject, _) = self.due.next() => subject,
+                };
         self.due.succeeded(&subject);
         let event = |warning: &Warning| Event {
             resource: subject.0,
@@ -169,7 +169,8 @@ impl Event {
         let count = *counts.entry(hash).and_modify(|count| *count += 1).or_insert(1);
         let stem = name[..name.len().min(200)].trim_end_matches(['.', '-']);
         let event = Name::new(namespace, &format!("{stem}.{hash:016x}"));
-        let again = json!({"count": count.max(2), "lastTimestamp": now()});
+        let now = client.around().now();
+        let again = json!({"count": count.max(2), "lastTimestamp": now});
         let repeat = || client.patch::<IgnoredAny>(Resource::Events, &event, &again, Detail::Metadata);
         if count > 1 {
             match repeat().await {
@@ -184,7 +185,7 @@ impl Event {
             },
             "type": "Warning", "reason": reason, "message": shorten(message, 1000),
             "source": {"component": FIELD_MANAGER}, "reportingComponent": FIELD_MANAGER,
-            "count": 1, "firstTimestamp": now(), "lastTimestamp": now(),
+            "count": 1, "firstTimestamp": now, "lastTimestamp": now,
         });
         match client.create::<IgnoredAny>(Resource::Events, namespace, &body).await {
             Err(error) if error.is_stale() => repeat().await.map(drop),

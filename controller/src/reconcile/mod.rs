@@ -13,7 +13,6 @@ use std::{collections::HashMap, fmt::Display, hash::Hash, panic::AssertUnwindSaf
 
 use cmmc_shared::name::Name;
 use futures::{FutureExt as _, StreamExt as _, stream::FuturesUnordered};
-use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tracing::{debug, error, warn};
@@ -21,7 +20,7 @@ use tracing::{debug, error, warn};
 use crate::{
     cache::Cache,
     client::{Client, Lane, Result},
-    metrics::METRICS,
+    metrics::Metrics,
     options::Options,
     queue::Queue,
 };
@@ -34,6 +33,7 @@ struct Reconciler {
     client: Client,
     /// For everything else.
     background: Client,
+    metrics: Arc<Metrics>,
     annotate_sources: bool,
     events: events::Events,
     places: Mutex<places::Places>,
@@ -47,6 +47,7 @@ pub async fn run(cache: Arc<Cache>, client: Client, options: &Options) {
     let annotate_sources = options.annotate_sources;
     let this = Reconciler {
         cache,
+        metrics: client.around().metrics.clone(),
         client,
         background,
         annotate_sources,
@@ -88,12 +89,12 @@ impl Reconciler {
         K: Clone + Ord + Hash + Display,
         F: Future<Output = Result<()>>,
     {
-        let errors = METRICS.reconcile_errors.with_label_values(&[controller]);
-        let results =
-            ["success", "requeue", "error"].map(|result| METRICS.reconciles.with_label_values(&[controller, result]));
+        let errors = self.metrics.reconcile_errors.with_label_values(&[controller]);
+        let results = ["success", "requeue", "error"]
+            .map(|result| self.metrics.reconciles.with_label_values(&[controller, result]));
         let [successes, requeues, failures] = &results;
         let run = async |(key, since): (K, Instant)| {
-            let timer = METRICS.reconcile_time.with_label_values(&[controller]).start_timer();
+            let timer = self.metrics.reconcile_time.with_label_values(&[controller]).start_timer();
             let result = AssertUnwindSafe(reconcile(key.clone(), since)).catch_unwind().await;
             timer.observe_duration();
             // A reconcile with nothing to do never waits, and thousands in a row would starve the Lease and the watches.
@@ -123,16 +124,12 @@ impl Reconciler {
                 queue.next().await
             };
             tokio::select! {
-                next = next, if running.len() < concurrency => running.push(run(next)),
-                Some(()) = running.next() => {}
-            }
+            biased;
+                            Some(()) = running.next() => {}
+                            next = next, if running.len() < concurrency => running.push(run(next)),
+                        }
         }
     }
-}
-
-/// Conditions and Events have whole seconds.
-fn now() -> Time {
-    Time(Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default())
 }
 
 /// How long to leave something alone that only a person can mend, and whose mending no watch shows.

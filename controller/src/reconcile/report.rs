@@ -12,10 +12,10 @@ use cmmc_shared::{
 };
 use tracing::{info, warn};
 
-use super::{RECHECK, Reconciler, now};
+use super::{RECHECK, Reconciler};
 use crate::{
     client::{Error, Resource, Result},
-    metrics::{METRICS, Readiness, TargetFigures},
+    metrics::{Readiness, TargetFigures},
 };
 
 /// How many failures in a row pass without a word in the status.
@@ -25,8 +25,8 @@ impl Reconciler {
     pub(super) async fn report(&self, snapshot: &Snapshot, plan: &Plan, setback: Option<&Setback>) -> Result<()> {
         let merge_target = &snapshot.merge_target;
         let name = merge_target.name();
-        let status = target_status(merge_target, plan, setback, &now());
-        measure(&name, plan, &status);
+        let status = target_status(merge_target, plan, setback, &self.client.around().now());
+        measure(&self.metrics, &name, plan, &status);
         self.warn_of_trouble(merge_target, &status);
         if !snapshot.releasing {
             self.places.lock().set(&name, &plan.verdicts).into_iter().for_each(|id| self.cache.queues.add_note(id));
@@ -51,13 +51,17 @@ impl Reconciler {
         let has_lasted = self.cache.queues.targets.failures(name) >= PATIENCE && !error.is_stale();
         let Some(merge_target) = self.merge_target(name).filter(|_| has_lasted) else { return Ok(()) };
         let fault = Fault::new(Reason::Incomplete, format_args!("cannot plan: {error}"));
-        let status =
-            target_status(&merge_target, &Plan { block: Some(Block::Held(fault)), ..Plan::default() }, None, &now());
+        let status = target_status(
+            &merge_target,
+            &Plan { block: Some(Block::Held(fault)), ..Plan::default() },
+            None,
+            &self.client.around().now(),
+        );
         // Only `Ready` is news. The rest stays as the last plan left it.
         let mut next = merge_target.status.clone().unwrap_or_default();
         next.conditions.retain(|condition| condition.type_ != condition::READY);
         next.conditions.splice(..0, condition::find(&status.conditions, condition::READY).cloned());
-        METRICS.targets.lock().entry(name.clone()).or_default().readiness.ready = "False".into();
+        self.metrics.targets.lock().entry(name.clone()).or_default().readiness.ready = "False".into();
         if merge_target.status.as_ref() == Some(&next) {
             return Ok(());
         }
@@ -77,7 +81,7 @@ impl Reconciler {
     }
 
     pub(super) fn forget_target(&self, name: &Name) {
-        METRICS.targets.lock().remove(name);
+        self.metrics.targets.lock().remove(name);
         self.contests.lock().remove(name);
         self.events.forget(Resource::MergeTargets, name);
         self.places.lock().remove(name).into_iter().for_each(|id| self.cache.queues.add_note(id));
@@ -111,7 +115,7 @@ fn capitalized(word: &str) -> String {
     letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).collect()
 }
 
-fn measure(name: &Name, plan: &Plan, status: &MergeTargetStatus) {
+fn measure(metrics: &crate::metrics::Metrics, name: &Name, plan: &Plan, status: &MergeTargetStatus) {
     let mut rejected = BTreeMap::new();
     for (verdict, fault) in plan.verdicts.iter().filter_map(|verdict| Some((verdict, verdict.fault.as_ref()?))) {
         // A key that is not managed is a tenant's choice of text, and must not make a series.
@@ -122,7 +126,7 @@ fn measure(name: &Name, plan: &Plan, status: &MergeTargetStatus) {
     let is_planned = !matches!(plan.block, Some(Block::Held(_) | Block::InvalidTarget(_) | Block::Conflict(_)));
     let is_read = is_planned || plan.next.is_some();
     let ledger = plan.next.as_ref().and_then(|next| next.annotation(annotation::LEDGER));
-    let mut targets = METRICS.targets.lock();
+    let mut targets = metrics.targets.lock();
     let figures = targets.entry(name.clone()).or_default();
     *figures = TargetFigures {
         readiness: Readiness {

@@ -9,17 +9,17 @@ use cmmc_shared::{
 };
 use futures::{StreamExt as _, TryStreamExt as _, stream};
 
-use super::{CONCURRENT_NOTES, Reconciler, now, resource::has_finalizer};
+use super::{CONCURRENT_NOTES, Reconciler, resource::has_finalizer};
 use crate::{
     client::{Resource, Result},
-    metrics::{METRICS, Readiness},
+    metrics::Readiness,
 };
 
 impl Reconciler {
     pub(super) async fn reconcile_source(&self, name: &Name) -> Result<()> {
         let known = self.cache.catalog().merge_sources.get(name).cloned();
         let Some(source) = known.clone().filter(|source| source.metadata.deletion_timestamp.is_none()) else {
-            METRICS.sources.lock().remove(name);
+            self.metrics.sources.lock().remove(name);
             return self.finalize_source(known).await;
         };
         // `kubectl cmmc detach` suspends the MergeTarget, and drops these finalizers for good.
@@ -30,12 +30,12 @@ impl Reconciler {
         let Some(feed) = self.cache.feed(&self.background, name).await? else { return Ok(()) };
         let source = &feed.merge_source;
         let fault = source_fault(&self.cache.catalog(), source);
-        let status = source_status(&feed, fault.as_ref(), &now());
+        let status = source_status(&feed, fault.as_ref(), &self.client.around().now());
         let ready =
             condition::find(&status.conditions, condition::READY).map(|ready| ready.status.clone()).unwrap_or_default();
         let is_counted = source.spec.undecodable.is_none() && feed.unknown_namespaces.is_empty();
         let sources = is_counted.then_some(feed.members.len());
-        METRICS.sources.lock().insert(name.clone(), Readiness { ready, sources });
+        self.metrics.sources.lock().insert(name.clone(), Readiness { ready, sources });
         if source.status.as_ref() == Some(&status) {
             return Ok(());
         }

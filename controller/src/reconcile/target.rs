@@ -12,12 +12,8 @@ use cmmc_shared::{
 use tokio::time::Instant;
 use tracing::info;
 
-use super::{Reconciler, now, resource::has_finalizer};
-use crate::{
-    client::{Error, Resource, Result},
-    metrics::METRICS,
-    planning,
-};
+use super::{Reconciler, resource::has_finalizer};
+use crate::client::{Error, Resource, Result};
 
 impl Reconciler {
     /// `since` is when the change was seen.
@@ -86,7 +82,16 @@ impl Reconciler {
 
     async fn plan(&self, name: &Name) -> Result<Option<(Snapshot, Plan)>> {
         let Some(snapshot) = self.cache.snapshot(&self.client, name).await? else { return Ok(None) };
-        planning::plan(snapshot).await.map(Some)
+        Ok(Some(
+            self.client
+                .around()
+                .planner
+                .run(move || {
+                    let plan = cmmc_shared::plan::plan(&snapshot);
+                    (snapshot, plan)
+                })
+                .await,
+        ))
     }
 
     /// Writes the plan and marks it written, unless we are backing off from another writer.
@@ -99,17 +104,17 @@ impl Reconciler {
             return Ok(Some(contested));
         }
         if must_store_first(&snapshot.merge_target, plan) {
-            let status = target_status(&snapshot.merge_target, plan, None, &now());
+            let status = target_status(&snapshot.merge_target, plan, None, &self.client.around().now());
             self.store_status(snapshot, status).await?;
         }
 
         let result = self.send(snapshot, plan).await;
         let label =
             result.as_ref().map_or_else(|error| if error.is_stale() { "conflict" } else { "error" }, |()| "success");
-        *METRICS.targets.lock().entry(name.clone()).or_default().writes.entry(label).or_default() += 1;
+        *self.metrics.targets.lock().entry(name.clone()).or_default().writes.entry(label).or_default() += 1;
         result?;
 
-        METRICS.write_latency.observe(since.elapsed().as_secs_f64());
+        self.metrics.write_latency.observe(since.elapsed().as_secs_f64());
         let keys: Vec<_> =
             plan.keys.iter().filter(|(_, key)| key.changes).map(|(key, _)| key.as_str()).take(10).collect();
         let target = plan.target.as_ref().map(ToString::to_string);

@@ -9,7 +9,7 @@ use cmmc_shared::{
     api::MergeTarget,
     name::Name,
     object::Object,
-    plan::{Verdict, broken_settings},
+    plan::{Verdict, broken_settings, plan},
     problem::{Fault, Reason},
     select::{Body, Catalog, Feed, Head, Member},
 };
@@ -20,7 +20,6 @@ use serde_json::Value;
 use crate::{
     cache::Cache,
     client::{Client, Detail, Resource, Result},
-    planning,
 };
 
 /// The request of an `AdmissionReview`. For a deletion, `object` is null.
@@ -49,22 +48,25 @@ impl Change {
     pub async fn opinion(&self, cache: &Cache, client: &Client) -> Result<Opinion> {
         match self.object["kind"].as_str() {
             _ if !self.object["metadata"]["deletionTimestamp"].is_null() => Ok(Opinion::default()),
-            Some("MergeTarget") => self.to_merge_target().await,
+            Some("MergeTarget") => Ok(self.to_merge_target(client).await),
             Some("ConfigMap" | "Secret") => self.to_source(cache, client).await,
             _ => Ok(Opinion::default()),
         }
     }
 
     /// Only the keys that change are judged, so that a broken MergeTarget can still be suspended or mended bit by bit.
-    async fn to_merge_target(&self) -> Result<Opinion> {
+    async fn to_merge_target(&self, client: &Client) -> Opinion {
         let [mut new, old] = [&self.object, &self.old_object].map(|it| MergeTarget::decode(ObjectMeta::default(), it));
         new.spec.data.retain(|key, settings| old.spec.data.get(key) != Some(settings));
-        planning::aside(move || {
-            let broken = broken_settings(&new).into_iter();
-            let objections = broken.map(|(key, fault)| format!("{key}: {}: {fault}", fault.reason)).collect();
-            Opinion { objections, warnings: Vec::new() }
-        })
-        .await
+        client
+            .around()
+            .planner
+            .run(move || {
+                let broken = broken_settings(&new).into_iter();
+                let objections = broken.map(|(key, fault)| format!("{key}: {}: {fault}", fault.reason)).collect();
+                Opinion { objections, warnings: Vec::new() }
+            })
+            .await
     }
 
     async fn to_source(&self, cache: &Cache, client: &Client) -> Result<Opinion> {
@@ -161,7 +163,7 @@ async fn judge(
         let is_own = |fault: &&Fault| !matches!(fault.reason, Reason::Forbidden | Reason::Incomplete);
         verdict.fault.as_ref().filter(|fault| !revokes && !was_given && is_own(fault)).map(|it| tell(verdict, it))
     };
-    let (_, plan) = planning::plan(snapshot).await?;
+    let plan = client.around().planner.run(move || plan(&snapshot)).await;
     let verdicts = plan.verdicts.iter().filter(|verdict| verdict.object == id);
     Ok(Opinion {
         objections: verdicts.clone().filter_map(objection).collect(),

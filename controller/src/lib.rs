@@ -1,0 +1,36 @@
+//! The controller, which keeps each MergeTarget's object merged. [`run`] is given its [`Surroundings`], so that it runs
+//! alike against an API server and against a model of one.
+//!
+//! ```text
+//! watches ──► cache ──► queues ──► reconcile: carries out the steps of cmmc_shared::protocol
+//! ```
+//!
+//! Each module below uses only those above it.
+
+mod options;
+
+pub mod log;
+mod metrics;
+mod queue;
+
+mod surroundings;
+
+mod client;
+
+mod cache;
+
+mod reconcile;
+
+mod crds;
+mod leader;
+mod serve;
+
+mod webhook;
+
+mod run;
+
+pub use client::connect;
+pub use metrics::Metrics;
+pub use options::Options;
+pub use run::run;
+pub use surroundings::{Planner, Surroundings, Transport};
