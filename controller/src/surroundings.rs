@@ -9,7 +9,7 @@ use crate::metrics::Metrics;
 #[derive(Clone)]
 pub struct Surroundings {
     pub transport: Transport,
-    /// The time of day, for what is stored with one. Nothing is decided by it.
+    /// The time of day. The election does not go by it.
     pub clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
     pub metrics: Arc<Metrics>,
     pub planner: Planner,

@@ -8,6 +8,16 @@ pub fn decode<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
     serde_json::from_str(text).or_else(|_| serde_json::from_str(&without_managed_fields(text)))
 }
 
+/// The bytes that a string takes in a stored object, as Go's encoder escapes it.
+pub(crate) fn stored_size(text: &str) -> usize {
+    let size = |c: char| match c {
+        '"' | '\\' | '\n' | '\r' | '\t' => 2,
+        '<' | '>' | '&' | '\0'..='\x1f' | '\u{2028}' | '\u{2029}' => 6,
+        c => c.len_utf8(),
+    };
+    text.chars().map(size).sum()
+}
+
 fn without_managed_fields(mut text: &str) -> String {
     // Inside a string the quotes would be escaped, and under a ConfigMap's key of this name there is no list.
     const KEY: &str = "\"managedFields\":";

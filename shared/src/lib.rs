@@ -6,7 +6,7 @@
 //! a key holds that is not ours is its *base*.
 //!
 //! ```text
-//! Catalog ──select──► Snapshot ──plan──► Plan ──report──► statuses and notes
+//! Catalog ──select──► Snapshot ──plan──► Plan ──protocol──► steps, with the statuses and notes that report words
 //! ```
 //!
 //! Each module below uses only those above it.
@@ -37,3 +37,5 @@ mod admit;
 
 pub mod plan;
 pub mod report;
+
+pub mod protocol;

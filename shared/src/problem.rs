@@ -27,6 +27,8 @@ pub enum Reason {
     NoMergeSource,
     /// An input is not known.
     Incomplete,
+    /// With a source's change, the API server refuses the target.
+    Refused,
     /// A warning: something is given twice.
     Repeated,
     /// A warning: a value is written in another spelling, which may not be what was meant.
@@ -63,6 +65,7 @@ impl Reason {
             Self::MinSources => "add the missing sources, or lower minSources",
             Self::NoMergeSource => "apply the key's MergeSource; one that selects nothing removes the old entries",
             Self::Incomplete => "give the reader access to what the message names",
+            Self::Refused => "make the fragment pass the cluster's admission policy for the target",
             Self::Repeated => "remove one of the copies",
             Self::Respelled => "put the value in quotes, or write it as JSON does",
             Self::Joined => "end the text with a newline, or set the key's separator",

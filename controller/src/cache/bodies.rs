@@ -1,6 +1,6 @@
 //! The contents of the objects that are merged. What one account has read is never served to another.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use cmmc_shared::{
     name::{self, Name, ObjectRef},
@@ -9,8 +9,12 @@ use cmmc_shared::{
     select::Body,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use tokio::time::Instant;
 
 use super::ordinal;
+
+/// A read that was refused is tried again after as long as it has been refused, within these bounds.
+const RETRY: (Duration, Duration) = (Duration::from_millis(200), Duration::from_mins(1));
 
 #[derive(Default)]
 pub struct Bodies(HashMap<ObjectRef, Vec<Reading>>);
@@ -29,12 +33,18 @@ enum Extent {
     Whole,
     /// A source, without its metadata and without these keys, which no MergeSource takes.
     Without(Vec<String>),
+    /// Nothing, since a 403. No watch shows that a right is granted, so it is believed only for a while.
+    Refused { since: Instant, until: Instant },
 }
 
 impl Bodies {
     /// A source's body at exactly this version, with every key that matches `pattern`.
     pub fn source(&mut self, account: Option<&Name>, id: &ObjectRef, version: &str, pattern: &str) -> Option<Body> {
-        let covers = |extent: &Extent| matches!(extent, Extent::Without(keys) if !keys.iter().any(|key| name::concerns(pattern, key)));
+        let covers = |extent: &Extent| match extent {
+            Extent::Whole => false,
+            Extent::Without(keys) => !keys.iter().any(|key| name::concerns(pattern, key)),
+            Extent::Refused { until, .. } => Instant::now() < *until,
+        };
         self.find(id, |it| it.account.as_ref() == account && *it.version == *version && covers(&it.extent))
     }
 
@@ -70,14 +80,25 @@ impl Bodies {
     }
 
     pub fn put_refusal(&mut self, account: Option<&Name>, id: &ObjectRef, version: Box<str>, fault: Fault) {
-        self.put(id, account, version, Body::Refused(fault), Extent::Without(Vec::new()));
+        let since = self.refusal(account, id).map_or_else(Instant::now, |(since, _)| since);
+        let until = Instant::now() + since.elapsed().clamp(RETRY.0, RETRY.1);
+        self.put(id, account, version, Body::Refused(fault), Extent::Refused { since, until });
+    }
+
+    /// Since when an account has been refused an object, and when to ask again.
+    pub fn refusal(&self, account: Option<&Name>, id: &ObjectRef) -> Option<(Instant, Instant)> {
+        self.0.get(id)?.iter().find_map(|reading| match reading.extent {
+            Extent::Refused { since, until } if reading.account.as_ref() == account => Some((since, until)),
+            _ => None,
+        })
     }
 
     fn put(&mut self, id: &ObjectRef, account: Option<&Name>, version: Box<str>, body: Body, extent: Extent) {
         let readings = self.0.entry(id.clone()).or_insert_with(|| Vec::with_capacity(1));
-        readings.retain(|it| {
-            it.account.as_ref() != account || std::mem::discriminant(&it.extent) != std::mem::discriminant(&extent)
-        });
+        let is_other_extent = |it: &Reading| {
+            matches!((&it.extent, &extent), (Extent::Whole, Extent::Without(_)) | (Extent::Without(_), Extent::Whole))
+        };
+        readings.retain(|it| it.account.as_ref() != account || is_other_extent(it));
         readings.push(Reading { account: account.cloned(), version, body, extent, is_used: true });
     }
 
@@ -85,7 +106,7 @@ impl Bodies {
     pub fn renumber(&mut self, id: &ObjectRef, from: &str, to: &str) {
         let readings = self.0.get_mut(id).into_iter().flatten();
         readings
-            .filter(|it| *it.version == *from && matches!(it.extent, Extent::Without(_)))
+            .filter(|it| *it.version == *from && !matches!(it.extent, Extent::Whole))
             .for_each(|it| it.version = to.into());
     }
 

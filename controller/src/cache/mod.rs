@@ -142,7 +142,7 @@ impl State {
 
     /// Whether the watch has passed this version, so that taking it in could bring back an object that was deleted since.
     fn is_overtaken(&self, resource: Resource, meta: &ObjectMeta) -> bool {
-        self.streams.has_reached(resource, meta.namespace.as_deref().unwrap_or_default(), version(meta))
+        self.streams.cursor(resource, &Name::of(meta).namespace) >= Some(version(meta))
     }
 
     /// `exists` is false if this is the object's last version.

@@ -1,11 +1,19 @@
-//! How far each watch has come.
+//! How far each watch has come, and which are down.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
-use cmmc_shared::{name::Kind, select::Policy};
+use cmmc_shared::{
+    name::Kind,
+    problem::{Fault, Reason},
+    select::Policy,
+};
 use tokio::time::Instant;
 
-use super::Cache;
+use super::{Cache, State, bodies::Bodies};
 use crate::client::{Error, Resource, Result};
 
 /// One watch: a resource, in one namespace or, if that is empty, in all.
@@ -18,13 +26,26 @@ pub struct Stream {
 pub struct Progress {
     /// Every change up to this version is in the catalog. None while the stream has to list.
     pub cursor: Option<u128>,
-    /// Raised to make the stream list again.
-    pub epoch: u64,
+    /// The highest that the cursor has been since versions last went back. None before the first list.
+    pub highest: Option<u128>,
     pub last_sign_of_life: Instant,
-    pub trouble: Option<String>,
+    pub trouble: Option<Trouble>,
 }
 
-pub struct Streams(BTreeMap<Stream, Progress>);
+pub struct Trouble {
+    pub message: String,
+    /// Since when it has been answered, or not answered, as it is now.
+    pub since: Instant,
+    pub is_answered: bool,
+    /// Whether it has lasted so long that nothing waits for the stream any more.
+    pub is_down: bool,
+}
+
+pub struct Streams {
+    all: BTreeMap<Stream, Progress>,
+    /// Raised to make every stream list again.
+    pub epoch: u64,
+}
 
 impl Streams {
     pub fn new(policy: &Policy) -> Self {
@@ -35,72 +56,114 @@ impl Streams {
         let streams = resources.into_iter().flat_map(|resource| {
             namespaces.iter().map(move |name| Stream { resource, namespace: name.as_str().into() })
         });
-        let start = || Progress { cursor: None, epoch: 0, last_sign_of_life: Instant::now(), trouble: None };
-        Self(streams.map(|stream| (stream, start())).collect())
+        let start = || Progress { cursor: None, highest: None, last_sign_of_life: Instant::now(), trouble: None };
+        Self { all: streams.map(|stream| (stream, start())).collect(), epoch: 0 }
     }
 
     pub fn get(&mut self, stream: &Stream) -> &mut Progress {
-        self.0.get_mut(stream).expect("streams come from this map")
+        self.all.get_mut(stream).expect("streams come from this map")
     }
 
-    /// The first stream that has not finished its list.
-    pub fn unlisted(&self) -> Option<(&Stream, &Progress)> {
-        self.0.iter().find(|(_, progress)| progress.cursor.is_none())
-    }
-
-    pub fn has_reached(&self, resource: Resource, namespace: &str, version: u128) -> bool {
-        let carries = |stream: &Stream| {
-            stream.resource == resource && (stream.namespace.is_empty() || *stream.namespace == *namespace)
+    /// The namespaces in which a stream is down, each with the cause. An empty one is all.
+    pub fn down(&self) -> BTreeMap<Arc<str>, Fault> {
+        let down = |(Stream { resource, namespace }, progress): (&Stream, &Progress)| {
+            let trouble = progress.trouble.as_ref().filter(|trouble| trouble.is_down)?;
+            let place = if namespace.is_empty() { String::new() } else { format!(" in namespace {namespace}") };
+            let detail = format_args!("cannot watch {}{place}: {}", resource.plural(), trouble.message);
+            Some((namespace.clone(), Fault::new(Reason::Incomplete, detail)))
         };
-        self.0
-            .iter()
-            .filter(|(stream, _)| carries(stream))
-            .all(|(_, progress)| progress.cursor.is_some_and(|cursor| cursor >= version))
+        self.all.iter().filter_map(down).collect()
+    }
+
+    /// A namespace of which some kind has never been listed, so that not even an old view of it is known.
+    pub fn never_listed(&self) -> Option<&Arc<str>> {
+        self.all.iter().find(|(_, progress)| progress.highest.is_none()).map(|(stream, _)| &stream.namespace)
+    }
+
+    /// None while the stream that carries this namespace has to list, or if there is none.
+    pub fn cursor(&self, resource: Resource, namespace: &Arc<str>) -> Option<u128> {
+        let get = |namespace| self.all.get(&Stream { resource, namespace });
+        get(namespace.clone()).or_else(|| get(Arc::default()))?.cursor
+    }
+}
+
+impl State {
+    /// The first stream whose list is still waited for.
+    fn awaited(&self) -> Option<&Stream> {
+        let unlisted = self.streams.all.iter().filter(|(_, progress)| progress.cursor.is_none());
+        unlisted.map(|(stream, _)| stream).find(|stream| !self.catalog.unlisted.contains_key(&stream.namespace))
+    }
+
+    /// Fails unless the catalog is whole, apart from single namespaces that are down.
+    pub(super) fn check_complete(&self) -> Result<()> {
+        let (down, watched) = (&self.catalog.unlisted, self.catalog.policy.namespaces.as_ref());
+        match (self.awaited(), down.values().next()) {
+            (Some(stream), _) => Err(Error::Incomplete(stream.resource.plural())),
+            (_, Some(fault)) if down.len() >= watched.map_or(1, BTreeSet::len) => {
+                Err(Error::Unwatched(fault.detail.clone()))
+            }
+            _ => Ok(()),
+        }
     }
 }
 
 impl Cache {
     pub fn streams(&self) -> Vec<Stream> {
-        self.state.lock().streams.0.keys().cloned().collect()
+        self.state.lock().streams.all.keys().cloned().collect()
     }
 
     /// Why the catalog is not complete, if it is not.
     pub fn incompleteness(&self) -> Option<String> {
         let state = self.state.lock();
-        let (stream, progress) = state.streams.unlisted()?;
-        Some(format!(
-            "{} are not listed yet{}",
-            stream.resource.plural(),
-            progress.trouble.as_ref().map(|why| format!(": {why}")).unwrap_or_default()
-        ))
+        let (stream, progress) = state.streams.all.iter().find(|(_, progress)| progress.cursor.is_none())?;
+        let cause = progress.trouble.as_ref().map(|trouble| format!(": {}", trouble.message));
+        Some(format!("{} are not listed yet{}", stream.resource.plural(), cause.unwrap_or_default()))
     }
 
+    /// Waits until there is something to plan from.
     pub async fn complete(&self) {
-        self.until(|streams| streams.unlisted().is_none()).await;
+        self.until(|state| state.check_complete().is_ok()).await;
+    }
+
+    /// Waits until there is something to plan from, or a lasting cause to report why not.
+    pub async fn decided(&self) {
+        self.until(|state| state.awaited().is_none()).await;
     }
 
     pub fn ages(&self) -> Vec<(Stream, Duration)> {
-        self.state
-            .lock()
-            .streams
-            .0
-            .iter()
-            .map(|(stream, progress)| (stream.clone(), progress.last_sign_of_life.elapsed()))
-            .collect()
+        let state = self.state.lock();
+        state.streams.all.iter().map(|(stream, it)| (stream.clone(), it.last_sign_of_life.elapsed())).collect()
     }
 
-    /// Makes every stream list again. Nothing is planned until they have.
+    /// Makes every stream list again, and forgets all that goes by a version. Nothing is planned until they have.
     pub fn relist(&self) {
-        for progress in self.state.lock().streams.0.values_mut() {
-            (progress.cursor, progress.epoch) = (None, progress.epoch + 1);
+        let mut state = self.state.lock();
+        for progress in state.streams.all.values_mut() {
+            (progress.cursor, progress.highest) = (None, progress.highest.and(Some(0)));
         }
+        state.streams.epoch += 1;
+        state.bodies = Bodies::default();
+        state.expected.clear();
         self.progress.notify_waiters();
     }
 
-    pub(super) async fn until(&self, condition: impl Fn(&mut Streams) -> bool) {
+    /// Ends at the next [`Self::relist`] after this call.
+    pub fn relisting(&self) -> impl Future<Output = ()> {
+        let epoch = self.state.lock().streams.epoch;
+        self.until(move |state| state.streams.epoch != epoch)
+    }
+
+    /// For an answer that is older than what a watch has shown, as after a restore of etcd.
+    pub(super) fn went_back(&self, resource: Resource) -> Error {
+        tracing::warn!(resource = resource.plural(), "versions have gone back; listing everything again");
+        self.relist();
+        Error::Incomplete(resource.plural())
+    }
+
+    async fn until(&self, condition: impl Fn(&State) -> bool) {
         loop {
             let moved = self.progress.notified();
-            if condition(&mut self.state.lock().streams) {
+            if condition(&self.state.lock()) {
                 return;
             }
             moved.await;
@@ -108,10 +171,10 @@ impl Cache {
     }
 
     /// Waits until the watch has delivered a version that a read has shown to exist.
-    pub(super) async fn reach(&self, resource: Resource, namespace: &str, version: u128) -> Result<()> {
+    pub(super) async fn reach(&self, resource: Resource, namespace: &Arc<str>, version: u128) -> Result<()> {
         /// A healthy watch is milliseconds behind.
         const PATIENCE: Duration = Duration::from_secs(2);
-        let reached = self.until(|streams| streams.has_reached(resource, namespace, version));
+        let reached = self.until(|state| state.streams.cursor(resource, namespace) >= Some(version));
         tokio::time::timeout(PATIENCE, reached).await.map_err(|_| Error::Incomplete(resource.plural()))
     }
 }

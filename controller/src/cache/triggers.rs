@@ -1,6 +1,7 @@
 //! What has to be reconciled when something changes.
 
 use std::{
+    collections::HashSet,
     sync::atomic::{AtomicBool, Ordering},
     time::Duration,
 };
@@ -12,6 +13,7 @@ use cmmc_shared::{
     select::{Catalog, Head},
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use parking_lot::Mutex;
 
 use crate::queue::Queue;
 
@@ -23,6 +25,8 @@ pub struct Queues {
     pub targets: Queue<Name>,
     pub sources: Queue<Name>,
     pub notes: Queue<ObjectRef>,
+    /// The MergeTargets for which more has changed than they and their targets, which our own writes change too.
+    with_news: Mutex<HashSet<Name>>,
     /// Only the leader queues work.
     is_open: AtomicBool,
 }
@@ -54,6 +58,16 @@ impl Queues {
         !self.is_open.load(Ordering::Relaxed)
     }
 
+    fn add_target(&self, name: Name) {
+        self.with_news.lock().insert(name.clone());
+        self.targets.add(name);
+    }
+
+    /// Whether a MergeTarget is queued for more than a change to itself or its target. Asking clears that.
+    pub fn take_news(&self, name: &Name) -> bool {
+        self.with_news.lock().remove(name)
+    }
+
     pub fn add_note(&self, id: ObjectRef) {
         self.notes.add_after(id, REPORT_DELAY);
     }
@@ -62,7 +76,7 @@ impl Queues {
         if self.is_closed() {
             return;
         }
-        catalog.merge_targets.keys().for_each(|name| self.targets.add(name.clone()));
+        catalog.merge_targets.keys().for_each(|name| self.add_target(name.clone()));
         catalog.merge_sources.keys().for_each(|name| self.sources.add_after(name.clone(), REPORT_DELAY));
         catalog.active_sources().for_each(|source| self.add_notes_of(catalog, source));
         let annotated = catalog.objects.iter().filter(|(_, head)| is_annotated(head));
@@ -91,7 +105,7 @@ impl Queues {
             self.sources.add_after(source.name(), REPORT_DELAY);
             self.add_target_of(source);
         }
-        self.add_claimants(catalog, id);
+        claimants(catalog, id).for_each(|name| self.targets.add(name.clone()));
         let owner = heads().find_map(|head| head.marks().managed_by.as_ref());
         if owner.is_some() && old.map(|head| &head.labels) != catalog.objects.get(id).map(|head| &head.labels) {
             self.add_cyclic(catalog);
@@ -125,7 +139,9 @@ impl Queues {
             .is_some_and(|was| Some(was) != new.and_then(MergeTarget::status_target));
         if gave_up_target || is_substantial(old.map(|it| &it.metadata), new.map(|it| &it.metadata)) {
             let targets = old.into_iter().chain(new).flat_map(|it| [it.target().ok(), it.status_target()]);
-            targets.flatten().for_each(|id| self.add_claimants(catalog, &id));
+            for id in targets.flatten() {
+                claimants(catalog, &id).filter(|other| *other != name).for_each(|other| self.add_target(other.clone()));
+            }
             for source in catalog.sources_of(name) {
                 self.sources.add_after(source.name(), REPORT_DELAY);
                 self.add_notes_of(catalog, source);
@@ -155,26 +171,13 @@ impl Queues {
     }
 
     fn add_target_of(&self, source: &MergeSource) {
-        source.merge_target().into_iter().for_each(|name| self.targets.add(name));
+        source.merge_target().into_iter().for_each(|name| self.add_target(name));
     }
 
     fn add_notes_of(&self, catalog: &Catalog, source: &MergeSource) {
         let selection = catalog.selection(source);
         let selected = catalog.objects.iter().filter(|(id, head)| selection.includes(id, &head.labels) != Some(false));
         selected.for_each(|(id, _)| self.add_note(id.clone()));
-    }
-
-    /// The MergeTargets that name this object, or used to.
-    fn add_claimants(&self, catalog: &Catalog, id: &ObjectRef) {
-        let mentions = |text: &str| text.ends_with(&*id.name.name);
-        for (name, merge_target) in &catalog.merge_targets {
-            let reported = merge_target.status.as_ref().and_then(|status| status.target.as_deref());
-            if (mentions(&merge_target.spec.target) && merge_target.target().as_ref() == Ok(id))
-                || (reported.is_some_and(mentions) && merge_target.status_target().as_ref() == Some(id))
-            {
-                self.targets.add(name.clone());
-            }
-        }
     }
 
     /// A cycle can be broken, and a key that looked retyped be routed, far from the MergeTargets that report it.
@@ -190,8 +193,19 @@ impl Queues {
             .merge_targets
             .iter()
             .filter(|(_, it)| is_cyclic(it))
-            .for_each(|(name, _)| self.targets.add(name.clone()));
+            .for_each(|(name, _)| self.add_target(name.clone()));
     }
+}
+
+/// The MergeTargets that name this object, or used to.
+fn claimants<'a>(catalog: &'a Catalog, id: &'a ObjectRef) -> impl Iterator<Item = &'a Name> {
+    let mentions = |text: &str| text.ends_with(&*id.name.name);
+    let claims = move |merge_target: &MergeTarget| {
+        let reported = merge_target.status.as_ref().and_then(|status| status.target.as_deref());
+        (mentions(&merge_target.spec.target) && merge_target.target().as_ref() == Ok(id))
+            || (reported.is_some_and(mentions) && merge_target.status_target().as_ref() == Some(id))
+    };
+    catalog.merge_targets.iter().filter(move |(_, merge_target)| claims(merge_target)).map(|(name, _)| name)
 }
 
 fn is_annotated(head: &Head) -> bool {

@@ -14,9 +14,13 @@ use kube::api::WatchEvent;
 use tokio::time::Instant;
 use tracing::{debug, info, warn};
 
-use super::{Cache, State, Stored, Stream, ordinal, streams::Progress, version};
+use super::{
+    Cache, State, Stored, Stream, ordinal,
+    streams::{Progress, Trouble},
+    version,
+};
 use crate::{
-    client::{Client, Detail, Error, Resource, Result},
+    client::{Client, Detail, Error, MAX_WATCH, Resource, Result},
     queue::backoff,
 };
 
@@ -24,21 +28,30 @@ use crate::{
 const GRACE: Duration = Duration::from_secs(3);
 /// The backoff stops growing here, since nothing is merged while a stream is down.
 const MAX_FAILURES: u32 = 8;
+/// How long a stream is waited for while the server refuses it, and while the server does not answer. In the second
+/// case no status can be written either, so there is no hurry.
+const DOWN_AFTER: [Duration; 2] = [Duration::from_secs(5), Duration::from_mins(1)];
 
 pub async fn watch(cache: Arc<Cache>, client: Client, stream: Stream) {
     let watcher = Watcher { cache: &cache, client: &client, stream: &stream };
     let mut failures = 0;
     loop {
-        let (cursor, epoch) = watcher.update(|progress| (progress.cursor, progress.epoch));
-        let started = Instant::now();
-        let superseded = cache.until(|streams| streams.get(&stream).epoch != epoch);
+        let (cursor, started) = (watcher.update(|progress| progress.cursor), Instant::now());
         let result = tokio::select! {
             biased;
-            () = superseded => continue,
+            () = cache.relisting() => continue,
             result = async { if let Some(cursor) = cursor { watcher.follow(cursor).await } else { watcher.list().await } } => result,
         };
+        // A watch that breaks off may have lost its server, and etcd may come back from a backup. Its versions are
+        // then used again, and no answer need show it.
+        let ended_early = started.elapsed() < client.timeout().min(MAX_WATCH) / 2;
+        let broke = result.as_ref().map_or_else(|error| error.code().is_none(), |()| ended_early);
         // A list does not reset the backoff: with no right to watch, we would list without a pause.
         let was_healthy = cursor.is_some() && started.elapsed() >= Duration::from_millis(900);
+        // One that keeps breaking at once must not keep the others from ever being whole.
+        if cursor.is_some() && broke && (was_healthy || failures == 0) {
+            cache.relist();
+        }
         failures = if was_healthy { 0 } else { failures + u32::from(cursor.is_some() || result.is_err()) };
         let pause = result.as_ref().err().map(Error::pause).unwrap_or_default();
         if let Err(error) = &result {
@@ -80,6 +93,9 @@ impl Watcher<'_> {
             .list(*resource, namespace, "", self.detail(), |stored| listed.change(*resource, stored, true, &unheard))
             .await?;
 
+        if self.update(|progress| progress.highest) > Some(ordinal(&version)) {
+            return Err(self.cache.went_back(*resource));
+        }
         let mut state = self.cache.state.lock();
         let State { catalog, bodies, .. } = &mut *state;
         // A list does not say what is gone.
@@ -87,7 +103,7 @@ impl Watcher<'_> {
         self.swap_in(catalog, listed.catalog);
         bodies.retain_current(|id| catalog.objects.get(id).map(|head| &*head.version));
         self.advance(&mut state, ordinal(&version));
-        if state.streams.unlisted().is_none() {
+        if state.check_complete().is_ok() {
             self.cache.queues.add_all(&state.catalog);
         }
         Ok(())
@@ -115,6 +131,9 @@ impl Watcher<'_> {
         let Stream { resource, namespace } = self.stream;
         // Opening has its own deadline, and a pause before it is no part of the watch's life.
         let events = self.client.watch::<Stored>(*resource, namespace, &cursor.to_string(), self.detail()).await?;
+        if self.set_trouble(None) {
+            info!(resource = resource.plural(), "watching again");
+        }
         let follow = async {
             let mut events = pin!(events);
             while let Some(event) = events.try_next().await? {
@@ -140,16 +159,13 @@ impl Watcher<'_> {
 
     fn advance(&self, state: &mut State, version: u128) {
         let progress = state.streams.get(self.stream);
-        let was_listed = progress.cursor.is_some();
         progress.cursor = progress.cursor.max(Some(version));
+        progress.highest = progress.highest.max(progress.cursor);
         progress.last_sign_of_life = Instant::now();
-        if was_listed && progress.trouble.take().is_some() {
-            info!(resource = self.stream.resource.plural(), "watching again");
-        }
         self.cache.progress.notify_waiters();
     }
 
-    /// A watch that the server will not resume starts again with a list. One that only lost its connection goes on.
+    /// A watch that fails starts again with a list, unless the server only asks for a pause.
     fn report(&self, error: &Error) {
         let resource = self.stream.resource.plural();
         let message = match error.code() {
@@ -157,16 +173,34 @@ impl Watcher<'_> {
             Some(403) if error.is_missing_right() => format!("a right is missing: {error}"),
             _ => error.to_string(),
         };
-        let is_new = self.update(|progress| {
-            if error.code().is_some_and(|code| code != 429) {
-                progress.cursor = None;
-            }
-            error.code() != Some(410) && progress.trouble.replace(message.clone()).as_ref() != Some(&message)
-        });
-        if is_new {
+        self.update(|progress| progress.cursor = progress.cursor.filter(|_| error.code() == Some(429)));
+        let is_trouble = error.code() != Some(410) && !matches!(error, Error::Incomplete(_));
+        if is_trouble && self.set_trouble(Some((message.clone(), error.code().is_some()))) {
             warn!(resource, server = self.client.host(), error = message, "cannot watch; trying again");
         } else {
             debug!(resource, error = message, "cannot watch; trying again");
         }
+    }
+
+    /// Takes a message, and whether the server has answered. Returns whether the message is news.
+    fn set_trouble(&self, trouble: Option<(String, bool)>) -> bool {
+        let mut state = self.cache.state.lock();
+        let progress = state.streams.get(self.stream);
+        let old = progress.trouble.take();
+        let is_news = old.as_ref().map(|old| &old.message) != trouble.as_ref().map(|(message, _)| message);
+        progress.trouble = trouble.map(|(message, is_answered)| {
+            let same = old.as_ref().filter(|old| old.is_answered == is_answered);
+            let since = same.map_or_else(Instant::now, |old| old.since);
+            let is_down =
+                old.is_some_and(|old| old.is_down) || since.elapsed() >= DOWN_AFTER[usize::from(!is_answered)];
+            Trouble { message, since, is_answered, is_down }
+        });
+        let down = state.streams.down();
+        if !down.keys().eq(state.catalog.unlisted.keys()) {
+            state.catalog.unlisted = down;
+            self.cache.queues.add_all(&state.catalog);
+            self.cache.progress.notify_waiters();
+        }
+        is_news
     }
 }

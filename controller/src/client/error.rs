@@ -5,6 +5,7 @@ use std::time::Duration;
 use cmmc_shared::{
     answer,
     problem::{printable, shorten},
+    protocol::Failure,
 };
 use kube::core::Status;
 
@@ -24,6 +25,9 @@ pub enum Error {
     /// The cache is not complete, or is behind the API server.
     #[error("waiting for the watch of {0}")]
     Incomplete(&'static str),
+    /// A watch has failed for some time.
+    #[error("{0}")]
+    Unwatched(String),
 }
 
 impl Error {
@@ -36,7 +40,7 @@ impl Error {
         match self {
             Self::Status { code, .. } | Self::Busy { code, .. } => Some(*code),
             Self::Terminating => Some(403),
-            Self::Unanswered(_) | Self::Incomplete(_) => None,
+            Self::Unanswered(_) | Self::Incomplete(_) | Self::Unwatched(_) => None,
         }
     }
 
@@ -92,6 +96,21 @@ impl Error {
         Self::Status { code: 409, reason: "Conflict".into(), message: self.to_string() }
     }
 
+    /// What follows from it.
+    pub fn failure(&self) -> Failure {
+        let message = self.to_string();
+        if self.asks_for_a_new_view() {
+            Failure::Stale(message)
+        } else if self.is_refusal() || matches!(self, Self::Unwatched(_)) {
+            Failure::Lasting {
+                message,
+                is_about_content: matches!(self, Self::Status { .. }) && !self.is_missing_right(),
+            }
+        } else {
+            Failure::Passing(message)
+        }
+    }
+
     /// Whether the same request will fail until a person acts.
     pub fn is_refusal(&self) -> bool {
         matches!(self.code(), Some(400 | 403 | 413 | 422))
@@ -107,6 +126,10 @@ fn is_from_rbac(message: &str) -> bool {
 impl From<Box<Status>> for Error {
     fn from(status: Box<Status>) -> Self {
         let (code, message) = (status.code, printable(&shorten(status.message.trim(), 600)));
+        // The API server passes etcd's refusal of a large object on as an error of its own.
+        let is_too_large =
+            code == 500 && ["request is too large", "larger than max"].iter().any(|it| message.contains(it));
+        let code = if is_too_large { 413 } else { code };
         match answer::pause(&status) {
             Some(pause) => Self::Busy { code, message, pause },
             None if answer::is_terminating(&status) => Self::Terminating,

@@ -18,7 +18,8 @@ use http_body_util::BodyExt as _;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta};
 use kube::{
     api::{
-        DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, WatchEvent, WatchParams,
+        DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, VersionMatch, WatchEvent,
+        WatchParams,
     },
     client::Body,
     core::request,
@@ -33,6 +34,9 @@ use crate::{options::Options, surroundings::Surroundings};
 pub const FIELD_MANAGER: &str = "cmmc";
 /// Small, since a page of metadata can carry a copy of every object in an annotation.
 const PAGE_SIZE: u32 = 100;
+
+/// kube refuses a longer one.
+pub const MAX_WATCH: Duration = Duration::from_secs(290);
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -49,6 +53,7 @@ pub struct Client {
     lane: Lane,
     /// The service account that requests are made as. None is the controller.
     account: Option<Name>,
+    is_dry: bool,
 }
 
 struct Shared {
@@ -76,7 +81,7 @@ impl Client {
             pauses: Mutex::default(),
             mandate: Mutex::new(options.leader_elect.then(Instant::now)),
         };
-        Self { shared: Arc::new(shared), lane: Lane::Foreground, account: None }
+        Self { shared: Arc::new(shared), lane: Lane::Foreground, account: None, is_dry: false }
     }
 
     pub fn in_lane(&self, lane: Lane) -> Self {
@@ -85,6 +90,11 @@ impl Client {
 
     pub fn acting_as(&self, account: Option<&Name>) -> Self {
         Self { account: account.cloned(), ..self.clone() }
+    }
+
+    /// Its creates and replacements are judged, and not stored.
+    pub fn dry(&self) -> Self {
+        Self { is_dry: true, ..self.clone() }
     }
 
     pub fn host(&self) -> &str {
@@ -115,6 +125,19 @@ impl Client {
             Err(error) if error.is_not_found() => Ok(None),
             other => other.map(Some),
         }
+    }
+
+    /// An object as it was at `version` of its resource. Only a list can ask for that.
+    pub async fn get_as_of<T: DeserializeOwned>(
+        &self,
+        resource: Resource,
+        name: &Name,
+        version: u128,
+    ) -> Result<Option<T>> {
+        let params = ListParams::default().fields(&format!("metadata.name={}", name.name));
+        let params = params.at(&version.to_string()).matching(VersionMatch::Exact);
+        let page: Page<T> = self.send(resource.path(&name.namespace).list(&params)).await?;
+        Ok(page.items.into_iter().flatten().next())
     }
 
     /// Hands over the objects page by page, and returns the version of the list. An empty namespace is all.
@@ -151,7 +174,7 @@ impl Client {
         version: &str,
         detail: Detail,
     ) -> Result<impl Stream<Item = Result<WatchEvent<T>>> + use<T>> {
-        let seconds = u32::try_from(self.timeout().as_secs().clamp(1, 290)).unwrap_or(290);
+        let seconds = u32::try_from(self.timeout().min(MAX_WATCH).as_secs()).unwrap_or_default().max(1);
         let (path, params) = (resource.path(namespace), WatchParams::default().timeout(seconds));
         let request =
             if detail == Detail::Whole { path.watch(&params, version) } else { path.watch_metadata(&params, version) };
@@ -166,7 +189,7 @@ impl Client {
         namespace: &str,
         object: &impl Serialize,
     ) -> Result<T> {
-        self.send(resource.path(namespace).create(&post_params(), encode(object)?)).await
+        self.send(resource.path(namespace).create(&self.post_params(), encode(object)?)).await
     }
 
     /// `object` must carry the resourceVersion that it replaces.
@@ -176,7 +199,7 @@ impl Client {
         name: &Name,
         object: &impl Serialize,
     ) -> Result<T> {
-        self.send(resource.path(&name.namespace).replace(&name.name, &post_params(), encode(object)?)).await
+        self.send(resource.path(&name.namespace).replace(&name.name, &self.post_params(), encode(object)?)).await
     }
 
     pub async fn replace_status<T: DeserializeOwned>(
@@ -195,7 +218,7 @@ impl Client {
         self.send(resource.path(&name.namespace).replace_subresource(
             "status",
             &name.name,
-            &post_params(),
+            &self.post_params(),
             encode(&body)?,
         ))
         .await
@@ -235,10 +258,10 @@ impl Client {
         let bytes = self.call(request, Body::collect_bytes).await?;
         decode(&String::from_utf8(bytes.into()).map_err(kube::Error::FromUtf8)?)
     }
-}
 
-fn post_params() -> PostParams {
-    PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() }
+    fn post_params(&self) -> PostParams {
+        PostParams { field_manager: Some(FIELD_MANAGER.into()), dry_run: self.is_dry }
+    }
 }
 
 fn encode(object: &impl Serialize) -> Result<Vec<u8>> {

@@ -37,6 +37,9 @@ pub struct Options {
     /// How often to recheck rights, renew warnings and sweep stale annotations
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
     pub resync_interval: Duration,
+    /// How long to keep trying a release that is refused, before the merged entries are left in the target
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
+    pub release_timeout: Duration,
     /// How many MergeTargets to reconcile at once
     #[arg(long, value_name = "N", default_value = "8", value_parser = workers)]
     pub merge_target_max_concurrent_reconciles: NonZeroU32,

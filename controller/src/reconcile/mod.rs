@@ -1,13 +1,13 @@
 //! The leader's work: three queues, each with a function that brings one thing up to date.
 
-mod contest;
 mod events;
+mod fight;
 mod note;
-mod places;
 mod report;
 mod resource;
 mod source;
 mod target;
+mod verdicts;
 
 use std::{collections::HashMap, fmt::Display, hash::Hash, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
@@ -19,7 +19,7 @@ use tracing::{debug, error, warn};
 
 use crate::{
     cache::Cache,
-    client::{Client, Lane, Result},
+    client::{Client, Error, Lane, Result},
     metrics::Metrics,
     options::Options,
     queue::Queue,
@@ -36,8 +36,9 @@ struct Reconciler {
     metrics: Arc<Metrics>,
     annotate_sources: bool,
     events: events::Events,
-    places: Mutex<places::Places>,
-    contests: Mutex<HashMap<Name, contest::Contest>>,
+    release_timeout: Duration,
+    verdicts: Mutex<verdicts::Verdicts>,
+    memories: Mutex<HashMap<Name, target::Memory>>,
 }
 
 /// Reconciles until it is dropped, which is as harmless as a crash.
@@ -52,8 +53,9 @@ pub async fn run(cache: Arc<Cache>, client: Client, options: &Options) {
         background,
         annotate_sources,
         events,
-        places: Mutex::default(),
-        contests: Mutex::default(),
+        release_timeout: options.release_timeout,
+        verdicts: Mutex::default(),
+        memories: Mutex::default(),
     };
     let (this, queues) = (&this, &this.cache.queues);
     let resync = async {
@@ -95,7 +97,12 @@ impl Reconciler {
         let [successes, requeues, failures] = &results;
         let run = async |(key, since): (K, Instant)| {
             let timer = self.metrics.reconcile_time.with_label_values(&[controller]).start_timer();
-            let result = AssertUnwindSafe(reconcile(key.clone(), since)).catch_unwind().await;
+            let result = tokio::select! {
+                biased;
+                // Its answers may be from before a restore, with versions that would pass for newer than the lists'.
+                () = self.cache.relisting() => Ok(Err(Error::Incomplete("everything"))),
+                result = AssertUnwindSafe(reconcile(key.clone(), since)).catch_unwind() => result,
+            };
             timer.observe_duration();
             // A reconcile with nothing to do never waits, and thousands in a row would starve the Lease and the watches.
             tokio::task::yield_now().await;
@@ -120,7 +127,7 @@ impl Reconciler {
         let mut running = FuturesUnordered::new();
         loop {
             let next = async {
-                self.cache.complete().await;
+                self.cache.decided().await;
                 queue.next().await
             };
             tokio::select! {
@@ -131,6 +138,3 @@ impl Reconciler {
         }
     }
 }
-
-/// How long to leave something alone that only a person can mend, and whose mending no watch shows.
-const RECHECK: Duration = Duration::from_mins(1);

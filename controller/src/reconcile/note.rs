@@ -15,8 +15,11 @@ use tracing::warn;
 use super::Reconciler;
 use crate::{
     cache::Stored,
-    client::{Detail, Resource, Result},
+    client::{Detail, Error, Resource, Result},
 };
+
+/// With the queue's backoff, these take about twenty seconds.
+const REFUSED_TRIES: u32 = 10;
 
 impl Reconciler {
     pub(super) async fn reconcile_note(&self, id: &ObjectRef) -> Result<()> {
@@ -39,7 +42,10 @@ impl Reconciler {
             Err(error) => {
                 self.cache.withdraw_marks(id);
                 let error = if id.kind == Kind::Secret { error.withheld() } else { error };
-                if error.is_refusal() {
+                // A right that is being replaced is soon back.
+                if error.is_forbidden() && self.cache.queues.notes.failures(id) < REFUSED_TRIES {
+                    return Err(Error::Incomplete(resource.plural()));
+                } else if error.is_refusal() {
                     warn!(object = %id, %error, "cannot annotate a source; trying again at the next resync");
                 } else if !error.is_not_found() {
                     return Err(error);
@@ -51,7 +57,7 @@ impl Reconciler {
 
     /// None if a plan is on its way that would only make us write again.
     fn wanted_note(&self, id: &ObjectRef, head: &Head, before: &Note) -> Option<(Option<String>, Note)> {
-        let (catalog, places) = (self.cache.catalog(), self.places.lock());
+        let (catalog, places) = (self.cache.catalog(), self.verdicts.lock());
         let (mut watchers, mut merge_targets, mut note) = (Vec::new(), BTreeSet::new(), Note::default());
         let mut is_early = false;
         for source in

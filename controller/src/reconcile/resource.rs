@@ -20,15 +20,16 @@ impl Reconciler {
         if resource == Resource::MergeTargets { &self.client } else { &self.background }
     }
 
+    /// Like [`Self::set_status`], returns the metadata of the version that results.
     pub(super) async fn set_finalizer(
         &self,
         resource: Resource,
         meta: &ObjectMeta,
         finalizer: &str,
         present: bool,
-    ) -> Result<()> {
+    ) -> Result<ObjectMeta> {
         if has_finalizer(meta, finalizer) == present {
-            return Ok(());
+            return Ok(meta.clone());
         }
         let others = meta.finalizers.iter().flatten().map(String::as_str).filter(|name| *name != finalizer);
         let finalizers: Vec<_> = others.chain(present.then_some(finalizer)).collect();
@@ -44,16 +45,17 @@ impl Reconciler {
         resource: Resource,
         meta: &ObjectMeta,
         status: &impl Serialize,
-    ) -> Result<()> {
+    ) -> Result<ObjectMeta> {
         let answer = self.client_for(resource).replace_status(resource, meta, status).await;
         self.take_answer(resource, meta, answer).await
     }
 
-    async fn take_answer(&self, resource: Resource, meta: &ObjectMeta, answer: Result<Stored>) -> Result<()> {
+    async fn take_answer(&self, resource: Resource, meta: &ObjectMeta, answer: Result<Stored>) -> Result<ObjectMeta> {
         match answer {
             Ok(stored) => {
+                let meta = stored.metadata.clone();
                 self.cache.put(resource, stored);
-                Ok(())
+                Ok(meta)
             }
             Err(error) if error.is_stale() || error.is_not_found() => {
                 self.cache.refresh(self.client_for(resource), resource, meta).await?;

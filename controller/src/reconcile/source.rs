@@ -8,6 +8,7 @@ use cmmc_shared::{
     report::{source_fault, source_status},
 };
 use futures::{StreamExt as _, TryStreamExt as _, stream};
+use tokio::time::Instant;
 
 use super::{CONCURRENT_NOTES, Reconciler, resource::has_finalizer};
 use crate::{
@@ -28,6 +29,9 @@ impl Reconciler {
         }
 
         let Some(feed) = self.cache.feed(&self.background, name).await? else { return Ok(()) };
+        if let Some(retry) = self.cache.next_retry(std::slice::from_ref(&feed), None) {
+            self.cache.queues.sources.add_after(name.clone(), retry.duration_since(Instant::now()));
+        }
         let source = &feed.merge_source;
         let fault = source_fault(&self.cache.catalog(), source);
         let status = source_status(&feed, fault.as_ref(), &self.client.around().now());
@@ -39,7 +43,7 @@ impl Reconciler {
         if source.status.as_ref() == Some(&status) {
             return Ok(());
         }
-        self.set_status(Resource::MergeSources, &source.metadata, &status).await
+        self.set_status(Resource::MergeSources, &source.metadata, &status).await.map(drop)
     }
 
     /// Takes the MergeSource's name off the objects that it watched, and lets it go.
@@ -63,6 +67,6 @@ impl Reconciler {
             .buffer_unordered(CONCURRENT_NOTES)
             .try_collect::<()>()
             .await?;
-        self.set_finalizer(Resource::MergeSources, &source.metadata, finalizer::MERGE_SOURCE, false).await
+        self.set_finalizer(Resource::MergeSources, &source.metadata, finalizer::MERGE_SOURCE, false).await.map(drop)
     }
 }

@@ -1,133 +1,261 @@
-//! One MergeTarget: gather, plan, write, report.
+//! Carries out the protocol's steps for one MergeTarget, on the API server.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{sync::Arc, time::Duration};
 
 use cmmc_shared::{
-    api::{MergeTarget, finalizer},
-    name::{Kind, Name},
-    plan::{Block, Plan, Write},
-    report::{Setback, must_store_first, released_status, target_status},
-    select::Snapshot,
+    api::{MergeTarget, MergeTargetStatus, condition, finalizer},
+    name::{Kind, Name, ObjectRef},
+    object::Object,
+    plan::Departure,
+    protocol::{self, Cluster, Failure, Next, Step, View},
+    select::{Body, Snapshot},
 };
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use tokio::time::Instant;
 use tracing::info;
 
-use super::{Reconciler, resource::has_finalizer};
-use crate::client::{Error, Resource, Result};
+use super::{Reconciler, fight::Fight};
+use crate::client::{Client, Error, Resource, Result};
+
+/// No watch shows that the CRDs were upgraded.
+const OLD_CRDS_RECHECK: Duration = Duration::from_mins(1);
+
+/// What is kept from one reconcile of a MergeTarget to the next.
+#[derive(Clone, Default)]
+pub struct Memory {
+    protocol: protocol::Memory,
+    fight: Option<Fight>,
+    /// The versions with which the last reconcile ended, if it left nothing to do.
+    at_rest: Option<Versions>,
+}
+
+#[derive(Clone, PartialEq)]
+struct Versions {
+    merge_target: Option<String>,
+    target: ObjectRef,
+    /// None if it does not exist.
+    of_target: Option<String>,
+}
+
+struct Steps<'a> {
+    with: &'a Reconciler,
+    name: &'a Name,
+    /// When the change was seen.
+    since: Instant,
+    fight: Option<Fight>,
+    /// Of the MergeTarget's version that was planned, or that our last write to it gave.
+    meta: ObjectMeta,
+    /// The version of the target that our write gave, and whether it is what we sent.
+    written: Option<(Option<String>, bool)>,
+    last_view: Option<Versions>,
+    /// When to come back for what no watch shows.
+    retry: Option<Instant>,
+    error: Option<Error>,
+}
 
 impl Reconciler {
     /// `since` is when the change was seen.
     pub(super) async fn reconcile_target(&self, name: &Name, since: Instant) -> Result<()> {
-        let known = self.merge_target(name);
-        let is_ours = |it: &Arc<MergeTarget>| {
-            it.metadata.deletion_timestamp.is_none() || has_finalizer(&it.metadata, finalizer::MERGE_TARGET)
-        };
-        let Some(merge_target) = known.filter(is_ours) else {
+        let has_news = self.cache.queues.take_news(name);
+        let Some(merge_target) = self.reconciled(name) else {
             self.forget_target(name);
             return Ok(());
         };
-        let (mut snapshot, mut plan) = match self.prepare(&merge_target).await {
-            Ok(Some(planned)) => planned,
-            Ok(None) => return Ok(()),
-            Err(error) => return self.report_failure(name, &error).await.and(Err(error)),
-        };
-        let mut failure = None;
-        let mut setback = None;
-        if plan.write != Write::Nothing && plan.block.is_none() {
-            match self.write(&mut snapshot, &mut plan, since).await {
-                Ok(contested) => setback = contested,
-                Err(error) if error.asks_for_a_new_view() => return Err(error),
-                Err(error) => {
-                    let message = format!("Cannot write the target: {error}");
-                    setback =
-                        Some(if error.is_refusal() { Setback::Refused(message) } else { Setback::Failed(message) });
-                    failure = Some(error);
-                }
-            }
-        }
-
-        if snapshot.releasing && self.finish_release(&snapshot, &plan, setback.as_ref()).await? {
+        // Until this run has ended well, the next is no echo.
+        let mut memory = self.memories.lock().get_mut(name).map(Memory::take).unwrap_or_default();
+        if !has_news && memory.at_rest.as_ref().is_some_and(|at_rest| self.are_current(at_rest, &merge_target)) {
+            self.memories.lock().insert(name.clone(), memory);
             return Ok(());
         }
-        self.report(&snapshot, &plan, setback.as_ref()).await?;
-        failure.map_or(Ok(()), Err)
+        let mut steps = Steps {
+            with: self,
+            name,
+            since,
+            fight: memory.fight.take(),
+            meta: merge_target.metadata.clone(),
+            written: None,
+            last_view: None,
+            retry: None,
+            error: None,
+        };
+        let result = protocol::reconcile(&mut steps, &mut memory.protocol, self.release_timeout).await.result;
+        if let Ok(Next::After(delay)) = result {
+            steps.come_back(Instant::now() + delay);
+        }
+        if let Some(retry) = steps.retry {
+            self.cache.queues.targets.add_after(name.clone(), retry.duration_since(Instant::now()));
+        }
+        memory.at_rest = steps.at_rest().filter(|_| result.is_ok());
+        self.memories.lock().insert(name.clone(), Memory { fight: steps.fight, ..memory });
+        match (result, steps.error) {
+            (Err(_), Some(error)) => Err(error),
+            _ if merge_target.status.as_ref().is_some_and(|status| status.observed_generation.is_none()) => {
+                self.cache.refresh(&self.background, Resource::MergeTargets, &steps.meta).await
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn merge_target(&self, name: &Name) -> Option<Arc<MergeTarget>> {
         self.cache.catalog().merge_targets.get(name).cloned()
     }
 
-    async fn prepare(&self, merge_target: &MergeTarget) -> Result<Option<(Snapshot, Plan)>> {
-        // A suspended one writes nothing that would need cleaning up, and `kubectl cmmc detach` relies on this.
-        if merge_target.metadata.deletion_timestamp.is_none() && !merge_target.spec.suspend {
-            self.set_finalizer(Resource::MergeTargets, &merge_target.metadata, finalizer::MERGE_TARGET, true).await?;
-        }
-        self.confirmed_plan(&merge_target.name()).await
+    /// None for one that we have let go of.
+    fn reconciled(&self, name: &Name) -> Option<Arc<MergeTarget>> {
+        self.merge_target(name).filter(|it| is_reconciled(it))
     }
 
-    /// A plan that takes a source out of the target is only believed if the watches have caught up since that source
-    /// first seemed to be gone. The target has only so many sources, so this ends.
-    async fn confirmed_plan(&self, name: &Name) -> Result<Option<(Snapshot, Plan)>> {
-        let mut confirmed = BTreeSet::new();
-        loop {
-            let Some((snapshot, mut plan)) = self.plan(name).await? else { return Ok(None) };
-            let writes = plan.write != Write::Nothing && plan.block.is_none();
-            if snapshot.releasing || !writes || plan.departures.is_subset(&confirmed) {
-                return Ok(Some((snapshot, plan)));
+    fn are_current(&self, versions: &Versions, merge_target: &MergeTarget) -> bool {
+        let of_target = self.cache.catalog().objects.get(&versions.target).map(|head| head.version.to_string());
+        (&versions.merge_target, &versions.of_target) == (&merge_target.metadata.resource_version, &of_target)
+    }
+}
+
+fn is_reconciled(merge_target: &MergeTarget) -> bool {
+    merge_target.metadata.deletion_timestamp.is_none() || merge_target.has_finalizer()
+}
+
+impl Memory {
+    fn take(&mut self) -> Self {
+        Self { at_rest: self.at_rest.take(), ..self.clone() }
+    }
+}
+
+impl Cluster for Steps<'_> {
+    fn now(&self) -> Time {
+        self.with.client.around().now()
+    }
+
+    fn merge_target(&mut self) -> Option<Arc<MergeTarget>> {
+        self.with.reconciled(self.name).inspect(|it| self.meta = it.metadata.clone())
+    }
+
+    async fn gather(&mut self) -> std::result::Result<Option<Snapshot>, Failure> {
+        let (cache, client) = (&self.with.cache, &self.with.client);
+        let snapshot = cache.snapshot(client, self.name).await.map_err(|error| self.failed(error))?;
+        let Some(snapshot) = snapshot.filter(|it| is_reconciled(&it.merge_target)) else { return Ok(None) };
+        self.meta = snapshot.merge_target.metadata.clone();
+        let refused = snapshot.target.as_ref().ok().filter(|_| matches!(snapshot.live, Body::Refused(_)));
+        let retry = cache.next_retry(&snapshot.feeds, refused.map(|id| (snapshot.account.as_ref(), id)));
+        retry.into_iter().for_each(|retry| self.come_back(retry));
+        if snapshot.merge_target.status.as_ref().is_some_and(|status| status.observed_generation.is_none()) {
+            self.come_back(Instant::now() + OLD_CRDS_RECHECK);
+        }
+        Ok(Some(snapshot))
+    }
+
+    async fn plan(&mut self, snapshot: Snapshot) -> View {
+        self.with.client.around().planner.run(|| View::of(snapshot)).await
+    }
+
+    fn backs_off(&mut self, view: &View) -> Option<String> {
+        let (wait, message) = self.fight.as_ref()?.back_off(view)?;
+        self.come_back(Instant::now() + wait);
+        Some(message)
+    }
+
+    async fn carry_out(&mut self, step: Step<'_>) -> std::result::Result<(), Failure> {
+        let (with, resource) = (self.with, Resource::MergeTargets);
+        let result = match step {
+            Step::CatchUp(view) => self.catch_up(view).await,
+            Step::StoreStatus(status) => self.store_status(status).await,
+            Step::AddFinalizer | Step::DropFinalizer => {
+                let is_added = matches!(step, Step::AddFinalizer);
+                let answer = with.set_finalizer(resource, &self.meta, finalizer::MERGE_TARGET, is_added).await;
+                answer.map(|meta| self.meta = meta)
             }
-            self.cache.catch_up(&self.client, name).await?;
-            confirmed.append(&mut plan.departures);
+            Step::Write(view) => self.write(view).await,
+            Step::DryRun(view) => self.send(&with.client.dry(), view).await.map(drop),
+            Step::Tell(view, status) => {
+                self.last_view = view.plan.target.clone().filter(|_| !view.plan.releasing).map(|target| Versions {
+                    merge_target: None,
+                    target,
+                    of_target: view.snapshot.live.object().and_then(|live| live.metadata.resource_version.clone()),
+                });
+                with.tell(view, status);
+                Ok(())
+            }
+            Step::Warn(reason, message) => {
+                with.events.warn_once(resource, &self.meta, reason, &message);
+                Ok(())
+            }
+        };
+        result.map_err(|error| self.failed(error))
+    }
+}
+
+impl Steps<'_> {
+    fn failed(&mut self, error: Error) -> Failure {
+        let failure = error.failure();
+        // A later failure may only say that the first could not be reported.
+        if self.error.as_ref().is_none_or(|first| first.pause() < error.pause()) {
+            self.error = Some(error);
         }
+        failure
     }
 
-    async fn plan(&self, name: &Name) -> Result<Option<(Snapshot, Plan)>> {
-        let Some(snapshot) = self.cache.snapshot(&self.client, name).await? else { return Ok(None) };
-        Ok(Some(
-            self.client
-                .around()
-                .planner
-                .run(move || {
-                    let plan = cmmc_shared::plan::plan(&snapshot);
-                    (snapshot, plan)
-                })
-                .await,
-        ))
+    fn come_back(&mut self, at: Instant) {
+        self.retry = Some(self.retry.map_or(at, |earlier| earlier.min(at)));
     }
 
-    /// Writes the plan and marks it written, unless we are backing off from another writer.
-    async fn write(&self, snapshot: &mut Snapshot, plan: &mut Plan, since: Instant) -> Result<Option<Setback>> {
-        let name = snapshot.merge_target.name();
-        if !snapshot.releasing && !has_finalizer(&snapshot.merge_target.metadata, finalizer::MERGE_TARGET) {
-            return Err(Error::Incomplete(Resource::MergeTargets.plural()));
-        }
-        if let Some(contested) = self.back_off(snapshot, plan) {
-            return Ok(Some(contested));
-        }
-        if must_store_first(&snapshot.merge_target, plan) {
-            let status = target_status(&snapshot.merge_target, plan, None, &self.client.around().now());
-            self.store_status(snapshot, status).await?;
-        }
+    /// The versions that would make the next reconcile an echo of this one.
+    fn at_rest(&mut self) -> Option<Versions> {
+        let planned = self.last_view.take().filter(|_| self.retry.is_none())?;
+        let (of_target, is_as_planned) = self.written.take().unwrap_or((planned.of_target, true));
+        is_as_planned.then(|| Versions { merge_target: self.meta.resource_version.clone(), of_target, ..planned })
+    }
 
-        let result = self.send(snapshot, plan).await;
+    async fn catch_up(&self, view: &View) -> Result<()> {
+        let Reconciler { cache, client, verdicts, .. } = self.with;
+        let members = view.snapshot.feeds.iter().flat_map(|feed| &feed.members).map(|member| &member.id);
+        if let Err(error) = cache.check_all_seen()
+            && !Departure::are_of(&view.plan.departures, verdicts.lock().objects(self.name).chain(members))
+        {
+            return Err(error);
+        }
+        cache.catch_up(client, self.name).await
+    }
+
+    async fn store_status(&mut self, status: &MergeTargetStatus) -> Result<()> {
+        if let Some(ready) = condition::find(&status.conditions, condition::READY) {
+            let mut targets = self.with.metrics.targets.lock();
+            targets.entry(self.name.clone()).or_default().readiness.ready.clone_from(&ready.status);
+        }
+        self.meta = self.with.set_status(Resource::MergeTargets, &self.meta, status).await?;
+        Ok(())
+    }
+
+    async fn write(&mut self, view: &View) -> Result<()> {
+        let (Reconciler { cache, client, metrics, events, .. }, plan) = (self.with, &view.plan);
+        let answer = self.send(client, view).await;
         let label =
-            result.as_ref().map_or_else(|error| if error.is_stale() { "conflict" } else { "error" }, |()| "success");
-        *self.metrics.targets.lock().entry(name.clone()).or_default().writes.entry(label).or_default() += 1;
-        result?;
+            answer.as_ref().map_or_else(|error| if error.is_stale() { "conflict" } else { "error" }, |_| "success");
+        *metrics.targets.lock().entry(self.name.clone()).or_default().writes.entry(label).or_default() += 1;
+        if let Ok(Some(stored)) = &answer {
+            // An admission plugin may have changed what we sent.
+            let content =
+                |it: &'_ Object| (it.data.clone(), it.metadata.annotations.clone(), it.metadata.labels.clone());
+            let is_as_sent = plan.next.as_ref().map(content) == Some(content(stored));
+            self.written = Some((stored.metadata.resource_version.clone(), is_as_sent));
+            cache.put_target(view.snapshot.account.as_ref(), stored.clone());
+        } else {
+            plan.target.iter().for_each(|id| cache.distrust(id));
+        }
+        answer?;
 
-        self.metrics.write_latency.observe(since.elapsed().as_secs_f64());
+        metrics.write_latency.observe(self.since.elapsed().as_secs_f64());
         let keys: Vec<_> =
-            plan.keys.iter().filter(|(_, key)| key.changes).map(|(key, _)| key.as_str()).take(10).collect();
+            plan.keys.iter().filter(|(_, it)| it.changes).map(|(key, _)| key.as_str()).take(10).collect();
         let target = plan.target.as_ref().map(ToString::to_string);
-        info!(mergeTarget = %name, target, write = ?plan.write, keys = keys.join(","), "wrote the target");
-        self.note_write(snapshot, plan);
-        plan.mark_written();
-        Ok(None)
+        info!(mergeTarget = %self.name, target, write = ?plan.write, keys = keys.join(","), "wrote the target");
+        self.fight = Some(Fight::after_write(self.fight.as_ref(), view, events));
+        Ok(())
     }
 
-    async fn send(&self, snapshot: &Snapshot, plan: &Plan) -> Result<()> {
-        let (live, account) = (snapshot.live.object(), snapshot.account.as_ref());
-        let client = self.client.acting_as(account);
-        let Some(id) = &plan.target else { return Ok(()) };
+    /// Returns the object as it is stored, unless it is deleted.
+    async fn send(&self, client: &Client, View { snapshot, plan }: &View) -> Result<Option<Object>> {
+        let (live, client) = (snapshot.live.object(), client.acting_as(snapshot.account.as_ref()));
+        let Some(id) = &plan.target else { return Ok(None) };
         let resource = Resource::Objects(id.kind);
         let answer = match (live, plan.next.clone()) {
             (None, Some(next)) => client.create(resource, &id.name.namespace, &next).await.map(Some),
@@ -138,52 +266,10 @@ impl Reconciler {
             (Some(live), None) => client.delete(resource, &live.metadata).await.map(|()| None),
             (None, None) => Ok(None),
         };
-        match answer {
-            Ok(Some(object)) => self.cache.put_target(account, object),
-            Ok(None) => self.cache.distrust(id),
-            Err(error) => {
-                self.cache.distrust(id);
-                let error = if id.kind == Kind::Secret { error.withheld() } else { error };
-                // For a create, it is the namespace that is not found.
-                return Err(if error.is_not_found() && live.is_some() { error.into_stale() } else { error });
-            }
-        }
-        Ok(())
-    }
-
-    /// Lets go of a target that is released, or never can be. Returns false if the release has yet to happen.
-    async fn finish_release(&self, snapshot: &Snapshot, plan: &Plan, setback: Option<&Setback>) -> Result<bool> {
-        let merge_target = &snapshot.merge_target;
-        let is_deleted = merge_target.metadata.deletion_timestamp.is_some();
-        let left_because = match (&plan.block, setback) {
-            (_, Some(Setback::Failed(_) | Setback::Contested(_))) => return Ok(false),
-            (Some(Block::Suspended), _) if !is_deleted => return Ok(false),
-            _ if !is_deleted && merge_target.spec.undecodable.is_some() => return Ok(false),
-            (Some(Block::Conflict(_)), _) => None,
-            (Some(Block::Suspended), _) => Some("the MergeTarget is suspended".to_owned()),
-            (Some(block), _) => Some(block.to_string()),
-            (None, Some(Setback::Refused(message))) => Some(message.clone()),
-            (None, None) => plan
-                .problems()
-                .iter()
-                .find(|problem| problem.source.is_none() && plan.keys.contains_key(&problem.key))
-                .map(ToString::to_string),
-        };
-        if let (Some(cause), Some(target)) =
-            (left_because, merge_target.status_target().or_else(|| plan.target.clone()))
-        {
-            self.events.warn_once(
-                Resource::MergeTargets,
-                &merge_target.metadata,
-                "Retained",
-                &format!("Merged entries stay in {target}: {cause}"),
-            );
-        }
-        if is_deleted {
-            self.set_finalizer(Resource::MergeTargets, &merge_target.metadata, finalizer::MERGE_TARGET, false).await?;
-        } else {
-            self.set_status(Resource::MergeTargets, &merge_target.metadata, &released_status(merge_target)).await?;
-        }
-        Ok(true)
+        answer.map_err(|error| {
+            let error = if id.kind == Kind::Secret { error.withheld() } else { error };
+            // For a create, it is the namespace that is not found.
+            if error.is_not_found() && live.is_some() { error.into_stale() } else { error }
+        })
     }
 }

@@ -85,11 +85,16 @@ impl World {
 
     /// What the controller would do next. Whatever depends on an unread input is held as `Incomplete`.
     pub fn plan(&self, merge_target: &Arc<MergeTarget>) -> Plan {
+        plan::plan(&self.whole_snapshot(merge_target))
+    }
+
+    /// A snapshot in which the target is unread if sources may be missing.
+    fn whole_snapshot(&self, merge_target: &Arc<MergeTarget>) -> Snapshot {
         let mut snapshot = self.snapshot(merge_target);
         if self.obscured.contains(&merge_target.name()) {
             snapshot.live = Body::Refused(Fault::new(Reason::Incomplete, "not all of its sources could be listed"));
         }
-        plan::plan(&snapshot)
+        snapshot
     }
 
     /// Takes what could not be read of a MergeTarget's inputs for absent, so that a fragment can still be checked by

@@ -1,12 +1,13 @@
 //! Plays the controller on a world, in memory, until it has nothing left to write.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use cmmc_shared::{
     api::MergeTarget,
     name::Name,
-    plan::{Plan, Write},
-    report,
+    plan::Plan,
+    protocol::{self, Cluster, Failure, Memory, Next, Step, View},
+    select::Snapshot,
 };
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 
@@ -20,10 +21,11 @@ impl World {
         for _ in 0..merge_targets.len() + 3 {
             let mut moved = false;
             for name in merge_targets {
-                let Some(merge_target) = self.catalog.merge_targets.get(name).cloned() else { continue };
-                let mut plan = self.plan(&merge_target);
-                moved |= self.carry_out(&merge_target, &mut plan);
-                plans.insert(name.clone(), plan);
+                let mut play = Play { world: self, name, has_written: false };
+                // What the user may not read is never given up on.
+                let ending = protocol::at_once(protocol::reconcile(&mut play, &mut Memory::default(), Duration::MAX));
+                moved |= play.has_written || ending.result == Ok(Next::After(Duration::ZERO));
+                plans.extend(ending.plan.map(|plan| (name.clone(), plan)));
             }
             if !moved {
                 break;
@@ -31,27 +33,47 @@ impl World {
         }
         plans
     }
+}
 
-    /// Writes the target and the status, and says whether another plan could now differ.
-    fn carry_out(&mut self, merge_target: &MergeTarget, plan: &mut Plan) -> bool {
-        let writes = plan.block.is_none() && plan.write != Write::Nothing;
-        if let Some(target) = plan.target.clone().filter(|_| writes) {
-            match plan.next.clone() {
-                Some(next) => self.insert(next),
-                None => self.remove(&target),
-            }
-            plan.mark_written();
-        }
-        let mut next = merge_target.clone();
+struct Play<'a> {
+    world: &'a mut World,
+    name: &'a Name,
+    has_written: bool,
+}
+
+impl Cluster for Play<'_> {
+    const IS_WATCHED: bool = false;
+
+    fn now(&self) -> Time {
+        Time(Timestamp::UNIX_EPOCH)
+    }
+
+    fn merge_target(&mut self) -> Option<Arc<MergeTarget>> {
+        let merge_target = self.world.catalog.merge_targets.get_mut(self.name)?;
         // The CRD's default, by which a report knows that no status field will be pruned.
-        next.status.get_or_insert_default().observed_generation.get_or_insert(-1);
-        let moves_on = plan.releasing && plan.block.is_none() && next.metadata.deletion_timestamp.is_none();
-        next.status = Some(if moves_on {
-            report::released_status(&next)
-        } else {
-            report::target_status(&next, plan, None, &Time(Timestamp::UNIX_EPOCH))
-        });
-        self.catalog.merge_targets.insert(next.name(), Arc::new(next));
-        writes || moves_on
+        Arc::make_mut(merge_target).status.get_or_insert_default().observed_generation.get_or_insert(-1);
+        Some(merge_target.clone())
+    }
+
+    async fn gather(&mut self) -> Result<Option<Snapshot>, Failure> {
+        Ok(self.merge_target().map(|merge_target| self.world.whole_snapshot(&merge_target)))
+    }
+
+    async fn carry_out(&mut self, step: Step<'_>) -> Result<(), Failure> {
+        match step {
+            Step::Write(View { plan, .. }) => {
+                self.has_written = true;
+                match &plan.next {
+                    Some(next) => self.world.insert(next.clone()),
+                    None => plan.target.iter().for_each(|target| self.world.remove(target)),
+                }
+            }
+            Step::StoreStatus(status) => {
+                let stored = self.world.catalog.merge_targets.get_mut(self.name);
+                stored.into_iter().for_each(|stored| Arc::make_mut(stored).status = Some(status.clone()));
+            }
+            _ => {}
+        }
+        Ok(())
     }
 }

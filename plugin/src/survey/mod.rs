@@ -65,7 +65,7 @@ pub fn refresh(summary: &mut Summary, world: &World, merge_target: &MergeTarget,
         .status
         .iter()
         .flat_map(|it| &it.problems)
-        .all(|it| !matches!(it.reason, Reason::Incomplete | Reason::Forbidden));
+        .all(|it| !matches!(it.reason, Reason::Incomplete | Reason::Forbidden | Reason::Refused));
     if !is_foreseeable && summary.verdict != Verdict::Unseen {
         return;
     }

@@ -6,7 +6,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{LabelSelector, MergeTargetStatus, Selector, is_default};
+use super::{LabelSelector, MergeTargetStatus, Selector, finalizer, is_default};
 use crate::name::{self, Kind, Name, ObjectRef, ParseNameError};
 
 /// The object to write, and how each of its keys is merged.
@@ -279,6 +279,10 @@ impl MergeTarget {
     pub fn target(&self) -> Result<ObjectRef, ParseNameError> {
         let name = Name::parse(&self.spec.target, self.metadata.namespace.as_deref().unwrap_or_default())?;
         Ok(ObjectRef { kind: self.spec.target_kind, name })
+    }
+
+    pub fn has_finalizer(&self) -> bool {
+        self.metadata.finalizers.iter().flatten().any(|name| name == finalizer::MERGE_TARGET)
     }
 
     /// The object that the status is about.

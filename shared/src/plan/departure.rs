@@ -8,7 +8,7 @@ use super::{
     outcome::{NextListing, Outcome},
     stored::Stored,
 };
-use crate::ledger::Owner;
+use crate::{digest::Digest, ledger::Owner, name::ObjectRef};
 
 /// A fragment that has entries in a key, and would have none.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,6 +16,40 @@ pub struct Departure {
     key: String,
     /// None if no record says whose the key's entries are.
     owner: Option<Owner>,
+    /// Set if only this entry of the owner's is meant.
+    entry: Option<Digest>,
+}
+
+impl Departure {
+    /// Whether each of `departures` is known to be of one of `objects`.
+    pub fn are_of<'a>(departures: &BTreeSet<Self>, objects: impl IntoIterator<Item = &'a ObjectRef>) -> bool {
+        let known: HashSet<_> = objects.into_iter().map(Owner::object_digest).collect();
+        departures.iter().all(|it| matches!(it.owner, Some(Owner::Source { object, .. }) if known.contains(&object)))
+    }
+}
+
+/// The sources' entries that no owner has any more. One that moves between the objects of two watches can be seen to
+/// leave before it is seen to arrive. With one watch it cannot, and none is listed.
+pub fn removals(stored: &Stored<'_>, outcomes: &BTreeMap<String, Outcome>) -> BTreeSet<Departure> {
+    let members = stored.snapshot.feeds.iter().flat_map(|feed| &feed.members);
+    let is_split = stored.snapshot.policy.namespaces.is_some();
+    let watches: HashSet<_> = members.map(|it| (it.id.kind, is_split.then_some(&it.id.name.namespace))).collect();
+    let mut removals = BTreeSet::new();
+    for (key, outcome) in outcomes.iter().filter(|_| watches.len() > 1) {
+        let (Some(record), NextListing::Recorded(next)) = (stored.past(key).record(), &outcome.listing) else {
+            continue;
+        };
+        let staying: HashSet<_> = next.holdings.iter().flat_map(|it| &it.marks).map(|mark| mark.digest).collect();
+        for holding in record.holdings.iter().filter(|holding| holding.owner.is_source()) {
+            let gone = holding.marks.iter().filter(|mark| !staying.contains(&mark.digest));
+            removals.extend(gone.map(|it| Departure {
+                key: key.clone(),
+                owner: Some(holding.owner),
+                entry: Some(it.digest),
+            }));
+        }
+    }
+    removals
 }
 
 /// This goes by the ledger, and not by earlier verdicts: a held key has the entries of sources that no plan lists.
@@ -23,7 +57,7 @@ pub fn departures(stored: &Stored<'_>, outcomes: &BTreeMap<String, Outcome>) -> 
     let mut departures = BTreeSet::new();
     for (key, outcome) in outcomes {
         let past = stored.past(key);
-        let departure = |owner| Departure { key: key.clone(), owner };
+        let departure = |owner| Departure { key: key.clone(), owner, entry: None };
         match past.record().filter(|_| !past.is_from_go()) {
             Some(record) => {
                 let staying: HashSet<_> = match &outcome.listing {

@@ -120,7 +120,7 @@ impl Run<'_> {
         let keeps = key.settings.on_invalid() != OnInvalid::Drop;
         let may_keep = |index: usize, entries: &[Entry]| {
             let fragment = &key.fragments[index];
-            (keeps || fragment.is_retyped()) && compiled.may_keep(fragment, entries)
+            (keeps || fragment.keeps_regardless()) && compiled.may_keep(fragment, entries)
         };
         let terms =
             Terms { frame: &frame, schema: compiled.schema.as_ref(), room: room.minus(fixed), may_keep: &may_keep };
@@ -137,7 +137,7 @@ impl Run<'_> {
         let warnings = self.warn(&frame, &placed, &value, leftovers.warnings, &mut verdicts);
 
         let is_rejected = standings.iter().any(|standing| standing.fault.is_some());
-        let stops = |(it, standing): (&Fragment<'_>, &Standing)| standing.fault.is_some() && !it.is_retyped();
+        let stops = |(it, standing): (&Fragment<'_>, &Standing)| standing.fault.is_some() && !it.lets_others_flow();
         let waits = key.settings.on_invalid() == OnInvalid::Hold && key.fragments.iter().zip(&standings).any(stops);
         let is_gone = origin.adopted && key.past.live.is_none();
         let hold = hold

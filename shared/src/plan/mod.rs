@@ -1,5 +1,6 @@
 //! `plan`: from a snapshot to the next target and a verdict for every fragment. It is pure, and never fails.
 
+mod backup;
 pub mod blame;
 mod compiled;
 mod departure;
@@ -52,6 +53,8 @@ pub struct Plan {
     /// How many MergeSources name the MergeTarget.
     pub merge_sources: usize,
     pub departures: BTreeSet<Departure>,
+    /// The single entries that go, where they may only have moved.
+    pub removals: BTreeSet<Departure>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -139,6 +142,7 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
     let stored = stored::Stored { snapshot, status, ledger: ledger.as_ref() };
     let outcomes = keys::plan_all(stored, &routes);
     plan.departures = departure::departures(&stored, &outcomes.keys);
+    plan.removals = departure::removals(&stored, &outcomes.keys);
     plan.next = metadata::next_object(snapshot, target, ledger, plan.created, &outcomes.keys);
     plan.write = match (live, &plan.next) {
         (None, Some(_)) => Write::Create,
@@ -156,6 +160,10 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
     }
     plan.verdicts.extend(outcomes.verdicts.into_iter().chain(routes.strays));
     plan.verdicts.sort_by(|a, b| a.key.cmp(&b.key));
+    let doubt =
+        snapshot.feeds.iter().filter(|it| it.refusal.is_none() && !plan.releasing).find_map(|it| it.doubt.clone());
+    plan.faults.extend(doubt.map(|fault| (String::new(), fault)));
+    plan.fit_bases(&merge_target.spec);
     if plan.write == Write::Nothing {
         plan.mark_written();
     }
@@ -209,6 +217,11 @@ fn write_block(snapshot: &Snapshot, plan: &Plan) -> Option<Block> {
 }
 
 impl Plan {
+    /// Whether its keys were looked at.
+    pub fn is_planned(&self) -> bool {
+        !matches!(self.block, Some(Block::InvalidTarget(_) | Block::Conflict(_) | Block::Held(_)))
+    }
+
     /// Turns this into the plan that would follow its write.
     pub fn mark_written(&mut self) {
         self.write = Write::Nothing;

@@ -62,9 +62,15 @@ impl Fragment<'_> {
         self.feed.merge_source.target_key(&self.member.id.name, &self.source_key)
     }
 
-    /// Whether it stands in for a key that was retyped, which is a slip and no revocation.
-    pub fn is_retyped(&self) -> bool {
-        self.value.as_ref().is_err_and(|fault| fault.reason == Reason::UnknownKey)
+    /// Whether it is rejected although nothing is known to be wrong with its text, so that it keeps its entries.
+    pub fn keeps_regardless(&self) -> bool {
+        self.lets_others_flow() || self.value.as_ref().is_err_and(|fault| fault.reason == Reason::Forbidden)
+    }
+
+    /// Whether it holds no key, whatever `onInvalid` says: it is retyped, refused by a policy, or out of sight.
+    pub fn lets_others_flow(&self) -> bool {
+        let is_such = |fault: &Fault| matches!(fault.reason, Reason::UnknownKey | Reason::Refused | Reason::Incomplete);
+        self.value.as_ref().is_err_and(is_such)
     }
 }
 
@@ -73,6 +79,7 @@ impl<'a> Routes<'a> {
         let mut routes = Self::default();
         let mut seen = HashMap::new();
         let mut left_out = Vec::new();
+        let refusals: HashMap<_, _> = snapshot.refusals.iter().map(|it| ((&it.object, it.key.as_str()), it)).collect();
         for feed in &snapshot.feeds {
             let merge_source = feed.merge_source.name();
             let keys = age_keys(feed);
@@ -83,10 +90,11 @@ impl<'a> Routes<'a> {
                     Fragment { feed, merge_source: merge_source.clone(), member, source_key, owner, value, is_withheld }
                 };
                 let wanted = feed.merge_source.spec.source.data.as_str();
-                let mut fragments: Vec<_> = feed
-                    .fragments(member)
-                    .map(|(key, value)| fragment(key.into(), open(keys.as_ref(), value)))
-                    .collect();
+                let given = |(key, value): (&'a str, &Value)| match refusals.get(&(&member.id, key)) {
+                    Some(refusal) if refusal.value == *value => fragment(key.into(), Err(refusal.fault.clone())),
+                    _ => fragment(key.into(), open(keys.as_ref(), value)),
+                };
+                let mut fragments: Vec<_> = feed.fragments(member).map(given).collect();
                 let mut warnings = Vec::new();
                 for (meant, fault) in slips(snapshot, feed, member) {
                     let stand_in = fragment(meant.into(), Err(fault.clone()));

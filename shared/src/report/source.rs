@@ -8,6 +8,7 @@ use crate::{
         MergeSource, MergeSourceStatus,
         condition::{READY, ROLLBACK_SAFE, STALLED},
     },
+    json::stored_size,
     name,
     problem::{printable, shorten},
     select::{Body, Catalog, Feed},
@@ -63,7 +64,7 @@ pub fn source_fault(catalog: &Catalog, merge_source: &MergeSource) -> Option<Sou
 pub fn source_status(feed: &Feed, fault: Option<&SourceFault>, now: &Time) -> MergeSourceStatus {
     let merge_source = &feed.merge_source;
     let before = merge_source.status.clone().unwrap_or_default();
-    let uncertainty = feed.uncertainty().map(|fault| fault.detail).or_else(|| {
+    let uncertainty = feed.uncertainty().or_else(|| feed.doubt.clone()).map(|fault| fault.detail).or_else(|| {
         feed.members
             .iter()
             .find_map(|member| if let Body::Refused(fault) = &member.body { Some(fault.detail.clone()) } else { None })
@@ -113,13 +114,7 @@ fn output(feed: &Feed) -> Option<String> {
     let members = feed.members.iter().filter(|member| member.barred.is_none());
     let texts: Vec<_> =
         members.flat_map(|member| feed.fragments(member)).filter_map(|(_, value)| value.text()).collect();
-    // As Go's encoder, and so the API server, escapes them.
-    let stored_size = |c: char| match c {
-        '"' | '\\' | '\n' | '\r' | '\t' => 2,
-        '<' | '>' | '&' | '\0'..='\x1f' | '\u{2028}' | '\u{2029}' => 6,
-        c => c.len_utf8(),
-    };
     let output =
         (texts.iter().map(|text| text.len()).sum::<usize>() <= MAX_OUTPUT).then(|| concat::join(texts, None))?;
-    (output.len() <= MAX_OUTPUT / 6 || output.chars().map(stored_size).sum::<usize>() <= MAX_OUTPUT).then_some(output)
+    (output.len() <= MAX_OUTPUT / 6 || stored_size(&output) <= MAX_OUTPUT).then_some(output)
 }

@@ -6,7 +6,7 @@ use super::{Claim, claim, conditions};
 use crate::{
     api::{
         KeyState, KeyStatus, MergeTarget, MergeTargetStatus, NO, Problem, YES,
-        condition::{AVAILABLE, DEGRADED, PROGRESSING, READY, STALLED, UPGRADEABLE, VALIDATION},
+        condition::{AVAILABLE, DEGRADED, PROGRESSING, READY, ROLLBACK_SAFE, STALLED, UPGRADEABLE, VALIDATION},
     },
     count::count,
     plan::{Block, Plan, Write},
@@ -40,9 +40,8 @@ pub fn target_status(
     let conditions = conditions(claims, &before.conditions, merge_target.metadata.generation, now);
 
     let mut status = match &plan.block {
-        Some(Block::Conflict(_)) => MergeTargetStatus::default(),
         // Nothing was planned, so what is stored must stay: it may be the only record of the base.
-        Some(Block::InvalidTarget(_) | Block::Held(_)) => before,
+        Some(Block::InvalidTarget(_) | Block::Held(_) | Block::Conflict(_)) => before,
         _ => MergeTargetStatus {
             target: plan.target.as_ref().map(ToString::to_string),
             newly_created: if plan.created { YES } else { NO }.into(),
@@ -53,7 +52,7 @@ pub fn target_status(
     if !has_our_crds {
         // Pruned, a key that is held before its first write would look adopted, and an unknown base empty.
         let survives =
-            |key: &KeyStatus| key.state != Some(KeyState::Held) || (key.is_adopted() && key.base().is_some());
+            |key: &KeyStatus| key.base().is_some() && (key.state != Some(KeyState::Held) || key.is_adopted());
         let kept = status.data.into_iter().filter(|(_, key)| survives(key));
         let prune = |(name, key): (String, KeyStatus)| {
             (name, KeyStatus { init: key.init, newly_created: key.newly_created, ..KeyStatus::default() })
@@ -73,14 +72,25 @@ pub fn target_status(
     MergeTargetStatus { observed_generation: merge_target.metadata.generation, problems, conditions, ..status }
 }
 
-/// The status once a former target is released: it is about no object, and has not seen the new spec.
+/// The status once a former target is released: it is about the new one, and has not seen the new spec.
 pub fn released_status(merge_target: &MergeTarget) -> MergeTargetStatus {
     let before = merge_target.status.clone().unwrap_or_default();
     MergeTargetStatus {
         observed_generation: before.observed_generation,
+        target: before.observed_generation.and(merge_target.target().ok()).map(|target| target.to_string()),
         conditions: before.conditions,
         ..MergeTargetStatus::default()
     }
+}
+
+/// The status when there is no plan to report. Only `Ready` is news, and the rest stays as the last plan left it.
+pub fn unplanned_status(merge_target: &MergeTarget, cause: &str, now: &Time) -> MergeTargetStatus {
+    let mut status = merge_target.status.clone().unwrap_or_default();
+    let ready = claim(READY, false, "errorUpdating", format!("cannot plan: {cause}"));
+    let ready = conditions(vec![ready], &status.conditions, merge_target.metadata.generation, now);
+    status.conditions.retain(|condition| condition.type_ != READY);
+    status.conditions.splice(..0, ready);
+    status
 }
 
 /// Whether the write would leave a base that only the plan knows, so that the status must be stored before it.
@@ -138,7 +148,12 @@ fn claims(plan: &Plan, setback: Option<&Setback>, problems: &[Problem], has_our_
         claim(UPGRADEABLE, false, "crdsOutdated", "The installed CRDs drop status fields; apply this version's CRDs.")
     };
     let stalled = stalled.then(|| claim(STALLED, true, ready.reason, ready.message.clone()));
-    [ready, validation, available, progressing, degraded, upgradeable].into_iter().chain(stalled).collect()
+    let unsafe_rollback = plan.warnings.iter().any(|(_, warning)| warning.reason == Reason::TooLarge).then(|| {
+        let message = "A base is not backed up in this status, so a rollback to the Go controller is unsafe.";
+        claim(ROLLBACK_SAFE, false, "baseTooLarge", message)
+    });
+    let always = [ready, validation, available, progressing, degraded, upgradeable];
+    always.into_iter().chain(stalled).chain(unsafe_rollback).collect()
 }
 
 /// `Ready`, and whether a person must act before it can be true.

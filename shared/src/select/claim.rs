@@ -11,21 +11,33 @@ fn has_written(merge_target: &MergeTarget) -> bool {
     merge_target.status.iter().flat_map(|status| status.data.values()).any(KeyStatus::is_adopted)
 }
 
+/// Whether a MergeTarget whose status names no target has lost that status, and has had another spec.
+///
+/// A new MergeTarget must not release what an earlier one of its name has left. It gets its finalizer only after its
+/// status, under CRDs that keep `target`.
+fn may_have_moved_unrecorded(merge_target: &MergeTarget) -> bool {
+    merge_target.has_finalizer()
+        && merge_target.metadata.generation > Some(1)
+        && merge_target.status.as_ref().is_none_or(|status| status.observed_generation.is_some())
+}
+
 impl Catalog {
     /// The object that a MergeTarget's status is about, if its spec no longer names it.
     pub(super) fn former_target(&self, merge_target: &MergeTarget) -> Option<ObjectRef> {
         let named = merge_target.target().ok();
         let former = merge_target.status_target().or_else(|| {
-            // The Go controller's status, and its CRDs, have no `target`. Then only the annotation can tell.
+            // The status is lost, or is the Go controller's, which has no `target`. Only the annotation can tell.
             let name = Some(merge_target.name());
             let current = named.as_ref().and_then(|named| self.objects.get(named));
-            if !has_written(merge_target) || current.is_some_and(|head| head.marks().managed_by == name) {
+            if !(has_written(merge_target) || may_have_moved_unrecorded(merge_target))
+                || current.is_some_and(|head| head.marks().managed_by == name)
+            {
                 return None;
             }
-            // It also left its annotation on every earlier target, so one without a ledger may be long given up.
+            // That one also left its annotation on every earlier target, so one without a ledger may be long given up.
             let annotated = self.objects.iter().filter(|(_, head)| head.marks().managed_by == name);
             let (id, head) = annotated.max_by_key(|(_, head)| head.marks().has_ledger)?;
-            (head.marks().has_ledger || current.is_some()).then(|| id.clone())
+            (head.marks().has_ledger || (current.is_some() && has_written(merge_target))).then(|| id.clone())
         })?;
         (Some(&former) != named.as_ref() && self.policy.sees(&former.name.namespace)).then_some(former)
     }

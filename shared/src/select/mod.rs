@@ -17,7 +17,7 @@ use std::{
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 pub use policy::Policy;
-pub use snapshot::{Body, Feed, Member, Rival, Snapshot};
+pub use snapshot::{Body, Feed, Member, Refusal, Rival, Snapshot};
 
 use crate::{
     api::{LabelSet, MergeSource, MergeTarget, Selector, annotation},
@@ -33,6 +33,8 @@ pub struct Catalog {
     /// The labels of the namespaces that are known.
     pub namespaces: BTreeMap<Arc<str>, LabelSet>,
     pub policy: Policy,
+    /// The watched namespaces that cannot be listed now, each with the cause. What is known of them may be old.
+    pub unlisted: BTreeMap<Arc<str>, Fault>,
 }
 
 /// The little that is kept about every object, whatever its size.
@@ -140,6 +142,7 @@ impl Catalog {
             age_keys: merge_source.age_keys().map(|id| (id, Body::Unread)),
             members: Vec::new(),
             unknown_namespaces: BTreeSet::new(),
+            doubt: self.unlisted.get(&merge_source.name().namespace).cloned(),
         };
         for (id, head) in objects {
             match selection.includes(id, &head.labels) {
@@ -159,6 +162,12 @@ impl Catalog {
         if let Some(merge_target) = merge_target {
             self.bar_cycles(merge_target, &mut feed);
         }
+        for member in feed.members.iter_mut().filter(|member| matches!(member.body, Body::Unread)) {
+            if let Some(fault) = self.unlisted.get(&member.id.name.namespace) {
+                member.body = Body::Refused(fault.clone());
+                feed.doubt = feed.doubt.or_else(|| member.barred.is_none().then(|| fault.clone()));
+            }
+        }
         feed
     }
 
@@ -176,15 +185,21 @@ impl Catalog {
         let former = self.former_target(merge_target).filter(|_| is_deleted || named.is_ok());
         let releasing = is_deleted || former.is_some();
         let target = former.map_or(named, permit);
+        let mut names = [merge_target.name()].into_iter().chain(target.iter().map(|id| id.name.clone()));
+        let unlisted = names.find_map(|name| self.unlisted.get(&name.namespace));
+        // A rival in such a namespace may not be known, as in one that is not watched.
+        let mut policy = self.policy.clone();
+        policy.namespaces.iter_mut().for_each(|all| all.retain(|name| !self.unlisted.contains_key(name.as_str())));
         Snapshot {
             merge_target: merge_target.clone(),
             rivals: target.as_ref().map(|target| self.rivals(merge_target, target)).unwrap_or_default(),
             merge_sources: self.active_sources().cloned().collect(),
-            policy: self.policy.clone(),
+            policy,
             account,
             target,
             releasing,
-            live: Body::Unread,
+            live: unlisted.cloned().map_or(Body::Unread, Body::Refused),
+            refusals: Vec::new(),
             feeds: self.sources_of(&merge_target.name()).into_iter().map(|source| self.feed(source)).collect(),
         }
     }

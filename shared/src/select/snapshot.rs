@@ -27,6 +27,16 @@ pub struct Snapshot {
     pub policy: Policy,
     /// The service account that touches the target. None is the controller.
     pub account: Option<Name>,
+    pub refusals: Vec<Refusal>,
+}
+
+/// A fragment with which the API server has refused the target. It is rejected for as long as it has this value.
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub object: ObjectRef,
+    pub key: String,
+    pub value: Value,
+    pub fault: Fault,
 }
 
 /// Another MergeTarget with a claim on the same object.
@@ -50,6 +60,8 @@ pub struct Feed {
     pub members: Vec<Member>,
     /// Namespaces with objects that are selected or not depending on labels that are not known.
     pub unknown_namespaces: BTreeSet<Arc<str>>,
+    /// Why it, or some of its members, may have changed unseen. Those keep their entries, and the others go on.
+    pub doubt: Option<Fault>,
 }
 
 /// A selected object.

@@ -1,16 +1,18 @@
-//! The objects of a cluster, and the steps that a controller takes on them.
+//! The objects of a cluster, on which the steps of the protocol are carried out.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
+    time::Duration,
 };
 
 use cmmc_shared::{
-    api::{KeyState, MergeSource, MergeTarget, MergeTargetStatus},
+    api::{MergeSource, MergeTarget, MergeTargetStatus, finalizer},
     name::{Kind, Name, ObjectRef},
     object::{Object, Value},
-    plan::{Plan, Write, plan},
+    plan::Plan,
     problem::{Fault, Reason},
+    protocol::{Cluster, Ending, Failure, Memory, Next, Step, View, at_once, reconcile},
     report,
     select::{Body, Catalog, Head, Snapshot},
 };
@@ -171,22 +173,17 @@ impl World {
             self.pass(name, Some(Crash::BeforeWrite));
             self.pass(name, Some(Crash::AfterWrite));
         }
-        let (plan, status) = self.pass(name, None);
-        if plan.releasing
-            && plan.block.is_none()
-            && plan.keys.values().all(|key| key.status.state != Some(KeyState::Held))
-        {
-            let merge_target = self.snapshot(name).merge_target;
-            if merge_target.metadata.deletion_timestamp.is_none() {
-                self.store(name, &report::released_status(&merge_target));
-                assert!(!self.snapshot(name).releasing, "the former target is released again and again");
-                return self.reconcile(name);
-            }
-            assert_eq!(self.pass(name, None).0.next, plan.next, "a second release changes the target");
+        let Pass { plan, status, ending, lets_go } = self.pass(name, None);
+        if lets_go {
+            assert_eq!(self.pass(name, None).plan.next, plan.next, "a second release changes the target");
             self.merge_targets.as_object_mut().unwrap().remove(name);
             return (plan, status);
         }
-        let (again, status_again) = self.pass(name, None);
+        if ending == Ok(Next::After(Duration::ZERO)) {
+            assert!(!self.snapshot(name).releasing, "the former target is released again and again");
+            return self.reconcile(name);
+        }
+        let Pass { plan: again, status: status_again, .. } = self.pass(name, None);
         assert_eq!(texts(again.next.as_ref()), texts(plan.next.as_ref()), "a second plan changes the data");
         assert_eq!(again.next, plan.next, "a second plan changes the metadata");
         assert_eq!(status_again, status, "a second plan changes the status");
@@ -194,38 +191,76 @@ impl World {
         (plan, status)
     }
 
-    fn pass(&mut self, name: &str, crash: Option<Crash>) -> (Plan, MergeTargetStatus) {
+    fn pass(&mut self, name: &str, crash: Option<Crash>) -> Pass {
         self.clock += 1;
-        let now = Time(Timestamp::from_second(self.clock).unwrap());
-        let snapshot = self.snapshot(name);
-        let mut plan = plan(&snapshot);
-        let status = |plan: &Plan| report::target_status(&snapshot.merge_target, plan, None, &now);
-        if plan.write != Write::Nothing && plan.block.is_none() {
-            if report::must_store_first(&snapshot.merge_target, &plan) {
-                self.store(name, &status(&plan));
-            }
-            if crash != Some(Crash::BeforeWrite) {
-                let target = plan.target.clone().unwrap();
-                match plan.next.clone() {
-                    Some(next) => {
-                        invariants::object(&next);
-                        self.objects.insert(target, next.into())
-                    }
-                    None => self.objects.remove(&target),
-                };
-                plan.mark_written();
-            }
-        }
-        let status = status(&plan);
+        let before = self.snapshot(name).merge_target;
+        let mut life = Life { world: self, name, crash, is_dead: false, lets_go: false };
+        let Ending { plan, result } = at_once(reconcile(&mut life, &mut Memory::default(), Duration::from_mins(5)));
+        let (plan, lets_go, now) = (plan.unwrap(), life.lets_go, life.now());
+        let status = match self.snapshot(name).merge_target.status.clone() {
+            // One that lets go stores no last status.
+            Some(stored) if !plan.releasing => stored,
+            _ => report::target_status(&before, &plan, None, &now),
+        };
         if crash.is_none() {
             invariants::status(&plan, &status, self.go_crds);
-            self.store(name, &status);
         }
-        (plan, status)
+        Pass { plan, status, ending: result, lets_go }
+    }
+}
+
+struct Pass {
+    plan: Plan,
+    status: MergeTargetStatus,
+    ending: Result<Next, Failure>,
+    lets_go: bool,
+}
+
+/// A controller that lives for one reconcile, or until its crash.
+struct Life<'a> {
+    world: &'a mut World,
+    name: &'a str,
+    crash: Option<Crash>,
+    is_dead: bool,
+    lets_go: bool,
+}
+
+impl Cluster for Life<'_> {
+    const IS_WATCHED: bool = false;
+
+    fn now(&self) -> Time {
+        Time(Timestamp::from_second(self.world.clock).unwrap())
     }
 
-    fn store(&mut self, name: &str, status: &MergeTargetStatus) {
-        self.merge_targets[name]["status"] = json!(status);
+    fn merge_target(&mut self) -> Option<Arc<MergeTarget>> {
+        Some(self.world.snapshot(self.name).merge_target)
+    }
+
+    async fn gather(&mut self) -> Result<Option<Snapshot>, Failure> {
+        Ok(Some(self.world.snapshot(self.name)))
+    }
+
+    async fn carry_out(&mut self, step: Step<'_>) -> Result<(), Failure> {
+        let (world, is_write) = (&mut *self.world, matches!(step, Step::Write(_)));
+        self.is_dead |= is_write && self.crash == Some(Crash::BeforeWrite);
+        let stored = &mut world.merge_targets[self.name];
+        match step {
+            _ if self.is_dead => return Err(Failure::Stale("crashed".into())),
+            Step::StoreStatus(status) => stored["status"] = json!(status),
+            Step::AddFinalizer => stored["metadata"]["finalizers"] = json!([finalizer::MERGE_TARGET]),
+            Step::DropFinalizer => self.lets_go = true,
+            Step::Write(View { plan, .. }) => {
+                let target = plan.target.clone().unwrap();
+                plan.next.iter().for_each(invariants::object);
+                match plan.next.clone() {
+                    Some(next) => world.objects.insert(target, next.into()),
+                    None => world.objects.remove(&target),
+                };
+            }
+            _ => {}
+        }
+        self.is_dead |= is_write && self.crash.is_some();
+        Ok(())
     }
 }
 

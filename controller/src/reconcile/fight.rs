@@ -10,22 +10,22 @@ use cmmc_shared::{
     object::Object,
     plan::Plan,
     problem::{printable, shorten},
-    report::Setback,
-    select::Snapshot,
+    protocol::View,
 };
 use tokio::time::Instant;
 
-use super::Reconciler;
+use super::events::Events;
 use crate::client::{FIELD_MANAGER, Resource};
 
 /// So many edits in a row are undone at once.
 const FREE_ROUNDS: u32 = 5;
 const LONGEST_PAUSE: Duration = Duration::from_mins(5);
-/// After this long without another edit, the contest is over.
+/// After this long without another edit, the fight is over.
 const PEACE: Duration = Duration::from_secs(30);
 
 /// Our last write to one target.
-pub struct Contest {
+#[derive(Clone)]
+pub struct Fight {
     /// A hash of its ledger. While the next one is the same, no source has anything new to say.
     content: u64,
     /// How many times in a row it had to be made again.
@@ -33,7 +33,7 @@ pub struct Contest {
     at: Instant,
 }
 
-impl Contest {
+impl Fight {
     fn pause(&self) -> Duration {
         self.rounds
             .checked_sub(FREE_ROUNDS)
@@ -45,7 +45,7 @@ impl Contest {
         self.pause().checked_sub(self.at.elapsed()).filter(|left| content == self.content && !left.is_zero())
     }
 
-    fn after_write(last: Option<&Self>, content: u64, undoes: bool) -> Self {
+    fn next(last: Option<&Self>, content: u64, undoes: bool) -> Self {
         let goes_on = last.filter(|last| last.at.elapsed() < last.pause() + PEACE);
         Self { content, rounds: if undoes { goes_on.map_or(0, |last| last.rounds) + 1 } else { 0 }, at: Instant::now() }
     }
@@ -68,23 +68,19 @@ fn last_writer(live: Option<&Object>) -> String {
         .map_or_else(|| "another writer".into(), |name| format!("field manager {:?}", printable(&shorten(name, 128))))
 }
 
-impl Reconciler {
-    /// Why the plan must wait, if it only repeats a write that another writer keeps undoing.
-    pub(super) fn back_off(&self, snapshot: &Snapshot, plan: &Plan) -> Option<Setback> {
-        let name = snapshot.merge_target.name();
-        let wait = self.contests.lock().get(&name).filter(|_| !snapshot.releasing)?.wait(content(plan))?;
-        self.cache.queues.targets.add_after(name, wait);
+impl Fight {
+    /// How long the plan must wait and why, if it only repeats a write that another writer keeps undoing.
+    pub fn back_off(&self, View { snapshot, plan }: &View) -> Option<(Duration, String)> {
+        let wait = self.wait(content(plan)).filter(|_| !plan.releasing)?;
         let writer = last_writer(snapshot.live.object());
-        Some(Setback::Contested(format!(
-            "Backing off, because {writer} keeps undoing the merge; make it leave these keys alone."
-        )))
+        Some((wait, format!("Backing off, because {writer} keeps undoing the merge; make it leave these keys alone.")))
     }
 
     /// Counts a write that has succeeded, and tells what it undid.
-    pub(super) fn note_write(&self, snapshot: &Snapshot, plan: &Plan) {
+    pub fn after_write(last: Option<&Self>, View { snapshot, plan }: &View, events: &Events) -> Self {
         let merge_target = &snapshot.merge_target;
         let warn = |reason, message: String| {
-            self.events.warn_once(Resource::MergeTargets, &merge_target.metadata, reason, &message);
+            events.warn_once(Resource::MergeTargets, &merge_target.metadata, reason, &message)
         };
         let undone: Vec<_> =
             plan.keys.iter().filter(|(_, key)| key.undoes).map(|(key, _)| key.as_str()).take(10).collect();
@@ -96,21 +92,9 @@ impl Reconciler {
         for (key, warning) in plan.keys.iter().filter_map(|(key, report)| Some((key, report.warning.as_ref()?))) {
             warn("LedgerLost", format!("{key}: {warning}"));
         }
-
-        let mut contests = self.contests.lock();
-        let last = contests.get(&merge_target.name());
         let repeats = !undone.is_empty() || last.is_some_and(|last| last.content == content(plan));
-        let contest = Contest::after_write(
-            last,
-            content(plan),
-            repeats
-                && merge_target
-                    .status
-                    .as_ref()
-                    .and_then(|it| it.observed_generation)
-                    .is_none_or(|seen| Some(seen) == merge_target.metadata.generation),
-        );
-        contests.insert(merge_target.name(), contest);
+        let seen = merge_target.status.as_ref().and_then(|status| status.observed_generation);
+        Self::next(last, content(plan), repeats && (seen.is_none() || seen == merge_target.metadata.generation))
     }
 }
 
@@ -118,8 +102,8 @@ impl Reconciler {
 mod tests {
     use super::*;
 
-    fn after(rounds: u32) -> Contest {
-        (0..rounds).fold(Contest::after_write(None, 1, false), |last, _| Contest::after_write(Some(&last), 1, true))
+    fn after(rounds: u32) -> Fight {
+        (0..rounds).fold(Fight::next(None, 1, false), |last, _| Fight::next(Some(&last), 1, true))
     }
 
     #[tokio::test(start_paused = true)]
@@ -134,9 +118,9 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_time_of_peace_ends_the_contest() {
-        let contest = after(6);
-        tokio::time::advance(contest.pause() + PEACE).await;
-        assert_eq!(Contest::after_write(Some(&contest), 1, true).rounds, 1);
+    async fn a_time_of_peace_ends_the_fight() {
+        let fight = after(6);
+        tokio::time::advance(fight.pause() + PEACE).await;
+        assert_eq!(Fight::next(Some(&fight), 1, true).rounds, 1);
     }
 }

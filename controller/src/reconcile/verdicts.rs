@@ -9,12 +9,17 @@ use cmmc_shared::{
 };
 
 #[derive(Default)]
-pub struct Places(HashMap<Name, HashMap<ObjectRef, Vec<Place>>>);
+pub struct Verdicts(HashMap<Name, HashMap<ObjectRef, Vec<Place>>>);
 
-impl Places {
+impl Verdicts {
     /// None until the MergeTarget has been planned with this object.
     pub fn get(&self, merge_target: &Name, id: &ObjectRef) -> Option<&[Place]> {
         Some(self.0.get(merge_target)?.get(id)?)
+    }
+
+    /// The objects of the MergeTarget's last plan.
+    pub fn objects(&self, merge_target: &Name) -> impl Iterator<Item = &ObjectRef> {
+        self.0.get(merge_target).into_iter().flat_map(HashMap::keys)
     }
 
     /// Returns the objects whose places have changed.

@@ -1,0 +1,237 @@
+//! The order in which a reconcile does things. The controller, the plugin and the tests only carry its [`Step`]s out.
+//!
+//! 1. **Look.** Gather and plan. A plan that takes a source out is only believed once the watches have caught up.
+//! 2. **Claim.** Store the status, which has the base, and then add the finalizer.
+//! 3. **Write** the target. If its content is refused, find the sources at fault and write without their changes.
+//! 4. **Let go** of a target that is released, or that cannot be.
+//! 5. **Report.** Whatever failed above, `Ready` says so.
+//!
+//! It may be dropped between any two steps, which is as harmless as a crash.
+
+mod believe;
+mod refusal;
+mod step;
+
+use std::{sync::Arc, time::Duration};
+
+use k8s_openapi::jiff::Timestamp;
+pub use step::{Cluster, Ending, Failure, Next, Step, View, at_once};
+
+use crate::{
+    api::MergeTargetStatus,
+    plan::{Block, Plan, Verdict},
+    problem::Reason,
+    report::{Setback, must_store_first, released_status, target_status, unplanned_status},
+    select::Refusal,
+};
+
+/// How long reconciles may fail for a cause that passes, before `Ready` says so.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// The longest wait before something is tried again whose mending no watch shows.
+const RECHECK: Duration = Duration::from_mins(1);
+
+/// What the reconciles of one MergeTarget remember. To lose it only costs time.
+#[derive(Clone, Default)]
+pub struct Memory {
+    failing_since: Option<Timestamp>,
+    release_refused_since: Option<Timestamp>,
+    /// The changes that are left out, since when there have been any, and until when.
+    refusals: Option<(Vec<Refusal>, Timestamp, Timestamp)>,
+}
+
+/// `release_timeout` is how long a release that is refused is tried again.
+pub async fn reconcile(cluster: &mut impl Cluster, memory: &mut Memory, release_timeout: Duration) -> Ending {
+    let mut run = Run { now: cluster.now().0, cluster, memory, release_timeout, is_reported: false };
+    let (plan, result) = match run.look().await {
+        Ok(Some(mut view)) => {
+            let result = run.act(&mut view).await;
+            (Some(view.plan), result)
+        }
+        Ok(None) => (None, Ok(Next::Rest)),
+        Err(failure) => (None, Err(failure)),
+    };
+    match &result {
+        Ok(_) => run.memory.failing_since = None,
+        Err(failure) => run.report_failure(failure).await,
+    }
+    Ending { plan, result }
+}
+
+struct Run<'a, C> {
+    cluster: &'a mut C,
+    memory: &'a mut Memory,
+    now: Timestamp,
+    release_timeout: Duration,
+    is_reported: bool,
+}
+
+impl<C: Cluster> Run<'_, C> {
+    async fn look(&mut self) -> Result<Option<View>, Failure> {
+        let mut doubted = believe::Doubted::default();
+        loop {
+            let Some(mut snapshot) = self.cluster.gather().await? else { return Ok(None) };
+            let refusals = self.memory.refusals.iter().filter(|(.., until)| self.now < *until);
+            snapshot.refusals = refusals.flat_map(|(refusals, ..)| refusals.clone()).collect();
+            let view = self.cluster.plan(snapshot).await;
+            match if C::IS_WATCHED { doubted.weigh(view) } else { Ok(view) } {
+                Ok(view) => return Ok(Some(view)),
+                Err(view) => self.cluster.carry_out(Step::CatchUp(view)).await?,
+            }
+        }
+    }
+
+    async fn act(&mut self, view: &mut View) -> Result<Next, Failure> {
+        let written = match self.claim(view).await {
+            Ok(()) => self.write(view).await,
+            Err(failure) => Err(failure),
+        };
+        let setback = match &written {
+            Ok(contested) => contested.clone().map(Setback::Contested),
+            Err(failure) => Some(refusal::setback(failure, &view.plan).ok_or_else(|| failure.clone())?),
+        };
+        if view.plan.releasing && self.let_go(view, setback.as_ref()).await? {
+            return Ok(if view.is_deleted() { Next::Rest } else { Next::After(Duration::ZERO) });
+        }
+        let status = self.store(view, setback.as_ref()).await;
+        self.is_reported = status.is_ok();
+        written?;
+        status?;
+        Ok(self.next(view))
+    }
+
+    /// The status goes first, so that a MergeTarget with a finalizer and no target in its status has lost that.
+    async fn claim(&mut self, view: &mut View) -> Result<(), Failure> {
+        let merge_target = &view.snapshot.merge_target;
+        let has_target = merge_target.status_target().is_some();
+        // A suspended one writes nothing that would need cleaning up, and `kubectl cmmc detach` relies on this.
+        let claims = !(view.is_deleted() || merge_target.spec.suspend || merge_target.has_finalizer())
+            && (has_target || view.plan.is_planned());
+        if (claims && !has_target) || (view.writes() && must_store_first(merge_target, &view.plan)) {
+            self.store(view, None).await?;
+        }
+        if claims {
+            self.cluster.carry_out(Step::AddFinalizer).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns why the write waits, if another writer keeps undoing it.
+    async fn write(&mut self, view: &mut View) -> Result<Option<String>, Failure> {
+        if !view.writes() {
+            return Ok(None);
+        }
+        if let Some(contested) = self.cluster.backs_off(view) {
+            return Ok(Some(contested));
+        }
+        match self.cluster.carry_out(Step::Write(view)).await {
+            Err(failure @ Failure::Lasting { is_about_content: true, .. }) if !view.plan.releasing => {
+                *view = refusal::single_out(self.cluster, view).await?.ok_or(failure)?;
+                let since = self.memory.refusals.as_ref().map_or(self.now, |(_, since, _)| *since);
+                let until = self.now + self.since(since).clamp(Duration::from_secs(1), RECHECK);
+                self.memory.refusals = Some((view.snapshot.refusals.clone(), since, until));
+                if view.writes() {
+                    self.cluster.carry_out(Step::Write(view)).await?;
+                }
+            }
+            result => result?,
+        }
+        if view.plan.block.is_none() {
+            view.plan.mark_written();
+        }
+        Ok(None)
+    }
+
+    /// Returns false while the release has yet to happen.
+    async fn let_go(&mut self, view: &View, setback: Option<&Setback>) -> Result<bool, Failure> {
+        let (merge_target, plan) = (&view.snapshot.merge_target, &view.plan);
+        let (left_because, may_pass) = match (&plan.block, setback) {
+            (_, Some(Setback::Failed(_) | Setback::Contested(_))) => return Ok(false),
+            (Some(Block::Suspended), _) if !view.is_deleted() => return Ok(false),
+            _ if !view.is_deleted() && merge_target.spec.undecodable.is_some() => return Ok(false),
+            (Some(Block::Conflict(_)), _) => (None, false),
+            (Some(Block::Suspended), _) => (Some("the MergeTarget is suspended".to_owned()), false),
+            (Some(Block::Held(fault)), _) => {
+                (Some(fault.to_string()), matches!(fault.reason, Reason::Forbidden | Reason::Incomplete))
+            }
+            (Some(block), _) => (Some(block.to_string()), false),
+            (None, Some(Setback::Refused(message))) => (Some(message.clone()), true),
+            (None, None) => (held_key(plan), false),
+        };
+        if let Some((cause, target)) = left_because.zip(merge_target.status_target().or_else(|| plan.target.clone())) {
+            let is_first = self.memory.release_refused_since.is_none();
+            let since = *self.memory.release_refused_since.get_or_insert(self.now);
+            if may_pass && self.since(since) < self.release_timeout {
+                if is_first {
+                    let time = self.release_timeout.as_secs();
+                    let message = format!("Cannot release {target}, and will try for {time} seconds: {cause}");
+                    self.cluster.carry_out(Step::Warn("ReleaseRefused", message)).await?;
+                }
+                return Ok(false);
+            }
+            let message = format!("Merged entries stay in {target}: {cause}");
+            self.cluster.carry_out(Step::Warn("Retained", message)).await?;
+        }
+        if view.is_deleted() {
+            self.cluster.carry_out(Step::DropFinalizer).await?;
+        } else {
+            self.cluster.carry_out(Step::StoreStatus(&released_status(merge_target))).await?;
+        }
+        self.memory.release_refused_since = None;
+        Ok(true)
+    }
+
+    /// A status that is refused for its size is stored without the bases, since merging matters more than their backup.
+    async fn store(&mut self, view: &mut View, setback: Option<&Setback>) -> Result<(), Failure> {
+        loop {
+            let status = target_status(&view.snapshot.merge_target, &view.plan, setback, &self.cluster.now());
+            self.cluster.carry_out(Step::Tell(view, &status)).await?;
+            if view.snapshot.merge_target.status.as_ref() == Some(&status) {
+                return Ok(());
+            }
+            match self.cluster.carry_out(Step::StoreStatus(&status)).await {
+                Err(Failure::Lasting { is_about_content: true, .. }) if view.plan.forgo_largest_base() => {}
+                result => return result.map(|()| set_status(view, status)),
+            }
+        }
+    }
+
+    /// Says why there is no report, so that an old `Ready` does not pass for current.
+    async fn report_failure(&mut self, failure: &Failure) {
+        let since = *self.memory.failing_since.get_or_insert(self.now);
+        let has_lasted = matches!(failure, Failure::Lasting { .. }) || self.since(since) >= PATIENCE;
+        let Some(merge_target) = self.cluster.merge_target().filter(|_| has_lasted && !self.is_reported) else {
+            return;
+        };
+        let status = unplanned_status(&merge_target, &failure.to_string(), &self.cluster.now());
+        if merge_target.status.as_ref() != Some(&status) {
+            // The first failure is the one to retry and to log.
+            let _ = self.cluster.carry_out(Step::StoreStatus(&status)).await;
+        }
+    }
+
+    fn next(&mut self, view: &View) -> Next {
+        let is_refused = |verdict: &Verdict| verdict.fault.as_ref().is_some_and(|it| it.reason == Reason::Refused);
+        self.memory.refusals.take_if(|_| !view.plan.verdicts.iter().any(is_refused));
+        self.memory.release_refused_since.take_if(|_| !view.plan.releasing);
+        match (&self.memory.refusals, self.memory.release_refused_since) {
+            (Some((.., until)), _) => Next::After(self.now.duration_until(*until).unsigned_abs()),
+            (_, Some(since)) => Next::After(self.release_timeout.saturating_sub(self.since(since)).min(RECHECK)),
+            _ if matches!(view.plan.block, Some(Block::Held(_))) => Next::After(RECHECK),
+            _ => Next::Rest,
+        }
+    }
+
+    fn since(&self, then: Timestamp) -> Duration {
+        self.now.duration_since(then).try_into().unwrap_or_default()
+    }
+}
+
+fn set_status(view: &mut View, status: MergeTargetStatus) {
+    Arc::make_mut(&mut view.snapshot.merge_target).status = Some(status);
+}
+
+/// Why a key could not be released, if one could not.
+fn held_key(plan: &Plan) -> Option<String> {
+    let problems = plan.problems();
+    problems.iter().find(|it| it.source.is_none() && plan.keys.contains_key(&it.key)).map(ToString::to_string)
+}
