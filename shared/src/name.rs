@@ -128,11 +128,23 @@ pub fn distance(a: &str, b: &str) -> usize {
     strsim::damerau_levenshtein(&a.to_lowercase(), &b.to_lowercase())
 }
 
+/// Whether `slips` slips or fewer turn `a` into `b`. Unlike [`distance`], it costs a few passes over the names, which
+/// matters since a tenant chooses how long and how many they are.
+fn is_within(a: &[u8], b: &[u8], slips: usize) -> bool {
+    let same = a.iter().zip(b).take_while(|(a, b)| a.eq_ignore_ascii_case(b)).count();
+    let (a, b) = (&a[same..], &b[same..]);
+    if a.is_empty() || b.is_empty() || slips == 0 {
+        return a.len().max(b.len()) <= slips;
+    }
+    let is_swapped = matches!((a, b), ([w, x, ..], [y, z, ..]) if [*w, *x].eq_ignore_ascii_case(&[*z, *y]));
+    [(1, 1), (1, 0), (0, 1)].into_iter().chain(is_swapped.then_some((2, 2))).any(|(x, y)| is_within(&a[x..], &b[y..], slips - 1))
+}
+
 /// Whether two names differ, and by no more than their case and a slip or two.
 pub fn is_near(a: &str, b: &str) -> bool {
     let longer = a.len().max(b.len());
     let slips = (longer / 3).clamp(1, 2).min(longer.saturating_sub(1));
-    a != b && longer <= 253 && a.len().abs_diff(b.len()) <= slips && distance(a, b) <= slips
+    a != b && longer <= 253 && a.len().abs_diff(b.len()) <= slips && is_within(a.as_bytes(), b.as_bytes(), slips)
 }
 
 /// The keys that match `pattern`, and for which `typed` could be a slip. In a pattern, only its two ends are mended.
