@@ -13,6 +13,8 @@
 //! | `objects` | merge patches for whole objects, by `namespace/name` |
 //! | `lose` | some of `status`, `ledger`, `annotation` and `target` |
 //! | `unread`, `forbidden` | the objects that cannot be read, in this step only |
+//! | `banned` | a text for which the API server refuses the target, in this step only |
+//! | `generation` | the MergeTarget's, which is 1 at first |
 //! | `goCrds` | whether the Go controller's CRDs are installed |
 //! | `reconcile`, `delete` | the MergeTarget that the step is about, if not `t`; whether it is deleted |
 //!
@@ -77,6 +79,8 @@ struct Step {
     lose: Vec<Loss>,
     unread: Vec<String>,
     forbidden: Vec<String>,
+    banned: Option<String>,
+    generation: Option<i64>,
     go_crds: Option<bool>,
     reconcile: Option<String>,
     delete: bool,
@@ -175,6 +179,7 @@ impl Step {
         self.key.iter().for_each(|settings| world.configure(settings));
         self.spec.iter().for_each(|spec| patch(&mut world.merge_targets[name]["spec"], spec));
         self.status.iter().for_each(|status| world.merge_targets[name]["status"] = status.clone());
+        self.generation.iter().for_each(|it| world.merge_targets[name]["metadata"]["generation"] = json!(it));
         self.namespaces.iter().for_each(|labels| patch(&mut world.namespaces, labels));
         world.go_crds = self.go_crds.unwrap_or(world.go_crds);
         if self.delete {
@@ -203,6 +208,7 @@ impl Step {
             patch(&mut object, change);
             *world.object(name) = serde_json::from_value(object).unwrap();
         }
+        world.banned.clone_from(&self.banned);
         world.unread = self.unread.iter().map(|name| id(name)).collect();
         world.forbidden = self.forbidden.iter().map(|name| id(name)).collect();
     }

@@ -35,6 +35,8 @@ pub struct World {
     pub namespaces: Json,
     pub unread: BTreeSet<ObjectRef>,
     pub forbidden: BTreeSet<ObjectRef>,
+    /// A text for which an admission policy refuses the target.
+    pub banned: Option<String>,
     pub go_crds: bool,
     /// Whether the controller crashes once before each write of a target, and once after it.
     pub crashes: bool,
@@ -73,6 +75,7 @@ impl World {
             namespaces: json!({}),
             unread: BTreeSet::new(),
             forbidden: BTreeSet::new(),
+            banned: None,
             go_crds: false,
             crashes: false,
             clock: 0,
@@ -244,11 +247,18 @@ impl Cluster for Life<'_> {
         let (world, is_write) = (&mut *self.world, matches!(step, Step::Write(_)));
         self.is_dead |= is_write && self.crash == Some(Crash::BeforeWrite);
         let stored = &mut world.merge_targets[self.name];
+        let is_banned = |view: &View| {
+            let has = |banned: &String| texts(view.plan.next.as_ref()).values().any(|text| text.contains(banned));
+            world.banned.as_ref().is_some_and(has)
+        };
         match step {
             _ if self.is_dead => return Err(Failure::Stale("crashed".into())),
             Step::StoreStatus(status) => stored["status"] = json!(status),
             Step::AddFinalizer => stored["metadata"]["finalizers"] = json!([finalizer::MERGE_TARGET]),
             Step::DropFinalizer => self.lets_go = true,
+            Step::Write(view) | Step::DryRun(view) if is_banned(view) => {
+                return Err(Failure::Lasting { message: "the policy says no".into(), is_about_content: true });
+            }
             Step::Write(View { plan, .. }) => {
                 let target = plan.target.clone().unwrap();
                 plan.next.iter().for_each(invariants::object);
