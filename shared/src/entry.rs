@@ -161,6 +161,15 @@ impl Entry {
         }
     }
 
+    /// The text of a part or a line.
+    pub fn text(&self) -> &str {
+        match &self.body {
+            Body::Part(text) => text,
+            Body::Line(line) => line,
+            Body::Whole(_) | Body::Leaf { .. } => "",
+        }
+    }
+
     /// The list that this has a position in, if it has one.
     pub fn sequence(&self) -> Option<Digest> {
         match &self.body {

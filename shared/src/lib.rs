@@ -26,8 +26,12 @@ pub mod document;
 mod entry;
 mod strategy;
 
+mod go;
+
 mod check;
 mod sops;
+
+mod read;
 
 pub mod select;
 

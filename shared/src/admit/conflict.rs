@@ -15,12 +15,12 @@ use crate::{
     problem::{Fault, Reason},
 };
 
-pub struct Contest<'a> {
+pub struct ConflictSolver<'a> {
     terms: &'a Terms<'a>,
-    entrants: Vec<Entrant<'a>>,
+    claimants: Vec<Claimant<'a>>,
 }
 
-struct Entrant<'a> {
+struct Claimant<'a> {
     source: &'a Source<'a>,
     /// Why it is out before any conflict.
     barred: Option<Fault>,
@@ -31,12 +31,12 @@ struct Entrant<'a> {
 }
 
 /// The table, and the kept entries of each source that is out.
-struct Seating {
+struct Claims {
     table: Table<Giver>,
     out: Vec<Option<Rc<[Entry]>>>,
 }
 
-impl<'a> Entrant<'a> {
+impl<'a> Claimant<'a> {
     fn new(source: &'a Source<'a>) -> Self {
         let entries = source.given.as_deref().unwrap_or_default();
         let mut reserves = [Vec::new(), Vec::new()];
@@ -71,49 +71,49 @@ impl<'a> Entrant<'a> {
     }
 }
 
-impl<'a> Contest<'a> {
+impl<'a> ConflictSolver<'a> {
     pub fn new(terms: &'a Terms<'a>, sources: &'a [Source<'a>]) -> Self {
-        Self { terms, entrants: sources.iter().map(Entrant::new).collect() }
+        Self { terms, claimants: sources.iter().map(Claimant::new).collect() }
     }
 
     pub fn bar(&mut self, blame: Blame) {
-        let entrant = &mut self.entrants[blame.source];
-        entrant.barred.get_or_insert(blame.fault);
+        let claimant = &mut self.claimants[blame.source];
+        claimant.barred.get_or_insert(blame.fault);
         if blame.loses_kept {
-            entrant.kept = OnceCell::from(Rc::default());
+            claimant.kept = OnceCell::from(Rc::default());
         }
     }
 
     pub fn readmit(&mut self, source: usize) {
-        self.entrants[source].barred = None;
+        self.claimants[source].barred = None;
     }
 
     /// What a source has while it is rejected: its last entries, less those that the base or a check refuses.
     fn kept(&self, index: usize) -> Rc<[Entry]> {
-        let entrant = &self.entrants[index];
+        let claimant = &self.claimants[index];
         let keep = || {
-            let fits = |entry: &&Entry| self.terms.frame.table.clash(entry).is_none();
-            let entries: Rc<[Entry]> = entrant.source.last.iter().filter(fits).cloned().collect();
+            let fits = |entry: &&Entry| self.terms.fixed.table.clash(entry).is_none();
+            let entries: Rc<[Entry]> = claimant.source.last.iter().filter(fits).cloned().collect();
             if (self.terms.may_keep)(index, &entries) { entries } else { Rc::default() }
         };
-        entrant.kept.get_or_init(keep).clone()
+        claimant.kept.get_or_init(keep).clone()
     }
 
     pub fn settle(&self) -> Vec<Standing> {
-        let mut rejected: Vec<_> = self.entrants.iter().map(|entrant| entrant.barred.is_some()).collect();
+        let mut rejected: Vec<_> = self.claimants.iter().map(|claimant| claimant.barred.is_some()).collect();
         let mut round = 0;
-        let mut seating = loop {
-            let mut seating = self.seat(&rejected);
-            let losers = self.compete(&mut seating);
+        let mut claims = loop {
+            let mut claims = self.claim_kept(&rejected);
+            let losers = self.compete(&mut claims);
             let has_stake = |index: &&usize| {
-                let entrant = &self.entrants[**index];
-                !entrant.source.last.is_empty() || entrant.reserves.iter().any(|claims| !claims.is_empty())
+                let claimant = &self.claimants[**index];
+                !claimant.source.last.is_empty() || claimant.reserves.iter().any(|claims| !claims.is_empty())
             };
             // A loser's kept entries may displace others, and its reserves may have displaced them already.
             let stakeholders: Vec<_> = losers.iter().filter(has_stake).collect();
             if stakeholders.is_empty() {
-                losers.into_iter().for_each(|index| seating.out[index] = Some(Rc::default()));
-                break seating;
+                losers.into_iter().for_each(|index| claims.out[index] = Some(Rc::default()));
+                break claims;
             }
             stakeholders.into_iter().for_each(|index| rejected[*index] = true);
             round += 1;
@@ -122,42 +122,42 @@ impl<'a> Contest<'a> {
                 rejected.fill(true);
             }
         };
-        while round < 2 * MAX_ROUNDS && self.retry(&mut seating) {
+        while round < 2 * MAX_ROUNDS && self.retry(&mut claims) {
             round += 1;
         }
-        self.standings(seating.out)
+        self.standings(claims.out)
     }
 
     /// Claims the kept entries of the rejected.
-    fn seat(&self, rejected: &[bool]) -> Seating {
-        let mut table = self.terms.frame.table.clone();
-        let mut seat = |index| {
+    fn claim_kept(&self, rejected: &[bool]) -> Claims {
+        let mut table = self.terms.fixed.table.clone();
+        let mut claim_kept = |index| {
             let take =
                 |entry: &&Entry| table.clash(entry).is_none().then(|| table.add(entry, Giver::Source(index))).is_some();
             self.kept(index).iter().filter(take).cloned().collect()
         };
-        let out = rejected.iter().enumerate().map(|(index, rejected)| rejected.then(|| seat(index))).collect();
-        Seating { table, out }
+        let out = rejected.iter().enumerate().map(|(index, rejected)| rejected.then(|| claim_kept(index))).collect();
+        Claims { table, out }
     }
 
     /// Lets the others reserve what they hold, and then claim the rest in merge order. Returns the losers.
-    fn compete(&self, Seating { table, out }: &mut Seating) -> Vec<usize> {
-        let running = || self.entrants.iter().enumerate().filter(|(index, _)| out[*index].is_none());
+    fn compete(&self, Claims { table, out }: &mut Claims) -> Vec<usize> {
+        let running = || self.claimants.iter().enumerate().filter(|(index, _)| out[*index].is_none());
         for rank in 0..2 {
-            for (index, entrant) in running() {
-                entrant.reserves[rank].iter().for_each(|claim| table.claim(*claim, Giver::Source(index)));
+            for (index, claimant) in running() {
+                claimant.reserves[rank].iter().for_each(|claim| table.claim(*claim, Giver::Source(index)));
             }
         }
-        running().filter(|(index, entrant)| !entrant.try_claim(table, *index)).map(|(index, _)| index).collect()
+        running().filter(|(index, claimant)| !claimant.try_claim(table, *index)).map(|(index, _)| index).collect()
     }
 
     /// Gives each loser one more try. Returns whether that freed anything that another could now take.
-    fn retry(&self, Seating { table, out }: &mut Seating) -> bool {
+    fn retry(&self, Claims { table, out }: &mut Claims) -> bool {
         let mut freed = false;
-        for (index, entrant) in self.entrants.iter().enumerate().filter(|(_, entrant)| entrant.barred.is_none()) {
+        for (index, claimant) in self.claimants.iter().enumerate().filter(|(_, claimant)| claimant.barred.is_none()) {
             let Some(kept) = out[index].clone() else { continue };
             kept.iter().for_each(|entry| table.remove(entry));
-            if entrant.try_claim(table, index) {
+            if claimant.try_claim(table, index) {
                 out[index] = None;
                 freed |= !kept.is_empty();
             } else {
@@ -168,12 +168,12 @@ impl<'a> Contest<'a> {
     }
 
     fn standings(&self, out: Vec<Option<Rc<[Entry]>>>) -> Vec<Standing> {
-        let entrants = self.entrants.iter().zip(out);
-        let (mut standings, lost): (Vec<_>, Vec<_>) = entrants
-            .map(|(entrant, kept)| {
-                let lost = kept.is_some() && entrant.barred.is_none();
-                let entries = kept.or_else(|| entrant.source.given.clone().ok()).unwrap_or_default();
-                (Standing { fault: entrant.barred.clone(), entries }, lost)
+        let claimants = self.claimants.iter().zip(out);
+        let (mut standings, lost): (Vec<_>, Vec<_>) = claimants
+            .map(|(claimant, kept)| {
+                let lost = kept.is_some() && claimant.barred.is_none();
+                let entries = kept.or_else(|| claimant.source.given.clone().ok()).unwrap_or_default();
+                (Standing { fault: claimant.barred.clone(), entries }, lost)
             })
             .unzip();
         if !lost.contains(&true) {
@@ -181,7 +181,7 @@ impl<'a> Contest<'a> {
         }
 
         // Losers go in last, so that a slot which one of them shares is named after its other holder.
-        let mut table = self.terms.frame.table.clone();
+        let mut table = self.terms.fixed.table.clone();
         for losers in [false, true] {
             for (index, standing) in standings.iter().enumerate().filter(|(index, _)| lost[*index] == losers) {
                 standing.entries.iter().for_each(|entry| table.add(entry, Giver::Source(index)));
@@ -194,16 +194,16 @@ impl<'a> Contest<'a> {
     }
 
     fn conflict(&self, index: usize, table: &Table<Giver>) -> Fault {
-        let mut claims =
-            self.entrants[index].entries.iter().flat_map(|entry| entry.claims().map(move |claim| (entry, claim)));
-        let clash = claims.find_map(|(entry, claim)| {
+        let mut wanted =
+            self.claimants[index].entries.iter().flat_map(|entry| entry.claims().map(move |claim| (entry, claim)));
+        let clash = wanted.find_map(|(entry, claim)| {
             table.obstacle(claim).filter(|held| held.holder != Giver::Source(index)).map(|held| (entry, claim, held))
         });
         let Some((entry, claim, held)) = clash else {
             return Fault::new(Reason::Conflict, "it changes an entry that another source still holds");
         };
         let holder = match held.holder {
-            Giver::Source(holder) => self.entrants[holder].source.name.to_string(),
+            Giver::Source(holder) => self.claimants[holder].source.name.to_string(),
             other => other.describe().to_owned(),
         };
         Fault::new(Reason::Conflict, entry.describe_conflict(claim, held.value, &holder)).at(entry.line)

@@ -4,17 +4,17 @@
 //! next round starts without it. Every step is linear in the entries, and every loop has a cap.
 
 mod conflict;
-mod ends;
-mod frame;
+mod fixed;
+mod overlap;
 mod schema;
 mod shadow;
 mod size;
 
 use std::rc::Rc;
 
-pub use ends::End;
-pub use frame::{Frame, Giver};
-pub use shadow::Share;
+pub use fixed::{FixedEntries, Giver};
+pub use overlap::InitOrFooter;
+pub use shadow::Contribution;
 pub use size::Room;
 
 use crate::{
@@ -54,7 +54,7 @@ pub struct Admission {
 }
 
 pub struct Terms<'a> {
-    pub frame: &'a Frame<'a>,
+    pub fixed: &'a FixedEntries<'a>,
     pub schema: Option<&'a Schema>,
     pub room: Room,
     /// Whether the source at this index may keep these entries while it is rejected.
@@ -88,11 +88,11 @@ pub fn admit(terms: &Terms<'_>, mut sources: Vec<Source<'_>>) -> Admission {
 }
 
 fn pass(terms: &Terms<'_>, sources: &[Source<'_>]) -> Admission {
-    let mut contest = conflict::Contest::new(terms, sources);
+    let mut solver = conflict::ConflictSolver::new(terms, sources);
     let mut too_large: Vec<usize> = Vec::new();
     let (mut rounds, mut tried) = (0, 0);
     loop {
-        let standings = contest.settle();
+        let standings = solver.settle();
         let Some((failure, blames)) =
             size::judge(terms, sources, &standings).or_else(|| schema::judge(terms, sources, &standings, &mut tried))
         else {
@@ -106,8 +106,8 @@ fn pass(terms: &Terms<'_>, sources: &[Source<'_>]) -> Admission {
             too_large.extend(blames.iter().map(|blame| blame.source));
         } else {
             // Whoever goes now may have taken the room that others were refused.
-            too_large.drain(..).for_each(|source| contest.readmit(source));
+            too_large.drain(..).for_each(|source| solver.readmit(source));
         }
-        blames.into_iter().for_each(|blame| contest.bar(blame));
+        blames.into_iter().for_each(|blame| solver.bar(blame));
     }
 }

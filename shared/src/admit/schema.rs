@@ -8,7 +8,7 @@ use std::{
     rc::Rc,
 };
 
-use super::{Blame, Frame, Giver, Source, Standing, Terms};
+use super::{Blame, FixedEntries, Giver, Source, Standing, Terms};
 use crate::{
     check::Schema,
     digest::Digest,
@@ -20,7 +20,7 @@ use crate::{
 const SEARCH_BYTES: usize = 8 << 20;
 const SEARCH_TRIES: usize = 64;
 /// A fragment that does not parse alone is tried again between `init` and `footer`, if all that is this small.
-const SMALL_FRAME: usize = 4096;
+const SMALL_FIXED: usize = 4096;
 
 type Fragments = Vec<Rc<[Entry]>>;
 
@@ -34,7 +34,7 @@ struct Finding {
 }
 
 struct Judge<'a> {
-    frame: &'a Frame<'a>,
+    fixed: &'a FixedEntries<'a>,
     schema: &'a Schema,
     standings: &'a [Standing],
 }
@@ -46,7 +46,7 @@ pub fn judge(
     standings: &[Standing],
     tried: &mut usize,
 ) -> Option<(Fault, Vec<Blame>)> {
-    let judge = Judge { frame: terms.frame, schema: terms.schema?, standings };
+    let judge = Judge { fixed: terms.fixed, schema: terms.schema?, standings };
     let current: Fragments = standings.iter().map(|standing| standing.entries.clone()).collect();
     let findings = judge.findings(&current);
     let first = findings.first()?;
@@ -89,7 +89,7 @@ pub fn judge(
 impl Judge<'_> {
     fn findings(&self, fragments: &Fragments) -> Vec<Finding> {
         let (entries, givers): (Vec<_>, Vec<_>) =
-            self.frame.lay_out(fragments.iter().map(|entries| &**entries)).into_iter().unzip();
+            self.fixed.lay_out(fragments.iter().map(|entries| &**entries)).into_iter().unzip();
         let finding = |failure: crate::check::Failure| {
             let trace = failure.trace.filter(|trace| givers[trace.first] == givers[trace.last]);
             let sole = trace.map(|trace| givers[trace.first]);
@@ -101,33 +101,26 @@ impl Judge<'_> {
                 entry: within.map(|trace| entries[trace.first].digest),
             }
         };
-        self.schema.failures(self.frame.cut, &entries).into_iter().map(finding).collect()
+        self.schema.failures(self.fixed.format, &entries).into_iter().map(finding).collect()
     }
 
     /// The fragments that do not parse by themselves. In the joined text, an open bracket fails in someone else's lines.
     fn unparsable(&self, changed: &[usize]) -> Vec<Blame> {
-        let frame = self.frame;
-        let is_small = frame.lay_out([]).iter().map(|(entry, _)| entry.weight()).sum::<usize>() <= SMALL_FRAME;
-        let fault = |entries: &[Entry]| {
-            let alone = frame.cut.document(&entries.iter().collect::<Vec<_>>());
-            let fault = alone.root.as_ref().err()?;
-            let framed: Vec<_> = if is_small {
-                frame.lay_out([entries]).into_iter().map(|(entry, _)| entry).collect()
-            } else {
-                Vec::new()
-            };
-            let line = fault.line.and_then(|line| alone.trace_lines(line, line)).map(|trace| trace.line);
-            (!is_small || frame.cut.document(&framed).root.is_err()).then(|| Fault { line, ..fault.clone() })
+        let fixed = self.fixed;
+        let is_small = fixed.lay_out([]).iter().map(|(entry, _)| entry.weight()).sum::<usize>() <= SMALL_FIXED;
+        let fails_among_fixed = |entries: &[Entry]| {
+            let laid_out: Vec<_> = fixed.lay_out([entries]).into_iter().map(|(entry, _)| entry).collect();
+            fixed.format.document(&laid_out).root.is_err()
         };
-        if is_small
-            && frame
-                .cut
-                .document(&frame.lay_out([]).into_iter().map(|(entry, _)| entry).collect::<Vec<_>>())
-                .root
-                .is_err()
-        {
+        if is_small && fails_among_fixed(&[]) {
             return Vec::new();
         }
+        let fault = |entries: &[Entry]| {
+            let alone = fixed.format.document(&entries.iter().collect::<Vec<_>>());
+            let fault = alone.root.as_ref().err()?;
+            let line = fault.line.and_then(|line| alone.trace_lines(line, line)).map(|trace| trace.line);
+            (!is_small || fails_among_fixed(entries)).then(|| Fault { line, ..fault.clone() })
+        };
         let blame = |source: &usize| {
             Some(Blame { source: *source, fault: fault(&self.standings[*source].entries)?, loses_kept: false })
         };
@@ -153,7 +146,7 @@ impl Judge<'_> {
             }
         }
         // An entry that several give was written once, for the first of them.
-        for (source, standing) in self.standings.iter().enumerate().filter(|_| self.frame.cut.unites()) {
+        for (source, standing) in self.standings.iter().enumerate().filter(|_| self.fixed.format.splits_back()) {
             if let Some((entry, finding)) =
                 standing.entries.iter().find_map(|entry| Some((entry, failing.get(&entry.digest)?)))
             {

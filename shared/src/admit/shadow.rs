@@ -6,13 +6,13 @@ use crate::entry::{Entry, Tally};
 
 /// What one owner gives, sorted by who will own it.
 #[derive(Default)]
-pub struct Share {
+pub struct Contribution {
     pub ours: Rc<[Entry]>,
     /// The entries for which a copy in the base stands.
     pub shadowed: Vec<Entry>,
 }
 
-impl Share {
+impl Contribution {
     /// `had` is what the owner has in the live value, which stays its own whatever the base has gained since.
     pub fn of(given: &Rc<[Entry]>, base: &Tally, had: &[Entry]) -> Self {
         if given.iter().all(|entry| base.get(entry.digest) == 0) {

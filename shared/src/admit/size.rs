@@ -7,7 +7,6 @@ use crate::{
     entry::Entry,
     ledger::{self, Mark},
     problem::{Fault, Reason},
-    strategy::Cut,
 };
 
 /// What one key may take up.
@@ -41,9 +40,9 @@ impl Room {
 }
 
 pub fn judge(terms: &Terms<'_>, sources: &[Source<'_>], standings: &[Standing]) -> Option<(Fault, Vec<Blame>)> {
-    let frame = terms.frame;
+    let fixed = terms.fixed;
     let measure = |fragments: &[Rc<[Entry]>]| Room {
-        value: frame.value(&frame.lay_out(fragments.iter().map(|entries| &**entries))).len(),
+        value: fixed.value(&fixed.lay_out(fragments.iter().map(|entries| &**entries))).len(),
         ledger: fragments.iter().map(|entries| ledger::cost(entries.iter().map(Mark::of))).sum(),
     };
     let mut fragments: Vec<_> = standings.iter().map(|standing| standing.entries.clone()).collect();
@@ -52,9 +51,9 @@ pub fn judge(terms: &Terms<'_>, sources: &[Source<'_>], standings: &[Standing]) 
         return None;
     }
 
-    let gap = if let Cut::Concat { separator } = frame.cut { separator.as_ref().map_or(1, String::len) } else { 0 };
+    let gap = if fixed.format.splits_back() { 0 } else { fixed.format.separator().map_or(1, str::len) };
     let alone = |entries: &[Entry]| Room {
-        value: entries.first().map_or(0, |_| frame.cut.join(entries, None).len() + gap),
+        value: entries.first().map_or(0, |_| fixed.format.join(entries, None).len() + gap),
         ledger: ledger::cost(entries.iter().map(Mark::of)),
     };
     let mut growers = Vec::new();

@@ -139,16 +139,4 @@ impl MergeSource {
         }
         template.replace("{namespace}", namespace).replace("{name}", name).replace("{key}", key)
     }
-
-    /// Whether the Go controller would read this as we do.
-    pub fn uses_only_go_fields(&self) -> bool {
-        let go = MergeSourceSpec {
-            selector: self.spec.selector.clone(),
-            namespace_selector: self.spec.namespace_selector.clone(),
-            source: SourceKey { data: self.spec.source.data.replace('*', ""), kind: Kind::ConfigMap },
-            target: TargetKey { name: self.spec.target.name.clone(), data: self.spec.target.data.replace('{', "") },
-            ..MergeSourceSpec::default()
-        };
-        self.spec == go
-    }
 }

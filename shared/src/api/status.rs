@@ -148,25 +148,11 @@ pub mod condition {
 }
 
 impl KeyStatus {
-    /// Whether this is in the Go controller's form: it wrote it, or its CRDs pruned ours.
-    pub fn is_from_go(&self) -> bool {
-        self.state.is_none()
-    }
-
     pub fn is_adopted(&self) -> bool {
         self.adopted != Some(false)
     }
 
     pub fn is_created(&self) -> bool {
         self.newly_created == YES
-    }
-
-    /// The base that this records, if it records one.
-    pub fn base(&self) -> Option<&str> {
-        if self.is_created() && self.strategy == Strategy::Concat {
-            Some("")
-        } else {
-            self.init.as_deref().or(self.is_from_go().then_some(""))
-        }
     }
 }

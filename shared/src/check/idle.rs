@@ -9,7 +9,7 @@ use crate::{
     entry::Entry,
     name,
     problem::{Fault, Reason, shorten},
-    strategy::Cut,
+    strategy::Format,
 };
 
 struct Search<'a> {
@@ -18,21 +18,21 @@ struct Search<'a> {
     may_quote: bool,
 }
 
-pub fn settings(settings: &KeySettings, cut: &Cut, entries: &[&Entry], may_quote: bool) -> Vec<Fault> {
+pub fn settings(settings: &KeySettings, format: &Format, entries: &[&Entry], may_quote: bool) -> Vec<Fault> {
     let eaches = settings.fragment.rules.iter().enumerate().filter_map(|(index, rule)| {
         Some((format!("fragment.rules[{index}].each"), rule.each.as_ref().filter(|each| !each.is_empty())?))
     });
     let warn = |field: &str, pointer: &str, why: &str| {
         Fault::new(Reason::NoEffect, format_args!("{field}: {:?} {why}", shorten(pointer, 100)))
     };
-    if !matches!(cut, Cut::Tree { .. }) {
+    if !format.is_tree() {
         let why = format!("matches nothing under strategy {}, so the rule is off", settings.strategy);
         return eaches.map(|(field, each)| warn(&field, each, &why)).collect();
     }
     if settings.paths.is_empty() && eaches.clone().next().is_none() {
         return Vec::new();
     }
-    let root = cut.document(entries).root.ok().flatten().unwrap_or_else(|| Node::new(1, Shape::Map([].into())));
+    let root = format.document(entries).root.ok().flatten().unwrap_or_else(|| Node::new(1, Shape::Map([].into())));
     let search = Search { root: &root, may_quote };
     let paths = settings.paths.iter().enumerate().filter_map(|(index, path)| {
         let why = overridden(path, &settings.paths, index).or_else(|| search.path(path))?;

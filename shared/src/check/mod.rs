@@ -5,18 +5,18 @@ mod rule;
 mod schema;
 mod tag;
 
-pub use rule::Origin;
+pub use rule::SourceFacts;
 pub use schema::{Failure, Schema};
 
 use crate::{
     api::FragmentChecks,
     entry::Entry,
     problem::{Fault, Reason},
-    strategy::Cut,
+    strategy::Format,
 };
 
 pub struct Checks<'a> {
-    settings: &'a FragmentChecks,
+    pub settings: &'a FragmentChecks,
     schema: Option<Schema>,
     rules: Vec<rule::Program<'a>>,
 }
@@ -46,48 +46,47 @@ impl<'a> Checks<'a> {
         Ok(Self { settings, schema: Schema::compile("fragment.jsonSchema", &settings.json_schema)?, rules })
     }
 
-    pub fn exempts(&self, namespace: &str) -> bool {
-        self.settings.exempt_namespaces.iter().any(|exempt| exempt == namespace)
-    }
-
-    pub fn read_namespace_labels(&self) -> bool {
-        self.settings.rules.iter().any(|rule| rule.rule.contains("namespaceLabels"))
-    }
-
-    pub fn judge_size(&self, bytes: usize) -> Result<(), Fault> {
-        match self.settings.max_bytes {
-            Some(limit) if bytes > limit as usize => {
-                Err(Fault::new(Reason::TooLarge, format_args!("{bytes} bytes, and fragment.maxBytes is {limit}")))
-            }
-            _ => Ok(()),
-        }
+    pub fn need_labels_of(&self, namespace: &str) -> bool {
+        !exempts(self.settings, namespace)
+            && self.settings.rules.iter().any(|rule| rule.rule.contains("namespaceLabels"))
     }
 
     /// Judges the entries of one source, which are exactly what would be written for it.
-    pub fn judge(&self, cut: &Cut, entries: &[Entry], origin: &Origin<'_>) -> Result<(), Refusal> {
-        if entries.is_empty() || (self.schema.is_none() && self.rules.is_empty()) {
+    pub fn judge(&self, format: &Format, entries: &[Entry], source: &SourceFacts<'_>) -> Result<(), Refusal> {
+        let has_none = self.schema.is_none() && self.rules.is_empty();
+        if has_none || entries.is_empty() || exempts(self.settings, &source.object.namespace) {
             return Ok(());
         }
         let references: Vec<_> = entries.iter().collect();
         // Without a schema, only a tree is read as YAML.
-        if self.schema.is_some() || matches!(cut, Cut::Tree { .. }) {
-            tag::refuse_misleading(cut, &references).map_err(Refusal::No)?;
+        if self.schema.is_some() || format.is_tree() {
+            tag::refuse_misleading(format, &references).map_err(Refusal::No)?;
         }
-        let failure = self.schema.as_ref().and_then(|schema| schema.failures(cut, &references).into_iter().next());
+        let failure = self.schema.as_ref().and_then(|schema| schema.failures(format, &references).into_iter().next());
         if let Some(failure) = failure {
             return Err(Refusal::No(failure.fault));
         }
         if self.rules.is_empty() {
             return Ok(());
         }
-        let subject = rule::subject(cut, &references).map_err(Refusal::No)?;
+        let binary = || Refusal::No(Fault::new(Reason::Rule, "rules need text, and this is binary data"));
+        let subject = format.subject(&references).ok_or_else(binary)?;
         let mut outcome = Ok(());
         for rule in &self.rules {
-            match rule.judge(&subject, origin) {
+            match rule.judge(&subject, source) {
                 Err(Refusal::No(fault)) => return Err(Refusal::No(fault)),
                 other => outcome = outcome.and(other),
             }
         }
         outcome
     }
+}
+
+/// The most bytes that a fragment from this namespace may have.
+pub fn max_bytes(settings: &FragmentChecks, namespace: &str) -> Option<usize> {
+    settings.max_bytes.filter(|_| !exempts(settings, namespace)).map(|limit| limit as usize)
+}
+
+fn exempts(settings: &FragmentChecks, namespace: &str) -> bool {
+    settings.exempt_namespaces.iter().any(|exempt| exempt == namespace)
 }

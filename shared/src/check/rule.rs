@@ -16,10 +16,8 @@ use super::Refusal;
 use crate::{
     api::{LabelSet, Rule},
     document::{Node, Shape, pointer_steps},
-    entry::{Body, Entry},
     name::Name,
     problem::{Fault, Reason, shorten},
-    strategy::Cut,
 };
 
 /// The loop iterations that one rule may spend on one fragment.
@@ -45,7 +43,7 @@ static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
 });
 
 /// What a rule sees as `source`.
-pub struct Origin<'a> {
+pub struct SourceFacts<'a> {
     pub object: &'a Name,
     pub key: &'a str,
     pub namespace_labels: Option<&'a LabelSet>,
@@ -64,22 +62,6 @@ struct Instance<'n> {
     node: &'n Node,
 }
 
-/// What a rule sees as `self`.
-pub fn subject(cut: &Cut, entries: &[&Entry]) -> Result<Node, Fault> {
-    let text = |entry: &&Entry| match &entry.body {
-        Body::Part(text) => Some(Node::string(1, text)),
-        Body::Line(text) => Some(Node::string(entry.line, text)),
-        Body::Whole(value) => Some(Node::string(1, value.text()?)),
-        Body::Leaf { .. } => None,
-    };
-    let subject = match cut {
-        Cut::Tree { .. } => cut.document(entries).root?,
-        Cut::Lines => Some(Node::new(1, Shape::List(entries.iter().filter_map(text).collect()))),
-        Cut::Concat { .. } | Cut::Copy => entries.first().and_then(text),
-    };
-    subject.ok_or_else(|| Fault::new(Reason::Rule, "rules need text, and this is binary data"))
-}
-
 impl<'a> Program<'a> {
     pub fn compile(rule: &'a Rule) -> Result<Self, String> {
         if rule.rule.matches(|c| "+-*/%.[?!<>=".contains(c)).count() > MAX_OPERATORS {
@@ -94,10 +76,10 @@ impl<'a> Program<'a> {
         Ok(Self { rule, expression })
     }
 
-    pub fn judge(&self, subject: &Node, origin: &Origin<'_>) -> Result<(), Refusal> {
+    pub fn judge(&self, subject: &Node, source: &SourceFacts<'_>) -> Result<(), Refusal> {
         let mut context = Context::with_env(ENV.clone());
         let _ = context.add_function(STEP, step);
-        context.add_variable_from_value("source", origin.to_cel());
+        context.add_variable_from_value("source", source.to_cel());
         STEPS.set(0);
         let mut outcome = Ok(());
         for Instance { line, key, node } in self.instances(subject).map_err(Refusal::Unevaluated)? {
@@ -259,7 +241,7 @@ fn is_function(name: &str) -> bool {
     Context::with_env(ENV.clone()).add_function(name, || true).is_err()
 }
 
-impl Origin<'_> {
+impl SourceFacts<'_> {
     fn to_cel(&self) -> Value {
         let mut fields: HashMap<&str, Value> = HashMap::from([
             ("namespace", (*self.object.namespace).into()),

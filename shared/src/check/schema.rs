@@ -7,7 +7,7 @@ use crate::{
     document::{self, pointer_steps},
     entry::Entry,
     problem::{Fault, Reason, shorten},
-    strategy::{Cut, Document, Trace},
+    strategy::{Document, Format, Trace},
 };
 
 pub struct Schema(Validator);
@@ -52,8 +52,8 @@ impl Schema {
     }
 
     /// How the value that `entries` make fails. An empty value passes.
-    pub fn failures(&self, cut: &Cut, entries: &[&Entry]) -> Vec<Failure> {
-        let document = cut.document(entries);
+    pub fn failures(&self, format: &Format, entries: &[&Entry]) -> Vec<Failure> {
+        let document = format.document(entries);
         match &document.root {
             Ok(None) => Vec::new(),
             Ok(Some(root)) => {

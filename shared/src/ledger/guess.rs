@@ -11,20 +11,20 @@ use crate::{
     entry::Entry,
     object::Value,
     problem::Fault,
-    strategy::{Cut, concat},
+    strategy::{Format, concat},
 };
 
 /// `parts` starts with the base, if one is known.
-pub fn guess(cut: &Cut, live: &Value, parts: &[(Owner, &[Entry])]) -> Result<Recovered, Fault> {
-    let mut recovered = if let (Cut::Concat { separator }, Some(text)) = (cut, live.text()) {
-        let texts = parts.iter().flat_map(|(owner, entries)| entries.iter().map(|entry| (*owner, concat::text(entry))));
+pub fn guess(format: &Format, live: &Value, parts: &[(Owner, &[Entry])]) -> Result<Recovered, Fault> {
+    let mut recovered = if let Some(text) = live.text().filter(|_| !format.splits_back()) {
+        let texts = parts.iter().flat_map(|(owner, entries)| entries.iter().map(|entry| (*owner, entry.text())));
         let place = |range: Range<usize>| (range.start, concat::part(text[range].into(), 1));
-        let found = search(text, &texts.collect::<Vec<_>>(), separator.as_deref());
+        let found = search(text, &texts.collect::<Vec<_>>(), format.separator());
         let found = found.into_iter().map(|(owner, range)| (owner, range.map(place))).collect();
-        parts::divide(text, found, separator.as_deref())
+        parts::divide(text, found, format.separator())
     } else {
         let holdings: Vec<_> = parts.iter().filter_map(|(owner, entries)| Holding::of(*owner, *entries)).collect();
-        take_away(cut.split(live)?.entries, &holdings, false)
+        take_away(format.split(live)?.entries, &holdings, false)
     };
     // A fragment that is not in the value may simply be new.
     recovered.ours_are_damaged = false;

@@ -1,7 +1,7 @@
 //! The ledger: for each key of a target, how it was cut and which entries are whose.
 //!
 //! It is one annotation, written together with the data: the format's version, a colon, and these types in postcard's
-//! encoding and base64. It has digests and lengths, never content or UIDs. Any change to these types, to [`Cut`] or
+//! encoding and base64. It has digests and lengths, never content or UIDs. Any change to these types, to [`Format`] or
 //! to how a digest is computed needs a new version.
 
 mod copies;
@@ -25,7 +25,7 @@ use crate::{
     name::ObjectRef,
     object::Object,
     problem::{Fault, Reason, shorten},
-    strategy::Cut,
+    strategy::Format,
 };
 
 const VERSION: &str = "1";
@@ -47,7 +47,7 @@ pub struct Ledger {
 /// What we wrote into one key.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
-    pub cut: Cut,
+    pub format: Format,
     /// Under `Keep` the live value is the record of the base. Only its vacancies are listed, which can yield, and
     /// its entries that follow ours.
     pub keeps_foreign: bool,
@@ -104,7 +104,7 @@ impl Owner {
 impl Record {
     /// At most how much longer the annotation is for this record of `key`.
     pub fn cost(&self, key: &str) -> usize {
-        let head = key.len() + postcard::to_stdvec(&self.cut).map_or(0, |cut| cut.len()) + 10;
+        let head = key.len() + postcard::to_stdvec(&self.format).map_or(0, |format| format.len()) + 10;
         let heads = head + if self.shadowed.is_empty() { 0 } else { key.len() + SHADOWED.len() + 10 };
         let holdings = self.holdings.iter().chain(&self.shadowed);
         (heads * 4).div_ceil(3) + holdings.map(|holding| cost(holding.marks.iter().copied())).sum::<usize>()
@@ -153,13 +153,13 @@ struct Wire {
     created: bool,
     labels: Vec<String>,
     annotations: Vec<String>,
-    cuts: Vec<Cut>,
+    formats: Vec<Format>,
     keys: Vec<(String, Option<WireRecord>)>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct WireRecord {
-    cut: usize,
+    format: usize,
     keeps_foreign: bool,
     created: bool,
     holdings: Vec<Holding>,
@@ -172,14 +172,14 @@ impl Ledger {
     }
 
     pub fn encode(&self) -> String {
-        let mut cuts = Vec::new();
+        let mut formats = Vec::new();
         let mut wire = |record: &Record, holdings: &[Holding]| {
-            let cut = cuts.iter().position(|cut| *cut == record.cut).unwrap_or_else(|| {
-                cuts.push(record.cut.clone());
-                cuts.len() - 1
+            let format = formats.iter().position(|format| *format == record.format).unwrap_or_else(|| {
+                formats.push(record.format.clone());
+                formats.len() - 1
             });
             WireRecord {
-                cut,
+                format,
                 keeps_foreign: record.keeps_foreign,
                 created: record.created,
                 holdings: holdings.to_vec(),
@@ -195,7 +195,7 @@ impl Ledger {
             created: self.created,
             labels: self.labels.clone(),
             annotations: self.annotations.clone(),
-            cuts,
+            formats,
             keys,
         };
         let bytes = postcard::to_stdvec(&wire).expect("every sequence has a known length");
@@ -220,9 +220,9 @@ impl Ledger {
         }
         let mut keys = BTreeMap::<_, Option<Record>>::new();
         for (key, stored) in wire.keys {
-            let record = |WireRecord { cut, keeps_foreign, created, holdings }| {
-                let cut = wire.cuts.get(cut).ok_or_else(damaged)?.clone();
-                Ok(Record { cut, keeps_foreign, created, holdings, shadowed: Vec::new() })
+            let record = |WireRecord { format, keeps_foreign, created, holdings }| {
+                let format = wire.formats.get(format).ok_or_else(damaged)?.clone();
+                Ok(Record { format, keeps_foreign, created, holdings, shadowed: Vec::new() })
             };
             let record = stored.map(record).transpose()?;
             match key.strip_suffix(SHADOWED).map(|key| keys.get_mut(key).and_then(Option::as_mut)) {
@@ -239,14 +239,15 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
+    use crate::api::{KeySettings, Strategy};
 
     #[test]
     fn keys_that_share_a_cut_take_its_memory_once() {
-        let cut = Cut::Tree { json: false, paths: [].into() };
-        let record = Record { cut, keeps_foreign: true, created: true, holdings: Vec::new(), shadowed: Vec::new() };
+        let format = Format::of(&KeySettings { strategy: Strategy::Yaml, ..KeySettings::default() });
+        let record = Record { format, keeps_foreign: true, created: true, holdings: Vec::new(), shadowed: Vec::new() };
         let keys = ["a", "b"].map(|key| (key.to_owned(), Some(record.clone()))).into();
         let read = Ledger::decode(&Ledger { keys, ..Ledger::default() }.encode()).unwrap();
-        let cuts: Vec<_> = read.keys.values().flatten().map(|record| &record.cut).collect();
-        assert!(matches!(cuts[..], [Cut::Tree { paths: a, .. }, Cut::Tree { paths: b, .. }] if Arc::ptr_eq(a, b)));
+        let formats: Vec<_> = read.keys.values().flatten().map(|record| &record.format).collect();
+        assert!(matches!(formats[..], [Format::Yaml(a), Format::Yaml(b)] if Arc::ptr_eq(&a.paths, &b.paths)));
     }
 }

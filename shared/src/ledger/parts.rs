@@ -26,7 +26,7 @@ pub fn recover(text: &str, holdings: &[Holding], separator: Option<&str>, given:
         let find_at = |start: usize| {
             let found = text.get(start..start.checked_add(mark.length)?)?;
             let part = match known {
-                Some(part) => (concat::text(part) == found).then(|| part.clone()),
+                Some(part) => (part.text() == found).then(|| part.clone()),
                 None => (concat::digest(found.as_bytes()) == mark.digest).then(|| concat::part(found.into(), 1)),
             };
             Some((start, part?))

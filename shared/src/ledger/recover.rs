@@ -8,15 +8,14 @@ use crate::{
     entry::{Body, Entry, Tally},
     object::Value,
     problem::Fault,
-    strategy::Cut,
 };
 
 /// Cuts `live` as the record says, and takes away one copy of each recorded entry. `given` only saves work.
 pub fn recover(record: &Record, live: &Value, given: &[(Owner, &[Entry])]) -> Result<Recovered, Fault> {
-    if let (Cut::Concat { separator }, Some(text)) = (&record.cut, live.text()) {
-        return Ok(parts::recover(text, &record.holdings, separator.as_deref(), given));
+    if let Some(text) = live.text().filter(|_| !record.format.splits_back()) {
+        return Ok(parts::recover(text, &record.holdings, record.format.separator(), given));
     }
-    let split = record.cut.split(live)?;
+    let split = record.format.split(live)?;
     let recovered = take_away(split.entries.clone(), &record.holdings, true);
     Ok(Recovered { live: Some(split), ..recovered })
 }

@@ -2,7 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{origin::Past, route::Routes, stored::Stored};
+use super::{
+    route::Routes,
+    stored::{StoredKey, StoredTarget},
+};
 use crate::{
     api::{KeySettings, KeyStatus},
     digest::Digest,
@@ -12,7 +15,7 @@ use crate::{
     object::Value,
     problem::Fault,
     select::Snapshot,
-    strategy::Cut,
+    strategy::Format,
 };
 
 pub struct Blame {
@@ -48,16 +51,15 @@ pub fn blame(snapshot: &Snapshot, only: Option<&str>) -> Result<Vec<Blame>, Faul
     let Some(live) = snapshot.live.object() else { return Ok(Vec::new()) };
     let merge_target = &snapshot.merge_target;
     let ledger = Ledger::of(live)?;
-    let status = merge_target.status.as_ref().filter(|_| merge_target.status_target().is_none_or(|it| it == live.id()));
-    let (stored, routes) =
-        (Stored { snapshot, status, ledger: ledger.as_ref() }, Routes::of(snapshot, ledger.as_ref()));
+    let (target, routes) =
+        (StoredTarget::new(snapshot, &live.id(), ledger.as_ref()), Routes::of(snapshot, ledger.as_ref()));
     let blame = |(key, value): (&String, &Value)| {
-        let (past, settings) = (stored.past(key), merge_target.settings(key).map(|(_, settings)| settings));
-        let is_managed = settings.is_some() || past.record().is_some();
+        let (stored, settings) = (target.key(key), merge_target.settings(key).map(|(_, settings)| settings));
+        let is_managed = settings.is_some() || stored.record().is_some();
         only.map_or(is_managed, |only| only == key).then(|| Blame {
             key: key.clone(),
-            is_recorded: !past.may_be_ours() || (past.record().is_some() && !past.is_from_go()),
-            lines: lines(key, value, &past, settings, &routes).map_err(|fault| past.told(fault)),
+            is_recorded: !stored.may_be_ours() || stored.current_record().is_some(),
+            lines: lines(key, value, &stored, settings, &routes).map_err(|fault| stored.told(fault)),
         })
     };
     Ok(live.data.iter().filter_map(blame).collect())
@@ -66,27 +68,27 @@ pub fn blame(snapshot: &Snapshot, only: Option<&str>) -> Result<Vec<Blame>, Faul
 fn lines(
     key: &str,
     value: &Value,
-    past: &Past<'_>,
+    stored: &StoredKey<'_>,
     settings: Option<&KeySettings>,
     routes: &Routes<'_>,
 ) -> Result<Vec<Vec<Author>>, Fault> {
     let text: Vec<_> = value.text().map_or_else(|| vec![""], |text| text.lines().collect());
-    let record = past.record().filter(|_| !past.is_from_go());
-    let cut = record.map(|record| record.cut.clone()).or(settings.map(Cut::of));
-    let Some(cut) = cut.filter(|_| past.may_be_ours()) else { return Ok(vec![vec![Author::Base]; text.len()]) };
+    let record = stored.current_record();
+    let format = record.map(|record| record.format.clone()).or(settings.map(Format::of));
+    let Some(format) = format.filter(|_| stored.may_be_ours()) else { return Ok(vec![vec![Author::Base]; text.len()]) };
 
-    let read = |value: &Value| cut.read_fragment(value).map(|split| split.entries).unwrap_or_default();
+    let read = |value: &Value| format.read_fragment(value).map(|split| split.entries).unwrap_or_default();
     let fragments = routes.keys.get(key).into_iter().flatten();
-    let given: Vec<_> = fragments.map(|each| (each, each.value.as_ref().map(read).unwrap_or_default())).collect();
+    let given: Vec<_> = fragments.map(|each| (each, each.content.clear().map(read).unwrap_or_default())).collect();
     let recovered = if let Some(record) = record {
         ledger::recover(record, value, &[])?
     } else {
-        let own = |text: Option<&str>| cut.read(&text.unwrap_or_default().into()).unwrap_or_default().entries;
-        let base = own(past.status.and_then(KeyStatus::base));
+        let own = |text: Option<&str>| format.read(&text.unwrap_or_default().into()).unwrap_or_default().entries;
+        let base = own(stored.status.and_then(KeyStatus::base));
         let (init, footer) = (own(settings.map(|it| &*it.init)), own(settings.map(|it| &*it.footer)));
         let own = [(Owner::Base, &*base), (Owner::Init, &*init), (Owner::Footer, &*footer)];
         let parts = own.into_iter().chain(given.iter().map(|(fragment, entries)| (fragment.owner, &**entries)));
-        ledger::guess(&cut, value, &parts.collect::<Vec<_>>())?
+        ledger::guess(&format, value, &parts.collect::<Vec<_>>())?
     };
     let Recovered { foreign, base, ours, altered, .. } = recovered;
 

@@ -2,15 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{
-    Verdict, compiled::Compiled, key::Key, metadata, outcome::Outcome, release::release, route::Routes, stored::Stored,
-};
+use super::{Verdict, key::Key, metadata, outcome::Outcome, release::release, route::Routes, stored::StoredTarget};
 use crate::{
     admit::Room,
     api::DeletionPolicy,
     name,
     object::{MAX_ANNOTATION_BYTES, MAX_DATA_BYTES, MAX_KEYS},
     problem::{Fault, Reason, State, shorten},
+    read::Reader,
 };
 
 #[derive(Default)]
@@ -22,49 +21,48 @@ pub struct Outcomes {
     pub verdicts: Vec<Verdict>,
 }
 
-pub fn plan_all(stored: Stored<'_>, routes: &Routes<'_>) -> Outcomes {
-    let snapshot = stored.snapshot;
+pub fn plan_all(target: StoredTarget<'_>, routes: &Routes<'_>) -> Outcomes {
+    let snapshot = target.snapshot;
     let merge_target = &snapshot.merge_target;
     let spec = &merge_target.spec;
-    let compiled: BTreeMap<_, _> = spec
+    let readers: BTreeMap<_, _> = spec
         .data
         .iter()
         .filter(|_| !snapshot.releasing)
-        .map(|(item, settings)| (item.as_str(), Compiled::new(settings)))
+        .map(|(item, settings)| (item.as_str(), Reader::new(settings)))
         .collect();
 
     let mut outcomes = Outcomes::default();
     let (mut keys, mut retained) = (Vec::new(), 0);
-    for name in stored.keys(routes, &mut outcomes) {
-        let past = stored.past(name);
+    for name in target.keys(routes, &mut outcomes) {
+        let stored = target.key(name);
         let settings = merge_target.settings(name);
-        let fragments = stored.fragments(name, routes);
-        match settings.and_then(|(item, settings)| Some((item, settings, compiled.get(item)?))) {
-            Some((item, settings, compiled)) => {
-                keys.push(Key { name, settings, compiled, pattern: (item != name).then_some(item), fragments, past });
+        let fragments = routes.fragments(name, stored.record());
+        match settings.and_then(|(item, settings)| Some((item, settings, readers.get(item)?))) {
+            Some((item, settings, reader)) => {
+                keys.push(Key { name, settings, reader, pattern: (item != name).then_some(item), fragments, stored });
             }
             // A key that only the ledger knows was retained, by this MergeTarget or an earlier one.
-            None if settings.is_none() && past.status.is_none() => {
+            None if settings.is_none() && stored.status.is_none() => {
                 retained += 1;
                 let detail = "spec.data lacks this key, and no status says that this MergeTarget wrote it, so its \
                               merged entries stay; to remove them, list the key and drop it again";
                 let warning = (name.to_owned(), Fault::new(Reason::NoEffect, detail));
                 outcomes.warnings.extend((spec.deletion_policy == DeletionPolicy::Revert).then_some(warning));
             }
-            None => drop(
-                outcomes
-                    .keys
-                    .insert(name.into(), release(&past, spec.deletion_policy, settings.map(|(_, it)| it), &fragments)),
-            ),
+            None => {
+                let released = release(&stored, spec.deletion_policy, settings.map(|(_, it)| it), &fragments);
+                outcomes.keys.insert(name.into(), released);
+            }
         }
     }
 
     let limit = Room { value: MAX_DATA_BYTES, ledger: MAX_ANNOTATION_BYTES };
-    let plan = |key: &Key<'_>, room| stored.plan(key, room);
+    let plan = |key: &Key<'_>, room| target.plan(key, room);
     let planned = keys.iter().map(|key| plan(key, limit)).collect();
     let (keys, mut planned) = limit_keys(keys, planned, retained, &mut outcomes);
-    let room = limit.minus(stored.taken_by_others(&keys, &outcomes));
-    let items = || spec.data.iter().filter(|(item, _)| compiled.contains_key(item.as_str()));
+    let room = limit.minus(target.taken_by_others(&keys, &outcomes));
+    let items = || spec.data.iter().filter(|(item, _)| readers.contains_key(item.as_str()));
     // A key that is held keeps its room, and a fragment that finds no room can leave its key short of sources.
     let hold_short = |planned: &mut [Outcome]| {
         let wanted = items().map(|(item, settings)| hold_if_short(&keys, planned, item, settings.min_sources, limit));
@@ -74,11 +72,11 @@ pub fn plan_all(stored: Stored<'_>, routes: &Routes<'_>) -> Outcomes {
     while share_room(&keys, &mut planned, room, plan) && hold_short(&mut planned) {}
 
     for (item, settings) in items().filter(|(item, _)| keys.iter().all(|key| key.item() != *item)) {
-        let broken = compiled[item.as_str()].as_ref().err().cloned();
+        let broken = readers[item.as_str()].as_ref().err().cloned();
         let faults = broken.into_iter().chain(shortage(settings.min_sources, std::iter::empty()));
         outcomes.faults.extend(faults.map(|fault| (item.clone(), fault)));
     }
-    outcomes.warnings.extend(keys.iter().zip(&planned).filter_map(|(key, outcome)| stored.twin(key, outcome)));
+    outcomes.warnings.extend(keys.iter().zip(&planned).filter_map(|(key, outcome)| target.twin(key, outcome)));
     outcomes.keys.extend(keys.iter().map(|key| key.name.to_owned()).zip(planned));
 
     // An unreadable object that has nothing in any key is still reported.
@@ -86,7 +84,7 @@ pub fn plan_all(stored: Stored<'_>, routes: &Routes<'_>) -> Outcomes {
         outcomes.keys.values().flat_map(|outcome| &outcome.verdicts).map(|verdict| &verdict.object).collect();
     let unreported = routes.unreadable.iter().filter(|fragment| !reported.contains(&fragment.member.id));
     let verdicts: Vec<_> = unreported
-        .map(|fragment| fragment.verdict(&fragment.key(), State::Rejected, fragment.value.clone().err()))
+        .map(|fragment| fragment.verdict(&fragment.key(), State::Rejected, fragment.content.clear().err().cloned()))
         .collect();
     outcomes.verdicts.extend(verdicts);
     outcomes
@@ -100,7 +98,7 @@ fn limit_keys<'a>(
     outcomes: &mut Outcomes,
 ) -> (Vec<Key<'a>>, Vec<Outcome>) {
     let managed = keys.iter().zip(&planned).filter(|(_, outcome)| outcome.is_managed()).map(|(key, _)| key);
-    let (old, mut new): (Vec<_>, Vec<_>) = managed.partition(|key| key.past.may_be_ours());
+    let (old, mut new): (Vec<_>, Vec<_>) = managed.partition(|key| key.stored.may_be_ours());
     new.sort_by_key(|key| key.pattern.is_some());
     let taken = old.len() + retained + outcomes.keys.values().filter(|outcome| outcome.is_managed()).count();
 
@@ -147,7 +145,7 @@ fn share_room(keys: &[Key<'_>], planned: &mut [Outcome], room: Room, plan: impl 
         return false;
     }
     let size_now = |(key, wanted): (&Key<'_>, &Room)| {
-        Some(Outcome::untouched(&key.past).size(key.name)).filter(|now| !wanted.fits(*now))
+        Some(Outcome::untouched(&key.stored).size(key.name)).filter(|now| !wanted.fits(*now))
     };
     let before_growth: Vec<_> = keys.iter().zip(&sizes).map(size_now).collect();
     let mut used =
@@ -163,7 +161,7 @@ fn share_room(keys: &[Key<'_>], planned: &mut [Outcome], room: Room, plan: impl 
     true
 }
 
-impl<'a> Stored<'a> {
+impl<'a> StoredTarget<'a> {
     /// Every key that is managed, or was. An item of `spec.data` that cannot be a key is reported.
     fn keys(&self, routes: &'a Routes<'_>, outcomes: &mut Outcomes) -> BTreeSet<&'a str> {
         let mut keys: BTreeSet<&str> =
@@ -184,8 +182,8 @@ impl<'a> Stored<'a> {
     fn plan(&self, key: &Key<'_>, room: Room) -> Outcome {
         let feeds = || self.snapshot.feeds.iter().filter(|feed| feed.names(key.name));
         let has_sources =
-            key.past.record().is_some_and(|record| record.holdings.iter().any(|holding| holding.owner.is_source()));
-        let is_found = key.past.status.is_none_or(|status| status.awaiting_merge_source);
+            key.stored.record().is_some_and(|record| record.holdings.iter().any(|holding| holding.owner.is_source()));
+        let is_found = key.stored.status.is_none_or(|status| status.awaiting_merge_source);
         let awaits = has_sources && is_found && feeds().next().is_none();
         let waiting = awaits.then(|| {
             Fault::new(Reason::NoMergeSource, "the target has entries from before, and no MergeSource names this key")
@@ -214,7 +212,7 @@ impl<'a> Stored<'a> {
         let data = self.snapshot.live.object().into_iter().flat_map(|live| live.data.keys());
         let listed = self.ledger.into_iter().flat_map(|ledger| ledger.keys.keys());
         let others: BTreeSet<_> = data.chain(listed).filter(|key| !planned.contains(key.as_str())).collect();
-        let sizes = others.into_iter().map(|key| Outcome::untouched(&self.past(key)).size(key));
+        let sizes = others.into_iter().map(|key| Outcome::untouched(&self.key(key)).size(key));
         let annotations = Room { value: 0, ledger: metadata::annotation_bytes(self.snapshot) };
         sizes.chain(released.keys.iter().map(|(key, outcome)| outcome.size(key))).fold(annotations, Room::plus)
     }

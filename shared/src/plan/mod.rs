@@ -1,22 +1,38 @@
 //! `plan`: from a snapshot to the next target and a verdict for every fragment. It is pure, and never fails.
+//!
+//! Each module below uses only those above it, and the types of this file.
+
+// What was ours.
+mod stored;
+
+mod ownership;
+
+// What is given.
+mod route;
+
+mod key;
+
+// What is said of a key.
+mod account;
+mod outcome;
+mod warn;
+
+// Who is admitted, and the next value: of one key, of all, and of the object.
+mod release;
+
+mod merge;
+
+mod metadata;
 
 mod backup;
-pub mod blame;
-mod compiled;
-mod departure;
-mod key;
 mod keys;
-mod metadata;
-mod origin;
-mod outcome;
-mod release;
-mod route;
-mod stored;
-mod warn;
+mod leaving;
+
+pub mod blame;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use departure::Departure;
+pub use leaving::{LeavingSource, LeavingSource as Departure};
 
 use crate::{
     api::{KeyStatus, MergeTarget, MergeTargetStatus, NO, Problem, YES},
@@ -24,6 +40,7 @@ use crate::{
     name::{Name, ObjectRef},
     object::Object,
     problem::{Fault, Reason, State},
+    read::Reader,
     select::{Body, Snapshot},
 };
 
@@ -52,9 +69,9 @@ pub struct Plan {
     pub warnings: Vec<(String, Fault)>,
     /// How many MergeSources name the MergeTarget.
     pub merge_sources: usize,
-    pub departures: BTreeSet<Departure>,
+    pub departures: BTreeSet<LeavingSource>,
     /// The single entries that go, where they may only have moved.
-    pub removals: BTreeSet<Departure>,
+    pub removals: BTreeSet<LeavingSource>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -135,14 +152,11 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
     };
     let routes = route::Routes::of(snapshot, ledger.as_ref());
 
-    let merge_target = &snapshot.merge_target;
-    let status =
-        merge_target.status.as_ref().filter(|_| merge_target.status_target().is_none_or(|about| about == *target));
-    plan.created = was_created(status, ledger.as_ref()).unwrap_or(live.is_none());
-    let stored = stored::Stored { snapshot, status, ledger: ledger.as_ref() };
+    let stored = stored::StoredTarget::new(snapshot, target, ledger.as_ref());
+    plan.created = was_created(stored.status, ledger.as_ref()).unwrap_or(live.is_none());
     let outcomes = keys::plan_all(stored, &routes);
-    plan.departures = departure::departures(&stored, &outcomes.keys);
-    plan.removals = departure::removals(&stored, &outcomes.keys);
+    plan.departures = leaving::find(&stored, &outcomes.keys);
+    plan.removals = leaving::removals(&stored, &outcomes.keys);
     plan.next = metadata::next_object(snapshot, target, ledger, plan.created, &outcomes.keys);
     plan.write = match (live, &plan.next) {
         (None, Some(_)) => Write::Create,
@@ -163,7 +177,7 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
     let doubt =
         snapshot.feeds.iter().filter(|it| it.refusal.is_none() && !plan.releasing).find_map(|it| it.doubt.clone());
     plan.faults.extend(doubt.map(|fault| (String::new(), fault)));
-    plan.fit_bases(&merge_target.spec);
+    plan.fit_bases(&snapshot.merge_target.spec);
     if plan.write == Write::Nothing {
         plan.mark_written();
     }
@@ -174,7 +188,7 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
 pub fn broken_settings(merge_target: &MergeTarget) -> Vec<(&str, Fault)> {
     let data = merge_target.spec.data.iter();
     data.filter_map(|(item, settings)| {
-        Some((item.as_str(), keys::invalid_key(item).or_else(|| compiled::Compiled::new(settings).err())?))
+        Some((item.as_str(), keys::invalid_key(item).or_else(|| Reader::new(settings).err())?))
     })
     .collect()
 }

@@ -1,10 +1,11 @@
 //! What planning one key gives.
 
-use super::{KeyReport, OnWrite, Verdict, origin::Past};
+use super::{KeyReport, OnWrite, Verdict, stored::StoredKey};
 use crate::{
     admit::Room,
     api::{KeyState, KeyStatus},
     count::count,
+    go,
     ledger::Record,
     name::ObjectRef,
     object::Value,
@@ -38,33 +39,42 @@ pub enum NextListing {
 
 impl Outcome {
     /// Leaves the key and its record as they are, and says nothing.
-    pub fn untouched(past: &Past<'_>) -> Self {
-        let listing = match past.record() {
-            Some(record) if !past.is_from_go() => NextListing::Recorded(record.clone()),
-            _ if past.may_be_ours() => NextListing::Uncut,
-            _ => NextListing::Unlisted,
+    pub fn untouched(stored: &StoredKey<'_>) -> Self {
+        let listing = match stored.current_record() {
+            Some(record) => NextListing::Recorded(record.clone()),
+            None if stored.may_be_ours() => NextListing::Uncut,
+            None => NextListing::Unlisted,
         };
-        Self { value: past.live.cloned(), listing, ..Self::default() }
+        Self { value: stored.live.cloned(), listing, ..Self::default() }
     }
 
     /// Leaves the key as it is, and reports that it is held. `status` is what planning found out, if it got so far.
-    pub fn held(past: &Past<'_>, status: Option<KeyStatus>, mut verdicts: Vec<Verdict>, faults: Vec<Fault>) -> Self {
-        let status = status.or_else(|| stored_status(past)).unwrap_or_else(|| KeyStatus {
-            // The Go controller would take a missing `init` for an empty base.
-            init: past.live.filter(|_| !past.may_be_ours() && !past.is_secret).and_then(Value::text).map(str::to_owned),
-            adopted: (!past.may_be_ours()).then_some(false),
+    pub fn held(
+        stored: &StoredKey<'_>,
+        status: Option<KeyStatus>,
+        mut verdicts: Vec<Verdict>,
+        faults: Vec<Fault>,
+    ) -> Self {
+        let status = status.or_else(|| stored.written_status().map(go::own_form)).unwrap_or_else(|| KeyStatus {
+            // Where `state` is pruned, a missing `init` stands for an empty base.
+            init: stored
+                .live
+                .filter(|_| !stored.may_be_ours() && !stored.is_secret)
+                .and_then(Value::text)
+                .map(str::to_owned),
+            adopted: (!stored.may_be_ours()).then_some(false),
             ..KeyStatus::default()
         });
-        let listing = if status.is_adopted() { Self::untouched(past).listing } else { NextListing::Unlisted };
+        let listing = if status.is_adopted() { Self::untouched(stored).listing } else { NextListing::Unlisted };
         let status = KeyStatus {
             state: Some(KeyState::Held),
-            bytes: Some(count(past.live.map_or(0, Value::len))),
-            sources: past.record().map(holders),
+            bytes: Some(count(stored.live.map_or(0, Value::len))),
+            sources: stored.record().map(holders),
             ..status
         };
         verdicts.iter_mut().for_each(Verdict::hold);
         Self {
-            value: past.live.cloned(),
+            value: stored.live.cloned(),
             listing,
             report: Some(KeyReport::new(status, OnWrite::Stays)),
             verdicts,
@@ -91,13 +101,6 @@ impl Outcome {
         };
         Room { value: self.value.as_ref().map_or(0, Value::len), ledger }
     }
-}
-
-/// The stored status of a key that we have written, in our own form.
-pub fn stored_status(past: &Past<'_>) -> Option<KeyStatus> {
-    let status = past.written_status()?;
-    let init = status.init.clone().or_else(|| status.is_from_go().then(String::new));
-    Some(KeyStatus { init, state: status.state.or(Some(KeyState::Merged)), ..status.clone() })
 }
 
 impl KeyReport {

@@ -2,73 +2,71 @@
 
 use super::{
     KeyReport, OnWrite,
-    origin::{Listing, Origin, Past},
-    outcome::{NextListing, Outcome, stored_status},
+    outcome::{NextListing, Outcome},
+    ownership::Ownership,
     route::Fragment,
+    stored::{Listing, StoredKey},
 };
 use crate::{
     api::{DeletionPolicy, ForeignEntries, KeySettings, KeyState, KeyStatus},
+    go,
     ledger::Owner,
-    strategy::{Cut, Position, says},
+    object::Value,
+    strategy::Format,
 };
 
 /// `settings` and `fragments`, if the key still has any, only serve to tell our entries when there is no record.
 pub fn release(
-    past: &Past<'_>,
+    stored: &StoredKey<'_>,
     policy: DeletionPolicy,
     settings: Option<&KeySettings>,
     fragments: &[Fragment<'_>],
 ) -> Outcome {
-    let left = |outcome| Outcome { report: released(past), ..outcome };
-    if policy == DeletionPolicy::Retain || !past.may_be_ours() {
-        return left(Outcome::untouched(past));
+    let left = |outcome| Outcome { report: released(stored), ..outcome };
+    if policy == DeletionPolicy::Retain || !stored.may_be_ours() {
+        return left(Outcome::untouched(stored));
     }
-    let stored = KeySettings {
-        strategy: past.status.map(|status| status.strategy).unwrap_or_default(),
+    let fallback = KeySettings {
+        strategy: stored.status.map(|status| status.strategy).unwrap_or_default(),
         ..KeySettings::default()
     };
-    let settings = settings.unwrap_or(&stored);
-    let (cut, keeps_foreign) = match past.record() {
-        Some(record) => (record.cut.clone(), record.keeps_foreign),
-        None => (Cut::of(settings), settings.foreign_entries() == ForeignEntries::Keep),
+    let settings = settings.unwrap_or(&fallback);
+    let (format, keeps_foreign) = match stored.record() {
+        Some(record) => (record.format.clone(), record.keeps_foreign),
+        None => (Format::of(settings), settings.foreign_entries() == ForeignEntries::Keep),
     };
     let own = [(Owner::Init, &settings.init), (Owner::Footer, &settings.footer)];
-    let own = own.map(|(owner, text)| (owner, cut.read(&text.as_str().into())));
-    let given = fragments.iter().filter_map(|each| Some((each.owner, cut.read_fragment(each.value.as_ref().ok()?))));
+    let own = own.map(|(owner, text)| (owner, format.read(&text.as_str().into())));
+    let given =
+        fragments.iter().filter_map(|each| Some((each.owner, format.read_fragment(each.content.clear().ok()?))));
     let read: Vec<_> = own.into_iter().chain(given).filter_map(|(owner, it)| Some((owner, it.ok()?.entries))).collect();
-    match past.origin(
-        &cut,
-        keeps_foreign,
-        &read.iter().map(|(owner, entries)| (*owner, entries.as_slice())).collect::<Vec<_>>(),
-    ) {
+    let parts: Vec<_> = read.iter().map(|(owner, entries)| (*owner, entries.as_slice())).collect();
+    match stored.ownership(&format, keeps_foreign, &parts) {
         // The release was written, and only the status has not heard of it. What is there now is not ours to undo.
-        Ok(origin) if matches!(past.listing, Listing::Unlisted) && origin.ours.is_empty() => {
-            left(Outcome { listing: NextListing::Unlisted, ..Outcome::untouched(past) })
+        Ok(ownership) if matches!(stored.listing, Listing::Unlisted) && ownership.ours.is_empty() => {
+            left(Outcome { listing: NextListing::Unlisted, ..Outcome::untouched(stored) })
         }
-        Ok(origin) => to_base(past, &cut, &origin),
-        Err(fault) => Outcome::held(past, None, Vec::new(), vec![past.told(fault)]),
+        Ok(ownership) => to_base(stored, &format, &ownership),
+        Err(fault) => Outcome::held(stored, None, Vec::new(), vec![stored.told(fault)]),
     }
 }
 
 /// The key with only its base, or no key if we created it and nothing foreign is in it.
-pub fn to_base(past: &Past<'_>, cut: &Cut, origin: &Origin<'_>) -> Outcome {
-    let is_base = |live: &&crate::object::Value| {
-        let wanted = origin.base.iter().map(|entry| (entry, Position::AmongBase));
-        cut.split(live).is_ok_and(|split| says(&split.entries, wanted))
+pub fn to_base(stored: &StoredKey<'_>, format: &Format, ownership: &Ownership<'_>) -> Outcome {
+    let is_base = |live: &&Value| format.is_text_of(live, &ownership.base);
+    let value = match stored.live {
+        _ if !ownership.adopted => stored.live.cloned(),
+        _ if ownership.created && !ownership.has_foreign_content() => None,
+        None if ownership.base.is_empty() => None,
+        live => Some(live.filter(is_base).cloned().unwrap_or_else(|| stored.base_text(format, ownership))),
     };
-    let value = match past.live {
-        _ if !origin.adopted => past.live.cloned(),
-        _ if origin.created && !origin.has_foreign_content() => None,
-        None if origin.base.is_empty() => None,
-        live => Some(live.filter(is_base).cloned().unwrap_or_else(|| past.base_text(cut, origin))),
-    };
-    let report = released(past).map(|report| KeyReport { changes: value.as_ref() != past.live, ..report });
+    let report = released(stored).map(|report| KeyReport { changes: value.as_ref() != stored.live, ..report });
     Outcome { value, report, ..Outcome::default() }
 }
 
 /// The status keeps the key, and so its base, until the release is written.
-fn released(past: &Past<'_>) -> Option<KeyReport> {
+fn released(stored: &StoredKey<'_>) -> Option<KeyReport> {
     // Whatever held the key before, nothing holds it now.
-    let status = KeyStatus { state: Some(KeyState::Merged), ..stored_status(past)? };
+    let status = KeyStatus { state: Some(KeyState::Merged), ..go::own_form(stored.written_status()?) };
     Some(KeyReport::new(status, OnWrite::IsReleased))
 }

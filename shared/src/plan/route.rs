@@ -3,14 +3,17 @@
 use std::{
     borrow::Cow,
     collections::{BTreeMap, HashMap, hash_map::Entry},
+    rc::Rc,
 };
 
 use super::Verdict;
 use crate::{
-    ledger::{Ledger, Owner},
+    check::{self, SourceFacts},
+    ledger::{Ledger, Owner, Record},
     name::{self, Name},
     object::Value,
     problem::{Fault, Reason, State, shorten},
+    read::{Content, Encryption},
     select::{Body, Feed, Member, Snapshot},
     sops::Keys,
 };
@@ -26,8 +29,7 @@ pub struct Fragment<'a> {
     pub member: &'a Member,
     pub source_key: Cow<'a, str>,
     pub owner: Owner,
-    /// Decrypted, if its MergeSource decrypts.
-    pub value: Result<Value, Fault>,
+    pub content: Content,
     /// Whether what is wrong with it must be told without details.
     pub is_withheld: bool,
 }
@@ -53,8 +55,18 @@ impl Fragment<'_> {
             fault,
             remark: None,
             warnings: Vec::new(),
-            bytes: self.value.as_ref().map_or(0, Value::len),
+            bytes: self.content.bytes(),
         }
+    }
+
+    pub fn source(&self) -> SourceFacts<'_> {
+        let Member { id, namespace_labels, .. } = self.member;
+        SourceFacts { object: &id.name, key: &self.source_key, namespace_labels: namespace_labels.as_ref() }
+    }
+
+    /// A fault that came from looking at it, as it may be told.
+    pub fn told(&self, fault: Fault) -> Fault {
+        if self.is_withheld { fault.withheld() } else { fault }
     }
 
     /// The key that it asks for.
@@ -64,13 +76,13 @@ impl Fragment<'_> {
 
     /// Whether it is rejected although nothing is known to be wrong with its text, so that it keeps its entries.
     pub fn keeps_regardless(&self) -> bool {
-        self.lets_others_flow() || self.value.as_ref().is_err_and(|fault| fault.reason == Reason::Forbidden)
+        self.lets_others_flow() || self.content.clear().is_err_and(|fault| fault.reason == Reason::Forbidden)
     }
 
     /// Whether it holds no key, whatever `onInvalid` says: it is retyped, refused by a policy, or out of sight.
     pub fn lets_others_flow(&self) -> bool {
         let is_such = |fault: &Fault| matches!(fault.reason, Reason::UnknownKey | Reason::Refused | Reason::Incomplete);
-        self.value.as_ref().is_err_and(is_such)
+        self.content.clear().is_err_and(is_such)
     }
 }
 
@@ -82,17 +94,32 @@ impl<'a> Routes<'a> {
         let refusals: HashMap<_, _> = snapshot.refusals.iter().map(|it| ((&it.object, it.key.as_str()), it)).collect();
         for feed in &snapshot.feeds {
             let merge_source = feed.merge_source.name();
-            let keys = age_keys(feed);
+            let keys = age_keys(feed).map(Rc::new);
             let is_withheld = feed.merge_source.is_secret() && !snapshot.policy.shows_secrets;
             for member in feed.members.iter().filter(|member| !matches!(member.body, Body::Missing)) {
                 let fragment = |source_key: Cow<'a, str>, value| {
+                    let encryption = keys.clone().map(|keys| {
+                        let name = &member.id.name;
+                        let settings = snapshot.merge_target.settings(&feed.merge_source.target_key(name, &source_key));
+                        let max_bytes = settings.and_then(|(_, it)| check::max_bytes(&it.fragment, &name.namespace));
+                        Encryption { keys, max_bytes }
+                    });
+                    let content = Content::new(value, encryption);
                     let owner = Owner::source(&member.id, &source_key);
-                    Fragment { feed, merge_source: merge_source.clone(), member, source_key, owner, value, is_withheld }
+                    Fragment {
+                        feed,
+                        merge_source: merge_source.clone(),
+                        member,
+                        source_key,
+                        owner,
+                        content,
+                        is_withheld,
+                    }
                 };
                 let wanted = feed.merge_source.spec.source.data.as_str();
                 let given = |(key, value): (&'a str, &Value)| match refusals.get(&(&member.id, key)) {
                     Some(refusal) if refusal.value == *value => fragment(key.into(), Err(refusal.fault.clone())),
-                    _ => fragment(key.into(), open(keys.as_ref(), value)),
+                    _ => fragment(key.into(), Ok(value.clone())),
                 };
                 let mut fragments: Vec<_> = feed.fragments(member).map(given).collect();
                 let mut warnings = Vec::new();
@@ -142,11 +169,35 @@ impl<'a> Routes<'a> {
                 place.insert(fragments.len());
                 fragments.push(fragment);
             }
-            Entry::Occupied(place) if fragments[*place.get()].value.is_err() && fragment.value.is_ok() => {
+            Entry::Occupied(place)
+                if fragments[*place.get()].content.clear().is_err() && fragment.content.clear().is_ok() =>
+            {
                 fragments[*place.get()] = fragment;
             }
             Entry::Occupied(_) => {}
         }
+    }
+
+    /// The fragments of a key, with a stand-in for each that the ledger has from an object that cannot be read.
+    pub fn fragments(&self, key: &str, record: Option<&Record>) -> Vec<Fragment<'a>> {
+        let mut fragments = self.keys.get(key).cloned().unwrap_or_default();
+        let holdings = record.map_or(&[][..], |record| &record.holdings);
+        for unreadable in self.unreadable.iter().filter(|fragment| name::matches(&fragment.key(), key)) {
+            let digest = Owner::object_digest(&unreadable.member.id);
+            for holding in holdings
+                .iter()
+                .filter(|holding| matches!(holding.owner, Owner::Source { object, .. } if object == digest))
+            {
+                if fragments.iter().all(|fragment| fragment.owner != holding.owner) {
+                    fragments.push(Fragment { owner: holding.owner, ..unreadable.clone() });
+                }
+            }
+        }
+        if !self.unreadable.is_empty() {
+            fragments
+                .sort_by_key(|each| (each.feed.merge_source.spec.order, each.merge_source.clone(), &each.member.id));
+        }
+        fragments
     }
 
     /// The verdicts when nothing can be planned.
@@ -187,15 +238,6 @@ fn age_keys(feed: &Feed) -> Option<Result<Keys, Fault>> {
         }
         Body::Unread => Err(Fault::new(Reason::Incomplete, format_args!("{id} could not be read"))),
     })
-}
-
-/// A blank fragment needs no encryption, so that revoking works without a key.
-fn open(keys: Option<&Result<Keys, Fault>>, value: &Value) -> Result<Value, Fault> {
-    match keys {
-        None => Ok(value.clone()),
-        Some(_) if value.bytes().trim_ascii().is_empty() => Ok("".into()),
-        Some(keys) => keys.as_ref().map_err(Fault::clone)?.decrypt(&String::from_utf8_lossy(value.bytes())),
-    }
 }
 
 fn unknown_key(snapshot: &Snapshot, fragment: &Fragment<'_>, key: &str) -> Option<Fault> {

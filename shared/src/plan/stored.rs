@@ -1,25 +1,30 @@
 //! What the cluster has stored about a target: its value, its ledger and its MergeTarget's status.
 
-use super::{
-    origin::{Listing, Past},
-    route::{Fragment, Routes},
-};
 use crate::{
-    api::MergeTargetStatus,
-    ledger::{Ledger, Owner},
-    name::{self, Kind},
+    api::{KeyStatus, MergeTargetStatus},
+    go,
+    ledger::{Ledger, Record},
+    name::{Kind, ObjectRef},
+    object::Value,
+    problem::Fault,
     select::Snapshot,
 };
 
 #[derive(Clone, Copy)]
-pub struct Stored<'a> {
+pub struct StoredTarget<'a> {
     pub snapshot: &'a Snapshot,
     pub status: Option<&'a MergeTargetStatus>,
     pub ledger: Option<&'a Ledger>,
 }
 
-impl<'a> Stored<'a> {
-    pub fn past(&self, key: &str) -> Past<'a> {
+impl<'a> StoredTarget<'a> {
+    pub fn new(snapshot: &'a Snapshot, target: &ObjectRef, ledger: Option<&'a Ledger>) -> Self {
+        let merge_target = &snapshot.merge_target;
+        let is_about_target = merge_target.status_target().is_none_or(|about| about == *target);
+        Self { snapshot, status: merge_target.status.as_ref().filter(|_| is_about_target), ledger }
+    }
+
+    pub fn key(&self, key: &str) -> StoredKey<'a> {
         let snapshot = self.snapshot;
         let listing = match self.ledger.map(|ledger| ledger.keys.get(key)) {
             Some(Some(Some(record))) => Listing::Recorded(record),
@@ -31,7 +36,7 @@ impl<'a> Stored<'a> {
         // A status is stored before a key is first written, so one that lacks the key has never written it.
         let is_new = status.is_none() && self.status.is_some_and(|status| !status.data.is_empty());
         let is_secret = snapshot.target.as_ref().is_ok_and(|target| target.kind == Kind::Secret);
-        Past {
+        StoredKey {
             live: snapshot.live.object().and_then(|live| live.data.get(key)),
             listing: if is_new && matches!(listing, Listing::Lost) { Listing::Unlisted } else { listing },
             status,
@@ -40,27 +45,64 @@ impl<'a> Stored<'a> {
             is_withheld: is_secret && !snapshot.policy.shows_secrets,
         }
     }
+}
 
-    /// The fragments of a key, with a stand-in for each that the ledger has from an object that cannot be read.
-    pub fn fragments<'r>(&self, key: &str, routes: &Routes<'r>) -> Vec<Fragment<'r>> {
-        let mut fragments = routes.keys.get(key).cloned().unwrap_or_default();
-        let holdings =
-            self.ledger.and_then(|ledger| ledger.keys.get(key)?.as_ref()).map_or(&[][..], |record| &record.holdings);
-        for unreadable in routes.unreadable.iter().filter(|fragment| name::matches(&fragment.key(), key)) {
-            let digest = Owner::object_digest(&unreadable.member.id);
-            for holding in holdings
-                .iter()
-                .filter(|holding| matches!(holding.owner, Owner::Source { object, .. } if object == digest))
-            {
-                if fragments.iter().all(|fragment| fragment.owner != holding.owner) {
-                    fragments.push(Fragment { owner: holding.owner, ..unreadable.clone() });
-                }
-            }
+/// What the cluster has stored about one key.
+#[derive(Clone, Copy)]
+pub struct StoredKey<'a> {
+    pub live: Option<&'a Value>,
+    pub listing: Listing<'a>,
+    pub status: Option<&'a KeyStatus>,
+    pub is_secret: bool,
+    /// Whether what is wrong with the value must be told without details.
+    pub is_withheld: bool,
+    /// Whether no annotation gives the target a MergeTarget, as after a release that left the ledger behind.
+    pub is_unmanaged: bool,
+}
+
+/// What the target's annotations say about one key.
+#[derive(Clone, Copy)]
+pub enum Listing<'a> {
+    Recorded(&'a Record),
+    /// The ledger says that it has entries of ours, and not which.
+    Uncut,
+    /// There is no ledger, but the target is annotated as ours.
+    Lost,
+    /// Nothing says that it is ours.
+    Unlisted,
+}
+
+impl<'a> StoredKey<'a> {
+    pub fn record(&self) -> Option<&'a Record> {
+        if let Listing::Recorded(record) = self.listing { Some(record) } else { None }
+    }
+
+    /// A fault that came from looking at the whole value, as it may be told.
+    pub fn told(&self, fault: Fault) -> Fault {
+        if self.is_withheld { fault.withheld() } else { fault }
+    }
+
+    /// The status, if it has seen the key written.
+    pub fn written_status(&self) -> Option<&'a KeyStatus> {
+        self.status.filter(|status| status.is_adopted())
+    }
+
+    /// Whether the status says what the base is, whatever the record says.
+    pub fn status_leads(&self) -> bool {
+        go::outranks_ledger(self.status)
+    }
+
+    /// The record, unless another controller may have written the key since.
+    pub fn current_record(&self) -> Option<&'a Record> {
+        self.record().filter(|_| !self.status_leads())
+    }
+
+    /// Whether the key may have entries of ours.
+    pub fn may_be_ours(&self) -> bool {
+        match self.listing {
+            Listing::Recorded(_) | Listing::Uncut => true,
+            Listing::Lost => self.status.is_none_or(KeyStatus::is_adopted),
+            Listing::Unlisted => self.written_status().is_some(),
         }
-        if !routes.unreadable.is_empty() {
-            fragments
-                .sort_by_key(|each| (each.feed.merge_source.spec.order, each.merge_source.clone(), &each.member.id));
-        }
-        fragments
     }
 }

@@ -2,14 +2,19 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{compiled::Reading, origin::Origin, route::Fragment};
+use super::{
+    Verdict,
+    key::{Given, Inputs},
+};
 use crate::{
-    admit::{Frame, Giver, Share},
+    admit::{FixedEntries, Giver},
+    check::idle,
     digest::Digest,
     entry::{Body, Entry, Tally},
     ledger::{Holding, Mark},
-    problem::{Fault, Reason, shorten},
-    strategy::{Cut, concat},
+    object::Value,
+    problem::{Fault, Reason, first_of_each, shorten},
+    strategy::{Format, concat},
 };
 
 /// How many entries of the base a record remembers sources to have given. It shares the ledger's room.
@@ -18,21 +23,65 @@ const MAX_SHADOWED: usize = 2000;
 /// Each warning has the giver of the text that it is about.
 pub type Warnings = Vec<(Giver, Fault)>;
 
+impl Inputs<'_> {
+    /// Gives each accepted fragment's verdict its warnings, and returns those for the MergeTarget's owner.
+    pub fn warn(
+        &self,
+        fixed: &FixedEntries<'_>,
+        placed: &[(&Entry, Giver)],
+        value: &Value,
+        mut warnings: Warnings,
+        verdicts: &mut [Verdict],
+    ) -> Vec<Fault> {
+        let Self { key, reader, ownership, .. } = self;
+        warnings.extend(of_ends(fixed));
+        if reader.format.is_positional() {
+            warnings.extend(of_lines(fixed, &self.given));
+        }
+        if !reader.format.splits_back() {
+            warnings.extend(of_parts(placed, reader.format.separator().is_some(), value.text().unwrap_or_default()));
+        }
+        let (mut init, mut footer) = (reader.init.warnings.clone(), reader.footer.warnings.clone());
+        if !reader.format.splits_back() && !ownership.created && !reader.init.entries.is_empty() {
+            let detail = "it is not used, because under Concat the value that the key already had takes its place";
+            init.push(Fault::new(Reason::NoEffect, detail));
+        }
+        for (giver, warning) in warnings {
+            match giver {
+                Giver::Source(index) => verdicts[index].warnings.push(warning),
+                Giver::Footer => footer.push(warning),
+                _ => init.push(warning),
+            }
+        }
+        for (verdict, given) in verdicts.iter_mut().zip(&self.given) {
+            let found = first_of_each(std::mem::take(&mut verdict.warnings));
+            verdict
+                .warnings
+                .extend(given.judgement.warnings.iter().cloned().chain(found).filter(|_| verdict.fault.is_none()));
+        }
+        let ends = [("init", init), ("footer", footer)].into_iter().flat_map(|(field, warnings)| {
+            first_of_each(warnings).into_iter().map(|warning| warning.about(warning.reason, field))
+        });
+        let entries: Vec<_> = placed.iter().map(|(entry, _)| *entry).collect();
+        ends.chain(idle::settings(key.settings, &reader.format, &entries, !key.stored.is_withheld)).collect()
+    }
+}
+
 /// What `init` and `footer` give in vain.
-pub fn of_ends(frame: &Frame<'_>) -> Warnings {
+fn of_ends(fixed: &FixedEntries<'_>) -> Warnings {
     let detail = "the target had this already, so it stays another writer's, and removing it here will not remove it";
-    let shadowed = frame.shadowed.iter().filter(|(entry, _)| !entry.is_vacancy());
+    let shadowed = fixed.shadowed.iter().filter(|(entry, _)| !entry.is_vacancy());
     shadowed.map(|(entry, giver)| (*giver, Fault::new(Reason::Foreign, detail).at(entry.line))).collect()
 }
 
-/// Under `Lines`, the lines of fragments that are only written where `init` or `footer` has them.
-pub fn of_lines(frame: &Frame<'_>, shares: &[Share]) -> Warnings {
+/// The lines of fragments that are only written where `init` or `footer` has them.
+fn of_lines(fixed: &FixedEntries<'_>, given: &[Given<'_>]) -> Warnings {
     let mut warnings = Warnings::new();
     for end in [Giver::Init, Giver::Footer] {
-        let lines = Tally::of(frame.of(end));
+        let lines = Tally::of(fixed.of(end));
         let detail = format!("{} has this line too, and it is written only there", end.describe());
-        for (index, share) in shares.iter().enumerate() {
-            let repeats = share.ours.iter().filter(|entry| lines.get(entry.digest) > 0);
+        for (index, given) in given.iter().enumerate() {
+            let repeats = given.contribution.ours.iter().filter(|entry| lines.get(entry.digest) > 0);
             let warn = |entry: &Entry| (Giver::Source(index), Fault::new(Reason::Repeated, &detail).at(entry.line));
             warnings.extend(repeats.map(warn));
         }
@@ -40,10 +89,10 @@ pub fn of_lines(frame: &Frame<'_>, shares: &[Share]) -> Warnings {
     warnings
 }
 
-/// Under `Concat`, the parts that run into a neighbour's line, and those that the base has too.
-pub fn of_parts(placed: &[(&Entry, Giver)], has_separator: bool, value: &str) -> Warnings {
+/// The parts that run into a neighbour's line, and those that the base has too.
+fn of_parts(placed: &[(&Entry, Giver)], has_separator: bool, value: &str) -> Warnings {
     let mut warnings = Warnings::new();
-    let parts: Vec<_> = placed.iter().map(|(entry, giver)| (concat::text(entry), *giver)).collect();
+    let parts: Vec<_> = placed.iter().map(|(entry, giver)| (entry.text(), *giver)).collect();
     if !has_separator && value.trim_end().contains('\n') {
         let detail = "this has no last newline and is joined into one line with the part beside it; end it with one, \
                       or set the key's separator";
@@ -75,36 +124,32 @@ pub struct Leftovers {
 }
 
 impl Leftovers {
-    pub fn find<'a>(
-        cut: &Cut,
-        origin: &Origin<'_>,
-        sources: impl Iterator<Item = (&'a Fragment<'a>, &'a Reading, &'a Share)>,
-        may_quote: bool,
-    ) -> Self {
-        let base = origin.base.iter().filter(|entry| cut.unites() && !entry.says_nothing());
+    pub fn find(inputs: &Inputs<'_>) -> Self {
+        let (format, ownership, may_quote) = (&inputs.reader.format, &inputs.ownership, !inputs.key.stored.is_withheld);
+        let base = ownership.base.iter().filter(|entry| format.splits_back() && !entry.says_nothing());
         let base: HashMap<Digest, &Entry> = base.map(|entry| (entry.digest, entry)).collect();
         let mut recorded: HashMap<_, Vec<Digest>> = HashMap::new();
-        for holding in origin.record.iter().flat_map(|record| record.shadowed.iter().chain(&record.holdings)) {
+        for holding in ownership.record.iter().flat_map(|record| record.shadowed.iter().chain(&record.holdings)) {
             for mark in holding.marks.iter().filter(|mark| base.contains_key(&mark.digest)) {
                 recorded.entry(holding.owner).or_default().push(mark.digest);
             }
         }
 
         let (mut leftovers, mut room) = (Self::default(), MAX_SHADOWED);
-        for (index, (fragment, reading, share)) in sources.enumerate() {
+        for (index, Given { fragment, judgement, entries, contribution }) in inputs.given.iter().enumerate() {
             let mut digests = recorded.remove(&fragment.owner).unwrap_or_default();
-            digests.extend(share.shadowed.iter().map(|entry| entry.digest).filter(|it| base.contains_key(it)));
+            digests.extend(contribution.shadowed.iter().map(|entry| entry.digest).filter(|it| base.contains_key(it)));
             digests.sort_unstable();
             digests.dedup();
             if digests.is_empty() {
                 continue;
             }
-            let (given, own) = (Tally::of(reading.entries.iter()), Tally::of(share.ours.iter()));
+            let (given, own) = (Tally::of(entries.iter()), Tally::of(contribution.ours.iter()));
             digests.retain(|digest| own.get(*digest) == 0);
             digests.truncate(room);
             room -= digests.len();
-            for digest in digests.iter().filter(|digest| reading.fault.is_none() && given.get(**digest) == 0) {
-                leftovers.warnings.push((Giver::Source(index), left_behind(cut, base[digest], may_quote)));
+            for digest in digests.iter().filter(|digest| judgement.fault.is_none() && given.get(**digest) == 0) {
+                leftovers.warnings.push((Giver::Source(index), left_behind(format, base[digest], may_quote)));
             }
             let marks: Vec<_> = digests.into_iter().map(Mark::bare).collect();
             leftovers.shadowed.extend((!marks.is_empty()).then_some(Holding { owner: fragment.owner, marks }));
@@ -113,11 +158,11 @@ impl Leftovers {
     }
 }
 
-fn left_behind(cut: &Cut, entry: &Entry, may_quote: bool) -> Fault {
+fn left_behind(format: &Format, entry: &Entry, may_quote: bool) -> Fault {
     // As JSON, since the quotes of a tree's keys follow whoever gave them first.
     let text = match &entry.body {
         Body::Line(line) => Some(line.trim().to_owned()),
-        Body::Leaf { .. } => cut.document(&[entry]).root.ok().flatten().map(|root| root.to_json().to_string()),
+        Body::Leaf { .. } => format.subject(&[entry]).map(|root| root.to_json().to_string()),
         _ => None,
     };
     let quote = text.filter(|_| may_quote).map(|text| format!(" ({})", shorten(&text, 100))).unwrap_or_default();

@@ -2,10 +2,54 @@
 
 use std::{ops::Range, sync::Arc};
 
+use serde::{Deserialize, Serialize};
+
+use super::{Codec, Container, Document, Split, text};
 use crate::{
+    count::count,
     digest::Digest,
+    document::Node,
     entry::{Body, Entry},
+    object::Value,
+    problem::Fault,
 };
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Concat {
+    pub(super) separator: Option<String>,
+}
+
+impl Codec for Concat {
+    fn cut_live(&self, value: &Value) -> Result<Split, Fault> {
+        Ok(Split::of([part(text(value)?.clone(), 1)]))
+    }
+
+    fn write(&self, entries: &[&Entry], _: Option<Container>) -> Value {
+        join(entries.iter().map(|entry| entry.text()), self.separator()).as_str().into()
+    }
+
+    fn document(&self, entries: &[&Entry]) -> Document {
+        let (text, ranges) = join_with_ranges(entries.iter().map(|entry| entry.text()), self.separator());
+        let breaks: Vec<_> = text.match_indices('\n').map(|(offset, _)| offset).collect();
+        let line = |offset| count(breaks.partition_point(|at| *at < offset) + 1);
+        Document::of_text(
+            &text.as_str().into(),
+            ranges.iter().map(|range| (line(range.start)..=line(range.end - 1), 1)),
+        )
+    }
+
+    fn subject(&self, entries: &[&Entry]) -> Option<Node> {
+        Some(Node::string(1, entries.first()?.text()))
+    }
+
+    fn splits_back(&self) -> bool {
+        false
+    }
+
+    fn separator(&self) -> Option<&str> {
+        self.separator.as_deref()
+    }
+}
 
 pub fn digest(text: &[u8]) -> Digest {
     Digest::of("part", text)
@@ -15,16 +59,12 @@ pub fn part(text: Arc<str>, line: u32) -> Entry {
     Entry::new(digest(text.as_bytes()), line, Body::Part(text))
 }
 
-pub fn text(entry: &Entry) -> &str {
-    if let Body::Part(text) = &entry.body { text } else { "" }
-}
-
 pub fn join<'a>(parts: impl IntoIterator<Item = &'a str>, separator: Option<&str>) -> String {
     join_with_ranges(parts, separator).0
 }
 
 /// The joined text, and where each part that is not empty lies in it.
-pub fn join_with_ranges<'a>(
+fn join_with_ranges<'a>(
     parts: impl IntoIterator<Item = &'a str>,
     separator: Option<&str>,
 ) -> (String, Vec<Range<usize>>) {

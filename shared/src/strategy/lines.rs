@@ -1,10 +1,60 @@
 //! `Lines`: an entry is a line.
 
+use serde::{Deserialize, Serialize};
+
+use super::{Codec, Container, Document, MAX_ENTRIES, Split, text};
 use crate::{
     digest::Digest,
+    document::{Node, Shape},
     entry::{Body, Entry},
+    object::Value,
     problem::{Fault, Reason},
 };
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lines;
+
+impl Codec for Lines {
+    fn cut_live(&self, value: &Value) -> Result<Split, Fault> {
+        Ok(Split::of(lines(text(value)?).map(entry)))
+    }
+
+    fn cut_given(&self, value: &Value) -> Result<Split, Fault> {
+        Ok(Split::of(filled_lines(text(value)?).take(MAX_ENTRIES + 1).map(entry)))
+    }
+
+    /// A fragment is a set of lines, so those of two certificates would mix.
+    fn restrict_fragment(&self, split: &mut Split) -> Result<(), Fault> {
+        if let Some(begin) = split.entries.iter().find(|entry| entry.text().trim_start().starts_with("-----BEGIN")) {
+            let detail =
+                "strategy Lines would take this PEM block apart; use strategy Concat, which keeps each fragment whole";
+            return Err(Fault::new(Reason::Syntax, detail).at(begin.line));
+        }
+        split.drop_repeats(|_| true, "this repeats a line above, and strategy Lines writes each line once");
+        Ok(())
+    }
+
+    fn write(&self, entries: &[&Entry], _: Option<Container>) -> Value {
+        entries.iter().flat_map(|entry| [entry.text(), "\n"]).collect::<String>().as_str().into()
+    }
+
+    fn document(&self, entries: &[&Entry]) -> Document {
+        let spans = entries.iter().zip(1..).map(|(entry, line)| (line..=line, entry.line));
+        Document::of_text(&self.write(entries, None), spans)
+    }
+
+    fn subject(&self, entries: &[&Entry]) -> Option<Node> {
+        Some(Node::new(1, Shape::List(entries.iter().map(|entry| Node::string(entry.line, entry.text())).collect())))
+    }
+
+    fn looks_empty(&self, text: &str) -> bool {
+        filled_lines(text).next().is_none()
+    }
+
+    fn is_positional(&self) -> bool {
+        true
+    }
+}
 
 /// A lone CR ends a line too, or it could hide a second line from the rules.
 fn lines(text: &str) -> impl Iterator<Item = (&str, u32)> {
@@ -16,28 +66,8 @@ fn entry((line, number): (&str, u32)) -> Entry {
     Entry::new(Digest::of("line", line.trim_end()), number, Body::Line(line.into()))
 }
 
-/// Every line, as it is.
-pub fn split(text: &str) -> impl Iterator<Item = Entry> {
-    lines(text).map(entry)
-}
-
 /// The lines that say something, without trailing spaces.
-pub fn read(text: &str) -> impl Iterator<Item = Entry> {
+fn filled_lines(text: &str) -> impl Iterator<Item = (&str, u32)> {
     let clean = lines(text).map(|(line, number)| (line.trim_start_matches('\u{feff}').trim_end(), number));
-    clean.filter(|(line, _)| !line.is_empty()).map(entry)
-}
-
-/// Lines are written once each, and those of two certificates would mix.
-pub fn refuse_pem(entries: &[Entry]) -> Result<(), Fault> {
-    let detail = "strategy Lines would take this PEM block apart; use strategy Concat, which keeps each fragment whole";
-    let begin = entries.iter().find(|entry| text(entry).trim_start().starts_with("-----BEGIN"));
-    begin.map_or(Ok(()), |entry| Err(Fault::new(Reason::Syntax, detail).at(entry.line)))
-}
-
-pub fn text(entry: &Entry) -> &str {
-    if let Body::Line(line) = &entry.body { line } else { "" }
-}
-
-pub fn join<'a>(entries: impl Iterator<Item = &'a Entry>) -> String {
-    entries.flat_map(|entry| [text(entry), "\n"]).collect()
+    clean.filter(|(line, _)| !line.is_empty())
 }

@@ -1,14 +1,18 @@
-//! The strategies. They differ only in how they split text into entries and join entries into text.
+//! The formats behind the strategies. Each is one file with a [`Codec`], and is listed in [`Format`].
+//!
+//! Nothing outside this module asks which format it has. It asks the codec for the property that it needs.
 
 pub mod concat;
+mod copy;
 mod json;
 mod lines;
 mod order;
 mod trace;
 mod tree;
 mod tree_join;
+mod yaml;
 
-use std::sync::Arc;
+use std::{ops::Deref, sync::Arc};
 
 pub use order::{Position, says};
 use serde::{Deserialize, Serialize};
@@ -17,9 +21,8 @@ pub use tree::{Container, empty_list_of};
 
 use crate::{
     api::{KeySettings, Strategy},
-    digest::Digest,
-    document::{self, Keys},
-    entry::{Body, Entry, Path, Table, Tally},
+    document::Node,
+    entry::{Entry, Path, Table, Tally},
     object::Value,
     problem::{Fault, Reason},
 };
@@ -27,14 +30,80 @@ use crate::{
 /// More entries than any ledger has room for.
 const MAX_ENTRIES: usize = 20_000;
 
-/// The settings that decide where a value's entries begin and end. The ledger stores this.
+/// A strategy, with the settings that decide where entries begin and end. The ledger stores this, so a new one goes last.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Cut {
-    Concat { separator: Option<String> },
-    Copy,
-    Lines,
-    // Shared, since a ledger stores them once for all the keys of a pattern.
-    Tree { json: bool, paths: Arc<[tree::PathRule]> },
+pub enum Format {
+    Concat(concat::Concat),
+    Copy(copy::Whole),
+    Lines(lines::Lines),
+    Yaml(yaml::Yaml),
+}
+
+/// What one format does in its own way.
+pub trait Codec {
+    /// Cuts a live value that is not empty, keeping all that it has.
+    fn cut_live(&self, value: &Value) -> Result<Split, Fault>;
+
+    /// Cuts what one owner gives. It may stop once there are more than [`MAX_ENTRIES`].
+    fn cut_given(&self, value: &Value) -> Result<Split, Fault> {
+        if value.is_empty() { Ok(Split::default()) } else { self.cut_live(value) }
+    }
+
+    /// Refuses or drops what `init` and `footer` may have, and a fragment may not.
+    fn restrict_fragment(&self, _: &mut Split) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    /// The text of `entries`. With none, a tree is an empty `container`.
+    fn write(&self, entries: &[&Entry], container: Option<Container>) -> Value;
+
+    /// The entries as a schema sees them.
+    fn document(&self, entries: &[&Entry]) -> Document;
+
+    /// The entries as a rule sees them. None for binary data.
+    fn subject(&self, entries: &[&Entry]) -> Option<Node> {
+        self.document(entries).root.ok()?
+    }
+
+    /// Whether a scan of the lines, with no parsing, finds nothing that could be an entry.
+    fn looks_empty(&self, _: &str) -> bool {
+        false
+    }
+
+    /// Whether a live value is in the syntax that this writes, and not just in one that it reads.
+    fn is_own_syntax(&self, _: &Value) -> bool {
+        true
+    }
+
+    /// Whether a written value can be cut into its entries again. Only then is an entry that several give written
+    /// once. Otherwise each is found by its length, and by the [`Self::separator`] around it.
+    fn splits_back(&self) -> bool {
+        true
+    }
+
+    fn separator(&self) -> Option<&str> {
+        None
+    }
+
+    /// Whether one entry is the whole value, and so leaves no room for a base.
+    fn has_one_entry(&self) -> bool {
+        false
+    }
+
+    /// Whether a fragment's entry loses its sense when it is written only where `init` or `footer` has it.
+    fn is_positional(&self) -> bool {
+        false
+    }
+
+    /// Whether entries are the leaves of a tree, which paths lead into.
+    fn is_tree(&self) -> bool {
+        false
+    }
+
+    /// Whether `paths` makes one entry of all that is at this path.
+    fn is_atomic(&self, _: &Path) -> bool {
+        false
+    }
 }
 
 /// A value that is, or was, in a target.
@@ -60,6 +129,10 @@ pub struct Trace {
 }
 
 impl Split {
+    fn of(entries: impl IntoIterator<Item = Entry>) -> Self {
+        Self { entries: Vec::from_iter(entries), ..Self::default() }
+    }
+
     pub fn present(self) -> Vec<Entry> {
         self.entries.into_iter().filter(|entry| !entry.latent).collect()
     }
@@ -70,77 +143,48 @@ impl Split {
     }
 }
 
-impl Cut {
-    pub fn of(settings: &KeySettings) -> Self {
-        let tree = |json| Self::Tree { json, paths: tree::PathRule::all(&settings.paths).into() };
-        match settings.strategy {
-            Strategy::Concat => Self::Concat { separator: settings.separator.clone() },
-            Strategy::Copy => Self::Copy,
-            Strategy::Lines => Self::Lines,
-            Strategy::Yaml => tree(false),
-            Strategy::Json => tree(true),
-        }
-    }
+impl Deref for Format {
+    type Target = dyn Codec;
 
-    pub fn strategy(&self) -> Strategy {
+    fn deref(&self) -> &Self::Target {
         match self {
-            Self::Concat { .. } => Strategy::Concat,
-            Self::Copy => Strategy::Copy,
-            Self::Lines => Strategy::Lines,
-            Self::Tree { json: false, .. } => Strategy::Yaml,
-            Self::Tree { json: true, .. } => Strategy::Json,
+            Self::Concat(codec) => codec,
+            Self::Copy(codec) => codec,
+            Self::Lines(codec) => codec,
+            Self::Yaml(codec) => codec,
         }
     }
+}
 
-    /// Whether an entry that several give is written once.
-    pub fn unites(&self) -> bool {
-        !matches!(self, Self::Concat { .. })
-    }
-
-    /// Whether `paths` makes one entry of all that is at `path`.
-    pub(crate) fn is_atomic(&self, path: &Path) -> bool {
-        matches!(self, Self::Tree { paths, .. } if tree::PathRule::is_atomic(paths, path))
+impl Format {
+    pub fn of(settings: &KeySettings) -> Self {
+        match settings.strategy {
+            Strategy::Concat => Self::Concat(concat::Concat { separator: settings.separator.clone() }),
+            Strategy::Copy => Self::Copy(copy::Whole),
+            Strategy::Lines => Self::Lines(lines::Lines),
+            Strategy::Yaml | Strategy::Json => Self::Yaml(yaml::Yaml::of(settings)),
+        }
     }
 
     /// Cuts a live value or a base, keeping all that it has: duplicates, blank lines and conflicts too.
     pub fn split(&self, value: &Value) -> Result<Split, Fault> {
-        let entries = match self {
-            _ if value.is_empty() => Vec::new(),
-            Self::Copy => {
-                let entry = Entry::new(Digest::of("whole", value.bytes()), 1, Body::Whole(value.clone()));
-                vec![Entry { slot: Digest(*b"the copy"), ..entry }]
-            }
-            Self::Concat { .. } => vec![concat::part(text(value)?.clone(), 1)],
-            Self::Lines => lines::split(text(value)?).collect(),
-            Self::Tree { json, paths } => {
-                let documents = Vec::from_iter(keys(*json).parse_one(text(value)?)?);
-                return tree::split(documents, *json, paths, tree::Purpose::Live);
-            }
-        };
-        Ok(Split { entries, ..Split::default() })
+        if value.is_empty() { Ok(Split::default()) } else { self.cut_live(value) }
     }
 
-    /// Cuts a fragment. Under `Lines` it is a set, unlike `init` and `footer`.
+    /// Whether `value` has exactly these entries, as a base has them.
+    pub fn is_text_of(&self, value: &Value, base: &[Entry]) -> bool {
+        self.split(value).is_ok_and(|split| says(&split.entries, base.iter().map(|entry| (entry, Position::AmongBase))))
+    }
+
     pub fn read_fragment(&self, value: &Value) -> Result<Split, Fault> {
         let mut split = self.read(value)?;
-        if *self == Self::Lines {
-            lines::refuse_pem(&split.entries)?;
-            split.drop_repeats(|_| true, "this repeats a line above, and strategy Lines writes each line once");
-        }
+        self.restrict_fragment(&mut split)?;
         Ok(split)
     }
 
     /// Cuts what one owner gives into entries that agree with each other.
     pub fn read(&self, value: &Value) -> Result<Split, Fault> {
-        let mut split = match self {
-            Self::Concat { .. } | Self::Copy => return self.split(value),
-            Self::Lines => {
-                Split { entries: lines::read(text(value)?).take(MAX_ENTRIES + 1).collect(), ..Split::default() }
-            }
-            Self::Tree { json, paths } => {
-                tree::split(keys(*json).parse_saved(text(value)?)?, *json, paths, tree::Purpose::Fragment)?
-            }
-        };
+        let mut split = self.cut_given(value)?;
         if split.entries.len() > MAX_ENTRIES {
             return Err(Fault::new(Reason::TooLarge, format_args!("more than {MAX_ENTRIES} entries")));
         }
@@ -162,30 +206,9 @@ impl Cut {
         Ok(split)
     }
 
-    /// The text of `entries`. With none, a tree is an empty `container`.
     pub fn join<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>, container: Option<Container>) -> Value {
-        let mut entries = entries.into_iter();
-        let text = match self {
-            Self::Copy => match entries.next().map(|entry| &entry.body) {
-                Some(Body::Whole(value)) => return value.clone(),
-                _ => String::new(),
-            },
-            Self::Concat { separator } => concat::join(entries.map(concat::text), separator.as_deref()),
-            Self::Lines => lines::join(entries),
-            Self::Tree { json, .. } => match (tree_join::Branch::of(entries), container) {
-                (Some(root), _) if *json => document::to_json_text(&root.node()),
-                (Some(root), _) => document::to_yaml_text(&root.node()),
-                (None, Some(Container::List)) => "[]\n".into(),
-                (None, None) if !json => String::new(),
-                (None, _) => "{}\n".into(),
-            },
-        };
-        Value::Text(text.into())
+        self.write(&Vec::from_iter(entries), container)
     }
-}
-
-fn keys(json: bool) -> Keys {
-    if json { Keys::Named } else { Keys::Decoded }
 }
 
 fn text(value: &Value) -> Result<&Arc<str>, Fault> {

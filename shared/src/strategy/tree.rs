@@ -1,4 +1,4 @@
-//! `Yaml` and `Json`: an entry is a list item, a value in a map, or a subtree at an atomic path.
+//! Cuts a tree: an entry is a list item, a value in a map, or a subtree at an atomic path.
 
 use serde::{Deserialize, Serialize};
 

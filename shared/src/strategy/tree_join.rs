@@ -28,9 +28,9 @@ enum Content {
 
 impl Branch {
     /// Maps merge by key in first-seen order, and lists append. The entries must not conflict.
-    pub fn of<'a>(entries: impl Iterator<Item = &'a Entry>) -> Option<Self> {
+    pub fn of(entries: &[&Entry]) -> Option<Self> {
         let mut root = None;
-        for (index, entry) in entries.enumerate() {
+        for (index, entry) in entries.iter().enumerate() {
             root.get_or_insert_with(|| Self::new(index, entry.line)).insert(index, entry);
         }
         root

@@ -1,11 +1,11 @@
 //! What stands around the fragments in a key, and the order in which everything is written.
 
-use super::ends::{End, Ends};
+use super::overlap::{BaseOverlap, InitOrFooter};
 use crate::{
     entry::{Entry, Table, Tally},
     object::Value,
     problem::{Fault, Reason},
-    strategy::{self, Container, Cut, Position, Split, says},
+    strategy::{self, Container, Format, Position, Split, says},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,8 +18,8 @@ pub enum Giver {
     Ending,
 }
 
-pub struct Frame<'a> {
-    pub cut: &'a Cut,
+pub struct FixedEntries<'a> {
+    pub format: &'a Format,
     pub base: &'a [Entry],
     /// What is written before the fragments, and what after them.
     before: Vec<(Entry, Giver)>,
@@ -37,12 +37,12 @@ pub struct Frame<'a> {
     pub container: Option<Container>,
 }
 
-impl<'a> Frame<'a> {
-    pub fn new(cut: &'a Cut, base: &'a [Entry], init: End<'a>, footer: End<'a>) -> Self {
-        let in_base = Tally::of(base.iter().filter(|_| cut.unites()));
-        let mut ends = Ends::find(base, &in_base, init, footer);
-        let mut frame = Self {
-            cut,
+impl<'a> FixedEntries<'a> {
+    pub fn new(format: &'a Format, base: &'a [Entry], init: InitOrFooter<'a>, footer: InitOrFooter<'a>) -> Self {
+        let in_base = Tally::of(base.iter().filter(|_| format.splits_back()));
+        let mut overlap = BaseOverlap::find(base, &in_base, init, footer);
+        let mut fixed = Self {
+            format,
             base,
             before: Vec::new(),
             after: Vec::new(),
@@ -53,27 +53,27 @@ impl<'a> Frame<'a> {
             base_text: None,
             container: None,
         };
-        let moved = ends.moved();
+        let moved = overlap.moved();
         for (index, entry) in base.iter().enumerate() {
-            frame.table.add(entry, Giver::Base);
+            fixed.table.add(entry, Giver::Base);
             let stays = if moved.contains(&index) { strategy::empty_list_of(entry) } else { Some(entry.clone()) };
-            frame.before.extend(stays.map(|entry| (entry, Giver::Base)));
+            fixed.before.extend(stays.map(|entry| (entry, Giver::Base)));
         }
-        for (entry, is_shadowed) in init.given.iter().zip(ends.init) {
-            let written = frame.claim(entry, Giver::Init, is_shadowed);
-            frame.before.extend(written);
+        for (entry, is_shadowed) in init.given.iter().zip(overlap.init) {
+            let written = fixed.claim(entry, Giver::Init, is_shadowed);
+            fixed.before.extend(written);
         }
-        for (entry, is_shadowed) in footer.given.iter().zip(ends.footer) {
-            let written = frame.claim(entry, Giver::Footer, is_shadowed);
-            frame.after.extend(written);
-            if let Some(ending) = entry.sequence().and_then(|list| ends.endings.get_mut(&list))
+        for (entry, is_shadowed) in footer.given.iter().zip(overlap.footer) {
+            let written = fixed.claim(entry, Giver::Footer, is_shadowed);
+            fixed.after.extend(written);
+            if let Some(ending) = entry.sequence().and_then(|list| overlap.endings.get_mut(&list))
                 && ending.front().is_some_and(|next| base[*next].digest == entry.digest)
             {
                 let blanks = ending.iter().skip(1).take_while(|next| base[**next].is_blank()).count();
-                frame.after.extend(ending.drain(..=blanks).map(|index| (base[index].clone(), Giver::Ending)));
+                fixed.after.extend(ending.drain(..=blanks).map(|index| (base[index].clone(), Giver::Ending)));
             }
         }
-        frame
+        fixed
     }
 
     /// The entry as it is written, unless the base has it or something else is in its place.
@@ -99,7 +99,7 @@ impl<'a> Frame<'a> {
 
     /// Every entry to write, in order. `fragments` has the entries of each source.
     pub fn lay_out<'e>(&'e self, fragments: impl IntoIterator<Item = &'e [Entry]>) -> Vec<(&'e Entry, Giver)> {
-        let unites = self.cut.unites();
+        let unites = self.format.splits_back();
         // A fragment's copy of a footer entry must not pull it forward.
         let mut written = Tally::of(self.of(Giver::Footer));
         let mut placed = Vec::with_capacity(self.before.len());
@@ -125,19 +125,14 @@ impl<'a> Frame<'a> {
         let only_base = placed.iter().all(|(_, giver)| giver.is_base());
         if let Some((live, _)) = self.live.as_ref().filter(|(live, split)| {
             let wanted = placed.iter().map(|(entry, giver)| (*entry, giver.position()));
-            says(&split.entries, wanted) && (only_base || self.is_own_syntax(live))
+            says(&split.entries, wanted) && (only_base || self.format.is_own_syntax(live))
         }) {
             return (*live).clone();
         }
         match self.base_text {
             Some(text) if only_base && !placed.is_empty() => text.clone(),
-            _ => self.cut.join(placed.iter().map(|(entry, _)| *entry), self.container),
+            _ => self.format.join(placed.iter().map(|(entry, _)| *entry), self.container),
         }
-    }
-
-    fn is_own_syntax(&self, value: &Value) -> bool {
-        !matches!(self.cut, Cut::Tree { json: true, .. })
-            || serde_json::from_slice::<serde::de::IgnoredAny>(value.bytes()).is_ok()
     }
 }
 

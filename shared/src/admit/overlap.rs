@@ -12,14 +12,14 @@ use crate::{
 
 /// `init` or `footer`.
 #[derive(Clone, Copy)]
-pub struct End<'a> {
+pub struct InitOrFooter<'a> {
     pub given: &'a [Entry],
     /// Its entries in the live value.
     pub had: &'a [Entry],
 }
 
 #[derive(Default)]
-pub struct Ends {
+pub struct BaseOverlap {
     /// For each entry of `init`, whether the base stands for it.
     pub init: Vec<bool>,
     /// The same for `footer`.
@@ -43,17 +43,17 @@ fn lists(entries: &[Entry]) -> Lists {
     lists
 }
 
-impl Ends {
-    pub fn find(base: &[Entry], in_base: &Tally, init: End<'_>, footer: End<'_>) -> Self {
-        let (mut ends, none) = (Self::default(), (Vec::new(), Vec::new()));
+impl BaseOverlap {
+    pub fn find(base: &[Entry], in_base: &Tally, init: InitOrFooter<'_>, footer: InitOrFooter<'_>) -> Self {
+        let (mut overlap, none) = (Self::default(), (Vec::new(), Vec::new()));
         let [had_init, had_footer] = [init, footer].map(|end| Tally::of(end.had));
-        let alone = |end: End<'_>, had: &Tally| {
+        let alone = |end: InitOrFooter<'_>, had: &Tally| {
             let stands = |entry: &Entry| in_base.get(entry.digest) > 0 && had.get(entry.digest) == 0;
             end.given.iter().map(|entry| !entry.can_repeat() && stands(entry)).collect()
         };
-        (ends.init, ends.footer) = (alone(init, &had_init), alone(footer, &had_footer));
+        (overlap.init, overlap.footer) = (alone(init, &had_init), alone(footer, &had_footer));
         if init.given.iter().chain(footer.given).all(|entry| in_base.get(entry.digest) == 0) {
-            return ends;
+            return overlap;
         }
 
         let base_lists = lists(base);
@@ -68,7 +68,7 @@ impl Ends {
                 // Most lists of a tree are sets, in which a second run of the same items would do harm.
                 _ => in_list.windows(digests.len()).position(|run| run == digests),
             };
-            indices.iter().for_each(|index| ends.init[*index] |= start.is_some());
+            indices.iter().for_each(|index| overlap.init[*index] |= start.is_some());
             init_ends.insert(list, start.map(|start| start + digests.len()));
         }
         for (list, (indices, digests)) in lists(footer.given) {
@@ -77,20 +77,20 @@ impl Ends {
                 let is_ours = digests.iter().all(|digest| had_footer.get(*digest) > 0);
                 let after_init = init_ends.get(&list).map_or(Some(0), |end| *end).map(|end| &in_list[end..]);
                 let stands = !is_ours && after_init.is_some_and(|rest| rest.ends_with(&digests));
-                indices.iter().for_each(|index| ends.footer[*index] = stands);
+                indices.iter().for_each(|index| overlap.footer[*index] = stands);
                 if stands { digests.len() } else { 0 }
             } else {
-                let standing = indices.iter().zip(&digests).filter(|(index, _)| ends.footer[**index]);
+                let standing = indices.iter().zip(&digests).filter(|(index, _)| overlap.footer[**index]);
                 let mut from_last = standing.map(|(_, digest)| digest).rev();
                 in_list.iter().rev().take_while(|digest| from_last.any(|next| next == *digest)).count()
             };
             if let Some(start) = positions.get(positions.len() - length) {
                 // With the blank lines among them.
                 let rest = (*start..base.len()).filter(|index| base[*index].sequence() == Some(list));
-                ends.endings.insert(list, rest.collect());
+                overlap.endings.insert(list, rest.collect());
             }
         }
-        ends
+        overlap
     }
 
     /// The indices of the base's entries that follow the fragments.

@@ -6,13 +6,13 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::{
     outcome::{NextListing, Outcome},
-    stored::Stored,
+    stored::StoredTarget,
 };
 use crate::{digest::Digest, ledger::Owner, name::ObjectRef};
 
 /// A fragment that has entries in a key, and would have none.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Departure {
+pub struct LeavingSource {
     key: String,
     /// None if no record says whose the key's entries are.
     owner: Option<Owner>,
@@ -20,29 +20,29 @@ pub struct Departure {
     entry: Option<Digest>,
 }
 
-impl Departure {
-    /// Whether each of `departures` is known to be of one of `objects`.
-    pub fn are_of<'a>(departures: &BTreeSet<Self>, objects: impl IntoIterator<Item = &'a ObjectRef>) -> bool {
+impl LeavingSource {
+    /// Whether each of `leaving` is known to be of one of `objects`.
+    pub fn are_of<'a>(leaving: &BTreeSet<Self>, objects: impl IntoIterator<Item = &'a ObjectRef>) -> bool {
         let known: HashSet<_> = objects.into_iter().map(Owner::object_digest).collect();
-        departures.iter().all(|it| matches!(it.owner, Some(Owner::Source { object, .. }) if known.contains(&object)))
+        leaving.iter().all(|it| matches!(it.owner, Some(Owner::Source { object, .. }) if known.contains(&object)))
     }
 }
 
 /// The sources' entries that no owner has any more. One that moves between the objects of two watches can be seen to
 /// leave before it is seen to arrive. With one watch it cannot, and none is listed.
-pub fn removals(stored: &Stored<'_>, outcomes: &BTreeMap<String, Outcome>) -> BTreeSet<Departure> {
-    let members = stored.snapshot.feeds.iter().flat_map(|feed| &feed.members);
-    let is_split = stored.snapshot.policy.namespaces.is_some();
+pub fn removals(target: &StoredTarget<'_>, outcomes: &BTreeMap<String, Outcome>) -> BTreeSet<LeavingSource> {
+    let members = target.snapshot.feeds.iter().flat_map(|feed| &feed.members);
+    let is_split = target.snapshot.policy.namespaces.is_some();
     let watches: HashSet<_> = members.map(|it| (it.id.kind, is_split.then_some(&it.id.name.namespace))).collect();
     let mut removals = BTreeSet::new();
     for (key, outcome) in outcomes.iter().filter(|_| watches.len() > 1) {
-        let (Some(record), NextListing::Recorded(next)) = (stored.past(key).record(), &outcome.listing) else {
+        let (Some(record), NextListing::Recorded(next)) = (target.key(key).record(), &outcome.listing) else {
             continue;
         };
         let staying: HashSet<_> = next.holdings.iter().flat_map(|it| &it.marks).map(|mark| mark.digest).collect();
         for holding in record.holdings.iter().filter(|holding| holding.owner.is_source()) {
             let gone = holding.marks.iter().filter(|mark| !staying.contains(&mark.digest));
-            removals.extend(gone.map(|it| Departure {
+            removals.extend(gone.map(|it| LeavingSource {
                 key: key.clone(),
                 owner: Some(holding.owner),
                 entry: Some(it.digest),
@@ -53,12 +53,12 @@ pub fn removals(stored: &Stored<'_>, outcomes: &BTreeMap<String, Outcome>) -> BT
 }
 
 /// This goes by the ledger, and not by earlier verdicts: a held key has the entries of sources that no plan lists.
-pub fn departures(stored: &Stored<'_>, outcomes: &BTreeMap<String, Outcome>) -> BTreeSet<Departure> {
-    let mut departures = BTreeSet::new();
+pub fn find(target: &StoredTarget<'_>, outcomes: &BTreeMap<String, Outcome>) -> BTreeSet<LeavingSource> {
+    let mut found = BTreeSet::new();
     for (key, outcome) in outcomes {
-        let past = stored.past(key);
-        let departure = |owner| Departure { key: key.clone(), owner, entry: None };
-        match past.record().filter(|_| !past.is_from_go()) {
+        let stored = target.key(key);
+        let source_of = |owner| LeavingSource { key: key.clone(), owner, entry: None };
+        match stored.current_record() {
             Some(record) => {
                 let staying: HashSet<_> = match &outcome.listing {
                     NextListing::Recorded(next) => next.holdings.iter().map(|holding| holding.owner).collect(),
@@ -66,11 +66,11 @@ pub fn departures(stored: &Stored<'_>, outcomes: &BTreeMap<String, Outcome>) -> 
                 };
                 let owners = record.holdings.iter().map(|holding| holding.owner);
                 let leaving = owners.filter(|owner| owner.is_source() && !staying.contains(owner));
-                departures.extend(leaving.map(Some).map(departure));
+                found.extend(leaving.map(Some).map(source_of));
             }
-            None if past.may_be_ours() && !outcome.is_held() => _ = departures.insert(departure(None)),
+            None if stored.may_be_ours() && !outcome.is_held() => _ = found.insert(source_of(None)),
             None => {}
         }
     }
-    departures
+    found
 }

@@ -1,0 +1,93 @@
+//! The account of a merged key: each fragment's verdict, the ledger's record and the status.
+
+use std::collections::BTreeSet;
+
+use super::{
+    KeyReport, OnWrite, Verdict,
+    key::{Given, Inputs},
+    stored::Listing,
+};
+use crate::{
+    admit::{FixedEntries, Giver, Standing},
+    api::{KeyState, KeyStatus, YES},
+    count::count,
+    entry::{Tally, differ},
+    go,
+    ledger::{Holding, Owner, Record},
+    object::Value,
+    problem::State,
+};
+
+impl Inputs<'_> {
+    pub fn verdict(&self, given: &Given<'_>, standing: &Standing, changes: bool) -> Verdict {
+        let (key, Given { fragment, judgement, .. }) = (self.key, given);
+        let shadowed = given.contribution.shadowed.iter().find(|entry| !entry.is_vacancy());
+        let state = match &standing.fault {
+            Some(_) if standing.entries.is_empty() => State::Rejected,
+            Some(_) => State::Stale,
+            None if changes && differ(self.ownership.of(fragment.owner), &standing.entries) => State::Pending,
+            None if shadowed.is_some() => State::Shadowed,
+            None => State::Merged,
+        };
+        let fault = judgement.fault.clone().or_else(|| standing.fault.clone().map(|fault| key.stored.told(fault)));
+        let advice = "another writer had this entry first; delete that copy from the target once, and it is yours";
+        let remark = shadowed.filter(|_| fault.is_none()).map(|entry| format!("line {}: {advice}", entry.line));
+        Verdict { remark, bytes: judgement.bytes, ..fragment.verdict(key.name, state, fault) }
+    }
+
+    pub fn record(&self, fixed: &FixedEntries<'_>, standings: &[Standing]) -> Record {
+        let keeps_foreign = self.key.keeps_foreign();
+        // A base under `Keep` is not listed, but the order of the marks must tell its ending from equal entries of ours.
+        let ending = Tally::of(fixed.of(Giver::Ending));
+        let mut leading: Vec<_> = fixed.base.iter().filter(|entry| !keeps_foreign || entry.is_vacancy()).collect();
+        let mut seen = Tally::default();
+        leading.reverse();
+        leading.retain(|entry| seen.add(entry.digest) >= ending.get(entry.digest));
+        leading.reverse();
+
+        let fragments = self.key.fragments.iter().zip(standings);
+        let before = [Holding::of(Owner::Base, leading), Holding::of(Owner::Init, fixed.of(Giver::Init))];
+        let after = [(Owner::Footer, Giver::Footer), (Owner::Base, Giver::Ending)];
+        let holdings = (before.into_iter())
+            .chain(fragments.map(|(fragment, standing)| Holding::of(fragment.owner, &*standing.entries)))
+            .chain(after.map(|(owner, giver)| Holding::of(owner, fixed.of(giver))));
+        let (format, created) = (self.reader.format.clone(), self.ownership.created);
+        Record { format, keeps_foreign, created, holdings: holdings.flatten().collect(), shadowed: Vec::new() }
+    }
+
+    pub fn report(&self, record: &Record, value: &Value, verdicts: &[Verdict], is_degraded: bool) -> KeyReport {
+        let Self { key, ownership, .. } = self;
+        let objects: BTreeSet<_> =
+            verdicts.iter().filter(|verdict| verdict.state != State::Rejected).map(|verdict| &verdict.object).collect();
+        let status = KeyStatus {
+            sources: Some(count(objects.len())),
+            bytes: Some(count(value.len())),
+            state: Some(if is_degraded { KeyState::Degraded } else { KeyState::Merged }),
+            ..self.status()
+        };
+        let unaccounted = ownership.unaccounted;
+        let warning = (unaccounted > 0 && key.keeps_foreign()).then(|| {
+            format!("its ledger was lost; {unaccounted} entries that no fragment accounts for stay as another writer's")
+        });
+        let changes = key.stored.live != Some(value);
+        let lost_its_record =
+            matches!(key.stored.listing, Listing::Lost | Listing::Unlisted) && !key.stored.status_leads();
+        let is_repair = ownership.damaged || ownership.record == Some(record) || (ownership.adopted && lost_its_record);
+        KeyReport { changes, undoes: changes && is_repair, warning, ..KeyReport::new(status, OnWrite::IsAdopted) }
+    }
+
+    /// The part of the key's status that later plans, and the Go controller, depend on.
+    pub fn status(&self) -> KeyStatus {
+        let Self { key, ownership, .. } = self;
+        let (created, init) =
+            go::created_and_init(key.settings.strategy, ownership.created, self.base_text.text(), &key.settings.init);
+        KeyStatus {
+            init: init.filter(|_| !key.stored.is_secret).map(str::to_owned),
+            newly_created: if created { YES.into() } else { String::new() },
+            adopted: (!ownership.adopted).then_some(false),
+            strategy: key.settings.strategy,
+            bytes: Some(count(key.stored.live.map_or(0, Value::len))),
+            ..KeyStatus::default()
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Plans one key from its inputs: who is admitted, the next value, and whether the key is held.
+
+use std::{collections::HashMap, rc::Rc};
+
+use super::{
+    KeyReport, OnWrite, Verdict,
+    key::{Given, Inputs, Key},
+    outcome::{NextListing, Outcome, holders},
+    release,
+    route::Fragment,
+    warn::Leftovers,
+};
+use crate::{
+    admit::{Admission, FixedEntries, Giver, Room, Source, Standing, Terms, admit},
+    api::{KeyState, KeyStatus, OnInvalid},
+    entry::Entry,
+    ledger::Record,
+    object::Value,
+    problem::{Fault, Reason, State},
+    strategy::says,
+};
+
+impl Key<'_> {
+    /// `hold` is a reason to hold the key that is known beforehand.
+    pub fn plan(&self, room: Room, hold: Option<Fault>) -> Outcome {
+        match self.inputs() {
+            Ok(inputs) => {
+                let outcome = inputs.merge(room, hold);
+                let gives = |(verdict, given): &(&Verdict, &Given<'_>)| match verdict.state {
+                    State::Rejected => false,
+                    State::Stale => true,
+                    _ => !given.entries.iter().all(Entry::says_nothing),
+                };
+                let givers = outcome.verdicts.iter().zip(&inputs.given).filter(gives);
+                Outcome { givers: givers.map(|(verdict, _)| verdict.object.clone()).collect(), ..outcome }
+            }
+            Err((fault, faults)) => {
+                let mut faults = faults.into_iter();
+                let verdicts =
+                    self.fragments.iter().map(|it| it.verdict(self.name, State::Held, faults.next().flatten()));
+                let givers = self.fragments.iter().map(|fragment| fragment.member.id.clone()).collect();
+                Outcome {
+                    givers,
+                    ..Outcome::held(&self.stored, None, verdicts.collect(), vec![self.stored.told(fault)])
+                }
+            }
+        }
+    }
+}
+
+impl Inputs<'_> {
+    fn merge(&self, room: Room, hold: Option<Fault>) -> Outcome {
+        let Self { key, reader, ownership, .. } = self;
+        let takes_over = reader.format.has_one_entry() || (key.pattern.is_some() && !ownership.adopted);
+        if takes_over && ownership.has_foreign_content() && ownership.ours.is_empty() {
+            return self.refuse_takeover();
+        }
+
+        let fixed = self.fixed();
+        let Admission { standings, failure } = self.admit(&fixed, room);
+        let placed = fixed.lay_out(standings.iter().map(|standing| &*standing.entries));
+        let value = fixed.value(&placed);
+        let changes = key.stored.live != Some(&value);
+        let mut verdicts: Vec<_> =
+            self.given.iter().zip(&standings).map(|(given, it)| self.verdict(given, it, changes)).collect();
+        let mut faults: Vec<_> = fixed.overruled.iter().map(|fault| key.stored.told(fault.clone())).collect();
+        let leftovers = Leftovers::find(self);
+        let warnings = self.warn(&fixed, &placed, &value, leftovers.warnings, &mut verdicts);
+
+        let is_rejected = standings.iter().any(|standing| standing.fault.is_some());
+        let stops = |(it, standing): (&Fragment<'_>, &Standing)| standing.fault.is_some() && !it.lets_others_flow();
+        let waits = key.settings.on_invalid() == OnInvalid::Hold && key.fragments.iter().zip(&standings).any(stops);
+        let is_gone = ownership.adopted && key.stored.live.is_none();
+        let hold = hold
+            .or_else(|| failure.map(|fault| key.stored.told(fault)))
+            .or_else(|| self.obstacle(&standings))
+            .or_else(|| changes.then(|| self.unsoundness(&value, &placed))?);
+        if hold.is_some() || (waits && !is_gone) {
+            faults.extend(hold);
+            return Outcome { warnings, ..Outcome::held(&key.stored, Some(self.status()), verdicts, faults) };
+        }
+        let gives = |(it, given): (&Standing, &Given<'_>)| {
+            !it.entries.is_empty() || (it.fault.is_none() && !given.contribution.shadowed.is_empty())
+        };
+        if key.pattern.is_some() && !standings.iter().zip(&self.given).any(gives) {
+            return Outcome { verdicts, ..release::to_base(&key.stored, &reader.format, ownership) };
+        }
+
+        let mut record = Record { shadowed: leftovers.shadowed, ..self.record(&fixed, &standings) };
+        if record.cost(key.name) > room.ledger {
+            record.shadowed.clear();
+        }
+        let mut report = self.report(&record, &value, &verdicts, is_rejected || !faults.is_empty());
+        if waits {
+            // The key is put back without the rejected fragments, and held from then on.
+            report.status.state = Some(KeyState::Held);
+            report.status.sources = Some(holders(&record));
+            verdicts.iter_mut().for_each(Verdict::hold);
+        }
+        let listing = NextListing::Recorded(record);
+        Outcome { value: Some(value), listing, report: Some(report), verdicts, faults, warnings, givers: Vec::new() }
+    }
+
+    fn admit(&self, fixed: &FixedEntries<'_>, room: Room) -> Admission {
+        let Self { key, reader, ownership, .. } = self;
+        let keeps = key.settings.on_invalid() != OnInvalid::Drop;
+        let may_keep = |index: usize, entries: &[Entry]| {
+            let fragment = &key.fragments[index];
+            (keeps || fragment.keeps_regardless()) && reader.may_keep(entries, &fragment.source())
+        };
+        let holdings = ownership.record.iter().flat_map(|record| &record.holdings);
+        let marks: HashMap<_, _> = holdings.map(|holding| (holding.owner, holding.marks.as_slice())).collect();
+        let sources = self.given.iter().map(|Given { fragment, judgement, contribution, .. }| Source {
+            name: &fragment.member.id.name,
+            given: judgement.fault.clone().map_or_else(|| Ok(contribution.ours.clone()), Err),
+            last: ownership.of(fragment.owner).into(),
+            marks: marks.get(&fragment.owner).copied().unwrap_or_default(),
+        });
+        let room = room.minus(Room { value: 0, ledger: self.record(fixed, &[]).cost(key.name) });
+        admit(&Terms { fixed, schema: reader.schema.as_ref(), room, may_keep: &may_keep }, sources.collect())
+    }
+
+    /// A reason to hold the key that lies in what it has now.
+    fn obstacle(&self, standings: &[Standing]) -> Option<Fault> {
+        let Self { key, ownership, .. } = self;
+        if key.stored.is_secret && !key.keeps_foreign() && ownership.has_foreign_content() {
+            let detail = "this key of the Secret is not empty, and its base cannot be stored; empty it, or use foreignEntries Keep";
+            return Some(Fault::new(Reason::InvalidSettings, detail));
+        }
+        let mut rejected = key.fragments.iter().zip(standings).filter(|(_, standing)| standing.fault.is_some());
+        rejected.find_map(|(fragment, _)| {
+            let subject =
+                format!("what {} has in the target cannot be read under the new settings", fragment.member.id.name);
+            Some(key.stored.told(ownership.unreadable.get(&fragment.owner)?.about(Reason::Unreadable, &subject)))
+        })
+    }
+
+    /// A last guard against a fault in our own writer.
+    fn unsoundness(&self, value: &Value, placed: &[(&Entry, Giver)]) -> Option<Fault> {
+        let format = &self.reader.format;
+        let wanted = placed.iter().map(|(entry, giver)| (*entry, giver.position()));
+        let is_sound = !format.is_tree() || format.split(value).is_ok_and(|back| says(&back.entries, wanted));
+        let detail = "the merged value would not read back as its entries; please report this";
+        (!is_sound).then(|| Fault::new(Reason::Unreadable, detail))
+    }
+
+    /// Neither a pattern nor `Copy` takes over a key that holds someone else's content.
+    fn refuse_takeover(&self) -> Outcome {
+        let key = self.key;
+        let verdict = |given: &Given<'_>| {
+            let conflict = Fault::new(
+                Reason::Conflict,
+                "the key holds another writer's content; remove it from the target to hand it over",
+            );
+            let fault = given.judgement.fault.clone().or_else(|| given.contribution.ours.first().map(|_| conflict));
+            self.verdict(given, &Standing { fault, entries: Rc::default() }, false)
+        };
+        let verdicts: Vec<_> = self.given.iter().map(verdict).collect();
+        let state =
+            if verdicts.iter().any(|verdict| verdict.fault.is_some()) { KeyState::Degraded } else { KeyState::Merged };
+        let status = KeyStatus { adopted: Some(false), state: Some(state), sources: Some(0), ..self.status() };
+        let report = key.pattern.is_none().then(|| KeyReport::new(status, OnWrite::Stays));
+        Outcome { listing: NextListing::Unlisted, report, verdicts, ..Outcome::untouched(&key.stored) }
+    }
+}

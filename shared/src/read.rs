@@ -1,0 +1,157 @@
+//! Reads one fragment: check its size, decrypt, parse and cut, and check its entries, in that order.
+//!
+//! The result depends only on the fragment, its MergeSource's keys, the key's settings and the namespace's labels.
+
+use std::{cell::OnceCell, rc::Rc};
+
+use crate::{
+    api::KeySettings,
+    check::{self, Checks, Refusal, Schema, SourceFacts},
+    entry::Entry,
+    object::Value,
+    problem::{Fault, Reason, first_of_each},
+    sops::Keys,
+    strategy::{Container, Format, Split},
+};
+
+/// sops turns the four bytes of `- a` into some 120, and adds some 600 for each recipient.
+const CIPHERTEXT_FACTOR: usize = 64;
+const CIPHERTEXT_HEADER: usize = 64 << 10;
+
+/// What an object has under a fragment's key. It is decrypted when it is first needed.
+#[derive(Clone)]
+pub struct Content {
+    stored: Result<Value, Fault>,
+    encryption: Option<Encryption>,
+    clear: OnceCell<Result<Value, Fault>>,
+}
+
+#[derive(Clone)]
+pub struct Encryption {
+    pub keys: Rc<Result<Keys, Fault>>,
+    /// The limit on the clear text, from which one on the ciphertext follows.
+    pub max_bytes: Option<usize>,
+}
+
+/// One item of `spec.data`, made ready for use.
+pub struct Reader<'a> {
+    pub format: Format,
+    pub schema: Option<Schema>,
+    pub init: Split,
+    pub footer: Split,
+    checks: Checks<'a>,
+}
+
+pub struct Reading {
+    pub judgement: Judgement,
+    /// Empty if it is rejected. Entries share their trees, and so stay on one thread.
+    pub entries: Rc<[Entry]>,
+}
+
+/// All of a reading but its entries, and so all that there is to keep of a rejected fragment.
+#[derive(Clone, Default)]
+pub struct Judgement {
+    pub fault: Option<Fault>,
+    pub warnings: Vec<Fault>,
+    pub container: Option<Container>,
+    /// The size of the clear text.
+    pub bytes: usize,
+}
+
+const _: () = {
+    const fn crosses_threads<T: Send + Sync>() {}
+    crosses_threads::<Judgement>();
+};
+
+impl Content {
+    pub fn new(stored: Result<Value, Fault>, encryption: Option<Encryption>) -> Self {
+        Self { stored, encryption, clear: OnceCell::new() }
+    }
+
+    pub fn clear(&self) -> Result<&Value, &Fault> {
+        match (&self.stored, &self.encryption) {
+            (Ok(value), Some(encryption)) => self.clear.get_or_init(|| encryption.open(value)).as_ref(),
+            (stored, _) => stored.as_ref(),
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.clear().map_or(0, Value::len)
+    }
+}
+
+impl Encryption {
+    fn open(&self, value: &Value) -> Result<Value, Fault> {
+        // A blank fragment needs no encryption, so that revoking works without a key.
+        if value.bytes().trim_ascii().is_empty() {
+            return Ok("".into());
+        }
+        let bytes = value.len();
+        if let Some(max) =
+            self.max_bytes.filter(|max| bytes.saturating_sub(CIPHERTEXT_HEADER) / CIPHERTEXT_FACTOR > *max)
+        {
+            let detail = format_args!("{bytes} bytes of ciphertext, and fragment.maxBytes is {max}");
+            return Err(Fault::new(Reason::TooLarge, detail));
+        }
+        (*self.keys).as_ref().map_err(Fault::clone)?.decrypt(&String::from_utf8_lossy(value.bytes()))
+    }
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(settings: &'a KeySettings) -> Result<Self, Fault> {
+        if let Some(impossible) = settings.impossibility() {
+            return Err(Fault::new(Reason::InvalidSettings, impossible));
+        }
+        let format = Format::of(settings);
+        let read =
+            |field, text: &str| format.read(&text.into()).map_err(|fault| fault.about(Reason::InvalidSettings, field));
+        Ok(Self {
+            schema: Schema::compile("jsonSchema", &settings.json_schema)?,
+            init: read("init", &settings.init)?,
+            footer: read("footer", &settings.footer)?,
+            checks: Checks::compile(&settings.fragment)?,
+            format,
+        })
+    }
+
+    /// What the checks need to know about a source, and is not known.
+    pub fn lacks(&self, source: &SourceFacts<'_>) -> Option<Fault> {
+        let namespace = &source.object.namespace;
+        let detail = format_args!("a rule needs the labels of namespace {namespace}, which cannot be read");
+        (source.namespace_labels.is_none() && self.checks.need_labels_of(namespace))
+            .then(|| Fault::new(Reason::Incomplete, detail))
+    }
+
+    pub fn read(&self, content: &Content, source: &SourceFacts<'_>) -> Reading {
+        let mut judgement = Judgement { bytes: content.bytes(), ..Judgement::default() };
+        let accepted = self.cut(content, source).and_then(|split| {
+            judgement.container = split.container;
+            self.checks.judge(&self.format, &split.entries, source).map_err(Refusal::into_fault)?;
+            judgement.warnings = first_of_each(split.warnings);
+            Ok(split.entries)
+        });
+        judgement.fault = accepted.as_ref().err().cloned();
+        Reading { judgement, entries: accepted.unwrap_or_default().into() }
+    }
+
+    /// A fragment's entries, whether or not they pass the checks.
+    pub fn cut(&self, content: &Content, source: &SourceFacts<'_>) -> Result<Split, Fault> {
+        let value = content.clear().map_err(Fault::clone)?;
+        let cut = || self.format.read_fragment(value);
+        let Some(too_large) = self.excess(value.len(), source) else { return cut() };
+        // Comments alone are an empty fragment, however long.
+        let empty = value.text().filter(|text| self.format.looks_empty(text)).and_then(|_| cut().ok());
+        empty.filter(|split| split.entries.is_empty()).ok_or(too_large)
+    }
+
+    /// Whether no check says no to the entries that a rejected source would keep.
+    pub fn may_keep(&self, entries: &[Entry], source: &SourceFacts<'_>) -> bool {
+        self.excess(entries.iter().map(Entry::weight).sum(), source).is_none()
+            && !matches!(self.checks.judge(&self.format, entries, source), Err(Refusal::No(_)))
+    }
+
+    fn excess(&self, bytes: usize, source: &SourceFacts<'_>) -> Option<Fault> {
+        let limit = check::max_bytes(self.checks.settings, &source.object.namespace).filter(|limit| bytes > *limit)?;
+        Some(Fault::new(Reason::TooLarge, format_args!("{bytes} bytes, and fragment.maxBytes is {limit}")))
+    }
+}

@@ -1,0 +1,77 @@
+//! `Yaml` and `Json`, which read either syntax and write their own.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+
+use super::{
+    Codec, Container, Document, Split, text,
+    tree::{self, PathRule, Purpose},
+    tree_join::Branch,
+};
+use crate::{
+    api::{KeySettings, Strategy},
+    document::{self, Keys},
+    entry::{Entry, Path},
+    object::Value,
+    problem::Fault,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Yaml {
+    json: bool,
+    /// Shared, since a ledger stores them once for all the keys of a pattern.
+    pub paths: Arc<[PathRule]>,
+}
+
+impl Yaml {
+    pub fn of(settings: &KeySettings) -> Self {
+        Self { json: settings.strategy == Strategy::Json, paths: PathRule::all(&settings.paths).into() }
+    }
+
+    fn keys(&self) -> Keys {
+        if self.json { Keys::Named } else { Keys::Decoded }
+    }
+}
+
+impl Codec for Yaml {
+    fn cut_live(&self, value: &Value) -> Result<Split, Fault> {
+        tree::split(Vec::from_iter(self.keys().parse_one(text(value)?)?), self.json, &self.paths, Purpose::Live)
+    }
+
+    fn cut_given(&self, value: &Value) -> Result<Split, Fault> {
+        tree::split(self.keys().parse_saved(text(value)?)?, self.json, &self.paths, Purpose::Fragment)
+    }
+
+    fn write(&self, entries: &[&Entry], container: Option<Container>) -> Value {
+        match (Branch::of(entries), container) {
+            (Some(root), _) if self.json => document::to_json_text(&root.node()).as_str().into(),
+            (Some(root), _) => document::to_yaml_text(&root.node()).as_str().into(),
+            (None, Some(Container::List)) => "[]\n".into(),
+            (None, None) if !self.json => "".into(),
+            (None, _) => "{}\n".into(),
+        }
+    }
+
+    fn document(&self, entries: &[&Entry]) -> Document {
+        Document::of_tree(entries)
+    }
+
+    fn looks_empty(&self, text: &str) -> bool {
+        let is_nothing = |word| matches!(word, "---" | "..." | "null" | "~" | "[]" | "{}" | "''" | "\"\"");
+        let mut lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']);
+        lines.all(|line| line.split_whitespace().take_while(|word| !word.starts_with('#')).all(is_nothing))
+    }
+
+    fn is_own_syntax(&self, value: &Value) -> bool {
+        !self.json || serde_json::from_slice::<IgnoredAny>(value.bytes()).is_ok()
+    }
+
+    fn is_tree(&self) -> bool {
+        true
+    }
+
+    fn is_atomic(&self, path: &Path) -> bool {
+        PathRule::is_atomic(&self.paths, path)
+    }
+}
