@@ -3,9 +3,15 @@
 //! It knows no ledger. Its status has, for each key, the base in `init` and whether it created the key.
 
 use crate::{
-    api::{KeyState, KeyStatus, MergeSource, MergeSourceSpec, SourceKey, Strategy, TargetKey},
+    api::{KeyState, KeyStatus, MergeSource, MergeSourceSpec, MergeTargetStatus, SourceKey, Strategy, TargetKey},
+    json::stored_size,
     name::Kind,
+    select::Feed,
+    strategy::concat,
 };
+
+/// etcd refuses an object over 1.5 MiB, and the rest of the MergeSource needs room too.
+const MAX_OUTPUT: usize = 1 << 20;
 
 impl KeyStatus {
     /// Whether this is in the Go controller's form: it wrote it, or its CRDs pruned ours.
@@ -67,4 +73,30 @@ pub fn created_and_init<'a>(
         Strategy::Concat => (false, base),
         _ => (created, base),
     }
+}
+
+/// Our CRDs give every status this field. The Go controller's prune it, and we would write it again and again.
+pub fn has_our_crds(observed_generation: Option<i64>) -> bool {
+    observed_generation.is_some()
+}
+
+/// What the Go controller's CRDs keep of a status, apart from its conditions.
+pub fn pruned(status: MergeTargetStatus) -> MergeTargetStatus {
+    // Pruned, a key that is held before its first write would look adopted, and an unknown base empty.
+    let survives = |key: &KeyStatus| key.base().is_some() && (key.state != Some(KeyState::Held) || key.is_adopted());
+    let prune = |(name, key): (String, KeyStatus)| {
+        (name, KeyStatus { init: key.init, newly_created: key.newly_created, ..KeyStatus::default() })
+    };
+    let data = status.data.into_iter().filter(|(_, key)| survives(key)).map(prune).collect();
+    MergeTargetStatus { newly_created: status.newly_created, data, ..MergeTargetStatus::default() }
+}
+
+/// A MergeSource's `status.output`: the joined fragments, unless they are too large to store.
+pub fn output(feed: &Feed) -> Option<String> {
+    let members = feed.members.iter().filter(|member| member.barred.is_none());
+    let texts: Vec<_> =
+        members.flat_map(|member| feed.fragments(member)).filter_map(|(_, value)| value.text()).collect();
+    let output =
+        (texts.iter().map(|text| text.len()).sum::<usize>() <= MAX_OUTPUT).then(|| concat::join(texts, None))?;
+    (output.len() <= MAX_OUTPUT / 6 || stored_size(&output) <= MAX_OUTPUT).then_some(output)
 }

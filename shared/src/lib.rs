@@ -26,8 +26,6 @@ pub mod document;
 mod entry;
 mod strategy;
 
-mod go;
-
 mod check;
 mod sops;
 
@@ -35,6 +33,7 @@ mod read;
 
 pub mod select;
 
+mod go;
 mod ledger;
 
 mod admit;

@@ -8,15 +8,10 @@ use crate::{
         MergeSource, MergeSourceStatus,
         condition::{READY, ROLLBACK_SAFE, STALLED},
     },
-    json::stored_size,
-    name,
+    go, name,
     problem::{printable, shorten},
     select::{Body, Catalog, Feed},
-    strategy::concat,
 };
-
-/// etcd refuses an object over 1.5 MiB, and the rest of the MergeSource needs room too.
-const MAX_OUTPUT: usize = 1 << 20;
 
 /// Why a MergeSource feeds nothing.
 #[derive(Clone, Debug, PartialEq)]
@@ -91,7 +86,7 @@ pub fn source_status(feed: &Feed, fault: Option<&SourceFault>, now: &Time) -> Me
     } else if uncertainty.is_some() && (merge_source.uses_only_go_fields() || merge_source.spec.undecodable.is_some()) {
         before.output
     } else if merge_source.uses_only_go_fields() {
-        output(feed).unwrap_or_else(|| {
+        go::output(feed).unwrap_or_else(|| {
             let message =
                 "status.output would be over 1 MiB and is out of date, so a rollback to the Go controller is unsafe.";
             claims.push(claim(ROLLBACK_SAFE, false, "outputTooLarge", message));
@@ -102,19 +97,8 @@ pub fn source_status(feed: &Feed, fault: Option<&SourceFault>, now: &Time) -> Me
     };
     let generation = merge_source.metadata.generation;
     MergeSourceStatus {
-        // The Go controller's CRDs would prune it, and we would write it again and again.
-        observed_generation: before.observed_generation.and(generation),
+        observed_generation: generation.filter(|_| go::has_our_crds(before.observed_generation)),
         output,
         conditions: conditions(claims, &before.conditions, generation, now),
     }
-}
-
-/// The joined fragments, unless they are too large to store.
-fn output(feed: &Feed) -> Option<String> {
-    let members = feed.members.iter().filter(|member| member.barred.is_none());
-    let texts: Vec<_> =
-        members.flat_map(|member| feed.fragments(member)).filter_map(|(_, value)| value.text()).collect();
-    let output =
-        (texts.iter().map(|text| text.len()).sum::<usize>() <= MAX_OUTPUT).then(|| concat::join(texts, None))?;
-    (output.len() <= MAX_OUTPUT / 6 || stored_size(&output) <= MAX_OUTPUT).then_some(output)
 }

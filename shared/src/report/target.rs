@@ -9,6 +9,7 @@ use crate::{
         condition::{AVAILABLE, DEGRADED, PROGRESSING, READY, ROLLBACK_SAFE, STALLED, UPGRADEABLE, VALIDATION},
     },
     count::count,
+    go,
     plan::{Block, Plan, Write},
     problem::Reason,
 };
@@ -33,8 +34,7 @@ pub fn target_status(
     now: &Time,
 ) -> MergeTargetStatus {
     let before = merge_target.status.clone().unwrap_or_default();
-    // Our CRDs give every status this field, so without it they are the Go controller's.
-    let has_our_crds = before.observed_generation.is_some();
+    let has_our_crds = go::has_our_crds(before.observed_generation);
     let mut problems = plan.problems();
     let claims = claims(plan, setback, &problems, has_our_crds);
     let conditions = conditions(claims, &before.conditions, merge_target.metadata.generation, now);
@@ -50,19 +50,7 @@ pub fn target_status(
         },
     };
     if !has_our_crds {
-        // Pruned, a key that is held before its first write would look adopted, and an unknown base empty.
-        let survives =
-            |key: &KeyStatus| key.base().is_some() && (key.state != Some(KeyState::Held) || key.is_adopted());
-        let kept = status.data.into_iter().filter(|(_, key)| survives(key));
-        let prune = |(name, key): (String, KeyStatus)| {
-            (name, KeyStatus { init: key.init, newly_created: key.newly_created, ..KeyStatus::default() })
-        };
-        return MergeTargetStatus {
-            newly_created: status.newly_created,
-            data: kept.map(prune).collect(),
-            conditions,
-            ..MergeTargetStatus::default()
-        };
+        return MergeTargetStatus { conditions, ..go::pruned(status) };
     }
     status.problem_count = count(problems.len());
     problems.truncate(MAX_PROBLEMS);
