@@ -12,6 +12,7 @@ use std::{
 use super::{Blame, Giver, MAX_ROUNDS, Source, Standing, Terms};
 use crate::{
     entry::{Claim, Entry, Table},
+    ledger::Salt,
     problem::{Fault, Reason},
 };
 
@@ -37,12 +38,12 @@ struct Claims {
 }
 
 impl<'a> Claimant<'a> {
-    fn new(source: &'a Source<'a>) -> Self {
+    fn new(source: &'a Source<'a>, salt: Salt) -> Self {
         let entries = source.given.as_deref().unwrap_or_default();
         let mut reserves = [Vec::new(), Vec::new()];
         if entries.first().is_some_and(|entry| entry.claims().next().is_some()) {
             let marked: HashSet<_> = source.marks.iter().map(|mark| mark.digest).collect();
-            let still_given = entries.iter().filter(|entry| marked.contains(&entry.digest));
+            let still_given = entries.iter().filter(|entry| marked.contains(&salt.on(entry.digest)));
             let mut held: HashMap<_, _> = source.marks.iter().map(|mark| (mark.slot(), None)).collect();
             held.extend(
                 source
@@ -50,10 +51,10 @@ impl<'a> Claimant<'a> {
                     .iter()
                     .chain(still_given)
                     .flat_map(Entry::claims)
-                    .map(|claim| (claim.slot, Some(claim.value))),
+                    .map(|claim| (salt.on(claim.slot), Some(claim.value))),
             );
             for claim in entries.iter().flat_map(Entry::claims) {
-                if let Some(value) = held.remove(&claim.slot) {
+                if let Some(value) = held.remove(&salt.on(claim.slot)) {
                     reserves[usize::from(value != Some(claim.value))].push(claim);
                 }
             }
@@ -73,7 +74,7 @@ impl<'a> Claimant<'a> {
 
 impl<'a> ConflictSolver<'a> {
     pub fn new(terms: &'a Terms<'a>, sources: &'a [Source<'a>]) -> Self {
-        Self { terms, claimants: sources.iter().map(Claimant::new).collect() }
+        Self { terms, claimants: sources.iter().map(|source| Claimant::new(source, terms.salt)).collect() }
     }
 
     pub fn bar(&mut self, blame: Blame) {

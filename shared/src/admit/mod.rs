@@ -20,7 +20,7 @@ pub use size::Room;
 use crate::{
     check::Schema,
     entry::{Entry, differ},
-    ledger::Mark,
+    ledger::{Mark, Salt},
     problem::{Fault, Reason},
 };
 
@@ -57,6 +57,8 @@ pub struct Terms<'a> {
     pub fixed: &'a FixedEntries<'a>,
     pub schema: Option<&'a Schema>,
     pub room: Room,
+    /// That of the sources' marks.
+    pub salt: Salt,
     /// Whether the source at this index may keep these entries while it is rejected.
     pub may_keep: &'a dyn Fn(usize, &[Entry]) -> bool,
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Holding, Owner, marks};
+use super::{Holding, Owner, Salt, marks};
 use crate::{
     digest::Digest,
     entry::{Entry, Tally},
@@ -17,10 +17,10 @@ struct Written {
 }
 
 /// For each mark, in the order of the record, its index in `live`.
-pub fn locate(live: &[Entry], holdings: &[Holding]) -> Vec<Option<usize>> {
+pub fn locate(live: &[Entry], holdings: &[Holding], salt: Salt) -> Vec<Option<usize>> {
     let mut copies: HashMap<Digest, Vec<usize>> = HashMap::new();
     for (index, entry) in live.iter().enumerate() {
-        copies.entry(entry.digest).or_default().push(index);
+        copies.entry(salt.on(entry.digest)).or_default().push(index);
     }
     let can_repeat = |digest| copies.get(&digest).is_some_and(|copies| live[copies[0]].can_repeat());
     let writers = writers(holdings, can_repeat);

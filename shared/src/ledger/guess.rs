@@ -6,7 +6,7 @@ use std::{
     ops::Range,
 };
 
-use super::{Holding, Owner, Recovered, parts, recover::take_away};
+use super::{Holding, Owner, Recovered, Salt, parts, recover::take_away};
 use crate::{
     entry::Entry,
     object::Value,
@@ -23,8 +23,9 @@ pub fn guess(format: &Format, live: &Value, parts: &[(Owner, &[Entry])]) -> Resu
         let found = found.into_iter().map(|(owner, range)| (owner, range.map(place))).collect();
         parts::divide(text, found, format.separator())
     } else {
-        let holdings: Vec<_> = parts.iter().filter_map(|(owner, entries)| Holding::of(*owner, *entries)).collect();
-        take_away(format.split(live)?.entries, &holdings, false)
+        let holdings: Vec<_> =
+            parts.iter().filter_map(|(owner, entries)| Holding::of(*owner, *entries, Salt::default())).collect();
+        take_away(format.split(live)?.entries, &holdings, Salt::default(), false)
     };
     // A fragment that is not in the value may simply be new.
     recovered.ours_are_damaged = false;

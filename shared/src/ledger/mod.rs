@@ -1,40 +1,32 @@
 //! The ledger: for each key of a target, how it was cut and which entries are whose.
 //!
-//! It is one annotation, written together with the data: the format's version, a colon, and these types in postcard's
-//! encoding and base64. It has digests and lengths, never content or UIDs. Any change to these types, to [`Format`] or
-//! to how a digest is computed needs a new version.
+//! It is one annotation, written together with the data. It has digests and lengths, never content or UIDs. How
+//! these types and [`Format`] are encoded, and how a digest is computed, is part of its [stored form](wire).
 
 mod copies;
 mod guess;
 mod parts;
 mod recover;
-mod recovered;
+mod wire;
 
 use std::collections::BTreeMap;
 
-use base64::{Engine as _, prelude::BASE64_STANDARD_NO_PAD};
 pub use guess::guess;
-pub use recover::recover;
-pub use recovered::Recovered;
+pub use recover::{Recovered, recover};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    api::annotation,
     digest::{Digest, Hasher},
     entry::{Body, Entry},
-    name::ObjectRef,
-    object::Object,
-    problem::{Fault, Reason, shorten},
+    name::{Kind, ObjectRef},
+    select::Snapshot,
     strategy::Format,
 };
 
-const VERSION: &str = "1";
-/// A record's `shadowed` is stored under its key's name and this. No key has such a name, so every reader of the
-/// format leaves it alone.
-const SHADOWED: &str = "/shadowed";
-
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ledger {
+    /// Every mark has it.
+    pub salt: Salt,
     /// Whether we created the object.
     pub created: bool,
     /// The names that we set for `targetMetadata`.
@@ -86,6 +78,37 @@ pub struct Mark {
     length: usize,
 }
 
+/// Makes the digests in a Secret's ledger its own, so that no table made beforehand and no other ledger tells what
+/// they stand for. It goes over the plain digest, so a ledger can be salted without its entries.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Salt(Option<Digest>);
+
+impl Salt {
+    /// The salt for a ledger that has none yet.
+    pub fn fresh(snapshot: &Snapshot) -> Self {
+        let uid = snapshot.merge_target.metadata.uid.as_deref().unwrap_or_default();
+        let secret = snapshot.target.as_ref().ok().filter(|target| target.kind == Kind::Secret);
+        Self(secret.map(|target| Hasher::new("salt").add(uid).add(target.to_string()).finish()))
+    }
+
+    pub fn on(self, digest: Digest) -> Digest {
+        self.0.map_or(digest, |salt| Hasher::new("salted").add(salt).add(digest).finish())
+    }
+}
+
+impl Ledger {
+    /// The same ledger with `salt`, unless it has one already.
+    pub fn salted(mut self, salt: Salt) -> Self {
+        if self.salt.0.is_none() && salt.0.is_some() {
+            self.salt = salt;
+            let records = self.keys.values_mut().flatten();
+            let holdings = records.flat_map(|record| record.holdings.iter_mut().chain(&mut record.shadowed));
+            holdings.flat_map(|holding| &mut holding.marks).for_each(|mark| *mark = mark.salted(salt));
+        }
+        self
+    }
+}
+
 impl Owner {
     pub fn source(object: &ObjectRef, key: &str) -> Self {
         let [a, b, c, d, ..] = Digest::of("key", key).0;
@@ -105,7 +128,7 @@ impl Record {
     /// At most how much longer the annotation is for this record of `key`.
     pub fn cost(&self, key: &str) -> usize {
         let head = key.len() + postcard::to_stdvec(&self.format).map_or(0, |format| format.len()) + 10;
-        let heads = head + if self.shadowed.is_empty() { 0 } else { key.len() + SHADOWED.len() + 10 };
+        let heads = head + if self.shadowed.is_empty() { 0 } else { key.len() + wire::SHADOWED.len() + 10 };
         let holdings = self.holdings.iter().chain(&self.shadowed);
         (heads * 4).div_ceil(3) + holdings.map(|holding| cost(holding.marks.iter().copied())).sum::<usize>()
     }
@@ -113,8 +136,8 @@ impl Record {
 
 impl Holding {
     /// None if there are no entries.
-    pub fn of<'a>(owner: Owner, entries: impl IntoIterator<Item = &'a Entry>) -> Option<Self> {
-        let marks: Vec<_> = entries.into_iter().map(Mark::of).collect();
+    pub fn of<'a>(owner: Owner, entries: impl IntoIterator<Item = &'a Entry>, salt: Salt) -> Option<Self> {
+        let marks: Vec<_> = entries.into_iter().map(|entry| Mark::of(entry).salted(salt)).collect();
         (!marks.is_empty()).then_some(Self { owner, marks })
     }
 }
@@ -123,6 +146,10 @@ impl Mark {
     pub fn of(entry: &Entry) -> Self {
         let length = if let Body::Part(text) = &entry.body { text.len() } else { 0 };
         Self { digest: entry.digest, slot: Some(entry.slot).filter(|slot| *slot != entry.digest), length }
+    }
+
+    fn salted(self, salt: Salt) -> Self {
+        Self { digest: salt.on(self.digest), slot: self.slot.map(|slot| salt.on(slot)), ..self }
     }
 
     pub fn bare(digest: Digest) -> Self {
@@ -144,110 +171,5 @@ pub fn cost(marks: impl IntoIterator<Item = Mark>) -> usize {
     match marks.into_iter().map(mark).sum::<usize>() {
         0 => 0,
         marks => ((16 + marks) * 4).div_ceil(3),
-    }
-}
-
-/// The keys of a pattern share one cut, which is stored once.
-#[derive(Serialize, Deserialize)]
-struct Wire {
-    created: bool,
-    labels: Vec<String>,
-    annotations: Vec<String>,
-    formats: Vec<Format>,
-    keys: Vec<(String, Option<WireRecord>)>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct WireRecord {
-    format: usize,
-    keeps_foreign: bool,
-    created: bool,
-    holdings: Vec<Holding>,
-}
-
-impl Ledger {
-    /// The ledger on `object`, if it has one.
-    pub fn of(object: &Object) -> Result<Option<Self>, Fault> {
-        object.annotation(annotation::LEDGER).map(Self::decode).transpose()
-    }
-
-    pub fn encode(&self) -> String {
-        let mut formats = Vec::new();
-        let mut wire = |record: &Record, holdings: &[Holding]| {
-            let format = formats.iter().position(|format| *format == record.format).unwrap_or_else(|| {
-                formats.push(record.format.clone());
-                formats.len() - 1
-            });
-            WireRecord {
-                format,
-                keeps_foreign: record.keeps_foreign,
-                created: record.created,
-                holdings: holdings.to_vec(),
-            }
-        };
-        let mut keys = Vec::new();
-        for (key, record) in &self.keys {
-            keys.push((key.clone(), record.as_ref().map(|record| wire(record, &record.holdings))));
-            let shadowing = record.as_ref().filter(|record| !record.shadowed.is_empty());
-            keys.extend(shadowing.map(|record| (format!("{key}{SHADOWED}"), Some(wire(record, &record.shadowed)))));
-        }
-        let wire = Wire {
-            created: self.created,
-            labels: self.labels.clone(),
-            annotations: self.annotations.clone(),
-            formats,
-            keys,
-        };
-        let bytes = postcard::to_stdvec(&wire).expect("every sequence has a known length");
-        format!("{VERSION}:{}", BASE64_STANDARD_NO_PAD.encode(bytes))
-    }
-
-    pub fn decode(text: &str) -> Result<Self, Fault> {
-        let damaged = || {
-            let detail = format_args!("the annotation {} is damaged; remove it, and it is rebuilt", annotation::LEDGER);
-            Fault::new(Reason::Unreadable, detail)
-        };
-        let (version, body) = text.split_once(':').ok_or_else(damaged)?;
-        if version.parse::<u32>().is_ok() && version != VERSION {
-            let version = shorten(version, 10);
-            let detail = format_args!("the ledger has format {version}, and this cmmc reads {VERSION}; upgrade cmmc");
-            return Err(Fault::new(Reason::Unreadable, detail));
-        }
-        let bytes = BASE64_STANDARD_NO_PAD.decode(body).ok().filter(|_| version == VERSION).ok_or_else(damaged)?;
-        let Ok((wire, [])) = postcard::take_from_bytes::<Wire>(&bytes) else { return Err(damaged()) };
-        if wire.keys.len() > 4 * crate::object::MAX_KEYS {
-            return Err(damaged());
-        }
-        let mut keys = BTreeMap::<_, Option<Record>>::new();
-        for (key, stored) in wire.keys {
-            let record = |WireRecord { format, keeps_foreign, created, holdings }| {
-                let format = wire.formats.get(format).ok_or_else(damaged)?.clone();
-                Ok(Record { format, keeps_foreign, created, holdings, shadowed: Vec::new() })
-            };
-            let record = stored.map(record).transpose()?;
-            match key.strip_suffix(SHADOWED).map(|key| keys.get_mut(key).and_then(Option::as_mut)) {
-                None => drop(keys.insert(key, record)),
-                Some(own) => own.into_iter().zip(record).for_each(|(own, record)| own.shadowed = record.holdings),
-            }
-        }
-        Ok(Self { keys, created: wire.created, labels: wire.labels, annotations: wire.annotations })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::sync::Arc;
-
-    use super::*;
-    use crate::api::{KeySettings, Strategy};
-
-    #[test]
-    fn keys_that_share_a_cut_take_its_memory_once() {
-        let format = Format::of(&KeySettings { strategy: Strategy::Yaml, ..KeySettings::default() });
-        let record = Record { format, keeps_foreign: true, created: true, holdings: Vec::new(), shadowed: Vec::new() };
-        let keys = ["a", "b"].map(|key| (key.to_owned(), Some(record.clone()))).into();
-        let read = Ledger::decode(&Ledger { keys, ..Ledger::default() }.encode()).unwrap();
-        let formats: Vec<_> = read.keys.values().flatten().map(|record| &record.format).collect();
-        assert!(matches!(formats[..], [Format::Yaml(a), Format::Yaml(b)] if Arc::ptr_eq(&a.paths, &b.paths)));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Holding, Mark, Owner, Recovered, marks};
+use super::{Holding, Mark, Owner, Recovered, Salt, marks};
 use crate::{
     count::count,
     entry::{Body, Entry},
@@ -15,11 +15,17 @@ const SEARCH_BUDGET: usize = 32 << 20;
 /// A part, and the offset at which the value has it.
 pub type Placed = (usize, Entry);
 
-pub fn recover(text: &str, holdings: &[Holding], separator: Option<&str>, given: &[(Owner, &[Entry])]) -> Recovered {
+pub fn recover(
+    text: &str,
+    holdings: &[Holding],
+    salt: Salt,
+    separator: Option<&str>,
+    given: &[(Owner, &[Entry])],
+) -> Recovered {
     let gap = separator.unwrap_or("\n");
     // Most parts are still what their source gives, and comparing is much cheaper than hashing.
     let given = given.iter().flat_map(|(_, parts)| *parts).filter(|part| matches!(part.body, Body::Part(_)));
-    let given: HashMap<_, _> = given.map(|part| (part.digest, part)).collect();
+    let given: HashMap<_, _> = given.map(|part| (salt.on(part.digest), part)).collect();
     let (mut cursor, mut budget) = (0, SEARCH_BUDGET);
     let mut locate = |mark: &Mark| {
         let known = given.get(&mark.digest).copied();
@@ -27,7 +33,9 @@ pub fn recover(text: &str, holdings: &[Holding], separator: Option<&str>, given:
             let found = text.get(start..start.checked_add(mark.length)?)?;
             let part = match known {
                 Some(part) => (part.text() == found).then(|| part.clone()),
-                None => (concat::digest(found.as_bytes()) == mark.digest).then(|| concat::part(found.into(), 1)),
+                None => {
+                    (salt.on(concat::digest(found.as_bytes())) == mark.digest).then(|| concat::part(found.into(), 1))
+                }
             };
             Some((start, part?))
         };

@@ -1,22 +1,42 @@
 //! Takes a live value apart again, into the base and each owner's entries.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use super::{Holding, Owner, Record, Recovered, copies, marks, parts};
+use super::{Holding, Owner, Record, Salt, copies, marks, parts};
 use crate::{
     digest::Digest,
     entry::{Body, Entry, Tally},
     object::Value,
     problem::Fault,
+    strategy::Split,
 };
 
+/// A live value, sorted by whose each entry is.
+#[derive(Default)]
+pub struct Recovered {
+    /// Everything that is not ours, in the order of the live value.
+    pub foreign: Vec<Entry>,
+    /// What is left of the recorded base.
+    pub base: Vec<Entry>,
+    /// Whether some of the recorded base is gone.
+    pub base_is_damaged: bool,
+    /// The entries of ours that are still there, in each owner's order.
+    pub ours: BTreeMap<Owner, Vec<Entry>>,
+    /// What another writer has put in the place of entries of ours.
+    pub altered: BTreeMap<Owner, Vec<Entry>>,
+    /// Whether some entry of ours is gone or altered.
+    pub ours_are_damaged: bool,
+    /// The live value under the record's cut, if it had to be split.
+    pub live: Option<Split>,
+}
+
 /// Cuts `live` as the record says, and takes away one copy of each recorded entry. `given` only saves work.
-pub fn recover(record: &Record, live: &Value, given: &[(Owner, &[Entry])]) -> Result<Recovered, Fault> {
+pub fn recover(record: &Record, salt: Salt, live: &Value, given: &[(Owner, &[Entry])]) -> Result<Recovered, Fault> {
     if let Some(text) = live.text().filter(|_| !record.format.splits_back()) {
-        return Ok(parts::recover(text, &record.holdings, record.format.separator(), given));
+        return Ok(parts::recover(text, &record.holdings, salt, record.format.separator(), given));
     }
     let split = record.format.split(live)?;
-    let recovered = take_away(split.entries.clone(), &record.holdings, true);
+    let recovered = take_away(split.entries.clone(), &record.holdings, salt, true);
     Ok(Recovered { live: Some(split), ..recovered })
 }
 
@@ -28,11 +48,11 @@ enum Found {
 }
 
 /// With `by_slot`, an entry that stands where a missing one of ours stood is ours too.
-pub(super) fn take_away(live: Vec<Entry>, holdings: &[Holding], by_slot: bool) -> Recovered {
+pub(super) fn take_away(live: Vec<Entry>, holdings: &[Holding], salt: Salt, by_slot: bool) -> Recovered {
     let mut recovered = Recovered::default();
     let mut found = vec![Found::Nobody; live.len()];
     let mut missing: HashMap<Digest, Vec<Owner>> = HashMap::new();
-    for ((owner, mark), index) in marks(holdings).zip(copies::locate(&live, holdings)) {
+    for ((owner, mark), index) in marks(holdings).zip(copies::locate(&live, holdings, salt)) {
         match (index, owner) {
             (Some(index), Owner::Base) => found[index] = Found::Base,
             (Some(index), _) => {
@@ -58,7 +78,7 @@ pub(super) fn take_away(live: Vec<Entry>, holdings: &[Holding], by_slot: bool) -
         if found == Found::Ours || (found == Found::Nobody && entry.latent) {
             continue;
         }
-        let owners = if found == Found::Base { vec![Owner::Base] } else { displaced(&entry, &mut missing) };
+        let owners = if found == Found::Base { vec![Owner::Base] } else { displaced(&entry, salt, &mut missing) };
         let entry = Entry { latent: false, ..entry };
         if owners.contains(&Owner::Base) {
             recovered.base.push(entry.clone());
@@ -72,10 +92,10 @@ pub(super) fn take_away(live: Vec<Entry>, holdings: &[Holding], by_slot: bool) -
 }
 
 /// The owners of the missing entry whose place `entry` has taken: the same slot, or a path that now encloses it.
-fn displaced(entry: &Entry, missing: &mut HashMap<Digest, Vec<Owner>>) -> Vec<Owner> {
+fn displaced(entry: &Entry, salt: Salt, missing: &mut HashMap<Digest, Vec<Owner>>) -> Vec<Owner> {
     let enclosing = |missing: &HashMap<Digest, Vec<Owner>>| {
         let Body::Leaf { path, .. } = &entry.body else { return None };
-        std::iter::once(path).chain(path.ancestors()).find_map(|path| missing.get(&path.digest()).cloned())
+        std::iter::once(path).chain(path.ancestors()).find_map(|path| missing.get(&salt.on(path.digest())).cloned())
     };
-    missing.remove(&entry.slot).or_else(|| enclosing(missing)).unwrap_or_default()
+    missing.remove(&salt.on(entry.slot)).or_else(|| enclosing(missing)).unwrap_or_default()
 }

@@ -36,7 +36,7 @@ impl Inputs<'_> {
     }
 
     pub fn record(&self, fixed: &FixedEntries<'_>, standings: &[Standing]) -> Record {
-        let keeps_foreign = self.key.keeps_foreign();
+        let (keeps_foreign, salt) = (self.key.keeps_foreign(), self.key.stored.salt);
         // A base under `Keep` is not listed, but the order of the marks must tell its ending from equal entries of ours.
         let ending = Tally::of(fixed.of(Giver::Ending));
         let mut leading: Vec<_> = fixed.base.iter().filter(|entry| !keeps_foreign || entry.is_vacancy()).collect();
@@ -46,11 +46,11 @@ impl Inputs<'_> {
         leading.reverse();
 
         let fragments = self.key.fragments.iter().zip(standings);
-        let before = [Holding::of(Owner::Base, leading), Holding::of(Owner::Init, fixed.of(Giver::Init))];
+        let before = [Holding::of(Owner::Base, leading, salt), Holding::of(Owner::Init, fixed.of(Giver::Init), salt)];
         let after = [(Owner::Footer, Giver::Footer), (Owner::Base, Giver::Ending)];
         let holdings = (before.into_iter())
-            .chain(fragments.map(|(fragment, standing)| Holding::of(fragment.owner, &*standing.entries)))
-            .chain(after.map(|(owner, giver)| Holding::of(owner, fixed.of(giver))));
+            .chain(fragments.map(|(fragment, standing)| Holding::of(fragment.owner, &*standing.entries, salt)))
+            .chain(after.map(|(owner, giver)| Holding::of(owner, fixed.of(giver), salt)));
         let (format, created) = (self.reader.format.clone(), self.ownership.created);
         Record { format, keeps_foreign, created, holdings: holdings.flatten().collect(), shadowed: Vec::new() }
     }

@@ -81,7 +81,7 @@ fn lines(
     let fragments = routes.keys.get(key).into_iter().flatten();
     let given: Vec<_> = fragments.map(|each| (each, each.content.clear().map(read).unwrap_or_default())).collect();
     let recovered = if let Some(record) = record {
-        ledger::recover(record, value, &[])?
+        ledger::recover(record, stored.salt, value, &[])?
     } else {
         let own = |text: Option<&str>| format.read(&text.unwrap_or_default().into()).unwrap_or_default().entries;
         let base = own(stored.status.and_then(KeyStatus::base));

@@ -117,7 +117,10 @@ impl Inputs<'_> {
             marks: marks.get(&fragment.owner).copied().unwrap_or_default(),
         });
         let room = room.minus(Room { value: 0, ledger: self.record(fixed, &[]).cost(key.name) });
-        admit(&Terms { fixed, schema: reader.schema.as_ref(), room, may_keep: &may_keep }, sources.collect())
+        admit(
+            &Terms { fixed, schema: reader.schema.as_ref(), room, salt: key.stored.salt, may_keep: &may_keep },
+            sources.collect(),
+        )
     }
 
     /// A reason to hold the key that lies in what it has now.

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::outcome::{NextListing, Outcome};
+use super::{
+    outcome::{NextListing, Outcome},
+    stored::StoredTarget,
+};
 use crate::{
     api::{DeletionPolicy, TargetMetadata, annotation},
     ledger::Ledger,
@@ -14,9 +17,8 @@ use crate::{
 type Map = BTreeMap<String, String>;
 
 pub fn next_object(
-    snapshot: &Snapshot,
+    StoredTarget { snapshot, ledger, salt, .. }: StoredTarget<'_>,
     target: &ObjectRef,
-    ledger: Option<Ledger>,
     created: bool,
     outcomes: &BTreeMap<String, Outcome>,
 ) -> Option<Object> {
@@ -27,7 +29,7 @@ pub fn next_object(
         None => Object { secret_type: spec.secret_type.clone(), ..Object::new(target) },
     };
     let was_ours = ledger.is_some() || snapshot.annotated_owner() == Some(snapshot.merge_target.name());
-    let mut ledger = Ledger { created, ..ledger.unwrap_or_default() };
+    let mut ledger = Ledger { salt, created, ..ledger.cloned().unwrap_or_default() };
     for (key, outcome) in outcomes {
         match &outcome.value {
             Some(value) => next.data.insert(key.clone(), value.clone()),

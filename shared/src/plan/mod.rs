@@ -36,7 +36,7 @@ pub use leaving::{LeavingSource, LeavingSource as Departure};
 
 use crate::{
     api::{KeyStatus, MergeTarget, MergeTargetStatus, NO, Problem, YES},
-    ledger::Ledger,
+    ledger::{Ledger, Salt},
     name::{Name, ObjectRef},
     object::Object,
     problem::{Fault, Reason, State},
@@ -157,7 +157,7 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
     let outcomes = keys::plan_all(stored, &routes);
     plan.departures = leaving::find(&stored, &outcomes.keys);
     plan.removals = leaving::removals(&stored, &outcomes.keys);
-    plan.next = metadata::next_object(snapshot, target, ledger, plan.created, &outcomes.keys);
+    plan.next = metadata::next_object(stored, target, plan.created, &outcomes.keys);
     plan.write = match (live, &plan.next) {
         (None, Some(_)) => Write::Create,
         (Some(_), None) => Write::Delete,
@@ -208,7 +208,8 @@ fn preconditions(snapshot: &Snapshot) -> Result<(&ObjectRef, Option<Ledger>), Bl
     if let Some(owner) = snapshot.other_owner() {
         return Err(Block::Conflict(owner));
     }
-    Ok((target, live.map(Ledger::of).transpose().map_err(Block::Held)?.flatten()))
+    let ledger = live.map(Ledger::of).transpose().map_err(Block::Held)?.flatten();
+    Ok((target, ledger.map(|ledger| ledger.salted(Salt::fresh(snapshot)))))
 }
 
 /// Status is only believed once it has seen a write, since another may create the object before we do.

@@ -42,7 +42,7 @@ impl<'a> StoredKey<'a> {
         keeps_foreign: bool,
         parts: &[(Owner, &[Entry])],
     ) -> Result<Ownership<'a>, Fault> {
-        let recover = |record| (record, ledger::recover(record, self.live.unwrap_or(&"".into()), parts));
+        let recover = |record| (record, ledger::recover(record, self.salt, self.live.unwrap_or(&"".into()), parts));
         let recovered = self.record().map(recover);
         let is_intact = |recovered: &Recovered| !recovered.ours_are_damaged;
         let mut ownership = match recovered {

@@ -3,7 +3,7 @@
 use crate::{
     api::{KeyStatus, MergeTargetStatus},
     go,
-    ledger::{Ledger, Record},
+    ledger::{Ledger, Record, Salt},
     name::{Kind, ObjectRef},
     object::Value,
     problem::Fault,
@@ -15,13 +15,16 @@ pub struct StoredTarget<'a> {
     pub snapshot: &'a Snapshot,
     pub status: Option<&'a MergeTargetStatus>,
     pub ledger: Option<&'a Ledger>,
+    /// That of the ledger, and of the next one.
+    pub salt: Salt,
 }
 
 impl<'a> StoredTarget<'a> {
     pub fn new(snapshot: &'a Snapshot, target: &ObjectRef, ledger: Option<&'a Ledger>) -> Self {
         let merge_target = &snapshot.merge_target;
+        let salt = ledger.map_or_else(|| Salt::fresh(snapshot), |ledger| ledger.salt);
         let is_about_target = merge_target.status_target().is_none_or(|about| about == *target);
-        Self { snapshot, status: merge_target.status.as_ref().filter(|_| is_about_target), ledger }
+        Self { snapshot, status: merge_target.status.as_ref().filter(|_| is_about_target), ledger, salt }
     }
 
     pub fn key(&self, key: &str) -> StoredKey<'a> {
@@ -41,6 +44,7 @@ impl<'a> StoredTarget<'a> {
             listing: if is_new && matches!(listing, Listing::Lost) { Listing::Unlisted } else { listing },
             status,
             is_unmanaged: snapshot.annotated_owner().is_none(),
+            salt: self.salt,
             is_secret,
             is_withheld: is_secret && !snapshot.policy.shows_secrets,
         }
@@ -52,6 +56,7 @@ impl<'a> StoredTarget<'a> {
 pub struct StoredKey<'a> {
     pub live: Option<&'a Value>,
     pub listing: Listing<'a>,
+    pub salt: Salt,
     pub status: Option<&'a KeyStatus>,
     pub is_secret: bool,
     /// Whether what is wrong with the value must be told without details.

@@ -126,8 +126,10 @@ pub struct Leftovers {
 impl Leftovers {
     pub fn find(inputs: &Inputs<'_>) -> Self {
         let (format, ownership, may_quote) = (&inputs.reader.format, &inputs.ownership, !inputs.key.stored.is_withheld);
+        // Digests here are as the ledger has them.
+        let salt = inputs.key.stored.salt;
         let base = ownership.base.iter().filter(|entry| format.splits_back() && !entry.says_nothing());
-        let base: HashMap<Digest, &Entry> = base.map(|entry| (entry.digest, entry)).collect();
+        let base: HashMap<Digest, &Entry> = base.map(|entry| (salt.on(entry.digest), entry)).collect();
         let mut recorded: HashMap<_, Vec<Digest>> = HashMap::new();
         for holding in ownership.record.iter().flat_map(|record| record.shadowed.iter().chain(&record.holdings)) {
             for mark in holding.marks.iter().filter(|mark| base.contains_key(&mark.digest)) {
@@ -138,17 +140,21 @@ impl Leftovers {
         let (mut leftovers, mut room) = (Self::default(), MAX_SHADOWED);
         for (index, Given { fragment, judgement, entries, contribution }) in inputs.given.iter().enumerate() {
             let mut digests = recorded.remove(&fragment.owner).unwrap_or_default();
-            digests.extend(contribution.shadowed.iter().map(|entry| entry.digest).filter(|it| base.contains_key(it)));
+            digests.extend(
+                contribution.shadowed.iter().map(|entry| salt.on(entry.digest)).filter(|it| base.contains_key(it)),
+            );
             digests.sort_unstable();
             digests.dedup();
             if digests.is_empty() {
                 continue;
             }
             let (given, own) = (Tally::of(entries.iter()), Tally::of(contribution.ours.iter()));
-            digests.retain(|digest| own.get(*digest) == 0);
+            digests.retain(|digest| own.get(base[digest].digest) == 0);
             digests.truncate(room);
             room -= digests.len();
-            for digest in digests.iter().filter(|digest| judgement.fault.is_none() && given.get(**digest) == 0) {
+            for digest in
+                digests.iter().filter(|digest| judgement.fault.is_none() && given.get(base[*digest].digest) == 0)
+            {
                 leftovers.warnings.push((Giver::Source(index), left_behind(format, base[digest], may_quote)));
             }
             let marks: Vec<_> = digests.into_iter().map(Mark::bare).collect();

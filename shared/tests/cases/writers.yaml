@@ -92,9 +92,9 @@
 - name: a damaged ledger, or one of a later format, holds the target
   steps:
   - {sources: {a: "p\n"}, is: "p\n"}
-  - objects: {home/out: {metadata: {annotations: {config.cmmc.k8s.cash.app/ledger: "2:AAAA"}}}}
+  - objects: {home/out: {metadata: {annotations: {config.cmmc.k8s.cash.app/ledger: "3:AAAA"}}}}
     sources: {b: "q\n"}
-    faults: ["Unreadable: the ledger has format 2*"]
+    faults: ["Unreadable: the ledger has format 3*"]
     ready: False errorUpdating Stalled
   - objects: {home/out: {metadata: {annotations: {config.cmmc.k8s.cash.app/ledger: "1:////"}}}}
     faults: ["Unreadable: *is damaged*"]

@@ -1,0 +1,164 @@
+//! The ledger's stored form: a version, a colon, and base64 of postcard's encoding.
+//!
+//! Version 1 is a [`Wire`], and is written for as long as it can say everything, so that 0.2.0 can read it. Version 2
+//! has a [`Header`] before that.
+
+use std::collections::BTreeMap;
+
+use base64::{Engine as _, prelude::BASE64_STANDARD_NO_PAD};
+use serde::{Deserialize, Serialize};
+
+use super::{Holding, Ledger, Record, Salt};
+use crate::{
+    api::annotation,
+    object::Object,
+    problem::{Fault, Reason, shorten},
+    strategy::Format,
+};
+
+/// How many of the variants of [`Format`] version 1 has.
+const FORMATS_OF_1: u8 = 4;
+/// A record's `shadowed` is stored under its key's name and this. No key has such a name, so every reader of the
+/// format leaves it alone.
+pub const SHADOWED: &str = "/shadowed";
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    /// A bit for each later addition that a reader must know, which may change all that follows. None is in use.
+    flags: u64,
+    salt: Salt,
+}
+
+/// The keys of a pattern share one format, which is stored once.
+#[derive(Serialize, Deserialize)]
+struct Wire {
+    created: bool,
+    labels: Vec<String>,
+    annotations: Vec<String>,
+    formats: Vec<Format>,
+    keys: Vec<(String, Option<WireRecord>)>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct WireRecord {
+    format: usize,
+    keeps_foreign: bool,
+    created: bool,
+    holdings: Vec<Holding>,
+}
+
+impl Ledger {
+    /// The ledger on `object`, if it has one.
+    pub fn of(object: &Object) -> Result<Option<Self>, Fault> {
+        object.annotation(annotation::LEDGER).map(Self::decode).transpose()
+    }
+
+    pub fn encode(&self) -> String {
+        let mut formats = Vec::new();
+        let mut wire = |record: &Record, holdings: &[Holding]| {
+            let format = formats.iter().position(|format| *format == record.format).unwrap_or_else(|| {
+                formats.push(record.format.clone());
+                formats.len() - 1
+            });
+            WireRecord {
+                format,
+                keeps_foreign: record.keeps_foreign,
+                created: record.created,
+                holdings: holdings.to_vec(),
+            }
+        };
+        let mut keys = Vec::new();
+        for (key, record) in &self.keys {
+            keys.push((key.clone(), record.as_ref().map(|record| wire(record, &record.holdings))));
+            let shadowing = record.as_ref().filter(|record| !record.shadowed.is_empty());
+            keys.extend(shadowing.map(|record| (format!("{key}{SHADOWED}"), Some(wire(record, &record.shadowed)))));
+        }
+        let wire = Wire {
+            created: self.created,
+            labels: self.labels.clone(),
+            annotations: self.annotations.clone(),
+            formats,
+            keys,
+        };
+        let body = bytes_of(&wire);
+        if self.salt == Salt::default() && wire.formats.iter().all(|format| bytes_of(format)[0] < FORMATS_OF_1) {
+            return format!("1:{}", BASE64_STANDARD_NO_PAD.encode(body));
+        }
+        let header = bytes_of(&Header { flags: 0, salt: self.salt });
+        format!("2:{}", BASE64_STANDARD_NO_PAD.encode([header, body].concat()))
+    }
+
+    fn decode(text: &str) -> Result<Self, Fault> {
+        let (version, body) = text.split_once(':').ok_or_else(damaged)?;
+        let bytes = || BASE64_STANDARD_NO_PAD.decode(body).map_err(|_| damaged());
+        let (salt, wire) = match version {
+            "1" => (Salt::default(), whole(postcard::take_from_bytes(&bytes()?))?),
+            "2" => version_2(&bytes()?)?,
+            _ if version.parse::<u32>().is_ok() => {
+                return Err(too_new(&format!("format {}, and this cmmc reads 1 and 2", shorten(version, 10))));
+            }
+            _ => return Err(damaged()),
+        };
+        if wire.keys.len() > 4 * crate::object::MAX_KEYS {
+            return Err(damaged());
+        }
+        let mut keys = BTreeMap::<_, Option<Record>>::new();
+        for (key, stored) in wire.keys {
+            let record = |WireRecord { format, keeps_foreign, created, holdings }| {
+                let format = wire.formats.get(format).ok_or_else(damaged)?.clone();
+                Ok(Record { format, keeps_foreign, created, holdings, shadowed: Vec::new() })
+            };
+            let record = stored.map(record).transpose()?;
+            match key.strip_suffix(SHADOWED).map(|key| keys.get_mut(key).and_then(Option::as_mut)) {
+                None => drop(keys.insert(key, record)),
+                Some(own) => own.into_iter().zip(record).for_each(|(own, record)| own.shadowed = record.holdings),
+            }
+        }
+        Ok(Self { salt, keys, created: wire.created, labels: wire.labels, annotations: wire.annotations })
+    }
+}
+
+fn bytes_of(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(value).expect("every sequence has a known length")
+}
+
+fn version_2(bytes: &[u8]) -> Result<(Salt, Wire), Fault> {
+    let (header, rest) = postcard::take_from_bytes::<Header>(bytes).map_err(|_| damaged())?;
+    let wire = postcard::take_from_bytes(rest);
+    // This error is an unknown variant: a later format, or a later kind of owner.
+    if header.flags != 0 || matches!(wire, Err(postcard::Error::SerdeDeCustom)) {
+        return Err(too_new("something that this cmmc does not know"));
+    }
+    Ok((header.salt, whole(wire)?))
+}
+
+fn whole(read: postcard::Result<(Wire, &[u8])>) -> Result<Wire, Fault> {
+    if let Ok((wire, [])) = read { Ok(wire) } else { Err(damaged()) }
+}
+
+fn damaged() -> Fault {
+    let detail = format_args!("the annotation {} is damaged; remove it, and it is rebuilt", annotation::LEDGER);
+    Fault::new(Reason::Unreadable, detail)
+}
+
+fn too_new(what: &str) -> Fault {
+    Fault::new(Reason::Unreadable, format_args!("the ledger has {what}; upgrade cmmc"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::api::{KeySettings, Strategy};
+
+    #[test]
+    fn keys_that_share_a_cut_take_its_memory_once() {
+        let format = Format::of(&KeySettings { strategy: Strategy::Yaml, ..KeySettings::default() });
+        let record = Record { format, keeps_foreign: true, created: true, holdings: Vec::new(), shadowed: Vec::new() };
+        let keys = ["a", "b"].map(|key| (key.to_owned(), Some(record.clone()))).into();
+        let read = Ledger::decode(&Ledger { keys, ..Ledger::default() }.encode()).unwrap();
+        let formats: Vec<_> = read.keys.values().flatten().map(|record| &record.format).collect();
+        assert!(matches!(formats[..], [Format::Yaml(a), Format::Yaml(b)] if Arc::ptr_eq(&a.paths, &b.paths)));
+    }
+}
