@@ -61,7 +61,7 @@ pub fn own_form(status: &KeyStatus) -> KeyStatus {
     KeyStatus { init, state: status.state.or(Some(KeyState::Merged)), ..status.clone() }
 }
 
-/// Whether to report a key as created, and its `init`, so that [`KeyStatus::base`] and the Go controller read them right.
+/// Whether to report a key as created, and its `init`, as [`KeyStatus::base`] and the Go controller read them.
 pub fn created_and_init<'a>(
     strategy: Strategy,
     created: bool,

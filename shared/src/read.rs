@@ -155,3 +155,18 @@ impl<'a> Reader<'a> {
         Some(Fault::new(Reason::TooLarge, format_args!("{bytes} bytes, and fragment.maxBytes is {limit}")))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ciphertext_far_over_max_bytes_is_not_decrypted() {
+        let reason = |bytes: usize| {
+            let keys = Rc::new(Err(Fault::new(Reason::Decryption, "no keys")));
+            let encryption = Encryption { keys, max_bytes: Some(100) };
+            Content::new(Ok("x".repeat(bytes).as_str().into()), Some(encryption)).clear().unwrap_err().reason
+        };
+        assert_eq!([70_000, 80_000].map(reason), [Reason::Decryption, Reason::TooLarge]);
+    }
+}

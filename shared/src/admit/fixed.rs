@@ -30,7 +30,7 @@ pub struct FixedEntries<'a> {
     pub overruled: Vec<Fault>,
     /// The entries of `init` and `footer` for which the base stands.
     pub shadowed: Vec<(&'a Entry, Giver)>,
-    /// The live value, if it can be read under this cut.
+    /// The live value, if it can be read in this format.
     pub live: Option<(&'a Value, Split)>,
     /// The base as it was written, which is better than any text that we could make for it.
     pub base_text: Option<&'a Value>,

@@ -26,7 +26,7 @@ pub struct Recovered {
     pub altered: BTreeMap<Owner, Vec<Entry>>,
     /// Whether some entry of ours is gone or altered.
     pub ours_are_damaged: bool,
-    /// The live value under the record's cut, if it had to be split.
+    /// The live value in the record's format, if it had to be split.
     pub live: Option<Split>,
 }
 

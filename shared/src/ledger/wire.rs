@@ -153,7 +153,7 @@ mod tests {
     use crate::api::{KeySettings, Strategy};
 
     #[test]
-    fn keys_that_share_a_cut_take_its_memory_once() {
+    fn keys_that_share_a_format_take_its_memory_once() {
         let format = Format::of(&KeySettings { strategy: Strategy::Yaml, ..KeySettings::default() });
         let record = Record { format, keeps_foreign: true, created: true, holdings: Vec::new(), shadowed: Vec::new() };
         let keys = ["a", "b"].map(|key| (key.to_owned(), Some(record.clone()))).into();

@@ -57,7 +57,7 @@ pub fn find(target: &StoredTarget<'_>, outcomes: &BTreeMap<String, Outcome>) -> 
     let mut found = BTreeSet::new();
     for (key, outcome) in outcomes {
         let stored = target.key(key);
-        let source_of = |owner| LeavingSource { key: key.clone(), owner, entry: None };
+        let leaving_source = |owner| LeavingSource { key: key.clone(), owner, entry: None };
         match stored.current_record() {
             Some(record) => {
                 let staying: HashSet<_> = match &outcome.listing {
@@ -66,9 +66,9 @@ pub fn find(target: &StoredTarget<'_>, outcomes: &BTreeMap<String, Outcome>) -> 
                 };
                 let owners = record.holdings.iter().map(|holding| holding.owner);
                 let leaving = owners.filter(|owner| owner.is_source() && !staying.contains(owner));
-                found.extend(leaving.map(Some).map(source_of));
+                found.extend(leaving.map(Some).map(leaving_source));
             }
-            None if stored.may_be_ours() && !outcome.is_held() => _ = found.insert(source_of(None)),
+            None if stored.may_be_ours() && !outcome.is_held() => _ = found.insert(leaving_source(None)),
             None => {}
         }
     }

@@ -22,11 +22,11 @@ pub struct Ownership<'a> {
     pub base: Vec<Entry>,
     /// Each owner's entries in the live value.
     pub ours: BTreeMap<Owner, Vec<Entry>>,
-    /// The owners with entries in the live value that cannot be read under the new cut.
+    /// The owners with entries in the live value that cannot be read under the new format.
     pub unreadable: BTreeMap<Owner, Fault>,
-    /// The record, if it was made under the same cut.
+    /// The record, if it was made under the same format.
     pub record: Option<&'a Record>,
-    /// The live value under the cut, if finding ours has split it already.
+    /// The live value in the new format, if finding ours has split it already.
     pub live: Option<Split>,
     /// Whether another writer has removed or changed entries of ours.
     pub damaged: bool,
@@ -75,7 +75,7 @@ impl<'a> StoredKey<'a> {
             Err(fault) => return Err(unreadable(&fault)),
         };
 
-        let recut = |entries: Vec<Entry>| {
+        let reformat = |entries: Vec<Entry>| {
             if record.format == *format || entries.is_empty() {
                 Ok(entries)
             } else {
@@ -86,14 +86,14 @@ impl<'a> StoredKey<'a> {
         let base = match stored.filter(|_| self.written_status().is_some() || recovered.base_is_damaged) {
             Some(text) => format.split(&text.into()).map(Split::present),
             // What was written while nobody managed the target is no edit to undo.
-            None if is_opaque && self.is_unmanaged && !recovered.base_is_damaged => recut(recovered.foreign),
-            None if base_is_fixed && !(is_opaque && recovered.base_is_damaged) => recut(recovered.base),
+            None if is_opaque && self.is_unmanaged && !recovered.base_is_damaged => reformat(recovered.foreign),
+            None if base_is_fixed && !(is_opaque && recovered.base_is_damaged) => reformat(recovered.base),
             None if base_is_fixed && recovered.ours_are_damaged && !recovered.foreign.is_empty() => {
                 let detail = "the value was rewritten while the status was lost, so its base cannot be told from merged \
                               parts; leave only the base in it, and remove the ledger annotation";
                 return Err(Fault::new(Reason::Unreadable, detail));
             }
-            None => recut(recovered.foreign),
+            None => reformat(recovered.foreign),
         };
 
         // Under Keep, an altered entry stands in for the one that we no longer have, until its source gives it again.

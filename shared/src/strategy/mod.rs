@@ -30,7 +30,7 @@ use crate::{
 /// More entries than any ledger has room for.
 const MAX_ENTRIES: usize = 20_000;
 
-/// A strategy, with the settings that decide where entries begin and end. The ledger stores this, so a new one goes last.
+/// A strategy, with the settings that decide where entries begin and end. The ledger stores it, so a new one goes last.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Format {
     Concat(concat::Concat),
