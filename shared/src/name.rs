@@ -137,7 +137,10 @@ fn is_within(a: &[u8], b: &[u8], slips: usize) -> bool {
         return a.len().max(b.len()) <= slips;
     }
     let is_swapped = matches!((a, b), ([w, x, ..], [y, z, ..]) if [*w, *x].eq_ignore_ascii_case(&[*z, *y]));
-    [(1, 1), (1, 0), (0, 1)].into_iter().chain(is_swapped.then_some((2, 2))).any(|(x, y)| is_within(&a[x..], &b[y..], slips - 1))
+    [(1, 1), (1, 0), (0, 1)]
+        .into_iter()
+        .chain(is_swapped.then_some((2, 2)))
+        .any(|(x, y)| is_within(&a[x..], &b[y..], slips - 1))
 }
 
 /// Whether two names differ, and by no more than their case and a slip or two.

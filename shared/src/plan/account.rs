@@ -37,7 +37,7 @@ impl Inputs<'_> {
 
     pub fn record(&self, fixed: &FixedEntries<'_>, standings: &[Standing]) -> Record {
         let (keeps_foreign, salt) = (self.key.keeps_foreign(), self.key.stored.salt);
-        // A base under `Keep` is not listed, but the order of the marks must tell its ending from equal entries of ours.
+        // A base under `Keep` is not listed, but the marks' order must tell its ending from equal entries of ours.
         let ending = Tally::of(fixed.of(Giver::Ending));
         let mut leading: Vec<_> = fixed.base.iter().filter(|entry| !keeps_foreign || entry.is_vacancy()).collect();
         let mut seen = Tally::default();

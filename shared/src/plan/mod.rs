@@ -1,6 +1,7 @@
 //! `plan`: from a snapshot to the next target and a verdict for every fragment. It is pure, and never fails.
 //!
-//! Each module below uses only those above it, and the types of this file.
+//! A key is planned in one direction: what was ours, what is given, who is admitted, the next value, the verdicts.
+//! `merge` has that order. Each module below uses only those above it, and the types of this file.
 
 // What was ours.
 mod stored;
