@@ -166,6 +166,11 @@ impl Proxy {
     pub fn requests(&self) -> Vec<(Request, Fate)> {
         self.state.faults().record.clone()
     }
+
+    /// The requests to write, whatever became of them. Unlike the audit log, this has each before it takes effect.
+    pub fn writes(&self) -> Vec<Request> {
+        self.requests().into_iter().map(|(request, _)| request).filter(Request::is_write).collect()
+    }
 }
 
 impl Drop for Proxy {

@@ -2,7 +2,7 @@
 
 use std::{io::ErrorKind, net::TcpListener};
 
-use cmmc_e2e::{Controller, Kind, eventually_eq};
+use cmmc_e2e::{Controller, Kind, Proxy, eventually_eq};
 use cmmc_shared::api::annotation;
 use serde_json::json;
 
@@ -16,19 +16,19 @@ fn fragments_have_a_stated_order_so_that_nothing_is_written_at_rest_or_after_a_r
     let fixture = Fixture::on(&plane);
     let teams = ["c", "a", "d", "b"].map(|team| fixture.give(team, &format!("- {team}\n")));
     fixture.merge(&json!({}));
-    let mut controller = Controller::builder(&plane).args(["--resync-interval=250ms"]).start().unwrap();
+    let proxy = Proxy::start(&plane).unwrap();
+    let controller = Controller::builder(&plane).kubeconfig(proxy.kubeconfig()).args(["--resync-interval=250ms"]);
+    let mut controller = controller.start().unwrap();
     fixture.await_value("- a\n- b\n- c\n- d\n");
     fixture.await_ready();
     fixture.await_condition(Kind::MergeSource, "all", "Ready", "True", "outputAccumulated");
     teams.iter().for_each(|team| drop(fixture.await_note(team, "Merged")));
 
-    // The audit log lists a write a moment after it can be seen.
-    await_resyncs(&controller);
-    let writes = plane.writes(Controller::USER).len();
+    let writes = proxy.writes().len();
     await_resyncs(&controller);
     controller.restart().unwrap();
     await_resyncs(&controller);
-    assert_eq!(plane.writes(Controller::USER)[writes..], []);
+    assert_eq!(proxy.writes()[writes..], []);
 }
 
 #[test]

@@ -26,9 +26,25 @@ fn every_write_is_stored_recorded_and_audited() {
     let namespace = Scope::new(plane).namespace("notes");
     let versions = plane.versions(Kind::ConfigMap, &namespace, "note");
 
-    plane.apply(&format!("---\n{}\n---\n{}\n---\n", config_map(&namespace, "a"), config_map(&namespace, "b")));
+    // The server answers a request before it logs it, so each write waits for the log to have the one before.
+    let mut expected = Vec::new();
+    let mut await_log = |verb| {
+        expected.push(verb);
+        let verbs = || -> Vec<_> {
+            let writes = plane.writes(Plane::ADMIN).into_iter();
+            writes.filter(|write| write.namespace == namespace && write.name == "note").map(|it| it.verb).collect()
+        };
+        eventually_eq("the audit log", verbs, expected.as_slice());
+    };
+
+    for value in ["a", "b"] {
+        plane.apply(&format!("---\n{}\n---\n", config_map(&namespace, value)));
+        await_log("patch");
+    }
     plane.patch(Kind::ConfigMap, &namespace, "note", json!({"data": {"key": "c"}}));
+    await_log("patch");
     plane.replace(&config_map(&namespace, "d"));
+    await_log("update");
     assert_eq!(plane.get(Kind::ConfigMap, &namespace, "note").unwrap()["data"]["key"], "d");
     let values: Vec<_> = versions.all().iter().map(|version| version["data"]["key"].clone()).collect();
     assert_eq!(values, ["a", "b", "c", "d"]);
@@ -36,15 +52,7 @@ fn every_write_is_stored_recorded_and_audited() {
     plane.delete(Kind::ConfigMap, &namespace, "note");
     assert_eq!(plane.get(Kind::ConfigMap, &namespace, "note"), None);
     assert_eq!(versions.deletions(), 1);
-
-    let verbs = || -> Vec<_> {
-        // The server answers a request before it logs it, so the next one can be logged first.
-        let mut writes = plane.writes(Plane::ADMIN);
-        writes.retain(|write| write.namespace == namespace && write.name == "note");
-        writes.sort_by(|one, other| one.verb.cmp(&other.verb));
-        writes.into_iter().map(|write| write.verb).collect()
-    };
-    eventually_eq("the audit log", verbs, ["delete", "patch", "patch", "patch", "update"]);
+    await_log("delete");
 }
 
 #[test]

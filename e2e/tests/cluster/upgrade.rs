@@ -1,8 +1,11 @@
 //! Taking over from the Go controller, in place.
 
 use anyhow::{Context as _, ensure};
-use cmmc_e2e::{Controller, Kind, Plane, Versions, eventually, eventually_eq};
-use cmmc_shared::api::{GROUP, annotation};
+use cmmc_e2e::{Controller, Kind, Plane, Proxy, Versions, eventually, eventually_eq};
+use cmmc_shared::{
+    api::{GROUP, annotation},
+    report::Note,
+};
 use serde::Deserialize as _;
 use serde_json::{Value, json};
 
@@ -16,6 +19,7 @@ const ROUTES: &str = "- /status\n- /blue\n- /green\n- /green/api\n";
 struct Cluster {
     gateway: Versions,
     inventory: Versions,
+    proxy: Proxy,
     plane: Plane,
 }
 
@@ -33,7 +37,7 @@ impl Cluster {
             }
         }
         let [gateway, inventory] = ["gateway", "inventory"].map(|name| plane.versions(Kind::ConfigMap, "infra", name));
-        Self { gateway, inventory, plane }
+        Self { gateway, inventory, proxy: Proxy::start(&plane).unwrap(), plane }
     }
 
     fn install_ours(&self) {
@@ -49,7 +53,7 @@ impl Cluster {
         // The Lease outlasts any stall of a busy machine.
         let lease = ["--leader-election-lease-duration=1h", "--leader-election-renew-deadline=30m"];
         let builder = Controller::builder(&self.plane).args(["--leader-elect", &election, "--resync-interval=300ms"]);
-        builder.args(lease).start().unwrap()
+        builder.kubeconfig(self.proxy.kubeconfig()).args(lease).start().unwrap()
     }
 
     fn data(&self, name: &str) -> Value {
@@ -70,7 +74,8 @@ impl Cluster {
         });
     }
 
-    /// Both targets have been taken over, and have held the same lines in every version.
+    /// Both targets have been taken over, and have held the same lines in every version. It waits for the last write
+    /// to each object, so none is left to come.
     #[track_caller]
     fn await_takeover(&self, upgradeable: &str) {
         eventually_eq("our order", || self.data("gateway")["routes"].clone(), ROUTES);
@@ -78,9 +83,19 @@ impl Cluster {
             self.await_condition(name, "Upgradeable", upgradeable);
             self.await_condition(name, "Ready", ready);
         }
-        for (team, state) in [("blue", "Held"), ("green", "Rejected")] {
-            let note = || self.plane.get(Kind::ConfigMap, team, "part").unwrap()["metadata"]["annotations"].clone();
-            eventually_eq("a note", || note()[annotation::STATUS].to_string().contains(state), true);
+        let blue = [("admins", "NoKey"), ("owners", "Held"), ("routes", "Merged"), ("zones", "Merged")];
+        let green = [("admins", "Merged"), ("owners", "Rejected"), ("routes", "Merged"), ("zones", "Merged")];
+        for (team, states) in [("blue", blue), ("green", green)] {
+            let states = states.map(|(key, state)| format!("{key}: {state}"));
+            eventually_eq("a note", || self.noted_states(team), states);
+        }
+        for name in ["routes", "admins", "zones", "owners"] {
+            // The Go controller's conditions have no generation, and its CRDs drop the one of the status.
+            let seen = || {
+                let status = self.status(Kind::MergeSource, name);
+                json!([status["conditions"][0]["observedGeneration"], status["observedGeneration"]])
+            };
+            eventually_eq("a MergeSource's status", seen, json!([1, (upgradeable == "True").then_some(1)]));
         }
         eventually_eq("the output", || self.output("routes"), "- /blue\n- /green\n- /green/api\n");
         assert_eq!(self.data("inventory")["owners"], "- green-team\n- blue-team\n");
@@ -88,6 +103,14 @@ impl Cluster {
             assert_eq!(versions.len(), 2, "a takeover is one write: {versions:#?}");
             assert_eq!(sorted_lines(&versions[1]), sorted_lines(&versions[0]));
         }
+    }
+
+    fn noted_states(&self, team: &str) -> Vec<String> {
+        let part = self.plane.get(Kind::ConfigMap, team, "part").unwrap();
+        let note = Note::parse(part["metadata"]["annotations"][annotation::STATUS].as_str().unwrap_or_default());
+        let mut states: Vec<_> = note.0.iter().map(|place| format!("{}: {}", place.key, place.state)).collect();
+        states.sort();
+        states
     }
 
     fn output(&self, name: &str) -> Value {
@@ -98,11 +121,10 @@ impl Cluster {
     #[track_caller]
     fn assert_at_rest(&self, controller: &Controller) {
         let writes = || {
-            let mut writes = self.plane.writes(Controller::USER);
-            writes.retain(|write| !["leases", "events"].contains(&write.resource.as_str()));
+            let mut writes = self.proxy.writes();
+            writes.retain(|write| !write.path.contains("/leases") && !write.path.contains("/events"));
             writes
         };
-        (0..2).for_each(|_| await_resyncs(controller));
         let before = writes().len();
         (0..3).for_each(|_| await_resyncs(controller));
         assert_eq!(writes()[before..], []);

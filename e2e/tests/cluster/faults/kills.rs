@@ -1,6 +1,8 @@
 //! A kill before and after each write in turn, from a target's adoption to its release.
 
-use cmmc_e2e::{Fate, Kind, Plane, eventually};
+use std::sync::atomic::Ordering::SeqCst;
+
+use cmmc_e2e::{Fate, Kind, Plane, Request, eventually, eventually_eq};
 use serde_json::json;
 
 use super::{
@@ -19,18 +21,23 @@ fn a_kill_before_or_after_any_write_is_harmless() {
     plane.install().unwrap();
     let mut replica = Replica::start(&plane, &[]);
     for fate in [Fate::Hang, Fate::LoseReply] {
-        let kills = (0..100).take_while(|write| live_a_life(&plane, &mut replica, *write, fate)).count();
+        let mut sweep =
+            |counts| (0..100).take_while(|write| live_a_life(&plane, &mut replica, counts, *write, fate)).count();
+        let kills = sweep(Request::is_write);
         assert!((10..100).contains(&kills), "{kills} writes met {fate:?}");
+        // The other writes differ in number and order from life to life, so that sweep can step over the target's.
+        let kills = sweep(|request| request.is_write() && request.path.ends_with("/out"));
+        assert!((3..100).contains(&kills), "{kills} of the merge, the edit and the release met {fate:?}");
     }
 }
 
-/// Returns whether the life had as many writes, so that the controller was killed.
-fn live_a_life(plane: &Plane, replica: &mut Replica, passing: usize, fate: Fate) -> bool {
+/// Returns whether the life had as many writes that count, so that the controller was killed.
+fn live_a_life(plane: &Plane, replica: &mut Replica, counts: fn(&Request) -> bool, passing: usize, fate: Fate) -> bool {
     let fixture = Fixture::on(plane);
     fixture.config_map(&fixture.platform, "out", &json!({}), &json!({"k": BASE}));
     let versions = plane.versions(Kind::ConfigMap, &fixture.platform, "out");
     let (met, mut was_killed) = (replica.proxy.count(fate), false);
-    replica.fail_from_write(passing, fate);
+    let has_struck = replica.fail_from(counts, passing, fate);
     let mut until = |what: &str, is_done: &dyn Fn() -> bool| {
         eventually(&format!("{what}, with {fate:?} after {passing} writes"), || {
             if !was_killed && replica.proxy.count(fate) > met {
@@ -63,12 +70,15 @@ fn live_a_life(plane: &Plane, replica: &mut Replica, passing: usize, fate: Fate)
     until("the release", &|| is_gone(Kind::MergeTarget, "auth"));
     plane.delete(Kind::MergeSource, &fixture.platform, "all");
     until("the clean-up", &|| is_gone(Kind::MergeSource, "all") && !is_noted());
-    // The last write may be the one whose reply was lost.
-    until("the restart", &|| true);
+    // From here on nothing strikes. The last write may have, with its effect in sight and its reply still on the way.
+    replica.proxy.set_rule(|_| Fate::Pass);
+    if has_struck.load(SeqCst) && !was_killed {
+        eventually_eq("the last write to meet its fate", || replica.proxy.count(fate) > met, true);
+        replica.restart();
+    }
 
     let target = fixture.target().unwrap();
     assert_eq!((&target["data"], &target["metadata"]["annotations"]), (&json!({"k": BASE}), &json!(null)));
     check_versions(BASE);
-    replica.proxy.set_rule(|_| Fate::Pass);
-    was_killed
+    has_struck.load(SeqCst)
 }

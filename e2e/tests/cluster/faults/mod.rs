@@ -128,7 +128,7 @@ impl Batch<'_> {
         match fault {
             Fault::KillAt(fate) => {
                 let before = replica.proxy.count(fate);
-                replica.fail_from_write(rng.usize(..self.histories.len()), fate);
+                replica.fail_from(Request::is_write, rng.usize(..self.histories.len()), fate);
                 self.step();
                 let has_struck = || {
                     self.beat();
@@ -225,13 +225,14 @@ impl Batch<'_> {
         .unwrap();
     }
 
-    /// Writes cease, resyncs bring none, and a fresh plan by the plugin finds nothing to change.
+    /// Writes cease, a restart and resyncs bring none, and a fresh plan by the plugin finds nothing to change.
     fn assert_at_rest(&mut self) {
-        self.replicas[0].await_quiet(Replica::await_renewed_watch);
+        self.replicas[0].await_quiet();
         self.replicas.clear();
         let replica = Replica::start(self.plane, &["--resync-interval=2s"]);
         let two_resyncs = 2 * u32::try_from(self.histories.len() + 1).unwrap();
-        replica.await_quiet(|replica| await_reconciles(&replica.controller, two_resyncs));
+        await_reconciles(&replica.controller, two_resyncs);
+        assert_eq!(replica.proxy.writes(), []);
         self.replicas.push(replica);
         let diff = self.plane.cmmc(&["diff", "-A"]);
         assert_eq!(diff.code, 0, "{diff}");

@@ -1,6 +1,12 @@
 //! A controller behind its own proxy.
 
-use std::time::Duration;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    time::Duration,
+};
 
 use cmmc_e2e::{Controller, Fate, Plane, Proxy, Request, eventually_eq, poll};
 
@@ -23,36 +29,38 @@ impl Replica {
         Self { controller: builder.args(["--kube-api-timeout=3s"]).args(flags).start().unwrap(), proxy }
     }
 
-    /// Lets so many writes pass, and gives the next this fate. After that nothing gets through, as if it had died.
-    pub fn fail_from_write(&self, mut passing: usize, fate: Fate) {
-        let mut is_dead = false;
+    /// Lets so many of the requests that `counts` picks pass, and gives the next this fate. After that nothing gets
+    /// through, as if it had died. The flag is set from that moment, which is before the proxy's record shows it.
+    pub fn fail_from(&self, counts: fn(&Request) -> bool, mut passing: usize, fate: Fate) -> Arc<AtomicBool> {
+        let is_dead = Arc::new(AtomicBool::new(false));
+        let flag = Arc::clone(&is_dead);
         self.proxy.set_rule(move |request| {
-            if is_dead {
+            if is_dead.load(SeqCst) {
                 Fate::Hang
-            } else if request.is_write() && passing == 0 {
-                is_dead = true;
+            } else if counts(request) && passing == 0 {
+                is_dead.store(true, SeqCst);
                 fate
             } else {
-                passing -= usize::from(request.is_write());
+                passing -= usize::from(counts(request));
                 Fate::Pass
             }
         });
+        flag
     }
 
-    /// Repeats `wait` until nothing is written during it.
-    pub fn await_quiet(&self, wait: impl Fn(&Self)) {
-        let writes = || self.proxy.requests().iter().filter(|(request, _)| request.is_write()).count();
+    /// Waits until the work that is under way has ended: a watch lives its whole life with no write.
+    pub fn await_quiet(&self) {
         let is_quiet = || {
-            let before = writes();
-            wait(self);
-            anyhow::ensure!(writes() == before, "it still writes");
+            let before = self.proxy.writes().len();
+            self.await_renewed_watch();
+            anyhow::ensure!(self.proxy.writes().len() == before, "it still writes");
             Ok(())
         };
         poll(Duration::from_mins(2), is_quiet).unwrap();
     }
 
     /// Waits through the whole life of one watch.
-    pub fn await_renewed_watch(&self) {
+    fn await_renewed_watch(&self) {
         let is_counted = |request: &Request| request.is_watch && request.path.ends_with("/namespaces");
         let watches = || self.proxy.requests().iter().filter(|(request, _)| is_counted(request)).count();
         let before = watches();

@@ -2,6 +2,7 @@
 
 use std::{fs, path::Path};
 
+use anyhow::Context as _;
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use cmmc_e2e::{Controller, Kind, Plane, Port, eventually, eventually_eq};
 use cmmc_shared::api::API_VERSION;
@@ -30,6 +31,17 @@ fn configure(plane: &Plane, folder: &Path, port: u16) {
     assert_eq!(applied.code, 0, "{applied}");
 }
 
+/// The first answer shows that the API server calls the webhook, and that its watches have caught up. From then on
+/// every try must give that answer.
+#[track_caller]
+fn every_time(what: &str, mut attempt: impl FnMut() -> Option<String>) -> String {
+    let first = eventually(what, || attempt().context("there is none"));
+    for number in 1..=5 {
+        assert_eq!(attempt().as_ref(), Some(&first), "{what}, at try {number} after the first");
+    }
+    first
+}
+
 impl Fixture<'_> {
     /// The refusal of a team's object `part`, if it is refused.
     fn refusal(&self, kind: &str, namespace: &str, labels: &Value, text: &str) -> Option<String> {
@@ -39,14 +51,15 @@ impl Fixture<'_> {
         self.plane.try_apply(&object.to_string()).err().map(|error| format!("{error:#}"))
     }
 
-    /// The webhook allows what it cannot judge in time, and never judges a stored text again.
+    /// The webhook never judges a stored text again, so one that got through is taken back.
     #[track_caller]
     fn await_refusal(&self, kind: &str, namespace: &str, text: &str) -> String {
-        eventually("a refusal", || {
-            self.refusal(kind, namespace, &self.labels(), text).ok_or_else(|| {
+        every_time("a refusal", || {
+            let refusal = self.refusal(kind, namespace, &self.labels(), text);
+            if refusal.is_none() {
                 assert_eq!(self.refusal(kind, namespace, &self.labels(), ""), None);
-                anyhow::anyhow!("allowed")
-            })
+            }
+            refusal
         })
     }
 }
@@ -73,11 +86,9 @@ fn a_standby_refuses_what_a_plan_would_reject_allows_the_rest_and_fails_open() {
     let message = format!("line 2: {}/part already has a different value at /port", fixture.scope.name("a"));
     assert!(conflict.contains(&format!("k: Conflict: {message}")), "{conflict}");
     assert_eq!(refusal("host: x\n"), None);
-    let label_is_refused = || {
-        assert_eq!(fixture.refusal("ConfigMap", &team, &json!({}), "[unselected"), None);
-        refusal("[unselected").is_some_and(|refusal| refusal.contains("Syntax"))
-    };
-    eventually_eq("a label that selects a broken text to be refused", label_is_refused, true);
+    assert_eq!(fixture.refusal("ConfigMap", &team, &json!({}), "[unselected"), None);
+    let selected = refusal("[unselected").expect("a label that selects a broken text is refused");
+    assert!(selected.contains("Syntax"), "{selected}");
 
     refuses_broken_settings(&fixture);
     passes_a_warning_on(&Fixture::on(&plane));
@@ -85,7 +96,7 @@ fn a_standby_refuses_what_a_plan_would_reject_allows_the_rest_and_fails_open() {
     gives_no_say_to_a_merge_source_that_cannot_read(&Fixture::on(&plane));
 
     configure(&plane, folder.path(), port.number());
-    eventually_eq("the new certificate", || refusal("").is_none() && refusal("[open").is_some(), true);
+    assert!(fixture.await_refusal("ConfigMap", &team, "[open").contains("Syntax"));
 
     standby.kill();
     assert_eq!(refusal("host: x\nport: 2\n"), None);
@@ -101,10 +112,10 @@ fn refuses_broken_settings(fixture: &Fixture<'_>) {
     let metadata = json!({"namespace": fixture.platform, "name": "broken"});
     let data = json!({"k": {"fragment": {"rules": [{"rule": "self.startWith('a')"}]}}});
     let broken = json!({"apiVersion": API_VERSION, "kind": "MergeTarget", "metadata": metadata, "spec": {"target": "x", "data": data}});
-    let refusal = eventually("a refusal", || {
+    let refusal = every_time("a refusal", || {
         let output = kubectl(fixture.plane, &["create", "--dry-run=server"], &broken);
-        anyhow::ensure!(output.code != 0, "{output}");
-        Ok(output.stderr)
+        // What comes before has the name of a temporary file.
+        Some(output.stderr.split_once("denied the request: ")?.1.to_owned())
     });
     assert!(refusal.contains("k: InvalidSettings: fragment.rules[0]: unknown function"), "{refusal}");
 }
@@ -113,12 +124,12 @@ fn passes_a_warning_on(fixture: &Fixture<'_>) {
     fixture.merge(&json!({"strategy": "Lines"}));
     let metadata = json!({"namespace": fixture.platform, "name": "part", "labels": fixture.labels()});
     let repeating = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"k": "p\np\n"}});
-    eventually("a warning", || {
+    let warning = every_time("a warning", || {
         let output = kubectl(fixture.plane, &["create", "--dry-run=server"], &repeating);
         assert_eq!(output.code, 0, "{output}");
-        anyhow::ensure!(output.stderr.contains("/auth: k: Repeated: line 2: "), "{output}");
-        Ok(())
+        Some(output.stderr).filter(|said| !said.is_empty())
     });
+    assert!(warning.contains("/auth: k: Repeated: line 2: "), "{warning}");
 }
 
 fn tells_nothing_of_a_secret(fixture: &Fixture<'_>) {
