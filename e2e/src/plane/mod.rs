@@ -37,7 +37,7 @@ pub struct Plane {
     // Fields drop in this order, so the servers stop before their folder goes.
     api_process: Mutex<Process>,
     api_server: ApiServer,
-    etcd: Etcd,
+    etcd: Mutex<Etcd>,
     sandbox: Sandbox,
     kubeconfig: PathBuf,
     /// The administrator's client, bound to this crate's runtime.
@@ -60,7 +60,7 @@ impl Plane {
         let api_process = Mutex::new(api_server.start(&sandbox)?);
         let kubeconfig = api_server.admin_kubeconfig();
         let admin = call(servers::connect(&kubeconfig))?;
-        Ok(Self { api_process, api_server, etcd, sandbox, kubeconfig, admin })
+        Ok(Self { api_process, api_server, etcd: Mutex::new(etcd), sandbox, kubeconfig, admin })
     }
 
     /// One installed plane for all the tests of a process, started on first use. See [`Scope`](crate::Scope).
@@ -94,31 +94,43 @@ impl Plane {
     }
 
     pub fn etcd_pid(&self) -> u32 {
-        self.etcd.pid()
+        lock(&self.etcd).pid()
     }
 
     pub fn api_server_pid(&self) -> u32 {
-        self.api_process().pid()
+        lock(&self.api_process).pid()
     }
 
     /// Kills the API server. etcd keeps the objects for [`Plane::restart_api_server`].
     pub fn stop_api_server(&self) {
-        self.api_process().kill();
+        lock(&self.api_process).kill();
     }
 
     /// Kills the API server if it runs, and starts it with the same address, certificate and tokens.
     pub fn restart_api_server(&self) -> Result<()> {
-        let mut process = self.api_process();
+        let mut process = lock(&self.api_process);
         process.kill();
         *process = self.api_server.start(&self.sandbox)?;
         Ok(())
     }
 
+    /// Copies etcd's data for one [`Plane::restore`].
+    pub fn back_up(&self) -> Result<()> {
+        lock(&self.etcd).back_up(&self.sandbox)
+    }
+
+    /// Stops both servers, puts the backup in the place of etcd's data, and starts both. Versions go back.
+    pub fn restore(&self) -> Result<()> {
+        self.stop_api_server();
+        lock(&self.etcd).restore(&self.sandbox)?;
+        self.restart_api_server()
+    }
+
     pub(crate) fn admin(&self) -> Client {
         self.admin.clone()
     }
+}
 
-    fn api_process(&self) -> MutexGuard<'_, Process> {
-        self.api_process.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+fn lock<T>(server: &Mutex<T>) -> MutexGuard<'_, T> {
+    server.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,8 +3,9 @@
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::core::Request;
@@ -18,8 +19,12 @@ use crate::runtime::call;
 use crate::sandbox::Sandbox;
 use crate::tools::Tool;
 
+const DATA: &str = "etcd";
+const BACKUP: &str = "etcd-backup";
+
 pub struct Etcd {
     process: Process,
+    command: Command,
     clients: Port,
     _peers: Port,
 }
@@ -30,7 +35,7 @@ impl Etcd {
         let (clients, peers) = (Port::reserve()?, Port::reserve()?);
         let mut command = isolated(&program);
         command.current_dir(sandbox.folder()).args([
-            "--data-dir=etcd",
+            &format!("--data-dir={DATA}"),
             &format!("--listen-client-urls=http://{clients}"),
             &format!("--advertise-client-urls=http://{clients}"),
             &format!("--listen-peer-urls=http://{peers}"),
@@ -43,7 +48,25 @@ impl Etcd {
         ]);
         let mut process = Process::spawn(sandbox, &mut command)?;
         process.wait_until_ready(|| clients.get_ok("/health").map(drop))?;
-        Ok(Self { process, clients, _peers: peers })
+        Ok(Self { process, command, clients, _peers: peers })
+    }
+
+    /// The process is paused meanwhile, so the copy is what a crash would have left.
+    pub fn back_up(&mut self, sandbox: &Sandbox) -> Result<()> {
+        self.process.signal("STOP")?;
+        let copied = Command::new("cp").current_dir(sandbox.folder()).args(["-R", DATA, BACKUP]).status();
+        self.process.signal("CONT")?;
+        ensure!(copied?.success(), "cannot copy etcd's data");
+        Ok(())
+    }
+
+    pub fn restore(&mut self, sandbox: &Sandbox) -> Result<()> {
+        self.process.kill();
+        let data = sandbox.folder().join(DATA);
+        fs::remove_dir_all(&data)?;
+        fs::rename(sandbox.folder().join(BACKUP), data)?;
+        self.process = Process::spawn(sandbox, &mut self.command)?;
+        self.process.wait_until_ready(|| self.clients.get_ok("/health").map(drop))
     }
 
     pub fn pid(&self) -> u32 {

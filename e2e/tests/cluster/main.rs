@@ -20,6 +20,7 @@ mod process;
 mod recipes;
 mod regressions;
 mod retry_after;
+mod standstill;
 mod telemetry;
 mod tenants;
 mod terminating;

@@ -25,7 +25,7 @@ static PLANE: LazyLock<Plane> = LazyLock::new(|| {
 static CONTROLLER: LazyLock<Controller> = LazyLock::new(|| {
     let args =
         ["--enable-secrets", "--default-service-account=cmmc", "--no-cross-namespace-refs", "--resync-interval=2s"];
-    Controller::builder(&PLANE).args(args).args(["--zap-log-level=debug"]).start().unwrap()
+    Controller::builder(&PLANE).args(args).args(["--zap-log-level=debug", "--release-timeout=2s"]).start().unwrap()
 });
 
 fn locked_down() -> Fixture<'static> {

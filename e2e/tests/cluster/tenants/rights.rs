@@ -129,7 +129,7 @@ fn what_one_account_has_read_is_not_served_to_another_and_rights_take_effect_by_
 }
 
 #[test]
-fn a_target_is_touched_only_with_its_accounts_rights_and_a_lost_right_does_not_hold_up_deletion() {
+fn a_target_is_touched_only_with_its_accounts_rights_and_a_lost_right_holds_up_deletion_only_for_a_time() {
     let fixture = locked_down();
     fixture.config_map(&fixture.platform, "out", &json!({}), &json!({"k": "base,"}));
     fixture.grant_target();
