@@ -40,7 +40,7 @@ impl Detach {
         let name = merge_target.name();
         let world = load::cluster::resources(cluster, std::slice::from_ref(&merge_target)).await?;
         // Until it has seen the suspension, a controller would put finalizers back and act on a deleted MergeSource.
-        let is_seen = self.suspension.impose(cluster, &merge_target).await?;
+        let is_seen = self.suspension.impose(cluster, &merge_target).await??;
 
         let mut lines = Vec::new();
         let sources = world.catalog.merge_sources.values();

@@ -52,7 +52,7 @@ pub struct Resume {
 impl Suspend {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
         let merge_target = load::cluster::merge_target(cluster, &cluster.name(&self.name)?).await?;
-        let is_seen = self.suspension.impose(cluster, &merge_target).await?;
+        let is_seen = self.suspension.impose(cluster, &merge_target).await?.unwrap_or(false);
         let name = merge_target.name();
         let title = if merge_target.spec.suspend { "Already suspended" } else { "Suspended" };
         tell(title, &name, &[format!("Its target is not written until `kubectl cmmc resume {name}`.")])?;
@@ -75,28 +75,30 @@ impl Resume {
 
 impl Suspension {
     /// Returns whether a controller has seen it in time. One whose watch is behind would still merge a later edit.
-    pub(super) async fn impose(&self, cluster: &Cluster, merge_target: &MergeTarget) -> Result<bool> {
+    ///
+    /// The inner error is a read that failed once the suspension was stored, so that there is no telling.
+    pub(super) async fn impose(&self, cluster: &Cluster, merge_target: &MergeTarget) -> Result<Result<bool>> {
         let (name, generation) = (merge_target.name(), set(cluster, merge_target, true).await?);
-        let seen = timeout(self.timeout, until_seen(cluster, &name, generation));
-        let seen = progress::during("Waiting for a controller to see the suspension", Instant::now(), seen).await;
-        Ok(seen.unwrap_or(false))
+        let is_seen = async || {
+            let stored = cluster.get(Resource::MergeTargets, &name).await?;
+            Ok(stored.is_none_or(|it| {
+                it["spec"]["suspend"] == true && it["status"]["observedGeneration"].as_i64() >= generation
+            }))
+        };
+        let until_seen = async {
+            // This ends at once for a user who may not watch.
+            let mut changes = cluster.watch(Resource::MergeTargets, Some(&name.namespace));
+            while let Some(change) = changes.next().await {
+                if !matches!(change, Change::Lost(_)) && matches!(is_seen().await, Ok(true)) {
+                    return true;
+                }
+            }
+            false
+        };
+        let waiting = timeout(self.timeout, until_seen);
+        let seen = progress::during("Waiting for a controller to see the suspension", Instant::now(), waiting).await;
+        Ok(if seen == Ok(true) { Ok(true) } else { is_seen().await })
     }
-}
-
-/// False if the user may not watch. A read that fails is no error, since the suspension is stored already.
-async fn until_seen(cluster: &Cluster, name: &Name, generation: Option<i64>) -> bool {
-    let is_seen = |stored: Value| {
-        stored["spec"]["suspend"] == true && stored["status"]["observedGeneration"].as_i64() >= generation
-    };
-    let mut changes = cluster.watch(Resource::MergeTargets, Some(&name.namespace));
-    while let Some(change) = changes.next().await {
-        if !matches!(change, Change::Lost(_))
-            && cluster.get(Resource::MergeTargets, name).await.is_ok_and(|stored| stored.is_none_or(is_seen))
-        {
-            return true;
-        }
-    }
-    false
 }
 
 /// Returns the generation that has the setting.

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use cmmc_e2e::{Controller, Fate, Kind, Proxy, eventually_eq};
+use cmmc_e2e::{Controller, Fate, Kind, Proxy, Request, eventually_eq};
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
@@ -68,7 +68,7 @@ fn an_edit_after_suspend_is_not_merged_by_a_controller_whose_watch_is_behind() {
 }
 
 #[test]
-fn a_suspension_that_is_undone_or_cannot_be_read_back_gets_a_warning() {
+fn a_suspension_that_is_undone_or_cannot_be_read_back_gets_a_warning_and_a_failed_read_stops_detach() {
     let plane = own_plane();
     let teams = Teams::apply(&plane);
     let assert_warns = |flags: &str| {
@@ -97,15 +97,28 @@ metadata: {namespace: scope-platform, name: anonymous}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cmmc-manager-role}
 subjects: [{kind: User, name: 'system:anonymous'}]",
     );
-    let (proxy, mut is_patched) = (Proxy::start(&plane).unwrap(), false);
+    let proxy = Proxy::start(&plane).unwrap();
     let by_proxy = format!("--kubeconfig {}", proxy.kubeconfig().display());
     eventually_eq("the role", || teams.output(&format!("resume scope-platform/roles {by_proxy}")).code, 0);
-    proxy.set_rule(move |request| {
-        let fails = is_patched && request.path.ends_with("/roles");
-        is_patched |= request.is_write();
-        if fails { Fate::Answer(500) } else { Fate::Pass }
-    });
+    let fail_reads_after_a_write = || {
+        let mut is_patched = false;
+        move |request: &Request| {
+            let fails = is_patched && request.path.ends_with("/roles");
+            is_patched |= request.is_write();
+            if fails { Fate::Answer(500) } else { Fate::Pass }
+        }
+    };
+    proxy.set_rule(fail_reads_after_a_write());
     assert_warns(&format!("--timeout 2s {by_proxy}"));
+
+    // `detach` cannot go on with a warning: a controller may have seen the suspension or not.
+    let finalizers = json!([cmmc_shared::api::finalizer::MERGE_SOURCE]);
+    let platform = teams.scope.name("platform");
+    plane.patch(Kind::MergeSource, &platform, "teams", json!({"metadata": {"finalizers": finalizers}}));
+    proxy.set_rule(fail_reads_after_a_write());
+    let output = teams.output(&format!("detach scope-platform/roles --timeout 200ms {by_proxy}"));
+    assert!(output.code == 2 && output.stderr.contains("answered 500"), "{output}");
+    assert_eq!(teams.stored(Kind::MergeSource, "teams")["metadata"]["finalizers"], finalizers);
 }
 
 #[test]
