@@ -13,7 +13,7 @@ mod output;
 
 mod load;
 
-mod survey;
+mod overview;
 
 mod command;
 

@@ -82,6 +82,7 @@ impl Reconciler {
                     source_key: None,
                     state: State::Pending,
                     reason: None,
+                    line: None,
                     message: source_fault(&catalog, source).map(|fault| fault.message),
                     warnings: Vec::new(),
                 }),

@@ -6,7 +6,6 @@ use cmmc_shared::{
     name::Name,
     object::Object,
     plan::{Block, Plan},
-    report,
 };
 use serde::Serialize;
 
@@ -109,9 +108,8 @@ impl Render {
 /// Says on stderr what is wrong, and what else kept a target from changing.
 fn tell(manifests: &Manifests, world: &World, plans: &BTreeMap<Name, Plan>) -> Outcome {
     let mut warnings = world.warnings.clone();
-    let mut findings: Vec<_> = (world.catalog.active_sources())
-        .filter_map(|each| Some(Finding::of_merge_source(&each.name(), &report::source_fault(&world.catalog, each)?)))
-        .collect();
+    let sources = world.catalog.active_sources();
+    let mut findings: Vec<_> = sources.filter_map(|each| Finding::of_merge_source(&world.catalog, each)).collect();
     for (name, plan) in plans {
         findings.extend(world.findings(name, plan));
         warnings.extend(world.caveat(name));

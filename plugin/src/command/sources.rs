@@ -13,7 +13,7 @@ use super::Outcome;
 use crate::{
     connect::Cluster,
     error::{Error, Result},
-    load::{self, World, cluster::Choice},
+    load::{self, Unwatched, World, cluster::Choice},
     output::{self, Finding, Page, Table, View, data},
 };
 
@@ -82,7 +82,10 @@ impl Sources {
             let world = load::cluster::world(cluster, &chosen).await?;
             model.warnings.clone_from(&world.warnings);
             for merge_target in &chosen {
-                self.add(&mut model, &world, merge_target);
+                model.problems.extend(world.unwatched_of(&merge_target.name()).map(Unwatched::finding));
+                if world.is_watched(&merge_target.name()) {
+                    self.add(&mut model, &world, merge_target);
+                }
             }
             if model.items.is_empty() && model.problems.is_empty() && self.view.syntax().is_none() {
                 let own = first.metadata.namespace.as_deref().filter(|_| self.choice.name.is_none());
@@ -158,17 +161,11 @@ impl Sources {
 /// Takes the state from the controller's note on the object, for a user who cannot read all of the plan's inputs.
 fn recall(world: &World, merge_target: &Name, verdict: &mut Verdict) {
     let note = world.catalog.objects.get(&verdict.object).and_then(|head| head.marks().status.as_deref());
-    let place = Note::parse(note.unwrap_or_default()).0.into_iter().find(|place| {
-        place.merge_target == merge_target.to_string()
-            && place.key == verdict.key
-            && *place.source_key.as_ref().unwrap_or(&place.key) == verdict.source_key
-    });
-    match place {
-        Some(place) => {
-            verdict.state = place.state;
-            verdict.fault = place.reason.map(|reason| Fault::new(reason, place.message.as_deref().unwrap_or_default()));
-            verdict.remark = place.message;
-        }
+    let places = Note::parse(note.unwrap_or_default()).0.into_iter();
+    let places = places.filter(|place| place.merge_target == merge_target.to_string());
+    let mut noted = places.map(|place| place.verdict(verdict.object.clone()));
+    match noted.find(|noted| noted.key == verdict.key && noted.source_key == verdict.source_key) {
+        Some(noted) => *verdict = Verdict { merge_source: verdict.merge_source.clone(), bytes: verdict.bytes, ..noted },
         None if verdict.state == State::Held => {
             verdict.fault = Some(Fault::new(Reason::Incomplete, "its state is not known: it has no note"));
         }

@@ -108,6 +108,14 @@ impl Cluster {
         }
     }
 
+    /// None if the user may not list these.
+    pub async fn list_if_allowed(&self, resource: Resource, query: Query<'_>) -> Result<Option<Vec<Value>>, Failure> {
+        match self.list(resource, query).await {
+            Err(Failure::Forbidden(_)) => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+
     /// Sends a JSON merge patch, and returns the result. None if the object is gone.
     pub async fn patch(&self, resource: Resource, name: &Name, patch: Value) -> Result<Option<Value>, Failure> {
         let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };

@@ -76,6 +76,7 @@ pub async fn merge_target(cluster: &Cluster, name: &Name) -> Result<Arc<MergeTar
 pub async fn world(cluster: &Cluster, chosen: &[Arc<MergeTarget>]) -> Result<World> {
     let mut world = resources(cluster, chosen).await?;
     read_objects(cluster, &mut world, chosen).await?;
+    world.leave_out_unwatched(cluster, &chosen.iter().map(|each| each.name()).collect::<Vec<_>>()).await?;
     Ok(world)
 }
 
@@ -209,10 +210,10 @@ fn near<'a>(cluster: &'a Cluster, chosen: &'a [Arc<MergeTarget>], also: &'a BTre
     own.chain(also.iter().map(String::as_str)).chain([&*cluster.namespace]).collect()
 }
 
-struct Listed {
-    items: Vec<Value>,
+pub(super) struct Listed {
+    pub items: Vec<Value>,
     /// The namespaces that could be read, unless all could.
-    only: Option<Vec<String>>,
+    pub only: Option<Vec<String>>,
 }
 
 impl Listed {
@@ -224,24 +225,21 @@ impl Listed {
     }
 }
 
-async fn list_visible(
+/// Lists across the cluster, or else in those of `near` that the user may read.
+pub(super) async fn list_visible(
     cluster: &Cluster,
     resource: Resource,
     query: Query<'_>,
     near: &BTreeSet<&str>,
 ) -> Result<Listed, Failure> {
-    match cluster.list(resource, query).await {
-        Err(Failure::Forbidden(_)) => {}
-        answer => return answer.map(|items| Listed { items, only: None }),
+    if let Some(items) = cluster.list_if_allowed(resource, query).await? {
+        return Ok(Listed { items, only: None });
     }
     let (mut items, mut only) = (Vec::new(), Vec::new());
     for namespace in near {
-        match cluster.list(resource, Query { namespace: Some(namespace), ..query }).await {
-            Err(Failure::Forbidden(_)) => {}
-            answer => {
-                items.extend(answer?);
-                only.push((*namespace).to_owned());
-            }
+        if let Some(more) = cluster.list_if_allowed(resource, Query { namespace: Some(namespace), ..query }).await? {
+            items.extend(more);
+            only.push((*namespace).to_owned());
         }
     }
     Ok(Listed { items, only: Some(only) })

@@ -42,7 +42,7 @@ pub fn unknown(id: &ObjectRef, body: &Value, origin: &super::Origin) -> Vec<Find
             let message = if is_secret && near.is_none() { "unknown field".into() } else { format!("{path}{UNKNOWN}") };
             let remedy =
                 near.map_or("remove it, or correct its indentation".into(), |it| format!("did you mean {it}?"));
-            let mut finding = Finding::of_object(id, "UnknownField", message, remedy);
+            let mut finding = Finding::of_object(id, "UnknownField", message, &remedy);
             finding.at = Some(origin.position(&path));
             findings.push(finding);
         }

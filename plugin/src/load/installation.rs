@@ -13,6 +13,7 @@ use k8s_openapi::{
 use serde::Serialize;
 use serde_json::Value;
 
+use super::cluster::list_visible;
 use crate::{
     connect::{Cluster, Failure, Query, Resource},
     error::Result,
@@ -76,6 +77,13 @@ pub async fn deployments(cluster: &Cluster) -> Result<Found<Deployment>> {
     find(cluster, Resource::Deployments, Query { labels: Some(SELECTOR), ..Query::default() }, deployment).await
 }
 
+/// None if all are watched, or if that is not known, as when Kubernetes fills the flag in from a `$(VARIABLE)`.
+pub async fn watched_namespaces(cluster: &Cluster) -> Result<Option<BTreeSet<String>>> {
+    let all = deployments(cluster).await?.items;
+    let is_narrow = |it: &Deployment| !it.namespaces.is_empty() && !it.namespaces.iter().any(|it| it.contains('$'));
+    Ok((!all.is_empty() && all.iter().all(is_narrow)).then(|| all.into_iter().flat_map(|it| it.namespaces).collect()))
+}
+
 pub async fn leaders(cluster: &Cluster) -> Result<Found<Leader>> {
     let fields = format!("metadata.name={LEASE}");
     find(cluster, Resource::Leases, Query { fields: Some(&fields), ..Query::default() }, leader).await
@@ -87,18 +95,8 @@ async fn find<T>(
     query: Query<'_>,
     read: fn(Value) -> Option<T>,
 ) -> Result<Found<T>> {
-    match cluster.list(resource, query).await {
-        Err(Failure::Forbidden(_)) => {}
-        all => return Ok(Found { items: all?.into_iter().filter_map(read).collect(), is_partial: false }),
-    }
-    let mut items = Vec::new();
-    for namespace in BTreeSet::from([USUAL_NAMESPACE, &cluster.namespace]) {
-        match cluster.list(resource, Query { namespace: Some(namespace), ..query }).await {
-            Err(Failure::Forbidden(_)) => {}
-            some => items.extend(some?.into_iter().filter_map(read)),
-        }
-    }
-    Ok(Found { items, is_partial: true })
+    let listed = list_visible(cluster, resource, query, &[USUAL_NAMESPACE, &cluster.namespace].into()).await?;
+    Ok(Found { items: listed.items.into_iter().filter_map(read).collect(), is_partial: listed.only.is_some() })
 }
 
 /// None for another operator's: all that kubebuilder made have the same selector.

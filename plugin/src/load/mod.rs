@@ -8,6 +8,7 @@ pub mod manifests;
 mod origin;
 pub mod preview;
 mod settle;
+pub mod unwatched;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -15,14 +16,16 @@ use std::{
 };
 
 use cmmc_shared::{
-    api::MergeTarget,
+    api::{MergeTarget, condition},
     name::{Kind, Name, ObjectRef},
     object::Object,
-    plan::{self, Block, Plan, Verdict},
+    plan::{self, Block, Plan},
     problem::{Fault, Reason},
     select::{Body, Catalog, Head, Snapshot},
 };
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
 pub use origin::Origin;
+pub use unwatched::Unwatched;
 
 use crate::{connect::Resource, output::Finding};
 
@@ -39,6 +42,8 @@ pub struct World {
     unlisted: Vec<Resource>,
     /// More namespaces to try for such a user.
     near: BTreeSet<String>,
+    /// What is left out of the catalog, because the controller does not see it.
+    pub unwatched: Vec<Unwatched>,
     /// What the user should know about this view, such as what could not be read.
     pub warnings: Vec<String>,
 }
@@ -119,14 +124,18 @@ impl World {
     /// A plan's problems in the controller's order: the whole target's, the keys', the fragments'.
     pub fn findings(&self, merge_target: &Name, plan: &Plan) -> Vec<Finding> {
         let whole = plan.block.as_ref().and_then(Block::fault).map(|fault| (String::new(), fault));
-        let own =
-            whole.iter().chain(&plan.faults).map(|(key, fault)| Finding::of_merge_target(merge_target, key, fault));
-        own.chain(plan.verdicts.iter().filter_map(|verdict| self.finding(verdict))).collect()
+        let own = whole
+            .iter()
+            .chain(&plan.faults)
+            .map(|(key, fault)| Finding::of_fault("MergeTarget", merge_target, key, fault));
+        own.chain(plan.verdicts.iter().filter_map(|it| Finding::of_fragment(it, self.object(&it.object)))).collect()
     }
+}
 
-    pub fn finding(&self, verdict: &Verdict) -> Option<Finding> {
-        Finding::of_fragment(verdict, self.object(&verdict.object))
-    }
+/// The `Ready` condition, unless it is about an earlier generation. The Go controller's does not say.
+pub fn current_ready<'a>(meta: &ObjectMeta, conditions: &'a [Condition]) -> Option<&'a Condition> {
+    let is_current = |ready: &&Condition| ready.observed_generation.is_none_or(|seen| Some(seen) == meta.generation);
+    condition::find(conditions, condition::READY).filter(is_current)
 }
 
 /// Whether the plan had all of its inputs. If not, it tells of the user's rights and not of the cluster.

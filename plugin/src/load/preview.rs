@@ -46,7 +46,7 @@ impl Preview {
         }
         let mut touched = named_in(manifests, &live);
         loop {
-            let after = applied(manifests, &live, &before);
+            let mut after = applied(manifests, &live, &before);
             let known = |name: &Name| after.catalog.merge_targets.get(name).cloned();
             let targets = touched.iter().filter_map(known).filter_map(|each| each.target().ok());
             let changed: BTreeSet<_> = targets.chain(ids.iter().cloned()).collect();
@@ -60,6 +60,7 @@ impl Preview {
             let unread: Vec<_> = touched.iter().filter_map(known).filter(|each| read.insert(each.name())).collect();
             if unread.is_empty() && touched.len() == count {
                 touched.retain(|name| known(name).is_some());
+                after.leave_out_unwatched(cluster, &touched).await?;
                 return Ok(Self { before, after, touched });
             }
             cluster::read_objects(cluster, &mut before, &unread).await?;

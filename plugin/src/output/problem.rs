@@ -1,12 +1,13 @@
 //! A problem as it is told to whoever can fix it: object, key, line, cause and remedy.
 
 use cmmc_shared::{
-    api::Problem,
+    api::{MergeSource, Problem},
     name::{Name, ObjectRef},
     object::Object,
     plan::Verdict,
     problem::{Fault, Reason, State, shorten},
-    report::SourceFault,
+    report::{SourceFault, source_fault},
+    select::Catalog,
 };
 use serde::Serialize;
 
@@ -44,65 +45,56 @@ pub struct Position {
 }
 
 impl Finding {
-    /// A problem of a whole object.
-    pub fn of_object(id: &ObjectRef, reason: &str, message: String, remedy: String) -> Self {
-        let (kind, source) = (Some(id.kind.to_string()), id.name.to_string());
-        Self { kind, source, reason: reason.into(), message, remedy, ..Self::default() }
+    pub fn new(kind: &str, name: &Name, reason: &str, message: String, remedy: &str) -> Self {
+        let (kind, source) = (Some(kind.into()), name.to_string());
+        Self { kind, source, reason: reason.into(), message, remedy: remedy.into(), ..Self::default() }
     }
 
-    /// A problem of a whole MergeTarget, or of one of its keys.
-    pub fn of_merge_target(name: &Name, key: &str, fault: &Fault) -> Self {
-        Self {
-            kind: Some("MergeTarget".into()),
-            source: name.to_string(),
-            key: Some(key.to_owned()).filter(|key| !key.is_empty()),
-            reason: fault.reason.to_string(),
-            message: fault.to_string(),
-            remedy: match fault.reason {
-                Reason::Conflict if key.is_empty() => "move these keys to that MergeTarget, or name another target",
-                Reason::Forbidden if key.is_empty() => "give the controller a target that it may write",
-                reason => reason.remedy(),
-            }
-            .into(),
-            ..Self::default()
-        }
+    /// A problem of a whole object.
+    pub fn of_object(id: &ObjectRef, reason: &str, message: String, remedy: &str) -> Self {
+        Self::new(&id.kind.to_string(), &id.name, reason, message, remedy)
+    }
+
+    /// `key` is the target's, or empty for a problem of a whole MergeTarget.
+    pub fn of_fault(kind: &str, name: &Name, key: &str, fault: &Fault) -> Self {
+        let remedy = match fault.reason {
+            Reason::Conflict if key.is_empty() => "move these keys to that MergeTarget, or name another target",
+            Reason::Forbidden if key.is_empty() => "give the controller a target that it may write",
+            reason => reason.remedy(),
+        };
+        let key = Some(key.to_owned()).filter(|key| !key.is_empty());
+        Self { key, ..Self::new(kind, name, &fault.reason.to_string(), fault.to_string(), remedy) }
     }
 
     /// None if nothing is wrong with the fragment.
     pub fn of_fragment(verdict: &Verdict, object: Option<&Object>) -> Option<Self> {
         let fault = verdict.fault.as_ref()?;
         Some(Self {
-            kind: Some(verdict.object.kind.to_string()),
             source_key: Some(verdict.source_key.clone()),
             line: fault.line,
             excerpt: object.zip(fault.line).and_then(|(object, line)| value::line(object, &verdict.source_key, line)),
             is_kept: verdict.state == State::Stale,
-            ..Self::of_merge_target(&verdict.object.name, &verdict.key, fault)
+            ..Self::of_fault(&verdict.object.kind.to_string(), &verdict.object.name, &verdict.key, fault)
         })
     }
 
-    pub fn of_merge_source(name: &Name, fault: &SourceFault) -> Self {
-        Self {
-            kind: Some("MergeSource".into()),
-            source: name.to_string(),
-            reason: fault.reason.into(),
-            message: fault.message.clone(),
-            remedy: match fault.reason {
-                "targetNotFound" => "add that MergeTarget, or correct spec.target.name",
-                "unknownKey" => Reason::UnknownKey.remedy(),
-                "notAllowed" => Reason::NotAllowed.remedy(),
-                _ => Reason::InvalidSettings.remedy(),
-            }
-            .into(),
-            ..Self::default()
-        }
+    /// None if nothing is wrong with the MergeSource.
+    pub fn of_merge_source(catalog: &Catalog, source: &MergeSource) -> Option<Self> {
+        let SourceFault { reason, message } = source_fault(catalog, source)?;
+        let remedy = match reason {
+            "targetNotFound" => "add that MergeTarget, or correct spec.target.name",
+            "unknownKey" => Reason::UnknownKey.remedy(),
+            "notAllowed" => Reason::NotAllowed.remedy(),
+            _ => Reason::InvalidSettings.remedy(),
+        };
+        Some(Self::new("MergeSource", &source.name(), reason, message, remedy))
     }
 
     /// A problem as the controller stored it in a MergeTarget's status.
-    pub fn of_stored(merge_target: &Name, problem: &Problem) -> Self {
-        let whole = Self::of_merge_target(merge_target, &problem.key, &Fault::new(problem.reason, ""));
-        let whole = Self { message: problem.message.clone(), ..whole };
-        match &problem.source {
+    pub fn of_stored(merge_target: &Name, Problem { key, source, reason, message, .. }: &Problem) -> Self {
+        let fault = Fault { reason: *reason, line: None, detail: message.clone() };
+        let whole = Self::of_fault("MergeTarget", merge_target, key, &fault);
+        match source {
             Some(source) => Self { kind: None, source: source.clone(), ..whole },
             None => whole,
         }

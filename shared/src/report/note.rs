@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    name::Name,
+    name::{Name, ObjectRef},
     plan::Verdict,
     problem::{Fault, Reason, State},
 };
@@ -23,6 +23,10 @@ pub struct Place {
     pub state: State,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<Reason>,
+    /// The fault's line in the object's text. A note of release 0.2.0 has it only in the message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+    /// The fault as it is shown, with its line, or else a remark.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -37,8 +41,33 @@ impl Place {
             source_key: Some(verdict.source_key.clone()).filter(|key| *key != verdict.key),
             state: verdict.state,
             reason: verdict.fault.as_ref().map(|fault| fault.reason),
+            line: verdict.fault.as_ref().and_then(|fault| fault.line),
             message: verdict.fault.as_ref().map(ToString::to_string).or_else(|| verdict.remark.clone()),
             warnings: verdict.warnings.clone(),
+        }
+    }
+
+    /// The fault that this was made from.
+    pub fn fault(&self) -> Option<Fault> {
+        let bare = Fault { line: self.line, ..Fault::new(self.reason?, "") };
+        let message = self.message.as_deref().unwrap_or_default();
+        let detail = message.strip_prefix(&bare.to_string()).unwrap_or(message);
+        Some(Fault { line: self.line, ..Fault::new(bare.reason, detail) })
+    }
+
+    /// The verdict that this was made from. A note has neither its MergeSource, which is left empty, nor its size.
+    pub fn verdict(self, object: ObjectRef) -> Verdict {
+        let fault = self.fault();
+        Verdict {
+            source_key: self.source_key.unwrap_or_else(|| self.key.clone()),
+            key: self.key,
+            merge_source: Name::new("", ""),
+            object,
+            state: self.state,
+            remark: self.message.filter(|_| fault.is_none()),
+            fault,
+            warnings: self.warnings,
+            bytes: 0,
         }
     }
 }
@@ -68,5 +97,20 @@ impl Note {
             bytes < MAX_BYTES
         });
         serde_json::to_string(&self.0).ok().filter(|_| !self.0.is_empty())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fault_reads_the_same_from_a_note_with_a_line_and_from_one_of_release_0_2() {
+        let fault = |line| {
+            let rest = r#""mergeTarget":"p/t","key":"k","state":"Stale","reason":"Rule","message":"line 3: no""#;
+            Note::parse(&format!("[{{{line}{rest}}}]")).0[0].fault().unwrap()
+        };
+        assert_eq!(fault(r#""line":3,"#), Fault::new(Reason::Rule, "no").at(3));
+        assert_eq!(fault("").to_string(), "line 3: no");
     }
 }

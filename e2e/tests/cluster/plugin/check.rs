@@ -11,7 +11,7 @@ use crate::fixture::{Fixture, own_plane};
 const DEPLOYMENT: &str = "cmmc-controller-manager";
 
 /// No pod runs here, so this writes the status that Kubernetes would.
-fn deploy(plane: &Plane, args: &[&str], replicas: u32, available: u32) {
+pub fn deploy(plane: &Plane, args: &[&str], replicas: u32, available: u32) {
     let pod = json!({"containers": [{"name": "manager", "image": "controller:v1", "args": args}]});
     let spec = json!({"spec": {"replicas": replicas, "template": {"spec": pod}}});
     plane.patch(Kind::Deployment, Controller::NAMESPACE, DEPLOYMENT, spec);

@@ -12,6 +12,7 @@ mod explain;
 mod sources;
 mod status;
 mod suspend;
+mod unwatched;
 mod watch;
 
 use cmmc_e2e::{Controller, Kind, Plane, Scope, eventually_eq};

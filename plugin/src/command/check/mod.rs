@@ -53,20 +53,20 @@ Exit codes: 0 if no check failed, 1 if one did, 2 if none could be completed.";
 
 impl Check {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
-        let survey = resources::survey(cluster, self.timeout).await?;
+        let overview = resources::overview(cluster, self.timeout).await?;
         let (crds, deployments, leaders) = futures::try_join!(
             installation::crds(cluster),
             installation::deployments(cluster),
             installation::leaders(cluster)
         )?;
         let mut items = vec![
-            Item::new("CRDs", controller::crds(crds.as_deref(), survey.is_some())),
+            Item::new("CRDs", controller::crds(crds.as_deref(), overview.is_some())),
             Item::new("Controller", controller::running(&deployments, &leaders)),
             Item::new("Leader", controller::leader(&deployments, &leaders)),
             Item::new("Rights", rights::check(cluster, &deployments.items).await?),
         ];
-        items.extend(resources::check(survey.as_ref()));
-        let report = Report::new(items, survey.map(|survey| survey.world.warnings).unwrap_or_default());
+        items.extend(resources::check(overview.as_ref()));
+        let report = Report::new(items, overview.map(|overview| overview.world.warnings).unwrap_or_default());
         match self.output {
             Some(syntax) => data::print(syntax, &report)?,
             None => report.page().print()?,

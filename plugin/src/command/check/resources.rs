@@ -2,7 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use cmmc_shared::api::{MergeSource, MergeTarget, Strategy, finalizer};
+use cmmc_shared::{
+    api::{MergeSource, MergeTarget, Strategy, finalizer},
+    plan::Plan,
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use tokio::time::{Instant, timeout};
 
@@ -14,24 +17,24 @@ use super::report::{
 use crate::{
     connect::{Cluster, Failure, Query, Resource},
     error::Result,
-    load,
+    load::{self, Unwatched, unwatched::is_seen},
     output::{self, progress},
-    survey::{Follower, Survey, Verdict, summary::current_ready},
+    overview::{Follower, Overview, Verdict},
 };
 
-type Check = fn(&Survey) -> Vec<Note>;
+type Check = fn(&Overview) -> Vec<Note>;
 
 /// Each with its name, and what to say if it finds nothing.
 const CHECKS: [(&str, Check, &str); 5] = [
     ("Finalizers", stuck, "no deletion is stuck"),
-    ("Changes", unseen, "none waits for a controller"),
+    ("Changes", unseen_or_unwatched, "none waits for a controller"),
     ("Bases", doubled, "none repeats a fragment"),
     ("Access", open, "no target is open to every namespace"),
     ("Merges", surprising, "none has a warning"),
 ];
 
 /// Gives work under way until `patience` to finish. None if the two kinds are not served.
-pub async fn survey(cluster: &Cluster, patience: Duration) -> Result<Option<Survey>> {
+pub async fn overview(cluster: &Cluster, patience: Duration) -> Result<Option<Overview>> {
     for resource in [Resource::MergeTargets, Resource::MergeSources] {
         let query = Query { namespace: Some(&cluster.namespace), metadata_only: true, ..Query::default() };
         match cluster.list(resource, query).await {
@@ -42,29 +45,29 @@ pub async fn survey(cluster: &Cluster, patience: Duration) -> Result<Option<Surv
     }
     let load = async || {
         let visible = load::cluster::resources(cluster, &[]).await?.catalog.merge_targets;
-        Survey::load(cluster, visible.into_values().collect()).await
+        Overview::load(cluster, visible.into_values().collect()).await
     };
-    let mut survey = load().await?;
-    let namespace = (!survey.world.warnings.is_empty()).then_some(&*cluster.namespace);
-    let mut follower = Follower::new(cluster, namespace, &survey);
+    let mut overview = load().await?;
+    let namespace = (!overview.world.warnings.is_empty()).then_some(&*cluster.namespace);
+    let mut follower = Follower::new(cluster, namespace, &overview);
     let settle = async {
-        // A user who may not watch gets the first survey.
-        while !(stuck(&survey).is_empty() && unseen(&survey).is_empty())
-            && let Ok(next) = follower.next(&survey, &load).await
+        // A user who may not watch gets the first overview.
+        while !(stuck(&overview).is_empty() && unseen(&overview).is_empty())
+            && let Ok(next) = follower.next(&overview, &load).await
         {
-            survey = next;
+            overview = next;
         }
     };
     let _ = progress::during("Waiting for work under way", Instant::now(), timeout(patience, settle)).await;
-    Ok(Some(survey))
+    Ok(Some(overview))
 }
 
-pub fn check(survey: Option<&Survey>) -> [Item; 5] {
+pub fn check(overview: Option<&Overview>) -> [Item; 5] {
     CHECKS.map(|(name, check, fine)| {
-        let Some(survey) = survey else { return Item::new(name, vec![Unknown.note("this needs the CRDs")]) };
-        let mut notes = check(survey);
+        let Some(overview) = overview else { return Item::new(name, vec![Unknown.note("this needs the CRDs")]) };
+        let mut notes = check(overview);
         if notes.is_empty() {
-            let is_whole = survey.world.warnings.is_empty();
+            let is_whole = overview.world.warnings.is_empty();
             notes.push(if is_whole {
                 Passed.note(fine)
             } else {
@@ -75,7 +78,7 @@ pub fn check(survey: Option<&Survey>) -> [Item; 5] {
     })
 }
 
-fn stuck(survey: &Survey) -> Vec<Note> {
+fn stuck(overview: &Overview) -> Vec<Note> {
     let waits = |meta: &ObjectMeta, ours| {
         meta.deletion_timestamp.is_some() && meta.finalizers.iter().flatten().any(|name| name == ours)
     };
@@ -84,7 +87,7 @@ fn stuck(survey: &Survey) -> Vec<Note> {
         note.remedy(format!("start the controller, or {remedy}"))
     };
     let detach = |name| format!("keep the merged data and let go with `kubectl cmmc detach {name}`");
-    let catalog = &survey.world.catalog;
+    let catalog = &overview.world.catalog;
     let targets = catalog.merge_targets.iter().filter(|(_, it)| waits(&it.metadata, finalizer::MERGE_TARGET));
     let sources = catalog.merge_sources.iter().filter(|(_, it)| waits(&it.metadata, finalizer::MERGE_SOURCE));
     let sources = sources.map(|(name, source)| {
@@ -95,11 +98,9 @@ fn stuck(survey: &Survey) -> Vec<Note> {
     targets.map(|(name, _)| note("MergeTarget", name, detach(name.clone()))).chain(sources).collect()
 }
 
-fn unseen(survey: &Survey) -> Vec<Note> {
-    let targets = survey.rows.iter().filter(|row| row.verdict == Verdict::Unseen);
-    let sources = survey.world.catalog.active_sources().filter(|source| {
-        source.status.as_ref().and_then(|status| current_ready(&source.metadata, &status.conditions)).is_none()
-    });
+fn unseen(overview: &Overview) -> Vec<Note> {
+    let targets = overview.rows.iter().filter(|row| row.verdict == Verdict::Unseen);
+    let sources = overview.world.catalog.active_sources().filter(|source| !is_seen(source));
     let names = targets.map(|row| format!("MergeTarget {}/{}", row.namespace, row.name));
     let names = names.chain(sources.map(|source| format!("MergeSource {}", source.name())));
     let remedy = "start the controller; if it runs, read its log, and see that --namespaces has this one";
@@ -108,14 +109,23 @@ fn unseen(survey: &Survey) -> Vec<Note> {
         .collect()
 }
 
+/// A selector reaches into every namespace, so an object that is not watched may well not be meant.
+fn unseen_or_unwatched(overview: &Overview) -> Vec<Note> {
+    let note = |it: &Unwatched| {
+        let level = if it.kind.starts_with("Merge") { Failed } else { Warning };
+        level.note(it.message()).remedy(Unwatched::REMEDY)
+    };
+    unseen(overview).into_iter().chain(overview.world.unwatched.iter().map(note)).collect()
+}
+
 /// The Go controller takes the merged value for the base when a status is lost.
-fn doubled(survey: &Survey) -> Vec<Note> {
+fn doubled(overview: &Overview) -> Vec<Note> {
     let of = |merge_target: &Arc<MergeTarget>| {
         let name = merge_target.name();
-        let judge = |verdict: cmmc_shared::plan::Verdict| {
+        let judge = |verdict: &cmmc_shared::plan::Verdict| {
             let (key, source) = (&verdict.key, &verdict.object.name);
             let status = merge_target.status.as_ref()?.data.get(key)?;
-            let fragment = survey.world.object(&verdict.object)?.data.get(&verdict.source_key)?.text()?;
+            let fragment = overview.world.object(&verdict.object)?.data.get(&verdict.source_key)?.text()?;
             let message = format!("the base of {name}, key {key}, repeats {source}, so that source cannot revoke it");
             let in_status = format!(
                 "remove the copy from status.data.{key}.init: `kubectl edit -n {} mergetarget {} --subresource status`",
@@ -128,9 +138,9 @@ fn doubled(survey: &Survey) -> Vec<Note> {
                 (Repetition::Text, _) => return None,
             })
         };
-        survey.world.plan(merge_target).verdicts.into_iter().filter_map(judge).collect::<Vec<_>>()
+        overview.plans.get(&name).iter().flat_map(|plan| &plan.verdicts).filter_map(judge).collect::<Vec<_>>()
     };
-    survey.chosen.iter().flat_map(of).collect()
+    overview.chosen.iter().flat_map(of).collect()
 }
 
 #[derive(Debug, PartialEq)]
@@ -151,20 +161,21 @@ fn repetition(base: &str, fragment: &str) -> Option<Repetition> {
     }
 }
 
-fn surprising(survey: &Survey) -> Vec<Note> {
+fn surprising(overview: &Overview) -> Vec<Note> {
     let of = |merge_target: &Arc<MergeTarget>| {
-        let plan = survey.world.plan(merge_target);
+        let plan = overview.plans.get(&merge_target.name()).filter(|plan| load::is_complete(plan));
         let stored = || merge_target.status.iter().flat_map(|status| status.warnings.clone()).collect();
-        let warnings = if load::is_complete(&plan) { plan.all_warnings() } else { stored() };
+        let warnings = plan.map_or_else(stored, Plan::all_warnings);
         let lines = output::warnings_of(&merge_target.name(), &warnings).into_iter().zip(warnings);
         lines.map(|(line, warning)| Warning.note(line).remedy(warning.reason.remedy()))
     };
-    survey.chosen.iter().flat_map(of).collect()
+    overview.chosen.iter().flat_map(of).collect()
 }
 
-fn open(survey: &Survey) -> Vec<Note> {
+fn open(overview: &Overview) -> Vec<Note> {
     let of = |merge_target: &Arc<MergeTarget>| {
-        let (name, catalog, allowed) = (merge_target.name(), &survey.world.catalog, &merge_target.spec.allowed_sources);
+        let (name, catalog, allowed) =
+            (merge_target.name(), &overview.world.catalog, &merge_target.spec.allowed_sources);
         if merge_target.spec.undecodable.is_some() || allowed.namespace_selector.is_some() {
             return None;
         }
@@ -185,7 +196,7 @@ fn open(survey: &Survey) -> Vec<Note> {
             .is_none()
             .then(|| note.remedy("set spec.allowedSources.mergeSourceNamespaces; [] is its own alone"))
     };
-    survey.chosen.iter().filter_map(of).collect()
+    overview.chosen.iter().filter_map(of).collect()
 }
 
 #[cfg(test)]

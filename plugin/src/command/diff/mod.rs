@@ -8,7 +8,6 @@ use cmmc_shared::{
     api::KeyStatus,
     name::{Kind, Name},
     plan::Block,
-    report,
 };
 use serde::Serialize;
 
@@ -17,7 +16,7 @@ use super::Outcome;
 use crate::{
     connect::{Cluster, Resource},
     error::{Error, Result},
-    load::{self, World, cluster::Choice, files::Files, manifests::Manifests, preview::Preview},
+    load::{self, Unwatched, World, cluster::Choice, files::Files, manifests::Manifests, preview::Preview},
     output::{
         self, Finding, Page, Tone,
         data::{self, Syntax},
@@ -97,8 +96,10 @@ impl Diff {
         } else {
             Preview::load(cluster, &manifests).await?
         };
-        let (compared, sees_all) = (preview.touched.len(), preview.after.has_all(Resource::MergeSources));
-        let sees_all = sees_all && (self.files.is_empty() || preview.after.has_all(Resource::MergeTargets));
+        let compared = preview.touched.iter().filter(|name| preview.after.is_watched(name)).count();
+        let sees_all = preview.after.has_all(Resource::MergeSources)
+            && (self.files.is_empty() || preview.after.has_all(Resource::MergeTargets));
+        let has_some = !preview.touched.is_empty();
         let model = self.compare(preview, &manifests);
         let is_whole = sees_all && model.unknown.is_empty();
 
@@ -108,6 +109,7 @@ impl Diff {
             None if !model.items.is_empty() => page(&model).print()?,
             None if !is_whole => {}
             None if compared > 0 => notes.line(&format!("No change in {}.", output::count(compared, "target")).into()),
+            None if has_some => {}
             None if self.files.is_empty() => output::nothing_found(self.choice.namespace(cluster)),
             None => notes.line(&"No change: no MergeSource selects these objects.".into()),
         }
@@ -126,9 +128,11 @@ impl Diff {
         Ok(if model.items.is_empty() && model.problems.is_empty() { Outcome::Fine } else { Outcome::Problems })
     }
 
-    fn compare(&self, Preview { before, mut after, touched }: Preview, manifests: &Manifests) -> Model {
+    fn compare(&self, Preview { before, mut after, mut touched }: Preview, manifests: &Manifests) -> Model {
         let mut model = Model { warnings: after.warnings.clone(), ..Model::default() };
         after.catalog.policy.shows_secrets = self.secrets.show_secrets;
+        model.problems.extend(touched.iter().flat_map(|name| after.unwatched_of(name)).map(Unwatched::finding));
+        touched.retain(|name| after.is_watched(name));
         let start = after.catalog.clone();
         for merge_target in after.catalog.merge_targets.values_mut().filter(|each| each.spec.suspend) {
             Arc::make_mut(merge_target).spec.suspend = false;
@@ -177,8 +181,7 @@ impl Diff {
         let is_ours = |name: &Name| manifests.origin("MergeSource", &name.to_string()).is_some();
         for source in after.catalog.active_sources().filter(|_| after.has_all(Resource::MergeTargets)) {
             if is_ours(&source.name()) || source.merge_target().is_ok_and(|name| plans.contains_key(&name)) {
-                let fault = report::source_fault(&after.catalog, source);
-                model.problems.extend(fault.map(|fault| Finding::of_merge_source(&source.name(), &fault)));
+                model.problems.extend(Finding::of_merge_source(&after.catalog, source));
             }
         }
         model.problems.iter_mut().for_each(|finding| manifests.locate(finding));

@@ -8,14 +8,13 @@ use cmmc_shared::{
     object::Object,
     plan::{self, Block, Plan},
     problem::{Fault, Reason, State},
-    report,
 };
 use serde::Serialize;
 
 use super::near_miss;
 use crate::{
     connect::Resource,
-    load::{World, manifests::Manifests},
+    load::{Unwatched, World, manifests::Manifests},
     output::{Finding, Page, Table, Text, Tone},
 };
 
@@ -47,6 +46,8 @@ pub enum Verdict {
     Rejected,
     /// It is selected, and what takes it leads nowhere.
     Unrouted,
+    /// It, or what takes it, is in a namespace that the controller does not watch.
+    Unwatched,
     NoKey,
     Unselected,
     /// A MergeSource takes it, and no more is known.
@@ -70,7 +71,7 @@ pub struct Place {
 
 impl Verdict {
     pub fn fails(self) -> bool {
-        matches!(self, Self::Rejected | Self::Unrouted | Self::NoKey | Self::Unselected)
+        matches!(self, Self::Rejected | Self::Unrouted | Self::Unwatched | Self::NoKey | Self::Unselected)
     }
 
     fn tone(self) -> Tone {
@@ -112,8 +113,7 @@ impl Answer {
             // A key that the MergeTarget lacks is already the fragment's problem.
             let is_planned = source.merge_target().is_ok_and(|name| plans.contains_key(&name));
             if !is_planned && world.catalog.selection(source).includes(&id, &labels) == Some(true) && has_key() {
-                let fault = report::source_fault(&world.catalog, source);
-                answer.problems.extend(fault.map(|fault| Finding::of_merge_source(&source.name(), &fault)));
+                answer.problems.extend(Finding::of_merge_source(&world.catalog, source));
             }
         }
         manifests.inspect(|all| answer.problems.iter_mut().for_each(|finding| all.locate(finding)));
@@ -143,7 +143,19 @@ impl Answer {
             world.catalog.merge_targets.values().find(|each| each.target().is_ok_and(|id| id == object.id()));
         let writer = is_named.map(|each| each.name().to_string());
         let writer = writer.or(object.annotation(annotation::MANAGED_BY).map(str::to_owned));
-        let (verdict, message) = if has(&[State::Rejected, State::Stale]) {
+        let unwatched = world.unwatched.iter().filter(|it| it.objects.contains(&object.id()));
+        // An object that is not watched is the whole cause, whatever else selects it.
+        let (own, others): (Vec<_>, Vec<_>) = unwatched.partition(|it| it.kind == self.kind.to_string());
+        let unwatched = if own.is_empty() { others } else { own[..1].to_vec() };
+        let is_cut_off = !unwatched.is_empty() && self.places.is_empty();
+        if !is_cut_off {
+            self.notes.extend(unwatched.iter().map(|it| it.message()));
+        }
+        let (verdict, message) = if is_cut_off {
+            self.problems = unwatched.into_iter().map(Unwatched::finding).collect();
+            self.near_misses.clear();
+            (Verdict::Unwatched, "It is selected, and is not merged.".into())
+        } else if has(&[State::Rejected, State::Stale]) {
             (Verdict::Rejected, String::new())
         } else if !self.problems.is_empty() {
             (Verdict::Unrouted, "It is selected, by a MergeSource that leads nowhere.".into())

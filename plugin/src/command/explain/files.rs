@@ -7,7 +7,6 @@ use cmmc_shared::{
     object::Object,
     plan::{Block, Plan},
     problem::{Reason, State},
-    report,
 };
 
 use super::{
@@ -17,7 +16,7 @@ use super::{
 use crate::{
     connect::{Connection, NO_CLUSTER, Resource},
     error::{Error, Result},
-    load::{World, files::Files, manifests::Manifests, preview::Preview},
+    load::{Unwatched, World, files::Files, manifests::Manifests, preview::Preview},
     output::{self, Finding},
 };
 
@@ -36,7 +35,8 @@ pub async fn explain(connection: &Connection, files: &Files, local: bool) -> Res
     let (mut world, names) = match cluster {
         Ok(Some(cluster)) => {
             let preview = Preview::load(&cluster, &manifests).await?;
-            (preview.after, preview.touched)
+            let watched: Vec<_> = preview.touched.into_iter().filter(|name| preview.after.is_watched(name)).collect();
+            (preview.after, watched)
         }
         // A cluster that is named and fails must not weaken the gate.
         Err(error) if !error.message.starts_with(NO_CLUSTER) => return Err(error),
@@ -85,12 +85,9 @@ fn judge(world: &mut World, names: &[Name], manifests: &Manifests) -> Model {
 
     let broken = plans.iter().flat_map(|(name, plan)| world.findings(name, plan));
     let broken = broken.filter(|finding| finding.reason == Reason::InvalidSettings.to_string());
-    let astray = manifests.merge_sources().filter_map(|each| {
-        let fault = report::source_fault(&world.catalog, each)?;
-        let may_be_unseen = fault.reason == "targetNotFound" && !world.has_all(Resource::MergeTargets);
-        (!may_be_unseen).then(|| Finding::of_merge_source(&each.name(), &fault))
-    });
-    for mut finding in broken.chain(astray) {
+    let astray = manifests.merge_sources().filter_map(|each| Finding::of_merge_source(&world.catalog, each));
+    let astray = astray.filter(|it| it.reason != "targetNotFound" || world.has_all(Resource::MergeTargets));
+    for mut finding in broken.chain(astray).chain(world.unwatched.iter().map(Unwatched::finding)) {
         manifests.locate(&mut finding);
         let mut told = model.items.iter().flat_map(|answer| &answer.problems);
         if finding.at.is_some()

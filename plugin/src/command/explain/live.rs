@@ -6,8 +6,7 @@ use cmmc_shared::{
     api::{KeyStatus, annotation},
     name::{Kind, Name, ObjectRef, distance},
     object::Object,
-    plan,
-    problem::{Fault, State},
+    problem::State,
     report::{Note, Place},
     select::Head,
 };
@@ -19,7 +18,7 @@ use super::{
     files::is_open,
 };
 use crate::{
-    connect::{Cluster, Failure, Query, Resource},
+    connect::{Cluster, Query, Resource},
     error::{Error, Result},
     load::{self, cluster::metadata},
     output::Finding,
@@ -45,14 +44,16 @@ pub async fn explain(cluster: &Cluster, kind: Kind, typed: &str) -> Result<Model
     let selecting =
         catalog.active_sources().filter(|each| catalog.selection(each).includes(&id, &labels) == Some(true));
     let names: BTreeSet<_> = selecting.filter_map(|each| each.merge_target().ok()).collect();
-    let chosen: Vec<_> = names.iter().filter_map(|name| catalog.merge_targets.get(name).cloned()).collect();
+    let mut chosen: Vec<_> = names.iter().filter_map(|name| catalog.merge_targets.get(name).cloned()).collect();
     load::cluster::read_objects(cluster, &mut world, &chosen).await?;
+    world.leave_out_unwatched(cluster, &Vec::from_iter(names.iter().cloned())).await?;
+    chosen.retain(|each| world.is_watched(&each.name()));
 
     let plans = chosen.iter().map(|each| (each.name(), world.plan(each)));
     let plans: BTreeMap<_, _> = plans.filter(|(_, plan)| load::is_complete(plan)).collect();
     let mut answer = Answer::new(&world, &plans, &object, None);
     let mut warnings = Vec::new();
-    if plans.len() < chosen.len() || is_open(&world, &object) {
+    if world.is_watched(&id.name) && (plans.len() < chosen.len() || is_open(&world, &object)) {
         let note = Note::parse(object.annotation(annotation::STATUS).unwrap_or_default());
         for place in note.0 {
             if let Some(name) = Name::parse(&place.merge_target, "").ok().filter(|name| !plans.contains_key(name)) {
@@ -94,26 +95,7 @@ pub fn split<'a>(first: &'a str, second: Option<&'a str>) -> Result<(Kind, &'a s
 
 /// Adds a place from the controller's note.
 fn recall(answer: &mut Answer, object: &Object, merge_target: &Name, place: Place) {
-    let message = place.message.as_deref().unwrap_or_default();
-    let cited = message.strip_prefix("line ").and_then(|rest| rest.split_once(": "));
-    let cited = cited.and_then(|(line, detail)| Some((line.parse().ok()?, detail)));
-    let fault = place.reason.map(|reason| match cited {
-        Some((line, detail)) => Fault::new(reason, detail).at(line),
-        None => Fault::new(reason, message),
-    });
-    let source_key = place.source_key.unwrap_or_else(|| place.key.clone());
-    let verdict = plan::Verdict {
-        key: place.key,
-        // A note does not say which.
-        merge_source: Name::new("", ""),
-        object: object.id(),
-        source_key,
-        state: place.state,
-        remark: place.message.filter(|_| fault.is_none()),
-        fault,
-        warnings: place.warnings,
-        bytes: 0,
-    };
+    let verdict = place.verdict(object.id());
     answer.add(merge_target, &verdict, object, None);
     answer.is_recalled = true;
     if verdict.state == State::NoKey && answer.near_misses.is_empty() {
@@ -121,7 +103,7 @@ fn recall(answer: &mut Answer, object: &Object, merge_target: &Name, place: Plac
         let is_near = |own: &&String| distance(own, key) <= 2;
         if let Some(own) = object.data.keys().find(is_near) {
             let message = format!("{merge_target} takes the key {key}, and this has {own}");
-            answer.near_misses.push(Finding::of_object(&id, "Key", message, format!("rename {own} to {key}")));
+            answer.near_misses.push(Finding::of_object(&id, "Key", message, &format!("rename {own} to {key}")));
         }
     }
 }
@@ -131,7 +113,7 @@ async fn infer(cluster: &Cluster, object: &Object, is_selected: bool, answer: &m
     let id = object.id();
     let fields = format!("involvedObject.uid={},type=Warning", object.metadata.uid.as_deref().unwrap_or_default());
     let query = Query { namespace: Some(&id.name.namespace), fields: Some(&fields), ..Query::default() };
-    let events = if_allowed(cluster.list(Resource::Events, query).await)?;
+    let events = cluster.list_if_allowed(Resource::Events, query).await?.unwrap_or_default();
     let latest = events.iter().max_by_key(|event| event["lastTimestamp"].as_str().or(event["eventTime"].as_str()));
     let warning = latest.and_then(|event| event["message"].as_str().map(str::to_owned));
     answer
@@ -157,7 +139,7 @@ async fn infer(cluster: &Cluster, object: &Object, is_selected: bool, answer: &m
         let other = example.map(|(name, labels)| format!("; {name}, which is selected, has {}", list(labels)));
         let message = format!("it has {own}{}", other.unwrap_or_default());
         let remedy = "ask the MergeSource's owner which labels it wants on the object and its namespace";
-        answer.near_misses.push(Finding::of_object(&id, "Label", message, remedy.into()));
+        answer.near_misses.push(Finding::of_object(&id, "Label", message, remedy));
     }
     Ok(())
 }
@@ -165,9 +147,5 @@ async fn infer(cluster: &Cluster, object: &Object, is_selected: bool, answer: &m
 /// The objects of the same kind and namespace.
 async fn neighbours(cluster: &Cluster, id: &ObjectRef) -> Result<Vec<ObjectMeta>> {
     let query = Query { namespace: Some(&id.name.namespace), metadata_only: true, ..Query::default() };
-    Ok(if_allowed(cluster.list(Resource::Objects(id.kind), query).await)?.iter().map(metadata).collect())
-}
-
-fn if_allowed<T>(listed: Result<Vec<T>, Failure>) -> Result<Vec<T>, Failure> {
-    if let Err(Failure::Forbidden(_)) = listed { Ok(Vec::new()) } else { listed }
+    Ok(cluster.list_if_allowed(Resource::Objects(id.kind), query).await?.iter().flatten().map(metadata).collect())
 }

@@ -62,7 +62,7 @@ pub fn findings(world: &World, object: &Object, origin: Option<&Origin>) -> Vec<
                     "data".into(),
                 ),
             };
-            let mut finding = Finding::of_object(&id, reason, format!("MergeSource {source} {wish}"), remedy);
+            let mut finding = Finding::of_object(&id, reason, format!("MergeSource {source} {wish}"), &remedy);
             finding.at = origin.map(|origin| origin.position(&path));
             if findings.iter().all(|earlier| earlier.remedy != finding.remedy) {
                 findings.push(finding);

@@ -3,19 +3,16 @@
 
 use std::sync::Arc;
 
-use cmmc_shared::{
-    api::{KeyState, KeyStatus, MergeSource, MergeTarget, Strategy},
-    report,
-};
+use cmmc_shared::api::{KeyState, KeyStatus, MergeSource, MergeTarget, Strategy};
 use serde::Serialize;
 
 use super::events::{self, Event};
 use crate::{
     connect::Cluster,
     error::Result,
-    load::{self, World},
+    load::{self, Unwatched, World},
     output::{self, Finding, Page, Table, Text, Tone},
-    survey::{Summary, Verdict, refresh, summary},
+    overview::{Overview, Summary, Verdict, summary},
 };
 
 const SHOWN_PROBLEMS: usize = 10;
@@ -53,19 +50,21 @@ struct Source {
 }
 
 impl Detail {
-    pub async fn load(cluster: &Cluster, world: &World, merge_target: &Arc<MergeTarget>) -> Result<Self> {
+    /// The overview is of this MergeTarget alone.
+    pub async fn load(cluster: &Cluster, overview: &Overview, merge_target: &MergeTarget) -> Result<Self> {
         let events = events::recent(cluster, merge_target).await?;
-        let name = merge_target.name();
-        let plan = Some(world.plan(merge_target)).filter(load::is_complete);
-        let mut summary = Summary::of(merge_target);
+        let (name, world, mut summary) = (merge_target.name(), &overview.world, overview.rows[0].clone());
+        let plan = overview.plans.get(&name).filter(|plan| load::is_complete(plan));
         let mut warnings = world.warnings.clone();
         warnings.extend(events.is_none().then(|| format!("you may not list Events in {}", name.namespace)));
         warnings.extend(summary.is_undated().then(|| summary::UNDATED.into()));
+        warnings.extend(world.unwatched_of(&name).filter(|_| world.is_watched(&name)).map(Unwatched::message));
 
-        let keys = if let Some(plan) = &plan {
-            refresh(&mut summary, world, merge_target, plan);
+        let keys = if let Some(plan) = plan {
             warnings.extend(output::warnings_of(&name, &plan.all_warnings()));
             plan.keys.iter().map(|(key, report)| Key::of(merge_target, key, &report.status, report.changes)).collect()
+        } else if !world.is_watched(&name) {
+            Vec::new()
         } else {
             warnings.push("keys and problems are shown as the controller last recorded them".into());
             let current = merge_target.status.iter().filter(|_| summary.verdict != Verdict::Unseen);
@@ -73,12 +72,9 @@ impl Detail {
             current.flat_map(|it| &it.data).map(|(key, status)| Key::of(merge_target, key, status, false)).collect()
         };
         let sources = world.catalog.sources_of(&name);
-        let faults = sources.iter().filter_map(|each| {
-            // One that does not decode is already the problem of the key that it holds.
-            let fault = report::source_fault(&world.catalog, each).filter(|fault| fault.reason == "unknownKey")?;
-            Some(Finding::of_merge_source(&each.name(), &fault))
-        });
-        summary.problems.extend(faults);
+        let faults = sources.iter().filter_map(|each| Finding::of_merge_source(&world.catalog, each));
+        // One that does not decode is already the problem of the key that it holds.
+        summary.problems.extend(faults.filter(|fault| fault.reason == "unknownKey"));
         summary.problem_count = summary.problem_count.map(|count| count.max(summary.problems.len()));
         let merge_sources = sources.into_iter().map(|each| Source::of(world, each, plan.is_some())).collect();
         Ok(Self { summary, keys, merge_sources, events: events.unwrap_or_default(), warnings })
@@ -96,6 +92,9 @@ impl Detail {
                 .column("SOURCES", |key| key.sources)
                 .column("BYTES", |key| key.bytes)
                 .write_section(&mut page);
+        }
+        if self.summary.verdict == Verdict::Unwatched {
+            return page;
         }
         page.heading("MergeSources");
         if self.merge_sources.is_empty() {
@@ -136,10 +135,12 @@ impl Detail {
             _ => message,
         };
         page.hanging(&"  ".into(), &message.into());
-        if matches!(verdict, Verdict::Unseen | Verdict::Deleting) {
-            let hint = "if this lasts, `kubectl cmmc check` looks for the cause";
-            page.hanging(&Text::from("  ").then(Tone::Hint.paint("hint: ")), &hint.into());
-        }
+        let hint = match verdict {
+            Verdict::Unseen | Verdict::Deleting => "if this lasts, `kubectl cmmc check` looks for the cause",
+            Verdict::Unwatched => Unwatched::REMEDY,
+            _ => return,
+        };
+        page.hanging(&Text::from("  ").then(Tone::Hint.paint("hint: ")), &hint.into());
     }
 
     fn write_problems(&self, page: &mut Page, limit: usize) {

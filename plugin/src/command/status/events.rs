@@ -5,7 +5,7 @@ use k8s_openapi::{api::core::v1, apimachinery::pkg::apis::meta::v1::Time};
 use serde::Serialize;
 
 use crate::{
-    connect::{Cluster, Failure, Query, Resource},
+    connect::{Cluster, Query, Resource},
     error::Result,
 };
 
@@ -25,10 +25,7 @@ pub async fn recent(cluster: &Cluster, merge_target: &MergeTarget) -> Result<Opt
     let meta = &merge_target.metadata;
     let fields = format!("involvedObject.uid={}", meta.uid.as_deref().unwrap_or_default());
     let query = Query { namespace: meta.namespace.as_deref(), fields: Some(&fields), ..Query::default() };
-    let items = match cluster.list(Resource::Events, query).await {
-        Err(Failure::Forbidden(_)) => return Ok(None),
-        items => items?,
-    };
+    let Some(items) = cluster.list_if_allowed(Resource::Events, query).await? else { return Ok(None) };
     let mut events: Vec<_> = items.into_iter().filter_map(|item| serde_json::from_value(item).ok()).map(read).collect();
     events.sort_by_key(|event| event.time.as_ref().map(|time| time.0));
     Ok(Some(events.split_off(events.len().saturating_sub(SHOWN))))

@@ -15,7 +15,7 @@ use crate::{
     error::Result,
     load::cluster::Choice,
     output::{self, Page, Table, Text, Tone, View, data},
-    survey::{Summary, Survey, Verdict},
+    overview::{Overview, Summary, Verdict},
 };
 
 /// Show how the MergeTargets are doing, or all about one
@@ -46,6 +46,7 @@ Verdicts:
   Waiting     a change is not written yet, or the target does not exist
   Suspended   nothing is written, as spec.suspend asks
   Unseen      no controller has seen the latest change
+  Unwatched   its namespace is not in the controller's --namespaces
   Deleting    it is deleted, and its target is not released yet
 
 Examples:
@@ -74,16 +75,16 @@ type Column = (&'static str, fn(&Summary) -> Text);
 
 impl Status {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
-        let mut survey = Survey::load(cluster, self.choice.merge_targets(cluster).await?).await?;
+        let mut overview = Overview::load(cluster, self.choice.merge_targets(cluster).await?).await?;
         if self.watch {
-            return self.keep_watching(cluster, survey).await;
+            return self.keep_watching(cluster, overview).await;
         }
         if self.wait {
-            survey = self.wait_until_ready(cluster, survey).await?;
+            overview = self.wait_until_ready(cluster, overview).await?;
         }
-        match (&self.choice.name, survey.chosen.as_slice(), self.view.syntax()) {
+        match (&self.choice.name, overview.chosen.as_slice(), self.view.syntax()) {
             (Some(_), [merge_target], syntax) => {
-                let detail = Detail::load(cluster, &survey.world, merge_target).await?;
+                let detail = Detail::load(cluster, &overview, merge_target).await?;
                 match syntax {
                     Some(syntax) => data::print(syntax, &Items { items: std::slice::from_ref(&detail) })?,
                     None => detail.page(self.view.is_wide()).print()?,
@@ -91,13 +92,13 @@ impl Status {
                 output::warn(&detail.warnings);
             }
             (_, _, Some(syntax)) => {
-                data::print(syntax, &Items { items: &survey.rows })?;
-                output::warn(&survey.doubts());
+                data::print(syntax, &Items { items: &overview.rows })?;
+                output::warn(&overview.doubts());
             }
             (_, [], None) => output::nothing_found(self.choice.namespace(cluster)),
-            (_, _, None) => self.print_table(&survey)?,
+            (_, _, None) => self.print_table(&overview)?,
         }
-        if self.wait && !survey.rows.iter().all(Summary::is_surely_ready) {
+        if self.wait && !overview.rows.iter().all(Summary::is_surely_ready) {
             output::warn(&[format!("it did not become ready within {}", humantime::format_duration(self.timeout))]);
             return Ok(Outcome::Problems);
         }
@@ -118,18 +119,18 @@ impl Status {
         all.into_iter().filter_map(|(is_shown, column)| is_shown.then_some(column)).collect()
     }
 
-    fn print_table(&self, survey: &Survey) -> Result<()> {
+    fn print_table(&self, overview: &Overview) -> Result<()> {
         let mut page = Page::new();
         let table =
-            self.columns().into_iter().fold(Table::of(&survey.rows), |all, (name, cell)| all.column(name, cell));
+            self.columns().into_iter().fold(Table::of(&overview.rows), |all, (name, cell)| all.column(name, cell));
         table.write(&mut page, !self.view.no_headers);
         page.print()?;
 
-        output::warn(&survey.doubts());
-        let hint = if survey.rows.iter().any(|row| row.verdict == Verdict::Unseen) {
+        output::warn(&overview.doubts());
+        let hint = if overview.rows.iter().any(|row| row.verdict == Verdict::Unseen) {
             Some("no controller has seen the latest change; try `kubectl cmmc check`".to_owned())
         } else {
-            let unwell = survey.rows.iter().find(|row| row.verdict.tone() != Tone::Good);
+            let unwell = overview.rows.iter().find(|row| row.verdict.tone() != Tone::Good);
             unwell.map(|row| format!("`kubectl cmmc status {}/{}` says why", row.namespace, row.name))
         };
         if let Some(hint) = hint.filter(|_| !self.view.no_headers) {

@@ -13,21 +13,21 @@ use crate::{
     error::{Error, Result},
     load::cluster::decode_merge_target,
     output::{self, Page, Text, Tone, data, progress},
-    survey::{Follower, Summary, Survey, Verdict},
+    overview::{Follower, Overview, Summary, Verdict},
 };
 
 impl Status {
-    pub(super) async fn keep_watching(&self, cluster: &Cluster, mut survey: Survey) -> Result<Outcome> {
+    pub(super) async fn keep_watching(&self, cluster: &Cluster, mut overview: Overview) -> Result<Outcome> {
         let (start, name) = (Instant::now(), self.name(cluster)?);
         let namespace = name.as_ref().map(|name| &*name.namespace).or(self.choice.namespace(cluster));
-        let mut follower = Follower::new(cluster, namespace, &survey);
+        let mut follower = Follower::new(cluster, namespace, &overview);
         let mut table = Ticker::new(self.columns(), !self.view.no_headers);
         let (mut shown, mut doubts) = (Vec::new(), Vec::new());
-        if survey.rows.is_empty() && self.view.syntax().is_none() {
+        if overview.rows.is_empty() && self.view.syntax().is_none() {
             output::nothing_found(namespace);
         }
         loop {
-            let changed = changed(&shown, &survey.rows);
+            let changed = changed(&shown, &overview.rows);
             match self.view.syntax() {
                 _ if changed.is_empty() => {}
                 None => table.print(&changed)?,
@@ -40,39 +40,39 @@ impl Status {
                     data::print(syntax, &Items { items: &changed })?;
                 }
             }
-            shown.clone_from(&survey.rows);
-            if doubts != survey.doubts() {
-                doubts = survey.doubts();
+            shown.clone_from(&overview.rows);
+            if doubts != overview.doubts() {
+                doubts = overview.doubts();
                 output::warn(&doubts);
             }
-            let next = follower.next(&survey, async || self.survey_again(cluster).await);
-            survey = tokio::select! {
+            let next = follower.next(&overview, async || self.reload(cluster).await);
+            overview = tokio::select! {
                 next = progress::during("Watching; Ctrl-C stops", start, next) => next?,
                 () = progress::stdout_closed() => return Ok(Outcome::Fine),
             };
         }
     }
 
-    /// Returns the first survey that is ready, or else one from after the timeout.
-    pub(super) async fn wait_until_ready(&self, cluster: &Cluster, mut survey: Survey) -> Result<Survey> {
-        let Some(name) = self.name(cluster)?.filter(|_| !self.timeout.is_zero()) else { return Ok(survey) };
-        let (start, mut follower) = (Instant::now(), Follower::new(cluster, Some(&name.namespace), &survey));
+    /// Returns the first overview that is ready, or else one from after the timeout.
+    pub(super) async fn wait_until_ready(&self, cluster: &Cluster, mut overview: Overview) -> Result<Overview> {
+        let Some(name) = self.name(cluster)?.filter(|_| !self.timeout.is_zero()) else { return Ok(overview) };
+        let (start, mut follower) = (Instant::now(), Follower::new(cluster, Some(&name.namespace), &overview));
         let waiting = async {
-            while let Some(row) = survey.rows.first().filter(|row| !row.is_surely_ready()) {
+            while let Some(row) = overview.rows.first().filter(|row| !row.is_surely_ready()) {
                 let text = format!("Waiting for {name}. {}: {}", row.verdict, row.message);
-                let next = follower.next(&survey, async || self.survey_again(cluster).await);
-                survey = progress::during(&text, start, next).await?;
+                let next = follower.next(&overview, async || self.reload(cluster).await);
+                overview = progress::during(&text, start, next).await?;
             }
-            Ok(survey)
+            Ok(overview)
         };
-        let survey = match timeout(self.timeout, waiting).await {
-            Ok(survey) => survey,
-            Err(_) => self.survey_again(cluster).await,
+        let overview = match timeout(self.timeout, waiting).await {
+            Ok(overview) => overview,
+            Err(_) => self.reload(cluster).await,
         }?;
-        if survey.rows.is_empty() {
+        if overview.rows.is_empty() {
             return Err(Error::new(format!("MergeTarget {name} was deleted"), "apply it again, then wait"));
         }
-        Ok(survey)
+        Ok(overview)
     }
 
     fn name(&self, cluster: &Cluster) -> Result<Option<Name>> {
@@ -80,11 +80,11 @@ impl Status {
     }
 
     /// Here, a named MergeTarget that is gone is no error.
-    async fn survey_again(&self, cluster: &Cluster) -> Result<Survey> {
+    async fn reload(&self, cluster: &Cluster) -> Result<Overview> {
         let Some(name) = self.name(cluster)? else {
-            return Survey::load(cluster, self.choice.merge_targets(cluster).await?).await;
+            return Overview::load(cluster, self.choice.merge_targets(cluster).await?).await;
         };
-        Survey::load(
+        Overview::load(
             cluster,
             cluster.get(Resource::MergeTargets, &name).await?.iter().map(decode_merge_target).collect(),
         )

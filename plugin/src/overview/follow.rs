@@ -1,4 +1,4 @@
-//! Surveys again whenever an input changes. The number of watches does not grow with the sources or the targets.
+//! Loads an overview again whenever an input changes. The number of watches does not grow with the sources or the targets.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -12,7 +12,7 @@ use futures::{
 };
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::Survey;
+use super::Overview;
 use crate::{
     connect::{Change, Cluster, Failure, Resource},
     error::{Error, Result},
@@ -30,9 +30,9 @@ pub struct Follower<'a> {
 
 impl<'a> Follower<'a> {
     /// `namespace` is that of the MergeTargets, or None for all.
-    pub fn new(cluster: &'a Cluster, namespace: Option<&'a str>, survey: &Survey) -> Self {
-        let targets = survey.chosen.iter().filter_map(|each| Some(each.target().ok()?.kind));
-        let sources = survey.world.catalog.objects.keys().map(|id| id.kind);
+    pub fn new(cluster: &'a Cluster, namespace: Option<&'a str>, overview: &Overview) -> Self {
+        let targets = overview.chosen.iter().filter_map(|each| Some(each.target().ok()?.kind));
+        let sources = overview.world.catalog.objects.keys().map(|id| id.kind);
         let kinds: BTreeSet<_> = targets.chain(sources).chain([Kind::ConfigMap]).collect();
         let inputs = kinds.into_iter().map(Resource::Objects).chain([Resource::MergeSources, Resource::Namespaces]);
         let watches = inputs.map(|input| cluster.watch(input, None));
@@ -40,7 +40,7 @@ impl<'a> Follower<'a> {
     }
 
     /// Waits for a change that may bear on `last`, and then loads until that succeeds.
-    pub async fn next(&mut self, last: &Survey, load: impl AsyncFn() -> Result<Survey>) -> Result<Survey> {
+    pub async fn next(&mut self, last: &Overview, load: impl AsyncFn() -> Result<Overview>) -> Result<Overview> {
         while !self.next_matters(last).await? {}
         loop {
             let settled = Instant::now() + SETTLE;
@@ -50,11 +50,11 @@ impl<'a> Follower<'a> {
                 outcome?;
             }
             match Box::pin(load()).await {
-                Ok(survey) => {
+                Ok(overview) => {
                     if std::mem::take(&mut self.is_lost) {
                         warn("the cluster answers again".into());
                     }
-                    return Ok(survey);
+                    return Ok(overview);
                 }
                 Err(error) => self.lose(&error),
             }
@@ -62,7 +62,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    async fn next_matters(&mut self, last: &Survey) -> Result<bool> {
+    async fn next_matters(&mut self, last: &Overview) -> Result<bool> {
         match self.changes.next().await {
             Some(Change::Object(Resource::Objects(kind), meta)) => {
                 Ok(is_input(last, &ObjectRef { kind, name: Name::of(&meta) }, &Head::of(&meta)))
@@ -76,8 +76,8 @@ impl<'a> Follower<'a> {
                 Err(Error::new(message, "ask for the right to list and watch MergeTargets"))
             }
             Some(Change::Refused(resource, Failure::Forbidden(_))) => {
-                // A partial survey has already said that it does not see the inputs.
-                if !last.is_partial {
+                // A partial overview has already said that it does not see the inputs.
+                if !last.is_partial() {
                     let what = if let Resource::Objects(kind) = resource {
                         format!("{kind}s")
                     } else {
@@ -99,10 +99,10 @@ impl<'a> Follower<'a> {
     }
 }
 
-fn is_input(survey: &Survey, id: &ObjectRef, head: &Head) -> bool {
-    let catalog = &survey.world.catalog;
+fn is_input(overview: &Overview, id: &ObjectRef, head: &Head) -> bool {
+    let catalog = &overview.world.catalog;
     catalog.objects.contains_key(id)
-        || survey.chosen.iter().any(|each| {
+        || overview.chosen.iter().any(|each| {
             let mut sources = catalog.sources_of(&each.name()).into_iter();
             each.target().is_ok_and(|target| target == *id)
                 || sources.any(|source| catalog.selection(source).includes(id, &head.labels) != Some(false))

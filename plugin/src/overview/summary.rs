@@ -6,10 +6,13 @@ use cmmc_shared::{
     api::{MergeTarget, condition},
     name::Kind,
 };
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use serde::Serialize;
 
-use crate::output::{Finding, Tone};
+use crate::{
+    load::current_ready,
+    output::{Finding, Tone},
+};
 
 pub const UNDATED: &str = "the Go controller does not record which generation it saw, so its verdict may be old";
 
@@ -22,6 +25,8 @@ pub enum Verdict {
     Waiting,
     Suspended,
     Unseen,
+    /// It is in a namespace that the controller does not watch.
+    Unwatched,
     Deleting,
     /// Only a watch sees this.
     Deleted,
@@ -62,12 +67,6 @@ pub struct Summary {
     pub problem_count: Option<usize>,
     pub problems: Vec<Finding>,
     pub created: Option<Time>,
-}
-
-/// The `Ready` condition, unless it is about an earlier generation. The Go controller's does not say.
-pub fn current_ready<'a>(meta: &ObjectMeta, conditions: &'a [Condition]) -> Option<&'a Condition> {
-    let is_current = |ready: &&Condition| ready.observed_generation.is_none_or(|seen| Some(seen) == meta.generation);
-    condition::find(conditions, condition::READY).filter(is_current)
 }
 
 impl Summary {
