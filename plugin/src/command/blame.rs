@@ -81,7 +81,7 @@ impl Blame {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
         let name = cluster.name(&self.name)?;
         let merge_target = load::cluster::merge_target(cluster, &name).await?;
-        let world = load::cluster::world(cluster, slice::from_ref(&merge_target)).await?;
+        let world = load::cluster::whole_world(cluster, slice::from_ref(&merge_target)).await?;
         let snapshot = world.snapshot(&merge_target);
         let live = live(&name, &snapshot)?;
         if let Some(key) = self.key.as_ref().filter(|key| !live.data.contains_key(*key)) {

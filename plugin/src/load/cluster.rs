@@ -72,11 +72,17 @@ pub async fn merge_target(cluster: &Cluster, name: &Name) -> Result<Arc<MergeTar
     })
 }
 
-/// All that the plans of these MergeTargets need.
+/// All that the plans of these MergeTargets need, as the controller sees it.
 pub async fn world(cluster: &Cluster, chosen: &[Arc<MergeTarget>]) -> Result<World> {
+    let mut world = whole_world(cluster, chosen).await?;
+    world.leave_out_unwatched(cluster, &chosen.iter().map(|each| each.name()).collect::<Vec<_>>()).await?;
+    Ok(world)
+}
+
+/// The same, whether it is watched or not.
+pub async fn whole_world(cluster: &Cluster, chosen: &[Arc<MergeTarget>]) -> Result<World> {
     let mut world = resources(cluster, chosen).await?;
     read_objects(cluster, &mut world, chosen).await?;
-    world.leave_out_unwatched(cluster, &chosen.iter().map(|each| each.name()).collect::<Vec<_>>()).await?;
     Ok(world)
 }
 

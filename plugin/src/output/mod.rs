@@ -65,7 +65,7 @@ pub fn choose_color(choice: clap::ColorChoice) {
 pub fn report(error: &Error) {
     let mut page = Page::unwrapped();
     page.line(&Tone::Bad.paint("error:").then(" ").then(&error.message));
-    page.line(&Tone::Hint.paint("hint:").then(" ").then(&error.hint));
+    page.hint("", &error.hint);
     page.eprint();
 }
 
@@ -101,7 +101,7 @@ pub fn nothing_found(namespace: Option<&str>) {
 /// Says on stderr what to try next.
 pub fn hint(text: &str) {
     let mut page = Page::unwrapped();
-    page.line(&Tone::Hint.paint("hint:").then(" ").then(text));
+    page.hint("", text);
     page.eprint();
 }
 

@@ -51,6 +51,12 @@ impl Page {
         }
     }
 
+    /// What to try next. A command stays on one line, so that it can be pasted.
+    pub fn hint(&mut self, indent: impl Into<Text>, text: &str) {
+        let lead = indent.into().then(Tone::Hint.paint("hint:")).then(" ");
+        if text.starts_with("kubectl ") { self.line(&lead.then(text)) } else { self.hanging(&lead, &text.into()) }
+    }
+
     pub fn print(self) -> Result<()> {
         write(anstream::stdout().lock(), self.text.as_bytes())
     }

@@ -136,12 +136,6 @@ impl Finding {
         if self.is_kept {
             page.hanging(&"    ".into(), &Tone::Faint.paint("Its last accepted entries stay in the target."));
         }
-        let lead = Text::from("    ").then(Tone::Hint.paint("hint: "));
-        // A command stays on one line, so that it can be pasted.
-        if self.remedy.starts_with("kubectl ") {
-            page.line(&lead.then(&self.remedy));
-        } else {
-            page.hanging(&lead, &Text::from(&self.remedy));
-        }
+        page.hint("    ", &self.remedy);
     }
 }

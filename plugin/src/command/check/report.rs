@@ -75,7 +75,7 @@ impl Item {
                 page.hanging(&std::mem::replace(&mut lead, indent.clone()), &Text::from(&note.message));
             }
             if let Some(remedy) = &alike[0].remedy {
-                page.hanging(&indent.clone().then(Tone::Hint.paint("hint: ")), &remedy.into());
+                page.hint(indent.clone(), remedy);
             }
         }
         if self.findings.len() > SHOWN {

@@ -140,7 +140,7 @@ impl Detail {
             Verdict::Unwatched => Unwatched::REMEDY,
             _ => return,
         };
-        page.hanging(&Text::from("  ").then(Tone::Hint.paint("hint: ")), &hint.into());
+        page.hint("  ", hint);
     }
 
     fn write_problems(&self, page: &mut Page, limit: usize) {

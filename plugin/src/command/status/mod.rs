@@ -14,7 +14,7 @@ use crate::{
     connect::{self, Cluster},
     error::Result,
     load::cluster::Choice,
-    output::{self, Page, Table, Text, Tone, View, data},
+    output::{self, Page, Table, Tone, View, data},
     overview::{Overview, Summary, Verdict},
 };
 
@@ -70,9 +70,6 @@ struct Items<'a, T> {
     items: &'a [T],
 }
 
-/// A header, and how to fill a cell.
-type Column = (&'static str, fn(&Summary) -> Text);
-
 impl Status {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
         let mut overview = Overview::load(cluster, self.choice.merge_targets(cluster).await?).await?;
@@ -105,25 +102,21 @@ impl Status {
         Ok(Outcome::Fine)
     }
 
-    fn columns(&self) -> Vec<Column> {
-        let all: [(bool, Column); 8] = [
-            (self.choice.all_namespaces, ("NAMESPACE", |row| Text::from(&row.namespace))),
-            (true, ("NAME", |row| Text::from(&row.name))),
-            (true, ("STATUS", |row| row.verdict.tone().paint(row.verdict))),
-            (true, ("TARGET", |row| Some(&row.target).filter(|target| !target.is_empty()).into())),
-            (true, ("SOURCES", |row| row.sources.into())),
-            (true, ("PROBLEMS", |row| row.problem_count.into())),
-            (self.view.is_wide(), ("AGE", |row| output::age(row.created.as_ref()).into())),
-            (self.view.is_wide(), ("MESSAGE", |row| Text::from(&row.message))),
-        ];
-        all.into_iter().filter_map(|(is_shown, column)| is_shown.then_some(column)).collect()
+    fn table<'a>(&self, rows: &'a [Summary]) -> Table<'a, Summary> {
+        Table::of(rows)
+            .column_if(self.choice.all_namespaces, "NAMESPACE", |row| &row.namespace)
+            .column("NAME", |row| &row.name)
+            .column("STATUS", |row| row.verdict.tone().paint(row.verdict))
+            .column("TARGET", |row| Some(&row.target).filter(|target| !target.is_empty()))
+            .column("SOURCES", |row| row.sources)
+            .column("PROBLEMS", |row| row.problem_count)
+            .column_if(self.view.is_wide(), "AGE", |row| output::age(row.created.as_ref()))
+            .column_if(self.view.is_wide(), "MESSAGE", |row| &row.message)
     }
 
     fn print_table(&self, overview: &Overview) -> Result<()> {
         let mut page = Page::new();
-        let table =
-            self.columns().into_iter().fold(Table::of(&overview.rows), |all, (name, cell)| all.column(name, cell));
-        table.write(&mut page, !self.view.no_headers);
+        self.table(&overview.rows).write(&mut page, !self.view.no_headers);
         page.print()?;
 
         output::warn(&overview.doubts());
@@ -135,7 +128,7 @@ impl Status {
         };
         if let Some(hint) = hint.filter(|_| !self.view.no_headers) {
             let mut page = Page::new();
-            page.hanging(&Tone::Hint.paint("hint:").then(" "), &hint.into());
+            page.hint("", &hint);
             page.eprint();
         }
         Ok(())

@@ -6,13 +6,13 @@ use cmmc_shared::name::Name;
 use serde_json::json;
 use tokio::time::{Instant, timeout};
 
-use super::{Column, Items, Status};
+use super::{Items, Status};
 use crate::{
     command::Outcome,
     connect::{Cluster, Resource},
     error::{Error, Result},
     load::cluster::decode_merge_target,
-    output::{self, Page, Text, Tone, data, progress},
+    output::{self, Page, data, progress},
     overview::{Follower, Overview, Summary, Verdict},
 };
 
@@ -21,7 +21,10 @@ impl Status {
         let (start, name) = (Instant::now(), self.name(cluster)?);
         let namespace = name.as_ref().map(|name| &*name.namespace).or(self.choice.namespace(cluster));
         let mut follower = Follower::new(cluster, namespace, &overview);
-        let mut table = Ticker::new(self.columns(), !self.view.no_headers);
+        // The verdict's column is as wide from the start as it can get.
+        let mut widths = vec![0; 1 + usize::from(self.choice.all_namespaces)];
+        widths.push("Suspended".len());
+        let mut owes_headers = !self.view.no_headers;
         let (mut shown, mut doubts) = (Vec::new(), Vec::new());
         if overview.rows.is_empty() && self.view.syntax().is_none() {
             output::nothing_found(namespace);
@@ -30,7 +33,11 @@ impl Status {
             let changed = changed(&shown, &overview.rows);
             match self.view.syntax() {
                 _ if changed.is_empty() => {}
-                None => table.print(&changed)?,
+                None => {
+                    let mut page = Page::unwrapped();
+                    self.table(&changed).write_more(&mut page, std::mem::take(&mut owes_headers), &mut widths);
+                    page.print()?;
+                }
                 Some(syntax) => {
                     if syntax == data::Syntax::Yaml {
                         let mut page = Page::unwrapped();
@@ -109,33 +116,4 @@ fn changed(before: &[Summary], now: &[Summary]) -> Vec<Summary> {
         ..row.clone()
     }));
     rows
-}
-
-/// A table that grows by rows. Its columns never get narrower.
-struct Ticker {
-    columns: Vec<(Column, usize)>,
-    owes_headers: bool,
-}
-
-impl Ticker {
-    fn new(columns: Vec<Column>, owes_headers: bool) -> Self {
-        let least = |(header, _): Column| if header == "STATUS" { "Suspended".len() } else { header.len() };
-        Self { columns: columns.into_iter().map(|column| (column, least(column))).collect(), owes_headers }
-    }
-
-    fn print(&mut self, rows: &[Summary]) -> Result<()> {
-        let mut lines = vec![Text::default(); rows.len() + 1];
-        let last = self.columns.len() - 1;
-        for (index, ((header, cell), width)) in self.columns.iter_mut().enumerate() {
-            let cells: Vec<_> = [Tone::Faint.paint(header)].into_iter().chain(rows.iter().map(*cell)).collect();
-            *width = cells.iter().map(Text::width).fold(*width, usize::max);
-            for (line, cell) in lines.iter_mut().zip(cells) {
-                let gap = if index == last { 0 } else { *width + 3 - cell.width() };
-                *line = std::mem::take(line).then(cell).then(" ".repeat(gap));
-            }
-        }
-        let mut page = Page::unwrapped();
-        lines.iter().skip(usize::from(!std::mem::take(&mut self.owes_headers))).for_each(|line| page.line(line));
-        page.print()
-    }
 }
