@@ -59,7 +59,7 @@ impl Reason {
             Self::Forbidden => "grant the service account the right that the message names",
             Self::Cycle => "remove the selected label from this object, or narrow the MergeSource's selector",
             Self::Decryption => "check the MergeSource's age keys, and encrypt the fragment for one of them with sops",
-            Self::UnknownKey => "add the key to the MergeTarget's spec.data, or correct the MergeSource's target.data",
+            Self::UnknownKey => "correct the object's key, or have the owner add it to the MergeTarget's spec.data",
             Self::InvalidSettings => "correct the field that the message names",
             Self::Unreadable => "correct the target by hand; cmmc leaves it alone until then",
             Self::MinSources => "add the missing sources, or lower minSources",

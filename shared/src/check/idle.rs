@@ -26,7 +26,7 @@ pub fn settings(settings: &KeySettings, format: &Format, entries: &[&Entry], may
         Fault::new(Reason::NoEffect, format_args!("{field}: {:?} {why}", shorten(pointer, 100)))
     };
     if !format.is_tree() {
-        let why = format!("matches nothing under strategy {}, so the rule is off", settings.strategy);
+        let why = format!("matches nothing under strategy {}, whose only each is \"\"", settings.strategy);
         return eaches.map(|(field, each)| warn(&field, each, &why)).collect();
     }
     if settings.paths.is_empty() && eaches.clone().next().is_none() {
@@ -44,10 +44,17 @@ pub fn settings(settings: &KeySettings, format: &Format, entries: &[&Entry], may
 
 /// Why the settings alone leave `paths[index]` nothing to do.
 fn overridden(path: &PathSettings, paths: &[PathSettings], index: usize) -> Option<String> {
-    let is_within = |outer: &&PathSettings| path.path.strip_prefix(&outer.path).is_some_and(|it| it.starts_with('/'));
+    let steps = pointer_steps(&path.path);
+    // A rule with fewer stars may take a part of the outer one's place, and be no atomic one.
+    let is_within = |outer: &&PathSettings| {
+        let outer_steps = pointer_steps(&outer.path);
+        let covers = |own: &[String]| own.len() < steps.len() && own.iter().zip(&steps).all(|(a, b)| a == "*" || a == b);
+        let is_rival = |it: &PathSettings| !it.atomic && pointer_steps(&it.path).len() == outer_steps.len();
+        covers(&outer_steps) && !(outer.path.contains('*') && paths.iter().any(is_rival))
+    };
     if paths[..index].iter().any(|earlier| earlier.path == path.path) {
         Some("is listed twice, and only the first counts".into())
-    } else if let Some(outer) = paths.iter().filter(|outer| outer.atomic && !outer.path.contains('*')).find(is_within) {
+    } else if let Some(outer) = paths.iter().filter(|outer| outer.atomic).find(is_within) {
         Some(format!("lies within the atomic path {:?}, which is one entry", shorten(&outer.path, 100)))
     } else {
         (path.ignore_case && path.identity.is_empty()).then(|| "has ignoreCase, and no identity for it".into())

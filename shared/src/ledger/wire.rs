@@ -3,12 +3,12 @@
 //! Version 1 is a [`Wire`], and is written for as long as it can say everything, so that 0.2.0 can read it. Version 2
 //! has a [`Header`] before that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use base64::{Engine as _, prelude::BASE64_STANDARD_NO_PAD};
 use serde::{Deserialize, Serialize};
 
-use super::{Holding, Ledger, Record, Salt};
+use super::{Holding, Ledger, Owner, Record, Salt};
 use crate::{
     api::annotation,
     object::Object,
@@ -81,7 +81,8 @@ impl Ledger {
             keys,
         };
         let body = bytes_of(&wire);
-        if self.salt == Salt::default() && wire.formats.iter().all(|format| bytes_of(format)[0] < FORMATS_OF_1) {
+        let has_old_formats = wire.formats.iter().all(|format| bytes_of(format)[0] < FORMATS_OF_1);
+        if self.salt == Salt::default() && has_old_formats && !self.keys.values().flatten().any(Record::has_copies) {
             return format!("1:{}", BASE64_STANDARD_NO_PAD.encode(body));
         }
         let header = bytes_of(&Header { flags: 0, salt: self.salt });
@@ -106,7 +107,8 @@ impl Ledger {
         for (key, stored) in wire.keys {
             let record = |WireRecord { format, keeps_foreign, created, holdings }| {
                 let format = wire.formats.get(format).ok_or_else(damaged)?.clone();
-                Ok(Record { format, keeps_foreign, created, holdings, shadowed: Vec::new() })
+                let record = Record { format, keeps_foreign, created, holdings, shadowed: Vec::new() };
+                Ok(if version == "1" { record.without_copies() } else { record })
             };
             let record = stored.map(record).transpose()?;
             match key.strip_suffix(SHADOWED).map(|key| keys.get_mut(key).and_then(Option::as_mut)) {
@@ -115,6 +117,25 @@ impl Ledger {
             }
         }
         Ok(Self { salt, keys, created: wire.created, labels: wire.labels, annotations: wire.annotations })
+    }
+}
+
+/// In version 1, equal marks of `init` and `footer` stand for one entry, and no owner has an entry twice. 0.2.0 would
+/// take a second copy for another writer's, and so keep it when it is revoked.
+impl Record {
+    fn has_copies(&self) -> bool {
+        let (mut seen, ours) = (HashSet::new(), super::marks(&self.holdings).filter(|(owner, _)| *owner != Owner::Base));
+        let mut copies = ours.filter(|(owner, mark)| !seen.insert((owner.is_source().then_some(*owner), mark.digest)));
+        self.format.splits_back() && copies.next().is_some()
+    }
+
+    fn without_copies(mut self) -> Self {
+        let footer = super::marks(&self.holdings).filter(|(owner, _)| *owner == Owner::Footer);
+        let footer: HashSet<_> = footer.map(|(_, mark)| mark.digest).filter(|_| self.format.splits_back()).collect();
+        let init = self.holdings.iter_mut().filter(|holding| holding.owner == Owner::Init);
+        init.for_each(|holding| holding.marks.retain(|mark| !footer.contains(&mark.digest)));
+        self.holdings.retain(|holding| !holding.marks.is_empty());
+        self
     }
 }
 
@@ -151,6 +172,39 @@ mod tests {
 
     use super::*;
     use crate::api::{KeySettings, Strategy};
+
+    fn ledger_with(owners: &[(Owner, usize)]) -> Ledger {
+        let holding = |(owner, copies): &(Owner, usize)| Holding {
+            owner: *owner,
+            marks: vec![crate::ledger::Mark::bare(crate::digest::Digest::of("line", "a")); *copies],
+        };
+        let format = Format::of(&KeySettings { strategy: Strategy::Lines, ..KeySettings::default() });
+        let holdings = owners.iter().map(holding).collect();
+        let record = Record { format, keeps_foreign: true, created: true, holdings, shadowed: Vec::new() };
+        Ledger { keys: [("k".into(), Some(record))].into(), ..Ledger::default() }
+    }
+
+    #[test]
+    fn only_a_second_copy_of_an_entry_needs_version_2() {
+        let [a, b] = [*b"aaaa", *b"bbbb"].map(|key| Owner::Source { object: crate::digest::Digest([0; 8]), key });
+        for (owners, version) in [
+            (&[(Owner::Init, 1), (a, 1), (b, 1)][..], "1:"),
+            (&[(a, 2)], "2:"),
+            (&[(Owner::Init, 1), (Owner::Footer, 1)], "2:"),
+        ] {
+            let text = ledger_with(owners).encode();
+            assert!(text.starts_with(version), "{owners:?}");
+            assert_eq!(Ledger::decode(&text), Ok(ledger_with(owners)));
+        }
+    }
+
+    #[test]
+    fn in_version_1_init_and_footer_share_an_entry() {
+        let text = ledger_with(&[(Owner::Init, 1), (Owner::Footer, 1)]).encode();
+        let body = &BASE64_STANDARD_NO_PAD.decode(&text[2..]).unwrap()[2..];
+        let read = Ledger::decode(&format!("1:{}", BASE64_STANDARD_NO_PAD.encode(body)));
+        assert_eq!(read, Ok(ledger_with(&[(Owner::Footer, 1)])));
+    }
 
     #[test]
     fn keys_that_share_a_format_take_its_memory_once() {

@@ -39,7 +39,10 @@ impl Inputs<'_> {
             warnings.extend(of_lines(fixed, &self.given));
         }
         if !reader.format.splits_back() {
-            warnings.extend(of_parts(placed, reader.format.separator().is_some(), value.text().unwrap_or_default()));
+            let separator = reader.format.separator();
+            warnings.extend(joined(placed, value.text().unwrap_or_default()).into_iter().filter(|_| separator.is_none()));
+            // Whether a text is in a secret base must not be told, or it could be guessed letter by letter.
+            warnings.extend(doubled(placed, separator).into_iter().filter(|_| !key.stored.is_withheld));
         }
         let (mut init, mut footer) = (reader.init.warnings.clone(), reader.footer.warnings.clone());
         if !reader.format.splits_back() && !ownership.created && !reader.init.entries.is_empty() {
@@ -59,7 +62,9 @@ impl Inputs<'_> {
                 .warnings
                 .extend(given.judgement.warnings.iter().cloned().chain(found).filter(|_| verdict.fault.is_none()));
         }
-        let ends = [("init", init), ("footer", footer)].into_iter().flat_map(|(field, warnings)| {
+        let is_respelled = !reader.format.is_own_syntax(&self.base_text) && reader.format.is_own_syntax(value);
+        let base = is_respelled.then(|| reader.format.split(&self.base_text).unwrap_or_default().warnings);
+        let ends = [("the base", base.unwrap_or_default()), ("init", init), ("footer", footer)].into_iter().flat_map(|(field, warnings)| {
             first_of_each(warnings).into_iter().map(|warning| warning.about(warning.reason, field))
         });
         let entries: Vec<_> = placed.iter().map(|(entry, _)| *entry).collect();
@@ -71,7 +76,16 @@ impl Inputs<'_> {
 fn of_ends(fixed: &FixedEntries<'_>) -> Warnings {
     let detail = "the target had this already, so it stays another writer's, and removing it here will not remove it";
     let shadowed = fixed.shadowed.iter().filter(|(entry, _)| !entry.is_vacancy());
-    shadowed.map(|(entry, giver)| (*giver, Fault::new(Reason::Foreign, detail).at(entry.line))).collect()
+    let mut warnings: Warnings =
+        shadowed.map(|(entry, giver)| (*giver, Fault::new(Reason::Foreign, detail).at(entry.line))).collect();
+
+    let (init, base) = (fixed.of(Giver::Init).filter(|entry| entry.can_repeat() && !entry.is_blank()), fixed.base);
+    let (init, base): (Vec<_>, _) = (init.collect(), Tally::of(base));
+    if let Some(first) = init.first().filter(|_| init.iter().all(|entry| base.get(entry.digest) > 0)) {
+        let detail = "the base has all of this too, in another place, so it is in the target twice";
+        warnings.push((Giver::Init, Fault::new(Reason::Repeated, detail).at(first.line)));
+    }
+    warnings
 }
 
 /// The lines of fragments that are only written where `init` or `footer` has them.
@@ -89,20 +103,27 @@ fn of_lines(fixed: &FixedEntries<'_>, given: &[Given<'_>]) -> Warnings {
     warnings
 }
 
-/// The parts that run into a neighbour's line, and those that the base has too.
-fn of_parts(placed: &[(&Entry, Giver)], has_separator: bool, value: &str) -> Warnings {
-    let mut warnings = Warnings::new();
-    let parts: Vec<_> = placed.iter().map(|(entry, giver)| (entry.text(), *giver)).collect();
-    if !has_separator && value.trim_end().contains('\n') {
-        let detail = "this has no last newline and is joined into one line with the part beside it; end it with one, \
-                      or set the key's separator";
-        let pairs = parts.windows(2).filter(|pair| concat::share_a_line(pair[0].0, pair[1].0));
-        let mut joined: Vec<_> = pairs.flatten().map(|(_, giver)| *giver).filter(|giver| !giver.is_base()).collect();
-        joined.dedup();
-        warnings.extend(joined.into_iter().map(|giver| (giver, Fault::new(Reason::Joined, detail))));
+/// The parts that run into a neighbour's line.
+fn joined(placed: &[(&Entry, Giver)], value: &str) -> Warnings {
+    if !value.trim_end().contains('\n') {
+        return Warnings::new();
     }
+    let detail = "this has no last newline and is joined into one line with the part beside it; end it with one, or \
+                  set the key's separator";
+    let pairs = placed.windows(2).filter(|pair| concat::share_a_line(pair[0].0.text(), pair[1].0.text()));
+    let mut joined: Vec<_> = pairs.flatten().map(|(_, giver)| *giver).filter(|giver| !giver.is_base()).collect();
+    joined.dedup();
+    joined.into_iter().map(|giver| (giver, Fault::new(Reason::Joined, detail))).collect()
+}
 
-    let base: String = parts.iter().filter(|(_, giver)| giver.is_base()).map(|(text, _)| *text).collect();
+/// The parts that the base has too.
+fn doubled(placed: &[(&Entry, Giver)], separator: Option<&str>) -> Warnings {
+    let base: String = placed.iter().filter(|(_, giver)| giver.is_base()).map(|(entry, _)| entry.text()).collect();
+    if base.is_empty() {
+        return Warnings::new();
+    }
+    let pieces: HashSet<_> = separator.into_iter().flat_map(|it| base.split(it).filter(|_| !it.is_empty())).collect();
+    let base = base.replace("\r\n", "\n");
     let (lines, framed) = (base.lines().collect::<HashSet<_>>(), format!("\n{base}\n"));
     let is_in_base = |part: &str| match part.trim_matches('\n') {
         text if matches!(text.trim(), "" | "[]" | "{}") => false,
@@ -111,9 +132,9 @@ fn of_parts(placed: &[(&Entry, Giver)], has_separator: bool, value: &str) -> War
     };
     let detail = "the target had this text already, so it is now there twice, and removing it here leaves the other \
                   copy; the target's owner can remove that from the base";
-    let doubled = parts.iter().filter(|(text, giver)| !giver.is_base() && is_in_base(text));
-    warnings.extend(doubled.map(|(_, giver)| (*giver, Fault::new(Reason::Repeated, detail))));
-    warnings
+    let is_doubled = |part: &str| pieces.contains(part) || is_in_base(&part.replace("\r\n", "\n"));
+    let doubled = placed.iter().filter(|(entry, giver)| !giver.is_base() && !entry.says_nothing() && is_doubled(entry.text()));
+    doubled.map(|(_, giver)| (*giver, Fault::new(Reason::Repeated, detail))).collect()
 }
 
 /// The entries of the base that sources give too, or once gave, and a warning for each that its source has removed.

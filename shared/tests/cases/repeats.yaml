@@ -46,3 +46,18 @@
   - {sources: {a: "p,", b: "q,", c: "\n"}, is: "p,q,\n"}
   - {sources: {c: "r\n"}, is: "p,q,\nr\n", warnings: ["k: a/part: Joined: *separator", "k: b/part: Joined*"]}
   - {key: {separator: ""}, is: "p,q,r\n"}
+- name: under Concat, doubled text is told with CRLF and with a separator too
+  needsStatus: true
+  steps:
+  - key: {separator: ","}
+    live: "x\r\ny\r\n,b\n"
+    sources: {a: "x\r\ny\r\n", b: "b\n"}
+    is: "x\r\ny\r\n,b\n,x\r\ny\r\n,b\n"
+    warnings: ["k: a/part: Repeated*", "k: b/part: Repeated*"]
+- name: an init that the base has in another place is told
+  steps:
+  - key: {strategy: Lines, init: "b {", footer: "}"}
+    live: "# c\nb {\nf\n}\n"
+    sources: {a: p}
+    is: "# c\nb {\nf\n}\nb {\np\n}\n"
+    warnings: ["k: Repeated: init: line 1: the base has all of this too*"]

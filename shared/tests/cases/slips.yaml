@@ -39,7 +39,7 @@
   - {key: {strategy: Yaml, paths: [{path: /jobs, ignoreCase: true}, {path: /jobs}]}, warnings: ["*no identity*", "*listed twice*"]}
   - {key: {strategy: Yaml, paths: [{path: /m, atomic: true}, {path: /m/l}]}, warnings: ["*within the atomic path*"]}
   - {key: {strategy: Yaml, fragment: {rules: [{each: /Jobs, rule: "false"}]}}, warnings: ["k: NoEffect: fragment.rules[0].each: *"]}
-  - {key: {strategy: Lines, fragment: {rules: [{each: /jobs, rule: "false"}]}}, sources: {a: p}, is: "p\n", warnings: ["*the rule is off"]}
+  - {key: {strategy: Lines, fragment: {rules: [{each: /jobs, rule: "false"}]}}, sources: {a: p}, is: "p\n", warnings: ["*whose only each is*"]}
 - name: a key that is created beside a nearly equal one is told
   steps:
   - {live: {K: "f\n"}, sources: {a: "p\n"}, is: "p\n", warnings: ["k: NoEffect: *\"K\"*"]}

@@ -50,3 +50,11 @@
       b: "Rejected Syntax line 2: parsers disagree on a ? or : in an anchor's name*"
       c: "Rejected Syntax line 1: parsers disagree on where this tag ends*"
       d: "Rejected Syntax line 2: duplicate key \"on\", with quotes and without*"
+- name: Json tells of a base that it respells, and of a word that it takes for a huge number
+  needsStatus: true
+  steps:
+  - key: {strategy: Json}
+    live: "a: 010\n"
+    sources: {a: "sha: 12e4567"}
+    is: "{\n  \"a\": 8,\n  \"sha\": 12e4567\n}\n"
+    warnings: ["k: Respelled: the base: line 1*", "k: a/part: Respelled*too large*"]
