@@ -18,6 +18,10 @@ use crate::name::{self, Kind, Name, ObjectRef, ParseNameError};
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "!has(self.secretType) || (has(self.targetKind) && self.targetKind == 'Secret')",
     "message": "secretType needs targetKind Secret",
+}, {
+    "rule": "!has(self.publishContract) || !self.publishContract \
+             || (has(self.allowedSources) && has(self.allowedSources.namespaceSelector))",
+    "message": "publishContract needs allowedSources.namespaceSelector",
 }]))]
 pub struct MergeTargetSpec {
     /// The object to write, as name or namespace/name.
@@ -40,6 +44,16 @@ pub struct MergeTargetSpec {
     /// Who may feed the target. Default: anyone.
     #[serde(skip_serializing_if = "is_default")]
     pub allowed_sources: AllowedSources,
+    /// The most that the fragments of one namespace may have in the target, over all keys. Default: no limit.
+    #[serde(skip_serializing_if = "is_default")]
+    pub per_namespace: Quota,
+    /// Room in the target that fragments may not take, so that other writers still fit. Default: 0.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(range(max = 1_048_576))]
+    pub reserved_bytes: u32,
+    /// True keeps a ConfigMap in each allowed namespace that says how to feed the target. Default: false.
+    #[serde(skip_serializing_if = "is_default")]
+    pub publish_contract: bool,
     /// Labels and annotations to keep on the target. They are removed when no longer asked for.
     #[serde(skip_serializing_if = "is_default")]
     pub target_metadata: TargetMetadata,
@@ -72,6 +86,31 @@ pub struct AllowedSources {
 impl AllowedSources {
     pub fn namespaces(&self) -> Option<Selector> {
         self.namespace_selector.as_ref().map(|it| Selector::new(&it.match_labels, &it.match_expressions))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Quota {
+    /// The most bytes of the fragments' own text.
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_bytes: Option<u32>,
+    /// The most entries.
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_entries: Option<u32>,
+    /// The most fragments that have an entry.
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_fragments: Option<u32>,
+    /// Namespaces that have no quota.
+    #[serde(skip_serializing_if = "is_default")]
+    pub exempt_namespaces: Vec<String>,
+}
+
+impl Quota {
+    /// Whether it limits this namespace at all.
+    pub fn limits(&self, namespace: &str) -> bool {
+        self.max_bytes.or(self.max_entries).or(self.max_fragments).is_some()
+            && self.exempt_namespaces.iter().all(|exempt| exempt != namespace)
     }
 }
 
@@ -216,6 +255,12 @@ pub struct FragmentChecks {
     /// Namespaces whose fragments skip these checks.
     #[serde(skip_serializing_if = "is_default")]
     pub exempt_namespaces: Vec<String>,
+    /// What a fragment is for, in words for its author. It is published in the contract.
+    #[serde(skip_serializing_if = "is_default")]
+    pub description: String,
+    /// A fragment to start from, in which {namespace} stands for the author's. It is published in the contract.
+    #[serde(skip_serializing_if = "is_default")]
+    pub example: String,
 }
 
 /// A CEL expression that must be true.
