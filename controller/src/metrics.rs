@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use cmmc_shared::{name::Name, problem::Reason};
+use cmmc_shared::{name::Name, plan::Gauge, problem::Reason};
 use parking_lot::Mutex;
 use prometheus::{
     GaugeVec, Histogram, HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder,
@@ -40,6 +40,7 @@ pub struct TargetFigures {
     pub held_keys: Option<usize>,
     pub target_bytes: Option<usize>,
     pub ledger_bytes: Option<usize>,
+    pub gauges: Vec<Gauge>,
     pub writes: BTreeMap<&'static str, u64>,
 }
 
@@ -121,6 +122,8 @@ impl Metrics {
         let target_bytes = gauge("cmmc_target_bytes", "The size of a target's data; the limit is 1048576.", &[])?;
         let ledger_bytes =
             gauge("cmmc_ledger_bytes", "The size of a target's ledger; all annotations share 262144.", &[])?;
+        let used = Opts::new("cmmc_limit_used_ratio", "How much of a limit a target, or a namespace in it, has used.");
+        let used = add(&registry, GaugeVec::new(used, &labels(&["limit", "source_namespace"])))?;
         let writes = Opts::new("cmmc_target_writes_total", "Writes to a MergeTarget's object, by result.");
         let writes = add(&registry, IntCounterVec::new(writes, &labels(&["result"])))?;
 
@@ -150,6 +153,10 @@ impl Metrics {
                 if let Some(count) = count {
                     gauge.with_label_values(&[namespace, name]).set(level(count));
                 }
+            }
+            for gauge in &figures.gauges {
+                let whose = gauge.namespace.as_deref().unwrap_or_default();
+                used.with_label_values(&[namespace, name, gauge.limit, whose]).set(gauge.ratio());
             }
             for result in WRITE_RESULTS {
                 writes

@@ -202,6 +202,13 @@ impl Entry {
         }
     }
 
+    /// About how many nodes it keeps in memory, and at least how long it is as cmmc writes it.
+    pub fn extent(&self) -> (usize, usize) {
+        let Body::Leaf { path, node, .. } = &self.body else { return (2, self.weight()) };
+        let (nodes, bytes) = node.extent(path.steps().count());
+        (nodes + 2, bytes)
+    }
+
     /// The fewest bytes in which this can be written.
     pub fn weight(&self) -> usize {
         match &self.body {

@@ -6,7 +6,7 @@ use crate::{
     api::{KeyState, KeyStatus, MergeSource, MergeSourceSpec, MergeTargetStatus, SourceKey, Strategy, TargetKey},
     json::stored_size,
     name::Kind,
-    select::Feed,
+    select::{Feed, Member},
     strategy::concat,
 };
 
@@ -94,6 +94,9 @@ pub fn pruned(status: MergeTargetStatus) -> MergeTargetStatus {
 /// A MergeSource's `status.output`: the joined fragments, unless they are too large to store.
 pub fn output(feed: &Feed) -> Option<String> {
     let members = feed.members.iter().filter(|member| member.barred.is_none());
+    if members.clone().any(Member::lacks_text) {
+        return None;
+    }
     let texts: Vec<_> =
         members.flat_map(|member| feed.fragments(member)).filter_map(|(_, value)| value.text()).collect();
     let output =

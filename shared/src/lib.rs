@@ -33,6 +33,8 @@ mod read;
 
 pub mod select;
 
+pub mod sift;
+
 mod go;
 mod ledger;
 

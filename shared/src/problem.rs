@@ -39,6 +39,8 @@ pub enum Reason {
     Foreign,
     /// A warning: a setting or a key does nothing.
     NoEffect,
+    /// The fragment would take its namespace past `perNamespace`.
+    Quota,
 }
 
 impl Reason {
@@ -66,6 +68,7 @@ impl Reason {
             Self::NoMergeSource => "apply the key's MergeSource; one that selects nothing removes the old entries",
             Self::Incomplete => "give the reader access to what the message names",
             Self::Refused => "make the fragment pass the cluster's admission policy for the target",
+            Self::Quota => "shrink or remove fragments of this namespace, or ask the target's owner for a larger quota",
             Self::Repeated => "remove one of the copies",
             Self::Respelled => "put the value in quotes, or write it as JSON does",
             Self::Joined => "end the text with a newline, or set the key's separator",

@@ -8,7 +8,7 @@ use crate::{
     api::KeySettings,
     check::{self, Checks, Refusal, Schema, SourceFacts},
     entry::Entry,
-    object::Value,
+    object::{MAX_DATA_BYTES, Value},
     problem::{Fault, Reason, first_of_each},
     sops::Keys,
     strategy::{Container, Format, Split},
@@ -17,6 +17,9 @@ use crate::{
 /// sops turns the four bytes of `- a` into some 120, and adds some 600 for each recipient.
 const CIPHERTEXT_FACTOR: usize = 64;
 const CIPHERTEXT_HEADER: usize = 64 << 10;
+/// A quota counts a fragment's own text, unless aliases or indentation make it this many times longer in the target.
+const MAX_SWELLING: usize = 4;
+const NODE_COST: usize = 64;
 
 /// What an object has under a fragment's key. It is decrypted when it is first needed.
 #[derive(Clone)]
@@ -28,9 +31,9 @@ pub struct Content {
 
 #[derive(Clone)]
 pub struct Encryption {
-    pub keys: Rc<Result<Keys, Fault>>,
+    keys: Rc<Result<Keys, Fault>>,
     /// The limit on the clear text, from which one on the ciphertext follows.
-    pub max_bytes: Option<usize>,
+    max_bytes: Option<usize>,
 }
 
 /// One item of `spec.data`, made ready for use.
@@ -56,6 +59,10 @@ pub struct Judgement {
     pub container: Option<Container>,
     /// The size of the clear text.
     pub bytes: usize,
+    /// What it counts towards a quota, in bytes.
+    pub counted: usize,
+    /// About how much memory its entries take in a plan.
+    pub cost: usize,
 }
 
 const _: () = {
@@ -81,6 +88,10 @@ impl Content {
 }
 
 impl Encryption {
+    pub fn new(keys: Rc<Result<Keys, Fault>>, settings: Option<&KeySettings>, namespace: &str) -> Self {
+        Self { keys, max_bytes: settings.and_then(|it| check::max_bytes(&it.fragment, namespace)) }
+    }
+
     fn open(&self, value: &Value) -> Result<Value, Fault> {
         // A blank fragment needs no encryption, so that revoking works without a key.
         if value.bytes().trim_ascii().is_empty() {
@@ -122,16 +133,39 @@ impl<'a> Reader<'a> {
             .then(|| Fault::new(Reason::Incomplete, detail))
     }
 
-    pub fn read(&self, content: &Content, source: &SourceFacts<'_>) -> Reading {
-        let mut judgement = Judgement { bytes: content.bytes(), ..Judgement::default() };
+    /// `known` is the judgement of an earlier reading, which spares the checks, and for a rejected fragment all.
+    pub fn read(&self, content: &Content, source: &SourceFacts<'_>, known: Option<&Judgement>) -> Reading {
+        let mut judgement = match known {
+            Some(known) if known.fault.is_some() => {
+                return Reading { judgement: known.clone(), entries: Rc::default() };
+            }
+            Some(known) => known.clone(),
+            None => Judgement { bytes: content.bytes(), ..Judgement::default() },
+        };
         let accepted = self.cut(content, source).and_then(|split| {
-            judgement.container = split.container;
-            self.checks.judge(&self.format, &split.entries, source).map_err(Refusal::into_fault)?;
-            judgement.warnings = first_of_each(split.warnings);
+            if known.is_none() {
+                judgement.container = split.container;
+                let (counted, cost) = self.measure(&split.entries, judgement.bytes)?;
+                self.checks.judge(&self.format, &split.entries, source).map_err(Refusal::into_fault)?;
+                (judgement.counted, judgement.cost, judgement.warnings) =
+                    (counted, cost, first_of_each(split.warnings));
+            }
             Ok(split.entries)
         });
         judgement.fault = accepted.as_ref().err().cloned();
         Reading { judgement, entries: accepted.unwrap_or_default().into() }
+    }
+
+    /// What entries count towards a quota, and what they cost a plan. Those that no target has room for are not written
+    /// out to find that.
+    fn measure(&self, entries: &[Entry], bytes: usize) -> Result<(usize, usize), Fault> {
+        let (nodes, least) = entries.iter().map(Entry::extent).fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
+        if least > MAX_DATA_BYTES {
+            let detail = format_args!("written out, it has {least} bytes or more, and a target holds {MAX_DATA_BYTES}");
+            return Err(Fault::new(Reason::TooLarge, detail));
+        }
+        let written = if least > bytes { self.format.join(entries, None).len() } else { 0 };
+        Ok((bytes.max(written / MAX_SWELLING), least + NODE_COST * nodes))
     }
 
     /// A fragment's entries, whether or not they pass the checks.

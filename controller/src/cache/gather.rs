@@ -1,43 +1,52 @@
 //! Fills a snapshot with bodies. It answers with a whole snapshot or with an error, never with a part of one.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
 use cmmc_shared::{
-    api::MergeSource,
-    name::{self, Name, ObjectRef},
+    api::MergeTarget,
+    name::{Kind, Name, ObjectRef},
     object::Object,
     problem::{Fault, Reason},
-    select::{Body, Catalog, Feed, Snapshot},
+    protocol::View,
+    select::{Body, Catalog, Feed, Member, Snapshot},
+    sift,
 };
-use futures::{StreamExt as _, TryStreamExt as _, stream};
+use futures::{StreamExt as _, stream};
 use tokio::time::Instant;
 
-use super::{Cache, State, Stored, ordinal, version};
-use crate::client::{Client, Detail, Error, Resource, Result};
+use super::{Cache, State, ordinal, read::CONCURRENT_READS, version};
+use crate::client::{Client, Resource, Result};
 
-const CONCURRENT_READS: usize = 8;
 /// From this many missing bodies on, one labelled list is cheaper than a read of each.
 const LIST_FROM: usize = 32;
+/// Work that takes more memory than this is done one piece at a time. Less never waits for it.
+const HEAVY: usize = 4 << 20;
+/// About how much memory a byte of text takes once it is parsed.
+const PARSED: usize = 16;
 
-/// Which version of an unread object was selected.
-#[derive(Clone)]
-struct Selected {
-    version: Box<str>,
-    /// A recent version of its resource at which the object had that one. etcd forgets old ones.
-    as_of: u128,
+/// Some or all of a MergeTarget's feeds, while they are read.
+struct Gathering<'a> {
+    cache: &'a Cache,
+    client: &'a Client,
+    merge_target: Option<Arc<MergeTarget>>,
+    feeds: &'a mut Vec<Feed>,
+    /// Where the watches stood when the members were selected, by kind and namespace.
+    cursors: HashMap<(Kind, Arc<str>), u128>,
+    /// The bytes that are read and not sifted yet.
+    raw: usize,
 }
-
-type Versions = BTreeMap<ObjectRef, Selected>;
 
 impl Cache {
     /// None if there is no such MergeTarget.
     pub async fn snapshot(&self, client: &Client, name: &Name) -> Result<Option<Snapshot>> {
-        let select =
-            |catalog: &Catalog| catalog.merge_targets.get(name).map(|merge_target| catalog.snapshot(merge_target));
-        let Some(mut snapshot) = self.gather(client, select, |snapshot| &mut snapshot.feeds).await? else {
+        let select = |catalog: &Catalog| {
+            let merge_target = catalog.merge_targets.get(name)?;
+            Some((Some(merge_target.clone()), catalog.snapshot(merge_target)))
+        };
+        let Some(mut snapshot) = self.gather(client, select, |snapshot| &mut snapshot.feeds, true).await? else {
             return Ok(None);
         };
         if let (Ok(target), Body::Unread) = (&snapshot.target, &snapshot.live) {
@@ -48,8 +57,30 @@ impl Cache {
 
     /// None if there is no such MergeSource.
     pub async fn feed(&self, client: &Client, name: &Name) -> Result<Option<Feed>> {
-        let select = |catalog: &Catalog| catalog.merge_sources.get(name).map(|source| catalog.feed(source));
-        self.gather(client, select, std::slice::from_mut).await
+        let select = |catalog: &Catalog| {
+            let source = catalog.merge_sources.get(name)?;
+            let merge_target = source.merge_target().ok().and_then(|name| catalog.merge_targets.get(&name));
+            Some((merge_target.cloned(), vec![catalog.feed(source)]))
+        };
+        Ok(self.gather(client, select, |feeds| feeds, false).await?.and_then(|mut feeds| feeds.pop()))
+    }
+
+    pub async fn plan(&self, client: &Client, snapshot: Snapshot) -> View {
+        let raw = snapshot.feeds.iter().flat_map(|feed| &feed.members).filter(|member| member.cost.is_none());
+        let texts = raw.map(|member| &member.body).chain([&snapshot.live]).filter_map(Body::object);
+        let memory = sift::cost(&snapshot.feeds) + PARSED * texts.map(Object::size).sum::<usize>();
+        self.compute(client, memory, || View::of(snapshot)).await
+    }
+
+    async fn compute<T: Send + 'static>(
+        &self,
+        client: &Client,
+        memory: usize,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
+        let turn = if memory > HEAVY { Some(self.heavy_work.clone().lock_owned().await) } else { None };
+        // The work cannot be stopped, so it keeps its turn until it ends.
+        client.around().planner.run(move || (work(), turn).0).await
     }
 
     /// When to ask again for the first of the objects that these feeds, or `target`'s account, were refused.
@@ -59,7 +90,7 @@ impl Cache {
             let bodies = members.chain(feed.age_keys.iter().map(|(id, body)| (id, body)));
             bodies.filter(|(_, body)| matches!(body, Body::Refused(_))).map(|(id, _)| (feed.account.as_ref(), id))
         });
-        let state = self.state.lock();
+        let mut state = self.state.lock();
         let retries = refused.chain(target).filter_map(|(account, id)| Some(state.bodies.refusal(account, id)?.1));
         retries.filter(|until| *until > Instant::now()).min()
     }
@@ -69,173 +100,171 @@ impl Cache {
     async fn gather<T>(
         &self,
         client: &Client,
-        select: impl Fn(&Catalog) -> Option<T>,
-        feeds: impl Fn(&mut T) -> &mut [Feed],
+        select: impl Fn(&Catalog) -> Option<(Option<Arc<MergeTarget>>, T)>,
+        feeds: impl Fn(&mut T) -> &mut Vec<Feed>,
+        are_all: bool,
     ) -> Result<Option<T>> {
         loop {
-            let (mut selected, versions, unknown_namespaces) = {
-                let mut state = self.state.lock();
+            let (merge_target, mut selected, cursors, unknown_namespaces) = {
+                let state = self.state.lock();
                 state.check_complete()?;
-                let Some(mut selected) = select(&state.catalog) else { return Ok(None) };
-                let versions: Versions = feeds(&mut selected).iter_mut().flat_map(|feed| state.fill(feed)).collect();
-                let unknown = state.unknown_namespaces(feeds(&mut selected));
-                (selected, versions, unknown)
+                let Some((merge_target, mut selected)) = select(&state.catalog) else { return Ok(None) };
+                let feeds = feeds(&mut selected);
+                let (cursors, unknown) = (state.cursors(feeds), state.unknown_namespaces(feeds));
+                (merge_target, selected, cursors, unknown)
             };
-            if !unknown_namespaces.is_empty() {
-                self.read_namespaces(client, unknown_namespaces).await?;
-                continue;
+            if unknown_namespaces.is_empty() {
+                let feeds = feeds(&mut selected);
+                Gathering { cache: self, client, merge_target, feeds, cursors, raw: 0 }.run(are_all).await?;
+                return Ok(Some(selected));
             }
-            for feed in feeds(&mut selected) {
-                self.read_members(client, feed, &versions).await?;
-                if let Some((id, body @ Body::Unread)) = &mut feed.age_keys {
-                    *body = self.read_whole(client, feed.account.as_ref(), id, false).await?;
-                }
-                let mut bodies = feed.members.iter().filter(|member| member.barred.is_none()).map(|it| &it.body);
-                let unseen = |body: &Body| match body {
-                    Body::Refused(fault) if fault.reason == Reason::Incomplete => Some(fault.clone()),
-                    _ => None,
-                };
-                feed.doubt = feed.doubt.take().or_else(|| bodies.find_map(unseen));
-            }
-            return Ok(Some(selected));
-        }
-    }
-
-    /// Reads the bodies that a feed lacks.
-    async fn read_members(&self, client: &Client, feed: &mut Feed, versions: &Versions) -> Result<()> {
-        let (source, account) = (feed.merge_source.clone(), feed.account.clone());
-        let (account, kind) = (account.as_ref(), source.source_kind());
-        // An earlier feed may have read the same objects a moment ago.
-        let mut wanted = self.state.lock().wanted(feed, versions);
-        let is_narrowed = self.catalog().policy.namespaces.is_some();
-
-        // A service account needs no more than `get`.
-        let may_list = account.is_none() && !is_narrowed && source.namespace_selector().is_empty();
-        if may_list && wanted.len() >= LIST_FROM && wanted.len() * 4 >= feed.members.len() {
-            let each = |object: Object| {
-                let object = Object { kind, ..object };
-                let (id, read_at) = (object.id(), version(&object.metadata));
-                if let Some(index) = wanted.get(&id).filter(|_| read_at == ordinal(&versions[&id].version)) {
-                    feed.members[*index].body = self.state.lock().keep_source(account, &source, object);
-                    wanted.remove(&id);
-                }
-            };
-            match client.list(Resource::Objects(kind), "", &source.selector().to_string(), Detail::Whole, each).await {
-                Err(error) if !error.is_refusal() => return Err(error),
-                _ => {}
-            }
-        }
-        let read =
-            async |(id, index): (ObjectRef, usize)| (self.read(client, account, &id, &versions[&id]).await, id, index);
-        let mut reads = stream::iter(wanted).map(read).buffer_unordered(CONCURRENT_READS);
-        while let Some((result, id, index)) = reads.next().await {
-            feed.members[index].body = match result {
-                // Without a right of its own, the controller can only go on where that is about one namespace.
-                Err(error) if error.is_forbidden() && (account.is_some() || is_narrowed) => {
-                    let fault =
-                        Fault::new(if account.is_some() { Reason::Forbidden } else { Reason::Incomplete }, error);
-                    self.state.lock().bodies.put_refusal(account, &id, versions[&id].version.clone(), fault.clone());
-                    Body::Refused(fault)
-                }
-                result => {
-                    let object = result?;
-                    self.state.lock().keep_source(account, &source, object)
-                }
-            };
-        }
-        Ok(())
-    }
-
-    /// Reads exactly the version that was selected, however fast the object changes.
-    async fn read(&self, client: &Client, account: Option<&Name>, id: &ObjectRef, at: &Selected) -> Result<Object> {
-        let (resource, selected) = (Resource::Objects(id.kind), ordinal(&at.version));
-        let found = client.acting_as(account).get::<Object>(resource, &id.name, Detail::Whole).await?;
-        // An object that is gone was deleted at some later version.
-        let read_at = found.as_ref().map_or(selected + 1, |object| version(&object.metadata));
-        match found {
-            Some(object) if read_at == selected => return Ok(object),
-            _ if read_at < selected => return Err(self.went_back(resource)),
-            // A watch that is far behind is no view to write from.
-            _ => self.reach(resource, &id.name.namespace, read_at).await?,
-        }
-        // The account has shown that it may read this object, and only the controller may list.
-        match client.get_as_of::<Object>(resource, &id.name, at.as_of).await {
-            Ok(Some(object)) if version(&object.metadata) == selected => Ok(Object { kind: id.kind, ..object }),
-            Ok(_) => Err(self.went_back(resource)),
-            Err(error) if matches!(error.code(), Some(403 | 410)) => Err(Error::Incomplete(resource.plural())),
-            Err(error) => Err(error),
-        }
-    }
-
-    /// An object can arrive before its namespace does, or outlive it.
-    async fn read_namespaces(&self, client: &Client, names: BTreeSet<Arc<str>>) -> Result<()> {
-        let read = async |name: Arc<str>| {
-            let found: Option<Stored> =
-                client.get(Resource::Namespaces, &Name::new("", &name), Detail::Metadata).await?;
-            let labels = found.iter().flat_map(|stored| stored.metadata.labels.iter().flatten()).collect();
-            self.catalog().namespaces.entry(name).or_insert(labels);
-            Ok(())
-        };
-        stream::iter(names).map(read).buffer_unordered(CONCURRENT_READS).try_collect().await
-    }
-
-    /// Reads a target, or a Secret of keys. One that the watch has not shown is asked for, as is any with `live`.
-    async fn read_whole(&self, client: &Client, account: Option<&Name>, id: &ObjectRef, live: bool) -> Result<Body> {
-        if !live {
-            let State { catalog, bodies, .. } = &mut *self.state.lock();
-            if let Some(body) = catalog.objects.get(id).and_then(|head| bodies.whole(account, id, &head.version)) {
-                return Ok(body);
-            }
-        }
-        match client.acting_as(account).get::<Object>(Resource::Objects(id.kind), &id.name, Detail::Whole).await {
-            Ok(Some(object)) => {
-                let object = Arc::new(object);
-                self.state.lock().bodies.put_whole(account, object.clone());
-                Ok(Body::Read(object))
-            }
-            Ok(None) => Ok(Body::Missing),
-            Err(error) if error.is_forbidden() => {
-                let fault = Fault::new(Reason::Forbidden, error);
-                self.state.lock().bodies.put_refusal(account, id, Box::default(), fault.clone());
-                Ok(Body::Refused(fault))
-            }
-            Err(error) => Err(error),
+            self.read_namespaces(client, unknown_namespaces).await?;
         }
     }
 }
 
+impl Gathering<'_> {
+    async fn run(&mut self, are_all: bool) -> Result<()> {
+        for feed in &mut *self.feeds {
+            if let Some((id, body @ Body::Unread)) = &mut feed.age_keys {
+                *body = self.cache.read_whole(self.client, feed.account.as_ref(), id, false).await?;
+            }
+        }
+        self.cache.state.lock().fill(self.merge_target.as_deref(), self.feeds, are_all);
+        for feed in 0..self.feeds.len() {
+            self.list(feed).await?;
+        }
+        self.read_each().await?;
+        self.sift().await;
+        for feed in &mut *self.feeds {
+            let mut bodies = feed.members.iter().filter(|member| member.barred.is_none()).map(|it| &it.body);
+            let unseen = |body: &Body| match body {
+                Body::Refused(fault) if fault.reason == Reason::Incomplete => Some(fault.clone()),
+                _ => None,
+            };
+            feed.doubt = feed.doubt.take().or_else(|| bodies.find_map(unseen));
+        }
+        Ok(())
+    }
+
+    /// Lists a feed's members, if it lacks many, for as long as they are small.
+    async fn list(&mut self, index: usize) -> Result<()> {
+        let feed = &self.feeds[index];
+        let (source, wanted) = (feed.merge_source.clone(), feed.members.iter().filter(|it| it.wants_body()).count());
+        // A service account needs no more than `get`, and a list would bring what is not allowed too.
+        let may_list = feed.account.is_none()
+            && self.cache.catalog().policy.namespaces.is_none()
+            && source.namespace_selector().is_empty()
+            && feed.members.iter().all(|member| member.barred.is_none());
+        if !may_list || wanted < LIST_FROM || wanted * 4 < feed.members.len() {
+            return Ok(());
+        }
+        let (client, kind, mut token) = (self.client, source.source_kind(), None);
+        loop {
+            let page = match client
+                .small_page(Resource::Objects(kind), &source.selector().to_string(), token, sift::BATCH)
+                .await
+            {
+                Err(error) if !error.is_refusal() => return Err(error),
+                answer => answer.ok().flatten(),
+            };
+            let Some((objects, next)) = page else { return Ok(()) };
+            for object in objects {
+                let object = Object { kind, ..object };
+                self.take(None, &object.id(), version(&object.metadata), Ok(object)).await;
+            }
+            let Some(next) = next else { return Ok(()) };
+            token = Some(next);
+        }
+    }
+
+    async fn read_each(&mut self) -> Result<()> {
+        let mut wanted = BTreeMap::new();
+        for feed in &*self.feeds {
+            for Member { id, version, .. } in feed.members.iter().filter(|member| member.wants_body()) {
+                let cursor = self.cursors[&(id.kind, id.name.namespace.clone())];
+                wanted.insert((feed.account.clone(), id.clone()), (version.clone(), cursor.max(ordinal(version))));
+            }
+        }
+        let (cache, client) = (self.cache, self.client);
+        let is_narrowed = cache.catalog().policy.namespaces.is_some();
+        let read = async |((account, id), (version, as_of)): ((Option<Name>, ObjectRef), (Box<str>, u128))| {
+            (cache.read(client, account.as_ref(), &id, ordinal(&version), as_of).await, account, id, version)
+        };
+        let mut reads = stream::iter(wanted).map(read).buffer_unordered(CONCURRENT_READS);
+        while let Some((result, account, id, version)) = reads.next().await {
+            let answer = match result {
+                // Without a right of its own, the controller can only go on where that is about one namespace.
+                Err(error) if error.is_forbidden() && (account.is_some() || is_narrowed) => {
+                    let fault =
+                        Fault::new(if account.is_some() { Reason::Forbidden } else { Reason::Incomplete }, error);
+                    cache.state.lock().bodies.put_refusal(account.as_ref(), &id, version.clone(), fault.clone());
+                    Err(fault)
+                }
+                result => Ok(result?),
+            };
+            self.take(account.as_ref(), &id, ordinal(&version), answer).await;
+        }
+        Ok(())
+    }
+
+    /// Gives what an account has read to every member that wants it.
+    async fn take(
+        &mut self,
+        account: Option<&Name>,
+        id: &ObjectRef,
+        version: u128,
+        answer: std::result::Result<Object, Fault>,
+    ) {
+        let body =
+            answer.map_or_else(Body::Refused, |it| Body::Read(Arc::new(Object { data: it.data, ..Object::default() })));
+        for feed in self.feeds.iter_mut().filter(|feed| feed.account.as_ref() == account) {
+            let Ok(index) = feed.members.binary_search_by(|member| member.id.cmp(id)) else { continue };
+            let member = &mut feed.members[index];
+            if member.wants_body() && ordinal(&member.version) == version {
+                *member = member.with_body(body.clone());
+                self.raw += body.object().map_or(0, Object::size);
+            }
+        }
+        if self.raw >= sift::BATCH {
+            self.sift().await;
+        }
+    }
+
+    async fn sift(&mut self) {
+        if let Some(bytes) = sift::raw_bytes(self.feeds) {
+            let (merge_target, mut feeds) = (self.merge_target.clone(), std::mem::take(self.feeds));
+            let work = move || {
+                sift::sift(merge_target.as_deref(), &mut feeds);
+                feeds
+            };
+            *self.feeds = self.cache.compute(self.client, PARSED * bytes, work).await;
+            let State { catalog, sources, .. } = &mut *self.cache.state.lock();
+            sources.keep(self.merge_target.as_deref(), self.feeds, catalog);
+        }
+        self.raw = 0;
+    }
+}
+
 impl State {
-    /// Fills in the bodies that are cached, and returns the versions of the others.
-    fn fill(&mut self, feed: &mut Feed) -> Versions {
-        let (pattern, mut unread) = (&feed.merge_source.spec.source.data, Versions::new());
-        for member in feed.members.iter_mut().filter(|member| matches!(member.body, Body::Unread)) {
-            let Some(head) = self.catalog.objects.get(&member.id) else { continue };
-            match self.bodies.source(feed.account.as_ref(), &member.id, &head.version, pattern) {
-                Some(body) => member.body = body,
-                None => {
-                    let cursor = self.streams.cursor(Resource::Objects(member.id.kind), &member.id.name.namespace);
-                    let as_of = cursor.unwrap_or_default().max(ordinal(&head.version));
-                    unread.insert(member.id.clone(), Selected { version: head.version.clone(), as_of });
+    /// Fills in what is known of the members.
+    fn fill(&mut self, merge_target: Option<&MergeTarget>, feeds: &mut [Feed], are_all: bool) {
+        self.sources.fill(merge_target, feeds, are_all);
+        for feed in feeds {
+            for member in feed.members.iter_mut().filter(|member| member.wants_body()) {
+                if let Some(body) = self.bodies.refused(feed.account.as_ref(), &member.id, &member.version) {
+                    *member = member.with_body(body);
                 }
             }
         }
-        unread
     }
 
-    /// The members that still have to be read, each with its index. The catalog may have moved on since
-    /// they were selected, so it has no say.
-    fn wanted(&mut self, feed: &mut Feed, versions: &Versions) -> BTreeMap<ObjectRef, usize> {
-        let (pattern, mut wanted) = (&feed.merge_source.spec.source.data, BTreeMap::new());
-        for (index, member) in feed.members.iter_mut().enumerate() {
-            let (Body::Unread, Some(Selected { version, .. })) = (&member.body, versions.get(&member.id)) else {
-                continue;
-            };
-            match self.bodies.source(feed.account.as_ref(), &member.id, version, pattern) {
-                Some(body) => member.body = body,
-                None => drop(wanted.insert(member.id.clone(), index)),
-            }
-        }
-        wanted
+    fn cursors(&self, feeds: &[Feed]) -> HashMap<(Kind, Arc<str>), u128> {
+        let cursor = |Member { id, .. }: &Member| {
+            let cursor = self.streams.cursor(Resource::Objects(id.kind), &id.name.namespace);
+            ((id.kind, id.name.namespace.clone()), cursor.unwrap_or_default())
+        };
+        feeds.iter().flat_map(|feed| &feed.members).map(cursor).collect()
     }
 
     fn unknown_namespaces(&self, feeds: &[Feed]) -> BTreeSet<Arc<str>> {
@@ -244,12 +273,5 @@ impl State {
             .map(|member| &member.id.name.namespace)
             .chain(feeds.iter().flat_map(|feed| &feed.unknown_namespaces));
         unknown.filter(|_| self.catalog.policy.namespaces.is_none()).cloned().collect()
-    }
-
-    /// Caches the keys of `object` that some MergeSource takes. `reader` may have left the catalog by now.
-    fn keep_source(&mut self, account: Option<&Name>, reader: &Arc<MergeSource>, object: Object) -> Body {
-        let patterns: Vec<_> =
-            self.catalog.merge_sources.values().chain([reader]).map(|source| &source.spec.source.data).collect();
-        self.bodies.put_source(account, object, |key| patterns.iter().any(|pattern| name::concerns(pattern, key)))
     }
 }

@@ -6,6 +6,7 @@
 mod bodies;
 mod catch_up;
 mod gather;
+mod read;
 mod streams;
 mod triggers;
 mod watch;
@@ -17,13 +18,14 @@ use cmmc_shared::{
     name::{Name, ObjectRef},
     object::Object,
     select::{Catalog, Head, Marks, Policy},
+    sift::Shelf,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use serde::Deserialize;
 pub use streams::Stream;
 use tokio::sync::Notify;
-pub use triggers::Queues;
+pub use triggers::{News, Queues};
 pub use watch::watch;
 
 use crate::client::Resource;
@@ -32,12 +34,15 @@ pub struct Cache {
     state: Mutex<State>,
     /// Notified whenever a stream moves.
     progress: Notify,
+    /// Held while something large is parsed.
+    heavy_work: Arc<tokio::sync::Mutex<()>>,
     pub queues: Queues,
 }
 
 struct State {
     catalog: Catalog,
     bodies: bodies::Bodies,
+    sources: Shelf,
     streams: streams::Streams,
     /// For each annotation on its way: the version that it is written on, and the marks that it leaves.
     expected: HashMap<ObjectRef, (Box<str>, Marks)>,
@@ -62,7 +67,12 @@ fn version(meta: &ObjectMeta) -> u128 {
 
 impl Cache {
     pub fn new(policy: Policy) -> Self {
-        Self { state: Mutex::new(State::new(policy)), progress: Notify::new(), queues: Queues::default() }
+        Self {
+            state: Mutex::new(State::new(policy)),
+            progress: Notify::new(),
+            heavy_work: Arc::default(),
+            queues: Queues::default(),
+        }
     }
 
     pub fn catalog(&self) -> MappedMutexGuard<'_, Catalog> {
@@ -118,15 +128,17 @@ impl Cache {
         let mut state = self.state.lock();
         if state.expected.remove(id).is_none() {
             state.bodies.remove(id);
+            state.sources.remove(id);
             self.queues.object_changed(&state.catalog, id, None);
         }
     }
 
     /// Queues everything, and forgets the bodies that nothing has used since the last time.
     pub fn resync(&self) {
-        let mut state = self.state.lock();
-        state.bodies.sweep();
-        self.queues.add_all(&state.catalog);
+        let State { catalog, bodies, sources, .. } = &mut *self.state.lock();
+        bodies.sweep();
+        sources.sweep(catalog, true);
+        self.queues.add_all(catalog);
     }
 }
 
@@ -136,6 +148,7 @@ impl State {
             streams: streams::Streams::new(&policy),
             catalog: Catalog { policy, ..Catalog::default() },
             bodies: bodies::Bodies::default(),
+            sources: Shelf::default(),
             expected: HashMap::new(),
         }
     }
@@ -197,8 +210,10 @@ impl State {
             && *new.marks() == marks
             && new.labels == old.labels
         {
+            self.sources.renumber(id, &version, &new.version);
             return self.bodies.renumber(id, &version, &new.version);
         }
+        self.sources.remove(id);
         self.bodies.remove_older(id, if new.is_some() { seen } else { u128::MAX });
         queues.object_changed(&self.catalog, id, old.as_ref());
     }

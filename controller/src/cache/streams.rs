@@ -142,7 +142,7 @@ impl Cache {
             (progress.cursor, progress.highest) = (None, progress.highest.and(Some(0)));
         }
         state.streams.epoch += 1;
-        state.bodies = Bodies::default();
+        (state.bodies, state.sources) = (Bodies::default(), cmmc_shared::sift::Shelf::default());
         state.expected.clear();
         self.progress.notify_waiters();
     }

@@ -1,8 +1,11 @@
 //! What has to be reconciled when something changes.
 
 use std::{
-    collections::HashSet,
-    sync::atomic::{AtomicBool, Ordering},
+    collections::{BTreeSet, HashMap},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -26,10 +29,13 @@ pub struct Queues {
     pub sources: Queue<Name>,
     pub notes: Queue<ObjectRef>,
     /// The MergeTargets for which more has changed than they and their targets, which our own writes change too.
-    with_news: Mutex<HashSet<Name>>,
+    with_news: Mutex<HashMap<Name, News>>,
     /// Only the leader queues work.
     is_open: AtomicBool,
 }
+
+/// Whose changes a MergeTarget is queued for: the namespaces of objects, and None for anything else.
+pub type News = BTreeSet<Option<Arc<str>>>;
 
 /// Whether more than its status and finalizers changed.
 fn is_substantial(old: Option<&ObjectMeta>, new: Option<&ObjectMeta>) -> bool {
@@ -59,13 +65,17 @@ impl Queues {
     }
 
     fn add_target(&self, name: Name) {
-        self.with_news.lock().insert(name.clone());
-        self.targets.add(name);
+        self.add_news(name, [None], Duration::ZERO);
     }
 
-    /// Whether a MergeTarget is queued for more than a change to itself or its target. Asking clears that.
-    pub fn take_news(&self, name: &Name) -> bool {
-        self.with_news.lock().remove(name)
+    pub fn add_news(&self, name: Name, news: impl IntoIterator<Item = Option<Arc<str>>>, delay: Duration) {
+        self.with_news.lock().entry(name.clone()).or_default().extend(news);
+        self.targets.add_after(name, delay);
+    }
+
+    /// What a MergeTarget is queued for, besides a change to itself or its target. Asking clears that.
+    pub fn take_news(&self, name: &Name) -> News {
+        self.with_news.lock().remove(name).unwrap_or_default()
     }
 
     pub fn add_note(&self, id: ObjectRef) {
@@ -94,7 +104,9 @@ impl Queues {
             let selector = source.selector();
             if heads().any(|head| selector.matches(&head.labels)) {
                 self.sources.add_after(source.name(), REPORT_DELAY);
-                self.add_target_of(source);
+                if let Ok(name) = source.merge_target() {
+                    self.add_news(name, [Some(id.name.namespace.clone())], Duration::ZERO);
+                }
                 self.add_note(id.clone());
             }
         }

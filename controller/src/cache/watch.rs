@@ -97,10 +97,11 @@ impl Watcher<'_> {
             return Err(self.cache.went_back(*resource));
         }
         let mut state = self.cache.state.lock();
-        let State { catalog, bodies, .. } = &mut *state;
+        let State { catalog, bodies, sources, .. } = &mut *state;
         // A list does not say what is gone.
         self.cache.queues.add_all(catalog);
         self.swap_in(catalog, listed.catalog);
+        sources.sweep(catalog, false);
         bodies.retain_current(|id| catalog.objects.get(id).map(|head| &*head.version));
         self.advance(&mut state, ordinal(&version));
         if state.check_complete().is_ok() {

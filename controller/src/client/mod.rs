@@ -9,12 +9,12 @@ mod call;
 use std::{sync::Arc, time::Duration};
 
 pub use cmmc_shared::api::Resource;
-use cmmc_shared::{answer::Pauses, name::Name};
+use cmmc_shared::{answer::Pauses, name::Name, object::Object};
 pub use config::{connect, pod_namespace};
 pub use error::Error;
 use futures::{AsyncBufReadExt as _, Stream, StreamExt as _, TryStreamExt as _};
 use http::Request;
-use http_body_util::BodyExt as _;
+use http_body_util::{BodyExt as _, Limited};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta};
 use kube::{
     api::{
@@ -164,6 +164,22 @@ impl Client {
                 return Ok(page.metadata.resource_version.unwrap_or_default());
             }
         }
+    }
+
+    /// One page of whole objects, and the token of the next. None if it is over `max_bytes`.
+    pub async fn small_page(
+        &self,
+        resource: Resource,
+        selector: &str,
+        token: Option<String>,
+        max_bytes: usize,
+    ) -> Result<Option<(Vec<Object>, Option<String>)>> {
+        let label_selector = Some(selector.to_owned()).filter(|it| !it.is_empty());
+        let params = ListParams { label_selector, continue_token: token, ..ListParams::default() }.limit(PAGE_SIZE);
+        let read = async |body: Body| Ok(Limited::new(body, max_bytes).collect().await.ok());
+        let Some(body) = self.call(resource.path("").list(&params), read).await? else { return Ok(None) };
+        let page: Page<Object> = decode(&String::from_utf8(body.to_bytes().into()).map_err(kube::Error::FromUtf8)?)?;
+        Ok(Some((page.items.unwrap_or_default(), page.metadata.continue_.filter(|token| !token.is_empty()))))
     }
 
     /// The changes after `version`. The server ends the stream after [`Self::timeout`].

@@ -3,6 +3,7 @@
 mod events;
 mod fight;
 mod note;
+mod pace;
 mod report;
 mod resource;
 mod source;
@@ -39,6 +40,8 @@ struct Reconciler {
     release_timeout: Duration,
     verdicts: Mutex<verdicts::Verdicts>,
     memories: Mutex<HashMap<Name, target::Memory>>,
+    /// For the statuses of MergeSources, which repeat their fragments.
+    debts: Mutex<HashMap<Name, pace::Debt>>,
 }
 
 /// Reconciles until it is dropped, which is as harmless as a crash.
@@ -56,6 +59,7 @@ pub async fn run(cache: Arc<Cache>, client: Client, options: &Options) {
         release_timeout: options.release_timeout,
         verdicts: Mutex::default(),
         memories: Mutex::default(),
+        debts: Mutex::default(),
     };
     let (this, queues) = (&this, &this.cache.queues);
     let resync = async {

@@ -17,10 +17,13 @@ use crate::{
     metrics::{Metrics, Readiness, TargetFigures},
 };
 
+/// How many namespaces have a series for each limit of a quota.
+const FULLEST: usize = 10;
+
 impl Reconciler {
     pub(super) fn tell(&self, View { snapshot, plan }: &View, status: &MergeTargetStatus) {
         let name = snapshot.merge_target.name();
-        measure(&self.metrics, &name, plan, status);
+        measure(&self.metrics, &snapshot.merge_target, plan, status);
         self.warn_of_trouble(&snapshot.merge_target, status);
         if !plan.releasing {
             self.verdicts.lock().set(&name, &plan.verdicts).into_iter().for_each(|id| self.cache.queues.add_note(id));
@@ -62,9 +65,9 @@ fn capitalized(word: &str) -> String {
     letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).collect()
 }
 
-fn measure(metrics: &Metrics, name: &Name, plan: &Plan, status: &MergeTargetStatus) {
+fn measure(metrics: &Metrics, merge_target: &MergeTarget, plan: &Plan, status: &MergeTargetStatus) {
     let mut rejected = BTreeMap::new();
-    for (verdict, fault) in plan.verdicts.iter().filter_map(|verdict| Some((verdict, verdict.fault.as_ref()?))) {
+    for (verdict, fault) in plan.own_verdicts().filter_map(|verdict| Some((verdict, verdict.fault.as_ref()?))) {
         // A key that is not managed is a tenant's choice of text, and must not make a series.
         let key = if plan.keys.contains_key(&verdict.key) { verdict.key.clone() } else { String::new() };
         *rejected.entry((key, fault.reason)).or_default() += 1;
@@ -73,8 +76,9 @@ fn measure(metrics: &Metrics, name: &Name, plan: &Plan, status: &MergeTargetStat
     let is_planned = plan.is_planned();
     let is_read = is_planned || plan.next.is_some();
     let ledger = plan.next.as_ref().and_then(|next| next.annotation(annotation::LEDGER));
+    let gauges = plan.gauges(&merge_target.spec);
     let mut targets = metrics.targets.lock();
-    let figures = targets.entry(name.clone()).or_default();
+    let figures = targets.entry(merge_target.name()).or_default();
     *figures = TargetFigures {
         readiness: Readiness {
             ready: condition::find(&status.conditions, condition::READY)
@@ -87,6 +91,7 @@ fn measure(metrics: &Metrics, name: &Name, plan: &Plan, status: &MergeTargetStat
             .then(|| plan.keys.values().filter(|key| key.status.state == Some(KeyState::Held)).count()),
         target_bytes: is_read.then(|| plan.next.as_ref().map_or(0, Object::size)),
         ledger_bytes: is_read.then(|| ledger.map_or(0, str::len)),
+        gauges: gauges.chunk_by(|a, b| a.limit == b.limit).flat_map(|it| it.iter().take(FULLEST)).cloned().collect(),
         writes: std::mem::take(&mut figures.writes),
     };
 }

@@ -10,7 +10,7 @@ use cmmc_shared::{
 use futures::{StreamExt as _, TryStreamExt as _, stream};
 use tokio::time::Instant;
 
-use super::{CONCURRENT_NOTES, Reconciler, resource::has_finalizer};
+use super::{CONCURRENT_NOTES, Reconciler, pace::OF_ONE, resource::has_finalizer};
 use crate::{
     client::{Resource, Result},
     metrics::Readiness,
@@ -21,8 +21,19 @@ impl Reconciler {
         let known = self.cache.catalog().merge_sources.get(name).cloned();
         let Some(source) = known.clone().filter(|source| source.metadata.deletion_timestamp.is_none()) else {
             self.metrics.sources.lock().remove(name);
+            self.debts.lock().remove(name);
             return self.finalize_source(known).await;
         };
+        let is_seen = source
+            .status
+            .as_ref()
+            .and_then(|it| it.observed_generation)
+            .is_none_or(|it| Some(it) == source.metadata.generation);
+        let pause = self.debts.lock().get(name).map(|debt| debt.pause(&OF_ONE)).unwrap_or_default();
+        if is_seen && !pause.is_zero() {
+            self.cache.queues.sources.add_after(name.clone(), pause);
+            return Ok(());
+        }
         // `kubectl cmmc detach` suspends the MergeTarget, and drops these finalizers for good.
         if !source.merge_target().ok().and_then(|name| self.merge_target(&name)).is_some_and(|it| it.spec.suspend) {
             self.set_finalizer(Resource::MergeSources, &source.metadata, finalizer::MERGE_SOURCE, true).await?;
@@ -43,6 +54,7 @@ impl Reconciler {
         if source.status.as_ref() == Some(&status) {
             return Ok(());
         }
+        self.debts.lock().entry(name.clone()).or_default().add(status.output.len(), &OF_ONE);
         self.set_status(Resource::MergeSources, &source.metadata, &status).await.map(drop)
     }
 

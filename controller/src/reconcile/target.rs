@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use cmmc_shared::{
-    api::{MergeTarget, MergeTargetStatus, condition, finalizer},
+    api::{MergeTarget, MergeTargetStatus, annotation, condition, finalizer},
     name::{Kind, Name, ObjectRef},
     object::Object,
     plan::Departure,
@@ -14,7 +14,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use tokio::time::Instant;
 use tracing::info;
 
-use super::{Reconciler, fight::Fight};
+use super::{Reconciler, fight::Fight, pace::Pace};
 use crate::client::{Client, Error, Resource, Result};
 
 /// No watch shows that the CRDs were upgraded.
@@ -25,6 +25,7 @@ const OLD_CRDS_RECHECK: Duration = Duration::from_mins(1);
 pub struct Memory {
     protocol: protocol::Memory,
     fight: Option<Fight>,
+    pace: Pace,
     /// The versions with which the last reconcile ended, if it left nothing to do.
     at_rest: Option<Versions>,
 }
@@ -51,19 +52,26 @@ struct Steps<'a> {
     /// When to come back for what no watch shows.
     retry: Option<Instant>,
     error: Option<Error>,
+    /// What it has cost: the bytes written, and a share for each plan.
+    bytes: usize,
 }
 
 impl Reconciler {
     /// `since` is when the change was seen.
     pub(super) async fn reconcile_target(&self, name: &Name, since: Instant) -> Result<()> {
-        let has_news = self.cache.queues.take_news(name);
+        let news = self.cache.queues.take_news(name);
         let Some(merge_target) = self.reconciled(name) else {
             self.forget_target(name);
             return Ok(());
         };
         // Until this run has ended well, the next is no echo.
         let mut memory = self.memories.lock().get_mut(name).map(Memory::take).unwrap_or_default();
-        if !has_news && memory.at_rest.as_ref().is_some_and(|at_rest| self.are_current(at_rest, &merge_target)) {
+        let is_at_rest = memory.at_rest.as_ref().is_some_and(|at_rest| self.are_current(at_rest, &merge_target));
+        let pause = memory.pace.pause(&news);
+        if is_at_rest && (news.is_empty() || !pause.is_zero()) {
+            if !news.is_empty() {
+                self.cache.queues.add_news(name.clone(), news, pause);
+            }
             self.memories.lock().insert(name.clone(), memory);
             return Ok(());
         }
@@ -77,6 +85,7 @@ impl Reconciler {
             last_view: None,
             retry: None,
             error: None,
+            bytes: 0,
         };
         let result = protocol::reconcile(&mut steps, &mut memory.protocol, self.release_timeout).await.result;
         if let Ok(Next::After(delay)) = result {
@@ -85,6 +94,7 @@ impl Reconciler {
         if let Some(retry) = steps.retry {
             self.cache.queues.targets.add_after(name.clone(), retry.duration_since(Instant::now()));
         }
+        memory.pace.add(&news, steps.bytes);
         memory.at_rest = steps.at_rest().filter(|_| result.is_ok());
         self.memories.lock().insert(name.clone(), Memory { fight: steps.fight, ..memory });
         match (result, steps.error) {
@@ -145,7 +155,8 @@ impl Cluster for Steps<'_> {
     }
 
     async fn plan(&mut self, snapshot: Snapshot) -> View {
-        self.with.client.around().planner.run(|| View::of(snapshot)).await
+        self.bytes += cmmc_shared::sift::cost(&snapshot.feeds) / 32;
+        self.with.cache.plan(&self.with.client, snapshot).await
     }
 
     fn backs_off(&mut self, view: &View) -> Option<String> {
@@ -221,6 +232,7 @@ impl Steps<'_> {
             let mut targets = self.with.metrics.targets.lock();
             targets.entry(self.name.clone()).or_default().readiness.ready.clone_from(&ready.status);
         }
+        self.bytes += status.data.values().map(|key| key.init.as_ref().map_or(0, String::len)).sum::<usize>();
         self.meta = self.with.set_status(Resource::MergeTargets, &self.meta, status).await?;
         Ok(())
     }
@@ -236,6 +248,7 @@ impl Steps<'_> {
             let content =
                 |it: &'_ Object| (it.data.clone(), it.metadata.annotations.clone(), it.metadata.labels.clone());
             let is_as_sent = plan.next.as_ref().map(content) == Some(content(stored));
+            self.bytes += stored.size() + stored.annotation(annotation::LEDGER).map_or(0, str::len);
             self.written = Some((stored.metadata.resource_version.clone(), is_as_sent));
             cache.put_target(view.snapshot.account.as_ref(), stored.clone());
         } else {

@@ -9,9 +9,9 @@ use cmmc_shared::{
     api::MergeTarget,
     name::Name,
     object::Object,
-    plan::{Verdict, broken_settings, plan},
+    plan::{Verdict, broken_settings},
     problem::{Fault, Reason},
-    select::{Body, Catalog, Feed, Head, Member},
+    select::{Body, Catalog, Feed, Head},
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, de::IgnoredAny};
@@ -146,7 +146,7 @@ async fn judge(
         let same =
             fresh.iter().filter(|fresh| fresh.merge_source.name() == name && route.merge_sources.contains(&name));
         for member in same.flat_map(|fresh| &fresh.members) {
-            let member = Member { body: Body::Read(new.clone()), ..member.clone() };
+            let member = member.with_body(Body::Read(new.clone()));
             feed.members.insert(feed.members.partition_point(|other| other.id < id), member);
         }
     }
@@ -163,7 +163,7 @@ async fn judge(
         let is_own = |fault: &&Fault| !matches!(fault.reason, Reason::Forbidden | Reason::Incomplete);
         verdict.fault.as_ref().filter(|fault| !revokes && !was_given && is_own(fault)).map(|it| tell(verdict, it))
     };
-    let plan = client.around().planner.run(move || plan(&snapshot)).await;
+    let plan = cache.plan(client, snapshot).await.plan;
     let verdicts = plan.verdicts.iter().filter(|verdict| verdict.object == id);
     Ok(Opinion {
         objections: verdicts.clone().filter_map(objection).collect(),

@@ -11,6 +11,7 @@ use cmmc_shared::{
     name::Name,
 };
 use http::{Method, header::RETRY_AFTER};
+use http_body_util::{BodyExt as _, Limited};
 use kube::{
     Client,
     api::{GetParams, ListParams, Patch, PatchParams, PostParams},
@@ -41,6 +42,8 @@ pub struct Query<'a> {
     pub labels: Option<&'a str>,
     pub fields: Option<&'a str>,
     pub metadata_only: bool,
+    /// Give up with [`Failure::TooLarge`] past so many bytes.
+    pub max_bytes: Option<usize>,
 }
 
 /// Why a request has no answer. A command may go on after `Forbidden`, and say what it could not read.
@@ -50,6 +53,7 @@ pub enum Failure {
     NotFound,
     /// The object changed since it was read.
     Conflict,
+    TooLarge,
     BadRequest(String),
     Credentials(String),
     Other(Error),
@@ -63,6 +67,7 @@ impl From<Failure> for Error {
                 format!("install cmmc as {INSTALL_PAGE} says, or choose another --context"),
             ),
             Failure::Conflict => Self::new("another writer keeps changing the object", "try again in a moment"),
+            Failure::TooLarge => Self::new("the server's answer is too large", "ask for less at a time"),
             Failure::BadRequest(message) => Self::new(message, "write a selector as for `kubectl get -l`"),
             Failure::Credentials(cause) => {
                 Self::new(format!("cannot log in: {cause}"), "renew your credentials, then try `kubectl auth whoami`")
@@ -92,10 +97,18 @@ impl Cluster {
         let mut params = ListParams::default().limit(PAGE);
         params.label_selector = query.labels.map(str::to_owned);
         params.field_selector = query.fields.map(str::to_owned);
-        let mut items = Vec::new();
+        let (mut items, mut room) = (Vec::new(), query.max_bytes.unwrap_or(usize::MAX));
         loop {
             let page = if query.metadata_only { request.list_metadata(&params) } else { request.list(&params) };
-            let Value::Object(mut page) = self.send(page).await? else { return Err(self.not_kubernetes()) };
+            let read = async |body| Ok(Limited::new(body, room).collect().await);
+            let bytes = match self.call(page, read).await? {
+                Ok(body) => body.to_bytes(),
+                Err(error) => {
+                    return Err(error.downcast().map_or(Failure::TooLarge, |error| self.failure(&Method::GET, *error)));
+                }
+            };
+            room -= bytes.len();
+            let Value::Object(mut page) = self.decode(&bytes)? else { return Err(self.not_kubernetes()) };
             match page.remove("items") {
                 Some(Value::Array(more)) => items.extend(more),
                 Some(Value::Null) => {}
@@ -136,8 +149,11 @@ impl Cluster {
         &self,
         request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
     ) -> Result<Value, Failure> {
-        let bytes = self.call(request, Body::collect_bytes).await?;
-        let text = str::from_utf8(&bytes).map_err(|_| self.not_kubernetes())?;
+        self.decode(&self.call(request, Body::collect_bytes).await?)
+    }
+
+    fn decode(&self, bytes: &[u8]) -> Result<Value, Failure> {
+        let text = str::from_utf8(bytes).map_err(|_| self.not_kubernetes())?;
         cmmc_shared::json::decode(text).map_err(|_| self.not_kubernetes())
     }
 

@@ -22,6 +22,8 @@ use crate::{
 };
 
 pub(super) const AT_ONCE: usize = 16;
+/// Sources that take more than this are read and sifted a few at a time.
+const MAX_LISTED: usize = 12 << 20;
 
 /// The arguments that say which MergeTargets a command is about.
 #[derive(clap::Args)]
@@ -124,7 +126,7 @@ pub async fn read_objects(cluster: &Cluster, world: &mut World, chosen: &[Arc<Me
     if !world.has_all(Resource::MergeSources) {
         world.obscured.extend(chosen.iter().map(|each| each.name()));
     }
-    read_sources(cluster, world, chosen).await?;
+    let has_heads = read_sources(cluster, world, chosen).await?;
     read_each(cluster, world, chosen.iter().filter_map(|each| each.target().ok()).collect()).await?;
     if chosen.iter().any(|each| needs_other_targets(world, each)) {
         let query = Query { metadata_only: true, ..Query::default() };
@@ -143,10 +145,15 @@ pub async fn read_objects(cluster: &Cluster, world: &mut World, chosen: &[Arc<Me
     let feeds = snapshots.iter().flat_map(|each| &each.feeds).filter(|feed| feed.refusal.is_none());
     let age_keys = feeds.filter_map(|feed| feed.merge_source.age_keys());
     let former = snapshots.iter().filter(|each| each.releasing).filter_map(|each| each.target.clone().ok());
-    read_each(cluster, world, former.chain(age_keys).collect()).await
+    read_each(cluster, world, former.chain(age_keys).collect()).await?;
+    for merge_target in chosen.iter().filter(|_| has_heads) {
+        super::large::read(cluster, world, merge_target).await?;
+    }
+    Ok(())
 }
 
-async fn read_sources(cluster: &Cluster, world: &mut World, chosen: &[Arc<MergeTarget>]) -> Result<()> {
+/// Returns whether some were too large to list, so that only their heads are known.
+async fn read_sources(cluster: &Cluster, world: &mut World, chosen: &[Arc<MergeTarget>]) -> Result<bool> {
     let selectors_of = |merge_target: &MergeTarget| -> Vec<(Kind, String)> {
         let sources = world.catalog.sources_of(&merge_target.name()).into_iter();
         let readable = sources.filter(|source| source.spec.undecodable.is_none());
@@ -154,22 +161,25 @@ async fn read_sources(cluster: &Cluster, world: &mut World, chosen: &[Arc<MergeT
     };
     let wanted: Vec<_> = chosen.iter().map(|each| (each.name(), selectors_of(each))).collect();
     let distinct: BTreeSet<_> = wanted.iter().flat_map(|(_, selectors)| selectors).collect();
-    let also = world.near.clone();
+    let (also, max_bytes) = (world.near.clone(), Some(MAX_LISTED / distinct.len().clamp(1, AT_ONCE)));
     let near = &near(cluster, chosen, &also);
     let list = |selector @ (kind, labels): &'_ (Kind, String)| {
         let (selector, resource, labels) = (selector.clone(), Resource::Objects(*kind), labels.clone());
         async move {
-            let query = Query { labels: Some(&labels), ..Query::default() };
-            match list_visible(cluster, resource, query, near).await {
-                // The controller matches in process, so it takes selectors that the API server does not.
-                Err(Failure::BadRequest(_)) => list_visible(cluster, resource, Query::default(), near).await,
-                listed => listed,
+            let mut query = Query { labels: Some(&labels), max_bytes, ..Query::default() };
+            loop {
+                query = match list_visible(cluster, resource, query, near).await {
+                    // The controller matches in process, so it takes selectors that the API server does not.
+                    Err(Failure::BadRequest(_)) if query.labels.is_some() => Query { labels: None, ..query },
+                    Err(Failure::TooLarge) => Query { metadata_only: true, max_bytes: None, ..query },
+                    listed => return listed.map(|listed| (selector, listed, query.metadata_only)),
+                };
             }
-            .map(|listed| (selector, listed))
         }
     };
-    let lists: Vec<_> = stream::iter(distinct).map(list).buffered(AT_ONCE).try_collect().await?;
-    for (selector, listed) in lists {
+    let (mut lists, mut has_heads) = (stream::iter(distinct).map(list).buffered(AT_ONCE), false);
+    while let Some((selector, listed, are_heads)) = lists.try_next().await? {
+        has_heads |= are_heads;
         if let Some(warning) = listed.shortfall(&format!("{}s", selector.0)) {
             let fed = wanted.iter().filter(|(_, selectors)| selectors.contains(&selector));
             world.obscured.extend(fed.map(|(name, _)| name.clone()));
@@ -178,10 +188,16 @@ async fn read_sources(cluster: &Cluster, world: &mut World, chosen: &[Arc<MergeT
             }
         }
         for item in listed.items {
-            world.insert(decode_object(selector.0, item)?);
+            if are_heads {
+                let meta = metadata(&item);
+                let id = ObjectRef { kind: selector.0, name: Name::of(&meta) };
+                world.catalog.objects.entry(id).or_insert_with(|| Head::of(&meta));
+            } else {
+                world.insert(decode_object(selector.0, item)?);
+            }
         }
     }
-    Ok(())
+    Ok(has_heads)
 }
 
 /// A GET for each object that is still unread.

@@ -4,6 +4,7 @@ pub mod cluster;
 mod fields;
 pub mod files;
 pub mod installation;
+mod large;
 pub mod manifests;
 mod origin;
 pub mod preview;
@@ -22,6 +23,7 @@ use cmmc_shared::{
     plan::{self, Block, Plan},
     problem::{Fault, Reason},
     select::{Body, Catalog, Head, Snapshot},
+    sift::Shelf,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
 pub use origin::Origin;
@@ -36,6 +38,8 @@ pub struct World {
     pub catalog: Catalog,
     /// An object that is not here is unread.
     bodies: BTreeMap<ObjectRef, Body>,
+    /// What plans need of the sources that are too large to be among the bodies.
+    shelf: Shelf,
     /// The MergeTargets that may have inputs which the user cannot even list.
     obscured: Vec<Name>,
     /// What the user may not list across the cluster.
@@ -85,6 +89,7 @@ impl World {
         let mut snapshot = self.catalog.snapshot(merge_target);
         snapshot.live = snapshot.target.as_ref().map_or(Body::Unread, body);
         snapshot.fill(body);
+        self.shelf.fill(Some(merge_target), &mut snapshot.feeds, false);
         snapshot
     }
 

@@ -15,7 +15,7 @@ use std::rc::Rc;
 pub use fixed::{FixedEntries, Giver};
 pub use overlap::InitOrFooter;
 pub use shadow::Contribution;
-pub use size::Room;
+pub use size::{FULL, Room};
 
 use crate::{
     check::Schema,
@@ -57,6 +57,8 @@ pub struct Terms<'a> {
     pub fixed: &'a FixedEntries<'a>,
     pub schema: Option<&'a Schema>,
     pub room: Room,
+    /// How much of that no fragment may grow into.
+    pub reserved: usize,
     /// That of the sources' marks.
     pub salt: Salt,
     /// Whether the source at this index may keep these entries while it is rejected.

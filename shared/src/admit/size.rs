@@ -9,6 +9,9 @@ use crate::{
     problem::{Fault, Reason},
 };
 
+/// How each fault for want of room starts.
+pub const FULL: &str = "the target is full: ";
+
 /// What one key may take up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Room {
@@ -29,13 +32,13 @@ impl Room {
         self.value <= room.value && self.ledger <= room.ledger
     }
 
-    fn excess(self, room: Self) -> Fault {
-        let detail = if self.value > room.value {
-            "the target would be larger than the 1 MiB that Kubernetes allows"
-        } else {
-            "the target's ledger has no room for so many entries"
+    fn excess(self, room: Self, reserved: usize) -> Fault {
+        let detail = match reserved {
+            _ if self.value <= room.value => "its ledger has no room for so many entries".into(),
+            0 => "it would be larger than the 1 MiB that Kubernetes allows".into(),
+            _ => format!("it would be larger than 1 MiB less its reservedBytes of {reserved}"),
         };
-        Fault::new(Reason::TooLarge, detail)
+        Fault::new(Reason::TooLarge, format_args!("{FULL}{detail}"))
     }
 }
 
@@ -47,7 +50,8 @@ pub fn judge(terms: &Terms<'_>, sources: &[Source<'_>], standings: &[Standing]) 
     };
     let mut fragments: Vec<_> = standings.iter().map(|standing| standing.entries.clone()).collect();
     let whole = measure(&fragments);
-    if whole.fits(terms.room) {
+    let room = terms.room.minus(Room { value: terms.reserved, ledger: 0 });
+    if whole.fits(room) {
         return None;
     }
 
@@ -65,20 +69,24 @@ pub fn judge(terms: &Terms<'_>, sources: &[Source<'_>], standings: &[Standing]) 
             fragments[index] = before;
         }
     }
+    // Other writers may use the reserve, and that must not keep anyone from revoking.
+    if growers.is_empty() && whole.fits(terms.room) {
+        return None;
+    }
     growers.sort_by_key(|(is_newcomer, index, _)| (*is_newcomer, *index));
 
     let mut used = measure(&fragments);
     let mut blames = Vec::new();
     for (_, source, growth) in &growers {
         let wanted = used.plus(*growth);
-        if wanted.fits(terms.room) {
+        if wanted.fits(room) {
             used = wanted;
         } else {
-            blames.push(Blame { source: *source, fault: wanted.excess(terms.room), loses_kept: false });
+            blames.push(Blame { source: *source, fault: wanted.excess(room, terms.reserved), loses_kept: false });
         }
     }
     // Each fragment was measured alone. If that hid something, the last to grow must give way.
-    let failure = whole.excess(terms.room);
+    let failure = whole.excess(room, terms.reserved);
     if let Some((_, source, _)) = growers.last().filter(|_| blames.is_empty()) {
         blames.push(Blame { source: *source, fault: failure.clone(), loses_kept: false });
     }

@@ -48,7 +48,8 @@ fn overridden(path: &PathSettings, paths: &[PathSettings], index: usize) -> Opti
     // A rule with fewer stars may take a part of the outer one's place, and be no atomic one.
     let is_within = |outer: &&PathSettings| {
         let outer_steps = pointer_steps(&outer.path);
-        let covers = |own: &[String]| own.len() < steps.len() && own.iter().zip(&steps).all(|(a, b)| a == "*" || a == b);
+        let covers =
+            |own: &[String]| own.len() < steps.len() && own.iter().zip(&steps).all(|(a, b)| a == "*" || a == b);
         let is_rival = |it: &PathSettings| !it.atomic && pointer_steps(&it.path).len() == outer_steps.len();
         covers(&outer_steps) && !(outer.path.contains('*') && paths.iter().any(is_rival))
     };

@@ -143,6 +143,28 @@ impl Node {
         }
     }
 
+    /// How many nodes it has without aliases, and at least how long its text is when it stands `depth` levels down.
+    pub(crate) fn extent(&self, depth: usize) -> (usize, usize) {
+        let add = |(nodes, bytes), (more_nodes, more_bytes)| (nodes + more_nodes, bytes + more_bytes);
+        match &self.shape {
+            Shape::Scalar(scalar) => {
+                let breaks = if matches!(scalar.style, Style::Literal | Style::Folded) {
+                    scalar.text.lines().count()
+                } else {
+                    1
+                };
+                (1, scalar.text.len() + breaks * depth)
+            }
+            Shape::List(items) => {
+                items.iter().map(|item| item.extent(depth + 1)).fold((1, depth * usize::from(items.is_empty())), add)
+            }
+            Shape::Map(members) => {
+                let member = |it: &Member| add((0, it.key.text.len()), it.value.extent(depth + 1));
+                members.iter().map(member).fold((1, depth * usize::from(members.is_empty())), add)
+            }
+        }
+    }
+
     /// The value that Kubernetes' decoder gives. `.inf` and `.nan`, which it refuses, stay text.
     pub fn to_json(&self) -> serde_json::Value {
         use serde_json::{Number, Value};

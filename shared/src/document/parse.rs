@@ -15,7 +15,10 @@ use crate::{
 };
 
 const MAX_DEPTH: usize = 100;
-const MAX_EXPANSION: usize = 4 << 20;
+/// Aliases may expand to a little, plus a multiple of the text's own size, and to no more than a target could hold.
+const FREE_EXPANSION: usize = 16 << 10;
+const EXPANSION_FACTOR: usize = 64;
+const MAX_EXPANSION: usize = 2 << 20;
 /// What a node counts towards [`MAX_EXPANSION`] besides its text.
 const NODE_COST: usize = 8;
 
@@ -217,8 +220,12 @@ impl<'a> Reader<'a> {
     fn alias(&mut self, anchor: usize, line: u32, place: Place) -> Result<Measured, Fault> {
         let mut copy = self.anchors.get(&anchor).ok_or_else(|| syntax(line, "an alias inside its own anchor"))?.clone();
         self.expansion += copy.size;
-        if self.expansion > MAX_EXPANSION {
-            return Err(syntax(line, "aliases expand to more than 4 MiB"));
+        let limit = (FREE_EXPANSION + EXPANSION_FACTOR * self.text.len()).min(MAX_EXPANSION);
+        if self.expansion > limit {
+            return Err(syntax(
+                line,
+                format_args!("aliases expand to more than {limit} bytes, the most for this text"),
+            ));
         }
         if place.depth + copy.height > MAX_DEPTH {
             return Err(too_deep(line));

@@ -124,7 +124,8 @@ impl Ledger {
 /// take a second copy for another writer's, and so keep it when it is revoked.
 impl Record {
     fn has_copies(&self) -> bool {
-        let (mut seen, ours) = (HashSet::new(), super::marks(&self.holdings).filter(|(owner, _)| *owner != Owner::Base));
+        let (mut seen, ours) =
+            (HashSet::new(), super::marks(&self.holdings).filter(|(owner, _)| *owner != Owner::Base));
         let mut copies = ours.filter(|(owner, mark)| !seen.insert((owner.is_source().then_some(*owner), mark.digest)));
         self.format.splits_back() && copies.next().is_some()
     }

@@ -3,19 +3,20 @@
 use std::collections::BTreeSet;
 
 use super::{
-    KeyReport, OnWrite, Verdict,
+    KeyReport, OnWrite, Usage, Verdict,
     key::{Given, Inputs},
+    outcome::Growth,
     stored::Listing,
 };
 use crate::{
     admit::{FixedEntries, Giver, Standing},
     api::{KeyState, KeyStatus, YES},
     count::count,
-    entry::{Tally, differ},
+    entry::{Entry, Tally, differ},
     go,
     ledger::{Holding, Owner, Record},
     object::Value,
-    problem::State,
+    problem::{Reason, State},
 };
 
 impl Inputs<'_> {
@@ -32,7 +33,26 @@ impl Inputs<'_> {
         let fault = judgement.fault.clone().or_else(|| standing.fault.clone().map(|fault| key.stored.told(fault)));
         let advice = "another writer had this entry first; delete that copy from the target once, and it is yours";
         let remark = shadowed.filter(|_| fault.is_none()).map(|entry| format!("line {}: {advice}", entry.line));
-        Verdict { remark, bytes: judgement.bytes, ..fragment.verdict(key.name, state, fault) }
+        let usage = if fault.is_none() { given.usage() } else { self.usage(&standing.entries) };
+        Verdict { remark, bytes: judgement.bytes, usage, ..fragment.verdict(key.name, state, fault) }
+    }
+
+    /// What entries count when their own text is not known.
+    pub fn usage(&self, entries: &[Entry]) -> Usage {
+        Usage::of(entries.len(), || self.reader.format.join(entries, None).len())
+    }
+
+    /// None unless the fragment grows, and is accepted or only lacks room.
+    pub fn growth(&self, index: usize, verdict: &Verdict) -> Option<Growth> {
+        let given = &self.given[index];
+        let (last, next) = (self.ownership.of(given.fragment.owner), &*given.contribution.ours);
+        if verdict.fault.as_ref().is_some_and(|fault| fault.reason != Reason::TooLarge) || !differ(last, next) {
+            return None;
+        }
+        // The ledger does not know how long the last text was, so both are measured as they are written.
+        let (had, written) = (self.usage(last), self.usage(next));
+        let grows = [0, 1, 2].map(|measure| written.figures()[measure] > had.figures()[measure]);
+        grows.contains(&true).then(|| Growth { index, had, wanted: given.usage(), grows })
     }
 
     pub fn record(&self, fixed: &FixedEntries<'_>, standings: &[Standing]) -> Record {
@@ -89,5 +109,11 @@ impl Inputs<'_> {
             bytes: Some(count(key.stored.live.map_or(0, Value::len))),
             ..KeyStatus::default()
         }
+    }
+}
+
+impl Given<'_> {
+    fn usage(&self) -> Usage {
+        Usage::of(self.contribution.ours.len(), || self.judgement.counted)
     }
 }

@@ -1,6 +1,6 @@
 //! What one key is planned from: what was ours in it, and what is given now.
 
-use std::rc::Rc;
+use std::{collections::BTreeMap, rc::Rc};
 
 use super::{ownership::Ownership, route::Fragment, stored::StoredKey};
 use crate::{
@@ -21,6 +21,10 @@ pub struct Key<'a> {
     pub pattern: Option<&'a str>,
     pub fragments: Vec<Fragment<'a>>,
     pub stored: StoredKey<'a>,
+    /// Whether the target has a quota.
+    pub is_metered: bool,
+    /// The fragments that are past it, by index.
+    pub over_quota: BTreeMap<usize, Fault>,
 }
 
 /// A key whose settings compile, and in which it is known what is ours.
@@ -51,7 +55,7 @@ impl Key<'_> {
             return Err((fault, Vec::new()));
         }
         let read = |fragment: &Fragment<'_>| {
-            let mut reading = reader.read(&fragment.content, &fragment.source());
+            let mut reading = reader.read(&fragment.content, &fragment.source(), fragment.known);
             reading.judgement.fault = reading.judgement.fault.map(|fault| fragment.told(fault));
             reading
         };

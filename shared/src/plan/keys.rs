@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Verdict, key::Key, metadata, outcome::Outcome, release::release, route::Routes, stored::StoredTarget};
+use super::{
+    Verdict, key::Key, metadata, outcome::Outcome, quota, release::release, route::Routes, stored::StoredTarget,
+};
 use crate::{
     admit::Room,
-    api::DeletionPolicy,
+    api::{DeletionPolicy, Quota},
     name,
     object::{MAX_ANNOTATION_BYTES, MAX_DATA_BYTES, MAX_KEYS},
     problem::{Fault, Reason, State, shorten},
@@ -40,7 +42,9 @@ pub fn plan_all(target: StoredTarget<'_>, routes: &Routes<'_>) -> Outcomes {
         let fragments = routes.fragments(name, stored.record());
         match settings.and_then(|(item, settings)| Some((item, settings, readers.get(item)?))) {
             Some((item, settings, reader)) => {
-                keys.push(Key { name, settings, reader, pattern: (item != name).then_some(item), fragments, stored });
+                let (pattern, over_quota) = ((item != name).then_some(item), BTreeMap::new());
+                let is_metered = spec.per_namespace != Quota::default();
+                keys.push(Key { name, settings, reader, pattern, fragments, stored, is_metered, over_quota });
             }
             // A key that only the ledger knows was retained, by this MergeTarget or an earlier one.
             None if settings.is_none() && stored.status.is_none() => {
@@ -59,7 +63,8 @@ pub fn plan_all(target: StoredTarget<'_>, routes: &Routes<'_>) -> Outcomes {
 
     let limit = Room { value: MAX_DATA_BYTES, ledger: MAX_ANNOTATION_BYTES };
     let plan = |key: &Key<'_>, room| target.plan(key, room);
-    let planned = keys.iter().map(|key| plan(key, limit)).collect();
+    let mut planned: Vec<_> = keys.iter().map(|key| plan(key, limit)).collect();
+    quota::enforce(&spec.per_namespace, &mut keys, &mut planned, |key| plan(key, limit));
     let (keys, mut planned) = limit_keys(keys, planned, retained, &mut outcomes);
     let room = limit.minus(target.taken_by_others(&keys, &outcomes));
     let items = || spec.data.iter().filter(|(item, _)| readers.contains_key(item.as_str()));
@@ -141,7 +146,8 @@ fn shortage<'a>(wanted: u32, group: impl Iterator<Item = &'a Outcome>) -> Option
 /// the room was short.
 fn share_room(keys: &[Key<'_>], planned: &mut [Outcome], room: Room, plan: impl Fn(&Key<'_>, Room) -> Outcome) -> bool {
     let sizes: Vec<_> = keys.iter().zip(&*planned).map(|(key, outcome)| outcome.size(key.name)).collect();
-    if sizes.iter().copied().fold(Room::default(), Room::plus).fits(room) {
+    let reserve = Room { value: keys.first().map_or(0, |key| key.stored.reserved), ledger: 0 };
+    if sizes.iter().copied().fold(reserve, Room::plus).fits(room) {
         return false;
     }
     let size_now = |(key, wanted): (&Key<'_>, &Room)| {
@@ -153,7 +159,7 @@ fn share_room(keys: &[Key<'_>], planned: &mut [Outcome], room: Room, plan: impl 
     for ((key, outcome), now) in keys.iter().zip(planned).zip(before_growth) {
         let Some(now) = now else { continue };
         let left = room.minus(used).plus(now);
-        if !outcome.is_held() && !outcome.size(key.name).fits(left) {
+        if !outcome.is_held() && !outcome.size(key.name).plus(reserve).fits(left) {
             *outcome = plan(key, left);
         }
         used = used.minus(now).plus(outcome.size(key.name));

@@ -25,7 +25,12 @@ impl Key<'_> {
     pub fn plan(&self, room: Room, hold: Option<Fault>) -> Outcome {
         match self.inputs() {
             Ok(inputs) => {
-                let outcome = inputs.merge(room, hold);
+                let mut outcome = inputs.merge(room, hold);
+                if outcome.is_held() {
+                    for (verdict, fragment) in outcome.verdicts.iter_mut().zip(&self.fragments) {
+                        verdict.usage = inputs.usage(inputs.ownership.of(fragment.owner));
+                    }
+                }
                 let gives = |(verdict, given): &(&Verdict, &Given<'_>)| match verdict.state {
                     State::Rejected => false,
                     State::Stale => true,
@@ -63,12 +68,16 @@ impl Inputs<'_> {
         let changes = key.stored.live != Some(&value);
         let mut verdicts: Vec<_> =
             self.given.iter().zip(&standings).map(|(given, it)| self.verdict(given, it, changes)).collect();
+        let metered = verdicts.iter().enumerate().filter(|_| key.is_metered);
+        let growths: Vec<_> = metered.filter_map(|(index, verdict)| self.growth(index, verdict)).collect();
         let mut faults: Vec<_> = fixed.overruled.iter().map(|fault| key.stored.told(fault.clone())).collect();
         let leftovers = Leftovers::find(self);
         let warnings = self.warn(&fixed, &placed, &value, leftovers.warnings, &mut verdicts);
 
         let is_rejected = standings.iter().any(|standing| standing.fault.is_some());
-        let stops = |(it, standing): (&Fragment<'_>, &Standing)| standing.fault.is_some() && !it.lets_others_flow();
+        let stops = |(it, standing): (&Fragment<'_>, &Standing)| {
+            standing.fault.as_ref().is_some_and(|fault| fault.reason != Reason::Quota) && !it.lets_others_flow()
+        };
         let waits = key.settings.on_invalid() == OnInvalid::Hold && key.fragments.iter().zip(&standings).any(stops);
         let is_gone = ownership.adopted && key.stored.live.is_none();
         let hold = hold
@@ -77,13 +86,13 @@ impl Inputs<'_> {
             .or_else(|| changes.then(|| self.unsoundness(&value, &placed))?);
         if hold.is_some() || (waits && !is_gone) {
             faults.extend(hold);
-            return Outcome { warnings, ..Outcome::held(&key.stored, Some(self.status()), verdicts, faults) };
+            return Outcome { warnings, growths, ..Outcome::held(&key.stored, Some(self.status()), verdicts, faults) };
         }
         let gives = |(it, given): (&Standing, &Given<'_>)| {
             !it.entries.is_empty() || (it.fault.is_none() && !given.contribution.shadowed.is_empty())
         };
         if key.pattern.is_some() && !standings.iter().zip(&self.given).any(gives) {
-            return Outcome { verdicts, ..release::to_base(&key.stored, &reader.format, ownership) };
+            return Outcome { verdicts, growths, ..release::to_base(&key.stored, &reader.format, ownership) };
         }
 
         let mut record = Record { shadowed: leftovers.shadowed, ..self.record(&fixed, &standings) };
@@ -98,7 +107,16 @@ impl Inputs<'_> {
             verdicts.iter_mut().for_each(Verdict::hold);
         }
         let listing = NextListing::Recorded(record);
-        Outcome { value: Some(value), listing, report: Some(report), verdicts, faults, warnings, givers: Vec::new() }
+        Outcome {
+            value: Some(value),
+            listing,
+            report: Some(report),
+            verdicts,
+            faults,
+            warnings,
+            givers: Vec::new(),
+            growths,
+        }
     }
 
     fn admit(&self, fixed: &FixedEntries<'_>, room: Room) -> Admission {
@@ -110,15 +128,28 @@ impl Inputs<'_> {
         };
         let holdings = ownership.record.iter().flat_map(|record| &record.holdings);
         let marks: HashMap<_, _> = holdings.map(|holding| (holding.owner, holding.marks.as_slice())).collect();
-        let sources = self.given.iter().map(|Given { fragment, judgement, contribution, .. }| Source {
-            name: &fragment.member.id.name,
-            given: judgement.fault.clone().map_or_else(|| Ok(contribution.ours.clone()), Err),
-            last: ownership.of(fragment.owner).into(),
-            marks: marks.get(&fragment.owner).copied().unwrap_or_default(),
-        });
+        let sources =
+            self.given.iter().enumerate().map(|(index, Given { fragment, judgement, contribution, .. })| Source {
+                name: &fragment.member.id.name,
+                given: judgement
+                    .fault
+                    .as_ref()
+                    .or(key.over_quota.get(&index))
+                    .cloned()
+                    .map_or_else(|| Ok(contribution.ours.clone()), Err),
+                last: ownership.of(fragment.owner).into(),
+                marks: marks.get(&fragment.owner).copied().unwrap_or_default(),
+            });
         let room = room.minus(Room { value: 0, ledger: self.record(fixed, &[]).cost(key.name) });
         admit(
-            &Terms { fixed, schema: reader.schema.as_ref(), room, salt: key.stored.salt, may_keep: &may_keep },
+            &Terms {
+                fixed,
+                schema: reader.schema.as_ref(),
+                room,
+                reserved: key.stored.reserved,
+                salt: key.stored.salt,
+                may_keep: &may_keep,
+            },
             sources.collect(),
         )
     }

@@ -14,8 +14,10 @@ mod route;
 mod key;
 
 // What is said of a key.
-mod account;
 mod outcome;
+mod usage;
+
+mod account;
 mod warn;
 
 // Who is admitted, and the next value: of one key, of all, and of the object.
@@ -24,6 +26,7 @@ mod release;
 mod merge;
 
 mod metadata;
+mod quota;
 
 mod backup;
 mod keys;
@@ -34,6 +37,7 @@ pub mod blame;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use leaving::{LeavingSource, LeavingSource as Departure};
+pub use usage::{Gauge, Usage};
 
 use crate::{
     api::{KeyStatus, MergeTarget, MergeTargetStatus, NO, Problem, YES},
@@ -43,6 +47,7 @@ use crate::{
     problem::{Fault, Reason, State},
     read::Reader,
     select::{Body, Snapshot},
+    sift,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -70,6 +75,8 @@ pub struct Plan {
     pub warnings: Vec<(String, Fault)>,
     /// How many MergeSources name the MergeTarget.
     pub merge_sources: usize,
+    /// Those that may not feed it. Anyone can make one, so nothing about them is the MergeTarget's problem.
+    pub refused_merge_sources: BTreeSet<Name>,
     pub departures: BTreeSet<LeavingSource>,
     /// The single entries that go, where they may only have moved.
     pub removals: BTreeSet<LeavingSource>,
@@ -133,9 +140,14 @@ pub struct Verdict {
     /// What became of the fragment that its author may not expect.
     pub warnings: Vec<Fault>,
     pub bytes: usize,
+    /// What it has in the target, as a quota counts.
+    pub usage: Usage,
 }
 
 pub fn plan(snapshot: &Snapshot) -> Plan {
+    let sifted = sift::completed(snapshot);
+    let snapshot = sifted.as_ref().unwrap_or(snapshot);
+    let refused = snapshot.feeds.iter().filter(|feed| feed.refusal.is_some());
     let live = snapshot.live.object();
     let mut plan = Plan {
         target: snapshot.target.clone().ok(),
@@ -143,6 +155,7 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
         next: live.cloned(),
         exists: live.is_some(),
         merge_sources: snapshot.feeds.iter().filter(|feed| feed.refusal.is_none()).count(),
+        refused_merge_sources: refused.map(|feed| feed.merge_source.name()).collect(),
         ..Plan::default()
     };
     let (target, ledger) = match preconditions(snapshot) {
@@ -178,6 +191,7 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
     let doubt =
         snapshot.feeds.iter().filter(|it| it.refusal.is_none() && !plan.releasing).find_map(|it| it.doubt.clone());
     plan.faults.extend(doubt.map(|fault| (String::new(), fault)));
+    plan.name_the_largest();
     plan.fit_bases(&snapshot.merge_target.spec);
     if plan.write == Write::Nothing {
         plan.mark_written();
@@ -254,11 +268,16 @@ impl Plan {
         }
     }
 
+    /// The verdicts on what the MergeSources that it allows select.
+    pub fn own_verdicts(&self) -> impl Iterator<Item = &Verdict> {
+        self.verdicts.iter().filter(|verdict| !self.refused_merge_sources.contains(&verdict.merge_source))
+    }
+
     /// Everything that is wrong, with what concerns the whole target or a whole key first.
     pub fn problems(&self) -> Vec<Problem> {
         let whole = self.block.as_ref().and_then(Block::fault).map(|fault| problem("", None, &fault));
         let keys = self.faults.iter().map(|(key, fault)| problem(key, None, fault));
-        let fragments = (self.verdicts.iter()).filter_map(|verdict| {
+        let fragments = self.own_verdicts().filter_map(|verdict| {
             Some(problem(&verdict.key, Some(verdict.object.name.to_string()), verdict.fault.as_ref()?))
         });
         let mut problems: Vec<_> = whole.into_iter().chain(keys).chain(fragments).collect();

@@ -1,6 +1,6 @@
 //! What planning one key gives.
 
-use super::{KeyReport, OnWrite, Verdict, stored::StoredKey};
+use super::{KeyReport, OnWrite, Usage, Verdict, stored::StoredKey};
 use crate::{
     admit::Room,
     api::{KeyState, KeyStatus},
@@ -26,6 +26,19 @@ pub struct Outcome {
     pub warnings: Vec<Fault>,
     /// The objects that count towards `minSources`.
     pub givers: Vec<ObjectRef>,
+    /// The fragments that a quota could reject.
+    pub growths: Vec<Growth>,
+}
+
+/// A fragment that would have more in the target than it has.
+#[derive(Clone)]
+pub struct Growth {
+    /// That of the fragment, and of its verdict.
+    pub index: usize,
+    pub had: Usage,
+    pub wanted: Usage,
+    /// Whether it grows in bytes, in entries, and from nothing.
+    pub grows: [bool; 3],
 }
 
 /// What the ledger should say about a key.

@@ -6,16 +6,15 @@ use std::{
     rc::Rc,
 };
 
-use super::Verdict;
+use super::{Usage, Verdict};
 use crate::{
-    check::{self, SourceFacts},
+    check::SourceFacts,
     ledger::{Ledger, Owner, Record},
     name::{self, Name},
     object::Value,
     problem::{Fault, Reason, State, shorten},
-    read::{Content, Encryption},
+    read::{Content, Encryption, Judgement},
     select::{Body, Feed, Member, Snapshot},
-    sops::Keys,
 };
 
 /// How many guesses at a retyped key one object gets.
@@ -30,6 +29,8 @@ pub struct Fragment<'a> {
     pub source_key: Cow<'a, str>,
     pub owner: Owner,
     pub content: Content,
+    /// How it was judged when it was sifted.
+    pub known: Option<&'a Judgement>,
     /// Whether what is wrong with it must be told without details.
     pub is_withheld: bool,
 }
@@ -55,7 +56,8 @@ impl Fragment<'_> {
             fault,
             remark: None,
             warnings: Vec::new(),
-            bytes: self.content.bytes(),
+            bytes: self.known.map_or_else(|| self.content.bytes(), |known| known.bytes),
+            usage: Usage::default(),
         }
     }
 
@@ -79,10 +81,10 @@ impl Fragment<'_> {
         self.lets_others_flow() || self.content.clear().is_err_and(|fault| fault.reason == Reason::Forbidden)
     }
 
-    /// Whether it holds no key, whatever `onInvalid` says: it is retyped, refused by a policy, or out of sight.
+    /// Whether it holds no key, whatever `onInvalid` says: it is retyped, refused by a policy, or not read.
     pub fn lets_others_flow(&self) -> bool {
         let is_such = |fault: &Fault| matches!(fault.reason, Reason::UnknownKey | Reason::Refused | Reason::Incomplete);
-        self.content.clear().is_err_and(is_such)
+        self.member.is_crowded_out() || self.content.clear().is_err_and(is_such)
     }
 }
 
@@ -94,15 +96,14 @@ impl<'a> Routes<'a> {
         let refusals: HashMap<_, _> = snapshot.refusals.iter().map(|it| ((&it.object, it.key.as_str()), it)).collect();
         for feed in &snapshot.feeds {
             let merge_source = feed.merge_source.name();
-            let keys = age_keys(feed).map(Rc::new);
+            let keys = feed.keys().map(Rc::new);
             let is_withheld = feed.merge_source.is_secret() && !snapshot.policy.shows_secrets;
             for member in feed.members.iter().filter(|member| !matches!(member.body, Body::Missing)) {
                 let fragment = |source_key: Cow<'a, str>, value| {
                     let encryption = keys.clone().map(|keys| {
                         let name = &member.id.name;
                         let settings = snapshot.merge_target.settings(&feed.merge_source.target_key(name, &source_key));
-                        let max_bytes = settings.and_then(|(_, it)| check::max_bytes(&it.fragment, &name.namespace));
-                        Encryption { keys, max_bytes }
+                        Encryption::new(keys, settings.map(|(_, it)| it), &name.namespace)
                     });
                     let content = Content::new(value, encryption);
                     let owner = Owner::source(&member.id, &source_key);
@@ -113,14 +114,23 @@ impl<'a> Routes<'a> {
                         source_key,
                         owner,
                         content,
+                        known: None,
                         is_withheld,
                     }
                 };
                 let wanted = feed.merge_source.spec.source.data.as_str();
-                let given = |(key, value): (&'a str, &Value)| match refusals.get(&(&member.id, key)) {
-                    Some(refusal) if refusal.value == *value => fragment(key.into(), Err(refusal.fault.clone())),
-                    _ => fragment(key.into(), Ok(value.clone())),
-                };
+                let given =
+                    |(key, value): (&'a str, &Value)| match (member.judgement(key), refusals.get(&(&member.id, key))) {
+                        (Some((known @ Judgement { fault: Some(fault), .. }, true)), _) => {
+                            Fragment { known: Some(known), ..fragment(key.into(), Err(fault.clone())) }
+                        }
+                        (_, Some(refusal)) if refusal.value == *value => {
+                            fragment(key.into(), Err(refusal.fault.clone()))
+                        }
+                        (known, _) => {
+                            Fragment { known: known.map(|(it, _)| it), ..fragment(key.into(), Ok(value.clone())) }
+                        }
+                    };
                 let mut fragments: Vec<_> = feed.fragments(member).map(given).collect();
                 let mut warnings = Vec::new();
                 for (meant, fault) in slips(snapshot, feed, member) {
@@ -225,19 +235,6 @@ fn slips(snapshot: &Snapshot, feed: &Feed, member: &Member) -> Vec<(String, Faul
     };
     let missing = pairs.filter(|(_, meant)| !object.data.contains_key(meant)).take(MAX_SLIPS);
     missing.filter(|(typed, _)| !snapshot.is_routed(member, typed)).map(slip).collect()
-}
-
-/// None if the feed does not decrypt.
-fn age_keys(feed: &Feed) -> Option<Result<Keys, Fault>> {
-    let (id, body) = feed.age_keys.as_ref()?;
-    Some(match body {
-        Body::Read(secret) => Keys::of(secret, &id.name.to_string()),
-        Body::Refused(fault) => Err(fault.clone()),
-        Body::Missing => {
-            Err(Fault::new(Reason::Decryption, format_args!("Secret {} of age keys does not exist", id.name)))
-        }
-        Body::Unread => Err(Fault::new(Reason::Incomplete, format_args!("{id} could not be read"))),
-    })
 }
 
 fn unknown_key(snapshot: &Snapshot, fragment: &Fragment<'_>, key: &str) -> Option<Fault> {

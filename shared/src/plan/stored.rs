@@ -45,6 +45,7 @@ impl<'a> StoredTarget<'a> {
             status,
             is_unmanaged: snapshot.annotated_owner().is_none(),
             salt: self.salt,
+            reserved: snapshot.merge_target.spec.reserved_bytes as usize,
             is_secret,
             is_withheld: is_secret && !snapshot.policy.shows_secrets,
         }
@@ -57,6 +58,8 @@ pub struct StoredKey<'a> {
     pub live: Option<&'a Value>,
     pub listing: Listing<'a>,
     pub salt: Salt,
+    /// The room in the target that fragments may not take.
+    pub reserved: usize,
     pub status: Option<&'a KeyStatus>,
     pub is_secret: bool,
     /// Whether what is wrong with the value must be told without details.

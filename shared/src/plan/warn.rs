@@ -40,7 +40,8 @@ impl Inputs<'_> {
         }
         if !reader.format.splits_back() {
             let separator = reader.format.separator();
-            warnings.extend(joined(placed, value.text().unwrap_or_default()).into_iter().filter(|_| separator.is_none()));
+            warnings
+                .extend(joined(placed, value.text().unwrap_or_default()).into_iter().filter(|_| separator.is_none()));
             // Whether a text is in a secret base must not be told, or it could be guessed letter by letter.
             warnings.extend(doubled(placed, separator).into_iter().filter(|_| !key.stored.is_withheld));
         }
@@ -64,9 +65,9 @@ impl Inputs<'_> {
         }
         let is_respelled = !reader.format.is_own_syntax(&self.base_text) && reader.format.is_own_syntax(value);
         let base = is_respelled.then(|| reader.format.split(&self.base_text).unwrap_or_default().warnings);
-        let ends = [("the base", base.unwrap_or_default()), ("init", init), ("footer", footer)].into_iter().flat_map(|(field, warnings)| {
-            first_of_each(warnings).into_iter().map(|warning| warning.about(warning.reason, field))
-        });
+        let ends = [("the base", base.unwrap_or_default()), ("init", init), ("footer", footer)].into_iter().flat_map(
+            |(field, warnings)| first_of_each(warnings).into_iter().map(|warning| warning.about(warning.reason, field)),
+        );
         let entries: Vec<_> = placed.iter().map(|(entry, _)| *entry).collect();
         ends.chain(idle::settings(key.settings, &reader.format, &entries, !key.stored.is_withheld)).collect()
     }
@@ -133,7 +134,8 @@ fn doubled(placed: &[(&Entry, Giver)], separator: Option<&str>) -> Warnings {
     let detail = "the target had this text already, so it is now there twice, and removing it here leaves the other \
                   copy; the target's owner can remove that from the base";
     let is_doubled = |part: &str| pieces.contains(part) || is_in_base(&part.replace("\r\n", "\n"));
-    let doubled = placed.iter().filter(|(entry, giver)| !giver.is_base() && !entry.says_nothing() && is_doubled(entry.text()));
+    let doubled =
+        placed.iter().filter(|(entry, giver)| !giver.is_base() && !entry.says_nothing() && is_doubled(entry.text()));
     doubled.map(|(_, giver)| (*giver, Fault::new(Reason::Repeated, detail))).collect()
 }
 

@@ -68,6 +68,7 @@ impl Place {
             fault,
             warnings: self.warnings,
             bytes: 0,
+            usage: crate::plan::Usage::default(),
         }
     }
 }

@@ -60,8 +60,7 @@ pub fn source_status(feed: &Feed, fault: Option<&SourceFault>, now: &Time) -> Me
     let merge_source = &feed.merge_source;
     let before = merge_source.status.clone().unwrap_or_default();
     let uncertainty = feed.uncertainty().or_else(|| feed.doubt.clone()).map(|fault| fault.detail).or_else(|| {
-        feed.members
-            .iter()
+        (feed.members.iter().filter(|member| !member.is_crowded_out()))
             .find_map(|member| if let Body::Refused(fault) = &member.body { Some(fault.detail.clone()) } else { None })
     });
 
@@ -88,7 +87,7 @@ pub fn source_status(feed: &Feed, fault: Option<&SourceFault>, now: &Time) -> Me
     } else if merge_source.uses_only_go_fields() {
         go::output(feed).unwrap_or_else(|| {
             let message =
-                "status.output would be over 1 MiB and is out of date, so a rollback to the Go controller is unsafe.";
+                "The fragments are too large for status.output, which is out of date, so a rollback to the Go controller is unsafe.";
             claims.push(claim(ROLLBACK_SAFE, false, "outputTooLarge", message));
             before.output
         })

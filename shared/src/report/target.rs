@@ -54,6 +54,7 @@ pub fn target_status(
     }
     status.problem_count = count(problems.len());
     problems.truncate(MAX_PROBLEMS);
+    status.refused_merge_sources = count(plan.refused_merge_sources.len());
     status.warnings = plan.all_warnings();
     status.warning_count = count(status.warnings.len());
     status.warnings.truncate(MAX_PROBLEMS);

@@ -17,6 +17,7 @@ use std::{
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 pub use policy::Policy;
+pub(crate) use snapshot::Sifted;
 pub use snapshot::{Body, Feed, Member, Refusal, Rival, Snapshot};
 
 use crate::{
@@ -152,6 +153,9 @@ impl Catalog {
                     namespace_labels: self.namespaces.get(&id.name.namespace).cloned(),
                     barred: None,
                     body: Body::Unread,
+                    version: head.version.clone(),
+                    cost: None,
+                    sifted: None,
                 }),
                 Some(false) => {}
                 None => drop(feed.unknown_namespaces.insert(id.name.namespace.clone())),
@@ -162,7 +166,7 @@ impl Catalog {
         if let Some(merge_target) = merge_target {
             self.bar_cycles(merge_target, &mut feed);
         }
-        for member in feed.members.iter_mut().filter(|member| matches!(member.body, Body::Unread)) {
+        for member in feed.members.iter_mut().filter(|member| member.wants_body()) {
             if let Some(fault) = self.unlisted.get(&member.id.name.namespace) {
                 member.body = Body::Refused(fault.clone());
                 feed.doubt = feed.doubt.or_else(|| member.barred.is_none().then(|| fault.clone()));

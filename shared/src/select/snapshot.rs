@@ -8,6 +8,8 @@ use crate::{
     name::{self, Name, ObjectRef},
     object::{Object, Value},
     problem::{Fault, Reason},
+    read::Judgement,
+    sops::Keys,
 };
 
 #[derive(Clone)]
@@ -73,6 +75,56 @@ pub struct Member {
     /// Why it is left out, whatever it holds.
     pub barred: Option<Fault>,
     pub body: Body,
+    /// Its resourceVersion.
+    pub version: Box<str>,
+    /// About how much memory it takes in a plan, once it is [sifted](crate::sift).
+    pub cost: Option<usize>,
+    /// If this is set, the body is its object, which may lack the text of rejected fragments.
+    pub(crate) sifted: Option<Arc<Sifted>>,
+}
+
+/// An object with only what one feed needs of it, and the judgement of each fragment.
+pub(crate) struct Sifted {
+    pub object: Arc<Object>,
+    /// By key. With each, whether its text was let go.
+    pub judgements: Box<[(Box<str>, Judgement, bool)]>,
+}
+
+impl Member {
+    /// The same member with another content.
+    pub fn with_body(&self, body: Body) -> Self {
+        Self { body, cost: None, sifted: None, ..self.clone() }
+    }
+
+    /// Whether a plan needs a body that it does not have. What is not allowed is never read.
+    pub fn wants_body(&self) -> bool {
+        matches!(self.body, Body::Unread) && !self.is_outsider()
+    }
+
+    pub(crate) fn is_outsider(&self) -> bool {
+        self.barred.as_ref().is_some_and(|fault| fault.reason == Reason::NotAllowed)
+    }
+
+    /// Whether a plan has no memory for it.
+    pub(crate) fn is_crowded_out(&self) -> bool {
+        matches!(&self.body, Body::Refused(fault) if fault.reason == Reason::TooLarge)
+    }
+
+    pub(crate) fn judgement(&self, key: &str) -> Option<(&Judgement, bool)> {
+        let judgements = &self.sifted.as_ref()?.judgements;
+        let (_, judgement, is_let_go) = &judgements[judgements.binary_search_by(|it| (*it.0).cmp(key)).ok()?];
+        Some((judgement, *is_let_go))
+    }
+
+    pub(crate) fn lacks_text(&self) -> bool {
+        self.is_crowded_out() || self.sifted.as_ref().is_some_and(|it| it.lacks_text())
+    }
+}
+
+impl Sifted {
+    pub fn lacks_text(&self) -> bool {
+        self.judgements.iter().any(|(.., is_let_go)| *is_let_go)
+    }
 }
 
 /// What reading an object gave. Whatever depends on an unread one is held.
@@ -100,7 +152,8 @@ impl Snapshot {
     /// Fills in every body that is still unread, apart from the target's.
     pub fn fill(&mut self, read: impl Fn(&ObjectRef) -> Body) {
         for feed in &mut self.feeds {
-            let members = feed.members.iter_mut().map(|member| (&member.id, &mut member.body));
+            let members =
+                feed.members.iter_mut().filter(|it| it.wants_body()).map(|member| (&member.id, &mut member.body));
             let bodies = members.chain(feed.age_keys.iter_mut().map(|(id, body)| (&*id, body)));
             bodies.filter(|(_, body)| matches!(body, Body::Unread)).for_each(|(id, body)| *body = read(id));
         }
@@ -130,6 +183,19 @@ impl Feed {
         let mut bodies = members.chain(self.age_keys.iter().map(|(id, body)| (id, body)));
         let (unread, _) = bodies.find(|(_, body)| matches!(body, Body::Unread))?;
         Some(Fault::new(Reason::Incomplete, format_args!("{unread} could not be read")))
+    }
+
+    /// None if it does not decrypt.
+    pub(crate) fn keys(&self) -> Option<Result<Keys, Fault>> {
+        let (id, body) = self.age_keys.as_ref()?;
+        Some(match body {
+            Body::Read(secret) => Keys::of(secret, &id.name.to_string()),
+            Body::Refused(fault) => Err(fault.clone()),
+            Body::Missing => {
+                Err(Fault::new(Reason::Decryption, format_args!("Secret {} of age keys does not exist", id.name)))
+            }
+            Body::Unread => Err(Fault::new(Reason::Incomplete, format_args!("{id} could not be read"))),
+        })
     }
 
     /// Whether it could give something to this key, or to a key of this pattern.

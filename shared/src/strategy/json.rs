@@ -36,7 +36,8 @@ pub fn respell(node: &Node, warnings: &mut Vec<Fault>) -> Result<Node, Fault> {
     match node.meaning().unwrap_or(Meaning::String) {
         Meaning::Float(value) if !value.is_finite() => refuse(&"JSON has no such number"),
         Meaning::String if is_number && scalar.style == Style::Plain => {
-            let detail = "this is written as a number, too large for most programs; put it in quotes to keep it as text";
+            let detail =
+                "this is written as a number, too large for most programs; put it in quotes to keep it as text";
             warnings.push(Fault::new(Reason::Respelled, detail).at(node.line));
             Ok(Node { tag: Some(HUGE_NUMBER.into()), ..styled(Style::Plain) })
         }

@@ -121,8 +121,9 @@
     sources: {a: "{y: 1, on: 2, 010: 3, m: -1e999}", b: "y: text"}
     is: "{\n  \"y\": 1,\n  \"on\": 2,\n  \"010\": 3,\n  \"m\": -1e999\n}\n"
     verdicts: {b: Rejected Schema*}
+    warnings: &huge ["*Respelled*too large for most programs*"]
   - {key: {strategy: Json}, sources: {a: "m: '-1e999'", b: ~}, is: "{\n  \"m\": \"-1e999\"\n}\n"}
-  - {sources: {a: "m: -1e999"}, is: "{\n  \"m\": -1e999\n}\n"}
+  - {sources: {a: "m: -1e999"}, is: "{\n  \"m\": -1e999\n}\n", warnings: *huge}
 - name: Json tells of a scalar that may have been meant as text
   steps:
   - key: {strategy: Json}

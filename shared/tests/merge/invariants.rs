@@ -15,7 +15,7 @@ pub fn object(object: &Object) {
     assert!(object.data.keys().all(|key| is_valid_key(key)));
 }
 
-pub fn status(plan: &Plan, status: &MergeTargetStatus, go_crds: bool) {
+pub fn status(plan: &Plan, status: &MergeTargetStatus, generation: Option<i64>, go_crds: bool) {
     let find = |type_| condition::find(&status.conditions, type_);
     let holds = |type_| find(type_).unwrap().status == "True";
     let problems = plan.problems();
@@ -40,7 +40,7 @@ pub fn status(plan: &Plan, status: &MergeTargetStatus, go_crds: bool) {
         assert!(status.observed_generation.is_none() && status.target.is_none() && status.problems.is_empty());
         assert!(status.data.values().all(|key| key.state.is_none() && key.adopted.is_none()));
     } else {
-        assert_eq!(status.observed_generation, Some(1));
+        assert_eq!(status.observed_generation, generation);
         assert_eq!(status.problem_count as usize, problems.len());
         assert_eq!(status.problems, problems[..problems.len().min(100)]);
     }

@@ -206,7 +206,7 @@ impl World {
             _ => report::target_status(&before, &plan, None, &now),
         };
         if crash.is_none() {
-            invariants::status(&plan, &status, self.go_crds);
+            invariants::status(&plan, &status, before.metadata.generation, self.go_crds);
         }
         Pass { plan, status, ending: result, lets_go }
     }

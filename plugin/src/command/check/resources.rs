@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use cmmc_shared::{
     api::{MergeSource, MergeTarget, Strategy, finalizer},
+    plan::Gauge,
     plan::Plan,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -25,12 +26,13 @@ use crate::{
 type Check = fn(&Overview) -> Vec<Note>;
 
 /// Each with its name, and what to say if it finds nothing.
-const CHECKS: [(&str, Check, &str); 5] = [
+const CHECKS: [(&str, Check, &str); 6] = [
     ("Finalizers", stuck, "no deletion is stuck"),
     ("Changes", unseen_or_unwatched, "none waits for a controller"),
     ("Bases", doubled, "none repeats a fragment"),
     ("Access", open, "no target is open to every namespace"),
     ("Merges", surprising, "none has a warning"),
+    ("Room", filling, "no target or namespace is near a limit"),
 ];
 
 /// Gives work under way until `patience` to finish. None if the two kinds are not served.
@@ -62,7 +64,7 @@ pub async fn overview(cluster: &Cluster, patience: Duration) -> Result<Option<Ov
     Ok(Some(overview))
 }
 
-pub fn check(overview: Option<&Overview>) -> [Item; 5] {
+pub fn check(overview: Option<&Overview>) -> [Item; 6] {
     CHECKS.map(|(name, check, fine)| {
         let Some(overview) = overview else { return Item::new(name, vec![Unknown.note("this needs the CRDs")]) };
         let mut notes = check(overview);
@@ -159,6 +161,43 @@ fn repetition(base: &str, fragment: &str) -> Option<Repetition> {
     } else {
         (!fragment.ends_with('\n') && base.contains(text)).then_some(Repetition::Text)
     }
+}
+
+fn filling(overview: &Overview) -> Vec<Note> {
+    let mut notes = Vec::new();
+    for merge_target in &overview.chosen {
+        let name = merge_target.name();
+        let Some(plan) = overview.plans.get(&name) else { continue };
+        let mut say = |whose: String, used: usize, most: usize, limit: &str, remedy: &str| {
+            if used > 0 && used * 5 >= most * 4 {
+                let share = used * 100 / most.max(1);
+                notes.push(
+                    Warning.note(format!("{name}: {whose} is at {share}% of {limit}, {used} of {most}")).remedy(remedy),
+                );
+            }
+        };
+        let totals = format!("kubectl cmmc sources {name} --by-namespace");
+        for Gauge { limit, namespace, used, most } in plan.gauges(&merge_target.spec) {
+            match namespace {
+                Some(it) => say(format!("namespace {it}"), used, most, &format!("perNamespace.{limit}"), &totals),
+                None => say("the target".into(), used, most, &format!("its limit on {limit}"), &totals),
+            }
+        }
+        for verdict in plan.verdicts.iter().filter(|verdict| verdict.fault.is_none()) {
+            let (source, checks) = (&verdict.object.name, merge_target.settings(&verdict.key).map(|it| &it.1.fragment));
+            let checks = checks.filter(|it| it.exempt_namespaces.iter().all(|exempt| **exempt != *source.namespace));
+            if let Some(most) = checks.and_then(|it| it.max_bytes) {
+                say(
+                    source.to_string(),
+                    verdict.bytes,
+                    most as usize,
+                    "fragment.maxBytes",
+                    "split the fragment, or raise the limit",
+                );
+            }
+        }
+    }
+    notes
 }
 
 fn surprising(overview: &Overview) -> Vec<Note> {

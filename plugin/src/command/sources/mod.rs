@@ -1,9 +1,11 @@
 //! `sources`: which objects feed which key, in merge order, and in what state.
 
+mod totals;
+
 use cmmc_shared::{
     api::MergeTarget,
     name::{Kind, Name},
-    plan::Verdict,
+    plan::{Usage, Verdict},
     problem::{Fault, Reason, State},
     report::Note,
 };
@@ -29,6 +31,9 @@ pub struct Sources {
     /// Only what is rejected, and why
     #[arg(long)]
     problems: bool,
+    /// Total the bytes, entries and fragments that each namespace has in the target
+    #[arg(long, conflicts_with = "problems")]
+    by_namespace: bool,
     #[command(flatten)]
     view: View,
 }
@@ -46,6 +51,9 @@ States:
 Examples:
   # What feeds one key?
   kubectl cmmc sources platform/aws-auth --key mapRoles
+
+  # Who has how much in it?
+  kubectl cmmc sources platform/aws-auth --by-namespace
 
   # Everything in the cluster that is rejected
   kubectl cmmc sources -A --problems";
@@ -71,6 +79,8 @@ struct Row {
     reason: Option<Reason>,
     message: Option<String>,
     bytes: usize,
+    #[serde(skip)]
+    usage: Option<Usage>,
 }
 
 impl Sources {
@@ -96,6 +106,7 @@ impl Sources {
             output::hint("this lists by MergeTarget; for a ConfigMap of your own, run `kubectl cmmc explain NAME`");
         }
         match self.view.syntax() {
+            _ if self.by_namespace => totals::print(&self, &model, &chosen)?,
             Some(syntax) => data::print(syntax, &model)?,
             None => self.page(&model).print()?,
         }
@@ -118,7 +129,8 @@ impl Sources {
     fn add(&self, model: &mut Model, world: &World, merge_target: &std::sync::Arc<MergeTarget>) {
         let name = merge_target.name();
         let mut plan = world.plan(merge_target);
-        let findings = if load::is_complete(&plan) {
+        let is_complete = load::is_complete(&plan);
+        let findings = if is_complete {
             model.warnings.extend(output::warnings_of(&name, &plan.all_warnings()));
             world.findings(&name, &plan)
         } else {
@@ -131,7 +143,7 @@ impl Sources {
         model.problems.extend(findings.into_iter().filter(|finding| finding.key.as_deref().is_none_or(is_asked)));
         let verdicts = plan.verdicts.into_iter().filter(|verdict| is_asked(&verdict.key));
         let verdicts = verdicts.filter(|verdict| !self.problems || verdict.state.is_rejected());
-        model.items.extend(verdicts.map(|verdict| Row::of(&name, verdict)));
+        model.items.extend(verdicts.map(|verdict| Row::of(&name, verdict, is_complete)));
     }
 
     fn page(&self, model: &Model) -> Page {
@@ -174,7 +186,7 @@ fn recall(world: &World, merge_target: &Name, verdict: &mut Verdict) {
 }
 
 impl Row {
-    fn of(merge_target: &Name, verdict: Verdict) -> Self {
+    fn of(merge_target: &Name, verdict: Verdict, is_complete: bool) -> Self {
         Self {
             merge_target: merge_target.to_string(),
             key: verdict.key,
@@ -187,6 +199,7 @@ impl Row {
             reason: verdict.fault.as_ref().map(|fault| fault.reason),
             message: verdict.fault.map(|fault| fault.to_string()).or(verdict.remark),
             bytes: verdict.bytes,
+            usage: is_complete.then_some(verdict.usage),
         }
     }
 }

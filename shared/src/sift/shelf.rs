@@ -1,0 +1,120 @@
+//! Sifted objects, kept by version. What one account has read is never served to another.
+
+use std::{collections::HashMap, sync::Arc};
+
+use super::{crowd_out, ration};
+use crate::{
+    api::{LabelSet, MergeTarget},
+    digest::{Digest, Hasher},
+    name::{Name, ObjectRef},
+    select::{Body, Catalog, Feed, Sifted},
+};
+
+#[derive(Clone, Default)]
+pub struct Shelf(HashMap<ObjectRef, Vec<Item>>);
+
+#[derive(Clone)]
+struct Item {
+    occasion: Arc<Occasion>,
+    version: Box<str>,
+    namespace_labels: Option<LabelSet>,
+    cost: usize,
+    /// None if it was crowded out.
+    sifted: Option<Arc<Sifted>>,
+}
+
+/// All of a feed that sifting depends on.
+#[derive(PartialEq)]
+struct Occasion {
+    merge_source: Name,
+    account: Option<Name>,
+    pattern: String,
+    settings: Digest,
+}
+
+fn occasions(merge_target: Option<&MergeTarget>, feeds: &[Feed]) -> Vec<Arc<Occasion>> {
+    let keys = Digest::of("keys", serde_json::to_string(&merge_target.map(|it| &it.spec.data)).unwrap_or_default());
+    let occasion = |feed: &Feed| {
+        let (spec, mut hasher) = (&feed.merge_source.spec, Hasher::new("occasion"));
+        hasher.add(keys).add(&spec.target.data);
+        if let Some((_, keys)) = &feed.age_keys {
+            // A body shows its version, and none of its content.
+            hasher.add(format!("{keys:?}"));
+        }
+        let (merge_source, account) = (feed.merge_source.name(), feed.account.clone());
+        Arc::new(Occasion { merge_source, account, pattern: spec.source.data.clone(), settings: hasher.finish() })
+    };
+    feeds.iter().map(occasion).collect()
+}
+
+impl Shelf {
+    /// Gives the members what is known of them. One that was crowded out stays so, unless `feeds` are `all` of the
+    /// MergeTarget's and have room for it now; it then wants its body again.
+    pub fn fill(&self, merge_target: Option<&MergeTarget>, feeds: &mut [Feed], all: bool) {
+        if self.0.is_empty() {
+            return;
+        }
+        for (occasion, feed) in occasions(merge_target, feeds).into_iter().zip(&mut *feeds) {
+            for member in feed.members.iter_mut().filter(|member| member.wants_body()) {
+                let items = self.0.get(&member.id).into_iter().flatten();
+                let mut items = items.filter(|it| {
+                    (&it.version, &it.occasion.account, &it.occasion.pattern)
+                        == (&member.version, &occasion.account, &occasion.pattern)
+                });
+                let is_same = |it: &&Item| it.occasion == occasion && it.namespace_labels == member.namespace_labels;
+                if let Some(item) = items.clone().find(is_same) {
+                    (member.cost, member.sifted) = (Some(item.cost), item.sifted.clone());
+                    match &item.sifted {
+                        Some(sifted) => member.body = Body::Read(sifted.object.clone()),
+                        None if all => {}
+                        None => crowd_out(member),
+                    }
+                } else if let Some(whole) = items.find_map(|it| it.sifted.as_ref().filter(|it| !it.lacks_text())) {
+                    member.body = Body::Read(whole.object.clone());
+                }
+            }
+        }
+        ration(feeds);
+    }
+
+    /// Keeps the members that are sifted, unless `catalog` has another version by now.
+    pub fn keep(&mut self, merge_target: Option<&MergeTarget>, feeds: &[Feed], catalog: &Catalog) {
+        for (occasion, feed) in occasions(merge_target, feeds).into_iter().zip(feeds) {
+            for member in feed.members.iter().filter(|member| !member.wants_body()) {
+                let is_current = catalog.objects.get(&member.id).is_some_and(|head| head.version == member.version);
+                let Some(cost) = member.cost.filter(|_| is_current) else { continue };
+                let items = self.0.entry(member.id.clone()).or_insert_with(|| Vec::with_capacity(1));
+                items.retain(|item| item.occasion.merge_source != occasion.merge_source);
+                items.push(Item {
+                    occasion: occasion.clone(),
+                    version: member.version.clone(),
+                    namespace_labels: member.namespace_labels.clone(),
+                    cost,
+                    sifted: member.sifted.clone(),
+                });
+            }
+        }
+    }
+
+    /// Carries an object over a change that left its data alone.
+    pub fn renumber(&mut self, id: &ObjectRef, from: &str, to: &str) {
+        let items = self.0.get_mut(id).into_iter().flatten();
+        items.filter(|item| *item.version == *from).for_each(|item| item.version = to.into());
+    }
+
+    pub fn remove(&mut self, id: &ObjectRef) {
+        self.0.remove(id);
+    }
+
+    /// Keeps what `catalog` still has. With `rights`, also forgets what a service account has read.
+    pub fn sweep(&mut self, catalog: &Catalog, rights: bool) {
+        self.0.retain(|id, items| {
+            items.retain(|Item { occasion, version, .. }| {
+                catalog.objects.get(id).is_some_and(|head| head.version == *version)
+                    && catalog.merge_sources.contains_key(&occasion.merge_source)
+                    && !(rights && occasion.account.is_some())
+            });
+            !items.is_empty()
+        });
+    }
+}
