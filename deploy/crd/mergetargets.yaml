@@ -104,6 +104,12 @@ spec:
                     fragment:
                       description: Checks on each fragment alone. An empty fragment passes them all.
                       properties:
+                        description:
+                          description: What a fragment is for, in words for its author. It is published in the contract.
+                          type: string
+                        example:
+                          description: A fragment to start from, in which {namespace} stands for the author's. It is published in the contract.
+                          type: string
                         exemptNamespaces:
                           description: Namespaces whose fragments skip these checks.
                           items:
@@ -212,6 +218,39 @@ spec:
                 - Revert
                 - Retain
                 type: string
+              perNamespace:
+                description: 'The most that the fragments of one namespace may have in the target, over all keys. Default: no limit.'
+                properties:
+                  exemptNamespaces:
+                    description: Namespaces that have no quota.
+                    items:
+                      type: string
+                    type: array
+                  maxBytes:
+                    description: The most bytes of the fragments' own text.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                  maxEntries:
+                    description: The most entries.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                  maxFragments:
+                    description: The most fragments that have an entry.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                type: object
+              publishContract:
+                description: 'True keeps a ConfigMap in each allowed namespace that says how to feed the target. Default: false.'
+                type: boolean
+              reservedBytes:
+                description: 'Room in the target that fragments may not take, so that other writers still fit. Default: 0.'
+                format: int32
+                maximum: 1048576.0
+                minimum: 0.0
+                type: integer
               secretType:
                 description: 'The type of a Secret that cmmc creates. Default: Opaque.'
                 type: string
@@ -250,6 +289,8 @@ spec:
             x-kubernetes-validations:
             - message: secretType needs targetKind Secret
               rule: '!has(self.secretType) || (has(self.targetKind) && self.targetKind == ''Secret'')'
+            - message: publishContract needs allowedSources.namespaceSelector
+              rule: '!has(self.publishContract) || !self.publishContract || (has(self.allowedSources) && has(self.allowedSources.namespaceSelector))'
           status:
             default:
               observedGeneration: -1
@@ -368,6 +409,11 @@ spec:
                   - reason
                   type: object
                 type: array
+              refusedMergeSources:
+                description: How many MergeSources name this MergeTarget and are not allowed to. Each says why in its own status.
+                format: int32
+                minimum: 0.0
+                type: integer
               target:
                 description: The object that this status is about, as Kind/namespace/name.
                 type: string

@@ -189,3 +189,31 @@ fn a_key_that_min_sources_holds_keeps_its_room() {
     assert_eq!(reasons, [Reason::MinSources, Reason::TooLarge]);
     assert_eq!(world.value().unwrap().len(), 600_003);
 }
+
+#[test]
+fn a_namespace_past_its_share_of_a_plans_memory_crowds_out_only_itself_and_keeps_its_entries() {
+    let mut world = World::new(&json!({"strategy": "Yaml", "onInvalid": "Drop"}));
+    world.put("a/last", "k", "- kept\n");
+    world.put("b", "k", &format!("- {}\n", "b".repeat(300_000)));
+    world.reconcile("t");
+    let comment = format!("# {}\n", "x".repeat(1_000_000));
+    (0..17).for_each(|index| world.put(&format!("a/more{index}"), "k", &comment));
+    world.put("a/last", "k", &format!("- a larger one\n{comment}"));
+    world.put("c", "k", "- new\n");
+    assert_eq!(rejected(&world.reconcile("t").0, Reason::TooLarge), ["a"; 2]);
+    assert!(world.value().is_some_and(|it| it.starts_with("- kept\n- bbb") && it.ends_with("b\n- new\n")));
+}
+
+#[test]
+fn aliases_and_depth_swell_a_fragment_only_so_far() {
+    let level = |level: usize| format!("- &a{} [{}]\n", level + 1, vec![format!("*a{level}"); 6].join(","));
+    let aliases = format!("- &a0 0\n{}", (0..7).map(level).collect::<String>());
+    let deep = format!("{}{}{}", "[".repeat(90), "0,".repeat(12_000), "]".repeat(90));
+    for (text, reason, figure) in [(aliases, Reason::Syntax, "more than 30"), (deep, Reason::TooLarge, "holds 1048576")]
+    {
+        let mut world = World::new(&json!({"strategy": "Json"}));
+        world.put("a", "k", &text);
+        let problems = world.reconcile("t").0.problems();
+        assert!(matches!(&problems[..], [it] if it.reason == reason && it.message.contains(figure)), "{problems:?}");
+    }
+}

@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: the same workloads on our controller and on a peer, beside the API server's own floor.
 
 mod stage;
+mod tenants;
 mod workloads;
 
 use std::{path::PathBuf, time::Duration};
@@ -27,7 +28,7 @@ pub struct Options {
 type Workload = fn(&std::path::Path) -> Result<String>;
 
 /// Each with whether it uses only the Go controller's fields.
-const WORKLOADS: [(&str, bool, Workload); 12] = [
+const WORKLOADS: [(&str, bool, Workload); 20] = [
     ("an edit among 10 sources", true, |binary| workloads::edits(binary, 10, Concat)),
     ("an edit among 100 sources", true, |binary| workloads::edits(binary, 100, Concat)),
     ("an edit among 1,000 sources", true, |binary| workloads::edits(binary, 1000, Concat)),
@@ -40,6 +41,14 @@ const WORKLOADS: [(&str, bool, Workload); 12] = [
     ("the same, each with kubectl's last-applied copy", true, |binary| workloads::crowd(binary, true)),
     ("first start with 200 targets of 2 sources", true, workloads::first_start),
     ("a full 1 MiB target of 1,000 sources, Yaml with rules", false, workloads::full_target),
+    ("a tenant: 15 fragments of aliases", false, |binary| tenants::aliases(binary, 15)),
+    ("a tenant: 50 fragments of aliases", false, |binary| tenants::aliases(binary, 50)),
+    ("a tenant: 300 objects of 1 MiB, not allowed", false, tenants::not_allowed),
+    ("a tenant: 300 objects of 1 MiB, over maxBytes", false, |binary| tenants::large(binary, Some(4096))),
+    ("a tenant: 300 objects of 1 MiB, with no limit set", false, |binary| tenants::large(binary, None)),
+    ("a tenant: 8 JSON documents of 648 KB", false, tenants::documents),
+    ("a tenant: 50 fragments that are slow to check", false, tenants::slow_to_check),
+    ("a tenant: 800 edits of a large target", false, tenants::hasty),
 ];
 
 pub fn run(options: &Options) -> Result<()> {

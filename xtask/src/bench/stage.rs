@@ -43,8 +43,14 @@ fn request(method: &str, path: &str, content_type: &str, body: &Value) -> Result
         .body(body.to_string().into())?)
 }
 
+fn config_maps(namespace: &str) -> String {
+    format!("/api/v1/namespaces/{namespace}/configmaps")
+}
+
+/// `name` may have a namespace before it.
 pub fn patch(name: &str, change: &Value) -> Result<Request<Vec<u8>>> {
-    request("PATCH", &format!("{CONFIG_MAPS}/{name}"), "application/merge-patch+json", change)
+    let (namespace, name) = name.split_once('/').unwrap_or((NAMESPACE, name));
+    request("PATCH", &format!("{}/{name}", config_maps(namespace)), "application/merge-patch+json", change)
 }
 
 pub fn replace(object: &Value) -> Result<Request<Vec<u8>>> {
@@ -79,7 +85,8 @@ impl Stage {
     pub fn create(&self, objects: impl IntoIterator<Item = Value>) -> Result<()> {
         let create = async |object: Value| {
             let path = match object["kind"].as_str().unwrap_or_default() {
-                "ConfigMap" => CONFIG_MAPS.to_owned(),
+                "Namespace" => "/api/v1/namespaces".to_owned(),
+                "ConfigMap" => config_maps(object["metadata"]["namespace"].as_str().unwrap_or(NAMESPACE)),
                 kind => {
                     format!("/apis/{}/namespaces/{NAMESPACE}/{}s", cmmc_shared::api::API_VERSION, kind.to_lowercase())
                 }
@@ -150,8 +157,11 @@ impl Watch {
 
 /// `field` of the process's status in MiB: `VmHWM` is its peak resident memory, and `VmRSS` its present one.
 pub fn memory(controller: &Controller, field: &str) -> Result<f64> {
-    let status =
-        fs::read_to_string(format!("/proc/{}/status", controller.pid())).context("the controller has ended")?;
+    memory_of(controller.pid(), field)
+}
+
+pub fn memory_of(pid: u32, field: &str) -> Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).context("the controller has ended")?;
     let line = status.lines().find_map(|line| line.strip_prefix(field)).context("the controller has ended")?;
     Ok(line.trim_matches(|c: char| !c.is_ascii_digit()).parse::<f64>()? / 1024.0)
 }

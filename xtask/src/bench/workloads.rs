@@ -107,17 +107,17 @@ impl Merged {
     }
 }
 
-fn token(sample: usize) -> String {
+pub fn token(sample: usize) -> String {
     format!("edit-{sample}-end")
 }
 
-fn median(mut times: Vec<Duration>) -> Duration {
+pub fn median(mut times: Vec<Duration>) -> Duration {
     times.sort();
     times[times.len() / 2]
 }
 
 /// What no controller can beat: one source write and its event, and one write of the whole target and its event.
-fn floor(stage: &Stage, sources: usize, filler: &str) -> Result<Duration> {
+pub fn floor(stage: &Stage, sources: usize, filler: &str) -> Result<Duration> {
     let rest: String = (1..sources).map(|index| role(index, filler)).collect();
     stage.create(["floor-source", "floor-target"].map(|name| config_map(name, &json!({}), "")))?;
     let (mut source, mut target) =

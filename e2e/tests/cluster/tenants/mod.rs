@@ -1,6 +1,7 @@
 //! The locked-down set-up, with real RBAC and a tenant who tries what they should not be able to do.
 
 mod rights;
+mod room;
 mod secrets;
 mod sops;
 mod sops_property;
