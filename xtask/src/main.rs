@@ -6,6 +6,7 @@ mod dist;
 mod fields;
 mod generate;
 mod lint;
+mod sim;
 
 use clap::Parser;
 
@@ -20,6 +21,8 @@ enum Task {
     Lint,
     /// Measure speed, writes and memory, beside a peer and the API server's own floor
     Bench(bench::Options),
+    /// Run the controller through random histories with faults, against a model of the API server
+    Sim(sim::Options),
     /// Build the image, the plugin's archives and the krew manifest
     Dist(dist::Options),
 }
@@ -30,6 +33,7 @@ fn main() -> anyhow::Result<()> {
         Task::Generate => generate::run(),
         Task::Lint => lint::run(),
         Task::Bench(options) => bench::run(&options),
+        Task::Sim(options) => sim::run(&options),
         Task::Dist(options) => dist::run(&options),
     }
 }

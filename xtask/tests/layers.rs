@@ -40,7 +40,7 @@ fn imports_are_found_alone_and_in_groups() {
 
 #[test]
 fn a_module_uses_only_those_above_it() {
-    for root in ["shared/src/lib.rs", "controller/src/lib.rs", "plugin/src/main.rs"] {
+    for root in ["shared/src/lib.rs", "controller/src/lib.rs", "plugin/src/main.rs", "sim/src/lib.rs"] {
         let root = workspace_root().join(root);
         let text = fs::read_to_string(&root).unwrap();
         let declared = text.lines().filter_map(|line| line.trim_start_matches("pub ").strip_prefix("mod "));

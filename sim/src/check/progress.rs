@@ -1,0 +1,112 @@
+//! What must come to hold once the faults have stopped.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context as _, Result, ensure};
+use cmmc_shared::api::OnInvalid;
+use serde_json::Value;
+
+use super::versions::{is_managed, merged};
+use crate::{
+    api::{Key, Server},
+    format::{Format, INTRUDER, OWNER, author, by},
+    setting::{self, Setting},
+    world::{Tenure, World},
+};
+
+/// The cluster, beside what was done to it.
+pub struct View<'a> {
+    pub server: &'a Server,
+    pub setting: &'a Setting,
+    pub world: &'a World,
+}
+
+impl View<'_> {
+    /// Everything is as planned, and the statuses say so.
+    pub fn is_settled(&self) -> Result<()> {
+        self.former_targets_are_released()?;
+        self.problems_name_the_invalid_sources()?;
+        self.is_ready(&setting::merge_source(), "True")?;
+        if self.is_held() {
+            return self.is_ready(&setting::merge_target(), "Unknown");
+        }
+        self.target_has_its_planned_value()?;
+        self.is_ready(&setting::merge_target(), "True")
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.setting.on_invalid == OnInvalid::Hold && self.world.invalid_sources().next().is_some()
+    }
+
+    pub fn entries(&self) -> Result<Vec<String>> {
+        self.setting.entries(self.server.get(&self.setting.target(&self.world.target)).as_deref())
+    }
+
+    pub fn has(&self, entry: &String) -> Result<()> {
+        ensure!(self.entries()?.contains(entry), "the target lacks {entry}");
+        Ok(())
+    }
+
+    pub fn former_targets_are_released(&self) -> Result<()> {
+        for (name, _) in self.world.targets.iter().filter(|(_, target)| target.tenure != Tenure::Named) {
+            let target = self.server.get(&self.setting.target(name));
+            let left = merged(&self.setting.entries(target.as_deref())?);
+            ensure!(left.is_empty() && !target.as_deref().is_some_and(is_managed), "{name} is not released: {left:?}");
+        }
+        Ok(())
+    }
+
+    fn target_has_its_planned_value(&self) -> Result<()> {
+        let entries = self.entries()?;
+        ensure!(by(INTRUDER, &entries).is_empty(), "another writer's edit is not undone");
+        for (name, source) in &self.world.sources {
+            let (found, due) = (by(name, &entries), source.due(self.setting.on_invalid));
+            ensure!(
+                due.as_ref().is_none_or(|due| *due == found),
+                "{name} has {found:?} in the target, and not {due:?}"
+            );
+        }
+        let place = |entry: &String| {
+            let name = Some(author(entry)).filter(|name| *name != OWNER)?;
+            self.world.sources.get_key_value(name).map(|(name, source)| (source.namespace, name))
+        };
+        // Under the other strategies, a value that means the right thing is left in the order that it has.
+        ensure!(self.setting.format != Format::Concat || entries.iter().is_sorted_by_key(place), "the order is wrong");
+        Ok(())
+    }
+
+    /// The sources that the MergeTarget's status blames.
+    pub fn blamed(&self) -> Result<BTreeSet<String>> {
+        let status = self.status(&setting::merge_target())?;
+        let sources = status["problems"].as_array().into_iter().flatten().filter_map(|it| it["source"].as_str());
+        Ok(sources.filter_map(|source| source.split_once('/')).map(|(_, name)| name.to_owned()).collect())
+    }
+
+    fn problems_name_the_invalid_sources(&self) -> Result<()> {
+        let invalid: BTreeSet<_> = self.world.invalid_sources().map(|(name, _)| name.clone()).collect();
+        let mut blamed = self.blamed()?;
+        blamed.retain(|name| self.world.sources.contains_key(name));
+        ensure!(blamed == invalid, "the status blames {blamed:?}, and not {invalid:?}");
+        Ok(())
+    }
+
+    /// `Ready`, if the status is about the current spec.
+    pub fn ready(&self, resource: &Key) -> Result<Value> {
+        let status = self.status(resource)?;
+        let mut conditions = status["conditions"].as_array().into_iter().flatten();
+        conditions.find(|condition| condition["type"] == "Ready").cloned().context("the status has no Ready")
+    }
+
+    fn is_ready(&self, resource: &Key, status: &str) -> Result<()> {
+        let ready = self.ready(resource)?;
+        ensure!(ready["status"] == status, "Ready of {} is not {status}: {ready}", resource.name);
+        Ok(())
+    }
+
+    fn status(&self, resource: &Key) -> Result<Value> {
+        let object = self.server.get(resource).with_context(|| format!("{} is gone", resource.name))?;
+        let (status, generation) = (&object.value["status"], &object.value["metadata"]["generation"]);
+        ensure!(status["observedGeneration"] == *generation, "the status of {} is out of date", resource.name);
+        Ok(status.clone())
+    }
+}

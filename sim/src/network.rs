@@ -1,0 +1,309 @@
+//! What lies between a replica and the API server: delays, and the faults that a request or a watch can meet.
+
+use std::{future::pending, io, sync::Arc, time::Duration};
+
+use cmmc_shared::api::annotation;
+use fastrand::Rng;
+use futures::{StreamExt as _, stream, stream::BoxStream};
+use parking_lot::Mutex;
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep, sleep_until},
+};
+
+use crate::{
+    api::{self, Call, Failure, Kind, Object, Reply, Server, Verb},
+    journal,
+    setting::merge_target,
+};
+
+pub const CONTROLLER: &str = "system:serviceaccount:cmmc:controller";
+
+/// Something that is wrong for a while.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Trouble {
+    /// Some requests get a 409, a 429 or a 500.
+    Errors,
+    /// Some writes are stored, and their answers lost.
+    LostReplies,
+    /// Some writes seem to fail, and arrive seconds later.
+    LateWrites,
+    /// The next write kills its sender, and arrives at once or seconds later.
+    FatalWrite,
+    /// Writes of this kind get a 413.
+    TooLarge(Kind),
+    /// Watches of this kind, in one namespace or in all, deliver nothing. Reads are fresh.
+    Lag(Kind, Option<&'static str>),
+    /// Every request takes this long each way.
+    Slow(Duration),
+    /// No connection can be made.
+    Down,
+    /// Nothing passes to or from this replica.
+    Partition(&'static str),
+}
+
+enum Fate {
+    Pass,
+    Refused,
+    Hang,
+    Answer(Failure),
+    LoseReply,
+    Late { by: Duration, is_fatal: bool },
+}
+
+#[derive(Clone)]
+pub struct Network {
+    server: Server,
+    state: Arc<Mutex<State>>,
+    /// Notified when connections break, or troubles end early.
+    changed: Arc<Notify>,
+}
+
+struct State {
+    rng: Rng,
+    /// The longest that a message is on its way, in milliseconds.
+    latency: u64,
+    troubles: Vec<(Trouble, Instant)>,
+    /// How often every connection has broken.
+    breaks: u32,
+    /// When the last of the late writes arrives.
+    last_arrival: Instant,
+    last_write: Option<(Instant, String)>,
+}
+
+impl Network {
+    pub fn new(server: Server, mut rng: Rng) -> Self {
+        let latency = [2, 2, 20, 80][rng.usize(..4)];
+        let state =
+            State { rng, latency, troubles: Vec::new(), breaks: 0, last_arrival: Instant::now(), last_write: None };
+        Self { server, state: Arc::new(Mutex::new(state)), changed: Arc::default() }
+    }
+
+    pub fn suffer(&self, trouble: Trouble, time: Duration) {
+        self.state.lock().troubles.push((trouble, Instant::now() + time));
+    }
+
+    /// Ends every trouble, and returns when the last late write arrives.
+    pub fn heal(&self) -> Instant {
+        self.state.lock().troubles.clear();
+        self.changed.notify_waiters();
+        self.state.lock().last_arrival
+    }
+
+    /// What is on its way is lost, in both directions.
+    pub fn break_connections(&self) {
+        self.state.lock().breaks += 1;
+        self.changed.notify_waiters();
+    }
+
+    /// The last write that the server took, whether or not it changed anything. The Lease does not count.
+    pub fn last_write(&self) -> Option<(Instant, String)> {
+        self.state.lock().last_write.clone()
+    }
+
+    /// `kill` is notified when a write is fatal.
+    pub fn client(&self, replica: &'static str, kill: Arc<Notify>) -> kube::Client {
+        let network = self.clone();
+        api::client(CONTROLLER, Kind::ALL, move |call| {
+            let breaks = network.state.lock().breaks;
+            Connection { network: network.clone(), replica, breaks }.carry(call, kill.clone())
+        })
+    }
+}
+
+impl State {
+    fn troubles(&self) -> impl Iterator<Item = (Trouble, Instant)> + use<> {
+        let now = Instant::now();
+        self.troubles.clone().into_iter().filter(move |(_, until)| now < *until)
+    }
+
+    fn delay(&mut self) -> Duration {
+        let slow =
+            self.troubles().find_map(|(trouble, _)| if let Trouble::Slow(it) = trouble { Some(it) } else { None });
+        slow.unwrap_or_else(|| Duration::from_millis(self.rng.u64(1..=self.latency)))
+    }
+
+    fn fate(&mut self, replica: &str, call: &Call) -> Fate {
+        let is_write = call.is_write();
+        for (trouble, _) in self.troubles() {
+            let (strikes, by) = (self.rng.u8(..3) == 0, Duration::from_millis(self.rng.u64(..4000)));
+            let (name, fate) = match trouble {
+                Trouble::Down => ("met: no connection", Fate::Refused),
+                Trouble::Partition(cut_off) if cut_off == replica => ("met: partition", Fate::Hang),
+                Trouble::Errors if strikes => match self.rng.u8(..3) {
+                    0 if is_write => ("met: 409", Fate::Answer(Failure::modified(call.kind, call.object_name()))),
+                    1 => ("met: 429", Fate::Answer(Failure::new(429, "TooManyRequests", "Too many requests"))),
+                    _ => ("met: 500", Fate::Answer(Failure::new(500, "", "etcdserver: leader changed"))),
+                },
+                Trouble::LostReplies if is_write && strikes => ("met: lost reply", Fate::LoseReply),
+                Trouble::LateWrites if is_write && strikes => ("met: late write", Fate::Late { by, is_fatal: false }),
+                Trouble::FatalWrite if is_write && strikes => {
+                    self.troubles.retain(|(other, _)| *other != trouble);
+                    let by = if self.rng.bool() { by } else { Duration::ZERO };
+                    ("met: crash at a write", Fate::Late { by, is_fatal: true })
+                }
+                Trouble::TooLarge(kind) if is_write && kind == call.kind && call.verb != Verb::Delete => {
+                    ("met: 413", Fate::Answer(Failure::too_large()))
+                }
+                _ => continue,
+            };
+            journal::count(name);
+            return fate;
+        }
+        Fate::Pass
+    }
+}
+
+/// The way of one request and its answer.
+#[derive(Clone)]
+struct Connection {
+    network: Network,
+    replica: &'static str,
+    breaks: u32,
+}
+
+impl Connection {
+    async fn carry(self, call: Call, kill: Arc<Notify>) -> io::Result<Reply> {
+        self.travel().await?;
+        let fate = self.network.state.lock().fate(self.replica, &call);
+        let note = |what: &str| journal::note(self.replica, format_args!("{call}: {what}"));
+        let reply = match fate {
+            Fate::Pass => self.deliver(&call, ""),
+            Fate::Answer(failure) => {
+                note(&format!("{} on the way", failure.code));
+                Reply::Failed(failure)
+            }
+            Fate::Refused => {
+                note("no connection");
+                return Err(io::ErrorKind::ConnectionRefused.into());
+            }
+            Fate::Hang => {
+                note("no answer");
+                return pending().await;
+            }
+            Fate::LoseReply => {
+                self.deliver(&call, ", and the reply is lost");
+                return Err(io::ErrorKind::ConnectionReset.into());
+            }
+            Fate::Late { by, is_fatal } => {
+                note(&format!("delayed by {by:?}"));
+                self.deliver_late(call, Instant::now() + by);
+                if is_fatal {
+                    kill.notify_waiters();
+                    return pending().await;
+                }
+                return Err(io::ErrorKind::ConnectionReset.into());
+            }
+        };
+        self.travel().await?;
+        Ok(if let Reply::Stream(events) = reply { Reply::Stream(self.relay(call, events)) } else { reply })
+    }
+
+    async fn travel(&self) -> io::Result<()> {
+        let delay = self.network.state.lock().delay();
+        sleep(delay).await;
+        self.check()
+    }
+
+    fn check(&self) -> io::Result<()> {
+        if self.network.state.lock().breaks == self.breaks {
+            Ok(())
+        } else {
+            Err(io::ErrorKind::ConnectionReset.into())
+        }
+    }
+
+    fn deliver(&self, call: &Call, remark: &str) -> Reply {
+        let reply = self.network.server.serve(call);
+        if let Reply::Failed(failure) = &reply {
+            journal::note(self.replica, format_args!("{call}: {} {}{remark}", failure.code, failure.reason));
+            match failure.code {
+                403 | 422 if failure.message.contains("AdmissionPolicy") => journal::count("met: policy"),
+                403 if failure.message.contains(CONTROLLER) => journal::count("met: 403 for the controller"),
+                403 => journal::count("met: 403 for an account"),
+                500 => journal::count("met: status too large"),
+                _ => {}
+            }
+        } else if call.kind != Kind::LEASE {
+            journal::note(self.replica, format_args!("{call}{remark}"));
+            if call.is_write() && !call.is_dry_run() {
+                self.network.state.lock().last_write = Some((Instant::now(), call.to_string()));
+            }
+        }
+        reply
+    }
+
+    /// The write arrives also if its sender is dead by then.
+    fn deliver_late(&self, call: Call, at: Instant) {
+        let mut state = self.network.state.lock();
+        state.last_arrival = state.last_arrival.max(at);
+        let this = self.clone();
+        tokio::spawn(async move {
+            sleep_until(at).await;
+            if this.check().is_ok() && !this.would_revive(&call) {
+                this.deliver(&call, ", late");
+            }
+        });
+    }
+
+    /// Whether this creates a target that the MergeTarget has left. A create has no precondition, so no controller can
+    /// keep one that is on its way from landing after the release.
+    fn would_revive(&self, call: &Call) -> bool {
+        let is_target = call.body["metadata"]["annotations"][annotation::MANAGED_BY].is_string();
+        let names_it = |it: Arc<Object>| {
+            it.value["spec"]["target"] == call.object_name() && it.value["metadata"]["deletionTimestamp"].is_null()
+        };
+        call.verb == Verb::Create && is_target && !self.network.server.get(&merge_target()).is_some_and(names_it)
+    }
+
+    fn relay(
+        self,
+        call: Call,
+        events: BoxStream<'static, io::Result<String>>,
+    ) -> BoxStream<'static, io::Result<String>> {
+        let next = |(this, call, mut events): (Self, Call, BoxStream<'static, _>)| async move {
+            let arrival = async {
+                let event: Option<io::Result<String>> = events.next().await;
+                this.hold_back(&call).await;
+                event
+            };
+            let event = tokio::select! {
+                biased;
+                error = this.broken() => Err(error),
+                event = arrival => event?,
+            };
+            if event.as_ref().is_ok_and(|line| line.starts_with(r#"{"type":"ERROR""#)) {
+                journal::count("met: 410");
+                journal::note(this.replica, format_args!("{call}: 410"));
+            }
+            Some((event, (this, call, events)))
+        };
+        stream::unfold((self, call, events), next).boxed()
+    }
+
+    async fn broken(&self) -> io::Error {
+        loop {
+            if let Err(error) = self.check() {
+                return error;
+            }
+            self.network.changed.notified().await;
+        }
+    }
+
+    /// Waits for as long as an event of this watch is on its way.
+    async fn hold_back(&self, call: &Call) {
+        let delay = self.network.state.lock().delay();
+        // Events follow one another closely, so that a burst does not make a watch fall far behind.
+        sleep(delay / 4).await;
+        let holds = |(trouble, _): &(Trouble, Instant)| match *trouble {
+            Trouble::Lag(kind, namespace) => kind == call.kind && namespace.is_none_or(|only| only == call.namespace),
+            Trouble::Partition(cut_off) => cut_off == self.replica,
+            _ => false,
+        };
+        loop {
+            let Some((_, until)) = self.network.state.lock().troubles().find(holds) else { return };
+            journal::count("met: lagging watch");
+            let _ = tokio::time::timeout_at(until, self.network.changed.notified()).await;
+        }
+    }
+}

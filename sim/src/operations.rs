@@ -1,0 +1,285 @@
+//! What users do. Each operation changes the cluster, and tells the world what it has changed.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use cmmc_shared::api::annotation;
+use serde_json::json;
+
+use crate::{
+    api::{Key, Kind},
+    check::{
+        progress::View,
+        versions::{is_managed, merged},
+    },
+    format::{Entries, Format, INTRUDER, MOVER, OWNER, author, by},
+    journal::note,
+    setting::{self, HOME, KEY, encode},
+    stage::{PATIENCE, Stage},
+    step::{Step, steps},
+    world::{Fragment, Source, Tenure},
+};
+
+pub const OPERATIONS: &[Step] = steps![
+    edit: 8,
+    revoke: 3,
+    spoil: 4,
+    delete_source: 3,
+    unlabel_source: 2,
+    unlabel_namespace: 1 if |setting| !setting.is_confined,
+    change_selector: 2,
+    recreate_merge_source: 1,
+    move_entry: 5 if |setting| setting.format != Format::Concat,
+    write_as_another: 4,
+    remove_as_another: 2 if |setting| setting.format != Format::Concat,
+    delete_target: 1 if |setting| setting.target_kind == Kind::CONFIG_MAP && !setting.has_large_base,
+    wipe_status: 2,
+    retarget: 2,
+    rival: 1,
+    suspend: 1,
+    recreate_merge_target: 1,
+];
+
+/// The sources that anything can happen to, with their namespaces.
+pub const TEAMS: [(&str, &str); 2] = [("alice", "east"), ("bob", "west")];
+/// The sources that an entry moves between. They stay valid and selected, so that the entry is never revoked.
+pub const CARRIERS: [(&str, &str); 2] = [("left", HOME), ("right", "west")];
+
+fn team(stage: &mut Stage) -> &'static str {
+    stage.pick(&TEAMS).0
+}
+
+async fn edit(stage: &mut Stage) -> Result<()> {
+    let name = team(stage);
+    stage.edit(name)?;
+    stage.pause().await
+}
+
+async fn revoke(stage: &mut Stage) -> Result<()> {
+    let name = team(stage);
+    let entries = stage.world.sources[name].due(stage.setting.on_invalid).unwrap_or_default();
+    stage.give(name, Fragment::Valid(entries.into_iter().skip(1).collect()))?;
+    stage.pause().await
+}
+
+async fn spoil(stage: &mut Stage) -> Result<()> {
+    let name = team(stage);
+    stage.give(name, Fragment::Invalid)?;
+    stage.pause().await
+}
+
+async fn delete_source(stage: &mut Stage) -> Result<()> {
+    let name = team(stage);
+    stage.give(name, Fragment::Absent)?;
+    stage.pause().await
+}
+
+/// In the same write, the source gets content that must never be merged.
+async fn unlabel_source(stage: &mut Stage) -> Result<()> {
+    let (name, setting) = (team(stage), stage.setting);
+    note("user", format_args!("{name} loses its label"));
+    let text = setting.format.write([&stage.entry("unselected", setting.source_kind)]);
+    stage.source(name).give(Fragment::Absent, setting.on_invalid);
+    let fields = json!({"metadata": {"labels": null}, "data": {KEY: encode(setting.source_kind, &text)}});
+    stage.apply(&stage.source_key(name), fields)?;
+    stage.pause().await
+}
+
+async fn unlabel_namespace(stage: &mut Stage) -> Result<()> {
+    let ((name, namespace), on_invalid) = (TEAMS[0], stage.setting.on_invalid);
+    let key = Key::new(Kind::NAMESPACE, "", namespace);
+    note("user", format_args!("namespace {namespace} loses its label"));
+    stage.apply(&key, json!({"metadata": {"labels": null}}))?;
+    stage.source(name).deselect();
+    stage.pause().await?;
+    note("user", format_args!("namespace {namespace} has its label again"));
+    stage.apply(&key, json!({"metadata": {"labels": {"tenant": "yes"}}}))?;
+    stage.source(name).select(on_invalid);
+    stage.pause().await
+}
+
+/// Moves to another label, in the order that keeps every source selected throughout.
+async fn change_selector(stage: &mut Stage) -> Result<()> {
+    let (old, new) = (stage.world.label.clone(), stage.word("label"));
+    note("user", format_args!("the selector moves from {old} to {new}"));
+    let selected = stage.world.sources.iter().filter(|(name, it)| *name != MOVER && it.fragment != Fragment::Absent);
+    let keys: Vec<_> = selected.map(|(name, _)| stage.source_key(name)).collect();
+    keys.iter().try_for_each(|key| stage.apply(key, json!({"metadata": {"labels": {&new: "yes"}}})))?;
+    stage.pause().await?;
+    stage.apply(&setting::merge_source(), json!({"spec": {"selector": {&old: null, &new: "yes"}}}))?;
+    stage.pause().await?;
+    keys.iter().try_for_each(|key| stage.apply(key, json!({"metadata": {"labels": {&old: null}}})))?;
+    stage.world.label = new;
+    stage.pause().await
+}
+
+async fn recreate_merge_source(stage: &mut Stage) -> Result<()> {
+    stage.world.sources.values_mut().for_each(Source::deselect);
+    remove(stage, &setting::merge_source()).await?;
+    note("user", "creates the MergeSource");
+    stage.apply(&setting::merge_source(), stage.setting.merge_source(&stage.world.label))?;
+    stage.world.sources.values_mut().for_each(|source| source.select(stage.setting.on_invalid));
+    stage.pause().await
+}
+
+/// The new source gives the entry before the old one drops it.
+async fn move_entry(stage: &mut Stage) -> Result<()> {
+    let [(left, _), (right, _)] = CARRIERS;
+    let (from, to) = if stage.world.carrier == Some(left) { (left, right) } else { (right, left) };
+    note("user", format_args!("an entry moves from {from} to {to}"));
+    stage.world.carrier = Some(to);
+    for name in [to, from] {
+        if stage.rng.bool() {
+            stage.edit(name)?;
+        } else {
+            stage.give(name, Fragment::Valid(Entries::new()))?;
+        }
+        stage.pause().await?;
+    }
+    Ok(())
+}
+
+/// Adds an entry to the merged key, or a key of its own.
+async fn write_as_another(stage: &mut Stage) -> Result<()> {
+    let (setting, mut entries) = (stage.setting, stage.view().entries()?);
+    let key = setting.target(&stage.world.target);
+    let is_free = !stage.server.get(&key).as_deref().is_some_and(is_managed);
+    let author = match stage.rng.u8(..4) {
+        0 => None,
+        _ if is_free || !setting.overwrites => setting.allows_a_base().then_some(OWNER),
+        // Only merged entries show for sure that the base has been taken.
+        _ => (!merged(&entries).is_empty()).then_some(INTRUDER),
+    };
+    if let Some(author) = author {
+        entries.push(stage.entry(author, setting.target_kind));
+        rewrite(stage, &entries)?;
+    } else {
+        let own = stage.word(OWNER);
+        note("user", format_args!("adds the key {own} to {}", key.name));
+        stage.apply(&key, json!({"data": {own: encode(setting.target_kind, "own")}}))?;
+    }
+    stage.pause().await
+}
+
+/// Removes a team's entry, which must come back, or one of its own, which must not.
+async fn remove_as_another(stage: &mut Stage) -> Result<()> {
+    let mut entries = stage.view().entries()?;
+    let name = if stage.setting.overwrites || stage.rng.bool() { team(stage) } else { OWNER };
+    if let Some(index) = entries.iter().rposition(|entry| author(entry) == name) {
+        entries.remove(index);
+        rewrite(stage, &entries)?;
+    }
+    stage.pause().await
+}
+
+pub fn rewrite(stage: &mut Stage, entries: &[String]) -> Result<()> {
+    let (setting, key) = (stage.setting, stage.setting.target(&stage.world.target));
+    note("user", format_args!("writes {}", key.name));
+    stage.apply(&key, json!({"data": {KEY: encode(setting.target_kind, &setting.format.write(entries))}}))
+}
+
+/// The status must bring the base back, also if a rival has had the target meanwhile.
+async fn delete_target(stage: &mut Stage) -> Result<()> {
+    stage.mend()?;
+    stage.settle().await?;
+    stage.wait(Duration::from_secs(35)).await?;
+    let rival = if stage.rng.bool() { Some(bring_rival(stage, true).await?) } else { None };
+    note("user", "deletes the target");
+    let (name, base) = (stage.world.target.clone(), by(OWNER, &stage.view().entries()?));
+    stage.delete(&stage.setting.target(&name))?;
+    stage.world.targets.entry(name).or_default().lost_base = Some(base);
+    if let Some(rival) = rival {
+        remove(stage, &rival).await?;
+    }
+    stage.settle().await
+}
+
+async fn wipe_status(stage: &mut Stage) -> Result<()> {
+    note("user", "wipes both statuses");
+    stage.wipe_status(&setting::merge_target())?;
+    stage.wipe_status(&setting::merge_source())?;
+    stage.pause().await
+}
+
+/// Names a new object, which may exist with a base of its own.
+pub fn name_target(stage: &mut Stage) -> Result<()> {
+    stage.world.target = stage.word("out");
+    stage.world.set_tenure(Tenure::Named);
+    if stage.setting.allows_a_base() && stage.rng.u8(..3) > 0 {
+        let base = stage.entry(OWNER, stage.setting.target_kind);
+        rewrite(stage, &[base])?;
+    }
+    Ok(())
+}
+
+async fn retarget(stage: &mut Stage) -> Result<()> {
+    stage.world.set_tenure(Tenure::GivenUp);
+    name_target(stage)?;
+    note("user", format_args!("sets spec.target to {}", stage.world.target));
+    stage.apply(&setting::merge_target(), json!({"spec": {"target": stage.world.target}}))?;
+    if stage.rng.u8(..3) == 0 { wipe_status(stage).await } else { stage.pause().await }
+}
+
+/// The annotation must come back once the rival is gone. Until then, the status alone says whose the entries are.
+async fn rival(stage: &mut Stage) -> Result<()> {
+    stage.suspend(false)?;
+    let is_suspended = stage.rng.bool();
+    let rival = bring_rival(stage, is_suspended).await?;
+    edit(stage).await?;
+    remove(stage, &rival).await?;
+    let is_taken_back = |view: &View<'_>| {
+        let target = view.server.get(&view.setting.target(&view.world.target));
+        let owner = target.as_ref().map(|it| &it.value["metadata"]["annotations"][annotation::MANAGED_BY]);
+        ensure!(owner != Some(&json!(format!("{HOME}/rival"))), "the target is not taken back from the rival");
+        Ok(())
+    };
+    stage.until(2 * PATIENCE, is_taken_back).await
+}
+
+/// A second MergeTarget names the target, for another key, and someone hands it the annotation.
+async fn bring_rival(stage: &mut Stage, is_suspended: bool) -> Result<Key> {
+    let (rival, target) = (Key::new(Kind::MERGE_TARGET, HOME, "rival"), stage.setting.target(&stage.world.target));
+    if stage.server.get(&target).as_deref().is_some_and(is_managed) {
+        note("user", format_args!("a rival takes the annotation, with suspend {is_suspended}"));
+        let mut manifest = stage.setting.merge_target(&target.name);
+        (manifest["spec"]["data"], manifest["spec"]["suspend"]) = (json!({"rival": {}}), json!(is_suspended));
+        stage.apply(&rival, manifest)?;
+        stage
+            .apply(&target, json!({"metadata": {"annotations": {annotation::MANAGED_BY: format!("{HOME}/rival")}}}))?;
+    }
+    stage.pause().await?;
+    Ok(rival)
+}
+
+async fn suspend(stage: &mut Stage) -> Result<()> {
+    stage.suspend(!stage.world.is_suspended)?;
+    stage.pause().await
+}
+
+async fn recreate_merge_target(stage: &mut Stage) -> Result<()> {
+    delete_merge_target(stage).await?;
+    note("user", "creates the MergeTarget");
+    stage.world.set_tenure(Tenure::Named);
+    stage.apply(&setting::merge_target(), stage.setting.merge_target(&stage.world.target))?;
+    stage.pause().await
+}
+
+/// By the time that the MergeTarget is gone, every target that it has had must be released.
+pub async fn delete_merge_target(stage: &mut Stage) -> Result<()> {
+    stage.suspend(false)?;
+    stage.world.set_tenure(Tenure::GivenUp);
+    remove(stage, &setting::merge_target()).await?;
+    stage.view().former_targets_are_released()
+}
+
+/// Deletes a resource, and waits for its finalizer. The faults go on, and end in their own time.
+async fn remove(stage: &mut Stage, key: &Key) -> Result<()> {
+    note("user", format_args!("deletes {} {}", key.kind.name, key.name));
+    stage.delete(key)?;
+    stage.pause().await?;
+    let is_gone = |view: &View<'_>| {
+        ensure!(view.server.get(key).is_none(), "{} is not let go", key.name);
+        Ok(())
+    };
+    stage.until(2 * PATIENCE, is_gone).await
+}

@@ -1,0 +1,127 @@
+//! What is fixed for the whole of one history, and the manifests and flags that follow from it.
+
+use anyhow::{Context as _, Result};
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use cmmc_shared::api::OnInvalid;
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use crate::{
+    api::{Key, Kind, Object},
+    format::Format,
+};
+
+/// The namespace of the MergeTarget, the MergeSource and the targets.
+pub const HOME: &str = "home";
+pub const NAMESPACES: [&str; 3] = [HOME, "east", "west"];
+/// The key of every source and every target.
+pub const KEY: &str = "k";
+pub const MERGE_TARGET: &str = "merged";
+pub const MERGE_SOURCE: &str = "all";
+pub const READER: &str = "reader";
+pub const WRITER: &str = "writer";
+
+#[derive(Clone, Copy, Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "each is drawn by itself")]
+pub struct Setting {
+    pub format: Format,
+    pub on_invalid: OnInvalid,
+    pub overwrites: bool,
+    pub source_kind: Kind,
+    pub target_kind: Kind,
+    /// Whether the resources name service accounts.
+    pub has_accounts: bool,
+    /// Whether the controller runs with `--namespaces`.
+    pub is_confined: bool,
+    /// Whether there are two replicas, and an election.
+    pub has_standby: bool,
+    /// Whether the first target's base is too large for a status.
+    pub has_large_base: bool,
+}
+
+impl Setting {
+    pub fn draw(rng: &mut Rng) -> Self {
+        let format = Format::ALL[rng.usize(..Format::ALL.len())];
+        let (source_kind, target_kind) = match rng.u8(..8) {
+            0 => (Kind::SECRET, Kind::SECRET),
+            1 => (Kind::CONFIG_MAP, Kind::SECRET),
+            _ => (Kind::CONFIG_MAP, Kind::CONFIG_MAP),
+        };
+        Self {
+            format,
+            on_invalid: [OnInvalid::KeepLast, OnInvalid::Drop, OnInvalid::Hold][rng.usize(..3)],
+            overwrites: format == Format::Concat || rng.u8(..5) == 0,
+            source_kind,
+            target_kind,
+            has_accounts: target_kind == Kind::SECRET || rng.u8(..4) == 0,
+            is_confined: rng.u8(..6) == 0,
+            has_standby: rng.u8(..8) == 0,
+            has_large_base: target_kind == Kind::CONFIG_MAP && rng.u8(..200) == 0,
+        }
+    }
+
+    /// Under `Overwrite` the base is kept in the status, where a Secret's may not go.
+    pub fn allows_a_base(&self) -> bool {
+        !self.overwrites || self.target_kind != Kind::SECRET
+    }
+
+    pub fn flags(&self) -> Vec<String> {
+        let flags = [
+            (self.has_accounts, "--enable-secrets".into()),
+            (self.is_confined, format!("--namespaces={}", NAMESPACES.join(","))),
+            (self.has_standby, "--leader-elect".into()),
+            (self.has_standby, format!("--leader-election-namespace={HOME}")),
+        ];
+        flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).collect()
+    }
+
+    pub fn merge_target(&self, target: &str) -> Value {
+        let mut settings = self.format.settings();
+        settings["onInvalid"] = json!(self.on_invalid);
+        settings["foreignEntries"] = json!(if self.overwrites { "Overwrite" } else { "Keep" });
+        let account = self.has_accounts.then_some(WRITER);
+        let kind = self.target_kind.name;
+        json!({"spec": {"target": target, "targetKind": kind, "serviceAccountName": account, "data": {KEY: settings}}})
+    }
+
+    pub fn merge_source(&self, label: &str) -> Value {
+        json!({"spec": {
+            "selector": {label: "yes"},
+            "namespaceSelector": (!self.is_confined).then(|| json!({"tenant": "yes"})),
+            "serviceAccountName": self.has_accounts.then_some(READER),
+            "source": {"kind": self.source_kind.name, "data": KEY},
+            "target": {"name": MERGE_TARGET, "data": KEY},
+        }})
+    }
+
+    pub fn target(&self, name: &str) -> Key {
+        Key::new(self.target_kind, HOME, name)
+    }
+
+    /// The entries of a target, in their order. One that does not exist, or lacks the key, has none.
+    pub fn entries(&self, target: Option<&Object>) -> Result<Vec<String>> {
+        let text = target.and_then(|target| target.value["data"][KEY].as_str()).unwrap_or_default();
+        let entries = match self.target_kind {
+            Kind::SECRET => self.format.read(str::from_utf8(&BASE64_STANDARD.decode(text)?)?),
+            _ => self.format.read(text),
+        };
+        entries.context("the value is not valid")
+    }
+}
+
+/// `text` as an object of this kind has it in `data`.
+pub fn encode(kind: Kind, text: &str) -> Value {
+    if kind == Kind::SECRET { json!(BASE64_STANDARD.encode(text)) } else { json!(text) }
+}
+
+pub fn merge_target() -> Key {
+    Key::new(Kind::MERGE_TARGET, HOME, MERGE_TARGET)
+}
+
+pub fn merge_source() -> Key {
+    Key::new(Kind::MERGE_SOURCE, HOME, MERGE_SOURCE)
+}
+
+pub fn account(name: &str) -> String {
+    format!("system:serviceaccount:{HOME}:{name}")
+}

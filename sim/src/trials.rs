@@ -1,0 +1,105 @@
+//! Faults that last, each in a cluster that was settled. What the controller must do meanwhile is then known exactly.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use tokio::time::Instant;
+
+use crate::{
+    api::{Denial, Verb},
+    check::progress::View,
+    faults::{ban, deny},
+    journal::note,
+    network::{CONTROLLER, Trouble},
+    operations::TEAMS,
+    setting::{self, HOME, WRITER, account},
+    stage::{PATIENCE, Stage},
+    step::{Step, steps},
+    world::Fragment,
+};
+
+pub const TRIALS: &[Step] = steps![
+    ready_tells_of_a_change_that_waits: 12,
+    a_policy_stops_only_its_team: 4,
+    deletions_starve_no_edit: 1 if |setting| !setting.has_large_base,
+];
+
+/// Until the trial ends it.
+const LASTING: Duration = Duration::from_hours(1);
+
+async fn prepare(stage: &mut Stage) -> Result<()> {
+    stage.mend()?;
+    stage.settle().await?;
+    // A call that hung, a watch that died and a leader that was cut off have all been replaced by then.
+    stage.wait(Duration::from_secs(35)).await?;
+    stage.settle().await
+}
+
+async fn ready_tells_of_a_change_that_waits(stage: &mut Stage) -> Result<()> {
+    prepare(stage).await?;
+    let (setting, (team, namespace)) = (stage.setting, TEAMS[0]);
+    let (user, until) = (CONTROLLER.to_owned(), Instant::now() + LASTING);
+    let denial = Denial { user, verbs: None, kind: None, namespace: None, until };
+    match stage.rng.u8(..5) {
+        0 => stage.suspend(true)?,
+        1 => stage.network.suffer(Trouble::TooLarge(setting.target_kind), LASTING),
+        2 if setting.is_confined => deny(stage, Denial { namespace: Some(namespace), ..denial }),
+        2 | 3 => deny(stage, Denial { verbs: Some(Verb::READS), kind: Some(setting.source_kind), ..denial }),
+        _ => {
+            let user = if setting.has_accounts { account(WRITER) } else { CONTROLLER.into() };
+            deny(stage, Denial { user, verbs: Some(Verb::WRITES), kind: Some(setting.target_kind), ..denial });
+        }
+    }
+    stage.pause().await?;
+    let entry = stage.edit(team)?;
+    let is_honest = |view: &View<'_>| {
+        let is_ready = view.ready(&setting::merge_target())?["status"] == "True";
+        ensure!(!is_ready || view.has(&entry).is_ok(), "Ready is True, while {entry} cannot be written");
+        Ok(())
+    };
+    stage.until(PATIENCE, is_honest).await?;
+    stage.wait(Duration::from_secs(10)).await?;
+    is_honest(&stage.view())?;
+    stage.settle().await
+}
+
+async fn a_policy_stops_only_its_team(stage: &mut Stage) -> Result<()> {
+    prepare(stage).await?;
+    let [(refused, _), (other, _)] = TEAMS;
+    ban(stage, refused, LASTING)?;
+    stage.pause().await?;
+    let entry = stage.edit(other)?;
+    let others_flow = |view: &View<'_>| {
+        ensure!(view.blamed()?.contains(refused), "the status does not name {refused}");
+        view.has(&entry)
+    };
+    stage.until(PATIENCE, others_flow).await?;
+    stage.settle().await
+}
+
+/// Sources are deleted faster than the controller can ask the server about them.
+async fn deletions_starve_no_edit(stage: &mut Stage) -> Result<()> {
+    const INTERVAL: Duration = Duration::from_millis(200);
+    let crowd: Vec<_> = (0..26).map(|_| stage.word("crowd").replace('.', "-")).collect();
+    for name in &crowd {
+        stage.enlist(name, HOME);
+        stage.edit(name)?;
+    }
+    prepare(stage).await?;
+    note("fault", "every request is slow");
+    stage.network.suffer(Trouble::Slow(INTERVAL / 3), LASTING);
+    let (mut crowd, mut entry) = (crowd.iter(), None);
+    for name in crowd.by_ref() {
+        stage.give(name, Fragment::Absent)?;
+        stage.wait(INTERVAL).await?;
+        match &entry {
+            None => entry = Some(stage.edit(TEAMS[0].0)?),
+            Some(entry) if stage.view().has(entry).is_ok() => break,
+            Some(_) => {}
+        }
+    }
+    let has_landed = entry.is_some_and(|entry| stage.view().has(&entry).is_ok());
+    ensure!(has_landed, "an edit has waited for 5s, while sources were deleted");
+    crowd.try_for_each(|name| stage.give(name, Fragment::Absent))?;
+    stage.settle().await
+}

@@ -1,0 +1,48 @@
+//! The histories that every change must pass.
+#![cfg(test)]
+
+use cmmc_sim::{batch, history};
+
+/// What requests and watches must have met, so that a fault which stops striking is noticed.
+const MET: [&str; 16] = [
+    "met: 403 for an account",
+    "met: 403 for the controller",
+    "met: 409",
+    "met: 410",
+    "met: 413",
+    "met: 429",
+    "met: 500",
+    "met: crash at a write",
+    "met: lagging watch",
+    "met: late write",
+    "met: lost Lease",
+    "met: lost reply",
+    "met: no connection",
+    "met: partition",
+    "met: policy",
+    "met: status too large",
+];
+
+#[test]
+fn a_thousand_histories_lose_nothing_and_come_to_rest() {
+    let totals = batch::run(0..1000, |_| {});
+    if let Some((seed, cause)) = totals.failures.first() {
+        let seeds: Vec<_> = totals.failures.iter().map(|(seed, _)| seed).collect();
+        let trace = history::run(*seed).trace;
+        panic!("{trace}seed {seed}: {cause}\nthese seeds fail: {seeds:?}\nhint: cargo xtask sim --seed {seed}");
+    }
+    let missed: Vec<_> = history::step_names().chain(MET).filter(|name| !totals.tally.contains_key(name)).collect();
+    assert!(missed.is_empty(), "no history had {missed:?}");
+    assert!(totals.versions() > 3 * totals.histories, "{totals}");
+}
+
+#[test]
+fn one_seed_gives_one_trace() {
+    let mut last = String::new();
+    for seed in 0..25 {
+        let (first, second) = (history::run(seed).trace, history::run(seed).trace);
+        let difference = first.lines().zip(second.lines()).find(|(one, other)| one != other);
+        assert!(first == second, "seed {seed} gives two traces: {difference:#?}");
+        assert!(std::mem::replace(&mut last, first) != second, "seed {seed} gives the trace of the one before");
+    }
+}
