@@ -4,6 +4,7 @@
 
 mod appliers;
 mod bad_input;
+mod conformance;
 mod corrections;
 mod election;
 mod faults;
