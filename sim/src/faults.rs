@@ -84,6 +84,11 @@ pub fn deny(stage: &mut Stage, denial: Denial) {
         for (name, source) in &mut stage.world.sources {
             source.was_rejected |= name == MOVER || namespace.is_none_or(|only| only == source.namespace);
         }
+        stage.let_a_move_go_unseen();
+    }
+    // An account that the controller may not act as is one that may not read.
+    if stage.setting.has_accounts && user == CONTROLLER && verbs.is_none() && kind.is_none() {
+        stage.world.sources.values_mut().for_each(|source| source.was_rejected = true);
     }
     stage.server.deny(denial);
     if stage.rng.u8(..3) == 0 {

@@ -13,6 +13,7 @@ use tokio::{
 
 use crate::{
     api::{self, Call, Failure, Kind, Object, Reply, Server, Verb},
+    check::versions::is_managed,
     journal,
     setting::merge_target,
 };
@@ -246,14 +247,20 @@ impl Connection {
         });
     }
 
-    /// Whether this creates a target that the MergeTarget has left. A create has no precondition, so no controller can
-    /// keep one that is on its way from landing after the release.
+    /// Whether this is the first write of a target that the MergeTarget has left. There was nothing to release, so no
+    /// version has moved, and no controller can stop it.
     fn would_revive(&self, call: &Call) -> bool {
         let is_target = call.body["metadata"]["annotations"][annotation::MANAGED_BY].is_string();
         let names_it = |it: Arc<Object>| {
             it.value["spec"]["target"] == call.object_name() && it.value["metadata"]["deletionTimestamp"].is_null()
         };
-        call.verb == Verb::Create && is_target && !self.network.server.get(&merge_target()).is_some_and(names_it)
+        let is_first = !self
+            .network
+            .server
+            .get(&Key::new(call.kind, &call.namespace, &call.name))
+            .as_deref()
+            .is_some_and(is_managed);
+        is_first && is_target && !self.network.server.get(&merge_target()).is_some_and(names_it)
     }
 
     fn relay(

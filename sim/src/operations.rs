@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use cmmc_shared::api::annotation;
+use cmmc_shared::api::{OnInvalid, annotation};
 use serde_json::json;
 
 use crate::{
@@ -24,6 +24,7 @@ pub const OPERATIONS: &[Step] = steps![
     edit: 8,
     revoke: 3,
     spoil: 4,
+    exceed_quota: 6 if |setting| setting.has_quota && setting.on_invalid != OnInvalid::Hold,
     delete_source: 3,
     unlabel_source: 2,
     unlabel_namespace: 1 if |setting| !setting.is_confined,
@@ -68,6 +69,18 @@ async fn spoil(stage: &mut Stage) -> Result<()> {
     stage.pause().await
 }
 
+/// The fragment is valid, and must be treated as one that is not.
+async fn exceed_quota(stage: &mut Stage) -> Result<()> {
+    let (name, setting) = (team(stage), stage.setting);
+    note("user", format_args!("{name} gives more than its quota"));
+    let text = setting.format.write([&(stage.entry("greedy", setting.source_kind) + &"x".repeat(setting::QUOTA))]);
+    stage.source(name).give(Fragment::Invalid, setting.on_invalid);
+    let labels = json!({&stage.world.label: "yes"});
+    let fields = json!({"metadata": {"labels": labels}, "data": {KEY: encode(setting.source_kind, &text)}});
+    stage.apply(&stage.source_key(name), fields)?;
+    stage.pause().await
+}
+
 async fn delete_source(stage: &mut Stage) -> Result<()> {
     let name = team(stage);
     stage.give(name, Fragment::Absent)?;
@@ -101,6 +114,7 @@ async fn unlabel_namespace(stage: &mut Stage) -> Result<()> {
 /// Moves to another label, in the order that keeps every source selected throughout.
 async fn change_selector(stage: &mut Stage) -> Result<()> {
     let (old, new) = (stage.world.label.clone(), stage.word("label"));
+    stage.world.has_changed_selector = true;
     note("user", format_args!("the selector moves from {old} to {new}"));
     let selected = stage.world.sources.iter().filter(|(name, it)| *name != MOVER && it.fragment != Fragment::Absent);
     let keys: Vec<_> = selected.map(|(name, _)| stage.source_key(name)).collect();
@@ -128,6 +142,7 @@ async fn move_entry(stage: &mut Stage) -> Result<()> {
     let (from, to) = if stage.world.carrier == Some(left) { (left, right) } else { (right, left) };
     note("user", format_args!("an entry moves from {from} to {to}"));
     stage.world.carrier = Some(to);
+    stage.let_a_move_go_unseen();
     for name in [to, from] {
         if stage.rng.bool() {
             stage.edit(name)?;

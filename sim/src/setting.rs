@@ -18,6 +18,8 @@ pub const NAMESPACES: [&str; 3] = [HOME, "east", "west"];
 pub const KEY: &str = "k";
 pub const MERGE_TARGET: &str = "merged";
 pub const MERGE_SOURCE: &str = "all";
+/// The bytes that each team may have, which only one operation asks for.
+pub const QUOTA: usize = 600;
 pub const READER: &str = "reader";
 pub const WRITER: &str = "writer";
 
@@ -37,6 +39,7 @@ pub struct Setting {
     pub has_standby: bool,
     /// Whether the first target's base is too large for a status.
     pub has_large_base: bool,
+    pub has_quota: bool,
 }
 
 impl Setting {
@@ -57,6 +60,7 @@ impl Setting {
             is_confined: rng.u8(..6) == 0,
             has_standby: rng.u8(..8) == 0,
             has_large_base: target_kind == Kind::CONFIG_MAP && rng.u8(..200) == 0,
+            has_quota: rng.u8(..3) == 0,
         }
     }
 
@@ -81,7 +85,13 @@ impl Setting {
         settings["foreignEntries"] = json!(if self.overwrites { "Overwrite" } else { "Keep" });
         let account = self.has_accounts.then_some(WRITER);
         let kind = self.target_kind.name;
-        json!({"spec": {"target": target, "targetKind": kind, "serviceAccountName": account, "data": {KEY: settings}}})
+        json!({"spec": {
+            "target": target,
+            "targetKind": kind,
+            "serviceAccountName": account,
+            "perNamespace": self.has_quota.then(|| json!({"maxBytes": QUOTA, "exemptNamespaces": [HOME]})),
+            "data": {KEY: settings},
+        }})
     }
 
     pub fn merge_source(&self, label: &str) -> Value {

@@ -131,6 +131,15 @@ impl Stage {
         self.give(name, Fragment::Valid(kept.into_iter().chain([entry.into()]).collect()))
     }
 
+    /// An entry that moves into a namespace which cannot be read looks revoked, and a revocation does not wait.
+    pub fn let_a_move_go_unseen(&mut self) {
+        let Setting { is_confined, on_invalid, .. } = self.setting;
+        if let Some(mover) = self.world.sources.get_mut(MOVER).filter(|it| is_confined && it.was_rejected) {
+            mover.deselect();
+            mover.select(on_invalid);
+        }
+    }
+
     pub fn mend(&mut self) -> Result<()> {
         let invalid: Vec<_> = self.world.invalid_sources().map(|(name, _)| name.clone()).collect();
         invalid.iter().try_for_each(|name| self.edit(name).map(drop))

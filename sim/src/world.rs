@@ -21,6 +21,8 @@ pub struct World {
     /// The source that has the entry which moves.
     pub carrier: Option<&'static str>,
     pub is_suspended: bool,
+    /// Once it has, a first merge may pair an old selector with new labels, and leave a source to the next write.
+    pub has_changed_selector: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -44,9 +44,15 @@ impl Bodies {
         reading.refused.filter(|(_, until)| Instant::now() < *until).map(|_| reading.body.clone())
     }
 
-    /// Since when an account has been refused an object, and when to ask again.
-    pub fn refusal(&mut self, account: Option<&Name>, id: &ObjectRef) -> Option<(Instant, Instant)> {
-        self.find(account, id)?.refused
+    /// When to ask again, if `fault` is a refusal of ours.
+    pub fn retry(&mut self, account: Option<&Name>, id: &ObjectRef, fault: &Fault) -> Option<Instant> {
+        let reading = self.find(account, id).filter(|it| matches!(&it.body, Body::Refused(own) if own == fault))?;
+        Some(reading.refused?.1)
+    }
+
+    pub fn end_refusal(&mut self, account: Option<&Name>, id: &ObjectRef) {
+        let readings = self.0.get_mut(id).into_iter();
+        readings.for_each(|all| all.retain(|it| it.refused.is_none() || it.account.as_ref() != account));
     }
 
     fn find(&mut self, account: Option<&Name>, id: &ObjectRef) -> Option<&mut Reading> {
@@ -62,7 +68,7 @@ impl Bodies {
     }
 
     pub fn put_refusal(&mut self, account: Option<&Name>, id: &ObjectRef, version: Box<str>, fault: Fault) {
-        let since = self.refusal(account, id).map_or_else(Instant::now, |(since, _)| since);
+        let since = self.find(account, id).and_then(|it| it.refused).map_or_else(Instant::now, |(since, _)| since);
         let refused = Some((since, Instant::now() + since.elapsed().clamp(RETRY.0, RETRY.1)));
         self.put(
             id,

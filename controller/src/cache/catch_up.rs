@@ -1,11 +1,15 @@
 //! Asks the API server whether the catalog is behind, where acting on an old view would do harm.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
-use cmmc_shared::{name::Name, select::Catalog};
+use cmmc_shared::{
+    api::Selector,
+    name::{Name, ObjectRef},
+    select::{Catalog, may_have_moved_unrecorded},
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
-use super::{Cache, Stored, Stream, ordinal, version};
+use super::{Cache, State, Stored, Stream, ordinal, version};
 use crate::client::{Client, Detail, Error, Resource, Result};
 
 /// With more selectors than this for one kind, one list of the whole kind is cheaper.
@@ -17,12 +21,13 @@ impl Cache {
         let streams = self.streams();
         for stream in &streams {
             if matches!(stream.resource, Resource::MergeSources | Resource::MergeTargets) {
-                self.await_list(client, stream, "").await?;
+                self.await_list(client, stream, &Selector::default()).await?;
             }
         }
         for stream in &streams {
             let selectors = selectors(&self.catalog(), name, stream.resource);
-            for selector in if selectors.len() > MAX_SELECTORS { [String::new()].into() } else { selectors } {
+            let all = || vec![Selector::default()];
+            for selector in if selectors.len() > MAX_SELECTORS { all() } else { selectors.into_values().collect() } {
                 self.await_list(client, stream, &selector).await?;
             }
         }
@@ -36,13 +41,23 @@ impl Cache {
         fault.map_or(Ok(()), |fault| Err(Error::Unwatched(fault.detail.clone())))
     }
 
-    async fn await_list(&self, client: &Client, Stream { resource, namespace }: &Stream, selector: &str) -> Result<()> {
+    async fn await_list(
+        &self,
+        client: &Client,
+        Stream { resource, namespace }: &Stream,
+        selector: &Selector,
+    ) -> Result<()> {
         if self.catalog().unlisted.contains_key(namespace) {
             return Ok(());
         }
         let (cursor, mut newest) = (self.state.lock().streams.cursor(*resource, namespace), 0);
-        let each = |it: Stored| newest = newest.max(version(&it.metadata));
-        match client.list(*resource, namespace, selector, Detail::Metadata, each).await {
+        // A list does not say when an object left it. One that it lacks must be seen to change.
+        let mut unlisted = self.selected(*resource, namespace, selector);
+        let each = |it: Stored| {
+            newest = newest.max(version(&it.metadata));
+            unlisted.remove(&Name::of(&it.metadata));
+        };
+        match client.list(*resource, namespace, &selector.to_string(), Detail::Metadata, each).await {
             // A selector that the server cannot parse matches nothing.
             Err(error) if error.code() == Some(400) => {}
             // A watch outlives its right. Only a new one shows whether the namespace is down.
@@ -55,7 +70,23 @@ impl Cache {
             }
             _ => {}
         }
-        self.reach(*resource, namespace, newest).await
+        self.reach(*resource, namespace, newest).await?;
+        let Resource::Objects(kind) = *resource else { return Ok(()) };
+        let is_old = |state: &State, (name, version): (&Name, &Box<str>)| {
+            state.catalog.objects.get(&ObjectRef { kind, name: name.clone() }).is_some_and(|it| it.version == *version)
+        };
+        self.soon(*resource, |state| !unlisted.iter().any(|it| is_old(state, it))).await
+    }
+
+    /// The versions of the objects of one stream that a selector matches.
+    fn selected(&self, resource: Resource, namespace: &str, selector: &Selector) -> BTreeMap<Name, Box<str>> {
+        let catalog = self.catalog();
+        let objects = catalog.objects.iter().filter(|(id, head)| {
+            Resource::Objects(id.kind) == resource
+                && (namespace.is_empty() || *id.name.namespace == *namespace)
+                && selector.matches(&head.labels)
+        });
+        objects.map(|(id, head)| (id.name.clone(), head.version.clone())).collect()
     }
 
     /// Reads a MergeTarget or MergeSource again, after a write to it has shown that ours is old.
@@ -69,18 +100,23 @@ impl Cache {
 }
 
 /// The selectors by which objects of this resource decide what feeds a MergeTarget.
-fn selectors(catalog: &Catalog, name: &Name, resource: Resource) -> BTreeSet<String> {
+fn selectors(catalog: &Catalog, name: &Name, resource: Resource) -> BTreeMap<String, Selector> {
     let counts = |source: &&Arc<_>| catalog.refusal(source).or_else(|| catalog.prohibition(source)).is_none();
-    let sources = catalog.sources_of(name).into_iter().filter(counts);
-    match resource {
+    let (sources, merge_target) =
+        (catalog.sources_of(name).into_iter().filter(counts), catalog.merge_targets.get(name));
+    let selectors: Vec<_> = match resource {
+        // Its former target can be any object.
+        Resource::Objects(_) if merge_target.is_some_and(|it| may_have_moved_unrecorded(it)) => {
+            vec![Selector::default()]
+        }
         Resource::Objects(kind) => {
-            sources.filter(|source| source.source_kind() == kind).map(|source| source.selector().to_string()).collect()
+            sources.filter(|source| source.source_kind() == kind).map(|source| source.selector()).collect()
         }
         Resource::Namespaces => {
-            let allowed = catalog.merge_targets.get(name).and_then(|it| it.spec.allowed_sources.namespaces());
-            let all = sources.map(|source| source.namespace_selector()).chain(allowed);
-            all.filter(|selector| !selector.is_empty()).map(|selector| selector.to_string()).collect()
+            let allowed = merge_target.and_then(|it| it.spec.allowed_sources.namespaces());
+            sources.map(|source| source.namespace_selector()).chain(allowed).filter(|it| !it.is_empty()).collect()
         }
-        _ => BTreeSet::new(),
-    }
+        _ => Vec::new(),
+    };
+    selectors.into_iter().map(|selector| (selector.to_string(), selector)).collect()
 }

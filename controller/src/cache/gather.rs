@@ -84,15 +84,18 @@ impl Cache {
     }
 
     /// When to ask again for the first of the objects that these feeds, or `target`'s account, were refused.
-    pub fn next_retry(&self, feeds: &[Feed], target: Option<(Option<&Name>, &ObjectRef)>) -> Option<Instant> {
-        let refused = feeds.iter().flat_map(|feed| {
+    pub fn next_retry(&self, feeds: &[Feed], target: Option<(Option<&Name>, &ObjectRef, &Body)>) -> Option<Instant> {
+        let bodies = feeds.iter().flat_map(|feed| {
             let members = feed.members.iter().map(|member| (&member.id, &member.body));
             let bodies = members.chain(feed.age_keys.iter().map(|(id, body)| (id, body)));
-            bodies.filter(|(_, body)| matches!(body, Body::Refused(_))).map(|(id, _)| (feed.account.as_ref(), id))
+            bodies.map(|(id, body)| (feed.account.as_ref(), id, body))
         });
         let mut state = self.state.lock();
-        let retries = refused.chain(target).filter_map(|(account, id)| Some(state.bodies.refusal(account, id)?.1));
-        retries.filter(|until| *until > Instant::now()).min()
+        let retries = bodies.chain(target).filter_map(|(account, id, body)| match body {
+            Body::Refused(fault) => state.bodies.retry(account, id, fault),
+            _ => None,
+        });
+        retries.min()
     }
 
     /// Every body is of the version that the catalog had at one moment. Mixed versions would show a state that never
@@ -201,7 +204,7 @@ impl Gathering<'_> {
                     cache.state.lock().bodies.put_refusal(account.as_ref(), &id, version.clone(), fault.clone());
                     Err(fault)
                 }
-                result => Ok(result?),
+                result => Ok(result.inspect(|_| cache.state.lock().bodies.end_refusal(account.as_ref(), &id))?),
             };
             self.take(account.as_ref(), &id, ordinal(&version), answer).await;
         }

@@ -172,9 +172,13 @@ impl Cache {
 
     /// Waits until the watch has delivered a version that a read has shown to exist.
     pub(super) async fn reach(&self, resource: Resource, namespace: &Arc<str>, version: u128) -> Result<()> {
+        self.soon(resource, |state| state.streams.cursor(resource, namespace) >= Some(version)).await
+    }
+
+    /// Waits for what the watch of `resource` is about to show.
+    pub(super) async fn soon(&self, resource: Resource, condition: impl Fn(&State) -> bool) -> Result<()> {
         /// A healthy watch is milliseconds behind.
         const PATIENCE: Duration = Duration::from_secs(2);
-        let reached = self.until(|state| state.streams.cursor(resource, namespace) >= Some(version));
-        tokio::time::timeout(PATIENCE, reached).await.map_err(|_| Error::Incomplete(resource.plural()))
+        tokio::time::timeout(PATIENCE, self.until(condition)).await.map_err(|_| Error::Incomplete(resource.plural()))
     }
 }

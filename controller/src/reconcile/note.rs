@@ -18,8 +18,8 @@ use crate::{
     client::{Detail, Error, Resource, Result},
 };
 
-/// With the queue's backoff, these take about twenty seconds.
-const REFUSED_TRIES: u32 = 10;
+/// With the queue's backoff, these take about three minutes.
+const REFUSED_TRIES: u32 = 16;
 
 impl Reconciler {
     pub(super) async fn reconcile_note(&self, id: &ObjectRef) -> Result<()> {
@@ -42,11 +42,15 @@ impl Reconciler {
             Err(error) => {
                 self.cache.withdraw_marks(id);
                 let error = if id.kind == Kind::Secret { error.withheld() } else { error };
-                // A right that is being replaced is soon back.
-                if error.is_forbidden() && self.cache.queues.notes.failures(id) < REFUSED_TRIES {
-                    return Err(Error::Incomplete(resource.plural()));
-                } else if error.is_refusal() {
-                    warn!(object = %id, %error, "cannot annotate a source; trying again at the next resync");
+                let tries = self.cache.queues.notes.failures(id);
+                if error.is_refusal() {
+                    if tries == 0 {
+                        warn!(object = %id, %error, "cannot annotate a source; trying again for a while, and at each resync");
+                    }
+                    // A right or a policy that is being replaced is soon back.
+                    if tries < REFUSED_TRIES {
+                        return Err(Error::Incomplete(resource.plural()));
+                    }
                 } else if !error.is_not_found() {
                     return Err(error);
                 }

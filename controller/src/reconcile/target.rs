@@ -8,7 +8,7 @@ use cmmc_shared::{
     object::Object,
     plan::Departure,
     protocol::{self, Cluster, Failure, Next, Step, View},
-    select::{Body, Snapshot},
+    select::Snapshot,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use tokio::time::Instant;
@@ -145,8 +145,8 @@ impl Cluster for Steps<'_> {
         let snapshot = cache.snapshot(client, self.name).await.map_err(|error| self.failed(error))?;
         let Some(snapshot) = snapshot.filter(|it| is_reconciled(&it.merge_target)) else { return Ok(None) };
         self.meta = snapshot.merge_target.metadata.clone();
-        let refused = snapshot.target.as_ref().ok().filter(|_| matches!(snapshot.live, Body::Refused(_)));
-        let retry = cache.next_retry(&snapshot.feeds, refused.map(|id| (snapshot.account.as_ref(), id)));
+        let target = snapshot.target.as_ref().ok().map(|id| (snapshot.account.as_ref(), id, &snapshot.live));
+        let retry = cache.next_retry(&snapshot.feeds, target);
         retry.into_iter().for_each(|retry| self.come_back(retry));
         if snapshot.merge_target.status.as_ref().is_some_and(|status| status.observed_generation.is_none()) {
             self.come_back(Instant::now() + OLD_CRDS_RECHECK);

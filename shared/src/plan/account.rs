@@ -39,20 +39,27 @@ impl Inputs<'_> {
 
     /// What entries count when their own text is not known.
     pub fn usage(&self, entries: &[Entry]) -> Usage {
-        Usage::of(entries.len(), || self.reader.format.join(entries, None).len())
+        let format = &self.reader.format;
+        // Without the quotes of a tree's keys, which follow whoever gave them first.
+        let tree = || format.is_tree().then(|| format.subject(&Vec::from_iter(entries)))?.map(|root| root.extent(0));
+        Usage::of(entries.len(), || {
+            tree().map_or_else(|| format.join(entries, None).len(), |(nodes, bytes)| nodes + bytes)
+        })
     }
 
-    /// None unless the fragment grows, and is accepted or only lacks room.
+    /// None unless the fragment grows, and is not known to be past its quota.
     pub fn growth(&self, index: usize, verdict: &Verdict) -> Option<Growth> {
         let given = &self.given[index];
         let (last, next) = (self.ownership.of(given.fragment.owner), &*given.contribution.ours);
-        if verdict.fault.as_ref().is_some_and(|fault| fault.reason != Reason::TooLarge) || !differ(last, next) {
+        let reason = verdict.fault.as_ref().map(|fault| fault.reason);
+        if reason == Some(Reason::Quota) || given.judgement.fault.is_some() || !differ(last, next) {
             return None;
         }
         // The ledger does not know how long the last text was, so both are measured as they are written.
         let (had, written) = (self.usage(last), self.usage(next));
         let grows = [0, 1, 2].map(|measure| written.figures()[measure] > had.figures()[measure]);
-        grows.contains(&true).then(|| Growth { index, had, wanted: given.usage(), grows })
+        let is_due = matches!(reason, None | Some(Reason::TooLarge));
+        grows.contains(&true).then(|| Growth { index, had, wanted: given.usage(), grows, is_due })
     }
 
     pub fn record(&self, fixed: &FixedEntries<'_>, standings: &[Standing]) -> Record {

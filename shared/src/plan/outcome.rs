@@ -39,6 +39,8 @@ pub struct Growth {
     pub wanted: Usage,
     /// Whether it grows in bytes, in entries, and from nothing.
     pub grows: [bool; 3],
+    /// Whether it is accepted, or only lacks room. Any other takes none of the quota.
+    pub is_due: bool,
 }
 
 /// What the ledger should say about a key.

@@ -73,7 +73,8 @@ fn excesses(quota: &Quota, keys: &[Key<'_>], planned: &[Outcome]) -> Vec<(usize,
             let Some(total) = totals.get_mut(namespace) else { continue };
             let wanted = total.with(growth.had, growth.wanted);
             match excess(quota, namespace, wanted, growth.grows) {
-                None => *total = wanted,
+                None if growth.is_due => *total = wanted,
+                None => {}
                 // It loses what it had, and so is a newcomer, as it would be in the next plan.
                 Some(_) if !are_newcomers && keys[*key].settings.on_invalid() == OnInvalid::Drop => {
                     *total = total.with(std::mem::take(&mut growth.had), Usage::default());

@@ -4,10 +4,16 @@
 //! a plan is made again after the watches have caught up, and the two are compared. A steady stream of changes makes
 //! every plan differ from the last, and must not keep them all from being written.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::View;
-use crate::{plan::Departure, select::Snapshot};
+use crate::{
+    plan::Departure,
+    select::{Snapshot, may_have_moved_unrecorded},
+};
+
+/// After so many rounds in which the same sources stay gone, selectors that keep changing no longer delay that.
+const MAX_ROUNDS: usize = 5;
 
 #[derive(Default)]
 pub struct Doubted {
@@ -15,26 +21,32 @@ pub struct Doubted {
     last: Option<View>,
     /// Whether the plan before that one had the same MergeTarget and MergeSources.
     was_steady: bool,
+    /// How many plans in a row have taken out all that the one before them did.
+    rounds: usize,
 }
 
 impl Doubted {
     /// The plan to go on with, or else the one to catch up for.
     pub fn weigh(&mut self, view: View) -> Result<View, &View> {
         let now = doubts(&view);
-        let Some(last) = self.last.take().filter(|_| !now.is_empty()) else {
-            return if now.is_empty() { Ok(view) } else { Err(self.last.insert(view)) };
+        let Some(last) = self.last.take() else {
+            let is_sure = now.is_empty() && !may_have_moved_unrecorded(&view.snapshot.merge_target);
+            return if is_sure { Ok(view) } else { Err(self.last.insert(view)) };
         };
         let before = doubts(&last);
-        if now.is_subset(&before) {
+        let [old, new] = [&last, &view].map(|view| generations(&view.snapshot));
+        // The watches have only caught up for the selectors that there were.
+        let is_covered = new.iter().all(|(uid, generation)| old.get(uid) == Some(generation));
+        if now.is_empty() || (is_covered && now.is_subset(&before)) {
             return Ok(view);
         }
-        let [old, new] = [&last, &view].map(|view| versions(&view.snapshot));
-        let is_steady = old == new;
+        self.rounds = if before.is_subset(&now) { self.rounds + 1 } else { 0 };
         // Either all that the last plan took out is still gone, or its objects were newer than any selector.
-        if (before.is_subset(&now) && old[0] == new[0]) || (is_steady && self.was_steady) {
+        let is_still_gone = self.rounds >= if is_covered { 1 } else { MAX_ROUNDS };
+        if !before.is_empty() && (is_still_gone || (old == new && self.was_steady)) {
             return Ok(last);
         }
-        self.was_steady = is_steady;
+        self.was_steady = old == new;
         Err(self.last.insert(view))
     }
 }
@@ -45,8 +57,8 @@ fn doubts(view: &View) -> BTreeSet<Departure> {
     if plan.releasing || !view.writes() { BTreeSet::new() } else { &plan.departures | &plan.removals }
 }
 
-/// Those of the MergeTarget's spec, and then of each MergeSource's.
-fn versions(snapshot: &Snapshot) -> Vec<(Option<String>, Option<i64>)> {
+/// Those of the MergeTarget and of each MergeSource, by UID.
+fn generations(snapshot: &Snapshot) -> BTreeMap<Option<String>, Option<i64>> {
     let sources = snapshot.feeds.iter().map(|feed| &feed.merge_source.metadata);
     [&snapshot.merge_target.metadata].into_iter().chain(sources).map(|it| (it.uid.clone(), it.generation)).collect()
 }

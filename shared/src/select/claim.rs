@@ -11,12 +11,13 @@ fn has_written(merge_target: &MergeTarget) -> bool {
     merge_target.status.iter().flat_map(|status| status.data.values()).any(KeyStatus::is_adopted)
 }
 
-/// Whether a MergeTarget whose status names no target has lost that status, and has had another spec.
+/// Whether a MergeTarget has lost the status that named its target, and has had another spec.
 ///
 /// A new MergeTarget must not release what an earlier one of its name has left. It gets its finalizer only after its
 /// status, under CRDs that keep `target`.
-fn may_have_moved_unrecorded(merge_target: &MergeTarget) -> bool {
+pub fn may_have_moved_unrecorded(merge_target: &MergeTarget) -> bool {
     merge_target.has_finalizer()
+        && merge_target.status_target().is_none()
         && merge_target.metadata.generation > Some(1)
         && merge_target.status.as_ref().is_none_or(|status| status.observed_generation.is_some())
 }

@@ -15,6 +15,7 @@ use std::{
     sync::Arc,
 };
 
+pub use claim::may_have_moved_unrecorded;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 pub use policy::Policy;
 pub(crate) use snapshot::Sifted;
@@ -143,7 +144,8 @@ impl Catalog {
             age_keys: merge_source.age_keys().map(|id| (id, Body::Unread)),
             members: Vec::new(),
             unknown_namespaces: BTreeSet::new(),
-            doubt: self.unlisted.get(&merge_source.name().namespace).cloned(),
+            // A namespace that cannot be listed may have a new source.
+            doubt: self.unlisted.values().next().cloned(),
         };
         for (id, head) in objects {
             match selection.includes(id, &head.labels) {
@@ -169,7 +171,6 @@ impl Catalog {
         for member in feed.members.iter_mut().filter(|member| member.wants_body()) {
             if let Some(fault) = self.unlisted.get(&member.id.name.namespace) {
                 member.body = Body::Refused(fault.clone());
-                feed.doubt = feed.doubt.or_else(|| member.barred.is_none().then(|| fault.clone()));
             }
         }
         feed

@@ -45,7 +45,7 @@
     spec: {perNamespace: {maxEntries: 1}}
     sources: {a: "p: 1\nx: 1", b: "x: 2"}
     is: "x: 2\n"
-    verdicts: {a: Rejected*}
+    verdicts: {a: Rejected Quota*}
 - name: aliases do not get round a quota on bytes
   steps:
   - key: {strategy: Yaml}

@@ -114,7 +114,7 @@
         g: &g [*f, *f, *f, *f, *f, *f, *f, *f, *f, *f]
       b: "p: 1"
     is: "p: 1\n"
-    verdicts: {a: "Rejected Syntax line 6: aliases expand*"}
+    verdicts: {a: "Rejected Syntax line 4: aliases expand*"}
 - name: Json keeps a key's name, and a number that no float holds
   steps:
   - key: {strategy: Json, fragment: {jsonSchema: "properties: {m: {type: number}, 'y': {type: integer}}"}}

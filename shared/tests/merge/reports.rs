@@ -99,5 +99,7 @@ fn a_note_changes_with_the_state_and_not_with_each_edit() {
     };
     assert_eq!(note("p: 1"), r#"[{"mergeTarget":"home/t","key":"k","state":"Merged"}]"#);
     assert_eq!(note("p: 22"), note("p: 333"));
-    assert!(note("p: 1\np: 2").contains(r#""state":"Stale","reason":"Syntax","message":"line 2: duplicate key"#));
+    assert!(
+        note("p: 1\np: 2").contains(r#""state":"Stale","reason":"Syntax","line":2,"message":"line 2: duplicate key"#)
+    );
 }

@@ -96,7 +96,8 @@ fn each_source_has_a_share(write: &Write<'_>, world: &mut World) -> Result<()> {
     ensure!(stray.is_none(), "no source that may feed the target has given {stray:?}");
 
     // A key that is held keeps its value, also one that has no merged entries yet.
-    let is_merged = entries != merged(&write.before);
+    let may_be_early = world.has_changed_selector && merged(&write.before).is_empty();
+    let is_merged = entries != merged(&write.before) && !may_be_early;
     for (name, source) in &mut world.sources {
         let (before, after) = (by(name, &write.before), by(name, &write.after));
         if before != after {

@@ -121,7 +121,7 @@ fn a_release_that_is_refused_is_tried_again_before_the_finalizer_goes() {
 }
 
 #[test]
-fn a_lost_role_stops_only_the_targets_that_have_something_in_its_namespace_and_they_say_so() {
+fn a_lost_role_stops_only_the_sources_in_its_namespace_and_every_target_says_that_it_cannot_see_them() {
     let (waiting, other) = (Fixture::on(&PLANE), Fixture::on(&PLANE));
     let (lost, kept) = (waiting.give("a", "a\n"), other.give("b", "b\n"));
     waiting.merge(&json!({}));
@@ -136,12 +136,13 @@ fn a_lost_role_stops_only_the_targets_that_have_something_in_its_namespace_and_t
     waiting.await_unready(&[&lost]);
     other.give("b", "b2\n");
     other.await_value("b2\n");
-    other.await_ready();
+    other.await_unready(&[&lost]);
 
     waiting.give("a", "a2\n");
     waiting.set_role(CONTROLLER, &lost, ALL);
     waiting.await_value("a2\n");
     waiting.await_ready();
+    other.await_ready();
     assert_eq!(values(&versions), ["a\n", "a2\n"]);
 }
 

@@ -52,10 +52,13 @@ fn what_is_not_allowed_is_never_read_and_what_is_rejected_only_once() {
     assert_eq!(fixture.await_note(&outsider, "Rejected")["reason"], "NotAllowed");
     fixture.await_note(&team, "Merged");
     fixture.await_condition(Kind::MergeSource, "all", "Ready", "True", "outputAccumulated");
+    // An Event needs its object's UID, and asks once for the metadata.
+    fixture.await_event(&outsider, "part", "NotAllowed");
+    (0..14).for_each(|index| drop(fixture.await_event(&large, &format!("part{index}"), "TooLarge")));
     let before = reads(&large);
     fixture.give("a", "q\n");
     fixture.await_value("q\n");
-    assert_eq!((reads(&outsider), reads(&large)), (0, before));
+    assert_eq!((reads(&outsider), reads(&large)), (1, before));
 
     let sources = plane.cmmc(&["sources", &format!("{}/auth", fixture.platform), "-o=json"]);
     let items = serde_json::from_str::<Value>(&sources.stdout).unwrap()["items"].as_array().unwrap().clone();
