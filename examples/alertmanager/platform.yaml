@@ -12,6 +12,9 @@ spec:
     namespaceSelector:
       matchLabels:
         tenant: "true"
+  perNamespace: {maxBytes: 16384, maxEntries: 50, maxFragments: 5}
+  reservedBytes: 65536
+  # No publishContract: the account would need the right to create ConfigMaps in every team's namespace.
   data:
     alertmanager.yaml:
       strategy: Yaml
@@ -26,6 +29,18 @@ spec:
         - path: /receivers
           identity: [name]
       fragment:
+        description: >-
+          Routes for the alerts of your namespace, and the webhook or PagerDuty receivers that they use. Name each
+          receiver <your namespace>/<name>.
+        example: |
+          route:
+            routes:
+            - receiver: {namespace}/chat
+              matchers: ['namespace="{namespace}"']
+          receivers:
+          - name: {namespace}/chat
+            webhook_configs:
+            - url: https://chat.example.com/hooks/{namespace}
         maxBytes: 8192
         # Anything else could silence other teams, read the pod's files, or fail the whole file.
         jsonSchema: |

@@ -11,10 +11,18 @@ spec:
     namespaceSelector:
       matchLabels:
         tenant: "true"
+  perNamespace: {maxBytes: 16384, maxEntries: 150, maxFragments: 5}
+  reservedBytes: 65536
+  publishContract: true
   data:
     policy.tenant.*.csv:
       strategy: Lines
       fragment:
+        description: >-
+          Roles in the Argo CD project that has the name of your namespace, and the users or groups that have them.
+        example: |
+          p, role:{namespace}:viewer, applications, get, {namespace}/*, allow
+          g, example-org:{namespace}, role:{namespace}:viewer
         maxBytes: 8192
         rules:
           - each: ""

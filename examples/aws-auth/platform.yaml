@@ -10,6 +10,9 @@ spec:
     namespaceSelector:
       matchLabels:
         tenant: "true"
+  perNamespace: {maxBytes: 16384, maxEntries: 50, maxFragments: 10}
+  reservedBytes: 65536
+  publishContract: true
   data:
     mapRoles:
       strategy: Yaml
@@ -19,6 +22,14 @@ spec:
           identity: [rolearn]
           ignoreCase: true
       fragment:
+        description: >-
+          IAM roles that may sign in to this cluster. A role is named <your namespace>_<name>, and its username and
+          groups start with tenant:<your namespace>:.
+        example: |
+          - rolearn: arn:aws:iam::111122223333:role/{namespace}_viewer
+            username: tenant:{namespace}:viewer
+            groups:
+            - tenant:{namespace}:viewers
         maxBytes: 8192
         # The authenticator ignores the case of field names too: without this, "Groups" would slip past the rule.
         jsonSchema: |

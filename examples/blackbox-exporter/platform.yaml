@@ -10,6 +10,9 @@ spec:
     namespaceSelector:
       matchLabels:
         tenant: "true"
+  perNamespace: {maxBytes: 16384, maxEntries: 50, maxFragments: 10}
+  reservedBytes: 65536
+  publishContract: true
   data:
     blackbox.yaml:
       strategy: Yaml
@@ -21,6 +24,13 @@ spec:
         - path: /modules/*
           atomic: true
       fragment:
+        description: >-
+          HTTP and TCP probe modules for the shared blackbox exporter. Name each <your namespace>_<name>.
+        example: |
+          modules:
+            {namespace}_health:
+              prober: http
+              timeout: 5s
         maxBytes: 8192
         # An unknown field or a bad regular expression fails the whole file, and a *_file field reads the exporter's disk.
         jsonSchema: |

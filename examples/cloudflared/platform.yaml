@@ -10,6 +10,9 @@ spec:
     namespaceSelector:
       matchLabels:
         tenant: "true"
+  perNamespace: {maxBytes: 16384, maxEntries: 50, maxFragments: 10}
+  reservedBytes: 65536
+  publishContract: true
   data:
     config.yaml:
       strategy: Yaml
@@ -24,6 +27,13 @@ spec:
         - path: /ingress
           identity: [hostname, path]
       fragment:
+        description: >-
+          Hostnames under <your namespace>.example.com that the tunnel puts on the internet, each with a Service of your
+          namespace.
+        example: |
+          ingress:
+          - hostname: www.{namespace}.example.com
+            service: http://web.{namespace}.svc.cluster.local:8080
         maxBytes: 8192
         jsonSchema: |
           type: object

@@ -10,11 +10,20 @@ spec:
     namespaceSelector:
       matchLabels:
         tenant: "true"
+  perNamespace: {maxBytes: 2048, maxEntries: 2, maxFragments: 2}
+  reservedBytes: 65536
+  publishContract: true
   data:
     # A key has one owner, so no zone is served twice.
     tenant-*.server:
       strategy: Copy
       fragment:
+        description: >-
+          The DNS servers, in 10.20.0.0/16, to which CoreDNS forwards the zone <your namespace>.corp.example.
+        example: |
+          {namespace}.corp.example {
+              forward . 10.20.0.53
+          }
         maxBytes: 1024
         # CoreDNS does not start with one bad block, so a team gets one zone and one form. Put your own domain here, and
         # the range of your DNS servers in the place of 10.20.

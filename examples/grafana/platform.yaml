@@ -10,6 +10,9 @@ spec:
     namespaceSelector:
       matchLabels:
         tenant: "true"
+  perNamespace: {maxBytes: 262144, maxEntries: 20, maxFragments: 20}
+  reservedBytes: 65536
+  publishContract: true
   data:
     "*.json":
       strategy: Json
@@ -18,6 +21,15 @@ spec:
         - path: ""
           atomic: true
       fragment:
+        description: >-
+          Grafana dashboards, one in each key. In the key example.json, the uid must be <your namespace>_example, and
+          the title must end with the uid in brackets.
+        example: |
+          {
+            "uid": "{namespace}_example",
+            "title": "Example ({namespace}_example)",
+            "panels": []
+          }
         maxBytes: 131072
         jsonSchema: |
           type: object

@@ -10,6 +10,9 @@ spec:
     namespaceSelector:
       matchLabels:
         tenant: "true"
+  perNamespace: {maxBytes: 16384, maxEntries: 20, maxFragments: 10}
+  reservedBytes: 65536
+  publishContract: true
   data:
     mesh:
       strategy: Yaml
@@ -18,6 +21,15 @@ spec:
         - path: /extensionProviders
           identity: [name]
       fragment:
+        description: >-
+          Extension providers for authorization or tracing, each backed by a Service of your namespace. Name each
+          <your namespace>-<name>.
+        example: |
+          extensionProviders:
+          - name: {namespace}-authz
+            envoyExtAuthzGrpc:
+              service: {namespace}/authz.{namespace}.svc.cluster.local
+              port: 9000
         maxBytes: 8192
         # Any other field of MeshConfig would act on the whole mesh.
         jsonSchema: |

@@ -10,11 +10,27 @@ spec:
     namespaceSelector:
       matchLabels:
         tenant: "true"
+  perNamespace: {maxBytes: 32768, maxEntries: 50, maxFragments: 10}
+  reservedBytes: 65536
+  publishContract: true
   data:
     config.yaml:
       strategy: Yaml
       init: "rules: []"
       fragment:
+        description: >-
+          Rules that turn series of your pods into custom metrics for autoscaling. Name each metric
+          <your namespace>_<name>.
+        example: |
+          rules:
+          - seriesQuery: 'jobs_waiting{namespace="{namespace}",pod!=""}'
+            resources:
+              overrides:
+                namespace: {resource: namespace}
+                pod: {resource: pod}
+            name:
+              as: {namespace}_jobs_waiting
+            metricsQuery: sum(<<.Series>>{<<.LabelMatchers>>}) by (<<.GroupBy>>)
         maxBytes: 16384
         # The adapter does not start with a field that it does not know.
         jsonSchema: |

@@ -9,7 +9,7 @@ use std::{
 
 use cmmc_shared::object::Object;
 use serde::Deserialize as _;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{Folder, show};
 
@@ -67,6 +67,52 @@ fn each_refused_fragment_is_rejected_for_its_reason_and_changes_nothing() {
         };
         let wanted: BTreeMap<_, _> = serde_yaml::Deserializer::from_str(&refused).map(reason).collect();
         assert_eq!(found, wanted, "{}", recipe.display());
+    }
+}
+
+/// The specs of a recipe's MergeTarget and MergeSource.
+fn specs(recipe: &Path) -> [Value; 2] {
+    let platform = fs::read_to_string(recipe.join("platform.yaml")).unwrap();
+    let mut documents = serde_yaml::Deserializer::from_str(&platform);
+    [(); 2].map(|()| Value::deserialize(documents.next().unwrap()).unwrap()["spec"].take())
+}
+
+#[test]
+fn each_recipe_sets_a_quota_and_publishes_a_contract_unless_it_has_an_account() {
+    for recipe in recipes() {
+        let [spec, _] = specs(&recipe);
+        let limits = ["maxBytes", "maxEntries", "maxFragments"].map(|limit| &spec["perNamespace"][limit]);
+        assert!(limits.into_iter().chain([&spec["reservedBytes"]]).all(Value::is_u64), "{}", recipe.display());
+        assert_eq!(spec["publishContract"] == true, spec["serviceAccountName"].is_null(), "{}", recipe.display());
+    }
+}
+
+#[test]
+fn each_recipes_example_is_merged_once_a_namespace_is_filled_in() {
+    const TEAM: &str = "new-team";
+    for recipe in recipes() {
+        let [target, source] = specs(&recipe);
+        let kind = source["source"]["kind"].as_str().unwrap_or("ConfigMap");
+        let field = if kind == "Secret" { "stringData" } else { "data" };
+        let key = source["source"]["data"].as_str().unwrap().replace('*', "example");
+        for settings in target["data"].as_object().unwrap().values() {
+            assert!(settings["fragment"]["description"].is_string(), "{}", recipe.display());
+            let text = settings["fragment"]["example"].as_str().unwrap().replace("{namespace}", TEAM);
+            let metadata = json!({"name": TEAM, "labels": {"tenant": "true"}});
+            let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
+            let metadata = json!({"namespace": TEAM, "name": "example", "labels": source["selector"]});
+            let fragment = json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, field: {&key: text}});
+
+            let folder = Folder::with(&[("team.yaml", &format!("{namespace}\n---\n{fragment}\n"))]);
+            let mut render = folder.command("render --show-secrets -o json -f team.yaml");
+            let before = Some(recipe.join("test/before.yaml")).filter(|path| path.exists());
+            let rendered = render.arg(&recipe).args(before).output().unwrap();
+            let is_remarked_on = String::from_utf8_lossy(&rendered.stderr).contains(TEAM);
+            assert!(rendered.status.success() && !is_remarked_on, "{}", show(&rendered));
+            let list: Value = serde_json::from_slice(&rendered.stdout).unwrap();
+            let merged = Object::deserialize(&list["items"][0]).unwrap();
+            assert!(merged.data.values().any(|value| value.text().unwrap().contains(TEAM)), "{}", show(&rendered));
+        }
     }
 }
 
