@@ -140,3 +140,38 @@ tests:
             exp_annotations:
               summary: The ledger of p/b is 87.5% full.
               description: Spread the fragments over several targets.
+
+  - name: a target near a limit is a warning, and a namespace near its quota is only information
+    interval: 1m
+    input_series:
+      - {series: 'cmmc_limit_used_ratio{job="cmmc", namespace="p", name="a", limit="targetBytes"}', values: 0.8x20}
+      - {series: 'cmmc_limit_used_ratio{job="cmmc", namespace="p", name="a", limit="keys"}', values: 0.79x20}
+      - series: cmmc_limit_used_ratio{job="cmmc", namespace="p", name="a", limit="maxBytes", source_namespace="x"}
+        values: 0.8x20
+      - series: cmmc_limit_used_ratio{job="cmmc", namespace="p", name="a", limit="maxBytes", source_namespace="y"}
+        values: 0.79x20
+    alert_rule_test:
+      - {eval_time: 14m, alertname: CmmcTargetNearLimit}
+      - eval_time: 16m
+        alertname: CmmcTargetNearLimit
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: p, name: a, limit: targetBytes}
+            exp_annotations:
+              summary: p/a uses 80% of its targetBytes.
+              description: Run kubectl cmmc sources p/a --by-namespace
+      - eval_time: 16m
+        alertname: CmmcNamespaceNearQuota
+        exp_alerts:
+          - exp_labels: {severity: info, namespace: p, name: a, limit: maxBytes, source_namespace: x}
+            exp_annotations:
+              summary: x uses 80% of its maxBytes in p/a.
+              description: Tell that team, or raise the MergeTarget's perNamespace.
+
+  - name: an outsider and a team over its quota raise no alert
+    interval: 1m
+    input_series:
+      - {series: 'up{job="cmmc"}', values: 1x20}
+      - {series: 'cmmc_fragments_rejected{job="cmmc", namespace="p", name="a", key="k", reason="NotAllowed"}', values: 9x20}
+      - {series: 'cmmc_fragments_rejected{job="cmmc", namespace="p", name="a", key="k", reason="Quota"}', values: 9x20}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 20m, exp_samples: []}

@@ -54,8 +54,9 @@ spec:
           annotations:
             summary: "{{ $labels.namespace }}/{{ $labels.name }} holds {{ $value }} key(s): even removals do not arrive."
             description: Run kubectl cmmc status {{ $labels.namespace }}/{{ $labels.name }}
+        # An outsider, or a team over its quota, is the target's limits at work, and nothing for its owner to mend.
         - alert: CmmcFragmentRejected
-          expr: max by (namespace, name, key, reason) (cmmc_fragments_rejected{job="cmmc"}) > 0
+          expr: max by (namespace, name, key, reason) (cmmc_fragments_rejected{job="cmmc", reason!~"NotAllowed|Quota"}) > 0
           for: 15m
           labels: {severity: info}
           annotations:
@@ -82,3 +83,18 @@ spec:
           annotations:
             summary: The ledger of {{ $labels.namespace }}/{{ $labels.name }} is {{ $value | humanizePercentage }} full.
             description: Spread the fragments over several targets.
+        - alert: CmmcTargetNearLimit
+          expr: max by (namespace, name, limit) (cmmc_limit_used_ratio{job="cmmc", source_namespace=""}) >= 0.8
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.namespace }}/{{ $labels.name }} uses {{ $value | humanizePercentage }} of its {{ $labels.limit }}."
+            description: Run kubectl cmmc sources {{ $labels.namespace }}/{{ $labels.name }} --by-namespace
+        # Any team can cause this one, and only that team is hurt, so it must not page.
+        - alert: CmmcNamespaceNearQuota
+          expr: max by (namespace, name, limit, source_namespace) (cmmc_limit_used_ratio{job="cmmc", source_namespace!=""}) >= 0.8
+          for: 15m
+          labels: {severity: info}
+          annotations:
+            summary: "{{ $labels.source_namespace }} uses {{ $value | humanizePercentage }} of its {{ $labels.limit }} in {{ $labels.namespace }}/{{ $labels.name }}."
+            description: Tell that team, or raise the MergeTarget's perNamespace.

@@ -16,6 +16,7 @@ const METRICS: &[(&str, &[&str])] = &[
     ("cmmc_fragments_rejected", &["key", "name", "namespace", "reason"]),
     ("cmmc_keys_held", &["name", "namespace"]),
     ("cmmc_ledger_bytes", &["name", "namespace"]),
+    ("cmmc_limit_used_ratio", &["limit", "name", "namespace", "source_namespace"]),
     ("cmmc_resource_condition", &["kind", "name", "namespace", "status", "type"]),
     ("cmmc_resource_sources", &["kind", "name", "namespace"]),
     ("cmmc_target_bytes", &["name", "namespace"]),
