@@ -7,7 +7,7 @@ use std::{
 
 use cmmc_shared::{
     api::MergeTarget,
-    name::Name,
+    name::{Kind, Name},
     object::Object,
     plan::{Verdict, broken_settings},
     problem::{Fault, Reason},
@@ -130,6 +130,19 @@ async fn fed_by(cache: &Cache, client: &Client, object: &Object) -> Result<Vec<R
     Ok(routes.into_iter().map(|(merge_target, merge_sources)| Route { merge_target, merge_sources }).collect())
 }
 
+/// The reasons that would say whether an entry is in a Secret. An annotation says that too, but only of a stored write,
+/// which the target's owner sees. A dry run or a refused write could try one guess after another unseen.
+fn hidden_reasons(merge_target: &MergeTarget) -> &'static [Reason] {
+    let spec = &merge_target.spec;
+    if spec.target_kind != Kind::Secret {
+        &[]
+    } else if spec.data.values().all(|key| key.json_schema.is_empty()) {
+        &[Reason::Conflict, Reason::Foreign, Reason::Repeated]
+    } else {
+        &[Reason::Conflict, Reason::Foreign, Reason::Repeated, Reason::Schema]
+    }
+}
+
 /// Plans with the new object in the place of the stored one, and tells what is wrong with its changed fragments.
 async fn judge(
     cache: &Cache,
@@ -138,8 +151,16 @@ async fn judge(
     old: Option<&Object>,
     new: &Arc<Object>,
 ) -> Result<Opinion> {
-    let Some(mut snapshot) = cache.snapshot(client, &route.merge_target).await? else { return Ok(Opinion::default()) };
     let (id, fresh) = (new.id(), feeds_of(&cache.catalog(), new));
+    let routed = fresh.iter().filter(|feed| route.merge_sources.contains(&feed.merge_source.name()));
+    let snapshot = if routed.flat_map(|feed| &feed.members).all(|member| member.barred.is_some()) {
+        // An outsider's answer needs nobody's content, so none is read or merged for it.
+        let catalog = cache.catalog();
+        catalog.merge_targets.get(&route.merge_target).map(|merge_target| catalog.snapshot(merge_target))
+    } else {
+        cache.snapshot(client, &route.merge_target).await?
+    };
+    let Some(mut snapshot) = snapshot else { return Ok(Opinion::default()) };
     for feed in &mut snapshot.feeds {
         let name = feed.merge_source.name();
         feed.members.retain(|member| member.id != id);
@@ -150,6 +171,8 @@ async fn judge(
             feed.members.insert(feed.members.partition_point(|other| other.id < id), member);
         }
     }
+    let hidden = hidden_reasons(&snapshot.merge_target);
+    let may_tell = |fault: &&Fault| !hidden.contains(&fault.reason);
     let fed_before = old.map(|old| feeds_of(&cache.catalog(), old)).unwrap_or_default();
     let tell = |verdict: &Verdict, fault: &Fault| {
         format!("MergeTarget {}: {}: {}: {fault}", route.merge_target, verdict.key, fault.reason)
@@ -161,12 +184,15 @@ async fn judge(
         let was_given = fed_before.iter().any(|feed| feed.merge_source.name() == verdict.merge_source)
             && old.is_some_and(|old| old.data.get(&verdict.source_key) == value);
         let is_own = |fault: &&Fault| !matches!(fault.reason, Reason::Forbidden | Reason::Incomplete);
-        verdict.fault.as_ref().filter(|fault| !revokes && !was_given && is_own(fault)).map(|it| tell(verdict, it))
+        let fault = verdict.fault.as_ref().filter(is_own).filter(may_tell);
+        fault.filter(|_| !revokes && !was_given).map(|it| tell(verdict, it))
     };
     let plan = cache.plan(client, snapshot).await.plan;
     let verdicts = plan.verdicts.iter().filter(|verdict| verdict.object == id);
     Ok(Opinion {
         objections: verdicts.clone().filter_map(objection).collect(),
-        warnings: verdicts.flat_map(|verdict| verdict.warnings.iter().map(|it| tell(verdict, it))).collect(),
+        warnings: verdicts
+            .flat_map(|verdict| verdict.warnings.iter().filter(may_tell).map(|it| tell(verdict, it)))
+            .collect(),
     })
 }
