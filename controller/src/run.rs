@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Result, anyhow};
 use tokio::task::JoinSet;
 use tracing::info;
 
@@ -33,10 +33,9 @@ pub async fn run(options: Options, surroundings: Surroundings, stop: impl Future
         tasks.spawn(serve::serve(listener, serve::metrics(cache.clone(), metrics)));
     }
     if let Some(listener) = serve::bind("webhook-bind-address", &options.webhook_bind_address).await? {
-        let folder = options.webhook_cert_dir.as_deref().context("--webhook-bind-address needs --webhook-cert-dir")?;
         // Anyone who may write a ConfigMap causes these reads, so they must not delay a target.
         let client = client.in_lane(Lane::Background);
-        tasks.spawn(webhook::serve(listener, webhook::Certificate::load(folder)?, cache.clone(), client));
+        tasks.spawn(webhook::serve(listener, webhook::Tls::load(&options)?, cache.clone(), client));
     }
     info!(version = env!("CARGO_PKG_VERSION"), server = client.host(), "starting");
 

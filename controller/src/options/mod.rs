@@ -61,6 +61,12 @@ pub struct Options {
     /// The folder with the webhook's tls.crt and tls.key, which may change while it runs
     #[arg(long, value_name = "FOLDER", help_heading = "Tenants")]
     pub webhook_cert_dir: Option<PathBuf>,
+    /// Answer only callers with a client certificate from an authority in this PEM file [default: answer anyone]
+    #[arg(long, value_name = "FILE", help_heading = "Tenants")]
+    pub webhook_client_ca: Option<PathBuf>,
+    /// The DNS name that the client certificate must have among its alternative names [default: any]
+    #[arg(long, value_name = "NAME", requires = "webhook_client_ca", help_heading = "Tenants")]
+    pub webhook_client_name: Option<String>,
     /// Write only while holding the Lease
     #[arg(long, alias = "leader-select", help_heading = "Leader election")]
     pub leader_elect: bool,
@@ -289,6 +295,7 @@ mod tests {
             "--zap-log-level=0",
             "--metrics-bind-address=8080",
             "--leader-election-renew-deadline=20s",
+            "--webhook-client-name=kube-apiserver",
         ];
         for args in wrong {
             assert!(read(args).is_err(), "{args}");

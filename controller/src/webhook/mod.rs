@@ -11,7 +11,7 @@ use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use serde::Deserialize;
 use serde_json::{Value, json};
-pub use tls::Certificate;
+pub use tls::Tls;
 use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
 use tracing::{debug, info};
 
@@ -37,16 +37,21 @@ struct Review {
 struct Webhook {
     cache: Arc<Cache>,
     client: Client,
-    /// Anyone who reaches the port can ask, so only a few reviews are under way at once.
+    /// Anyone who may write a ConfigMap can ask, so only a few reviews are under way at once.
     places: Arc<Semaphore>,
 }
 
-pub async fn serve(listener: TcpListener, certificate: Certificate, cache: Arc<Cache>, client: Client) {
+pub async fn serve(listener: TcpListener, tls: Tls, cache: Arc<Cache>, client: Client) {
     let webhook = Webhook { cache, client, places: Arc::new(Semaphore::new(CONCURRENT_REVIEWS)) };
+    let tls = Arc::new(tls);
     let connection = |stream| {
-        let (acceptor, webhook) = (certificate.acceptor(), webhook.clone());
+        let (tls, webhook) = (tls.clone(), webhook.clone());
         async move {
-            let Ok(Ok(stream)) = timeout(Duration::from_secs(10), acceptor.accept(stream)).await else { return };
+            let stream = match tls.accept(stream).await {
+                Ok(stream) => stream,
+                // Not a warning, or anyone who reaches the port could fill the log.
+                Err(error) => return debug!(%error, "turned a caller of the webhook away"),
+            };
             let service = service_fn(|request| async { Ok::<_, Infallible>(webhook.answer(request).await) });
             drop(http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service).await);
         }

@@ -1,44 +1,89 @@
-//! The webhook's certificate, which is read again for each connection, since it is renewed in place.
+//! The webhook's certificate, and who may call. The files are read again for each connection, since they are renewed in
+//! place.
 
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
-use anyhow::Context as _;
+use anyhow::{Context as _, Result};
 use parking_lot::Mutex;
+use tokio::{net::TcpStream, time::timeout};
 use tokio_rustls::{
     TlsAcceptor,
     rustls::{
-        ServerConfig,
-        pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject as _},
+        RootCertStore, ServerConfig,
+        client::verify_server_name,
+        pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject as _},
+        server::{ParsedCertificate, WebPkiClientVerifier, danger::ClientCertVerifier},
     },
+    server::TlsStream,
 };
 use tracing::warn;
 
-pub struct Certificate {
+use crate::options::Options;
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct Tls {
     folder: PathBuf,
-    /// The last pair that could be used.
+    client_ca: Option<PathBuf>,
+    client_name: Option<ServerName<'static>>,
+    /// From the last files that could be used.
     last: Mutex<TlsAcceptor>,
 }
 
-impl Certificate {
-    pub fn load(folder: &Path) -> anyhow::Result<Self> {
-        let last = read(folder)
-            .with_context(|| format!("--webhook-cert-dir: cannot use tls.crt and tls.key in {}", folder.display()))?;
-        Ok(Self { folder: folder.into(), last: Mutex::new(last) })
+impl Tls {
+    pub fn load(options: &Options) -> Result<Self> {
+        let folder = options.webhook_cert_dir.clone().context("--webhook-bind-address needs --webhook-cert-dir")?;
+        let client_ca = options.webhook_client_ca.clone();
+        let client_name = options.webhook_client_name.clone().map(ServerName::try_from).transpose();
+        let client_name = client_name.context("--webhook-client-name: expected a DNS name")?;
+        let last = Mutex::new(read(&folder, client_ca.as_deref())?);
+        Ok(Self { folder, client_ca, client_name, last })
     }
 
-    pub fn acceptor(&self) -> TlsAcceptor {
-        match read(&self.folder) {
+    /// Fails for a caller that lacks the certificate that the flags ask for.
+    pub async fn accept(&self, stream: TcpStream) -> Result<TlsStream<TcpStream>> {
+        let stream = timeout(HANDSHAKE_TIMEOUT, self.acceptor().accept(stream)).await??;
+        if let Some(name) = &self.client_name {
+            let leaf = stream.get_ref().1.peer_certificates().and_then(<[_]>::first).context("no certificate")?;
+            // The handshake has checked the chain. This only compares names, and so suits a client's certificate too.
+            verify_server_name(&ParsedCertificate::try_from(leaf)?, name)?;
+        }
+        Ok(stream)
+    }
+
+    fn acceptor(&self) -> TlsAcceptor {
+        match read(&self.folder, self.client_ca.as_deref()) {
             Ok(acceptor) => *self.last.lock() = acceptor,
-            Err(error) => warn!(%error, "cannot read the webhook's certificate again; serving the last one"),
+            Err(error) => warn!(error = %format_args!("{error:#}"), "the webhook keeps its last certificates"),
         }
         self.last.lock().clone()
     }
 }
 
-fn read(folder: &Path) -> anyhow::Result<TlsAcceptor> {
+fn read(folder: &Path, client_ca: Option<&Path>) -> Result<TlsAcceptor> {
+    let callers = match client_ca {
+        Some(file) => signed_by(file).with_context(|| format!("--webhook-client-ca: cannot use {}", file.display()))?,
+        None => WebPkiClientVerifier::no_client_auth(),
+    };
+    serving(folder, callers)
+        .with_context(|| format!("--webhook-cert-dir: cannot use tls.crt and tls.key in {}", folder.display()))
+}
+
+fn signed_by(file: &Path) -> Result<Arc<dyn ClientCertVerifier>> {
+    let mut authorities = RootCertStore::empty();
+    for certificate in CertificateDer::pem_file_iter(file)? {
+        authorities.add(certificate?)?;
+    }
+    #[expect(deprecated, reason = "it takes ring, as the server does")]
+    let builder = WebPkiClientVerifier::builder(authorities.into());
+    Ok(builder.build()?)
+}
+
+fn serving(folder: &Path, callers: Arc<dyn ClientCertVerifier>) -> Result<TlsAcceptor> {
     let chain = CertificateDer::pem_file_iter(folder.join("tls.crt"))?.collect::<Result<_, _>>()?;
     let key = PrivateKeyDer::from_pem_file(folder.join("tls.key"))?;
     #[expect(
@@ -46,5 +91,5 @@ fn read(folder: &Path) -> anyhow::Result<TlsAcceptor> {
         reason = "it takes ring, as kube does for the same objects; another provider would be a second"
     )]
     let builder = ServerConfig::builder();
-    Ok(Arc::new(builder.with_no_client_auth().with_single_cert(chain, key)?).into())
+    Ok(Arc::new(builder.with_client_cert_verifier(callers).with_single_cert(chain, key)?).into())
 }
