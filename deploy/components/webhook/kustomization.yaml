@@ -5,6 +5,7 @@ kind: Component
 resources:
   - webhook.yaml
   - certificate.yaml
+  - network-policy.yaml
 patches:
   - target: {kind: Deployment, name: controller-manager}
     patch: |

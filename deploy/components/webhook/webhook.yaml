@@ -27,8 +27,45 @@ webhooks:
     sideEffects: None
     clientConfig:
       service: {name: webhook, namespace: system, path: /validate}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [kube-system, kube-node-lease, kube-public, cmmc-system]
+    matchConditions:
+      # Not all of system:, which has tenants' service accounts, and the administrator of k3s and OpenShift.
+      - name: not-the-control-plane
+        expression: >-
+          !request.userInfo.username.matches('^system:(apiserver$|kube-|node:|serviceaccount:kube-system:)')
+      - name: not-the-controller
+        expression: request.userInfo.username != 'system:serviceaccount:cmmc-system:cmmc-controller-manager'
+      - name: labelled-and-not-a-contract
+        expression: has(object.metadata.labels) && !('config.cmmc.k8s.cash.app/contract' in object.metadata.labels)
+      # The controller may write a target as another service account.
+      - name: not-a-target
+        expression: >-
+          !has(object.metadata.annotations) || !('config.cmmc.k8s.cash.app/ledger' in object.metadata.annotations)
+      - name: changes-data-or-labels
+        expression: >-
+          oldObject == null ||
+          (has(object.data) ? object.data : {}) != (has(oldObject.data) ? oldObject.data : {}) ||
+          (has(object.binaryData) ? object.binaryData : {}) != (has(oldObject.binaryData) ? oldObject.binaryData : {}) ||
+          (has(object.metadata.labels) ? object.metadata.labels : {}) !=
+          (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {})
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE]}
+  # Apart, because a MergeTarget needs no labels and may be in kube-system.
+  - name: mergetargets.validate.config.cmmc.k8s.cash.app
+    admissionReviewVersions: [v1]
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    sideEffects: None
+    clientConfig:
+      service: {name: webhook, namespace: system, path: /validate}
+    matchConditions:
+      - name: changes-the-spec
+        expression: oldObject == null || (has(object.spec) && (!has(oldObject.spec) || object.spec != oldObject.spec))
+    rules:
       - apiGroups: [config.cmmc.k8s.cash.app]
         apiVersions: [v1beta1]
         resources: [mergetargets]

@@ -42,6 +42,17 @@ webhook:
   # Take the certificate from cert-manager. Otherwise the chart makes one for ten years. A tool that only renders the
   # chart, as Argo CD does, would make a new one each time.
   certManager: false
+  # Send it only the ConfigMaps and Secrets that this label selector matches. Empty means all that have a label.
+  objectSelector: {}
+  # A ConfigMap in the release's namespace with an authority in ca.crt. If set, callers need a certificate from it.
+  clientCAConfigMap: ""
+  # The DNS name that such a certificate must have. Empty means any.
+  clientName: ""
+  networkPolicy:
+    # Policies add up, so turn this off if one of your own already guards the pods.
+    enabled: true
+    # Who may reach the webhook, as a NetworkPolicy's peers: the API server's addresses. Empty means anyone.
+    from: []
 
 prometheus:
   # A ServiceMonitor and a PrometheusRule. They need the Prometheus Operator's CRDs.

@@ -114,6 +114,12 @@ impl Plane {
         Ok(())
     }
 
+    /// Restarts the API server with this `AdmissionConfiguration`.
+    pub fn configure_admission(&self, configuration: &str) -> Result<()> {
+        std::fs::write(self.api_server.admission_file(), configuration)?;
+        self.restart_api_server()
+    }
+
     /// Copies etcd's data for one [`Plane::restore`].
     pub fn back_up(&self) -> Result<()> {
         lock(&self.etcd).back_up(&self.sandbox)

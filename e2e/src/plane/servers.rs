@@ -120,6 +120,11 @@ impl ApiServer {
         self.options.audit.then(|| self.folder.join("audit.log"))
     }
 
+    /// An `AdmissionConfiguration`, which the server reads at its start if the file is there.
+    pub fn admission_file(&self) -> PathBuf {
+        self.folder.join("admission.yaml")
+    }
+
     pub fn start(&self, sandbox: &Sandbox) -> Result<Process> {
         let mut command = isolated(&Tool::ApiServer.path()?);
         command.current_dir(&self.folder).args([
@@ -140,6 +145,9 @@ impl ApiServer {
         ]);
         if let Some(log) = self.audit_log() {
             command.args(["--audit-policy-file=audit-policy.yaml", "--audit-log-path"]).arg(log);
+        }
+        if self.admission_file().exists() {
+            command.arg("--admission-control-config-file").arg(self.admission_file());
         }
         let mut process = Process::spawn(sandbox, &mut command)?;
         process.wait_until_ready(|| call(self.probe()))?;

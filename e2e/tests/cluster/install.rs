@@ -25,6 +25,11 @@ const VARIANTS: &[Variant] = &[
     },
     Variant {
         resources: &[],
+        components: &["components/webhook", "components/webhook-client-ca"],
+        values: &["webhook.enabled=true,webhook.certManager=true,webhook.clientCAConfigMap=cmmc-webhook-client-ca"],
+    },
+    Variant {
+        resources: &[],
         components: &["components/impersonation", "components/lockdown", "components/webhook", "components/secrets"],
         values: &[
             "impersonation.enabled=true",
@@ -185,6 +190,31 @@ fn the_charts_values_reach_the_objects_and_cannot_break_the_selector() {
     }
     assert_eq!(objects["PrometheusRule/cmmc-alerts"]["metadata"]["labels"]["release"], "main");
     assert!(objects.values().all(|object| object["kind"] != "CustomResourceDefinition"));
+}
+
+#[test]
+fn the_webhooks_network_policy_opens_every_port_of_the_pod_and_narrows_only_the_webhooks() {
+    const POLICY: &str = "NetworkPolicy/cmmc-webhook";
+    let objects = chart(&["webhook.enabled=true,webhook.networkPolicy.from[0].ipBlock.cidr=192.0.2.0/28"]);
+    let (policy, pod) = (&objects[POLICY]["spec"], &objects[DEPLOYMENT]["spec"]["template"]);
+    assert_eq!(policy["podSelector"]["matchLabels"], pod["metadata"]["labels"]);
+    let [metrics, probes, webhook] =
+        [0, 1, 2].map(|index| json!({"port": pod["spec"]["containers"][0]["ports"][index]["containerPort"]}));
+    let from = json!([{"ipBlock": {"cidr": "192.0.2.0/28"}}]);
+    assert_eq!(policy["ingress"], json!([{"ports": [webhook], "from": from}, {"ports": [metrics, probes]}]));
+
+    assert!(!chart(&["webhook.enabled=true,webhook.networkPolicy.enabled=false"]).contains_key(POLICY));
+    assert!(chart(&["webhook.enabled=true,webhook.networkPolicy=null"]).contains_key(POLICY));
+}
+
+#[test]
+fn the_webhooks_client_name_reaches_the_pod_and_needs_an_authority() {
+    let named = "webhook.enabled=true,webhook.clientName=kube-apiserver";
+    let objects = chart(&[named, "webhook.clientCAConfigMap=ca"]);
+    let variables = pod_spec(&objects)["containers"][0]["env"].as_array().unwrap();
+    assert!(variables.contains(&json!({"name": "CMMC_WEBHOOK_CLIENT_NAME", "value": "kube-apiserver"})));
+    let output = release("template", &[named], &[]);
+    assert!(output.stderr.contains("webhook.clientName needs webhook.clientCAConfigMap"), "{output}");
 }
 
 /// Runs the controller with a pod's arguments and environment, and waits until it holds the Lease.

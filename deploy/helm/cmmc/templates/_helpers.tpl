@@ -35,3 +35,16 @@ Some clusters allow a digit first, so a Service that is already there keeps its 
 {{- define "cmmc.webhookName" -}}
 {{ include "cmmc.serviceName" (list . "webhook") }}
 {{- end }}
+
+{{- /* Takes the chart's context and the certificate's files, and gives the fields that both webhooks share. */}}
+{{- define "cmmc.webhookCall" -}}
+admissionReviewVersions: [v1]
+failurePolicy: Ignore
+timeoutSeconds: 5
+sideEffects: None
+clientConfig:
+  service: {name: {{ include "cmmc.webhookName" (first .) }}, namespace: {{ (first .).Release.Namespace | quote }}, path: /validate}
+  {{- with get (last .) "ca.crt" }}
+  caBundle: {{ . }}
+  {{- end }}
+{{- end }}

@@ -40,6 +40,9 @@ spec:
       {{- if .Values.webhook.enabled }}
       volumes:
         - {name: webhook, secret: {secretName: {{ include "cmmc.webhookName" . }}}}
+        {{- with .Values.webhook.clientCAConfigMap }}
+        - {name: client-ca, configMap: {name: {{ quote . }}}}
+        {{- end }}
       {{- end }}
       containers:
         - name: manager
@@ -67,6 +70,15 @@ spec:
               value: ":9443"
             - name: CMMC_WEBHOOK_CERT_DIR
               value: /etc/cmmc/webhook
+            {{- if .Values.webhook.clientCAConfigMap }}
+            - name: CMMC_WEBHOOK_CLIENT_CA
+              value: /etc/cmmc/client-ca/ca.crt
+            {{- end }}
+            {{- with .Values.webhook.clientName }}
+            {{- $_ := required "webhook.clientName needs webhook.clientCAConfigMap" $.Values.webhook.clientCAConfigMap }}
+            - name: CMMC_WEBHOOK_CLIENT_NAME
+              value: {{ quote . }}
+            {{- end }}
             {{- end }}
             {{- if .Values.secrets.enabled }}
             - name: CMMC_ENABLE_SECRETS
@@ -85,6 +97,9 @@ spec:
               containerPort: 9443
           volumeMounts:
             - {name: webhook, mountPath: /etc/cmmc/webhook, readOnly: true}
+            {{- if .Values.webhook.clientCAConfigMap }}
+            - {name: client-ca, mountPath: /etc/cmmc/client-ca, readOnly: true}
+            {{- end }}
             {{- end }}
           livenessProbe:
             httpGet:

@@ -62,24 +62,54 @@ metadata:
   {{- end }}
 webhooks:
   - name: validate.config.cmmc.k8s.cash.app
-    admissionReviewVersions: [v1]
-    failurePolicy: Ignore
-    timeoutSeconds: 5
-    sideEffects: None
-    clientConfig:
-      service: {name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}, path: /validate}
-      {{- with get $pem "ca.crt" }}
-      caBundle: {{ . }}
-      {{- end }}
-    {{- with .Values.namespaces }}
+    {{- include "cmmc.webhookCall" (list . $pem) | nindent 4 }}
     namespaceSelector:
-      matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}]
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: {{ list "kube-system" "kube-node-lease" "kube-public" .Release.Namespace | uniq | toJson }}
+        {{- with .Values.namespaces }}
+        - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
+        {{- end }}
+    {{- with .Values.webhook.objectSelector }}
+    objectSelector: {{ toJson . }}
     {{- end }}
+    matchConditions:
+      # Not all of system:, which has tenants' service accounts, and the administrator of k3s and OpenShift.
+      - name: not-the-control-plane
+        expression: >-
+          !request.userInfo.username.matches('^system:(apiserver$|kube-|node:|serviceaccount:kube-system:)')
+      - name: not-the-controller
+        expression: request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:{{ .Release.Name }}-controller-manager'
+      - name: labelled-and-not-a-contract
+        expression: has(object.metadata.labels) && !('config.cmmc.k8s.cash.app/contract' in object.metadata.labels)
+      # The controller may write a target as another service account.
+      - name: not-a-target
+        expression: >-
+          !has(object.metadata.annotations) || !('config.cmmc.k8s.cash.app/ledger' in object.metadata.annotations)
+      - name: changes-data-or-labels
+        expression: >-
+          oldObject == null ||
+          (has(object.data) ? object.data : {}) != (has(oldObject.data) ? oldObject.data : {}) ||
+          (has(object.binaryData) ? object.binaryData : {}) != (has(oldObject.binaryData) ? oldObject.binaryData : {}) ||
+          (has(object.metadata.labels) ? object.metadata.labels : {}) !=
+          (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {})
     rules:
       - apiGroups: [""]
         apiVersions: [v1]
         resources: [configmaps{{ if .Values.secrets.enabled }}, secrets{{ end }}]
         operations: [CREATE, UPDATE]
+  # Apart, because a MergeTarget needs no labels and may be in kube-system.
+  - name: mergetargets.validate.config.cmmc.k8s.cash.app
+    {{- include "cmmc.webhookCall" (list . $pem) | nindent 4 }}
+    {{- with .Values.namespaces }}
+    namespaceSelector:
+      matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}]
+    {{- end }}
+    matchConditions:
+      - name: changes-the-spec
+        expression: oldObject == null || (has(object.spec) && (!has(oldObject.spec) || object.spec != oldObject.spec))
+    rules:
       - apiGroups: [config.cmmc.k8s.cash.app]
         apiVersions: [v1beta1]
         resources: [mergetargets]

@@ -6,6 +6,8 @@ mod secrets;
 mod sops;
 mod sops_property;
 mod webhook;
+mod webhook_callers;
+mod webhook_scope;
 
 use std::sync::LazyLock;
 

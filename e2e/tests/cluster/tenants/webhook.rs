@@ -11,24 +11,38 @@ use serde_json::{Value, json};
 use super::{ACCOUNT, install_components, secrets::MARKER};
 use crate::{
     fixture::{Fixture, own_plane},
-    install::{chart, kubectl},
+    install::{Objects, chart, kubectl},
 };
 
-/// Has the chart make a new certificate, puts it in `folder`, and points the API server at this port.
-fn configure(plane: &Plane, folder: &Path, port: u16) {
-    let mut objects = chart(&["webhook.enabled=true", "impersonation.enabled=true", "secrets.enabled=true"]);
-    for file in ["tls.crt", "tls.key"] {
+/// Has the chart make a new certificate, and puts it in `folder` with its key and its authority.
+pub fn certify(folder: &Path, values: &[&str]) -> Objects {
+    let objects = chart(&[&["webhook.enabled=true,impersonation.enabled=true,secrets.enabled=true"], values].concat());
+    for file in ["tls.crt", "tls.key", "ca.crt"] {
         let pem = BASE64_STANDARD.decode(objects["Secret/cmmc-webhook"]["data"][file].as_str().unwrap()).unwrap();
         fs::write(folder.join(file), pem).unwrap();
     }
+    objects
+}
+
+/// Points the API server at this port. Under the policy `Fail`, a write shows that it got no answer.
+pub fn point(plane: &Plane, mut objects: Objects, port: u16, failure_policy: Option<&str>) {
     // No pod runs here, so the Service names this machine.
     let mut service = objects.remove("Service/cmmc-webhook").unwrap();
     service["spec"] = json!({"type": "ExternalName", "externalName": "localhost"});
     let mut configuration = objects.remove("ValidatingWebhookConfiguration/cmmc-webhook").unwrap();
-    configuration["webhooks"][0]["clientConfig"]["service"]["port"] = json!(port);
+    for webhook in configuration["webhooks"].as_array_mut().unwrap() {
+        webhook["clientConfig"]["service"]["port"] = json!(port);
+        if let Some(policy) = failure_policy {
+            webhook["failurePolicy"] = json!(policy);
+        }
+    }
     let applied =
         kubectl(plane, &["apply"], &json!({"apiVersion": "v1", "kind": "List", "items": [service, configuration]}));
     assert_eq!(applied.code, 0, "{applied}");
+}
+
+fn configure(plane: &Plane, folder: &Path, port: u16) {
+    point(plane, certify(folder, &[]), port, None);
 }
 
 /// The first answer shows that the API server calls the webhook, and that its watches have caught up. From then on
@@ -44,7 +58,7 @@ fn every_time(what: &str, mut attempt: impl FnMut() -> Option<String>) -> String
 
 impl Fixture<'_> {
     /// The refusal of a team's object `part`, if it is refused.
-    fn refusal(&self, kind: &str, namespace: &str, labels: &Value, text: &str) -> Option<String> {
+    pub(super) fn refusal(&self, kind: &str, namespace: &str, labels: &Value, text: &str) -> Option<String> {
         let metadata = json!({"namespace": namespace, "name": "part", "labels": labels});
         let field = if kind == "Secret" { "stringData" } else { "data" };
         let object = json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, field: {"k": text}});
@@ -93,6 +107,8 @@ fn a_standby_refuses_what_a_plan_would_reject_allows_the_rest_and_fails_open() {
     refuses_broken_settings(&fixture);
     passes_a_warning_on(&Fixture::on(&plane));
     tells_nothing_of_a_secret(&Fixture::on(&plane));
+    confirms_no_guess_at_a_secret(&Fixture::on(&plane));
+    tells_an_outsider_only_what_its_note_would(&Fixture::on(&plane));
     gives_no_say_to_a_merge_source_that_cannot_read(&Fixture::on(&plane));
 
     configure(&plane, folder.path(), port.number());
@@ -146,6 +162,40 @@ fn tells_nothing_of_a_secret(fixture: &Fixture<'_>) {
     fixture.await_condition(Kind::MergeSource, "all", "Ready", "True", "outputAccumulated");
     let refusal = fixture.await_refusal("Secret", &fixture.platform, &format!("{MARKER}: 1\n{MARKER}: 2\n"));
     assert!(refusal.contains("Syntax: line 2: details are withheld") && !refusal.contains(MARKER), "{refusal}");
+}
+
+/// A dry run leaves no trace, so its answer must not depend on what the Secret has.
+fn confirms_no_guess_at_a_secret(fixture: &Fixture<'_>) {
+    fixture.grant_target();
+    let metadata = json!({"namespace": fixture.platform, "name": "out"});
+    let base = json!({"k": "pin: 1\nlist: [a]\n"});
+    let target = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": base});
+    fixture.plane.apply(&target.to_string());
+    let data = json!({"k": {"strategy": "Yaml", "fragment": {"jsonSchema": r#"{"type": "object"}"#}}});
+    let spec = json!({"target": "out", "targetKind": "Secret", "serviceAccountName": ACCOUNT, "data": data});
+    fixture.apply("MergeTarget", "auth", &spec);
+    fixture.route("all", "k", "k");
+    fixture.await_ready();
+    let team = fixture.scope.namespace("guesser");
+    assert!(fixture.await_refusal("ConfigMap", &team, "- a list\n").contains("/auth: k: "));
+    for guess in ["pin: 1\n", "pin: 2\n", "list: [a]\n", "list: [b]\n"] {
+        let metadata = json!({"namespace": team, "name": "guess", "labels": fixture.labels()});
+        let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"k": guess}});
+        let output = kubectl(fixture.plane, &["create", "--dry-run=server"], &object);
+        assert_eq!((output.code, &*output.stderr), (0, ""), "{guess}");
+    }
+}
+
+fn tells_an_outsider_only_what_its_note_would(fixture: &Fixture<'_>) {
+    let team = fixture.give("outsider", "stored: 1\n");
+    let allowed = json!({"namespaceSelector": {"matchLabels": {"tenant": "yes"}}});
+    let data = json!({"k": {"strategy": "Yaml", "init": "port: 1\n"}});
+    fixture.apply("MergeTarget", "auth", &json!({"target": "out", "allowedSources": allowed, "data": data}));
+    fixture.route("all", "k", "k");
+    let note = fixture.await_note(&team, "Rejected");
+    let told = format!("MergeTarget {}/auth: k: NotAllowed: {}", fixture.platform, note["message"].as_str().unwrap());
+    let answers = ["port: 1\n", "port: 2\n", "[open"].map(|text| fixture.await_refusal("ConfigMap", &team, text));
+    assert!(answers.iter().all(|answer| answer.contains(&told) && *answer == answers[0]), "{answers:?}");
 }
 
 fn gives_no_say_to_a_merge_source_that_cannot_read(tenant: &Fixture<'_>) {
