@@ -12,7 +12,7 @@ use tokio::{
 };
 
 use crate::{
-    api::{self, Call, Failure, Kind, Object, Reply, Server, Verb},
+    api::{self, Call, Failure, Key, Kind, Object, Reply, Server, Verb},
     check::versions::is_managed,
     journal,
     setting::merge_target,
@@ -257,7 +257,7 @@ impl Connection {
         let is_first = !self
             .network
             .server
-            .get(&Key::new(call.kind, &call.namespace, &call.name))
+            .get(&Key::new(call.kind, &call.namespace, call.object_name()))
             .as_deref()
             .is_some_and(is_managed);
         is_first && is_target && !self.network.server.get(&merge_target()).is_some_and(names_it)
