@@ -113,6 +113,7 @@ fn set_up(stage: &mut Stage) -> Result<()> {
     // No controller has seen the time before this.
     stage.world.sources.values_mut().for_each(|source| drop(source.shares.remove(0)));
 
+    stage.world.is_first_target = true;
     name_target(stage)?;
     if setting.has_large_base {
         // Each takes six bytes in the status, as Go writes JSON.

@@ -161,6 +161,8 @@ async fn write_as_another(stage: &mut Stage) -> Result<()> {
     let is_free = !stage.server.get(&key).as_deref().is_some_and(is_managed);
     let author = match stage.rng.u8(..4) {
         0 => None,
+        // A rival has left it without our name. Whether an edit is now undone depends on whether the status is lost.
+        _ if is_free && setting.overwrites && !merged(&entries).is_empty() => None,
         _ if is_free || !setting.overwrites => setting.allows_a_base().then_some(OWNER),
         // Only merged entries show for sure that the base has been taken.
         _ => (!merged(&entries).is_empty()).then_some(INTRUDER),
@@ -228,6 +230,7 @@ pub fn name_target(stage: &mut Stage) -> Result<()> {
 }
 
 async fn retarget(stage: &mut Stage) -> Result<()> {
+    stage.world.is_first_target = false;
     stage.world.set_tenure(Tenure::GivenUp);
     name_target(stage)?;
     note("user", format_args!("sets spec.target to {}", stage.world.target));
@@ -274,6 +277,7 @@ async fn suspend(stage: &mut Stage) -> Result<()> {
 async fn recreate_merge_target(stage: &mut Stage) -> Result<()> {
     delete_merge_target(stage).await?;
     note("user", "creates the MergeTarget");
+    stage.world.is_first_target = true;
     stage.world.set_tenure(Tenure::Named);
     stage.apply(&setting::merge_target(), stage.setting.merge_target(&stage.world.target))?;
     stage.pause().await

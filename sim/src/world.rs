@@ -23,6 +23,8 @@ pub struct World {
     pub is_suspended: bool,
     /// Once it has, a first merge may pair an old selector with new labels, and leave a source to the next write.
     pub has_changed_selector: bool,
+    /// Whether the MergeTarget has named no other since it was created.
+    pub is_first_target: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -24,8 +24,8 @@ struct Reading {
     account: Option<Name>,
     version: Box<str>,
     body: Body,
-    /// For a 403: since when, and until when it is believed. No watch shows that a right is granted.
-    refused: Option<(Instant, Instant)>,
+    /// For a 403: since when, unless it has ended, and until when it is believed. No watch shows that a right is granted.
+    refused: Option<(Option<Instant>, Instant)>,
     is_used: bool,
 }
 
@@ -50,9 +50,11 @@ impl Bodies {
         Some(reading.refused?.1)
     }
 
+    /// The reading stays, for a plan that has just been given the refusal and has yet to ask when to retry.
     pub fn end_refusal(&mut self, account: Option<&Name>, id: &ObjectRef) {
-        let readings = self.0.get_mut(id).into_iter();
-        readings.for_each(|all| all.retain(|it| it.refused.is_none() || it.account.as_ref() != account));
+        if let Some(refused) = self.find(account, id).and_then(|it| it.refused.as_mut()) {
+            *refused = (None, Instant::now());
+        }
     }
 
     fn find(&mut self, account: Option<&Name>, id: &ObjectRef) -> Option<&mut Reading> {
@@ -68,8 +70,8 @@ impl Bodies {
     }
 
     pub fn put_refusal(&mut self, account: Option<&Name>, id: &ObjectRef, version: Box<str>, fault: Fault) {
-        let since = self.find(account, id).and_then(|it| it.refused).map_or_else(Instant::now, |(since, _)| since);
-        let refused = Some((since, Instant::now() + since.elapsed().clamp(RETRY.0, RETRY.1)));
+        let since = self.find(account, id).and_then(|it| it.refused?.0).unwrap_or_else(Instant::now);
+        let refused = Some((Some(since), Instant::now() + since.elapsed().clamp(RETRY.0, RETRY.1)));
         self.put(
             id,
             Reading { account: account.cloned(), version, body: Body::Refused(fault), refused, is_used: true },

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::View;
 use crate::{
+    api::annotation,
     plan::Departure,
     select::{Snapshot, may_have_moved_unrecorded},
 };
@@ -30,14 +31,15 @@ impl Doubted {
     pub fn weigh(&mut self, view: View) -> Result<View, &View> {
         let now = doubts(&view);
         let Some(last) = self.last.take() else {
-            let is_sure = now.is_empty() && !may_have_moved_unrecorded(&view.snapshot.merge_target);
-            return if is_sure { Ok(view) } else { Err(self.last.insert(view)) };
+            return if now.is_empty() && !has_no_record(&view) { Ok(view) } else { Err(self.last.insert(view)) };
         };
         let before = doubts(&last);
         let [old, new] = [&last, &view].map(|view| generations(&view.snapshot));
         // The watches have only caught up for the selectors that there were.
         let is_covered = new.iter().all(|(uid, generation)| old.get(uid) == Some(generation));
-        if now.is_empty() || (is_covered && now.is_subset(&before)) {
+        if (now.is_empty() && (!has_no_record(&view) || self.rounds >= MAX_ROUNDS))
+            || (is_covered && now.is_subset(&before))
+        {
             return Ok(view);
         }
         self.rounds = if before.is_subset(&now) { self.rounds + 1 } else { 0 };
@@ -49,6 +51,14 @@ impl Doubted {
         self.was_steady = old == new;
         Err(self.last.insert(view))
     }
+}
+
+/// Whether the MergeTarget may have merged before, and no status or no ledger says where or what.
+fn has_no_record(view: &View) -> bool {
+    let View { snapshot: Snapshot { merge_target, live, .. }, plan } = view;
+    let is_new_target =
+        view.writes() && !plan.releasing && live.object().is_none_or(|it| it.annotation(annotation::LEDGER).is_none());
+    may_have_moved_unrecorded(merge_target) || (is_new_target && merge_target.metadata.generation > Some(1))
 }
 
 /// What the plan takes out, as far as a watch that lags could be the cause.

@@ -41,7 +41,8 @@ pub struct Memory {
 
 /// `release_timeout` is how long a release that is refused is tried again.
 pub async fn reconcile(cluster: &mut impl Cluster, memory: &mut Memory, release_timeout: Duration) -> Ending {
-    let mut run = Run { now: cluster.now().0, cluster, memory, release_timeout, is_reported: false };
+    let mut run =
+        Run { now: cluster.now().0, cluster, memory, release_timeout, is_reported: false, lacks_backup: false };
     let (plan, result) = match run.look().await {
         Ok(Some(mut view)) => {
             let result = run.act(&mut view).await;
@@ -63,6 +64,8 @@ struct Run<'a, C> {
     now: Timestamp,
     release_timeout: Duration,
     is_reported: bool,
+    /// Whether a status was refused until a base was left out.
+    lacks_backup: bool,
 }
 
 impl<C: Cluster> Run<'_, C> {
@@ -189,7 +192,9 @@ impl<C: Cluster> Run<'_, C> {
                 return Ok(());
             }
             match self.cluster.carry_out(Step::StoreStatus(&status)).await {
-                Err(Failure::Lasting { is_about_content: true, .. }) if view.plan.forgo_largest_base() => {}
+                Err(Failure::Lasting { is_about_content: true, .. }) if view.plan.forgo_largest_base() => {
+                    self.lacks_backup = true
+                }
                 result => return result.map(|()| set_status(view, status)),
             }
         }
@@ -216,7 +221,7 @@ impl<C: Cluster> Run<'_, C> {
         match (&self.memory.refusals, self.memory.release_refused_since) {
             (Some((.., until)), _) => Next::After(self.now.duration_until(*until).unsigned_abs()),
             (_, Some(since)) => Next::After(self.release_timeout.saturating_sub(self.since(since)).min(RECHECK)),
-            _ if matches!(view.plan.block, Some(Block::Held(_))) => Next::After(RECHECK),
+            _ if self.lacks_backup || matches!(view.plan.block, Some(Block::Held(_))) => Next::After(RECHECK),
             _ => Next::Rest,
         }
     }

@@ -96,8 +96,8 @@ fn each_source_has_a_share(write: &Write<'_>, world: &mut World) -> Result<()> {
     ensure!(stray.is_none(), "no source that may feed the target has given {stray:?}");
 
     // A key that is held keeps its value, also one that has no merged entries yet.
-    let may_be_early = world.has_changed_selector && merged(&write.before).is_empty();
-    let is_merged = entries != merged(&write.before) && !may_be_early;
+    let may_be_early = world.has_changed_selector && world.is_first_target && merged(&write.before).is_empty();
+    let is_merged = entries != merged(&write.before);
     for (name, source) in &mut world.sources {
         let (before, after) = (by(name, &write.before), by(name, &write.after));
         if before != after {
@@ -107,7 +107,12 @@ fn each_source_has_a_share(write: &Write<'_>, world: &mut World) -> Result<()> {
                 "{name} goes from {before:?} to {after:?}, but may only have one of {shares:?}"
             );
         } else if is_merged && after.is_empty() && !source.was_rejected {
-            ensure!(source.shares.contains(&after), "{name} is left out, but has had only {:?}", source.shares);
+            source.was_rejected = may_be_early;
+            ensure!(
+                may_be_early || source.shares.contains(&after),
+                "{name} is left out, but has had only {:?}",
+                source.shares
+            );
         }
     }
     Ok(())
