@@ -49,18 +49,18 @@ impl Reason {
         matches!(self, Self::NotAllowed | Self::Cycle)
     }
 
-    /// What a person can do about it.
+    /// What a person can do about it. A fragment's author may not be able to read anything but the fragment.
     pub fn remedy(self) -> &'static str {
         match self {
             Self::Syntax => "correct the text at that line",
-            Self::Schema => "make the value match the key's jsonSchema in the MergeTarget",
-            Self::Rule => "make the fragment pass the key's fragment.rules in the MergeTarget",
+            Self::Schema => "change the value so that it fits the schema, as the message says",
+            Self::Rule => "change the fragment as the message says",
             Self::Conflict => "remove or rename the entry, or have its holder give it up",
             Self::TooLarge => "make the fragment smaller, or spread the data over several targets",
             Self::NotAllowed => "ask the MergeTarget's owner to allow this source",
             Self::Forbidden => "grant the service account the right that the message names",
-            Self::Cycle => "remove the selected label from this object, or narrow the MergeSource's selector",
-            Self::Decryption => "check the MergeSource's age keys, and encrypt the fragment for one of them with sops",
+            Self::Cycle => "remove the selected label from this object, or have the MergeSource's owner narrow it",
+            Self::Decryption => "encrypt the fragment with sops, for an age key that the MergeSource's owner names",
             Self::UnknownKey => "correct the object's key, or have the owner add it to the MergeTarget's spec.data",
             Self::InvalidSettings => "correct the field that the message names",
             Self::Unreadable => "correct the target by hand; cmmc leaves it alone until then",
@@ -117,7 +117,6 @@ impl fmt::Display for State {
 
 /// One thing that is wrong with a text, or that its author should know.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
-#[error("{}{detail}", line.map(|line| format!("line {line}: ")).unwrap_or_default())]
 pub struct Fault {
     pub reason: Reason,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -125,13 +124,70 @@ pub struct Fault {
     /// Short and printable, since it goes into statuses, annotations and Events.
     #[serde(rename = "message")]
     pub detail: String,
+    /// The other checks that the same fragment fails.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub more: Vec<Fault>,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(line) = self.line {
+            write!(f, "line {line}: ")?;
+        }
+        f.write_str(&self.detail)?;
+        self.more.iter().try_for_each(|other| write!(f, "{}{}: {other}", Self::ALSO, other.reason))
+    }
 }
 
 impl Fault {
+    /// The most failed checks that one fault names.
+    pub const MAX_CHECKS: usize = 10;
     const MAX_DETAIL: usize = 400;
+    /// Less for the further checks, so that all of them fit in a source's annotation.
+    const MAX_FURTHER_DETAIL: usize = 200;
+    const ALSO: &str = "; also ";
 
     pub fn new(reason: Reason, detail: impl fmt::Display) -> Self {
-        Self { reason, line: None, detail: printable(&shorten(&detail.to_string(), Self::MAX_DETAIL)) }
+        Self {
+            reason,
+            line: None,
+            detail: printable(&shorten(&detail.to_string(), Self::MAX_DETAIL)),
+            more: Vec::new(),
+        }
+    }
+
+    /// The first of these, with the others as `more`.
+    pub(crate) fn of_all(faults: impl IntoIterator<Item = Self>) -> Option<Self> {
+        let mut faults = faults.into_iter().take(Self::MAX_CHECKS);
+        let first = faults.next()?;
+        let brief = |fault: Self| Self { detail: shorten(&fault.detail, Self::MAX_FURTHER_DETAIL), ..fault };
+        Some(Self { more: faults.map(brief).collect(), ..first })
+    }
+
+    /// Reads back what `Display` wrote after the first line number.
+    pub(crate) fn from_message(reason: Reason, line: Option<u32>, message: &str) -> Self {
+        let further = |text: &str| {
+            let (reason, text) = text.split_once(": ")?;
+            let reason = [Reason::Schema, Reason::Rule].into_iter().find(|it| it.to_string() == reason)?;
+            let placed = || {
+                let (line, detail) = text.strip_prefix("line ")?.split_once(": ")?;
+                Some(Self::new(reason, detail).at(line.parse().ok()?))
+            };
+            Some(placed().unwrap_or_else(|| Self::new(reason, text)))
+        };
+        let (mut end, mut more) = (message.len(), Vec::new());
+        for (start, _) in message.rmatch_indices(Self::ALSO) {
+            if let Some(fault) = further(&message[start + Self::ALSO.len()..end]) {
+                more.insert(0, fault);
+                end = start;
+            }
+        }
+        Self { line, more, ..Self::new(reason, &message[..end]) }
+    }
+
+    /// Each failed check alone.
+    pub fn each(&self) -> impl Iterator<Item = Self> {
+        [self].into_iter().chain(&self.more).map(|fault| Self { more: Vec::new(), ..fault.clone() })
     }
 
     pub fn at(self, line: u32) -> Self {
@@ -144,7 +200,8 @@ impl Fault {
     }
 
     /// The fault without anything that could quote the text.
-    pub fn withheld(self) -> Self {
+    pub fn withheld(mut self) -> Self {
+        self.more = self.more.into_iter().map(Self::withheld).collect();
         match self.reason {
             Reason::Syntax | Reason::Schema | Reason::Rule | Reason::Conflict | Reason::Unreadable => {
                 Self { detail: "details are withheld, because the content is secret".into(), ..self }
@@ -197,5 +254,17 @@ mod tests {
         let fault = Fault::new(Reason::Syntax, "a\u{1b}[2J\nb\u{202e}").at(3);
         assert_eq!(fault.to_string(), r"line 3: a\u{1b}[2J\nb\u{202e}");
         assert_eq!(Fault::new(Reason::Syntax, "é".repeat(999)).detail.len(), 403);
+    }
+
+    #[test]
+    fn several_failed_checks_are_bounded_read_back_and_withheld() {
+        let (first, second) = (Fault::new(Reason::Schema, "a; also b").at(1), Fault::new(Reason::Rule, "c").at(4));
+        let fault = Fault::of_all([first, second, Fault::new(Reason::Rule, "d")]).unwrap();
+        assert_eq!(fault.to_string(), "line 1: a; also b; also Rule: line 4: c; also Rule: d");
+        assert_eq!(Fault::from_message(Reason::Schema, Some(1), &fault.to_string()["line 1: ".len()..]), fault);
+        assert!(fault.withheld().each().all(|it| it.detail.starts_with("details are withheld")));
+
+        let many = Fault::of_all(vec![Fault::new(Reason::Rule, "x".repeat(999)); 99]).unwrap();
+        assert!(many.each().count() == 10 && many.to_string().len() < 2500);
     }
 }

@@ -133,7 +133,7 @@ impl World {
             .iter()
             .chain(&plan.faults)
             .map(|(key, fault)| Finding::of_fault("MergeTarget", merge_target, key, fault));
-        own.chain(plan.verdicts.iter().filter_map(|it| Finding::of_fragment(it, self.object(&it.object)))).collect()
+        own.chain(plan.verdicts.iter().flat_map(|it| Finding::of_fragment(it, self.object(&it.object)))).collect()
     }
 }
 

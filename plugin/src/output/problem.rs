@@ -66,16 +66,19 @@ impl Finding {
         Self { key, ..Self::new(kind, name, &fault.reason.to_string(), fault.to_string(), remedy) }
     }
 
-    /// None if nothing is wrong with the fragment.
-    pub fn of_fragment(verdict: &Verdict, object: Option<&Object>) -> Option<Self> {
-        let fault = verdict.fault.as_ref()?;
-        Some(Self {
+    /// One for each check that the fragment fails.
+    pub fn of_fragment(verdict: &Verdict, object: Option<&Object>) -> Vec<Self> {
+        let finding = |fault: Fault| Self {
             source_key: Some(verdict.source_key.clone()),
             line: fault.line,
             excerpt: object.zip(fault.line).and_then(|(object, line)| value::line(object, &verdict.source_key, line)),
-            is_kept: verdict.state == State::Stale,
-            ..Self::of_fault(&verdict.object.kind.to_string(), &verdict.object.name, &verdict.key, fault)
-        })
+            ..Self::of_fault(&verdict.object.kind.to_string(), &verdict.object.name, &verdict.key, &fault)
+        };
+        let mut findings: Vec<_> = verdict.fault.iter().flat_map(Fault::each).map(finding).collect();
+        if let Some(last) = findings.last_mut() {
+            last.is_kept = verdict.state == State::Stale;
+        }
+        findings
     }
 
     /// None if nothing is wrong with the MergeSource.
@@ -92,7 +95,7 @@ impl Finding {
 
     /// A problem as the controller stored it in a MergeTarget's status.
     pub fn of_stored(merge_target: &Name, Problem { key, source, reason, message, .. }: &Problem) -> Self {
-        let fault = Fault { reason: *reason, line: None, detail: message.clone() };
+        let fault = Fault { reason: *reason, line: None, detail: message.clone(), more: Vec::new() };
         let whole = Self::of_fault("MergeTarget", merge_target, key, &fault);
         match source {
             Some(source) => Self { kind: None, source: source.clone(), ..whole },

@@ -1,5 +1,6 @@
 //! The checks that a MergeTarget sets on each fragment alone.
 
+mod field;
 pub mod idle;
 mod rule;
 mod schema;
@@ -62,23 +63,27 @@ impl<'a> Checks<'a> {
         if self.schema.is_some() || format.is_tree() {
             tag::refuse_misleading(format, &references).map_err(Refusal::No)?;
         }
-        let failure = self.schema.as_ref().and_then(|schema| schema.failures(format, &references).into_iter().next());
-        if let Some(failure) = failure {
-            return Err(Refusal::No(failure.fault));
-        }
-        if self.rules.is_empty() {
-            return Ok(());
-        }
-        let binary = || Refusal::No(Fault::new(Reason::Rule, "rules need text, and this is binary data"));
-        let subject = format.subject(&references).ok_or_else(binary)?;
-        let mut outcome = Ok(());
-        for rule in &self.rules {
-            match rule.judge(&subject, source) {
-                Err(Refusal::No(fault)) => return Err(Refusal::No(fault)),
-                other => outcome = outcome.and(other),
+        let failures = self.schema.iter().flat_map(|schema| schema.failures(format, &references));
+        let mut failed: Vec<_> = failures.map(|failure| failure.fault).take(Fault::MAX_CHECKS).collect();
+        let (fits_schema, mut unevaluated) = (failed.is_empty(), Vec::new());
+        if !self.rules.is_empty() {
+            let binary = || Refusal::No(Fault::new(Reason::Rule, "rules need text, and this is binary data"));
+            let subject = format.subject(&references);
+            let judge =
+                |rule: &rule::Program<'_>| subject.iter().flat_map(|it| rule.judge(it, source)).collect::<Vec<_>>();
+            let mut refusals = subject.is_none().then(binary).into_iter().chain(self.rules.iter().flat_map(judge));
+            while failed.len() < Fault::MAX_CHECKS
+                && let Some(refusal) = refusals.next()
+            {
+                match refusal {
+                    Refusal::No(fault) => failed.push(fault),
+                    // A rule may count on the schema, and would only say in other words that it is not met.
+                    Refusal::Unevaluated(fault) => unevaluated.extend(fits_schema.then_some(fault)),
+                }
             }
         }
-        outcome
+        let refusal = if failed.is_empty() { Refusal::Unevaluated } else { Refusal::No };
+        Fault::of_all(failed.into_iter().chain(unevaluated)).map(refusal).map_or(Ok(()), Err)
     }
 }
 
@@ -87,6 +92,6 @@ pub fn max_bytes(settings: &FragmentChecks, namespace: &str) -> Option<usize> {
     settings.max_bytes.filter(|_| !exempts(settings, namespace)).map(|limit| limit as usize)
 }
 
-fn exempts(settings: &FragmentChecks, namespace: &str) -> bool {
+pub fn exempts(settings: &FragmentChecks, namespace: &str) -> bool {
     settings.exempt_namespaces.iter().any(|exempt| exempt == namespace)
 }

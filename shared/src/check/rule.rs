@@ -12,7 +12,7 @@ use cel::{
     common::ast::{CallExpr, EntryExpr, Expr},
 };
 
-use super::Refusal;
+use super::{Refusal, field};
 use crate::{
     api::{LabelSet, Rule},
     document::{Node, Shape, pointer_steps},
@@ -76,31 +76,56 @@ impl<'a> Program<'a> {
         Ok(Self { rule, expression })
     }
 
-    pub fn judge(&self, subject: &Node, source: &SourceFacts<'_>) -> Result<(), Refusal> {
+    /// The members for which the rule is false, as many as a fault names, and the first for which it has no result.
+    pub fn judge(&self, subject: &Node, source: &SourceFacts<'_>) -> Vec<Refusal> {
+        let instances = match self.instances(subject) {
+            Ok(instances) => instances,
+            Err(fault) => return vec![Refusal::Unevaluated(fault)],
+        };
         let mut context = Context::with_env(ENV.clone());
         let _ = context.add_function(STEP, step);
         context.add_variable_from_value("source", source.to_cel());
         STEPS.set(0);
-        let mut outcome = Ok(());
-        for Instance { line, key, node } in self.instances(subject).map_err(Refusal::Unevaluated)? {
-            let fault = |detail: String| Fault { line, ..Fault::new(Reason::Rule, detail) };
+        let (mut failed, mut unknown) = (Vec::new(), None);
+        for Instance { line, key, node } in instances {
+            let fault = |line, detail: String| Fault { line, ..Fault::new(Reason::Rule, detail) };
             let unevaluated = |cause: &str| {
-                Err(Refusal::Unevaluated(fault(format!("{cause}, so this could not be checked: {}", self.name()))))
+                Some(Refusal::Unevaluated(fault(
+                    line,
+                    format!("{cause}, so this could not be checked: {}", self.name()),
+                )))
             };
             context.add_variable_from_value("self", to_cel(node.to_json()));
             context.add_variable_from_value("key", key);
+            let steps_before = STEPS.get();
             match context.resolve(&self.expression) {
                 // Checked apart from the result, since `|| true` swallows an error.
                 _ if STEPS.get() > MAX_STEPS => {
-                    return unevaluated(&format!("the rule took more than {MAX_STEPS} steps"));
+                    unknown = unevaluated(&format!("the rule took more than {MAX_STEPS} steps"));
+                    break;
                 }
                 Ok(Value::Bool(true)) => {}
-                Ok(Value::Bool(false)) => return Err(Refusal::No(fault(self.name()))),
-                Ok(_) => outcome = outcome.and(unevaluated("the rule gave neither true nor false")),
-                Err(error) => outcome = outcome.and(unevaluated(&cause(&error))),
+                Ok(Value::Bool(false)) => {
+                    // The search repeats these steps, and must not count them twice.
+                    let steps_after = STEPS.replace(steps_before);
+                    failed.push(Refusal::No(fault(self.line_of_field(&context, node).or(line), self.name())));
+                    STEPS.set(steps_after);
+                }
+                Ok(_) => unknown = unknown.or_else(|| unevaluated("the rule gave neither true nor false")),
+                Err(error) => unknown = unknown.or_else(|| unevaluated(&cause(&error))),
+            }
+            if failed.len() == Fault::MAX_CHECKS {
+                break;
             }
         }
-        outcome
+        failed.into_iter().chain(unknown).collect()
+    }
+
+    /// The line of the one field that the rule's first false part reads, if there is such a field.
+    fn line_of_field(&self, context: &Context<'_, '_>, node: &Node) -> Option<u32> {
+        let is_false = |part: &&IdedExpr| matches!(context.resolve(part), Ok(Value::Bool(false)));
+        let steps = field::read_by(field::conjuncts(&self.expression).into_iter().find(is_false)?);
+        node.child(steps.first()?).map(|_| node.nearest(&steps).0)
     }
 
     fn name(&self) -> String {

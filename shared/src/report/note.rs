@@ -52,7 +52,7 @@ impl Place {
         let bare = Fault { line: self.line, ..Fault::new(self.reason?, "") };
         let message = self.message.as_deref().unwrap_or_default();
         let detail = message.strip_prefix(&bare.to_string()).unwrap_or(message);
-        Some(Fault { line: self.line, ..Fault::new(bare.reason, detail) })
+        Some(Fault::from_message(bare.reason, self.line, detail))
     }
 
     /// The verdict that this was made from. A note has neither its MergeSource, which is left empty, nor its size.

@@ -187,3 +187,28 @@
   - {sources: {b: "[2]"}, is: "- 1\n- 2\n"}
   - {sources: {a: "[3]", b: "["}, is: "- 3\n- 2\n", verdicts: {b: Stale*}}
   - {sources: {b: ~}, faults: *few, ready: Unknown partialUpdate}
+- name: a problem names every failed check at the line of its field
+  steps:
+  - key:
+      strategy: Yaml
+      fragment:
+        jsonSchema: "items: {properties: {port: {type: integer}}}"
+        rules:
+        - {each: "", rule: "self.name.startsWith('x') && self.groups.all(g, g == 'x')", message: own}
+        - {each: "", rule: "self.name != self['alias'] && self['alias'] != 'root'", message: alias}
+    sources:
+      a: "- alias: a\n  name: x\n  port: high\n  groups: [z]\n- alias: b\n  groups: []\n  name: z\n"
+      b: "- groups: []\n  name: x\n  alias: x\n- groups: []\n  name: x2\n  alias: root\n"
+      c: "- {name: z, groups: []}\n"
+    verdicts:
+      a: "Rejected Schema line 3: *; also Rule: line 4: own; also Rule: line 7: own"
+      b: "Rejected Rule line 1: alias; also Rule: line 6: alias"
+      c: "Rejected Rule line 1: own; also Rule: line 1: the field \"alias\" is missing*"
+- name: a problem names ten failed checks at most
+  steps:
+  - key: {strategy: Lines, fragment: {rules: [{each: "", rule: "self == 'x'", message: "no"}]}}
+    sources: {a: "a\nb\nc\nd\ne\nf\ng\nh\ni\nj\nk\nl\n"}
+    verdicts: {a: "Rejected Rule line 1: no; *line 9: no; also Rule: line 10: no"}
+- name: an example that does not parse holds no key
+  steps:
+  - {key: {strategy: Yaml, fragment: {example: "[oops"}}, sources: {a: "[1]"}, is: "- 1\n"}
