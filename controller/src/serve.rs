@@ -92,6 +92,7 @@ pub fn metrics(cache: Arc<Cache>, metrics: Arc<Metrics>) -> impl Fn(&str) -> Rep
             ("mergetarget", queues.targets.depth()),
             ("mergesource", queues.sources.depth()),
             ("annotation", queues.notes.depth()),
+            ("contract", queues.contracts.depth()),
         ] {
             metrics.queue_depth.with_label_values(&[name]).set(level(depth));
         }

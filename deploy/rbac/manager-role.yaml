@@ -3,7 +3,7 @@ kind: ClusterRole
 metadata:
   name: manager-role
 rules:
-  # Read and annotate sources, write targets, and delete a target that cmmc created.
+  # Read and annotate sources, write targets and contracts, and delete those that cmmc created.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch, create, update, patch, delete]

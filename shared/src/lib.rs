@@ -35,6 +35,8 @@ pub mod select;
 
 pub mod sift;
 
+pub mod contract;
+
 mod go;
 mod ledger;
 

@@ -11,7 +11,8 @@ use std::{
 
 use cmmc_shared::{
     api::{MergeSource, MergeTarget},
-    name::{Name, ObjectRef},
+    contract,
+    name::{Kind, Name, ObjectRef},
     problem::Reason,
     select::{Catalog, Head},
 };
@@ -28,6 +29,8 @@ pub struct Queues {
     pub targets: Queue<Name>,
     pub sources: Queue<Name>,
     pub notes: Queue<ObjectRef>,
+    /// By the name of the contract's ConfigMap.
+    pub contracts: Queue<Name>,
     /// The MergeTargets for which more has changed than they and their targets, which our own writes change too.
     with_news: Mutex<HashMap<Name, News>>,
     /// Only the leader queues work.
@@ -91,12 +94,15 @@ impl Queues {
         catalog.active_sources().for_each(|source| self.add_notes_of(catalog, source));
         let annotated = catalog.objects.iter().filter(|(_, head)| is_annotated(head));
         annotated.for_each(|(id, _)| self.add_note(id.clone()));
+        catalog.merge_targets.values().for_each(|it| self.add_contracts_of(catalog, it));
+        catalog.objects.keys().for_each(|id| self.add_if_contract(id));
     }
 
     pub(super) fn object_changed(&self, catalog: &Catalog, id: &ObjectRef, old: Option<&Head>) {
         if self.is_closed() {
             return;
         }
+        self.add_if_contract(id);
         let heads = [old, catalog.objects.get(id)];
         let heads = || heads.iter().flatten();
         // Without regard to namespaces' labels, which may be what has changed.
@@ -131,6 +137,9 @@ impl Queues {
                 .keys()
                 .filter(|id| *id.name.namespace == *namespace)
                 .for_each(|id| self.object_changed(catalog, id, None));
+            for (name, _) in catalog.merge_targets.iter().filter(|(_, it)| it.spec.publish_contract) {
+                self.contracts.add_after(contract::name_in(namespace, name), REPORT_DELAY);
+            }
         }
     }
 
@@ -150,6 +159,7 @@ impl Queues {
             .and_then(MergeTarget::status_target)
             .is_some_and(|was| Some(was) != new.and_then(MergeTarget::status_target));
         if gave_up_target || is_substantial(old.map(|it| &it.metadata), new.map(|it| &it.metadata)) {
+            old.into_iter().chain(new).for_each(|it| self.add_contracts_of(catalog, it));
             let targets = old.into_iter().chain(new).flat_map(|it| [it.target().ok(), it.status_target()]);
             for id in targets.flatten() {
                 claimants(catalog, &id).filter(|other| *other != name).for_each(|other| self.add_target(other.clone()));
@@ -176,6 +186,9 @@ impl Queues {
             for source in old.into_iter().chain(new) {
                 self.add_target_of(source);
                 self.add_notes_of(catalog, source);
+                if let Some(merge_target) = source.merge_target().ok().and_then(|it| catalog.merge_targets.get(&it)) {
+                    self.add_contracts_of(catalog, merge_target);
+                }
             }
             self.add_cyclic(catalog);
         }
@@ -184,6 +197,18 @@ impl Queues {
 
     fn add_target_of(&self, source: &MergeSource) {
         source.merge_target().into_iter().for_each(|name| self.add_target(name));
+    }
+
+    fn add_contracts_of(&self, catalog: &Catalog, merge_target: &MergeTarget) {
+        if merge_target.spec.publish_contract || merge_target.spec.undecodable.is_some() {
+            contract::places(catalog, merge_target).for_each(|name| self.contracts.add_after(name, REPORT_DELAY));
+        }
+    }
+
+    fn add_if_contract(&self, id: &ObjectRef) {
+        if id.kind == Kind::ConfigMap && id.name.name.starts_with(contract::PREFIX) {
+            self.contracts.add_after(id.name.clone(), REPORT_DELAY);
+        }
     }
 
     fn add_notes_of(&self, catalog: &Catalog, source: &MergeSource) {

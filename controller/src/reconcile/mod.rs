@@ -1,5 +1,6 @@
-//! The leader's work: three queues, each with a function that brings one thing up to date.
+//! The leader's work: four queues, each with a function that brings one thing up to date.
 
+mod contract;
 mod events;
 mod fight;
 mod note;
@@ -27,6 +28,7 @@ use crate::{
 };
 
 const CONCURRENT_NOTES: usize = 2;
+const CONCURRENT_CONTRACTS: usize = 2;
 
 struct Reconciler {
     cache: Arc<Cache>,
@@ -42,6 +44,7 @@ struct Reconciler {
     memories: Mutex<HashMap<Name, target::Memory>>,
     /// For the statuses of MergeSources, which repeat their fragments.
     debts: Mutex<HashMap<Name, pace::Debt>>,
+    contracts: Mutex<HashMap<Name, contract::Settled>>,
 }
 
 /// Reconciles until it is dropped, which is as harmless as a crash.
@@ -60,6 +63,7 @@ pub async fn run(cache: Arc<Cache>, client: Client, options: &Options) {
         verdicts: Mutex::default(),
         memories: Mutex::default(),
         debts: Mutex::default(),
+        contracts: Mutex::default(),
     };
     let (this, queues) = (&this, &this.cache.queues);
     let resync = async {
@@ -79,6 +83,9 @@ pub async fn run(cache: Arc<Cache>, client: Client, options: &Options) {
         }),
         this.work("mergesource", &queues.sources, sources, |name, _| async move { this.reconcile_source(&name).await }),
         this.work("annotation", &queues.notes, CONCURRENT_NOTES, |id, _| async move { this.reconcile_note(&id).await }),
+        this.work("contract", &queues.contracts, CONCURRENT_CONTRACTS, |name, _| async move {
+            this.reconcile_contract(&name).await
+        }),
         this.events.publish(&this.background, inbox),
         resync,
     );

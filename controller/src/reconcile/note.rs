@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// With the queue's backoff, these take about three minutes.
-const REFUSED_TRIES: u32 = 16;
+pub(super) const REFUSED_TRIES: u32 = 16;
 
 impl Reconciler {
     pub(super) async fn reconcile_note(&self, id: &ObjectRef) -> Result<()> {

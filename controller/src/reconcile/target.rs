@@ -172,6 +172,9 @@ impl Cluster for Steps<'_> {
             Step::StoreStatus(status) => self.store_status(status).await,
             Step::AddFinalizer | Step::DropFinalizer => {
                 let is_added = matches!(step, Step::AddFinalizer);
+                if !is_added {
+                    with.withdraw_contracts(self.name).await;
+                }
                 let answer = with.set_finalizer(resource, &self.meta, finalizer::MERGE_TARGET, is_added).await;
                 answer.map(|meta| self.meta = meta)
             }

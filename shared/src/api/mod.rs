@@ -30,8 +30,15 @@ pub mod annotation {
     pub const WATCHED_BY: &str = "config.cmmc.k8s.cash.app/watched-by-merge-source";
     /// On a selected object: its state in each place that it feeds.
     pub const STATUS: &str = "config.cmmc.k8s.cash.app/status";
+    /// On a contract: the MergeTarget that it is about.
+    pub const CONTRACT_OF: &str = "config.cmmc.k8s.cash.app/contract-of";
     /// On a CRD: which revision of the schema it is.
     pub const CRD_REVISION: &str = "config.cmmc.k8s.cash.app/crd-revision";
+}
+
+pub mod label {
+    /// On a contract. An object that has it is never a source.
+    pub const CONTRACT: &str = "config.cmmc.k8s.cash.app/contract";
 }
 
 pub mod finalizer {

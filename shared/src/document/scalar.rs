@@ -31,6 +31,21 @@ impl Scalar {
         Self { text: text.into(), style }
     }
 
+    /// A string in the style that reads best, and that stays a string for every decoder.
+    pub fn readable(text: &str) -> Self {
+        let plain = Self::new(text, Style::Plain);
+        let is_words = text.starts_with(|c: char| c.is_ascii_alphabetic())
+            && !text.ends_with(' ')
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || " -_./".contains(c));
+        if is_words && plain.meaning() == Meaning::String {
+            plain
+        } else if text.contains('\n') {
+            Self::new(text, Style::Literal)
+        } else {
+            Self::new(text, if text.contains('"') { Style::Single } else { Style::Double })
+        }
+    }
+
     pub fn meaning(&self) -> Meaning {
         if self.style == Style::Plain { Meaning::of_plain(&self.text) } else { Meaning::String }
     }

@@ -203,7 +203,8 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
 pub fn broken_settings(merge_target: &MergeTarget) -> Vec<(&str, Fault)> {
     let data = merge_target.spec.data.iter();
     data.filter_map(|(item, settings)| {
-        Some((item.as_str(), keys::invalid_key(item).or_else(|| Reader::new(settings).err())?))
+        let fault = keys::invalid_key(item).or_else(|| Reader::new(settings).err());
+        Some((item.as_str(), fault.or_else(|| crate::contract::broken_example(settings))?))
     })
     .collect()
 }

@@ -22,7 +22,7 @@ pub(crate) use snapshot::Sifted;
 pub use snapshot::{Body, Feed, Member, Refusal, Rival, Snapshot};
 
 use crate::{
-    api::{LabelSet, MergeSource, MergeTarget, Selector, annotation},
+    api::{LabelSet, MergeSource, MergeTarget, Selector, annotation, label},
     name::{Name, ObjectRef},
     problem::{Fault, Reason},
 };
@@ -93,7 +93,11 @@ impl Selection<'_> {
     /// None if that depends on the labels of a namespace that is not known.
     pub fn includes(&self, id: &ObjectRef, labels: &LabelSet) -> Option<bool> {
         let spec = &self.merge_source.spec;
-        if spec.undecodable.is_some() || id.kind != self.merge_source.source_kind() || !self.objects.matches(labels) {
+        if spec.undecodable.is_some()
+            || id.kind != self.merge_source.source_kind()
+            || !self.objects.matches(labels)
+            || labels.get(label::CONTRACT).is_some()
+        {
             Some(false)
         } else if self.namespaces.is_empty() {
             Some(true)

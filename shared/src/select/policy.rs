@@ -23,7 +23,7 @@ impl Policy {
     }
 
     /// The service account that a resource acts as, which is always in its own namespace. None is the controller.
-    pub(super) fn account(&self, resource: &Name, named: Option<&String>) -> Option<Name> {
+    pub fn account(&self, resource: &Name, named: Option<&String>) -> Option<Name> {
         let named = named.filter(|name| !name.is_empty());
         Some(Name::new(&resource.namespace, named.or(self.default_service_account.as_ref())?))
     }

@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod cases;
+mod contract;
 mod documents;
 mod generate;
 mod histories;
