@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use clap::{Arg, CommandFactory, FromArgMatches};
 use clap_complete::Shell;
-use cmmc_shared::{object::Value, problem::printable};
+use cmmc_shared::{name::Name, object::Value, problem::printable};
 
 use super::{Cli, Outcome};
 use crate::{
     connect::{Connection, Failure, Query, Resource},
     error::Result,
+    load::contracts::Contracts,
     output::value,
 };
 
@@ -60,6 +61,7 @@ enum Expected {
     Words(Vec<String>),
     Files,
     MergeTargets,
+    Contracts,
     Namespaces,
     Contexts,
 }
@@ -124,6 +126,7 @@ fn values(arg: &Arg) -> Expected {
     let is_path = arg.get_value_names().into_iter().flatten().any(|name| name == "FILE" || name == "PATH");
     match arg.get_id().as_str() {
         "name" => Expected::MergeTargets,
+        "contract" => Expected::Contracts,
         "namespace" => Expected::Namespaces,
         "context" => Expected::Contexts,
         _ if is_path => Expected::Files,
@@ -140,6 +143,14 @@ async fn candidates(expected: Expected, words: &[&str]) -> Option<Vec<String>> {
         Expected::Words(words) => return Some(words),
         Expected::Files => return None,
         Expected::Contexts => return connection()?.contexts().ok(),
+        Expected::Contracts => {
+            let cluster = connection()?.open().ok()?;
+            let names = Contracts::load(&cluster, &cluster.namespace).await.ok()?.names();
+            let is_unique = |name: &Name| names.iter().filter(|other| other.name == name.name).count() == 1;
+            return Some(
+                names.iter().map(|it| if is_unique(it) { it.name.to_string() } else { it.to_string() }).collect(),
+            );
+        }
         Expected::MergeTargets => Resource::MergeTargets,
         Expected::Namespaces => Resource::Namespaces,
     };

@@ -6,10 +6,12 @@ mod completion;
 mod detach;
 mod diff;
 mod explain;
+mod new;
 mod render;
 mod sources;
 mod status;
 mod suspend;
+mod targets;
 mod version;
 
 use crate::{connect::Connection, error::Result};
@@ -36,6 +38,9 @@ Examples:
   # Which objects feed this one?
   kubectl cmmc sources platform/aws-auth
 
+  # What can my namespace feed?
+  kubectl cmmc targets -n team-a
+
   # Why is my ConfigMap not merged?
   kubectl cmmc explain roles -n team-a
 
@@ -49,6 +54,8 @@ pub enum Command {
     Status(status::Status),
     Sources(sources::Sources),
     Explain(explain::Explain),
+    Targets(targets::Targets),
+    New(new::New),
     Blame(blame::Blame),
     Render(render::Render),
     Diff(diff::Diff),
@@ -74,6 +81,8 @@ impl Command {
             Self::Status(command) => command.run(&connection.open()?).await,
             Self::Sources(command) => command.run(&connection.open()?).await,
             Self::Explain(command) => command.run(connection).await,
+            Self::Targets(command) => command.run(&connection.open()?).await,
+            Self::New(command) => command.run(&connection.open()?).await,
             Self::Blame(command) => command.run(&connection.open()?).await,
             Self::Diff(command) => command.run(&connection.open()?).await,
             Self::Render(command) => command.run(connection.namespace.as_deref().unwrap_or("default")),

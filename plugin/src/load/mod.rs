@@ -1,6 +1,7 @@
 //! The inputs of plans, read from a cluster or from files into one [`World`].
 
 pub mod cluster;
+pub mod contracts;
 mod fields;
 pub mod files;
 pub mod installation;

@@ -2,7 +2,7 @@
 
 use std::{fmt::Write as _, io};
 
-use cmmc_shared::document::{Meaning, Member, Node, Scalar, Shape, Style, to_yaml_text};
+use cmmc_shared::document::{Member, Node, Scalar, Shape, Style, to_yaml_text};
 use serde::Serialize;
 use serde_yaml::Value;
 
@@ -71,7 +71,7 @@ fn yaml(model: &impl Serialize) -> Result<String> {
 fn node(value: &Value) -> Node {
     let plain = |text: &str| Shape::Scalar(Scalar::new(text, Style::Plain));
     let member = |(key, value): (&Value, &Value)| Member {
-        key: string(key.as_str().unwrap_or_default()),
+        key: Scalar::readable(key.as_str().unwrap_or_default()),
         line: 1,
         value: node(value),
     };
@@ -79,26 +79,12 @@ fn node(value: &Value) -> Node {
         Value::Null => plain("null"),
         Value::Bool(value) => plain(&value.to_string()),
         Value::Number(value) => plain(&value.to_string()),
-        Value::String(text) => Shape::Scalar(string(text)),
+        Value::String(text) => Shape::Scalar(Scalar::readable(text)),
         Value::Sequence(items) => Shape::List(items.iter().map(node).collect()),
         Value::Mapping(members) => Shape::Map(members.iter().map(member).collect()),
         Value::Tagged(tagged) => return node(&tagged.value),
     };
     Node::new(1, shape)
-}
-
-fn string(text: &str) -> Scalar {
-    let plain = Scalar::new(text, Style::Plain);
-    let is_words = text.starts_with(|c: char| c.is_ascii_alphabetic())
-        && !text.ends_with(' ')
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || " -_./".contains(c));
-    if is_words && plain.meaning() == Meaning::String {
-        plain
-    } else if text.contains('\n') {
-        Scalar::new(text, Style::Literal)
-    } else {
-        Scalar::new(text, if text.contains('"') { Style::Single } else { Style::Double })
-    }
 }
 
 fn unprintable(cause: impl std::fmt::Display) -> Error {

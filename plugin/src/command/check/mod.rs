@@ -1,5 +1,6 @@
 //! `check`: whether the installation is sound, with a cause and a remedy for whatever is not.
 
+mod contracts;
 mod controller;
 mod report;
 mod resources;
@@ -39,6 +40,7 @@ Checks:
   Bases        no key's base repeats one of its fragments
   Access       no target takes fragments from any namespace
   Merges       nothing is merged otherwise than its author may expect
+  Contracts    every allowed namespace has its own, and the examples parse
 
 It looks at all namespaces and changes nothing.
 
@@ -66,6 +68,7 @@ impl Check {
             Item::new("Rights", rights::check(cluster, &deployments.items).await?),
         ];
         items.extend(resources::check(overview.as_ref()));
+        items.extend(contracts::check(cluster, overview.as_ref()).await?);
         let report = Report::new(items, overview.map(|overview| overview.world.warnings).unwrap_or_default());
         match self.output {
             Some(syntax) => data::print(syntax, &report)?,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use cmmc_shared::{
     api::annotation,
-    name::{Kind, Name},
+    name::{Kind, Name, ObjectRef},
     object::Object,
     plan::{self, Block, Plan},
     problem::{Fault, Reason, State},
@@ -120,6 +120,10 @@ impl Answer {
         answer
     }
 
+    pub fn id(&self) -> ObjectRef {
+        ObjectRef { kind: self.kind, name: Name::new(&self.namespace, &self.name) }
+    }
+
     pub fn add(&mut self, merge_target: &Name, verdict: &plan::Verdict, object: &Object, target: Option<String>) {
         self.places.push(Place {
             source_key: verdict.source_key.clone(),
@@ -151,6 +155,10 @@ impl Answer {
         if !is_cut_off {
             self.notes.extend(unwatched.iter().map(|it| it.message()));
         }
+        let is_readable = |merge_target: &str| {
+            world.has_all(Resource::MergeTargets)
+                || Name::parse(merge_target, "").is_ok_and(|name| world.catalog.merge_targets.contains_key(&name))
+        };
         let (verdict, message) = if is_cut_off {
             self.problems = unwatched.into_iter().map(Unwatched::finding).collect();
             self.near_misses.clear();
@@ -162,16 +170,22 @@ impl Answer {
         } else if has(&[State::Held]) {
             (Verdict::Held, "It waits, because its key is held.".into())
         } else if let Some(place) = self.places.iter().find(|place| place.state == State::Pending) {
-            let command = format!("kubectl cmmc status {}", place.merge_target);
-            (
-                Verdict::Pending,
-                format!("It is accepted, and not written yet; `{command}` says what the write waits for."),
-            )
+            let teller = if is_readable(&place.merge_target) {
+                format!("`kubectl cmmc status {}` says", place.merge_target)
+            } else {
+                "the MergeTarget's owner can see".into()
+            };
+            (Verdict::Pending, format!("It is accepted, and not written yet; {teller} what the write waits for."))
         } else if has(&[State::Merged, State::Shadowed]) {
             (Verdict::Merged, String::new())
         } else if let Some(writer) = writer {
             self.near_misses.clear();
-            (Verdict::Target, format!("cmmc writes it; `kubectl cmmc blame {writer}` shows from where."))
+            let origin = if is_readable(&writer) {
+                format!("; `kubectl cmmc blame {writer}` shows from where")
+            } else {
+                format!(", for MergeTarget {writer}")
+            };
+            (Verdict::Target, format!("cmmc writes it{origin}."))
         } else if is_open {
             (Verdict::Unknown, "What selects it cannot be read.".into())
         } else if has(&[State::NoKey]) {

@@ -10,8 +10,9 @@ use cmmc_shared::{
 };
 
 use super::{
-    Model,
+    Model, Plans,
     answer::{Answer, Verdict},
+    contract,
 };
 use crate::{
     connect::{Connection, NO_CLUSTER, Resource},
@@ -32,11 +33,19 @@ pub async fn explain(connection: &Connection, files: &Files, local: bool) -> Res
         ));
     }
     let has_rules = manifests.merge_sources().next().is_some();
-    let (mut world, names) = match cluster {
+    let (mut world, names): (_, Vec<_>) = match cluster {
         Ok(Some(cluster)) => {
             let preview = Preview::load(&cluster, &manifests).await?;
             let watched: Vec<_> = preview.touched.into_iter().filter(|name| preview.after.is_watched(name)).collect();
-            (preview.after, watched)
+            let mut world = preview.after;
+            let mut model = judge(&mut world, &watched, &manifests);
+            // Resources among the files are newer than any contract.
+            let has_resources = has_rules || manifests.merge_targets().next().is_some();
+            if !(has_resources || world.has_all(Resource::MergeTargets) && world.has_all(Resource::MergeSources)) {
+                let judge = |world: &World, plans: &Plans, object: &Object| answer(world, plans, object, &manifests);
+                contract::refine(&cluster, &manifests, &mut model, judge).await?;
+            }
+            return Ok(model);
         }
         // A cluster that is named and fails must not weaken the gate.
         Err(error) if !error.message.starts_with(NO_CLUSTER) => return Err(error),
@@ -71,16 +80,7 @@ fn judge(world: &mut World, names: &[Name], manifests: &Manifests) -> Model {
     }
     let mut seen = BTreeSet::new();
     for id in manifests.objects().map(Object::id).filter(|id| seen.insert(id.clone())) {
-        let Some(object) = world.object(&id) else { continue };
-        let mut answer = Answer::new(world, &plans, object, Some(manifests));
-        answer.conclude(world, object, is_open(world, object));
-        if answer.verdict == Verdict::Merged {
-            answer.verdict = Verdict::Accepted;
-        } else if answer.verdict == Verdict::Held && plans.values().any(|plan| skips(plan, &id)) {
-            answer.verdict = Verdict::Unknown;
-            answer.message = "It cannot be checked while its key is held like this.".into();
-        }
-        model.items.push(answer);
+        model.items.extend(world.object(&id).map(|object| answer(world, &plans, object, manifests)));
     }
 
     let broken = plans.iter().flat_map(|(name, plan)| world.findings(name, plan));
@@ -97,6 +97,18 @@ fn judge(world: &mut World, names: &[Name], manifests: &Manifests) -> Model {
         }
     }
     model
+}
+
+fn answer(world: &World, plans: &Plans, object: &Object, manifests: &Manifests) -> Answer {
+    let mut answer = Answer::new(world, plans, object, Some(manifests));
+    answer.conclude(world, object, is_open(world, object));
+    if answer.verdict == Verdict::Merged {
+        answer.verdict = Verdict::Accepted;
+    } else if answer.verdict == Verdict::Held && plans.values().any(|plan| skips(plan, &object.id())) {
+        answer.verdict = Verdict::Unknown;
+        answer.message = "It cannot be checked while its key is held like this.".into();
+    }
+    answer
 }
 
 /// Whether the plan held a fragment of the object without putting it through every check.

@@ -1,10 +1,14 @@
 //! `explain`: where an object goes, or why it does not.
 
 mod answer;
+mod contract;
 mod files;
 mod live;
 mod near_miss;
 
+use std::collections::BTreeMap;
+
+use cmmc_shared::{name::Name, plan::Plan};
 use serde::Serialize;
 
 use self::answer::{Answer, Verdict};
@@ -24,8 +28,9 @@ use crate::{
 /// Rights to the object's own namespace are enough to see what the controller made of it. With more, this also names
 /// the label or key that keeps it from being selected.
 ///
-/// With -f it judges manifests before they are applied. Without a kubeconfig, or with --local, the MergeTarget and its
-/// MergeSources must be among the files. A preview knows neither the controller's flags nor its rights.
+/// With -f it judges manifests before they are applied: by the contracts in their namespace, if you may not read the
+/// MergeTargets. Without a kubeconfig, or with --local, the MergeTarget and its MergeSources must be among the files.
+/// A preview knows neither the controller's flags nor its rights.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Explain {
@@ -56,6 +61,9 @@ Examples:
   kubectl cmmc explain --local -f manifests/ -f platform/aws-auth.yaml
 
 Exit codes: 0 if accepted, 1 if unselected or rejected, 2 if it cannot tell.";
+
+/// By MergeTarget.
+type Plans = BTreeMap<Name, Plan>;
 
 #[derive(Default, Serialize)]
 struct Model {
@@ -92,7 +100,7 @@ impl Explain {
         } else if model.items.iter().any(|answer| answer.verdict == Verdict::Unknown) {
             Err(Error::new(
                 "cannot tell whether all of this would be accepted",
-                "see why above; a MergeTarget, MergeSource or Namespace that you may not read can be passed with -f",
+                "see why above; ask the MergeTarget's owner to set publishContract, or for manifests to pass with -f",
             ))
         } else {
             Ok(Outcome::Fine)

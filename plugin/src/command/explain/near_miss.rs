@@ -46,7 +46,7 @@ pub fn findings(world: &World, object: &Object, origin: Option<&Origin>) -> Vec<
                         "selects namespaces with {}, and the labels of {namespace} cannot be read",
                         miss.merge_source.namespace_selector()
                     ),
-                    format!("compare with `kubectl get namespace {namespace} --show-labels`"),
+                    format!("ask whoever runs the cluster whether {namespace} has those labels"),
                     "metadata.namespace".into(),
                 ),
                 Gap::Key { instead: Some(own) } => (
