@@ -5,6 +5,7 @@
 mod appliers;
 mod bad_input;
 mod conformance;
+mod contract;
 mod corrections;
 mod election;
 mod faults;

@@ -200,6 +200,7 @@
       a: "- alias: a\n  name: x\n  port: high\n  groups: [z]\n- alias: b\n  groups: []\n  name: z\n"
       b: "- groups: []\n  name: x\n  alias: x\n- groups: []\n  name: x2\n  alias: root\n"
       c: "- {name: z, groups: []}\n"
+    is: "[]\n"
     verdicts:
       a: "Rejected Schema line 3: *; also Rule: line 4: own; also Rule: line 7: own"
       b: "Rejected Rule line 1: alias; also Rule: line 6: alias"
@@ -208,6 +209,7 @@
   steps:
   - key: {strategy: Lines, fragment: {rules: [{each: "", rule: "self == 'x'", message: "no"}]}}
     sources: {a: "a\nb\nc\nd\ne\nf\ng\nh\ni\nj\nk\nl\n"}
+    is: ""
     verdicts: {a: "Rejected Rule line 1: no; *line 9: no; also Rule: line 10: no"}
 - name: an example that does not parse holds no key
   steps:

@@ -1,5 +1,6 @@
 //! The locked-down set-up, with real RBAC and a tenant who tries what they should not be able to do.
 
+mod contract;
 mod rights;
 mod room;
 mod secrets;
