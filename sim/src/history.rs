@@ -75,7 +75,8 @@ async fn play(stage: &mut Stage) -> Result<()> {
     stage.pause().await?;
     stage.settle().await?;
     come_to_rest(stage).await?;
-    delete_merge_target(stage).await
+    delete_merge_target(stage).await?;
+    stage.until(PATIENCE, |view| view.contracts_are_published(false)).await
 }
 
 /// Draws so many steps that suit the setting, by their weights.

@@ -13,7 +13,6 @@ use tokio::{
 
 use crate::{
     api::{self, Call, Failure, Key, Kind, Object, Reply, Server, Verb},
-    check::versions::is_managed,
     journal,
     setting::merge_target,
 };
@@ -259,7 +258,7 @@ impl Connection {
             .server
             .get(&Key::new(call.kind, &call.namespace, call.object_name()))
             .as_deref()
-            .is_some_and(is_managed);
+            .is_some_and(|it| it.value["metadata"]["annotations"][annotation::MANAGED_BY].is_string());
         is_first && is_target && !self.network.server.get(&merge_target()).is_some_and(names_it)
     }
 

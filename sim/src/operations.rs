@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use cmmc_shared::api::{OnInvalid, annotation};
+use cmmc_shared::{
+    api::{OnInvalid, annotation},
+    contract,
+};
 use serde_json::json;
 
 use crate::{
@@ -34,6 +37,7 @@ pub const OPERATIONS: &[Step] = steps![
     write_as_another: 4,
     remove_as_another: 2 if |setting| setting.format != Format::Concat,
     delete_target: 1 if |setting| setting.target_kind == Kind::CONFIG_MAP && !setting.has_large_base,
+    spoil_contract: 6 if |setting| setting.has_contracts(),
     wipe_status: 2,
     retarget: 2,
     rival: 1,
@@ -211,6 +215,17 @@ async fn delete_target(stage: &mut Stage) -> Result<()> {
     stage.settle().await
 }
 
+async fn spoil_contract(stage: &mut Stage) -> Result<()> {
+    let key = setting::contract(stage.pick(&TEAMS).1);
+    note("user", format_args!("edits or deletes the contract in {}", key.namespace));
+    if stage.server.get(&key).is_some() && stage.rng.bool() {
+        stage.apply(&key, json!({"data": {contract::KEY: "spoilt"}}))?;
+    } else {
+        stage.delete(&key)?;
+    }
+    stage.pause().await
+}
+
 async fn wipe_status(stage: &mut Stage) -> Result<()> {
     note("user", "wipes both statuses");
     stage.wipe_status(&setting::merge_target())?;
@@ -261,6 +276,7 @@ async fn bring_rival(stage: &mut Stage, is_suspended: bool) -> Result<Key> {
         note("user", format_args!("a rival takes the annotation, with suspend {is_suspended}"));
         let mut manifest = stage.setting.merge_target(&target.name);
         (manifest["spec"]["data"], manifest["spec"]["suspend"]) = (json!({"rival": {}}), json!(is_suspended));
+        manifest["spec"]["publishContract"] = json!(false);
         stage.apply(&rival, manifest)?;
         stage
             .apply(&target, json!({"metadata": {"annotations": {annotation::MANAGED_BY: format!("{HOME}/rival")}}}))?;

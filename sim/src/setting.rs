@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use cmmc_shared::api::OnInvalid;
+use cmmc_shared::{api::OnInvalid, contract};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -40,6 +40,8 @@ pub struct Setting {
     /// Whether the first target's base is too large for a status.
     pub has_large_base: bool,
     pub has_quota: bool,
+    /// Whether the MergeTarget asks for contracts. It gets none under `--namespaces`.
+    pub asks_for_contracts: bool,
 }
 
 impl Setting {
@@ -61,12 +63,17 @@ impl Setting {
             has_standby: rng.u8(..8) == 0,
             has_large_base: target_kind == Kind::CONFIG_MAP && rng.u8(..200) == 0,
             has_quota: rng.u8(..3) == 0,
+            asks_for_contracts: rng.u8(..4) == 0,
         }
     }
 
     /// Under `Overwrite` the base is kept in the status, where a Secret's may not go.
     pub fn allows_a_base(&self) -> bool {
         !self.overwrites || self.target_kind != Kind::SECRET
+    }
+
+    pub fn has_contracts(&self) -> bool {
+        self.asks_for_contracts && !self.is_confined
     }
 
     pub fn flags(&self) -> Vec<String> {
@@ -90,6 +97,8 @@ impl Setting {
             "targetKind": kind,
             "serviceAccountName": account,
             "perNamespace": self.has_quota.then(|| json!({"maxBytes": QUOTA, "exemptNamespaces": [HOME]})),
+            "publishContract": self.has_contracts(),
+            "allowedSources": self.has_contracts().then(|| json!({"namespaceSelector": {"matchLabels": {"tenant": "yes"}}})),
             "data": {KEY: settings},
         }})
     }
@@ -130,6 +139,10 @@ pub fn merge_target() -> Key {
 
 pub fn merge_source() -> Key {
     Key::new(Kind::MERGE_SOURCE, HOME, MERGE_SOURCE)
+}
+
+pub fn contract(namespace: &str) -> Key {
+    Key::new(Kind::CONFIG_MAP, namespace, &format!("{}{HOME}.{MERGE_TARGET}", contract::PREFIX))
 }
 
 pub fn account(name: &str) -> String {

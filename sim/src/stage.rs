@@ -185,7 +185,7 @@ impl Stage {
         }
         let Key { kind, name, .. } = &change.key;
         if *kind != self.setting.target_kind || !name.starts_with("out.") {
-            return if change.user == CONTROLLER { versions::check_other(change) } else { Ok(()) };
+            return if change.user == CONTROLLER { versions::check_other(&self.world, change) } else { Ok(()) };
         }
         let entries = self.setting.entries(change.after.as_deref())?;
         let shown: Vec<_> = entries.iter().map(|entry| entry.trim_end_matches('<')).collect();

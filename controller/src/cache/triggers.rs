@@ -33,6 +33,8 @@ pub struct Queues {
     pub contracts: Queue<Name>,
     /// The MergeTargets for which more has changed than they and their targets, which our own writes change too.
     with_news: Mutex<HashMap<Name, News>>,
+    /// How often what each MergeTarget selects has been changed by more than an object itself.
+    reselections: Mutex<HashMap<Name, u64>>,
     /// Only the leader queues work.
     is_open: AtomicBool,
 }
@@ -79,6 +81,19 @@ impl Queues {
     /// What a MergeTarget is queued for, besides a change to itself or its target. Asking clears that.
     pub fn take_news(&self, name: &Name) -> News {
         self.with_news.lock().remove(name).unwrap_or_default()
+    }
+
+    pub fn reselections(&self, name: &Name) -> u64 {
+        self.reselections.lock().get(name).copied().unwrap_or_default()
+    }
+
+    fn reselect(&self, catalog: &Catalog, name: Name) {
+        let mut counts = self.reselections.lock();
+        if catalog.merge_targets.contains_key(&name) {
+            *counts.entry(name).or_default() += 1;
+        } else {
+            counts.remove(&name);
+        }
     }
 
     pub fn add_note(&self, id: ObjectRef) {
@@ -132,11 +147,11 @@ impl Queues {
 
     pub(super) fn namespace_changed(&self, catalog: &Catalog, namespace: &str) {
         if !self.is_closed() {
-            catalog
-                .objects
-                .keys()
-                .filter(|id| *id.name.namespace == *namespace)
-                .for_each(|id| self.object_changed(catalog, id, None));
+            for (id, head) in catalog.objects.iter().filter(|(id, _)| *id.name.namespace == *namespace) {
+                self.object_changed(catalog, id, None);
+                let selecting = catalog.active_sources().filter(|source| source.selector().matches(&head.labels));
+                selecting.flat_map(|source| source.merge_target()).for_each(|name| self.reselect(catalog, name));
+            }
             for (name, _) in catalog.merge_targets.iter().filter(|(_, it)| it.spec.publish_contract) {
                 self.contracts.add_after(contract::name_in(namespace, name), REPORT_DELAY);
             }
@@ -159,6 +174,7 @@ impl Queues {
             .and_then(MergeTarget::status_target)
             .is_some_and(|was| Some(was) != new.and_then(MergeTarget::status_target));
         if gave_up_target || is_substantial(old.map(|it| &it.metadata), new.map(|it| &it.metadata)) {
+            self.reselect(catalog, name.clone());
             old.into_iter().chain(new).for_each(|it| self.add_contracts_of(catalog, it));
             let targets = old.into_iter().chain(new).flat_map(|it| [it.target().ok(), it.status_target()]);
             for id in targets.flatten() {
@@ -187,6 +203,7 @@ impl Queues {
                 self.add_target_of(source);
                 self.add_notes_of(catalog, source);
                 if let Some(merge_target) = source.merge_target().ok().and_then(|it| catalog.merge_targets.get(&it)) {
+                    self.reselect(catalog, merge_target.name());
                     self.add_contracts_of(catalog, merge_target);
                 }
             }

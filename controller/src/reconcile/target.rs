@@ -26,6 +26,8 @@ pub struct Memory {
     protocol: protocol::Memory,
     fight: Option<Fight>,
     pace: Pace,
+    /// The count of reselections before the last reconcile that ended well.
+    reselections: u64,
     /// The versions with which the last reconcile ended, if it left nothing to do.
     at_rest: Option<Versions>,
 }
@@ -54,6 +56,7 @@ struct Steps<'a> {
     error: Option<Error>,
     /// What it has cost: the bytes written, and a share for each plan.
     bytes: usize,
+    reselections: u64,
 }
 
 impl Reconciler {
@@ -86,13 +89,18 @@ impl Reconciler {
             retry: None,
             error: None,
             bytes: 0,
+            reselections: memory.reselections,
         };
+        let reselections = self.cache.queues.reselections(name);
         let result = protocol::reconcile(&mut steps, &mut memory.protocol, self.release_timeout).await.result;
         if let Ok(Next::After(delay)) = result {
             steps.come_back(Instant::now() + delay);
         }
         if let Some(retry) = steps.retry {
             self.cache.queues.targets.add_after(name.clone(), retry.duration_since(Instant::now()));
+        }
+        if result.is_ok() {
+            memory.reselections = reselections;
         }
         memory.pace.add(&news, steps.bytes);
         memory.at_rest = steps.at_rest().filter(|_| result.is_ok());
@@ -157,6 +165,10 @@ impl Cluster for Steps<'_> {
     async fn plan(&mut self, snapshot: Snapshot) -> View {
         self.bytes += cmmc_shared::sift::cost(&snapshot.feeds) / 32;
         self.with.cache.plan(&self.with.client, snapshot).await
+    }
+
+    fn is_reselected(&self) -> bool {
+        self.with.cache.queues.reselections(self.name) != self.reselections
     }
 
     fn backs_off(&mut self, view: &View) -> Option<String> {

@@ -28,18 +28,19 @@ pub struct Doubted {
 
 impl Doubted {
     /// The plan to go on with, or else the one to catch up for.
-    pub fn weigh(&mut self, view: View) -> Result<View, &View> {
+    pub fn weigh(&mut self, view: View, is_reselected: bool) -> Result<View, &View> {
         let now = doubts(&view);
+        // A new selector can also bring back an object that is long gone, if its watch lags.
+        let is_sure =
+            now.is_empty() && !has_no_record(&view) && !(is_reselected && view.writes() && !view.plan.releasing);
         let Some(last) = self.last.take() else {
-            return if now.is_empty() && !has_no_record(&view) { Ok(view) } else { Err(self.last.insert(view)) };
+            return if is_sure { Ok(view) } else { Err(self.last.insert(view)) };
         };
         let before = doubts(&last);
         let [old, new] = [&last, &view].map(|view| generations(&view.snapshot));
         // The watches have only caught up for the selectors that there were.
         let is_covered = new.iter().all(|(uid, generation)| old.get(uid) == Some(generation));
-        if (now.is_empty() && (!has_no_record(&view) || self.rounds >= MAX_ROUNDS))
-            || (is_covered && now.is_subset(&before))
-        {
+        if is_sure || (now.is_empty() && self.rounds >= MAX_ROUNDS) || (is_covered && now.is_subset(&before)) {
             return Ok(view);
         }
         self.rounds = if before.is_subset(&now) { self.rounds + 1 } else { 0 };
@@ -53,12 +54,14 @@ impl Doubted {
     }
 }
 
-/// Whether the MergeTarget may have merged before, and no status or no ledger says where or what.
+/// Whether no status or no ledger can show what is left out, where the MergeTarget may have merged before or an entry
+/// may be on its way from one watch to another.
 fn has_no_record(view: &View) -> bool {
     let View { snapshot: Snapshot { merge_target, live, .. }, plan } = view;
     let is_new_target =
         view.writes() && !plan.releasing && live.object().is_none_or(|it| it.annotation(annotation::LEDGER).is_none());
-    may_have_moved_unrecorded(merge_target) || (is_new_target && merge_target.metadata.generation > Some(1))
+    may_have_moved_unrecorded(merge_target)
+        || (is_new_target && (merge_target.metadata.generation > Some(1) || view.snapshot.policy.namespaces.is_some()))
 }
 
 /// What the plan takes out, as far as a watch that lags could be the cause.

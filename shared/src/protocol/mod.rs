@@ -1,6 +1,6 @@
 //! The order in which a reconcile does things. The controller, the plugin and the tests only carry its [`Step`]s out.
 //!
-//! 1. **Look.** Gather and plan. A plan that takes a source out is only believed once the watches have caught up.
+//! 1. **Look.** Gather and plan. One that takes a source out, or selects anew, is believed once the watches catch up.
 //! 2. **Claim.** Store the status, which has the base, and then add the finalizer.
 //! 3. **Write** the target. If its content is refused, find the sources at fault and write without their changes.
 //! 4. **Let go** of a target that is released, or that cannot be.
@@ -76,7 +76,7 @@ impl<C: Cluster> Run<'_, C> {
             let refusals = self.memory.refusals.iter().filter(|(.., until)| self.now < *until);
             snapshot.refusals = refusals.flat_map(|(refusals, ..)| refusals.clone()).collect();
             let view = self.cluster.plan(snapshot).await;
-            match if C::IS_WATCHED { doubted.weigh(view) } else { Ok(view) } {
+            match if C::IS_WATCHED { doubted.weigh(view, self.cluster.is_reselected()) } else { Ok(view) } {
                 Ok(view) => return Ok(Some(view)),
                 Err(view) => self.cluster.carry_out(Step::CatchUp(view)).await?,
             }

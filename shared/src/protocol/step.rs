@@ -87,6 +87,11 @@ pub trait Cluster {
         View::of(snapshot)
     }
 
+    /// Whether a selector, a spec or a namespace's labels have changed since the last reconcile that ended well.
+    fn is_reselected(&self) -> bool {
+        false
+    }
+
     /// Why the write must wait, if it only repeats one that another writer keeps undoing.
     fn backs_off(&mut self, _: &View) -> Option<String> {
         None

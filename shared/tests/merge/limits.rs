@@ -209,7 +209,8 @@ fn aliases_and_depth_swell_a_fragment_only_so_far() {
     let level = |level: usize| format!("- &a{} [{}]\n", level + 1, vec![format!("*a{level}"); 6].join(","));
     let aliases = format!("- &a0 0\n{}", (0..7).map(level).collect::<String>());
     let deep = format!("{}{}{}", "[".repeat(90), "0,".repeat(12_000), "]".repeat(90));
-    for (text, reason, figure) in [(aliases, Reason::Syntax, "more than 30"), (deep, Reason::TooLarge, "holds 1048576")]
+    for (text, reason, figure) in
+        [(aliases, Reason::Syntax, "more than 31232 bytes"), (deep, Reason::TooLarge, "holds 1048576")]
     {
         let mut world = World::new(&json!({"strategy": "Json"}));
         world.put("a", "k", &text);

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context as _, Result, ensure};
-use cmmc_shared::api::OnInvalid;
+use cmmc_shared::{api::OnInvalid, contract};
 use serde_json::Value;
 
 use super::versions::{is_managed, merged};
 use crate::{
     api::{Key, Server},
     format::{Format, INTRUDER, OWNER, author, by},
-    setting::{self, Setting},
+    setting::{self, NAMESPACES, Setting},
     world::{Tenure, World},
 };
 
@@ -26,12 +26,24 @@ impl View<'_> {
     pub fn is_settled(&self) -> Result<()> {
         self.former_targets_are_released()?;
         self.problems_name_the_invalid_sources()?;
+        self.contracts_are_published(self.setting.has_contracts())?;
         self.is_ready(&setting::merge_source(), "True")?;
         if self.is_held() {
             return self.is_ready(&setting::merge_target(), "Unknown");
         }
         self.target_has_its_planned_value()?;
         self.is_ready(&setting::merge_target(), "True")
+    }
+
+    /// Each namespace has one with the label that is selected now, or none has one.
+    pub fn contracts_are_published(&self, are_due: bool) -> Result<()> {
+        for namespace in NAMESPACES {
+            let stored = self.server.get(&setting::contract(namespace));
+            let text = stored.as_ref().and_then(|it| it.value["data"][contract::KEY].as_str());
+            let is_current = text.map(|text| text.contains(&format!("{}:", self.world.label)));
+            ensure!(is_current == are_due.then_some(true), "the contract in {namespace} is {text:?}");
+        }
+        Ok(())
     }
 
     pub fn is_held(&self) -> bool {

@@ -1,11 +1,11 @@
 //! What must hold of each write by the controller, judged against the version that it replaced.
 
 use anyhow::{Context as _, Result, ensure};
-use cmmc_shared::api::annotation;
+use cmmc_shared::{api::annotation, contract};
 use serde_json::Value;
 
 use crate::{
-    api::{Change, Object},
+    api::{Change, Kind, Object},
     format::{Entries, INTRUDER, OWNER, author, by},
     setting::{KEY, Setting},
     world::{Tenure, World},
@@ -35,8 +35,14 @@ pub fn check_target(setting: &Setting, world: &mut World, change: &Change) -> Re
     CHECKS.iter().try_for_each(|check| check(&write, world))
 }
 
-/// The controller changes neither the data nor the labels of what is not a target.
-pub fn check_other(change: &Change) -> Result<()> {
+/// The controller changes neither the data nor the labels of what is not a target, and a contract has nobody's entries.
+pub fn check_other(world: &World, change: &Change) -> Result<()> {
+    if change.key.kind == Kind::CONFIG_MAP && change.key.name.starts_with(contract::PREFIX) {
+        let text = change.after.as_ref().map(|it| it.value["data"].to_string()).unwrap_or_default();
+        let mut authors = world.sources.keys().map(String::as_str).chain([OWNER]);
+        ensure!(authors.all(|name| !text.contains(&format!("{name}."))), "a contract has an entry: {text}");
+        return Ok(());
+    }
     let Some((before, after)) = change.before.as_ref().zip(change.after.as_ref()) else { return Ok(()) };
     for part in ["/data", "/metadata/labels"] {
         ensure!(before.value.pointer(part) == after.value.pointer(part), "the controller has changed {part}");
@@ -124,7 +130,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::{api::Kind, format::Format, world::Fragment};
+    use crate::{format::Format, world::Fragment};
 
     /// Judges these versions of a target. The source has given a.1, then a.2, then something invalid.
     fn judge(versions: &[&str]) -> String {
