@@ -29,7 +29,7 @@ fn run(options: Options) -> Result<()> {
             metrics: Metrics::new()?.into(),
             planner: Planner::Threads,
         };
-        cmmc_controller::run(options, surroundings, stop).await
+        Box::pin(cmmc_controller::run(options, surroundings, stop)).await
     });
     runtime.shutdown_background();
     result

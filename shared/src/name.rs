@@ -136,7 +136,7 @@ fn is_within(a: &[u8], b: &[u8], slips: usize) -> bool {
     if a.is_empty() || b.is_empty() || slips == 0 {
         return a.len().max(b.len()) <= slips;
     }
-    let is_swapped = matches!((a, b), ([w, x, ..], [y, z, ..]) if [*w, *x].eq_ignore_ascii_case(&[*z, *y]));
+    let is_swapped = matches!((a, b), ([a0, a1, ..], [b0, b1, ..]) if [*a0, *a1].eq_ignore_ascii_case(&[*b1, *b0]));
     [(1, 1), (1, 0), (0, 1)]
         .into_iter()
         .chain(is_swapped.then_some((2, 2)))

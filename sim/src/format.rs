@@ -53,7 +53,7 @@ impl Format {
         match self {
             Self::Concat | Self::Lines => entries.flat_map(|entry| [entry, "\n"]).collect(),
             Self::Yaml => entries.flat_map(|entry| ["- role: ", entry, "\n"]).collect(),
-            Self::Json => json!({"roles": Vec::from_iter(entries)}).to_string(),
+            Self::Json => json!({"roles": entries.collect::<Vec<_>>()}).to_string(),
         }
     }
 

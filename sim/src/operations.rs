@@ -304,6 +304,8 @@ pub async fn delete_merge_target(stage: &mut Stage) -> Result<()> {
     stage.suspend(false)?;
     stage.world.set_tenure(Tenure::GivenUp);
     remove(stage, &setting::merge_target()).await?;
+    // The status, which had the base of a deleted target, is gone too.
+    stage.world.targets.values_mut().for_each(|target| target.lost_base = None);
     stage.view().former_targets_are_released()
 }
 

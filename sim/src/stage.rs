@@ -218,6 +218,7 @@ impl Stage {
         let last_arrival = self.network.heal();
         self.suspend(false)?;
         self.wait(last_arrival.saturating_duration_since(Instant::now())).await?;
+        #[expect(clippy::redundant_closure_for_method_calls, reason = "the method is for one lifetime only")]
         self.until(PATIENCE, |view| view.is_settled()).await
     }
 }

@@ -72,10 +72,10 @@ impl Cache {
         }
         self.reach(*resource, namespace, newest).await?;
         let Resource::Objects(kind) = *resource else { return Ok(()) };
-        let is_old = |state: &State, (name, version): (&Name, &Box<str>)| {
-            state.catalog.objects.get(&ObjectRef { kind, name: name.clone() }).is_some_and(|it| it.version == *version)
+        let is_old = |state: &State, name: &Name, version: &str| {
+            state.catalog.objects.get(&ObjectRef { kind, name: name.clone() }).is_some_and(|it| *it.version == *version)
         };
-        self.soon(*resource, |state| !unlisted.iter().any(|it| is_old(state, it))).await
+        self.soon(*resource, |state| !unlisted.iter().any(|(name, version)| is_old(state, name, version))).await
     }
 
     /// The versions of the objects of one stream that a selector matches.

@@ -80,7 +80,7 @@ impl Fight {
     pub fn after_write(last: Option<&Self>, View { snapshot, plan }: &View, events: &Events) -> Self {
         let merge_target = &snapshot.merge_target;
         let warn = |reason, message: String| {
-            events.warn_once(Resource::MergeTargets, &merge_target.metadata, reason, &message)
+            events.warn_once(Resource::MergeTargets, &merge_target.metadata, reason, &message);
         };
         let undone: Vec<_> =
             plan.keys.iter().filter(|(_, key)| key.undoes).map(|(key, _)| key.as_str()).take(10).collect();

@@ -86,7 +86,7 @@ fn pair_up(written: &mut [&mut Written], copies: &mut HashMap<Digest, Vec<usize>
 fn choose(written: &mut [&mut Written], copies: &mut HashMap<Digest, Vec<usize>>, live: &[Entry]) {
     let mut free: HashMap<_, BTreeSet<_>> =
         copies.drain().map(|(digest, copies)| (digest, copies.into_iter().collect())).collect();
-    let mut follow = |entries: &mut dyn Iterator<Item = &mut &mut Written>, step: isize| {
+    let mut follow = |entries: &mut dyn Iterator<Item = &mut Written>, step: isize| {
         let mut neighbours = HashMap::new();
         for each in entries {
             if let (None, Some(free)) = (each.found, free.get_mut(&each.digest)) {
@@ -97,8 +97,8 @@ fn choose(written: &mut [&mut Written], copies: &mut HashMap<Digest, Vec<usize>>
             neighbours.extend(each.found.map(|index| (live[index].sequence(), index)));
         }
     };
-    follow(&mut written.iter_mut(), 1);
-    follow(&mut written.iter_mut().rev(), -1);
+    follow(&mut written.iter_mut().map(|each| &mut **each), 1);
+    follow(&mut written.iter_mut().rev().map(|each| &mut **each), -1);
     for each in written.iter_mut().filter(|each| each.found.is_none() && each.is_base) {
         each.found = free.get_mut(&each.digest).and_then(BTreeSet::pop_first);
     }

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::View;
 use crate::{
     api::annotation,
+    name::ObjectRef,
     plan::Departure,
     select::{Snapshot, may_have_moved_unrecorded},
 };
@@ -24,6 +25,8 @@ pub struct Doubted {
     was_steady: bool,
     /// How many plans in a row have taken out all that the one before them did.
     rounds: usize,
+    /// How often the watches have caught up.
+    tries: usize,
 }
 
 impl Doubted {
@@ -36,6 +39,11 @@ impl Doubted {
         let Some(last) = self.last.take() else {
             return if is_sure { Ok(view) } else { Err(self.last.insert(view)) };
         };
+        self.tries += 1;
+        // An entry that moves to and fro between two watches can be missed by both plans, unless nothing has moved.
+        if !view.plan.removals.is_empty() && self.tries < MAX_ROUNDS && has_edits(&last, &view) {
+            return Err(self.last.insert(view));
+        }
         let before = doubts(&last);
         let [old, new] = [&last, &view].map(|view| generations(&view.snapshot));
         // The watches have only caught up for the selectors that there were.
@@ -62,6 +70,15 @@ fn has_no_record(view: &View) -> bool {
         view.writes() && !plan.releasing && live.object().is_none_or(|it| it.annotation(annotation::LEDGER).is_none());
     may_have_moved_unrecorded(merge_target)
         || (is_new_target && (merge_target.metadata.generation > Some(1) || view.snapshot.policy.namespaces.is_some()))
+}
+
+/// Whether `new` has a version of a source that `old` has not.
+fn has_edits(old: &View, new: &View) -> bool {
+    fn versions(view: &View) -> impl Iterator<Item = (&ObjectRef, &str)> {
+        view.snapshot.feeds.iter().flat_map(|feed| &feed.members).map(|member| (&member.id, &*member.version))
+    }
+    let known: BTreeSet<_> = versions(old).collect();
+    versions(new).any(|version| !known.contains(&version))
 }
 
 /// What the plan takes out, as far as a watch that lags could be the cause.

@@ -193,7 +193,7 @@ impl<C: Cluster> Run<'_, C> {
             }
             match self.cluster.carry_out(Step::StoreStatus(&status)).await {
                 Err(Failure::Lasting { is_about_content: true, .. }) if view.plan.forgo_largest_base() => {
-                    self.lacks_backup = true
+                    self.lacks_backup = true;
                 }
                 result => return result.map(|()| set_status(view, status)),
             }

@@ -148,7 +148,7 @@ impl Splitter {
         let whole = node.tag.is_some() || is_atomic;
         match &node.shape {
             Shape::Scalar(_) if node.is_null() && !is_atomic => {
-                self.push(|| leaf(path, Role::Vacancy, node.clone(), line))
+                self.push(|| leaf(path, Role::Vacancy, node.clone(), line));
             }
             Shape::Map(members) if !whole && !members.is_empty() => {
                 latent(Shape::Map([].into()));

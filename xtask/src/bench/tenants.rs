@@ -126,8 +126,8 @@ pub fn large(binary: &Path, max_bytes: Option<u32>) -> Result<String> {
 pub fn documents(binary: &Path) -> Result<String> {
     let document = |version: usize| {
         let panel = |id: usize| json!({"id": id, "title": format!("panel {id} {version}"), "grid": {"h": 8, "w": 12}, "on": true});
-        let rows = (0..1000).map(|row| json!({"row": row, "panels": Vec::from_iter((0..4).map(panel))}));
-        serde_json::to_string_pretty(&json!({"rows": Vec::from_iter(rows)})).unwrap_or_default()
+        let rows = (0..1000).map(|row| json!({"row": row, "panels": (0..4).map(panel).collect::<Value>()}));
+        serde_json::to_string_pretty(&json!({"rows": rows.collect::<Value>()})).unwrap_or_default()
     };
     let spec = json!({"data": {"k": {"strategy": "Json"}}});
     let objects = (0..8).flat_map(|index| {
@@ -143,7 +143,7 @@ pub fn documents(binary: &Path) -> Result<String> {
 /// Each takes nearly all the steps of a rule, and passes it.
 pub fn slow_to_check(binary: &Path) -> Result<String> {
     let rule = json!({"each": "", "rule": "type(self) != list || self.all(a, self.all(b, a + b >= 0))"});
-    let text = |index: usize| format!("- {:?}\n", Vec::from_iter(index..index + 300));
+    let text = |index: usize| format!("- {:?}\n", (index..index + 300).collect::<Vec<_>>());
     let spec = json!({"data": {"k": {"strategy": "Yaml", "fragment": {"rules": [rule]}}}});
     let scene = Scene::start(binary, spec, (0..50).map(|index| fragment(index, "out", &text(index))))?;
     scene.measure(binary, BOUND, |stage, sample| {

@@ -46,7 +46,7 @@ pub async fn explain(cluster: &Cluster, kind: Kind, typed: &str) -> Result<Model
     let names: BTreeSet<_> = selecting.filter_map(|each| each.merge_target().ok()).collect();
     let mut chosen: Vec<_> = names.iter().filter_map(|name| catalog.merge_targets.get(name).cloned()).collect();
     load::cluster::read_objects(cluster, &mut world, &chosen).await?;
-    world.leave_out_unwatched(cluster, &Vec::from_iter(names.iter().cloned())).await?;
+    world.leave_out_unwatched(cluster, &names.iter().cloned().collect::<Vec<_>>()).await?;
     chosen.retain(|each| world.is_watched(&each.name()));
 
     let plans = chosen.iter().map(|each| (each.name(), world.plan(each)));
