@@ -28,8 +28,10 @@ pub struct Memory {
     pace: Pace,
     /// The count of reselections before the last reconcile that ended well.
     reselections: u64,
-    /// The versions with which the last reconcile ended, if it left nothing to do.
+    /// The versions with which the last reconcile ended, if it ended well.
     at_rest: Option<Versions>,
+    /// Whether it is to be repeated although nothing changes.
+    has_retry: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -71,7 +73,7 @@ impl Reconciler {
         let mut memory = self.memories.lock().get_mut(name).map(Memory::take).unwrap_or_default();
         let is_at_rest = memory.at_rest.as_ref().is_some_and(|at_rest| self.are_current(at_rest, &merge_target));
         let pause = memory.pace.pause(&news);
-        if is_at_rest && (news.is_empty() || !pause.is_zero()) {
+        if is_at_rest && ((news.is_empty() && !memory.has_retry) || !pause.is_zero()) {
             if !news.is_empty() {
                 self.cache.queues.add_news(name.clone(), news, pause);
             }
@@ -103,6 +105,7 @@ impl Reconciler {
             memory.reselections = reselections;
         }
         memory.pace.add(&news, steps.bytes);
+        memory.has_retry = steps.retry.is_some();
         memory.at_rest = steps.at_rest().filter(|_| result.is_ok());
         self.memories.lock().insert(name.clone(), Memory { fight: steps.fight, ..memory });
         match (result, steps.error) {
@@ -226,7 +229,7 @@ impl Steps<'_> {
 
     /// The versions that would make the next reconcile an echo of this one.
     fn at_rest(&mut self) -> Option<Versions> {
-        let planned = self.last_view.take().filter(|_| self.retry.is_none())?;
+        let planned = self.last_view.take()?;
         let (of_target, is_as_planned) = self.written.take().unwrap_or((planned.of_target, true));
         is_as_planned.then(|| Versions { merge_target: self.meta.resource_version.clone(), of_target, ..planned })
     }

@@ -146,7 +146,7 @@ impl Node {
     /// How many nodes it has without aliases, and at least how long its text is when it stands `depth` levels down.
     pub(crate) fn extent(&self, depth: usize) -> (usize, usize) {
         let add = |(nodes, bytes), (more_nodes, more_bytes)| (nodes + more_nodes, bytes + more_bytes);
-        match &self.shape {
+        let own = match &self.shape {
             Shape::Scalar(scalar) => {
                 let breaks = if matches!(scalar.style, Style::Literal | Style::Folded) {
                     scalar.text.lines().count()
@@ -162,7 +162,8 @@ impl Node {
                 let member = |it: &Member| add((0, it.key.text.len()), it.value.extent(depth + 1));
                 members.iter().map(member).fold((1, depth * usize::from(members.is_empty())), add)
             }
-        }
+        };
+        add(own, (0, self.tag.as_deref().map_or(0, str::len)))
     }
 
     /// The value that Kubernetes' decoder gives. `.inf` and `.nan`, which it refuses, stay text.

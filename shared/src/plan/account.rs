@@ -55,9 +55,18 @@ impl Inputs<'_> {
         if reason == Some(Reason::Quota) || given.judgement.fault.is_some() || !differ(last, next) {
             return None;
         }
+        // Another writer may have removed what the ledger lists, and to put that back is no growth.
+        let holdings = self.ownership.record.iter().flat_map(|record| &record.holdings);
+        let mut listed = Tally::default();
+        let marks = holdings.filter(|it| it.owner == given.fragment.owner).flat_map(|it| &it.marks);
+        marks.for_each(|mark| _ = listed.add(mark.digest));
+        if next.iter().all(|entry| entry.copy < listed.get(self.key.stored.salt.on(entry.digest))) {
+            return None;
+        }
         // The ledger does not know how long the last text was, so both are measured as they are written.
-        let (had, written) = (self.usage(last), self.usage(next));
-        let grows = [0, 1, 2].map(|measure| written.figures()[measure] > had.figures()[measure]);
+        let written = |entries: &[Entry]| Usage::of(entries.len(), || self.reader.format.join(entries, None).len());
+        let (had, before, after) = (self.usage(last), written(last).figures(), written(next).figures());
+        let grows = [0, 1, 2].map(|measure| after[measure] > before[measure]);
         let is_due = matches!(reason, None | Some(Reason::TooLarge));
         grows.contains(&true).then(|| Growth { index, had, wanted: given.usage(), grows, is_due })
     }

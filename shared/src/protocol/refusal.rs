@@ -34,9 +34,10 @@ pub fn setback(failure: &Failure, plan: &Plan) -> Option<Setback> {
 /// The plan without the changes that are refused. None if the target is refused without them too.
 pub async fn single_out(cluster: &mut impl Cluster, view: &View) -> Result<Option<View>, Failure> {
     let suspect = |verdict: &Verdict| {
-        let mut members = view.snapshot.feeds.iter().flat_map(|feed| &feed.members);
-        let object = members.find_map(|member| member.body.object().filter(|_| member.id == verdict.object))?;
-        let (key, value) = object.data.get_key_value(&verdict.source_key)?;
+        // Each feed has only its own keys of an object.
+        let feed = view.snapshot.feeds.iter().find(|feed| feed.merge_source.name() == verdict.merge_source)?;
+        let member = feed.members.iter().find(|member| member.id == verdict.object)?;
+        let (key, value) = member.body.object()?.data.get_key_value(&verdict.source_key)?;
         let fault = Fault::new(Reason::Refused, "");
         Some(Some(Refusal { object: verdict.object.clone(), key: key.clone(), value: value.clone(), fault }))
     };

@@ -25,6 +25,8 @@ use crate::{
 
 /// About how much memory the fragments of one plan may take. A full target needs a third of it.
 const BUDGET: usize = 16 << 20;
+/// Once the fragments of one object take this much, its further ones are not parsed.
+const MAX_OBJECT_COST: usize = BUDGET / 2;
 /// A rejected text up to this size is kept. It tells which entries are its source's if the ledger is lost.
 const SMALL: usize = 16 << 10;
 /// For a fragment's route, verdict and note.
@@ -53,7 +55,8 @@ pub fn sift(merge_target: Option<&MergeTarget>, feeds: &mut [Feed]) {
                     && reader.lacks(&facts).is_none()
                 {
                     let encryption = keys.clone().map(|keys| Encryption::new(keys, Some(settings), &id.name.namespace));
-                    let judgement = reader.read(&Content::new(Ok(value.clone()), encryption), &facts, None).judgement;
+                    let content = if cost > MAX_OBJECT_COST { Err(too_costly()) } else { Ok(value.clone()) };
+                    let judgement = reader.read(&Content::new(content, encryption), &facts, None).judgement;
                     is_needed = judgement.fault.is_none() || value.len() <= SMALL;
                     cost += judgement.cost;
                     judgements.push((key.as_str().into(), judgement, !is_needed));
@@ -61,13 +64,19 @@ pub fn sift(merge_target: Option<&MergeTarget>, feeds: &mut [Feed]) {
                 object.data.insert(key.clone(), if is_needed { value.clone() } else { "".into() });
             }
             let object = Arc::new(Object { kind: id.kind, ..object });
-            // Any one object can be planned.
-            member.cost = Some((cost + object.size()).min(BUDGET / 2));
+            // Any one fragment can be planned.
+            member.cost = Some((cost + object.size()).min(BUDGET * 3 / 4));
             member.body = Body::Read(object.clone());
             member.sifted = Some(Arc::new(Sifted { object, judgements: judgements.into() }));
         }
     }
     ration(feeds);
+}
+
+fn too_costly() -> Fault {
+    let detail =
+        format_args!("the keys before this one need the {} MiB of memory that one object has", MAX_OBJECT_COST >> 20);
+    Fault::new(Reason::TooLarge, detail)
 }
 
 /// The size of what there is to sift. None if there is nothing.

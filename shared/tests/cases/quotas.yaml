@@ -65,3 +65,12 @@
   - mergeSources: {s2: {selector: {into: t}, source: {data: l}, target: {name: t, data: k}, decryption: {provider: sops, secretRef: {name: keys}}}}
     verdicts: {a: Merged + Rejected NotAllowed*}
     reports: {refusedMergeSources: 1, problems: ~, conditions: {Degraded: "False"}}
+- name: a tag or an escape that grows is growth
+  steps:
+  - {key: {strategy: Yaml}, spec: {perNamespace: {maxBytes: 12}}, sources: {a: "- aaaa"}, is: "- aaaa\n"}
+  - {sources: {a: "- !averylongtag bbbb"}, verdicts: {a: Stale Quota*}}
+  - {sources: {a: '- "\x01\x01\x01"'}, verdicts: {a: Stale Quota*}}
+- name: what another writer removes comes back under a lower quota
+  steps:
+  - {key: {strategy: Lines, onInvalid: Drop}, sources: {a: "p\nq\nr"}, is: "p\nq\nr\n"}
+  - {spec: {perNamespace: {maxEntries: 1}}, live: "p\nq\n", is: "p\nq\nr\n"}

@@ -218,3 +218,16 @@ fn aliases_and_depth_swell_a_fragment_only_so_far() {
         assert!(matches!(&problems[..], [it] if it.reason == reason && it.message.contains(figure)), "{problems:?}");
     }
 }
+
+#[test]
+fn the_keys_of_one_object_share_its_memory() {
+    let mut world = World::new(&json!({"strategy": "Yaml"}));
+    patch(&mut world.merge_sources["s"], &json!({"spec": {"source": {"data": "k*"}}}));
+    let text = format!("- [{}]", "0,".repeat(70_000));
+    (0..3).for_each(|index| world.put("a", &format!("k{index}"), &text));
+    let problems = cmmc_shared::plan::plan(&world.snapshot("t")).problems();
+    assert!(
+        matches!(&problems[..], [it] if it.message.contains("8 MiB of memory that one object has")),
+        "{problems:?}"
+    );
+}
