@@ -37,7 +37,7 @@ pub struct MergeTargetStatus {
     /// How many warnings there are.
     #[serde(skip_serializing_if = "is_default")]
     pub warning_count: u32,
-    /// How many MergeSources name this MergeTarget and are not allowed to. Each says why in its own status.
+    /// How many MergeSources in other namespaces name this MergeTarget and are not allowed to. Each says why in its own status.
     #[serde(skip_serializing_if = "is_default")]
     pub refused_merge_sources: u32,
     /// Ready, cmmc/Validation, Available, Progressing, Degraded and Upgradeable; Stalled while a person must act.

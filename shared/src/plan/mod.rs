@@ -75,7 +75,7 @@ pub struct Plan {
     pub warnings: Vec<(String, Fault)>,
     /// How many MergeSources name the MergeTarget.
     pub merge_sources: usize,
-    /// Those that may not feed it. Anyone can make one, so nothing about them is the MergeTarget's problem.
+    /// Those in other namespaces that may not feed it. Anyone can make one, so they are not the MergeTarget's problem.
     pub refused_merge_sources: BTreeSet<Name>,
     pub departures: BTreeSet<LeavingSource>,
     /// The single entries that go, where they may only have moved.
@@ -147,7 +147,9 @@ pub struct Verdict {
 pub fn plan(snapshot: &Snapshot) -> Plan {
     let sifted = sift::completed(snapshot);
     let snapshot = sifted.as_ref().unwrap_or(snapshot);
-    let refused = snapshot.feeds.iter().filter(|feed| feed.refusal.is_some());
+    let refused = snapshot.feeds.iter().filter(|feed| {
+        feed.refusal.is_some() && feed.merge_source.metadata.namespace != snapshot.merge_target.metadata.namespace
+    });
     let live = snapshot.live.object();
     let mut plan = Plan {
         target: snapshot.target.clone().ok(),

@@ -59,12 +59,12 @@
   - sources: {c: zzz}
     verdicts: {c: "Rejected TooLarge the target is full: *reservedBytes of 1048568; namespace a has the most in it"}
   - {live: "p\nq\nx\nforeign\n", sources: {a: p, c: ~}, is: "foreign\np\nx\n"}
-- name: a MergeSource that is refused is only counted
+- name: a refused MergeSource in the MergeTarget's own namespace is its problem
   steps:
   - {key: {strategy: Lines}, sources: {a: p}, is: "p\n"}
   - mergeSources: {s2: {selector: {into: t}, source: {data: l}, target: {name: t, data: k}, decryption: {provider: sops, secretRef: {name: keys}}}}
     verdicts: {a: Merged + Rejected NotAllowed*}
-    reports: {refusedMergeSources: 1, problems: ~, conditions: {Degraded: "False"}}
+    reports: {refusedMergeSources: ~, problemCount: 1, conditions: {Degraded: "True"}}
 - name: a tag or an escape that grows is growth
   steps:
   - {key: {strategy: Yaml}, spec: {perNamespace: {maxBytes: 12}}, sources: {a: "- aaaa"}, is: "- aaaa\n"}

@@ -108,8 +108,14 @@ async fn a_watch_gives_every_later_change_in_order_and_ends_with_a_bookmark(api:
     let gone = version(&deleted["object"]);
     assert_eq!(changes(&events), [("ADDED", added), ("MODIFIED", modified), ("DELETED", gone)]);
     assert!(gone > modified && deleted["object"]["data"]["k"] == "2", "{deleted}");
-    let last = events.last().unwrap();
-    assert!(last["type"] == "BOOKMARK" && version(&last["object"]) >= gone, "{last}");
+    // The real server sends one on a tick of its own, which can come before the changes, or miss so short a watch.
+    for _ in 0..10 {
+        let later = api.watch(MAP, &format!("resourceVersion={gone}&allowWatchBookmarks=true")).await.await;
+        if let Some(last) = later.last() {
+            return assert!(last["type"] == "BOOKMARK" && version(&last["object"]) >= gone, "{last}");
+        }
+    }
+    panic!("no watch has ended with a bookmark");
 }
 
 async fn a_watch_with_a_selector_sees_objects_come_and_go(api: &Subject) {

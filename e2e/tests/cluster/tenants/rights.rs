@@ -92,7 +92,8 @@ fn references_to_other_namespaces_are_refused() {
         &json!({"selector": tenant.labels(), "source": {"data": "k"}, "target": target}),
     );
     tenant.await_condition(Kind::MergeSource, "mine", "Ready", "False", "notAllowed");
-    owner.await_problem("NotAllowed");
+    eventually_eq("the count", || owner.status()["refusedMergeSources"].clone(), json!(1));
+    owner.await_condition(Kind::MergeTarget, "auth", "Degraded", "False", "noProblems");
     assert_eq!((owner.target(), PLANE.get(Kind::ConfigMap, &owner.platform, "other")), (before, None));
 }
 
