@@ -117,6 +117,7 @@ fn set_up(stage: &mut Stage) -> Result<()> {
     stage.world.is_first_target = true;
     name_target(stage)?;
     if setting.has_large_base {
+        journal::count("met: base too large for the status");
         // Each takes six bytes in the status, as Go writes JSON.
         let base = stage.word(OWNER) + &"<".repeat(270_000);
         rewrite(stage, &[base])?;

@@ -221,7 +221,6 @@ impl Connection {
                 403 | 422 if failure.message.contains("AdmissionPolicy") => journal::count("met: policy"),
                 403 if failure.message.contains(CONTROLLER) => journal::count("met: 403 for the controller"),
                 403 => journal::count("met: 403 for an account"),
-                500 => journal::count("met: status too large"),
                 _ => {}
             }
         } else if call.kind != Kind::LEASE {

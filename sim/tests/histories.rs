@@ -20,7 +20,7 @@ const MET: [&str; 16] = [
     "met: no connection",
     "met: partition",
     "met: policy",
-    "met: status too large",
+    "met: base too large for the status",
 ];
 
 #[test]
