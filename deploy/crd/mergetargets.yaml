@@ -410,7 +410,7 @@ spec:
                   type: object
                 type: array
               refusedMergeSources:
-                description: How many MergeSources name this MergeTarget and are not allowed to. Each says why in its own status.
+                description: How many MergeSources in other namespaces name this MergeTarget and are not allowed to. Each says why in its own status.
                 format: int32
                 minimum: 0.0
                 type: integer
