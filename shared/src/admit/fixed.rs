@@ -1,5 +1,7 @@
 //! What stands around the fragments in a key, and the order in which everything is written.
 
+use std::borrow::Cow;
+
 use super::overlap::{BaseOverlap, InitOrFooter};
 use crate::{
     entry::{Entry, Table, Tally},
@@ -34,6 +36,10 @@ pub struct FixedEntries<'a> {
     pub live: Option<(&'a Value, Split)>,
     /// The base as it was written, which is better than any text that we could make for it.
     pub base_text: Option<&'a Value>,
+    /// Whether another writer's layout of the base stays when our last entry goes.
+    pub follows_layout: bool,
+    /// The texts whose layout and comments the next value keeps. The first that can be edited counts.
+    pub templates: Vec<Cow<'a, str>>,
     pub container: Option<Container>,
 }
 
@@ -51,6 +57,8 @@ impl<'a> FixedEntries<'a> {
             shadowed: Vec::new(),
             live: None,
             base_text: None,
+            follows_layout: false,
+            templates: Vec::new(),
             container: None,
         };
         let moved = overlap.moved();
@@ -129,9 +137,16 @@ impl<'a> FixedEntries<'a> {
         }) {
             return (*live).clone();
         }
-        match self.base_text {
-            Some(text) if only_base && !placed.is_empty() => text.clone(),
-            _ => self.format.join(placed.iter().map(|(entry, _)| *entry), self.container),
+        let entries: Vec<_> = placed.iter().map(|(entry, _)| *entry).collect();
+        match (self.base_text.filter(|_| only_base && !placed.is_empty()), &self.live) {
+            (Some(text), Some((live, split))) if self.follows_layout => {
+                self.format.restore(live, split, &entries, text)
+            }
+            (Some(text), _) => text.clone(),
+            (None, _) => {
+                let edited = self.templates.iter().find_map(|text| self.format.edit(text, &entries, self.container));
+                edited.unwrap_or_else(|| self.format.write(&entries, self.container))
+            }
         }
     }
 }

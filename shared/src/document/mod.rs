@@ -4,6 +4,7 @@
 //! the JSON writer do, and they read them as Kubernetes does.
 
 mod compare;
+mod edit;
 mod emit;
 mod members;
 mod parse;
@@ -13,6 +14,7 @@ mod scalar;
 use std::rc::Rc;
 
 pub(crate) use compare::Likeness;
+pub(crate) use edit::edit;
 pub use emit::{to_json_text, to_yaml_text};
 pub(crate) use parse::{Keys, first_misleading_tag};
 pub use parse::{parse, parse_one, parse_saved};

@@ -1,6 +1,6 @@
 //! What one key is planned from: what was ours in it, and what is given now.
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::{borrow::Cow, collections::BTreeMap, rc::Rc};
 
 use super::{ownership::Ownership, route::Fragment, stored::StoredKey};
 use crate::{
@@ -11,6 +11,7 @@ use crate::{
     object::Value,
     problem::Fault,
     read::{Judgement, Reader, Reading},
+    strategy::concat,
 };
 
 pub struct Key<'a> {
@@ -115,9 +116,24 @@ impl Inputs<'_> {
             let split = |live| ownership.live.clone().or_else(|| format.split(live).ok());
             fixed.live = key.stored.live.and_then(|live| Some((live, split(live)?)));
             fixed.base_text = Some(&self.base_text);
+            (fixed.follows_layout, fixed.templates) = (key.keeps_foreign(), self.templates(fixed.live.is_some()));
         }
         let given = self.given.iter().find_map(|given| given.judgement.container);
         fixed.container = fixed.live.as_ref().and_then(|(_, split)| split.container).or(fixed.container).or(given);
         fixed
+    }
+
+    /// A text that has neither a base nor a comment is written anew, which is faster.
+    fn templates(&self, is_live_readable: bool) -> Vec<Cow<'_, str>> {
+        let KeySettings { init, footer, .. } = self.key.settings;
+        let mut texts: Vec<Cow<'_, str>> = match self.key.stored.live.filter(|_| is_live_readable) {
+            // Under another strategy, a fragment's comments may have come into it.
+            Some(_) if self.key.stored.record().is_some_and(|it| !it.format.is_tree()) => Vec::new(),
+            Some(live) => live.text().map(Cow::from).into_iter().collect(),
+            None if !self.base_text.is_empty() => self.base_text.text().map(Cow::from).into_iter().collect(),
+            None => vec![concat::join([init.as_str(), footer], None).into(), init.into()],
+        };
+        texts.retain(|text| !self.ownership.base.is_empty() || text.contains('#'));
+        texts
     }
 }

@@ -175,6 +175,13 @@ impl<'a> StoredKey<'a> {
             .into_iter()
             .flatten()
             .find(|text| format.is_text_of(text, base))
+            .or_else(|| {
+                format.edit(
+                    live?.text().filter(|it| !base.is_empty() || it.contains('#'))?,
+                    &Vec::from_iter(base),
+                    container(),
+                )
+            })
             .unwrap_or_else(|| format.join(base, container()))
     }
 }

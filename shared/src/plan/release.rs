@@ -54,11 +54,18 @@ pub fn release(
 /// The key with only its base, or no key if we created it and nothing foreign is in it.
 pub fn to_base(stored: &StoredKey<'_>, format: &Format, ownership: &Ownership<'_>) -> Outcome {
     let is_base = |live: &&Value| format.is_text_of(live, &ownership.base);
+    let restored = || {
+        let text = stored.base_text(format, ownership);
+        match stored.live.zip(ownership.live.as_ref()).filter(|_| ownership.record.is_some_and(|it| it.keeps_foreign)) {
+            Some((live, split)) => format.restore(live, split, &Vec::from_iter(&ownership.base), &text),
+            None => text,
+        }
+    };
     let value = match stored.live {
         _ if !ownership.adopted => stored.live.cloned(),
         _ if ownership.created && !ownership.has_foreign_content() => None,
         None if ownership.base.is_empty() => None,
-        live => Some(live.filter(is_base).cloned().unwrap_or_else(|| stored.base_text(format, ownership))),
+        live => Some(live.filter(is_base).cloned().unwrap_or_else(restored)),
     };
     let report = released(stored).map(|report| KeyReport { changes: value.as_ref() != stored.live, ..report });
     Outcome { value, report, ..Outcome::default() }

@@ -57,6 +57,11 @@ pub trait Codec {
     /// The text of `entries`. With none, a tree is an empty `container`.
     fn write(&self, entries: &[&Entry], container: Option<Container>) -> Value;
 
+    /// `text` with only the lines changed that make it have `entries`. None if it is to be written anew.
+    fn edit(&self, _text: &str, _entries: &[&Entry], _: Option<Container>) -> Option<Value> {
+        None
+    }
+
     /// The entries as a schema sees them.
     fn document(&self, entries: &[&Entry]) -> Document;
 
@@ -204,6 +209,15 @@ impl Format {
             table.add(entry, entry.line);
         }
         Ok(split)
+    }
+
+    /// `live` with nothing but the base in it. The base's own text is best, unless another writer has laid it out anew.
+    pub fn restore(&self, live: &Value, split: &Split, base: &[&Entry], base_text: &Value) -> Value {
+        let entries: Vec<_> = split.entries.iter().filter(|entry| !entry.latent).collect();
+        let edit = |text: &Value, entries| self.edit(text.text()?, entries, split.container);
+        let is_ours =
+            self.write(&entries, split.container) == *live || edit(base_text, &entries).as_ref() == Some(live);
+        if is_ours { None } else { edit(live, base) }.unwrap_or_else(|| base_text.clone())
     }
 
     pub fn join<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>, container: Option<Container>) -> Value {

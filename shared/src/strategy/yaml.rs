@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     api::{KeySettings, Strategy},
-    document::{self, Keys},
+    document::{self, Keys, Node, Shape},
     entry::{Entry, Path},
     object::Value,
     problem::Fault,
@@ -51,6 +51,17 @@ impl Codec for Yaml {
             (None, None) if !self.json => "".into(),
             (None, _) => "{}\n".into(),
         }
+    }
+
+    fn edit(&self, text: &str, entries: &[&Entry], container: Option<Container>) -> Option<Value> {
+        let empty = || {
+            Some(Node::new(
+                1,
+                if container? == Container::List { Shape::List([].into()) } else { Shape::Map([].into()) },
+            ))
+        };
+        let root = Branch::of(entries).map(|root| root.node()).or_else(empty).filter(|_| !self.json)?;
+        Some(document::edit(text, &root)?.as_str().into())
     }
 
     fn document(&self, entries: &[&Entry]) -> Document {

@@ -31,7 +31,7 @@
   - key: {strategy: Yaml, footer: "l: [{id: q}, {id: all}]", paths: [{path: /l, identity: [id]}]}
     live: "l: [{id: all}]\nm: 1"
     sources: {a: "l: [{id: p}]"}
-    is: "l:\n- id: p\n- id: q\n- id: all\nm: 1\n"
+    is: "l:\n- id: p\n- id: q\n- id: all\nm: 1"
     warnings: ["k: Foreign: footer*"]
 - name: an item with an identity is not doubled by init or footer, and is not moved
   steps:

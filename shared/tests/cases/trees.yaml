@@ -43,8 +43,8 @@
   - {sources: {b: ~, c: ~}, is: "m: ~\nl:\ne: []\n"}
 - name: the base's null comes back when what filled it goes
   steps:
-  - {key: {strategy: Yaml}, live: "l: null\nm: {}\n", sources: {a: "l: [1]\nm: {p: 1}"}, is: "l:\n- 1\nm:\n  p: 1\n"}
-  - {sources: {a: ~}, is: "l: null\nm: {}\n"}
+  - {key: {strategy: Yaml}, live: "l:\nm: {}\n", sources: {a: "l: [1]\nm: {p: 1}"}, is: "l:\n- 1\nm:\n  p: 1\n"}
+  - {sources: {a: ~}, is: "l:\nm: {}\n"}
 - name: anchors resolve inside their own fragment
   steps:
   - {key: {strategy: Yaml}, sources: {a: "- &d {p: 1, q: 1}\n- {<<: *d, q: 2}"}, is: "- p: 1\n  q: 1\n- p: 1\n  q: 2\n"}

@@ -1,8 +1,8 @@
 - name: Keep follows what others add and remove, duplicates included
   steps:
   - {key: &ids {strategy: Yaml, paths: [{path: "", identity: [id]}]}, live: "- id: f\n", sources: {a: "- id: p"}, is: "- id: f\n- id: p\n"}
-  - {live: "- id: p\n- id: g\n- id: g\n- {id: g, v: 1}\n", reports: {data: {k: {init: "- id: g\n- id: g\n- id: g\n  v: 1\n"}}}}
-  - {sources: {a: "- id: q"}, is: "- id: g\n- id: g\n- id: g\n  v: 1\n- id: q\n"}
+  - {live: "- id: p\n- id: g\n- id: g\n- {id: g, v: 1}\n", reports: {data: {k: {init: "- id: g\n- id: g\n- {id: g, v: 1}\n"}}}}
+  - {sources: {a: "- id: q"}, is: "- id: g\n- id: g\n- {id: g, v: 1}\n- id: q\n"}
 - name: an entry of ours comes back, or is put right in place
   steps:
   - {key: *ids, sources: {a: "[{id: p, v: 1}, {id: q}]"}, is: &ours "- id: p\n  v: 1\n- id: q\n"}
@@ -13,8 +13,8 @@
 - name: a changed value is put right, and a changed item without identity is foreign
   steps:
   - {key: {strategy: Yaml}, sources: {a: "p: 1\nl: [{v: 1}]"}, is: "p: 1\nl:\n- v: 1\n"}
-  - {live: "p: 2\nl: [{v: 2}]", is: &both "l:\n- v: 2\n- v: 1\np: 1\n"}
-  - {live: "p: {q: 1}\nl: [{v: 2}, {v: 1}]", is: *both}
+  - {live: "p: 2\nl: [{v: 2}]", is: "p: 1\nl:\n- v: 2\n- v: 1\n"}
+  - {live: "p: {q: 1}\nl: [{v: 2}, {v: 1}]", is: "p: 1\nl: [{v: 2}, {v: 1}]"}
 - name: a value that means the right thing is not rewritten
   steps:
   - {key: {strategy: Yaml}, live: "f: 1\n", sources: {a: "l: [p, q]\nm: 1"}, is: "f: 1\nl:\n- p\n- q\nm: 1\n"}
@@ -31,7 +31,7 @@
 - name: the base's comments come back with it
   needsStatus: true
   steps:
-  - {key: *ids, live: &base "# nodes\n- {id: f}\n", sources: {a: "- id: p"}, is: "- id: f\n- id: p\n"}
+  - {key: *ids, live: &base "# nodes\n- {id: f}\n", sources: {a: "- id: p"}, is: "# nodes\n- {id: f}\n- id: p\n"}
   - {delete: true, is: *base}
 - name: the stored base brings a deleted target back
   needsStatus: true

@@ -9,6 +9,7 @@ mod documents;
 mod generate;
 mod histories;
 mod invariants;
+mod layout;
 mod ledger;
 mod limits;
 mod misspelt;

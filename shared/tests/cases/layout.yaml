@@ -1,0 +1,30 @@
+# A write changes the lines of the entries that change, and no others.
+- name: comments, quotes and spaces stay while an entry comes and goes
+  steps:
+  - key: {strategy: Yaml}
+    live: "# top\n-   id:   'n'  # nodes\n\n# pager\n- id: p\n# end\n"
+    sources: {a: "# not copied\n- id: a"}
+    is: "# top\n-   id:   'n'  # nodes\n\n# pager\n- id: p\n- id: a\n# end\n"
+  - {sources: {a: ~}, is: "# top\n-   id:   'n'  # nodes\n\n# pager\n- id: p\n# end\n"}
+- name: a comment that another writer adds outlives our entries and the release
+  steps:
+  - {key: {strategy: Yaml}, live: "- f\n", sources: {a: "[p]", b: "[q]"}, is: "- f\n- p\n- q\n"}
+  - {live: "- f  # mine\n# teams\n- p\n- q\n", sources: {a: ~}, is: "- f  # mine\n# teams\n- q\n"}
+  - {delete: true, is: "- f  # mine\n# teams\n"}
+- name: flow style is rewritten only where an entry goes, and keeps its comments
+  steps:
+  - key: {strategy: Yaml}
+    live: "a: [1, 2]\nl: [x,  # first\n  z]  # last\nm: []  # none yet\n"
+    sources: {a: "{l: [p], m: [q]}"}
+    is: "a: [1, 2]\nl:  # first\n# last\n- x\n- z\n- p\nm:  # none yet\n- q\n"
+- name: an entry below an anchor does not reach its aliases
+  steps:
+  - key: {strategy: Yaml}
+    live: "a: &d\n  x: 1  # one\nb: *d\nc:\n  <<: *d\n"
+    sources: {a: "a: {z: 2}"}
+    is: "a: &d\n  x: 1  # one\n  z: 2\nb:\n  x: 1\nc:\n  x: 1\n"
+- name: a key that is created has the comments of init and footer
+  steps:
+  - key: {strategy: Yaml, init: "# merged\n- i  # ours\n", footer: "# the default\n- z\n"}
+    sources: {a: "[p]"}
+    is: "# merged\n- i  # ours\n- p\n# the default\n- z\n"
