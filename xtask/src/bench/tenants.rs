@@ -119,7 +119,9 @@ pub fn not_allowed(binary: &Path) -> Result<String> {
 
 pub fn large(binary: &Path, max_bytes: Option<u32>) -> Result<String> {
     let spec = json!({"data": {"k": {"strategy": "Yaml", "fragment": {"maxBytes": max_bytes}}}});
-    Scene::start(binary, spec, megabytes())?.measure(binary, BOUND, |_, _| Ok(()))
+    // Without a limit they are valid, and as many as a plan has memory for are parsed.
+    let bound = if max_bytes.is_some() { BOUND } else { 2.0 * BOUND };
+    Scene::start(binary, spec, megabytes())?.measure(binary, bound, |_, _| Ok(()))
 }
 
 /// Each has a target of its own, and all of them change before each edit.
