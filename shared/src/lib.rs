@@ -30,6 +30,7 @@ mod check;
 mod sops;
 
 mod read;
+pub mod split;
 
 pub mod select;
 

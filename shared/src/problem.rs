@@ -72,7 +72,7 @@ impl Reason {
             Self::Repeated => "remove one of the copies",
             Self::Respelled => "put the value in quotes, or write it as JSON does",
             Self::Joined => "end the text with a newline, or set the key's separator",
-            Self::Foreign => "have the target's owner remove the base's copy",
+            Self::Foreign => "have the target's owner adopt or remove the base's copy",
             Self::NoEffect => "correct or remove what the message names",
         }
     }

@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::overlap::{BaseOverlap, InitOrFooter};
+use super::{
+    overlap::{BaseOverlap, InitOrFooter},
+    places::Places,
+};
 use crate::{
     entry::{Entry, Table, Tally},
     object::Value,
@@ -40,6 +43,10 @@ pub struct FixedEntries<'a> {
     pub follows_layout: bool,
     /// The texts whose layout and comments the next value keeps. The first that can be edited counts.
     pub templates: Vec<Cow<'a, str>>,
+    /// The text of `footer`, if the value is new and so gets its comments.
+    pub new_footer: &'a str,
+    /// Set if the entries of the live value stay where they are.
+    pub places: Option<Places<'a>>,
     pub container: Option<Container>,
 }
 
@@ -59,6 +66,8 @@ impl<'a> FixedEntries<'a> {
             base_text: None,
             follows_layout: false,
             templates: Vec::new(),
+            new_footer: "",
+            places: None,
             container: None,
         };
         let moved = overlap.moved();
@@ -124,6 +133,9 @@ impl<'a> FixedEntries<'a> {
                 }
             }
         }
+        if let Some((places, (_, live))) = self.places.as_ref().zip(self.live.as_ref()) {
+            placed = places.keep(placed, &live.entries);
+        }
         placed.extend(self.after.iter().map(|(entry, giver)| (entry, *giver)));
         placed
     }
@@ -132,7 +144,7 @@ impl<'a> FixedEntries<'a> {
     pub fn value(&self, placed: &[(&Entry, Giver)]) -> Value {
         let only_base = placed.iter().all(|(_, giver)| giver.is_base());
         if let Some((live, _)) = self.live.as_ref().filter(|(live, split)| {
-            let wanted = placed.iter().map(|(entry, giver)| (*entry, giver.position()));
+            let wanted = placed.iter().map(|(entry, giver)| (*entry, self.position(*giver)));
             says(&split.entries, wanted) && (only_base || self.format.is_own_syntax(live))
         }) {
             return (*live).clone();
@@ -145,8 +157,17 @@ impl<'a> FixedEntries<'a> {
             (Some(text), _) => text.clone(),
             (None, _) => {
                 let edited = self.templates.iter().find_map(|text| self.format.edit(text, &entries, self.container));
-                edited.unwrap_or_else(|| self.format.write(&entries, self.container))
+                let value = edited.unwrap_or_else(|| self.format.write(&entries, self.container));
+                self.format.with_comments_of(self.new_footer, &value).unwrap_or(value)
             }
+        }
+    }
+
+    pub fn position(&self, giver: Giver) -> Position {
+        match giver {
+            Giver::Footer | Giver::Ending => Position::Last,
+            Giver::Init | Giver::Source(_) if self.places.is_none() => Position::AmongOurs,
+            _ => Position::AmongBase,
         }
     }
 }
@@ -173,14 +194,6 @@ impl Giver {
             Self::Init => "init",
             Self::Source(_) => "a fragment",
             Self::Footer => "footer",
-        }
-    }
-
-    pub fn position(self) -> Position {
-        match self {
-            Self::Base => Position::AmongBase,
-            Self::Init | Self::Source(_) => Position::AmongOurs,
-            Self::Footer | Self::Ending => Position::Last,
         }
     }
 }

@@ -6,6 +6,7 @@
 mod conflict;
 mod fixed;
 mod overlap;
+mod places;
 mod schema;
 mod shadow;
 mod size;
@@ -14,6 +15,7 @@ use std::rc::Rc;
 
 pub use fixed::{FixedEntries, Giver};
 pub use overlap::InitOrFooter;
+pub use places::Places;
 pub use shadow::Contribution;
 pub use size::{FULL, Room};
 

@@ -6,7 +6,7 @@ mod rule;
 mod schema;
 mod tag;
 
-pub use rule::SourceFacts;
+pub use rule::{Program, SourceFacts};
 pub use schema::{Failure, Schema};
 
 use crate::{

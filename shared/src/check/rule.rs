@@ -121,6 +121,22 @@ impl<'a> Program<'a> {
         failed.into_iter().chain(unknown).collect()
     }
 
+    /// The expression's result for one member, which must be text.
+    pub fn text_for(&self, key: serde_json::Value, member: &Node) -> Result<String, String> {
+        let mut context = Context::with_env(ENV.clone());
+        let _ = context.add_function(STEP, step);
+        context.add_variable_from_value("self", to_cel(member.to_json()));
+        context.add_variable_from_value("key", to_cel(key));
+        STEPS.set(0);
+        match context.resolve(&self.expression) {
+            _ if STEPS.get() > MAX_STEPS => Err(format!("it took more than {MAX_STEPS} steps")),
+            Ok(Value::String(text)) => Ok(text.to_string()),
+            Ok(_) => Err("its result is not text".into()),
+            Err(ExecutionError::UndeclaredReference(name)) => Err(format!("there is no {name} here")),
+            Err(error) => Err(cause(&error)),
+        }
+    }
+
     /// The line of the one field that the rule's first false part reads, if there is such a field.
     fn line_of_field(&self, context: &Context<'_, '_>, node: &Node) -> Option<u32> {
         let is_false = |part: &&IdedExpr| matches!(context.resolve(part), Ok(Value::Bool(false)));

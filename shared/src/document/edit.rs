@@ -4,7 +4,7 @@
 //! lines between them. Blocks are kept, dropped or added. Anything else that differs is written anew, below its key.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::{BTreeMap, HashMap, VecDeque},
     ops::Range,
 };
 
@@ -67,7 +67,7 @@ fn indent(line: &str) -> usize {
 }
 
 fn has_content(line: &str) -> bool {
-    !line.trim().is_empty() && !line.trim_start().starts_with('#')
+    !line.trim_ascii().is_empty() && !line.trim_ascii_start().starts_with('#')
 }
 
 fn starts_with_word(line: &str, word: &str) -> bool {
@@ -75,7 +75,7 @@ fn starts_with_word(line: &str, word: &str) -> bool {
 }
 
 /// A line's content, and its comment with the white space before that.
-fn split_comment(line: &str) -> (&str, &str) {
+pub fn split_comment(line: &str) -> (&str, &str) {
     let (line, mut quote, mut before) = (line.trim_end_matches(['\r', '\n']), None, ' ');
     for (at, c) in line.char_indices() {
         match (quote, c) {
@@ -132,7 +132,9 @@ impl Editor<'_> {
         let (mut blocks, mut end) = (Vec::new(), first);
         for (index, (start, child)) in starts.iter().enumerate() {
             let next = starts.get(index + 1).map_or(lines.end, |(next, _)| *next);
-            let is_inside = |line: &str| has_content(line) || (!line.trim().is_empty() && indent(line) > column);
+            // A tab alone is text in a block scalar, and an error to Go anywhere else.
+            let is_blank = |line: &str| line.trim_matches([' ', '\r', '\n']).is_empty();
+            let is_inside = |line: &str| has_content(line) || (!is_blank(line) && indent(line) > column);
             let last = (*start..next).rfind(|at| is_inside(self.lines[*at]))?;
             blocks.push(Block { gap: end..*start, lines: *start..last + 1, child: *child });
             end = last + 1;
@@ -172,7 +174,8 @@ impl Editor<'_> {
         self.copy(layout.tail.clone());
     }
 
-    /// An item that moves takes along the comments above it. Those above one that goes pass to the next.
+    /// An item that moves takes along the comments above it. Those above one that goes pass to the item that takes its
+    /// place, or to the next.
     fn items(&mut self, have: &[Node], wanted: &[Node], layout: &Layout) {
         let mut unused = HashMap::<_, VecDeque<_>>::new();
         for (index, item) in have.iter().enumerate() {
@@ -182,17 +185,24 @@ impl Editor<'_> {
             wanted.iter().map(|it| unused.get_mut(&it.digest(Likeness::Spelling))?.pop_front()).collect();
         let mut stays = vec![false; have.len()];
         found.iter().flatten().for_each(|index| stays[*index] = true);
-        let gaps =
-            |until: usize| &layout.blocks[stays[..until].iter().rposition(|it| *it).map_or(0, |it| it + 1)..until];
+        // The blocks of items that go, as long as the comments above them are not written.
+        let mut gone: BTreeMap<_, _> = layout.blocks.iter().enumerate().filter(|(index, _)| !stays[*index]).collect();
+        let run_before = |index: usize| stays[..index].iter().rposition(|it| *it).map_or(0, |it| it + 1)..index;
+        let mut next = 0;
         for (item, index) in wanted.iter().zip(found) {
             let Some(index) = index else {
+                if let Some(replaced) = gone.remove(&next) {
+                    self.copy(replaced.gap.clone());
+                    next += 1;
+                }
                 self.write(&Node::new(1, Shape::List([item.clone()].into())), layout.column);
                 continue;
             };
-            gaps(index).iter().for_each(|block| self.copy(block.gap.clone()));
+            run_before(index).filter_map(|it| gone.remove(&it)).for_each(|block| self.copy(block.gap.clone()));
             self.copy(layout.blocks[index].gap.start..layout.blocks[index].lines.end);
+            next = index + 1;
         }
-        gaps(have.len()).iter().for_each(|block| self.copy(block.gap.clone()));
+        gone.into_values().for_each(|block| self.copy(block.gap.clone()));
     }
 
     /// Members keep their order, and new ones go last.

@@ -14,7 +14,7 @@ mod scalar;
 use std::rc::Rc;
 
 pub(crate) use compare::Likeness;
-pub(crate) use edit::edit;
+pub(crate) use edit::{edit, split_comment};
 pub use emit::{to_json_text, to_yaml_text};
 pub(crate) use parse::{Keys, first_misleading_tag};
 pub use parse::{parse, parse_one, parse_saved};

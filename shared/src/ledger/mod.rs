@@ -9,7 +9,7 @@ mod parts;
 mod recover;
 mod wire;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 pub use guess::guess;
 pub use recover::{Recovered, recover};
@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     digest::{Digest, Hasher},
-    entry::{Body, Entry},
+    entry::{Body, Entry, Tally},
     name::{Kind, ObjectRef},
     select::Snapshot,
     strategy::Format,
@@ -49,6 +49,10 @@ pub struct Record {
     pub holdings: Vec<Holding>,
     /// The entries of the base that each source gives too, or once gave.
     pub shadowed: Vec<Holding>,
+    /// Whether entries of ours stand among the base's, where they were when they were adopted.
+    pub keeps_places: bool,
+    /// Whether `adopt` wrote this, and no controller has since. Its watches and the status may be older than that.
+    pub is_handed_over: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -125,10 +129,15 @@ impl Owner {
 }
 
 impl Record {
+    pub fn new(format: Format, keeps_foreign: bool, created: bool, holdings: Vec<Holding>) -> Self {
+        let (shadowed, keeps_places, is_handed_over) = (Vec::new(), false, false);
+        Self { format, keeps_foreign, created, holdings, shadowed, keeps_places, is_handed_over }
+    }
+
     /// At most how much longer the annotation is for this record of `key`.
     pub fn cost(&self, key: &str) -> usize {
         let head = key.len() + postcard::to_stdvec(&self.format).map_or(0, |format| format.len()) + 10;
-        let heads = head + if self.shadowed.is_empty() { 0 } else { key.len() + wire::SHADOWED.len() + 10 };
+        let heads = head + self.suffixes().map(|suffix| key.len() + suffix.len() + 10).sum::<usize>();
         let holdings = self.holdings.iter().chain(&self.shadowed);
         (heads * 4).div_ceil(3) + holdings.map(|holding| cost(holding.marks.iter().copied())).sum::<usize>()
     }
@@ -172,4 +181,12 @@ pub fn cost(marks: impl IntoIterator<Item = Mark>) -> usize {
         0 => 0,
         marks => ((16 + marks) * 4).div_ceil(3),
     }
+}
+
+/// Puts marks in the order of `entries`. Those for which it has none go last.
+pub fn sort_as(marks: &mut [Mark], entries: &[Entry], salt: Salt) {
+    let ranks: HashMap<_, _> =
+        entries.iter().zip(0..).map(|(it, rank)| ((salt.on(it.digest), it.copy), rank)).collect();
+    let mut seen = Tally::default();
+    marks.sort_by_cached_key(|mark| ranks.get(&(mark.digest, seen.add(mark.digest))).copied().unwrap_or(u32::MAX));
 }

@@ -94,8 +94,10 @@ pub fn divide(text: &str, found: Vec<(Owner, Option<Placed>)>, separator: Option
         }
         if !between.is_empty() {
             recovered.foreign.push(concat::part(text[between.clone()].into(), line_at(between.start)));
+            recovered.order.push(Owner::Base);
         }
         let Some((owner, part)) = owned else { break };
+        recovered.order.push(owner);
         cursor = start + part.weight();
         let part = Entry { line: line_at(start), ..part };
         if owner == Owner::Base {

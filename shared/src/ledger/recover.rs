@@ -28,6 +28,17 @@ pub struct Recovered {
     pub ours_are_damaged: bool,
     /// The live value in the record's format, if it had to be split.
     pub live: Option<Split>,
+    /// For a value that is made of parts: whose each is, in order. The base has all that is foreign.
+    pub order: Vec<Owner>,
+}
+
+impl Recovered {
+    /// The parts of a value that is made of them, in order.
+    pub fn into_parts(self) -> Vec<(Owner, Entry)> {
+        let owned = self.ours.into_iter().chain([(Owner::Base, self.foreign)]);
+        let mut owned: BTreeMap<_, _> = owned.map(|(owner, parts)| (owner, parts.into_iter())).collect();
+        self.order.into_iter().filter_map(|owner| Some((owner, owned.get_mut(&owner)?.next()?))).collect()
+    }
 }
 
 /// Cuts `live` as the record says, and takes away one copy of each recorded entry. `given` only saves work.

@@ -18,9 +18,11 @@ use crate::{
 
 /// How many of the variants of [`Format`] version 1 has.
 const FORMATS_OF_1: u8 = 4;
-/// A record's `shadowed` is stored under its key's name and this. No key has such a name, so every reader of the
-/// format leaves it alone.
-pub const SHADOWED: &str = "/shadowed";
+/// What a record has beyond a [`WireRecord`] is stored under its key's name and one of these. No key has such a name,
+/// so every reader of the format leaves it alone.
+const SHADOWED: &str = "/shadowed";
+const KEEPS_PLACES: &str = "/places";
+const HANDED_OVER: &str = "/adopted";
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -70,8 +72,9 @@ impl Ledger {
         let mut keys = Vec::new();
         for (key, record) in &self.keys {
             keys.push((key.clone(), record.as_ref().map(|record| wire(record, &record.holdings))));
-            let shadowing = record.as_ref().filter(|record| !record.shadowed.is_empty());
-            keys.extend(shadowing.map(|record| (format!("{key}{SHADOWED}"), Some(wire(record, &record.shadowed)))));
+            for (record, suffix) in record.iter().flat_map(|record| record.suffixes().map(move |it| (record, it))) {
+                keys.push((format!("{key}{suffix}"), (suffix == SHADOWED).then(|| wire(record, &record.shadowed))));
+            }
         }
         let wire = Wire {
             created: self.created,
@@ -107,16 +110,28 @@ impl Ledger {
         for (key, stored) in wire.keys {
             let record = |WireRecord { format, keeps_foreign, created, holdings }| {
                 let format = wire.formats.get(format).ok_or_else(damaged)?.clone();
-                let record = Record { format, keeps_foreign, created, holdings, shadowed: Vec::new() };
+                let record = Record::new(format, keeps_foreign, created, holdings);
                 Ok(if version == "1" { record.without_copies() } else { record })
             };
             let record = stored.map(record).transpose()?;
-            match key.strip_suffix(SHADOWED).map(|key| keys.get_mut(key).and_then(Option::as_mut)) {
+            let suffix = [SHADOWED, KEEPS_PLACES, HANDED_OVER].into_iter().find(|suffix| key.ends_with(suffix));
+            match suffix.map(|it| (it, keys.get_mut(&key[..key.len() - it.len()]).and_then(Option::as_mut))) {
                 None => drop(keys.insert(key, record)),
-                Some(own) => own.into_iter().zip(record).for_each(|(own, record)| own.shadowed = record.holdings),
+                Some((SHADOWED, Some(own))) => own.shadowed = record.map(|it| it.holdings).unwrap_or_default(),
+                Some((KEEPS_PLACES, Some(own))) => own.keeps_places = true,
+                Some((_, Some(own))) => own.is_handed_over = true,
+                Some((_, None)) => {}
             }
         }
         Ok(Self { salt, keys, created: wire.created, labels: wire.labels, annotations: wire.annotations })
+    }
+}
+
+impl Record {
+    pub(super) fn suffixes(&self) -> impl Iterator<Item = &'static str> {
+        [(!self.shadowed.is_empty(), SHADOWED), (self.keeps_places, KEEPS_PLACES), (self.is_handed_over, HANDED_OVER)]
+            .into_iter()
+            .filter_map(|(is_set, suffix)| is_set.then_some(suffix))
     }
 }
 
@@ -181,7 +196,7 @@ mod tests {
         };
         let format = Format::of(&KeySettings { strategy: Strategy::Lines, ..KeySettings::default() });
         let holdings = owners.iter().map(holding).collect();
-        let record = Record { format, keeps_foreign: true, created: true, holdings, shadowed: Vec::new() };
+        let record = Record::new(format, true, true, holdings);
         Ledger { keys: [("k".into(), Some(record))].into(), ..Ledger::default() }
     }
 
@@ -210,7 +225,7 @@ mod tests {
     #[test]
     fn keys_that_share_a_format_take_its_memory_once() {
         let format = Format::of(&KeySettings { strategy: Strategy::Yaml, ..KeySettings::default() });
-        let record = Record { format, keeps_foreign: true, created: true, holdings: Vec::new(), shadowed: Vec::new() };
+        let record = Record::new(format, true, true, Vec::new());
         let keys = ["a", "b"].map(|key| (key.to_owned(), Some(record.clone()))).into();
         let read = Ledger::decode(&Ledger { keys, ..Ledger::default() }.encode()).unwrap();
         let formats: Vec<_> = read.keys.values().flatten().map(|record| &record.format).collect();

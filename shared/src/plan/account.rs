@@ -22,19 +22,23 @@ use crate::{
 impl Inputs<'_> {
     pub fn verdict(&self, given: &Given<'_>, standing: &Standing, changes: bool) -> Verdict {
         let (key, Given { fragment, judgement, .. }) = (self.key, given);
-        let shadowed = given.contribution.shadowed.iter().find(|entry| !entry.is_vacancy());
+        let shadowed = || given.contribution.shadowed.iter().filter(|entry| !entry.is_vacancy());
         let state = match &standing.fault {
             Some(_) if standing.entries.is_empty() => State::Rejected,
             Some(_) => State::Stale,
             None if changes && differ(self.ownership.of(fragment.owner), &standing.entries) => State::Pending,
-            None if shadowed.is_some() => State::Shadowed,
+            None if shadowed().next().is_some() => State::Shadowed,
             None => State::Merged,
         };
         let fault = judgement.fault.clone().or_else(|| standing.fault.clone().map(|fault| key.stored.told(fault)));
-        let advice = "another writer had this entry first; delete that copy from the target once, and it is yours";
-        let remark = shadowed.filter(|_| fault.is_none()).map(|entry| format!("line {}: {advice}", entry.line));
+        let count = if fault.is_none() { shadowed().count() } else { 0 };
+        let remark = shadowed().next().filter(|_| count > 0).map(|first| {
+            let entries = if count == 1 { "1 entry is".into() } else { format!("{count} entries are") };
+            let line = first.line;
+            format!("line {line}: {entries} shadowed by another writer's copy; {}", fragment.how_to_adopt())
+        });
         let usage = if fault.is_none() { given.usage() } else { self.usage(&standing.entries) };
-        Verdict { remark, bytes: judgement.bytes, usage, ..fragment.verdict(key.name, state, fault) }
+        Verdict { remark, shadowed: count, bytes: judgement.bytes, usage, ..fragment.verdict(key.name, state, fault) }
     }
 
     /// What entries count when their own text is not known.
@@ -88,7 +92,9 @@ impl Inputs<'_> {
             .chain(fragments.map(|(fragment, standing)| Holding::of(fragment.owner, &*standing.entries, salt)))
             .chain(after.map(|(owner, giver)| Holding::of(owner, fixed.of(giver), salt)));
         let (format, created) = (self.reader.format.clone(), self.ownership.created);
-        Record { format, keeps_foreign, created, holdings: holdings.flatten().collect(), shadowed: Vec::new() }
+        let record = Record::new(format, keeps_foreign, created, holdings.flatten().collect());
+        let has_ours = record.holdings.iter().any(|holding| holding.owner != Owner::Base);
+        Record { keeps_places: has_ours && self.key.keeps_places(), ..record }
     }
 
     pub fn report(&self, record: &Record, value: &Value, verdicts: &[Verdict], is_degraded: bool) -> KeyReport {
@@ -106,6 +112,10 @@ impl Inputs<'_> {
             format!("its ledger was lost; {unaccounted} entries that no fragment accounts for stay as another writer's")
         });
         let changes = key.stored.live != Some(value);
+        let lost = key.stored.live.filter(|_| changes).and_then(|live| self.reader.format.lost_comment(live, value));
+        let warning = warning.or_else(|| {
+            Some(format!("the comment at line {} is lost, because what is around it has to be written anew", lost?))
+        });
         let lost_its_record =
             matches!(key.stored.listing, Listing::Lost | Listing::Unlisted) && !key.stored.status_leads();
         let is_repair = ownership.damaged || ownership.record == Some(record) || (ownership.adopted && lost_its_record);

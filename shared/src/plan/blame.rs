@@ -95,7 +95,7 @@ fn lines(
     let mut lines = vec![Vec::new(); text.len()];
     let mut credit = |entry: &Entry, author: &dyn Fn(u32) -> Author| {
         let first = (entry.line as usize).saturating_sub(1);
-        for (authors, offset) in lines.iter_mut().skip(first).take(height(entry, first, &text)).zip(0..) {
+        for (authors, offset) in lines.iter_mut().skip(first).take(entry.height(&text)).zip(0..) {
             let author = author(offset);
             if authors.last() != Some(&author) {
                 authors.push(author);
@@ -129,27 +129,4 @@ fn lines(
     let unknown = ours.iter().filter(|(owner, _)| owner.is_source() && !known.contains(owner));
     unknown.flat_map(|(_, entries)| entries).for_each(|entry| credit(entry, &|_| Author::Unknown));
     Ok(lines)
-}
-
-/// How many lines of `text` an entry covers, from the index `first` on.
-fn height(entry: &Entry, first: usize, text: &[&str]) -> usize {
-    let node = match &entry.body {
-        Body::Part(part) => return part.lines().count(),
-        Body::Whole(_) => return text.len(),
-        Body::Line(_) => return 1,
-        Body::Leaf { node, .. } => node,
-    };
-    // A node knows where its last descendant starts. What is indented below that, or closes it, belongs to it too.
-    let indent = |line: &str| line.len() - line.trim_start().len();
-    let Some(opening) = text.get(first) else { return 0 };
-    let opens = opening.trim_end().ends_with(['{', '[']);
-    let mut end = (node.last_line() as usize).max(first + 1);
-    for (index, line) in text.iter().enumerate().skip(end).filter(|(_, line)| !line.trim().is_empty()) {
-        let closes = opens && indent(line) == indent(opening) && line.trim_start().starts_with(['}', ']']);
-        if indent(line) <= indent(opening) {
-            return if closes { index + 1 } else { end } - first;
-        }
-        end = index + 1;
-    }
-    end - first
 }

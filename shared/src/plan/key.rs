@@ -2,16 +2,20 @@
 
 use std::{borrow::Cow, collections::BTreeMap, rc::Rc};
 
-use super::{ownership::Ownership, route::Fragment, stored::StoredKey};
+use super::{
+    ownership::Ownership,
+    route::{Fragment, Routes},
+    stored::{StoredKey, StoredTarget},
+};
 use crate::{
-    admit::{Contribution, FixedEntries, InitOrFooter},
-    api::{ForeignEntries, KeySettings},
+    admit::{Contribution, FixedEntries, InitOrFooter, Places},
+    api::{ForeignEntries, KeySettings, Quota},
     entry::{Entry, Tally},
     ledger::Owner,
     object::Value,
     problem::Fault,
     read::{Judgement, Reader, Reading},
-    strategy::concat,
+    strategy::{Split, concat},
 };
 
 pub struct Key<'a> {
@@ -49,7 +53,29 @@ pub struct Given<'a> {
 /// Why a key cannot be planned, and what is wrong with each of the fragments that were read.
 pub type Unplannable = (Fault, Vec<Option<Fault>>);
 
-impl Key<'_> {
+impl<'a> Key<'a> {
+    /// `item` is the key or pattern in `spec.data` that has these settings.
+    pub fn new(
+        name: &'a str,
+        item: &'a str,
+        settings: &'a KeySettings,
+        reader: &'a Result<Reader<'a>, Fault>,
+        target: &StoredTarget<'a>,
+        routes: &Routes<'a>,
+    ) -> Self {
+        let stored = target.key(name);
+        Self {
+            name,
+            settings,
+            reader,
+            pattern: (item != name).then_some(item),
+            fragments: routes.fragments(name, stored.record()),
+            stored,
+            is_metered: target.snapshot.merge_target.spec.per_namespace != Quota::default(),
+            over_quota: BTreeMap::new(),
+        }
+    }
+
     pub fn inputs(&self) -> Result<Inputs<'_>, Unplannable> {
         let reader = self.reader.as_ref().map_err(|fault| (fault.clone(), Vec::new()))?;
         if let Some(fault) = self.fragments.iter().find_map(|fragment| reader.lacks(&fragment.source())) {
@@ -93,6 +119,10 @@ impl Key<'_> {
         self.pattern.unwrap_or(self.name)
     }
 
+    pub fn keeps_places(&self) -> bool {
+        self.keeps_foreign() && self.stored.current_record().is_some_and(|record| record.keeps_places)
+    }
+
     pub fn keeps_foreign(&self) -> bool {
         self.settings.foreign_entries() == ForeignEntries::Keep
     }
@@ -116,24 +146,38 @@ impl Inputs<'_> {
             let split = |live| ownership.live.clone().or_else(|| format.split(live).ok());
             fixed.live = key.stored.live.and_then(|live| Some((live, split(live)?)));
             fixed.base_text = Some(&self.base_text);
-            (fixed.follows_layout, fixed.templates) = (key.keeps_foreign(), self.templates(fixed.live.is_some()));
+            (fixed.follows_layout, fixed.templates) = (key.keeps_foreign(), self.templates(fixed.live.as_ref()));
+            fixed.new_footer =
+                if fixed.live.is_none() && self.base_text.is_empty() { &key.settings.footer } else { "" };
+            let holdings = key.stored.record().into_iter().flat_map(|record| &record.holdings);
+            fixed.places = key.keeps_places().then(|| Places {
+                written: holdings.flat_map(|holding| ownership.of(holding.owner)).collect(),
+                had: key.fragments.iter().map(|fragment| ownership.of(fragment.owner)).collect(),
+                init: ownership.of(Owner::Init),
+            });
         }
         let given = self.given.iter().find_map(|given| given.judgement.container);
         fixed.container = fixed.live.as_ref().and_then(|(_, split)| split.container).or(fixed.container).or(given);
         fixed
     }
 
-    /// A text that has neither a base nor a comment is written anew, which is faster.
-    fn templates(&self, is_live_readable: bool) -> Vec<Cow<'_, str>> {
-        let KeySettings { init, footer, .. } = self.key.settings;
-        let mut texts: Vec<Cow<'_, str>> = match self.key.stored.live.filter(|_| is_live_readable) {
+    /// A text that is as cmmc would write it, and has no base, is written anew, which is faster.
+    fn templates(&self, live: Option<&(&Value, Split)>) -> Vec<Cow<'_, str>> {
+        let (KeySettings { init, footer, .. }, format) = (self.key.settings, &self.reader.format);
+        let has_layout = |(live, split): &(&Value, Split)| {
+            let entries = split.entries.iter().filter(|entry| !entry.latent);
+            self.key.keeps_places() || !self.ownership.base.is_empty() || format.join(entries, None) != **live
+        };
+        match self.key.stored.live.zip(live) {
             // Under another strategy, a fragment's comments may have come into it.
             Some(_) if self.key.stored.record().is_some_and(|it| !it.format.is_tree()) => Vec::new(),
-            Some(live) => live.text().map(Cow::from).into_iter().collect(),
+            Some((text, live)) => text.text().filter(|_| has_layout(live)).map(Cow::from).into_iter().collect(),
             None if !self.base_text.is_empty() => self.base_text.text().map(Cow::from).into_iter().collect(),
-            None => vec![concat::join([init.as_str(), footer], None).into(), init.into()],
-        };
-        texts.retain(|text| !self.ownership.base.is_empty() || text.contains('#'));
-        texts
+            None => {
+                let mut texts = vec![concat::join([init.as_str(), footer], None).into(), init.into()];
+                texts.retain(|text: &Cow<'_, str>| !format.comments(text).is_empty());
+                texts
+            }
+        }
     }
 }

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     admit::Room,
-    api::{DeletionPolicy, Quota},
+    api::DeletionPolicy,
     name,
     object::{MAX_ANNOTATION_BYTES, MAX_DATA_BYTES, MAX_KEYS},
     problem::{Fault, Reason, State, shorten},
@@ -39,13 +39,8 @@ pub fn plan_all(target: StoredTarget<'_>, routes: &Routes<'_>) -> Outcomes {
     for name in target.keys(routes, &mut outcomes) {
         let stored = target.key(name);
         let settings = merge_target.settings(name);
-        let fragments = routes.fragments(name, stored.record());
         match settings.and_then(|(item, settings)| Some((item, settings, readers.get(item)?))) {
-            Some((item, settings, reader)) => {
-                let (pattern, over_quota) = ((item != name).then_some(item), BTreeMap::new());
-                let is_metered = spec.per_namespace != Quota::default();
-                keys.push(Key { name, settings, reader, pattern, fragments, stored, is_metered, over_quota });
-            }
+            Some((item, settings, reader)) => keys.push(Key::new(name, item, settings, reader, &target, routes)),
             // A key that only the ledger knows was retained, by this MergeTarget or an earlier one.
             None if settings.is_none() && stored.status.is_none() => {
                 retained += 1;
@@ -55,6 +50,7 @@ pub fn plan_all(target: StoredTarget<'_>, routes: &Routes<'_>) -> Outcomes {
                 outcomes.warnings.extend((spec.deletion_policy == DeletionPolicy::Revert).then_some(warning));
             }
             None => {
+                let fragments = routes.fragments(name, stored.record());
                 let released = release(&stored, spec.deletion_policy, settings.map(|(_, it)| it), &fragments);
                 outcomes.keys.insert(name.into(), released);
             }

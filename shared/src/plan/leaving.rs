@@ -21,6 +21,11 @@ pub struct LeavingSource {
 }
 
 impl LeavingSource {
+    /// Whether this stands for whatever `adopt` has handed over in the key.
+    pub(crate) fn is_handed_over(&self) -> bool {
+        self.owner == Some(Owner::Base)
+    }
+
     /// Whether each of `leaving` is known to be of one of `objects`.
     pub fn are_of<'a>(leaving: &BTreeSet<Self>, objects: impl IntoIterator<Item = &'a ObjectRef>) -> bool {
         let known: HashSet<_> = objects.into_iter().map(Owner::object_digest).collect();
@@ -34,8 +39,11 @@ pub fn removals(target: &StoredTarget<'_>, outcomes: &BTreeMap<String, Outcome>)
     let members = target.snapshot.feeds.iter().flat_map(|feed| &feed.members);
     let is_split = target.snapshot.policy.namespaces.is_some();
     let watches: HashSet<_> = members.map(|it| (it.id.kind, is_split.then_some(&it.id.name.namespace))).collect();
-    let mut removals = BTreeSet::new();
-    for (key, outcome) in outcomes.iter().filter(|_| watches.len() > 1) {
+    // What `adopt` has handed over seems to be revoked until the watches show the fragments that it saw.
+    let is_handed_over = |key: &&String| target.key(key).record().is_some_and(|record| record.is_handed_over);
+    let whole = |key: &String| LeavingSource { key: key.clone(), owner: Some(Owner::Base), entry: None };
+    let mut removals: BTreeSet<_> = outcomes.keys().filter(is_handed_over).map(whole).collect();
+    for (key, outcome) in outcomes.iter().filter(|(key, _)| watches.len() > 1 || is_handed_over(key)) {
         let (Some(record), NextListing::Recorded(next)) = (target.key(key).record(), &outcome.listing) else {
             continue;
         };

@@ -83,7 +83,7 @@ impl Inputs<'_> {
         let hold = hold
             .or_else(|| failure.map(|fault| key.stored.told(fault)))
             .or_else(|| self.obstacle(&standings))
-            .or_else(|| changes.then(|| self.unsoundness(&value, &placed))?);
+            .or_else(|| changes.then(|| self.unsoundness(&fixed, &value, &placed))?);
         if hold.is_some() || (waits && !is_gone) {
             faults.extend(hold);
             return Outcome { warnings, growths, ..Outcome::held(&key.stored, Some(self.status()), verdicts, faults) };
@@ -170,9 +170,9 @@ impl Inputs<'_> {
     }
 
     /// A last guard against a fault in our own writer.
-    fn unsoundness(&self, value: &Value, placed: &[(&Entry, Giver)]) -> Option<Fault> {
+    fn unsoundness(&self, fixed: &FixedEntries<'_>, value: &Value, placed: &[(&Entry, Giver)]) -> Option<Fault> {
         let format = &self.reader.format;
-        let wanted = placed.iter().map(|(entry, giver)| (*entry, giver.position()));
+        let wanted = placed.iter().map(|(entry, giver)| (*entry, fixed.position(*giver)));
         let is_sound = !format.is_tree() || format.split(value).is_ok_and(|back| says(&back.entries, wanted));
         let detail = "the merged value would not read back as its entries; please report this";
         (!is_sound).then(|| Fault::new(Reason::Unreadable, detail))

@@ -32,6 +32,7 @@ mod backup;
 mod keys;
 mod leaving;
 
+pub mod adopt;
 pub mod blame;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -137,6 +138,8 @@ pub struct Verdict {
     pub fault: Option<Fault>,
     /// What the source should know although nothing is wrong with it.
     pub remark: Option<String>,
+    /// How many of its entries are in the target as another writer's.
+    pub shadowed: usize,
     /// What became of the fragment that its author may not expect.
     pub warnings: Vec<Fault>,
     pub bytes: usize,

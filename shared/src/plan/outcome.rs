@@ -127,7 +127,7 @@ impl KeyReport {
 impl Verdict {
     pub(super) fn hold(&mut self) {
         self.state = if self.fault.is_some() { State::Rejected } else { State::Held };
-        self.remark = None;
+        (self.remark, self.shadowed) = (None, 0);
     }
 }
 

@@ -84,6 +84,9 @@ impl<'a> StoredKey<'a> {
         };
         let is_opaque = !record.format.splits_back();
         let base = match stored.filter(|_| self.written_status().is_some() || recovered.base_is_damaged) {
+            Some(text) if self.is_from_before_adoption(record, text) => {
+                ledger::recover(record, self.salt, &text.into(), &[]).and_then(|rest| reformat(rest.foreign))
+            }
             Some(text) => format.split(&text.into()).map(Split::present),
             // What was written while nobody managed the target is no edit to undo.
             None if is_opaque && self.is_unmanaged && !recovered.base_is_damaged => reformat(recovered.foreign),
@@ -95,6 +98,12 @@ impl<'a> StoredKey<'a> {
             }
             None => reformat(recovered.foreign),
         };
+        // The status has the base as one text, and the next plan must find the same.
+        let as_one = |base: Vec<Entry>| match base.len() {
+            2.. if !format.splits_back() => format.split(&format.join(&base, None)).map(Split::present),
+            _ => Ok(base),
+        };
+        let base = base.and_then(as_one);
 
         // Under Keep, an altered entry stands in for the one that we no longer have, until its source gives it again.
         for (owner, altered) in recovered.altered.into_iter().filter(|_| keeps_foreign) {
@@ -112,6 +121,16 @@ impl<'a> StoredKey<'a> {
             }
         }
         Ok(ownership)
+    }
+
+    /// Whether the status has yet to hear that `adopt` has made the base smaller.
+    fn is_from_before_adoption(&self, record: &Record, base: &str) -> bool {
+        let is_recorded = || {
+            let holdings = record.holdings.iter().filter(|it| it.owner == Owner::Base).cloned().collect();
+            let found = ledger::recover(&Record { holdings, ..record.clone() }, self.salt, &base.into(), &[]);
+            found.is_ok_and(|found| !found.base_is_damaged && found.foreign.len() == found.base.len())
+        };
+        record.is_handed_over && !self.status_leads() && !is_recorded()
     }
 
     fn by_guess(

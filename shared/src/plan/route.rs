@@ -55,6 +55,7 @@ impl Fragment<'_> {
             state,
             fault,
             remark: None,
+            shadowed: 0,
             warnings: Vec::new(),
             bytes: self.known.map_or_else(|| self.content.bytes(), |known| known.bytes),
             usage: Usage::default(),
@@ -69,6 +70,12 @@ impl Fragment<'_> {
     /// A fault that came from looking at it, as it may be told.
     pub fn told(&self, fault: Fault) -> Fault {
         if self.is_withheld { fault.withheld() } else { fault }
+    }
+
+    pub fn how_to_adopt(&self) -> String {
+        let merge_target = self.feed.merge_source.merge_target().map(|name| name.to_string()).unwrap_or_default();
+        let source = &self.member.id.name;
+        format!("the target's owner hands that over with `kubectl cmmc adopt {merge_target} --source {source}`")
     }
 
     /// The key that it asks for.

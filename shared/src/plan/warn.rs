@@ -75,7 +75,8 @@ impl Inputs<'_> {
 
 /// What `init` and `footer` give in vain.
 fn of_ends(fixed: &FixedEntries<'_>) -> Warnings {
-    let detail = "the target had this already, so it stays another writer's, and removing it here will not remove it";
+    let detail = "the target had this already, so it stays another writer's, and removing it here will not remove \
+                  it until `kubectl cmmc adopt --init` has handed it over";
     let shadowed = fixed.shadowed.iter().filter(|(entry, _)| !entry.is_vacancy());
     let mut warnings: Warnings =
         shadowed.map(|(entry, giver)| (*giver, Fault::new(Reason::Foreign, detail).at(entry.line))).collect();
@@ -128,11 +129,14 @@ fn doubled(placed: &[(&Entry, Giver)], separator: Option<&str>) -> Warnings {
     let (lines, framed) = (base.lines().collect::<HashSet<_>>(), format!("\n{base}\n"));
     let is_in_base = |part: &str| match part.trim_matches('\n') {
         text if matches!(text.trim(), "" | "[]" | "{}") => false,
-        text if lines.len() == 1 && !part.contains('\n') => base.contains(text),
+        text if lines.len() == 1 && !part.contains('\n') => {
+            let gap = separator.unwrap_or_default();
+            format!("{gap}{base}{gap}").contains(&format!("{gap}{text}{gap}"))
+        }
         text => text.lines().all(|line| lines.contains(line)) && framed.contains(&format!("\n{text}\n")),
     };
     let detail = "the target had this text already, so it is now there twice, and removing it here leaves the other \
-                  copy; the target's owner can remove that from the base";
+                  copy; the target's owner hands that over with `kubectl cmmc adopt`";
     let is_doubled = |part: &str| pieces.contains(part) || is_in_base(&part.replace("\r\n", "\n"));
     let doubled =
         placed.iter().filter(|(entry, giver)| !giver.is_base() && !entry.says_nothing() && is_doubled(entry.text()));

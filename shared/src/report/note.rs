@@ -67,6 +67,7 @@ impl Place {
             remark: self.message.filter(|_| fault.is_none()),
             fault,
             warnings: self.warnings,
+            shadowed: 0,
             bytes: 0,
             usage: crate::plan::Usage::default(),
         }

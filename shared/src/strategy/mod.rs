@@ -2,6 +2,7 @@
 //!
 //! Nothing outside this module asks which format it has. It asks the codec for the property that it needs.
 
+mod comments;
 pub mod concat;
 mod copy;
 mod json;
@@ -60,6 +61,11 @@ pub trait Codec {
     /// `text` with only the lines changed that make it have `entries`. None if it is to be written anew.
     fn edit(&self, _text: &str, _entries: &[&Entry], _: Option<Container>) -> Option<Value> {
         None
+    }
+
+    /// Each comment in `text`, with its line. Text that only looks like one may be among them.
+    fn comments<'t>(&self, _text: &'t str) -> Vec<(u32, &'t str)> {
+        Vec::new()
     }
 
     /// The entries as a schema sees them.

@@ -64,6 +64,11 @@ impl Codec for Yaml {
         Some(document::edit(text, &root)?.as_str().into())
     }
 
+    fn comments<'t>(&self, text: &'t str) -> Vec<(u32, &'t str)> {
+        let lines = (1..).zip(text.lines()).filter(|(_, line)| !self.json && line.contains('#'));
+        lines.map(|(at, line)| (at, document::split_comment(line).1.trim())).filter(|it| !it.1.is_empty()).collect()
+    }
+
     fn document(&self, entries: &[&Entry]) -> Document {
         Document::of_tree(entries)
     }

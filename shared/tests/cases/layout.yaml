@@ -28,3 +28,19 @@
   - key: {strategy: Yaml, init: "# merged\n- i  # ours\n", footer: "# the default\n- z\n"}
     sources: {a: "[p]"}
     is: "# merged\n- i  # ours\n- p\n# the default\n- z\n"
+- name: the comments of footer are written also below a key that init has too
+  steps:
+  - key: {strategy: Yaml, init: "# merged\nl:\n- i\n", footer: "l:\n# the default\n- z  # last\n"}
+    sources: {a: "l: [p]"}
+    is: "# merged\nl:\n- i\n- p\n# the default\n# last\n- z\n"
+- name: a comment that is lost with a rewritten alias is told
+  steps:
+  - key: {strategy: Yaml}
+    live: "a: &d\n  x: 1\nl:\n- one: *d  # shared\n"
+    sources: {a: "a: {z: 2}"}
+    is: "a: &d\n  x: 1\n  z: 2\nl:\n- one:\n    x: 1\n"
+    warns: true
+- name: a comment in an entry that goes is no loss
+  steps:
+  - {key: {strategy: Yaml}, live: "- f\n", sources: {a: "- |\n  # text\n"}, is: "- f\n- |\n  # text\n"}
+  - {sources: {a: ~}, is: "- f\n", warns: false}

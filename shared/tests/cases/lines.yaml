@@ -27,7 +27,7 @@
   - {key: {strategy: Lines}, is: "deny\np\nq\n"}
 - name: a line that was there first stays foreign until it is deleted once
   steps:
-  - {key: {strategy: Lines}, live: "f\n", sources: {a: "p\nf"}, is: "f\np\n", verdicts: {a: "Shadowed line 2: *delete that copy*"}}
+  - {key: {strategy: Lines}, live: "f\n", sources: {a: "p\nf"}, is: "f\np\n", verdicts: {a: "Shadowed line 2: 1 entry is shadowed*"}}
   - {sources: {a: p}, warnings: ["k: a/part: Foreign: *(f)*"]}
   - {sources: {a: "p\nf"}, verdicts: {a: Shadowed*}}
   - {live: "p\n", is: "p\nf\n", verdicts: {a: Merged}}

@@ -14,6 +14,7 @@
 //! | `lose` | some of `status`, `ledger`, `annotation` and `target` |
 //! | `unread`, `forbidden` | the objects that cannot be read, in this step only |
 //! | `banned` | a text for which the API server refuses the target, in this step only |
+//! | `adopt` | the sources, or `init`, for which `adopt` runs before the controller does |
 //! | `generation` | the MergeTarget's, which is 1 at first |
 //! | `goCrds` | whether the Go controller's CRDs are installed |
 //! | `reconcile`, `delete` | the MergeTarget that the step is about, if not `t`; whether it is deleted |
@@ -80,6 +81,7 @@ struct Step {
     unread: Vec<String>,
     forbidden: Vec<String>,
     banned: Option<String>,
+    adopt: Vec<String>,
     generation: Option<i64>,
     go_crds: Option<bool>,
     reconcile: Option<String>,
@@ -151,6 +153,9 @@ impl Step {
         }
         self.change_resources(world, name);
         self.change_objects(world);
+        if !self.adopt.is_empty() {
+            world.adopt(name, &self.adopt);
+        }
         let mut wanted = world.target().cloned().unwrap_or_default();
         self.is.iter().for_each(|data| data.write(&mut wanted));
 

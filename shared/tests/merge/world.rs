@@ -7,10 +7,13 @@ use std::{
 };
 
 use cmmc_shared::{
-    api::{MergeSource, MergeTarget, MergeTargetStatus, finalizer},
+    api::{MergeSource, MergeTarget, MergeTargetStatus, annotation, finalizer},
     name::{Kind, Name, ObjectRef},
     object::{Object, Value},
-    plan::Plan,
+    plan::{
+        Plan,
+        adopt::{Wish, adopt},
+    },
     problem::{Fault, Reason},
     protocol::{Cluster, Ending, Failure, Memory, Next, Step, View, at_once, reconcile},
     report,
@@ -121,6 +124,19 @@ impl World {
 
     pub fn delete_merge_target(&mut self, name: &str) {
         self.merge_targets[name]["metadata"]["deletionTimestamp"] = "2030-01-01T00:00:00Z".into();
+    }
+
+    /// `heirs` are sources, or `init`.
+    pub fn adopt(&mut self, name: &str, heirs: &[String]) {
+        let sources = heirs.iter().map(|heir| id(heir).name).collect();
+        let wish = Wish { sources, init: heirs.iter().any(|heir| heir == "init"), all: false };
+        if let Some(ledger) = adopt(&self.snapshot(name), &wish).unwrap().ledger {
+            self.object("home/out")
+                .metadata
+                .annotations
+                .get_or_insert_default()
+                .insert(annotation::LEDGER.into(), ledger);
+        }
     }
 
     pub fn catalog(&self) -> Catalog {

@@ -1,5 +1,7 @@
 //! Entries, the units that are merged, and the slots that they claim.
 
+mod show;
+
 use std::{collections::HashMap, rc::Rc, sync::Arc};
 
 use crate::{
@@ -182,6 +184,12 @@ impl Entry {
     /// Whether a second one means something: a line, or an item that no identity tells apart.
     pub fn can_repeat(&self) -> bool {
         matches!(self.body, Body::Line(_) | Body::Leaf { role: Role::Item { has_identity: false }, .. })
+    }
+
+    /// Whether its path and `steps` agree for as far as both go.
+    pub fn lies_along(&self, steps: &[String]) -> bool {
+        let Body::Leaf { path, .. } = &self.body else { return true };
+        Vec::from_iter(path.steps()).iter().rev().zip(steps).all(|(own, step)| *own.key.text == **step)
     }
 
     pub fn is_vacancy(&self) -> bool {
