@@ -24,6 +24,8 @@ mod replica;
 mod stage;
 mod step;
 
+mod plugin;
+
 mod operations;
 
 mod faults;

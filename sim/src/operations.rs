@@ -16,7 +16,7 @@ use crate::{
         versions::{is_managed, merged},
     },
     format::{Entries, Format, INTRUDER, MOVER, OWNER, author, by},
-    journal::note,
+    journal::{count, note},
     setting::{self, HOME, KEY, encode},
     stage::{PATIENCE, Stage},
     step::{Step, steps},
@@ -43,6 +43,8 @@ pub const OPERATIONS: &[Step] = steps![
     rival: 1,
     suspend: 1,
     recreate_merge_target: 1,
+    adopt: 4 if |setting| !setting.overwrites,
+    move_in: 1,
 ];
 
 /// The sources that anything can happen to, with their namespaces.
@@ -297,6 +299,60 @@ async fn recreate_merge_target(stage: &mut Stage) -> Result<()> {
     stage.world.set_tenure(Tenure::Named);
     stage.apply(&setting::merge_target(), stage.setting.merge_target(&stage.world.target))?;
     stage.pause().await
+}
+
+/// The owner adds an entry, a team gives it too, and the owner hands it over, all before the controller has looked.
+async fn adopt(stage: &mut Stage) -> Result<()> {
+    let (name, before) = (team(stage), stage.view().entries()?);
+    if merged(&before).is_empty() {
+        return Ok(());
+    }
+    let entry = stage.entry(name, stage.setting.source_kind);
+    let mut entries = before.clone();
+    entries.insert(stage.rng.usize(..=before.len()), entry.clone());
+    rewrite(stage, &entries)?;
+    stage.add(name, &entry)?;
+    if stage.adopt_all()? {
+        count("met: adoption");
+        // From now on, an earlier version of the fragment would take the entry out again.
+        let shares = &mut stage.source(name).shares;
+        shares.drain(..shares.len() - 1);
+    } else {
+        rewrite(stage, &before)?;
+    }
+    stage.pause().await
+}
+
+/// A target that was kept by hand has the teams' entries. Its MergeTarget is created suspended, adopts, and is resumed.
+async fn move_in(stage: &mut Stage) -> Result<()> {
+    stage.mend()?;
+    delete_merge_target(stage).await?;
+    name_target(stage)?;
+    let mut entries = stage.view().entries()?;
+    for (name, _) in TEAMS {
+        stage.edit(name)?;
+        let at = stage.pick(&[0, entries.len()]);
+        let shares = &mut stage.source(name).shares;
+        shares.drain(..shares.len() - 1);
+        entries.splice(at..at, shares[0].clone());
+    }
+    rewrite(stage, &entries)?;
+    note("user", "creates the MergeTarget, suspended");
+    let mut manifest = stage.setting.merge_target(&stage.world.target);
+    manifest["spec"]["suspend"] = json!(true);
+    (stage.world.is_first_target, stage.world.is_suspended) = (true, true);
+    stage.apply(&setting::merge_target(), manifest)?;
+    stage.pause().await?;
+    ensure!(stage.adopt_all()?, "nothing is adopted");
+    stage.pause().await?;
+    stage.suspend(false)?;
+    // Until then it has no finalizer, and deleting it would leave the entries as they were.
+    let is_claimed = |view: &View<'_>| {
+        let target = view.server.get(&view.setting.target(&view.world.target));
+        ensure!(target.as_deref().is_some_and(is_managed), "the target is not claimed");
+        Ok(())
+    };
+    stage.until(2 * PATIENCE, is_claimed).await
 }
 
 /// By the time that the MergeTarget is gone, every target that it has had must be released.

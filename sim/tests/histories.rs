@@ -4,7 +4,8 @@
 use cmmc_sim::{batch, history};
 
 /// What requests and watches must have met, so that a fault which stops striking is noticed.
-const MET: [&str; 16] = [
+const MET: [&str; 17] = [
+    "met: adoption",
     "met: 403 for an account",
     "met: 403 for the controller",
     "met: 409",

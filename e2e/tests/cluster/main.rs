@@ -15,6 +15,8 @@ mod go_decoder;
 mod helm;
 mod install;
 mod lifecycle;
+mod manual;
+mod moving_in;
 mod other_writers;
 mod plane;
 mod plugin;

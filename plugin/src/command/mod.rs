@@ -1,5 +1,6 @@
 //! The commands. Each builds one model, and prints it as a table or as data.
 
+mod adopt;
 mod blame;
 mod check;
 mod completion;
@@ -9,6 +10,7 @@ mod explain;
 mod new;
 mod render;
 mod sources;
+mod split;
 mod status;
 mod suspend;
 mod targets;
@@ -60,6 +62,8 @@ pub enum Command {
     Render(render::Render),
     Diff(diff::Diff),
     Check(check::Check),
+    Split(split::Split),
+    Adopt(adopt::Adopt),
     Suspend(suspend::Suspend),
     Resume(suspend::Resume),
     Detach(detach::Detach),
@@ -87,6 +91,8 @@ impl Command {
             Self::Diff(command) => command.run(&connection.open()?).await,
             Self::Render(command) => command.run(connection.namespace.as_deref().unwrap_or("default")),
             Self::Check(command) => command.run(&connection.open()?).await,
+            Self::Split(command) => command.run(connection).await,
+            Self::Adopt(command) => command.run(&connection.open()?).await,
             Self::Suspend(command) => command.run(&connection.open()?).await,
             Self::Resume(command) => command.run(&connection.open()?).await,
             Self::Detach(command) => command.run(&connection.open()?).await,

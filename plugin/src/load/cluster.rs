@@ -200,6 +200,11 @@ async fn read_sources(cluster: &Cluster, world: &mut World, chosen: &[Arc<MergeT
     Ok(has_heads)
 }
 
+pub async fn read_again(cluster: &Cluster, world: &mut World, id: ObjectRef) -> Result<()> {
+    world.bodies.remove(&id);
+    read_each(cluster, world, [id].into()).await
+}
+
 /// A GET for each object that is still unread.
 pub async fn read_each(cluster: &Cluster, world: &mut World, mut ids: BTreeSet<ObjectRef>) -> Result<()> {
     ids.retain(|id| !world.bodies.contains_key(id));

@@ -30,7 +30,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
 pub use origin::Origin;
 pub use unwatched::Unwatched;
 
-use crate::{connect::Resource, output::Finding};
+use crate::{
+    connect::{Cluster, Resource},
+    error::{Error, Result},
+    output::Finding,
+};
 
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
@@ -100,7 +104,7 @@ impl World {
     }
 
     /// A snapshot in which the target is unread if sources may be missing.
-    fn whole_snapshot(&self, merge_target: &Arc<MergeTarget>) -> Snapshot {
+    pub fn whole_snapshot(&self, merge_target: &Arc<MergeTarget>) -> Snapshot {
         let mut snapshot = self.snapshot(merge_target);
         if self.obscured.contains(&merge_target.name()) {
             snapshot.live = Body::Refused(Fault::new(Reason::Incomplete, "not all of its sources could be listed"));
@@ -136,6 +140,17 @@ impl World {
             .map(|(key, fault)| Finding::of_fault("MergeTarget", merge_target, key, fault));
         own.chain(plan.verdicts.iter().flat_map(|it| Finding::of_fragment(it, self.object(&it.object)))).collect()
     }
+}
+
+/// Reads the name of a source as it was typed. It must be among those that the snapshot selects.
+pub fn source(cluster: &Cluster, snapshot: &Snapshot, typed: &str) -> Result<Name> {
+    let (name, merge_target) = (cluster.name(typed)?, snapshot.merge_target.name());
+    let known = || snapshot.feeds.iter().flat_map(|feed| &feed.members).map(|member| &member.id.name);
+    if known().any(|known| *known == name) {
+        return Ok(name);
+    }
+    let hint = format!("`kubectl cmmc sources {merge_target}` lists those that do");
+    Err(Error::new(format!("{name} does not feed {merge_target}"), hint).suggest(typed, known().map(Name::to_string)))
 }
 
 /// The `Ready` condition, unless it is about an earlier generation. The Go controller's does not say.

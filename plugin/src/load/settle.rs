@@ -63,6 +63,10 @@ impl Cluster for Play<'_> {
         match step {
             Step::Write(View { plan, .. }) => {
                 self.has_written = true;
+                // The next plan will not say these again.
+                let told_once = plan.keys.iter().filter_map(|(key, report)| Some((key, report.warning.as_ref()?)));
+                let name = self.name;
+                self.world.warnings.extend(told_once.map(|(key, it)| format!("MergeTarget {name}, key {key}: {it}")));
                 match &plan.next {
                     Some(next) => self.world.insert(next.clone()),
                     None => plan.target.iter().for_each(|target| self.world.remove(target)),

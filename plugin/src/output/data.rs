@@ -46,7 +46,7 @@ fn json(model: &impl Serialize) -> Result<String> {
 }
 
 /// Writes the lists of the top-level map an item at a time, so that they may be of any length.
-fn yaml(model: &impl Serialize) -> Result<String> {
+pub fn yaml(model: &impl Serialize) -> Result<String> {
     let piece = |shape| {
         let text = to_yaml_text(&Node::new(1, shape));
         if text.len() > MAX_YAML { Err(unprintable("one item is over 4 MiB")) } else { Ok(text) }

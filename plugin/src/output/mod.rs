@@ -11,7 +11,7 @@ pub mod value;
 
 use std::io::{self, Write};
 
-use cmmc_shared::{api::Problem, name::Name};
+use cmmc_shared::{api::Problem, name::Name, plan::Plan};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 pub use page::Page;
 pub use problem::{Finding, Position};
@@ -85,6 +85,16 @@ pub fn warnings_of(merge_target: &Name, warnings: &[Problem]) -> Vec<String> {
         format!("{subject}, key {key}: {reason}: {message}")
     };
     warnings.iter().map(tell).collect()
+}
+
+/// How many entries are another writer's although sources give them, if any are.
+pub fn shadowed(merge_target: &Name, plan: &Plan) -> Option<String> {
+    let entries = match plan.verdicts.iter().map(|verdict| verdict.shadowed).sum() {
+        0 => return None,
+        1 => "1 entry is".into(),
+        count => format!("{count} entries are"),
+    };
+    Some(format!("{entries} shadowed by another writer's copy; see `kubectl cmmc adopt {merge_target}`"))
 }
 
 /// kubectl's words for an empty table. `namespace` is None for all of them.

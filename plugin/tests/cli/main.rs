@@ -8,6 +8,7 @@ mod connection;
 mod explain;
 mod recipes;
 mod render;
+mod split;
 
 use std::{
     fs,

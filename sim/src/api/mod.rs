@@ -106,6 +106,10 @@ impl Server {
         self.state.lock().store.get(key).cloned()
     }
 
+    pub(crate) fn all(&self) -> Vec<(Key, Arc<Object>)> {
+        self.state.lock().store.all()
+    }
+
     /// Every change since the last time that this was called.
     pub(crate) fn news(&self) -> Vec<Change> {
         std::mem::take(&mut self.state.lock().news)

@@ -78,6 +78,10 @@ impl Store {
         self.objects.get(key)
     }
 
+    pub(super) fn all(&self) -> Vec<(Key, Arc<Object>)> {
+        self.objects.clone().into_iter().collect()
+    }
+
     pub(super) fn apply(&mut self, change: Change) {
         set(&mut self.objects, &change.key, change.after.as_ref());
         self.changes.push(change);

@@ -129,7 +129,7 @@ impl Diff {
     }
 
     fn compare(&self, Preview { before, mut after, mut touched }: Preview, manifests: &Manifests) -> Model {
-        let mut model = Model { warnings: after.warnings.clone(), ..Model::default() };
+        let mut model = Model::default();
         after.catalog.policy.shows_secrets = self.secrets.show_secrets;
         model.problems.extend(touched.iter().flat_map(|name| after.unwatched_of(name)).map(Unwatched::finding));
         touched.retain(|name| after.is_watched(name));
@@ -138,6 +138,7 @@ impl Diff {
             Arc::make_mut(merge_target).spec.suspend = false;
         }
         let plans = after.settle(&touched);
+        model.warnings.clone_from(&after.warnings);
         model.warnings.extend(touched.iter().filter_map(|name| after.caveat(name)));
 
         let mut seen = BTreeSet::new();
@@ -149,6 +150,7 @@ impl Diff {
             }
             model.problems.extend(after.findings(name, plan));
             model.warnings.extend(output::warnings_of(name, &plan.all_warnings()));
+            model.warnings.extend(output::shadowed(name, plan));
             if merge_target.status.iter().flat_map(|status| status.data.values()).any(KeyStatus::is_from_go) {
                 model.warnings.push(format!("the Go controller runs {name}; this is what an upgrade would write"));
             }

@@ -62,6 +62,7 @@ impl Detail {
 
         let keys = if let Some(plan) = plan {
             warnings.extend(output::warnings_of(&name, &plan.all_warnings()));
+            warnings.extend(output::shadowed(&name, plan));
             plan.keys.iter().map(|(key, report)| Key::of(merge_target, key, &report.status, report.changes)).collect()
         } else if !world.is_watched(&name) {
             Vec::new()

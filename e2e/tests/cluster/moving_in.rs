@@ -1,0 +1,190 @@
+//! `split` and `adopt`: no version of the target lacks an entry or has one twice.
+
+use std::{
+    process::Stdio,
+    sync::Arc,
+    sync::atomic::{AtomicUsize, Ordering::SeqCst},
+    thread,
+};
+
+use cmmc_e2e::{Controller, Fate, Kind, Output, Proxy, Versions, eventually_eq};
+use cmmc_shared::api::annotation;
+use serde_json::{Value, json};
+
+use crate::{
+    fixture::{Fixture, own_plane},
+    manual::Reader,
+};
+
+const BY_HAND: &str = "# b\n- role: b\n- role:  nodes  # never remove\n# a\n- role: a\n";
+
+fn values(versions: &Versions, key: &str) -> Vec<String> {
+    let mut values: Vec<_> = versions.all().iter().map(|it| it["data"][key].as_str().unwrap().to_owned()).collect();
+    values.dedup();
+    values
+}
+
+impl Fixture<'_> {
+    /// Returns the namespaces of two teams, whose entries are shadowed.
+    fn shadowed(&self, settings: &Value) -> [String; 2] {
+        self.config_map(&self.platform, "out", &json!({}), &json!({"k": BY_HAND}));
+        let teams = ["a", "b"].map(|team| self.give(team, &format!("- role: {team}\n")));
+        self.merge(settings);
+        teams.iter().for_each(|team| drop(self.await_note(team, "Shadowed")));
+        teams
+    }
+
+    fn adopt(&self, flags: &[&str]) -> Output {
+        self.plane.cmmc(&[&["adopt", "auth", "-n", &self.platform], flags].concat())
+    }
+
+    fn bind(&self, namespace: &str, role: &str, user: &str) {
+        let binding = json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding",
+            "metadata": {"name": format!("{namespace}-{role}")},
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
+            "subjects": [{"kind": "User", "name": user}],
+        });
+        self.plane.apply(&binding.to_string());
+    }
+}
+
+#[test]
+fn the_manuals_walk_through_changes_no_byte_until_a_team_edits_its_fragment() {
+    let plane = own_plane();
+    let (_controller, reader) = (Controller::start(&plane).unwrap(), Reader::of(&plane, "moving-in.md"));
+    reader.follow("The example");
+    let versions = plane.versions(Kind::ConfigMap, "kube-system", "aws-auth");
+    let by_hand = values(&versions, "mapRoles").remove(0);
+    for step in ["1. Draft the manifests", "2. Apply them, and compare", "3. Hand the entries over", "4. Resume"] {
+        reader.follow(step);
+    }
+    assert_eq!(values(&versions, "mapRoles"), [&*by_hand]);
+    reader.follow("5. Let the teams edit");
+    reader.follow("Going back");
+    assert_eq!(values(&versions, "mapRoles"), [&*by_hand, &by_hand.replace("blog:editors", "blog:authors")]);
+    let annotations =
+        plane.get(Kind::ConfigMap, "kube-system", "aws-auth").unwrap()["metadata"]["annotations"].to_string();
+    assert!(!annotations.contains(annotation::PREFIX), "{annotations}");
+}
+
+#[test]
+fn beside_a_controller_and_another_writer_every_version_has_each_entry_once() {
+    let fixture = Fixture::shared();
+    let [a, b] = fixture.shadowed(&json!({"strategy": "Yaml"}));
+    for command in ["status", "diff"] {
+        let told = fixture.plane.cmmc(&[command, "auth", "-n", &fixture.platform]).stderr;
+        assert!(told.contains("2 entries are shadowed") && told.contains("kubectl cmmc adopt"), "{told}");
+    }
+    let told = fixture.plane.cmmc(&["explain", "part", "-n", &a]).stdout;
+    assert!(told.contains("1 entry is shadowed") && told.contains(&format!("--source {a}/part")), "{told}");
+
+    let versions = fixture.plane.versions(Kind::ConfigMap, &fixture.platform, "out");
+    for flags in [&[][..], &["--all", "--dry-run"]] {
+        assert_eq!((fixture.adopt(flags).code, versions.all().len()), (0, 1));
+    }
+    let mut added = 0;
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            while added < 60 {
+                let mut target = fixture.target().unwrap();
+                target["data"]["k"] =
+                    json!(format!("{}- role: other-{added}\n", target["data"]["k"].as_str().unwrap()));
+                added += usize::from(fixture.plane.try_replace(&target).is_ok());
+            }
+        });
+        // Against a writer that never pauses, it may give up, and is then run again.
+        eventually_eq("the adoption", || fixture.adopt(&["--source", &format!("{a}/part")]).code, 0);
+    });
+    fixture.await_note(&a, "Merged");
+    fixture.await_note(&b, "Shadowed");
+    let others = |count| (0..count).map(|index| format!("- role: other-{index}\n")).collect::<Vec<_>>().concat();
+    assert_eq!(values(&versions, "k"), Vec::from_iter((0..=added).map(|count| BY_HAND.to_owned() + &others(count))));
+
+    [a, b].iter().for_each(|team| fixture.plane.delete(Kind::ConfigMap, team, "part"));
+    fixture.await_value(&(BY_HAND.replace("- role: a\n", "") + &others(added)));
+}
+
+#[test]
+fn under_overwrite_and_concat_nothing_is_doubled() {
+    let fixture = Fixture::shared();
+    let [a, _] = fixture.shadowed(&json!({"strategy": "Yaml", "foreignEntries": "Overwrite"}));
+    let concat = Fixture::shared();
+    concat.config_map(&concat.platform, "out", &json!({}), &json!({"k": BY_HAND}));
+    let teams = [a, concat.give("a", "- role: a\n")];
+    concat.route("all", "k", "k");
+    concat.apply("MergeTarget", "auth", &json!({"target": "out", "suspend": true, "data": {"k": {}}}));
+
+    for (fixture, team) in [fixture, concat].iter().zip(teams) {
+        let versions = fixture.plane.versions(Kind::ConfigMap, &fixture.platform, "out");
+        assert_eq!(fixture.adopt(&["--source", &format!("{team}/part")]).code, 0);
+        fixture.amend(&json!({"suspend": false}));
+        fixture.await_note(&team, "Merged");
+        fixture.give("a", "- role: new\n");
+        let edited = BY_HAND.replace("role: a", "role: new");
+        fixture.await_value(&edited);
+        assert_eq!(values(&versions, "k"), [BY_HAND, &edited]);
+    }
+}
+
+#[test]
+fn killed_at_any_request_it_is_done_or_not_begun_and_can_run_again() {
+    let plane = own_plane();
+    let (_controller, proxy) = (Controller::start(&plane).unwrap(), Proxy::start(&plane).unwrap());
+    // The plugin sends no credentials to the proxy, which speaks plain HTTP.
+    Fixture::on(&plane).bind("proxy", "cluster-admin", "system:anonymous");
+    for fate in [Fate::Hang, Fate::LoseReply] {
+        let fixture = Fixture::on(&plane);
+        let [a, _] = fixture.shadowed(&json!({"strategy": "Yaml"}));
+        let versions = plane.versions(Kind::ConfigMap, &fixture.platform, "out");
+        let is_killed = |passing: &usize| {
+            let (met, passing, seen) = (proxy.count(fate), *passing, Arc::new(AtomicUsize::new(0)));
+            proxy.set_rule(move |_| if seen.fetch_add(1, SeqCst) == passing { fate } else { Fate::Pass });
+            let mut command = plane.kubectl();
+            command.args(["cmmc", "adopt", "auth", "--all", "-n", &fixture.platform, "--kubeconfig"]);
+            let mut child =
+                command.arg(proxy.kubeconfig()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+            eventually_eq(
+                "its end or the fault",
+                || child.try_wait().unwrap().is_some() || proxy.count(fate) > met,
+                true,
+            );
+            child.kill().unwrap();
+            !child.wait().unwrap().success()
+        };
+        let kills = (0..50).take_while(is_killed).count();
+        assert!((7..50).contains(&kills), "{kills} requests met {fate:?}");
+        fixture.await_note(&a, "Merged");
+        assert_eq!(values(&versions, "k"), [BY_HAND]);
+    }
+    let was_met = |fate| proxy.requests().iter().any(|(request, met)| request.is_write() && *met == fate);
+    assert!(was_met(Fate::Hang) && was_met(Fate::LoseReply));
+}
+
+#[test]
+fn a_tenant_cannot_adopt_even_if_it_may_read_everything() {
+    let fixture = Fixture::shared();
+    let [a, _] = fixture.shadowed(&json!({"strategy": "Yaml"}));
+    let role = json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": a},
+        "rules": [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}],
+    });
+    fixture.plane.apply(&role.to_string());
+    fixture.bind(&a, &a, &a);
+    eventually_eq("the role", || fixture.adopt(&["--as", &a]).code, 0);
+    let refused = fixture.adopt(&["--all", "--as", &a]);
+    assert!(refused.code == 2 && refused.stderr.contains("cannot patch"), "{refused}");
+
+    // The ledger that `adopt` writes does nothing on the tenant's own object, or through a MergeTarget of its own.
+    let twin = Fixture::shared();
+    twin.shadowed(&json!({"strategy": "Yaml"}));
+    assert_eq!(twin.adopt(&["--all"]).code, 0);
+    let annotations = twin.target().unwrap()["metadata"]["annotations"].clone();
+    let forged = json!({annotation::LEDGER: annotations[annotation::LEDGER]});
+    fixture.plane.patch(Kind::ConfigMap, &a, "part", json!({"metadata": {"annotations": forged}}));
+    let spec = json!({"target": format!("{}/out", fixture.platform), "targetMetadata": {"annotations": forged}});
+    fixture.apply("MergeTarget", "rival", &spec);
+    fixture.await_condition(Kind::MergeTarget, "rival", "Ready", "False", "targetConflict");
+    fixture.give("a", "- role: later\n");
+    fixture.await_value(&format!("{BY_HAND}- role: later\n"));
+}

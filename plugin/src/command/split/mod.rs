@@ -1,0 +1,228 @@
+//! `split`: drafts of the manifests that take over a ConfigMap which is kept by hand.
+
+mod drafts;
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    io::Write as _,
+    path::{Path, PathBuf},
+};
+
+use cmmc_shared::{
+    api::{KeySettings, PathSettings, Strategy, annotation},
+    name::{Kind, Name},
+    object::Object,
+    problem::Reason,
+    split,
+};
+use serde_json::json;
+
+use self::drafts::Draft;
+use super::Outcome;
+use crate::{
+    connect::{Cluster, Connection, Failure, Resource},
+    error::{Error, Result},
+    load::{self, files::Files},
+    output::{self, Page, Table, data},
+};
+
+/// Draft the manifests that share out a ConfigMap among the teams whose entries it has
+///
+/// It drafts a suspended MergeTarget, a MergeSource and one fragment for each namespace, all named after the target,
+/// and changes nothing in the cluster. -n is the namespace of the two resources.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Split {
+    /// The ConfigMap, as name or namespace/name; with -f, only needed if the files have several
+    #[arg(required_unless_present = "paths")]
+    target: Option<String>,
+    #[command(flatten)]
+    files: Files,
+    /// The key to split, if there are several
+    #[arg(long)]
+    key: Option<String>,
+    /// CEL that gives the namespace of a member, which is `self`; '' leaves it with the base
+    #[arg(long, value_name = "CEL")]
+    by: String,
+    /// A JSON pointer to the list or map whose members are shared out [default: the whole value]
+    #[arg(long, value_name = "POINTER", default_value = "", hide_default_value = true)]
+    each: String,
+    /// The fields that tell that list's items apart
+    #[arg(long, value_name = "FIELD", value_delimiter = ',')]
+    identity: Vec<String>,
+    /// The key's strategy
+    #[arg(long, default_value = "Yaml", value_parser = strategy)]
+    strategy: Strategy,
+    /// The folder for the drafts; without it, they are printed
+    #[arg(long, value_name = "PATH")]
+    out: Option<PathBuf>,
+    /// Overwrite files that are there
+    #[arg(long, requires = "out")]
+    force: bool,
+    /// List the files, and write none
+    #[arg(long)]
+    dry_run: bool,
+    /// Print the drafts as a list of items
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<data::Syntax>,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  # Give each role to the namespace that its username names
+  kubectl cmmc split kube-system/aws-auth -n platform --key mapRoles \\
+    --identity rolearn --out teams/ --by \\
+    \"self.username.startsWith('tenant:') ? self.username.split(':')[1] : ''\"
+
+  # From a file, by each scrape job's name
+  kubectl cmmc split -f prometheus.yaml --each /scrape_configs \\
+    --identity job_name --by \"self.job_name.split('/')[0]\"";
+
+fn strategy(text: &str) -> Result<Strategy, String> {
+    serde_json::from_value(json!(text)).map_err(|error| error.to_string().replace("variant", "strategy"))
+}
+
+impl Split {
+    pub async fn run(self, connection: &Connection) -> Result<Outcome> {
+        let cluster = self.files.is_empty().then(|| connection.open()).transpose()?;
+        let home = cluster.as_ref().map(|it| &*it.namespace).or(connection.namespace.as_deref()).unwrap_or("default");
+        let target = self.read(cluster.as_ref(), home).await?;
+        let (name, key) = (target.id().name, self.key(&target)?);
+
+        let path = PathSettings { path: self.each.clone(), identity: self.identity.clone(), ..PathSettings::default() };
+        let paths = Vec::from_iter((!self.identity.is_empty()).then_some(path));
+        let settings = KeySettings { strategy: self.strategy, paths, ..KeySettings::default() };
+        let pieces = split::split(&settings, &target.data[key], &self.each, &self.by).map_err(|fault| {
+            let hint = match fault.reason {
+                Reason::Rule => "correct --by, which may give '' for this entry; has(self.FIELD) tests for a field",
+                Reason::InvalidSettings => "add --help to see the flags and some examples",
+                _ => "correct the value, or choose another --strategy",
+            };
+            Error::new(format!("ConfigMap {name}, key {key}: {fault}"), hint)
+        })?;
+        if pieces.fragments.is_empty() {
+            return Err(Error::new("--by gives '' for every entry", "make it give the namespace of a team"));
+        }
+        let drafts = drafts::draft(&name, home, key, &settings, &pieces);
+        drafts::prove(&drafts, &target)?;
+
+        let owner = target.annotation(annotation::MANAGED_BY);
+        let mut warnings = Vec::from_iter(owner.map(|it| format!("{name} belongs to MergeTarget {it} already")));
+        if let Some(cluster) = &cluster {
+            warnings.extend(clashes(cluster, &drafts).await?);
+        }
+        self.out.iter().try_for_each(|folder| self.save(folder, &drafts))?;
+        let manifests = Vec::from_iter(drafts.iter().map(|draft| &draft.manifest));
+        let steps = self.page(&drafts, &format!("{home}/{}", name.name), pieces.left);
+        match (self.output, &self.out) {
+            (None, Some(_)) => steps.print()?,
+            (Some(syntax), _) => {
+                data::print(syntax, &BTreeMap::from([("items", manifests)])).map(|()| steps.eprint())?
+            }
+            (None, None) => data::print_documents(&manifests).map(|()| steps.eprint())?,
+        }
+        output::warn(&warnings);
+        Ok(Outcome::Fine)
+    }
+
+    async fn read(&self, cluster: Option<&Cluster>, home: &str) -> Result<Object> {
+        let hint = "`kubectl get configmaps -A` lists them";
+        let name = self.target.as_ref().map(|typed| Name::parse(typed, home)).transpose();
+        let name = name.map_err(|error| Error::new(error.to_string(), hint))?;
+        if let Some((cluster, name)) = cluster.zip(name.as_ref()) {
+            let found = cluster.get(Resource::Objects(Kind::ConfigMap), name).await?;
+            let found = found.ok_or_else(|| Error::new(format!("ConfigMap {name} does not exist"), hint))?;
+            return load::cluster::decode_object(Kind::ConfigMap, found);
+        }
+        // The namespace that was typed is also that of a manifest which names none.
+        let manifests = self.files.read(name.as_ref().map_or(home, |name| &name.namespace))?;
+        let is_bare = |it: &Object| self.target.as_deref() == Some(&it.id().name.name);
+        let is_meant = |it: &&Object| {
+            it.kind == Kind::ConfigMap && name.as_ref().is_none_or(|name| it.id().name == *name || is_bare(it))
+        };
+        match manifests.objects().filter(is_meant).collect::<Vec<_>>()[..] {
+            [only] => Ok(only.clone()),
+            [] => Err(Error::new("these files have no such ConfigMap", "pass the manifest of the ConfigMap with -f")),
+            _ => Err(Error::new("these files have several ConfigMaps", "name one, as namespace/name")),
+        }
+    }
+
+    fn key<'a>(&self, target: &'a Object) -> Result<&'a str> {
+        let (name, keys) = (target.id().name, Vec::from_iter(target.data.keys().map(String::as_str)));
+        let hint = format!("choose with --key: {}", keys.join(", "));
+        match (&self.key, &keys[..]) {
+            (None, [only]) => Ok(only),
+            (None, _) => Err(Error::new(format!("ConfigMap {name} has {}", output::count(keys.len(), "key")), hint)),
+            (Some(key), _) => (keys.iter().copied().find(|own| own == key))
+                .ok_or_else(|| Error::new(format!("ConfigMap {name} has no key {key:?}"), hint).suggest(key, &keys)),
+        }
+    }
+
+    /// Writes all of the files or, if one is in the way, none.
+    fn save(&self, folder: &Path, drafts: &[Draft]) -> Result<()> {
+        let failed =
+            |path: &Path, error| Error::new(format!("cannot write {}: {error}", path.display()), "check --out");
+        let paths: Vec<_> = drafts.iter().map(|draft| folder.join(&draft.file)).collect();
+        if let Some(path) = paths.iter().find(|path| !self.force && path.symlink_metadata().is_ok()) {
+            return Err(Error::new(format!("{} exists", path.display()), "choose another --out, or add --force"));
+        }
+        if self.dry_run {
+            return Ok(());
+        }
+        fs::create_dir_all(folder).map_err(|error| failed(folder, error))?;
+        for (path, draft) in paths.iter().zip(drafts) {
+            let text = data::yaml(&draft.manifest)?;
+            let file = if self.force { fs::File::create(path) } else { fs::File::create_new(path) };
+            file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| failed(path, error))?;
+        }
+        Ok(())
+    }
+
+    fn page(&self, drafts: &[Draft], merge_target: &str, left: usize) -> Page {
+        let mut page = Page::unwrapped();
+        let folder = self.out.clone().unwrap_or_default();
+        Table::of(drafts)
+            .column_if(self.out.is_some(), "FILE", |draft| folder.join(&draft.file).display().to_string())
+            .column("KIND", |draft| draft.manifest.kind)
+            .column("NAME", |draft| name_of(draft).to_string())
+            .column("ENTRIES", |draft| draft.entries)
+            .write(&mut page, true);
+        page.gap();
+        let next = if self.dry_run { "Nothing is written. After a real run" } else { "Read the drafts, then" };
+        page.line(&format!("Entries that stay with the base: {left}. {next}:").into());
+        let files = self.out.as_ref().map_or("FILE".into(), |folder| folder.display().to_string());
+        page.line(&format!("  kubectl apply -f {files}").into());
+        for step in
+            [format!("diff {merge_target}"), format!("adopt {merge_target} --all"), format!("resume {merge_target}")]
+        {
+            page.line(&format!("  kubectl cmmc {step}").into());
+        }
+        page
+    }
+}
+
+fn name_of(draft: &Draft) -> Name {
+    Name::of(&load::cluster::metadata(&json!({"metadata": draft.manifest.metadata})))
+}
+
+/// What applying the drafts would replace, or fail on, as far as the user may see.
+async fn clashes(cluster: &Cluster, drafts: &[Draft]) -> Result<Vec<String>> {
+    let exists = async |resource, name: &Name| match cluster.get(resource, name).await {
+        Err(Failure::Forbidden(_)) => Ok(None),
+        answer => answer.map(|found| Some(found.is_some())),
+    };
+    let mut warnings = Vec::new();
+    for draft in drafts {
+        let (name, kind) = (name_of(draft), draft.manifest.kind);
+        let mut resources = [Resource::MergeTargets, Resource::MergeSources].into_iter();
+        let resource = resources.find(|it| it.kind() == kind).unwrap_or(Resource::Objects(Kind::ConfigMap));
+        if exists(resource, &name).await? == Some(true) {
+            warnings.push(format!("{kind} {name} exists, and applying its draft would change it"));
+        } else if exists(Resource::Namespaces, &Name::new("", &name.namespace)).await? == Some(false) {
+            warnings.push(format!("namespace {} does not exist", name.namespace));
+        }
+    }
+    warnings.dedup();
+    Ok(warnings)
+}
