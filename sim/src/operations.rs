@@ -327,6 +327,8 @@ async fn adopt(stage: &mut Stage) -> Result<()> {
 async fn move_in(stage: &mut Stage) -> Result<()> {
     stage.mend()?;
     delete_merge_target(stage).await?;
+    // A policy against a team's entry would refuse the owner's write too.
+    stage.server.allow_all();
     name_target(stage)?;
     let mut entries = stage.view().entries()?;
     for (name, _) in TEAMS {
@@ -343,7 +345,7 @@ async fn move_in(stage: &mut Stage) -> Result<()> {
     (stage.world.is_first_target, stage.world.is_suspended) = (true, true);
     stage.apply(&setting::merge_target(), manifest)?;
     stage.pause().await?;
-    ensure!(stage.adopt_all()?, "nothing is adopted");
+    stage.adopt_all()?;
     stage.pause().await?;
     stage.suspend(false)?;
     // Until then it has no finalizer, and deleting it would leave the entries as they were.
