@@ -38,6 +38,8 @@ pub struct TargetFigures {
     pub readiness: Readiness,
     pub rejected: BTreeMap<(String, Reason), usize>,
     pub held_keys: Option<usize>,
+    pub pinned: Option<usize>,
+    pub is_history_failing: bool,
     pub target_bytes: Option<usize>,
     pub ledger_bytes: Option<usize>,
     pub gauges: Vec<Gauge>,
@@ -119,6 +121,8 @@ impl Metrics {
         )?;
         let rejected = gauge("cmmc_fragments_rejected", "Fragments that a MergeTarget rejects.", &["key", "reason"])?;
         let held = gauge("cmmc_keys_held", "Keys of a MergeTarget that keep their live value.", &[])?;
+        let pinned = gauge("cmmc_fragments_pinned", "Fragments that a pin of the MergeTarget stands in for.", &[])?;
+        let failing = gauge("cmmc_history_failing", "1 while a MergeTarget's revisions are refused.", &[])?;
         let target_bytes = gauge("cmmc_target_bytes", "The size of a target's data; the limit is 1048576.", &[])?;
         let ledger_bytes =
             gauge("cmmc_ledger_bytes", "The size of a target's ledger; all annotations share 262144.", &[])?;
@@ -147,6 +151,8 @@ impl Metrics {
             }
             for (gauge, count) in [
                 (&held, figures.held_keys),
+                (&pinned, figures.pinned),
+                (&failing, Some(figures.is_history_failing.into())),
                 (&target_bytes, figures.target_bytes),
                 (&ledger_bytes, figures.ledger_bytes),
             ] {

@@ -93,6 +93,7 @@ pub fn metrics(cache: Arc<Cache>, metrics: Arc<Metrics>) -> impl Fn(&str) -> Rep
             ("mergesource", queues.sources.depth()),
             ("annotation", queues.notes.depth()),
             ("contract", queues.contracts.depth()),
+            ("history", queues.histories.depth()),
         ] {
             metrics.queue_depth.with_label_values(&[name]).set(level(depth));
         }

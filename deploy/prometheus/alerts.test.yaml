@@ -175,3 +175,27 @@ tests:
       - {series: 'cmmc_fragments_rejected{job="cmmc", namespace="p", name="a", key="k", reason="Quota"}', values: 9x20}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 20m, exp_samples: []}
+
+  - name: a pin that stays, and revisions that are refused, are warnings
+    interval: 1m
+    input_series:
+      - {series: 'cmmc_fragments_pinned{job="cmmc", namespace="p", name="a"}', values: 2x20}
+      - {series: 'cmmc_fragments_pinned{job="cmmc", namespace="p", name="b"}', values: 0x20}
+      - {series: 'cmmc_history_failing{job="cmmc", namespace="p", name="a"}', values: 0x20}
+      - {series: 'cmmc_history_failing{job="cmmc", namespace="p", name="b"}', values: 1x20}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: CmmcSourcePinned}
+      - eval_time: 16m
+        alertname: CmmcSourcePinned
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: p, name: a}
+            exp_annotations:
+              summary: "p/a pins 2 fragment(s): even their removals do not arrive."
+              description: Run kubectl cmmc status p/a
+      - eval_time: 16m
+        alertname: CmmcHistoryFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: p, name: b}
+            exp_annotations:
+              summary: Changes of p/b are not recorded, so they cannot be undone.
+              description: Run kubectl cmmc check

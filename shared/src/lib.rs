@@ -43,6 +43,7 @@ mod ledger;
 
 mod admit;
 
+pub mod history;
 pub mod plan;
 pub mod report;
 

@@ -2,10 +2,16 @@
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use k8s_openapi::{ByteString, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use k8s_openapi::{
+    ByteString,
+    apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta},
+};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
 use crate::name::{Kind, Name, ObjectRef};
+
+/// The controller's.
+pub const FIELD_MANAGER: &str = "cmmc";
 
 /// What Kubernetes lets the values of one object add up to.
 pub const MAX_DATA_BYTES: usize = 1 << 20;
@@ -172,4 +178,14 @@ impl Serialize for Object {
         }
         wire.serialize(serializer)
     }
+}
+
+/// The field manager that last changed an object, other than the controller.
+pub fn last_manager(meta: &ObjectMeta) -> Option<&str> {
+    let has_data = |entry: &ManagedFieldsEntry| {
+        let fields = entry.fields_v1.iter().flat_map(|it| ["f:data", "f:binaryData"].map(|name| &it.0[name]));
+        fields.filter_map(|keys| keys.as_object()).any(|keys| keys.keys().any(|key| key != "."))
+    };
+    let entries = meta.managed_fields.iter().flatten().filter(|it| it.manager.as_deref() != Some(FIELD_MANAGER));
+    entries.max_by_key(|entry| (entry.time.as_ref().map(|time| time.0), has_data(entry)))?.manager.as_deref()
 }

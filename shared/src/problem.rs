@@ -101,6 +101,8 @@ pub enum State {
     Held,
     /// The object is selected and lacks the key.
     NoKey,
+    /// A pin of the MergeTarget stands in for it.
+    Pinned,
 }
 
 impl State {

@@ -154,6 +154,7 @@ async fn come_to_rest(stage: &mut Stage) -> Result<()> {
         stage.wait(time + QUIET - Instant::now()).await?;
     }
     stage.view().is_settled().context("at rest")?;
+    stage.view().history_is_true()?;
 
     let before = stage.network.last_write();
     stage.replicas.iter().for_each(Replica::stop);

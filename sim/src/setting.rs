@@ -40,6 +40,7 @@ pub struct Setting {
     /// Whether the first target's base is too large for a status.
     pub has_large_base: bool,
     pub has_quota: bool,
+    pub history_limit: u32,
     /// Whether the MergeTarget asks for contracts. It gets none under `--namespaces`.
     pub asks_for_contracts: bool,
 }
@@ -63,6 +64,7 @@ impl Setting {
             has_standby: rng.u8(..8) == 0,
             has_large_base: target_kind == Kind::CONFIG_MAP && rng.u8(..200) == 0,
             has_quota: rng.u8(..3) == 0,
+            history_limit: [0, 2, 50, 50][rng.usize(..4)],
             asks_for_contracts: rng.u8(..4) == 0,
         }
     }
@@ -97,6 +99,7 @@ impl Setting {
             "targetKind": kind,
             "serviceAccountName": account,
             "perNamespace": self.has_quota.then(|| json!({"maxBytes": QUOTA, "exemptNamespaces": [HOME]})),
+            "historyLimit": self.history_limit,
             "publishContract": self.has_contracts(),
             "allowedSources": self.has_contracts().then(|| json!({"namespaceSelector": {"matchLabels": {"tenant": "yes"}}})),
             "data": {KEY: settings},

@@ -2,17 +2,20 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
+use cmmc_shared::{api::Pin, history::Reach, name::Name};
+use serde_json::json;
 use tokio::time::Instant;
 
 use crate::{
     api::{Denial, Verb},
     check::progress::View,
-    faults::{ban, deny},
-    journal::note,
+    faults::{FAULTS, ban, deny},
+    format::{Entries, by},
+    journal::{count, note},
     network::{CONTROLLER, Trouble},
     operations::TEAMS,
-    setting::{self, HOME, WRITER, account},
+    setting::{self, HOME, KEY, WRITER, account},
     stage::{PATIENCE, Stage},
     step::{Step, steps},
     world::Fragment,
@@ -21,6 +24,7 @@ use crate::{
 pub const TRIALS: &[Step] = steps![
     ready_tells_of_a_change_that_waits: 12,
     a_policy_stops_only_its_team: 4,
+    a_pin_holds_while_the_others_flow: 10,
     deletions_starve_no_edit: 1 if |setting| !setting.has_large_base,
 ];
 
@@ -75,6 +79,54 @@ async fn a_policy_stops_only_its_team(stage: &mut Stage) -> Result<()> {
     };
     stage.until(PATIENCE, others_flow).await?;
     stage.settle().await
+}
+
+/// A team is frozen, silenced, or has its edit undone. It then edits or deletes its fragment, while a fault strikes.
+async fn a_pin_holds_while_the_others_flow(stage: &mut Stage) -> Result<()> {
+    prepare(stage).await?;
+    let ([(team, namespace), (other, _)], on_invalid) = (TEAMS, stage.setting.on_invalid);
+    let (source, mut share) = (Name::new(namespace, team), by(team, &stage.view().entries()?));
+    let mut pins = vec![Pin { source: source.to_string(), key: KEY.into(), ..Pin::default() }];
+    if stage.rng.bool() {
+        if stage.rng.u8(..3) == 0 {
+            stage.network.suffer(Trouble::FatalWrite, Duration::from_secs(3));
+        }
+        stage.edit(team)?;
+        stage.wait(Duration::from_secs(3)).await?;
+        prepare(stage).await?;
+        let (history, target) = (stage.view().history()?, stage.view().target()?.context("there is no target")?);
+        match history.undo(&Reach::LastChangeOf(source), &target, &[]) {
+            Ok(undoing) => {
+                count("met: undo");
+                pins = undoing;
+            }
+            Err(_) => share = by(team, &stage.view().entries()?),
+        }
+    } else if stage.rng.bool() {
+        (pins[0].text, share) = (Some(String::new()), Entries::new());
+    }
+    note("user", format_args!("sets {pins:?}"));
+    stage.source(team).pin(share);
+    stage.apply(&setting::merge_target(), json!({"spec": {"pins": pins}}))?;
+    stage.settle().await?;
+
+    let faults = FAULTS
+        .iter()
+        .filter(|it| (it.suits)(&stage.setting) && !["restore_etcd", "refuse_by_policy"].contains(&it.name));
+    let fault = stage.pick(&Vec::from_iter(faults));
+    (fault.take)(stage).await?;
+    match stage.rng.u8(..3) {
+        0 => stage.give(team, Fragment::Absent)?,
+        1 => stage.give(team, Fragment::Invalid)?,
+        _ => drop(stage.edit(team)?),
+    }
+    stage.edit(other)?;
+    stage.pause().await?;
+    stage.settle().await?;
+    note("user", "removes the pin");
+    stage.source(team).unpin(on_invalid);
+    stage.apply(&setting::merge_target(), json!({"spec": {"pins": null}}))?;
+    stage.pause().await
 }
 
 /// Sources are deleted faster than the controller can ask the server about them.

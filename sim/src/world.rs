@@ -44,6 +44,8 @@ pub struct Source {
     pub shares: Vec<Entries>,
     /// Whether it was ever invalid, unreadable or refused. A target that never had its entries may then lack them.
     pub was_rejected: bool,
+    /// The share that a pin gives it.
+    pub pinned: Option<Entries>,
 }
 
 #[derive(Clone, Default)]
@@ -74,6 +76,16 @@ impl Source {
         self.shares.extend(self.due(on_invalid));
     }
 
+    pub fn pin(&mut self, share: Entries) {
+        self.shares.push(share.clone());
+        self.pinned = Some(share);
+    }
+
+    pub fn unpin(&mut self, on_invalid: OnInvalid) {
+        self.pinned = None;
+        self.select(on_invalid);
+    }
+
     pub fn deselect(&mut self) {
         self.shares.push(Entries::new());
     }
@@ -81,6 +93,7 @@ impl Source {
     /// What the target must have of it in the end. None is whatever was last accepted.
     pub fn due(&self, on_invalid: OnInvalid) -> Option<Entries> {
         match &self.fragment {
+            _ if self.pinned.is_some() => self.pinned.clone(),
             Fragment::Valid(entries) => Some(entries.clone()),
             Fragment::Invalid if on_invalid != OnInvalid::Drop => None,
             Fragment::Invalid | Fragment::Absent => Some(Entries::new()),
@@ -96,7 +109,7 @@ impl Source {
 
 impl World {
     pub fn invalid_sources(&self) -> impl Iterator<Item = (&String, &Source)> {
-        self.sources.iter().filter(|(_, source)| source.fragment == Fragment::Invalid)
+        self.sources.iter().filter(|(_, source)| source.fragment == Fragment::Invalid && source.pinned.is_none())
     }
 
     pub fn set_tenure(&mut self, tenure: Tenure) {

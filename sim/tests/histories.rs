@@ -4,7 +4,9 @@
 use cmmc_sim::{batch, history};
 
 /// What requests and watches must have met, so that a fault which stops striking is noticed.
-const MET: [&str; 17] = [
+const MET: [&str; 19] = [
+    "met: gap in the history",
+    "met: undo",
     "met: adoption",
     "met: 403 for an account",
     "met: 403 for the controller",

@@ -10,7 +10,7 @@ use std::{
 };
 
 use cmmc_shared::{
-    api::{MergeSource, MergeTarget},
+    api::{MergeSource, MergeTarget, Pin},
     contract,
     name::{Kind, Name, ObjectRef},
     problem::Reason,
@@ -31,6 +31,8 @@ pub struct Queues {
     pub notes: Queue<ObjectRef>,
     /// By the name of the contract's ConfigMap.
     pub contracts: Queue<Name>,
+    /// By the name of the MergeTarget.
+    pub histories: Queue<Name>,
     /// The MergeTargets for which more has changed than they and their targets, which our own writes change too.
     with_news: Mutex<HashMap<Name, News>>,
     /// How often what each MergeTarget selects has been changed by more than an object itself.
@@ -151,6 +153,10 @@ impl Queues {
                 self.object_changed(catalog, id, None);
                 let selecting = catalog.active_sources().filter(|source| source.selector().matches(&head.labels));
                 selecting.flat_map(|source| source.merge_target()).for_each(|name| self.reselect(catalog, name));
+            }
+            let is_here = |pin: &Pin| pin.source.split('/').next() == Some(namespace);
+            for (name, _) in catalog.merge_targets.iter().filter(|(_, it)| it.spec.pins.iter().any(is_here)) {
+                self.add_target(name.clone());
             }
             for (name, _) in catalog.merge_targets.iter().filter(|(_, it)| it.spec.publish_contract) {
                 self.contracts.add_after(contract::name_in(namespace, name), REPORT_DELAY);

@@ -8,8 +8,8 @@ mod call;
 
 use std::{sync::Arc, time::Duration};
 
-pub use cmmc_shared::api::Resource;
 use cmmc_shared::{answer::Pauses, name::Name, object::Object};
+pub use cmmc_shared::{api::Resource, object::FIELD_MANAGER};
 pub use config::{connect, pod_namespace};
 pub use error::Error;
 use futures::{AsyncBufReadExt as _, Stream, StreamExt as _, TryStreamExt as _};
@@ -31,7 +31,6 @@ use tokio::time::Instant;
 
 use crate::{options::Options, surroundings::Surroundings};
 
-pub const FIELD_MANAGER: &str = "cmmc";
 /// Small, since a page of metadata can carry a copy of every object in an annotation.
 const PAGE_SIZE: u32 = 100;
 

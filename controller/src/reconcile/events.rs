@@ -1,4 +1,4 @@
-//! Warning Events. They are sent in the background, and one that is lost is not retried.
+//! Events. They are sent in the background, and one that is lost is not retried.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -43,6 +43,7 @@ struct Event {
     name: Name,
     uid: Option<String>,
     warning: Warning,
+    type_: &'static str,
 }
 
 /// What the log has said about Events that were refused, so that it does not say so for each of them.
@@ -102,6 +103,7 @@ impl Events {
             name: subject.1.clone(),
             uid: None,
             warning: warning.clone(),
+            type_: "Warning",
         };
         let mut standing = self.standing.lock();
         let warnings = standing.get_mut(&subject).into_iter().flatten();
@@ -110,14 +112,17 @@ impl Events {
 
     /// Tells of something that has happened.
     pub fn warn_once(&self, resource: Resource, about: &ObjectMeta, reason: &str, message: &str) {
-        let name = Name::of(about);
-        warn!(object = %name, reason, "{message}");
-        let _ = self.outbox.try_send(Event {
-            resource,
-            name,
-            uid: about.uid.clone(),
-            warning: (reason.into(), message.into()),
-        });
+        warn!(object = %Name::of(about), reason, "{message}");
+        self.send_once(resource, about, "Warning", (reason.into(), message.into()));
+    }
+
+    /// The same for what need be no trouble.
+    pub fn tell_once(&self, resource: Resource, about: &ObjectMeta, reason: &str, message: &str) {
+        self.send_once(resource, about, "Normal", (reason.into(), message.into()));
+    }
+
+    fn send_once(&self, resource: Resource, about: &ObjectMeta, type_: &'static str, warning: Warning) {
+        let _ = self.outbox.try_send(Event { resource, name: Name::of(about), uid: about.uid.clone(), warning, type_ });
     }
 
     /// Sets the warnings that now hold for an object. `told` are those that it shows already, as after a restart.
@@ -183,7 +188,7 @@ impl Event {
             "involvedObject": {
                 "apiVersion": resource.api_version(), "kind": resource.kind(), "namespace": namespace, "name": name, "uid": uid,
             },
-            "type": "Warning", "reason": reason, "message": shorten(message, 1000),
+            "type": self.type_, "reason": reason, "message": shorten(message, 1000),
             "source": {"component": FIELD_MANAGER}, "reportingComponent": FIELD_MANAGER,
             "count": 1, "firstTimestamp": now, "lastTimestamp": now,
         });

@@ -7,7 +7,7 @@ use std::{
 
 use cmmc_shared::{
     api::annotation,
-    object::Object,
+    object::{Object, last_manager},
     plan::Plan,
     problem::{printable, shorten},
     protocol::View,
@@ -15,7 +15,7 @@ use cmmc_shared::{
 use tokio::time::Instant;
 
 use super::events::Events;
-use crate::client::{FIELD_MANAGER, Resource};
+use crate::client::Resource;
 
 /// So many edits in a row are undone at once.
 const FREE_ROUNDS: u32 = 5;
@@ -58,13 +58,7 @@ fn content(plan: &Plan) -> u64 {
 
 /// Who last changed the object, other than us.
 fn last_writer(live: Option<&Object>) -> String {
-    let entries = live.and_then(|live| live.metadata.managed_fields.as_ref()).into_iter().flatten();
-    let others = entries.filter(|entry| entry.manager.as_deref() != Some(FIELD_MANAGER));
-    let has_data = |fields: &k8s_openapi::apimachinery::pkg::apis::meta::v1::FieldsV1| {
-        fields.0["f:data"].as_object().is_some_and(|keys| keys.keys().any(|key| key != "."))
-    };
-    let last = others.max_by_key(|entry| (entry.time.clone(), entry.fields_v1.as_ref().is_some_and(has_data)));
-    last.and_then(|entry| entry.manager.as_deref())
+    live.and_then(|live| last_manager(&live.metadata))
         .map_or_else(|| "another writer".into(), |name| format!("field manager {:?}", printable(&shorten(name, 128))))
 }
 

@@ -1,12 +1,14 @@
-//! The leader's work: four queues, each with a function that brings one thing up to date.
+//! The leader's work: five queues, each with a function that brings one thing up to date.
 
 mod contract;
 mod events;
 mod fight;
+mod history;
 mod note;
 mod pace;
 mod report;
 mod resource;
+mod revisions;
 mod source;
 mod target;
 mod verdicts;
@@ -29,6 +31,7 @@ use crate::{
 
 const CONCURRENT_NOTES: usize = 2;
 const CONCURRENT_CONTRACTS: usize = 2;
+const CONCURRENT_HISTORIES: usize = 2;
 
 struct Reconciler {
     cache: Arc<Cache>,
@@ -45,6 +48,7 @@ struct Reconciler {
     /// For the statuses of MergeSources, which repeat their fragments.
     debts: Mutex<HashMap<Name, pace::Debt>>,
     contracts: Mutex<HashMap<Name, contract::Settled>>,
+    histories: Mutex<HashMap<Name, history::Journal>>,
 }
 
 /// Reconciles until it is dropped, which is as harmless as a crash.
@@ -64,6 +68,7 @@ pub async fn run(cache: Arc<Cache>, client: Client, options: &Options) {
         memories: Mutex::default(),
         debts: Mutex::default(),
         contracts: Mutex::default(),
+        histories: Mutex::default(),
     };
     let (this, queues) = (&this, &this.cache.queues);
     let resync = async {
@@ -85,6 +90,9 @@ pub async fn run(cache: Arc<Cache>, client: Client, options: &Options) {
         this.work("annotation", &queues.notes, CONCURRENT_NOTES, |id, _| async move { this.reconcile_note(&id).await }),
         this.work("contract", &queues.contracts, CONCURRENT_CONTRACTS, |name, _| async move {
             this.reconcile_contract(&name).await
+        }),
+        this.work("history", &queues.histories, CONCURRENT_HISTORIES, |name, _| async move {
+            this.reconcile_history(&name).await
         }),
         this.events.publish(&this.background, inbox),
         resync,

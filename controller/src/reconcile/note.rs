@@ -121,10 +121,16 @@ impl Reconciler {
     }
 }
 
-/// The reason and message of an Event for each place that rejects the object.
+/// The reason and message of an Event for each place that rejects or pins the object.
 fn warnings(note: &Note) -> Vec<(String, String)> {
     let warning = |place: &Place| {
         let Place { merge_target, key, .. } = place;
+        if place.state == State::Pinned {
+            return Some((
+                "Pinned".into(),
+                format!("In {key} of MergeTarget {merge_target}, {}.", place.message.as_ref()?),
+            ));
+        }
         let kept = if place.state == State::Stale { " Its last accepted entries are kept." } else { "" };
         let (reason, message) = (place.reason?, place.message.as_ref()?);
         Some((reason.to_string(), format!("Not merged into {key} of MergeTarget {merge_target}: {message}.{kept}")))

@@ -33,6 +33,7 @@ impl Reconciler {
     pub(super) fn forget_target(&self, name: &Name) {
         self.metrics.targets.lock().remove(name);
         self.memories.lock().remove(name);
+        self.histories.lock().remove(name);
         self.events.forget(Resource::MergeTargets, name);
         self.verdicts.lock().remove(name).into_iter().for_each(|id| self.cache.queues.add_note(id));
     }
@@ -92,6 +93,8 @@ fn measure(metrics: &Metrics, merge_target: &MergeTarget, plan: &Plan, status: &
         target_bytes: is_read.then(|| plan.next.as_ref().map_or(0, Object::size)),
         ledger_bytes: is_read.then(|| ledger.map_or(0, str::len)),
         gauges: gauges.chunk_by(|a, b| a.limit == b.limit).flat_map(|it| it.iter().take(FULLEST)).cloned().collect(),
+        pinned: is_planned.then(|| plan.pinned()),
+        is_history_failing: figures.is_history_failing,
         writes: std::mem::take(&mut figures.writes),
     };
 }

@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use cmmc_shared::{
     api::{MergeTarget, MergeTargetStatus, annotation, condition, finalizer},
+    history::Draft,
     name::{Kind, Name, ObjectRef},
     object::Object,
     plan::Departure,
@@ -59,6 +60,8 @@ struct Steps<'a> {
     /// What it has cost: the bytes written, and a share for each plan.
     bytes: usize,
     reselections: u64,
+    /// What the status that is about to be stored changes of the bases.
+    bases: Option<Draft>,
 }
 
 impl Reconciler {
@@ -91,6 +94,7 @@ impl Reconciler {
             retry: None,
             error: None,
             bytes: 0,
+            bases: None,
             reselections: memory.reselections,
         };
         let reselections = self.cache.queues.reselections(name);
@@ -202,6 +206,8 @@ impl Cluster for Steps<'_> {
                     of_target: view.snapshot.live.object().and_then(|live| live.metadata.resource_version.clone()),
                 });
                 with.tell(view, status);
+                with.note_plan(view);
+                self.bases = with.changed_bases(view, status);
                 Ok(())
             }
             Step::Warn(reason, message) => {
@@ -251,11 +257,14 @@ impl Steps<'_> {
             targets.entry(self.name.clone()).or_default().readiness.ready.clone_from(&ready.status);
         }
         self.bytes += status.data.values().map(|key| key.init.as_ref().map_or(0, String::len)).sum::<usize>();
+        let bases = self.bases.take();
         self.meta = self.with.set_status(Resource::MergeTargets, &self.meta, status).await?;
+        bases.into_iter().for_each(|draft| self.with.note_draft(self.name, draft));
         Ok(())
     }
 
     async fn write(&mut self, view: &View) -> Result<()> {
+        self.with.note_plan(view);
         let (Reconciler { cache, client, metrics, events, .. }, plan) = (self.with, &view.plan);
         let answer = self.send(client, view).await;
         let label =
@@ -272,13 +281,13 @@ impl Steps<'_> {
         } else {
             plan.target.iter().for_each(|id| cache.distrust(id));
         }
-        answer?;
+        let sources = self.with.note_write(view, answer?.as_ref());
 
         metrics.write_latency.observe(self.since.elapsed().as_secs_f64());
         let keys: Vec<_> =
             plan.keys.iter().filter(|(_, it)| it.changes).map(|(key, _)| key.as_str()).take(10).collect();
         let target = plan.target.as_ref().map(ToString::to_string);
-        info!(mergeTarget = %self.name, target, write = ?plan.write, keys = keys.join(","), "wrote the target");
+        info!(mergeTarget = %self.name, target, write = ?plan.write, keys = keys.join(","), sources, "wrote the target");
         self.fight = Some(Fight::after_write(self.fight.as_ref(), view, events));
         Ok(())
     }

@@ -171,6 +171,7 @@ async fn judge(
             feed.members.insert(feed.members.partition_point(|other| other.id < id), member);
         }
     }
+    let pins = snapshot.merge_target.unpin(&id.name);
     let hidden = hidden_reasons(&snapshot.merge_target);
     let may_tell = |fault: &&Fault| !hidden.contains(&fault.reason);
     let fed_before = old.map(|old| feeds_of(&cache.catalog(), old)).unwrap_or_default();
@@ -193,6 +194,7 @@ async fn judge(
         objections: verdicts.clone().filter_map(objection).collect(),
         warnings: verdicts
             .flat_map(|verdict| verdict.warnings.iter().filter(may_tell).map(|it| tell(verdict, it)))
+            .chain(pins.iter().map(|pin| format!("MergeTarget {}: {}: {}", route.merge_target, pin.key, pin.remark())))
             .collect(),
     })
 }

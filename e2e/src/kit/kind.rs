@@ -15,6 +15,7 @@ pub enum Kind {
     Deployment,
     Event,
     Lease,
+    MergeRevision,
     MergeSource,
     MergeTarget,
     Namespace,
@@ -34,7 +35,7 @@ impl Kind {
             Self::CustomResourceDefinition => ("apiextensions.k8s.io", "v1"),
             Self::Deployment => ("apps", "v1"),
             Self::Lease => ("coordination.k8s.io", "v1"),
-            Self::MergeSource | Self::MergeTarget => ("config.cmmc.k8s.cash.app", "v1beta1"),
+            Self::MergeRevision | Self::MergeSource | Self::MergeTarget => ("config.cmmc.k8s.cash.app", "v1beta1"),
         };
         GroupVersionKind::gvk(group, version, &format!("{self:?}"))
     }

@@ -40,13 +40,13 @@ impl Plane {
         Output::of(kubectl.arg("cmmc").args(args))
     }
 
-    /// Runs `kubectl apply -k deploy`, and waits until both kinds are established and served.
+    /// Runs `kubectl apply -k deploy`, and waits until all kinds are established and served.
     pub fn install(&self) -> Result<()> {
         let mut kubectl = self.kubectl_without_plugin()?;
         let output = Output::try_of(kubectl.args(["apply", "-k"]).arg(workspace_root().join("deploy")))?;
         ensure!(output.code == 0, "kubectl apply -k deploy failed: {}", output.stderr);
 
-        for kind in [Kind::MergeSource, Kind::MergeTarget] {
+        for kind in [Kind::MergeRevision, Kind::MergeSource, Kind::MergeTarget] {
             let served = async || {
                 // kubectl finds a kind through discovery, which follows a moment after the CRD is established.
                 kube::discovery::pinned_kind(&self.admin(), &kind.gvk()).await?;

@@ -13,6 +13,7 @@ mod fixture;
 mod gauges;
 mod go_decoder;
 mod helm;
+mod history;
 mod install;
 mod lifecycle;
 mod manual;

@@ -8,6 +8,7 @@ use cmmc_shared::{
     plan::blame::{self, Author},
     select::{Body, Snapshot},
 };
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::Serialize;
 
 use super::Outcome;
@@ -44,7 +45,7 @@ Examples:
   # Who put this role here?
   kubectl cmmc blame platform/aws-auth mapRoles | grep system:masters
 
-  # Every merged key, with all the authors of a line that several give
+  # Every merged key, with all authors, and each entry's revision and age
   kubectl cmmc blame platform/aws-auth -o wide";
 
 #[derive(Serialize)]
@@ -64,6 +65,11 @@ struct Line {
     number: usize,
     text: String,
     authors: Vec<Credit>,
+    /// That which added its entry, if the history has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    revision: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time: Option<Time>,
 }
 
 #[derive(Serialize)]
@@ -90,7 +96,12 @@ impl Blame {
                 Error::new(message, "leave out the key to see all that are merged").suggest(key, live.data.keys())
             );
         }
-        let keys = blame::blame(&snapshot, self.key.as_deref())
+        let history = if self.view.is_wide() || self.view.syntax().is_some() {
+            load::history::read(cluster, &merge_target).await.map(|it| it.0).unwrap_or_default()
+        } else {
+            Vec::new()
+        };
+        let keys = blame::blame_with_history(&snapshot, self.key.as_deref(), &history)
             .map_err(|fault| Error::new(fault.to_string(), fault.reason.remedy()))?;
 
         let mut model = Model {
@@ -103,13 +114,15 @@ impl Blame {
         if keys.iter().any(|key| !key.is_recorded) {
             model.warnings.push("the target has no ledger yet, so lines are matched with today's fragments".into());
         }
-        for blame::Blame { key, lines, .. } in keys {
+        for blame::Blame { key, lines, revisions, .. } in keys {
             let lines =
                 lines.inspect_err(|fault| model.warnings.push(format!("key {key} cannot be taken apart: {fault}")));
             let mut lines = lines.unwrap_or_default().into_iter();
             for (text, number) in self.secrets.lines(live, &key).into_iter().zip(1..) {
                 let authors = lines.next().into_iter().flatten().map(Credit::from).collect();
-                model.items.push(Line { key: key.clone(), number, text, authors });
+                let revision = revisions.get(number - 1).copied().flatten();
+                let time = history.iter().find(|it| Some(it.revision) == revision).and_then(|it| it.time.clone());
+                model.items.push(Line { key: key.clone(), number, text, authors, revision, time });
             }
         }
         match self.view.syntax() {
@@ -149,10 +162,12 @@ impl Blame {
 
     fn authors(&self, line: &Line) -> Text {
         let Some((first, others)) = line.authors.split_first() else { return Text::default() };
-        match others.len() {
+        let authors = match others.len() {
             more if more > 0 && !self.view.is_wide() => first.text().then(Tone::Faint.paint(format_args!(" +{more}"))),
             _ => others.iter().fold(first.text(), |text, other| text.then(", ").then(other.text())),
-        }
+        };
+        let when = line.revision.map(|number| format!(" r{number}, {}", output::age(line.time.as_ref())));
+        authors.then(Tone::Faint.paint(when.unwrap_or_default()))
     }
 }
 

@@ -7,7 +7,9 @@ mod completion;
 mod detach;
 mod diff;
 mod explain;
+mod history;
 mod new;
+mod pins;
 mod render;
 mod sources;
 mod split;
@@ -46,6 +48,9 @@ Examples:
   # Why is my ConfigMap not merged?
   kubectl cmmc explain roles -n team-a
 
+  # Who changed it?
+  kubectl cmmc history platform/aws-auth
+
   # What would these manifests give?
   kubectl cmmc render -f manifests/
 
@@ -64,6 +69,10 @@ pub enum Command {
     Check(check::Check),
     Split(split::Split),
     Adopt(adopt::Adopt),
+    History(history::History),
+    Undo(pins::Undo),
+    Pin(pins::Pin),
+    Unpin(pins::Unpin),
     Suspend(suspend::Suspend),
     Resume(suspend::Resume),
     Detach(detach::Detach),
@@ -93,6 +102,10 @@ impl Command {
             Self::Check(command) => command.run(&connection.open()?).await,
             Self::Split(command) => command.run(connection).await,
             Self::Adopt(command) => command.run(&connection.open()?).await,
+            Self::History(command) => command.run(&connection.open()?).await,
+            Self::Undo(command) => command.run(&connection.open()?).await,
+            Self::Pin(command) => command.run(&connection.open()?).await,
+            Self::Unpin(command) => command.run(&connection.open()?).await,
             Self::Suspend(command) => command.run(&connection.open()?).await,
             Self::Resume(command) => command.run(&connection.open()?).await,
             Self::Detach(command) => command.run(&connection.open()?).await,

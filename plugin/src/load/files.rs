@@ -33,12 +33,7 @@ impl Files {
     pub fn read(&self, namespace: &str) -> Result<Manifests> {
         let mut manifests = Manifests::default();
         for path in self.expand()? {
-            let (file, text) = if path == Path::new("-") {
-                ("<stdin>".to_owned(), io::read_to_string(io::stdin()))
-            } else {
-                (path.display().to_string(), fs::read_to_string(&path))
-            };
-            let text = text.map_err(|error| unreadable(&file, &error))?;
+            let (file, text) = (name_of(&path), text(&path)?);
             let documents = parse(&file, text, &mut manifests.warnings)?;
             for node in documents.into_iter().filter(|node| !node.is_null()) {
                 manifests.add(&Origin { file: file.as_str().into(), node }, None, namespace)?;
@@ -65,6 +60,16 @@ impl Files {
         }
         Ok(files)
     }
+}
+
+fn name_of(path: &Path) -> String {
+    if path == Path::new("-") { "<stdin>".into() } else { path.display().to_string() }
+}
+
+/// That of a file, or of standard input for `-`.
+pub fn text(path: &Path) -> Result<String> {
+    let text = if path == Path::new("-") { io::read_to_string(io::stdin()) } else { fs::read_to_string(path) };
+    text.map_err(|error| unreadable(&name_of(path), &error))
 }
 
 fn parse(file: &str, mut text: String, warnings: &mut Vec<String>) -> Result<Vec<Node>> {

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use cmmc_shared::{
-    api::{API_VERSION, GROUP, MergeSource, MergeTarget},
+    api::{API_VERSION, GROUP, MergeSource, MergeTarget, label},
     document::{self, Shape},
     name::{Name, distance},
     object::Object,
@@ -12,7 +12,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{NAME_LABEL, Origin, World, fields};
+use super::{Origin, World, fields};
 use crate::{
     error::{Error, Result},
     output::Finding,
@@ -87,7 +87,7 @@ impl Manifests {
                 Manifest::Namespace(meta) => {
                     let name = meta.name.clone().unwrap_or_default();
                     let mut labels = meta.labels.clone().unwrap_or_default();
-                    labels.insert(NAME_LABEL.into(), name.clone());
+                    labels.insert(label::NAMESPACE.into(), name.clone());
                     world.catalog.namespaces.insert(name.into(), labels.iter().collect());
                 }
             }
@@ -157,6 +157,7 @@ fn is_relevant(version: &str, kind: &str, cite: impl Fn(&str) -> String) -> Resu
     let is_near = |core: &str| distance(core, kind) <= 2;
     match (version == API_VERSION, OURS.contains(&kind)) {
         (true, true) => Ok(true),
+        (true, false) if kind == "MergeRevision" => Ok(false),
         (true, false) => Err(Error::new(
             format!("{}: {GROUP} has no kind {kind:?}", cite("kind")),
             "write MergeTarget or MergeSource",

@@ -4,6 +4,7 @@ pub mod cluster;
 pub mod contracts;
 mod fields;
 pub mod files;
+pub mod history;
 pub mod installation;
 mod large;
 pub mod manifests;
@@ -18,7 +19,7 @@ use std::{
 };
 
 use cmmc_shared::{
-    api::{MergeTarget, condition},
+    api::{MergeTarget, Pin, condition, label},
     name::{Kind, Name, ObjectRef},
     object::Object,
     plan::{self, Block, Plan},
@@ -35,8 +36,6 @@ use crate::{
     error::{Error, Result},
     output::Finding,
 };
-
-const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 #[derive(Clone, Default)]
 pub struct World {
@@ -123,10 +122,13 @@ impl World {
         was_partial
     }
 
-    /// Gives each namespace that has an object, and is not known, the one label that Kubernetes gives it.
+    /// Gives each namespace that has an object or a pin, and is not known, the one label that Kubernetes gives it.
     fn add_bare_namespaces(&mut self) {
-        for namespace in self.bodies.keys().map(|id| &id.name.namespace) {
-            let bare = || [(NAME_LABEL, namespace)].into_iter().collect();
+        let pins = self.catalog.merge_targets.values().flat_map(|it| &it.spec.pins).filter_map(Pin::source);
+        for namespace in
+            &Vec::from_iter(self.bodies.keys().map(|id| id.name.clone()).chain(pins).map(|it| it.namespace))
+        {
+            let bare = || [(label::NAMESPACE, namespace)].into_iter().collect();
             self.catalog.namespaces.entry(namespace.clone()).or_insert_with(bare);
         }
     }

@@ -1,6 +1,7 @@
 //! Everything that is printed. For people there is a [`Page`] of [`Text`], which can hold no control sequence; for
 //! programs there is [`data`]. The content of objects passes through [`value`].
 
+pub mod change;
 pub mod data;
 mod page;
 mod problem;

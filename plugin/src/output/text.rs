@@ -122,7 +122,7 @@ impl From<State> for Text {
     fn from(state: State) -> Self {
         match state {
             State::Merged => Tone::Good,
-            State::Shadowed | State::Pending | State::Held => Tone::Warn,
+            State::Shadowed | State::Pending | State::Held | State::Pinned => Tone::Warn,
             State::Stale | State::Rejected => Tone::Bad,
             State::NoKey => Tone::Faint,
         }

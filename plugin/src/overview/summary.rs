@@ -20,6 +20,7 @@ pub const UNDATED: &str = "the Go controller does not record which generation it
 pub enum Verdict {
     Ready,
     Degraded,
+    Pinned,
     Held,
     Failed,
     Waiting,
@@ -125,11 +126,13 @@ fn judge(merge_target: &MergeTarget, ready: Option<&Condition>, conditions: &[Co
         (_, "targetMissing") | ("Unknown", _) => Verdict::Waiting,
         ("True", _) if merge_target.spec.suspend => Verdict::Suspended,
         ("True", _) if is_invalid => Verdict::Degraded,
+        ("True", _) if !merge_target.spec.pins.is_empty() => Verdict::Pinned,
         ("True", _) => Verdict::Ready,
         _ => Verdict::Failed,
     };
     let message = match verdict {
         Verdict::Degraded => "The target is up to date, apart from what is rejected.".into(),
+        Verdict::Pinned => "The target is up to date, apart from what is pinned.".into(),
         _ => ready.message.clone(),
     };
     (verdict, message)

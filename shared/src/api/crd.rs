@@ -3,14 +3,13 @@
 use kube::CustomResourceExt as _;
 use serde_json::{Value, json};
 
-use super::{MergeSource, MergeTarget, annotation};
+use super::{MergeRevision, MergeSource, MergeTarget, annotation};
 
 /// Raised with every change to a schema. A controller never replaces CRDs of a higher revision.
 pub const CRD_REVISION: u32 = 2;
 
 /// The CRDs of MergeSource and MergeTarget, in that order.
 pub fn crds() -> [Value; 2] {
-    let column = |name, path: &str| json!({"name": name, "type": "string", "jsonPath": path});
     let ready = column("Ready", r#".status.conditions[?(@.type=="Ready")].status"#);
     let status = column("Status", r#".status.conditions[?(@.type=="Ready")].message"#);
     let validation = column("Validation", r#".status.conditions[?(@.type=="cmmc/Validation")].message"#);
@@ -18,6 +17,18 @@ pub fn crds() -> [Value; 2] {
         finish(json!(MergeSource::crd()), json!([ready, status])),
         finish(json!(MergeTarget::crd()), json!([column("Target", ".spec.target"), ready, status, validation])),
     ]
+}
+
+/// That of MergeRevision, without which merging goes on, and then the same.
+pub fn all_crds() -> [Value; 3] {
+    let number = json!({"name": "Revision", "type": "integer", "jsonPath": ".spec.revision"});
+    let columns = json!([column("MergeTarget", ".spec.mergeTarget"), number, column("Time", ".spec.time")]);
+    let [sources, targets] = crds();
+    [finish(json!(MergeRevision::crd()), columns), sources, targets]
+}
+
+fn column(name: &str, path: &str) -> Value {
+    json!({"name": name, "type": "string", "jsonPath": path})
 }
 
 fn finish(mut crd: Value, columns: Value) -> Value {
@@ -31,9 +42,10 @@ fn finish(mut crd: Value, columns: Value) -> Value {
     }
     // The first default makes kstatus wait for a new resource. The second reaches a status that the Go controller
     // wrote, so an object that is read without the field is served by CRDs that would prune ours.
-    let status = &mut schema["properties"]["status"];
-    status["default"] = json!({"observedGeneration": -1});
-    status["properties"]["observedGeneration"]["default"] = json!(-1);
+    if let Some(status) = schema["properties"].get_mut("status") {
+        status["default"] = json!({"observedGeneration": -1});
+        status["properties"]["observedGeneration"]["default"] = json!(-1);
+    }
     crd
 }
 

@@ -1,13 +1,16 @@
 //! MergeTarget: the object to write, and how each of its keys is merged.
 
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, sync::Arc};
 
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{LabelSelector, MergeTargetStatus, Selector, finalizer, is_default};
-use crate::name::{self, Kind, Name, ObjectRef, ParseNameError};
+use super::{KeySettings, LabelSelector, MergeTargetStatus, Selector, finalizer, is_default};
+use crate::{
+    name::{self, Kind, Name, ObjectRef, ParseNameError},
+    problem::{printable, shorten},
+};
 
 /// The object to write, and how each of its keys is merged.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -22,6 +25,10 @@ use crate::name::{self, Kind, Name, ObjectRef, ParseNameError};
     "rule": "!has(self.publishContract) || !self.publishContract \
              || (has(self.allowedSources) && has(self.allowedSources.namespaceSelector))",
     "message": "publishContract needs allowedSources.namespaceSelector",
+}, {
+    "rule": "!has(self.pins) || !has(self.targetKind) || self.targetKind != 'Secret' \
+        || self.pins.all(pin, !has(pin.text) || size(pin.text) == 0)",
+    "message": "a pin for a Secret can have no text, because whoever reads the MergeTarget would see it",
 }]))]
 pub struct MergeTargetSpec {
     /// The object to write, as name or namespace/name.
@@ -67,9 +74,55 @@ pub struct MergeTargetSpec {
     /// them; Retain leaves them and the ledger. Default: Revert.
     #[serde(skip_serializing_if = "is_default")]
     pub deletion_policy: DeletionPolicy,
+    /// How many MergeRevisions to keep. 0 turns history off. Default: 50.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(range(max = 1000))]
+    pub history_limit: Option<u32>,
+    /// Stand-ins for fragments, whatever their sources say now, and even if those are gone.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(length(max = 5000), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["source", "key"]))]
+    pub pins: Vec<Pin>,
     /// Why the stored spec could not be read, if it could not.
     #[serde(skip)]
     pub undecodable: Option<String>,
+}
+
+/// What stands in for one source in one key of the target.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Pin {
+    /// The object, as namespace/name.
+    #[schemars(regex(pattern = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"), length(max = 317))]
+    pub source: String,
+    /// The key of the target.
+    #[schemars(length(min = 1, max = 253))]
+    pub key: String,
+    /// The fragment to use, which is checked as the source's would be. Empty gives nothing. Default: keep the entries
+    /// that the source has in the target.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub text: Option<String>,
+    /// What the source's team is told.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reason: String,
+    /// The MergeSource whose place in the order it takes while none selects the source. Default: the first that fits.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub merge_source: Option<String>,
+    /// Set by undo: the revision that this takes back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub undoes: Option<u32>,
+}
+
+impl Pin {
+    pub fn source(&self) -> Option<Name> {
+        Name::parse(&self.source, "").ok()
+    }
+
+    /// What the source's team is told.
+    pub fn remark(&self) -> String {
+        let colon = if self.reason.is_empty() { "" } else { ": " };
+        let reason = printable(&shorten(&self.reason, 300));
+        format!("the target's owner has pinned this, so no change or removal here is merged{colon}{reason}")
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -132,189 +185,6 @@ pub enum DeletionPolicy {
     Retain,
 }
 
-/// How one key is merged.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = [
-    {
-        "rule": "!has(self.separator) || !has(self.strategy) || self.strategy == 'Concat'",
-        "message": "separator needs strategy Concat",
-    },
-    {
-        "rule": "!has(self.paths) || (has(self.strategy) && self.strategy in ['Yaml', 'Json'])",
-        "message": "paths needs strategy Yaml or Json",
-    },
-    {
-        "rule": "!has(self.foreignEntries) || self.foreignEntries == 'Overwrite' \
-                 || (has(self.strategy) && self.strategy in ['Lines', 'Yaml', 'Json'])",
-        "message": "foreignEntries Keep needs strategy Lines, Yaml or Json",
-    },
-    {
-        "rule": "!has(self.strategy) || self.strategy != 'Copy' || !(has(self.init) || has(self.footer))",
-        "message": "strategy Copy takes no init or footer",
-    },
-]))]
-pub struct KeySettings {
-    /// How fragments are merged. Concat joins them as they are, Lines unites their lines, Yaml and Json merge maps
-    /// and lists, and Copy takes the whole value from one. Default: Concat.
-    #[serde(skip_serializing_if = "is_default")]
-    pub strategy: Strategy,
-    /// The first part, before every fragment. Under Concat it is used only for a key that cmmc creates.
-    #[serde(skip_serializing_if = "is_default")]
-    pub init: String,
-    /// The last part, after every fragment.
-    #[serde(skip_serializing_if = "is_default")]
-    pub footer: String,
-    /// A JSON Schema, in JSON or YAML, for the whole value read as YAML. An empty value passes.
-    #[serde(skip_serializing_if = "is_default")]
-    pub json_schema: String,
-    /// For Concat: exactly this goes between parts. Without it, a newline is added where lines would run together.
-    #[serde(skip_serializing_if = "is_default")]
-    pub separator: Option<String>,
-    /// For Yaml and Json: how to merge at certain paths. Other paths are merged too.
-    #[serde(skip_serializing_if = "is_default")]
-    #[schemars(length(max = 64))]
-    pub paths: Vec<PathSettings>,
-    /// What a rejected fragment does. KeepLast keeps its last accepted entries, Drop removes them, and Hold keeps the
-    /// whole key as it is. Default: Hold for Concat, else KeepLast.
-    #[serde(skip_serializing_if = "is_default")]
-    pub on_invalid: Option<OnInvalid>,
-    /// What happens to other writers' edits of the key. Keep follows them and Overwrite undoes them. Default:
-    /// Overwrite for Concat and Copy, which allow nothing else, else Keep.
-    #[serde(skip_serializing_if = "is_default")]
-    pub foreign_entries: Option<ForeignEntries>,
-    /// Hold the key, or all keys of a pattern, while fewer objects than this would be in it. Default: 0.
-    #[serde(skip_serializing_if = "is_default")]
-    pub min_sources: u32,
-    /// Checks on each fragment alone. An empty fragment passes them all.
-    #[serde(skip_serializing_if = "is_default")]
-    pub fragment: FragmentChecks,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Strategy {
-    #[default]
-    Concat,
-    Lines,
-    Yaml,
-    Json,
-    Copy,
-}
-
-impl fmt::Display for Strategy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum OnInvalid {
-    KeepLast,
-    Drop,
-    Hold,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum ForeignEntries {
-    Keep,
-    Overwrite,
-}
-
-/// How to merge at one path. Where several match, the one with the fewest * counts.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct PathSettings {
-    /// A JSON pointer over map keys, in which * stands for any one key. Empty is the whole value.
-    #[schemars(regex(pattern = "^(/.*)?$"))]
-    pub path: String,
-    /// For a list: the field names, or JSON pointers into an item, that tell its items apart. Unequal items with the
-    /// same identity conflict.
-    #[serde(skip_serializing_if = "is_default")]
-    pub identity: Vec<String>,
-    /// Compare identities, and their field names, without case.
-    #[serde(skip_serializing_if = "is_default")]
-    pub ignore_case: bool,
-    /// Take the subtree here as one entry, so that two of them conflict instead of blending.
-    #[serde(skip_serializing_if = "is_default")]
-    pub atomic: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct FragmentChecks {
-    /// The most bytes that a fragment may have.
-    #[serde(skip_serializing_if = "is_default")]
-    pub max_bytes: Option<u32>,
-    /// A JSON Schema, in JSON or YAML, for a fragment read as YAML.
-    #[serde(skip_serializing_if = "is_default")]
-    pub json_schema: String,
-    /// CEL rules that a fragment must pass.
-    #[serde(skip_serializing_if = "is_default")]
-    #[schemars(length(max = 64))]
-    pub rules: Vec<Rule>,
-    /// Namespaces whose fragments skip these checks.
-    #[serde(skip_serializing_if = "is_default")]
-    pub exempt_namespaces: Vec<String>,
-    /// What a fragment is for, in words for its author. It is published in the contract.
-    #[serde(skip_serializing_if = "is_default")]
-    pub description: String,
-    /// A fragment to start from, in which {namespace} stands for the author's. It is published in the contract.
-    #[serde(skip_serializing_if = "is_default")]
-    pub example: String,
-}
-
-/// A CEL expression that must be true.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Rule {
-    /// The expression. self is the parsed fragment (Yaml, Json), its list of lines (Lines) or its text. source has
-    /// namespace, name, key and namespaceLabels.
-    #[schemars(length(min = 1, max = 4096))]
-    pub rule: String,
-    /// What to tell the fragment's author when the rule is false.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub message: String,
-    /// A JSON pointer to a list or map, in which * stands for any one key or index. The rule then runs with each
-    /// member as self and its index or name as key, and a failure cites its line.
-    #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(regex(pattern = "^(/.*)?$"))]
-    pub each: Option<String>,
-}
-
-impl KeySettings {
-    pub fn on_invalid(&self) -> OnInvalid {
-        self.on_invalid.unwrap_or(if self.strategy == Strategy::Concat { OnInvalid::Hold } else { OnInvalid::KeepLast })
-    }
-
-    pub fn foreign_entries(&self) -> ForeignEntries {
-        match self.strategy {
-            Strategy::Concat | Strategy::Copy => ForeignEntries::Overwrite,
-            _ => self.foreign_entries.unwrap_or(ForeignEntries::Keep),
-        }
-    }
-
-    /// A combination of fields that cannot work. The CRD refuses most of these, but files have not met the CRD.
-    pub fn impossibility(&self) -> Option<&'static str> {
-        let strategy = self.strategy;
-        if self.separator.is_some() && strategy != Strategy::Concat {
-            Some("separator needs strategy Concat")
-        } else if !self.paths.is_empty() && !matches!(strategy, Strategy::Yaml | Strategy::Json) {
-            Some("paths needs strategy Yaml or Json")
-        } else if self.foreign_entries.is_some_and(|asked| asked != self.foreign_entries()) {
-            Some("foreignEntries Keep needs strategy Lines, Yaml or Json")
-        } else if strategy == Strategy::Copy && !(self.init.is_empty() && self.footer.is_empty()) {
-            Some("strategy Copy takes no init or footer")
-        } else if self.paths.iter().any(|path| path.atomic && !path.identity.is_empty()) {
-            Some("a path cannot be atomic and have an identity")
-        } else if self.paths.iter().any(|path| !path.path.is_empty() && !path.path.starts_with('/')) {
-            Some("a path must be empty or start with /")
-        } else if self.paths.iter().any(|path| path.path.ends_with('/')) {
-            Some("a path must not end with /; the whole value is \"\"")
-        } else {
-            None
-        }
-    }
-}
-
 impl MergeTarget {
     pub fn name(&self) -> Name {
         Name::of(&self.metadata)
@@ -324,6 +194,20 @@ impl MergeTarget {
     pub fn target(&self) -> Result<ObjectRef, ParseNameError> {
         let name = Name::parse(&self.spec.target, self.metadata.namespace.as_deref().unwrap_or_default())?;
         Ok(ObjectRef { kind: self.spec.target_kind, name })
+    }
+
+    /// How many revisions to keep.
+    pub fn history_limit(&self) -> usize {
+        self.spec.history_limit.unwrap_or(50) as usize
+    }
+
+    /// Removes the pins of one source and returns them, so that its own text can be judged.
+    pub fn unpin(self: &mut Arc<Self>, source: &Name) -> Vec<Pin> {
+        let is_its = |pin: &Pin| pin.source().as_ref() == Some(source);
+        if !self.spec.pins.iter().any(is_its) {
+            return Vec::new();
+        }
+        Arc::make_mut(self).spec.pins.extract_if(.., |pin| is_its(pin)).collect()
     }
 
     pub fn has_finalizer(&self) -> bool {

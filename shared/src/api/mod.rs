@@ -1,14 +1,18 @@
-//! The two kinds, their status, and the names that cmmc writes on objects.
+//! The kinds, their status, and the names that cmmc writes on objects.
 
 mod crd;
 mod decode;
+mod key;
+mod merge_revision;
 mod merge_source;
 mod merge_target;
 mod resource;
 mod selector;
 mod status;
 
-pub use crd::{CRD_REVISION, crds};
+pub use crd::{CRD_REVISION, all_crds, crds};
+pub use key::*;
+pub use merge_revision::*;
 pub use merge_source::*;
 pub use merge_target::*;
 pub use resource::Resource;
@@ -37,6 +41,10 @@ pub mod annotation {
 }
 
 pub mod label {
+    /// Kubernetes gives each namespace its name in this.
+    pub const NAMESPACE: &str = "kubernetes.io/metadata.name";
+    /// On a MergeRevision: the UID of its MergeTarget.
+    pub const REVISION_OF: &str = "config.cmmc.k8s.cash.app/merge-target-uid";
     /// On a contract. An object that has it is never a source.
     pub const CONTRACT: &str = "config.cmmc.k8s.cash.app/contract";
 }

@@ -16,6 +16,7 @@ pub enum Resource {
     Crds,
     Deployments,
     AccessReviews,
+    MergeRevisions,
 }
 
 impl Resource {
@@ -27,6 +28,7 @@ impl Resource {
             Self::Namespaces => ("v1", "Namespace", "namespaces"),
             Self::MergeTargets => (API_VERSION, "MergeTarget", "mergetargets"),
             Self::MergeSources => (API_VERSION, "MergeSource", "mergesources"),
+            Self::MergeRevisions => (API_VERSION, "MergeRevision", "mergerevisions"),
             Self::Events => ("v1", "Event", "events"),
             Self::Leases => ("coordination.k8s.io/v1", "Lease", "leases"),
             Self::Crds => ("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions"),

@@ -23,22 +23,25 @@ impl Inputs<'_> {
     pub fn verdict(&self, given: &Given<'_>, standing: &Standing, changes: bool) -> Verdict {
         let (key, Given { fragment, judgement, .. }) = (self.key, given);
         let shadowed = || given.contribution.shadowed.iter().filter(|entry| !entry.is_vacancy());
-        let state = match &standing.fault {
+        let fault = judgement.fault.clone().or_else(|| standing.fault.clone().map(|fault| key.stored.told(fault)));
+        let usage =
+            if fault.is_none() && !fragment.is_frozen() { given.usage() } else { self.usage(&standing.entries) };
+        let mut verdict =
+            Verdict { bytes: judgement.bytes, usage, ..fragment.verdict(key.name, State::Pending, fault) };
+        if let Some(first) = shadowed().next().filter(|_| verdict.fault.is_none() && !verdict.is_pinned) {
+            verdict.shadowed = shadowed().count();
+            let entries =
+                if verdict.shadowed == 1 { "1 entry is".into() } else { format!("{} entries are", verdict.shadowed) };
+            let (line, advice) = (first.line, fragment.how_to_adopt());
+            verdict.remark = Some(format!("line {line}: {entries} shadowed by another writer's copy; {advice}"));
+        }
+        verdict.state = match &standing.fault {
             Some(_) if standing.entries.is_empty() => State::Rejected,
             Some(_) => State::Stale,
             None if changes && differ(self.ownership.of(fragment.owner), &standing.entries) => State::Pending,
-            None if shadowed().next().is_some() => State::Shadowed,
-            None => State::Merged,
+            None => verdict.written_state(),
         };
-        let fault = judgement.fault.clone().or_else(|| standing.fault.clone().map(|fault| key.stored.told(fault)));
-        let count = if fault.is_none() { shadowed().count() } else { 0 };
-        let remark = shadowed().next().filter(|_| count > 0).map(|first| {
-            let entries = if count == 1 { "1 entry is".into() } else { format!("{count} entries are") };
-            let line = first.line;
-            format!("line {line}: {entries} shadowed by another writer's copy; {}", fragment.how_to_adopt())
-        });
-        let usage = if fault.is_none() { given.usage() } else { self.usage(&standing.entries) };
-        Verdict { remark, shadowed: count, bytes: judgement.bytes, usage, ..fragment.verdict(key.name, state, fault) }
+        verdict
     }
 
     /// What entries count when their own text is not known.

@@ -7,7 +7,7 @@ use super::{
     stored::{StoredKey, StoredTarget},
 };
 use crate::{
-    api::{KeySettings, KeyStatus},
+    api::{KeySettings, KeyStatus, MergeRevisionSpec},
     digest::Digest,
     entry::{Body, Entry},
     ledger::{self, Ledger, Owner, Recovered},
@@ -25,6 +25,8 @@ pub struct Blame {
     /// The authors of each of the value's `lines()`. A line that only holds entries together has none, and a binary
     /// value counts as one line.
     pub lines: Result<Vec<Vec<Author>>, Fault>,
+    /// For each line, the revision in which its first author added it, if the history has that.
+    pub revisions: Vec<Option<u32>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,6 +50,15 @@ pub enum Author {
 
 /// Blames `only` that key of the live target, or else each managed key that it has.
 pub fn blame(snapshot: &Snapshot, only: Option<&str>) -> Result<Vec<Blame>, Fault> {
+    blame_with_history(snapshot, only, &[])
+}
+
+/// `history` is in order.
+pub fn blame_with_history(
+    snapshot: &Snapshot,
+    only: Option<&str>,
+    history: &[MergeRevisionSpec],
+) -> Result<Vec<Blame>, Fault> {
     let Some(live) = snapshot.live.object() else { return Ok(Vec::new()) };
     let merge_target = &snapshot.merge_target;
     let ledger = Ledger::of(live)?;
@@ -56,10 +67,11 @@ pub fn blame(snapshot: &Snapshot, only: Option<&str>) -> Result<Vec<Blame>, Faul
     let blame = |(key, value): (&String, &Value)| {
         let (stored, settings) = (target.key(key), merge_target.settings(key).map(|(_, settings)| settings));
         let is_managed = settings.is_some() || stored.record().is_some();
-        only.map_or(is_managed, |only| only == key).then(|| Blame {
-            key: key.clone(),
-            is_recorded: !stored.may_be_ours() || stored.current_record().is_some(),
-            lines: lines(key, value, &stored, settings, &routes).map_err(|fault| stored.told(fault)),
+        only.map_or(is_managed, |only| only == key).then(|| {
+            let mut revisions = vec![None; value.text().map_or(1, |text| text.lines().count())];
+            let lines = lines(key, value, &stored, settings, &routes, history, &mut revisions);
+            let is_recorded = !stored.may_be_ours() || stored.current_record().is_some();
+            Blame { key: key.clone(), is_recorded, lines: lines.map_err(|fault| stored.told(fault)), revisions }
         })
     };
     Ok(live.data.iter().filter_map(blame).collect())
@@ -71,6 +83,8 @@ fn lines(
     stored: &StoredKey<'_>,
     settings: Option<&KeySettings>,
     routes: &Routes<'_>,
+    history: &[MergeRevisionSpec],
+    revisions: &mut [Option<u32>],
 ) -> Result<Vec<Vec<Author>>, Fault> {
     let text: Vec<_> = value.text().map_or_else(|| vec![""], |text| text.lines().collect());
     let record = stored.current_record();
@@ -111,17 +125,24 @@ fn lines(
     for (owner, author) in [(Owner::Init, Author::Init), (Owner::Footer, Author::Footer)] {
         ours.get(&owner).into_iter().flatten().for_each(|entry| credit(entry, &|_| author.clone()));
     }
+    let added = additions(key, &format, history);
     for (fragment, entries) in &given {
+        let source = fragment.member.id.name.to_string();
         let own_lines: HashMap<_, _> = entries.iter().map(|entry| ((entry.digest, entry.copy), entry.line)).collect();
         for entry in ours.get(&fragment.owner).into_iter().flatten() {
+            let revision = added.get(&(&*source, entry.digest)).copied();
+            let own = revisions.iter_mut().skip((entry.line as usize).saturating_sub(1)).take(entry.height(&text));
+            own.for_each(|line| *line = line.or(revision));
             let first = own_lines.get(&(entry.digest, entry.copy));
             // A tree is written in our own layout, so only an entry's start is known in the fragment.
             let keeps_layout = !matches!(entry.body, Body::Leaf { .. });
             credit(entry, &|offset| Author::Source {
                 object: fragment.member.id.clone(),
                 key: fragment.source_key.to_string(),
-                line: first.filter(|_| keeps_layout || offset == 0).map(|first| first + offset),
-                is_current: first.is_some(),
+                line: first
+                    .filter(|_| (keeps_layout || offset == 0) && fragment.pin.is_none())
+                    .map(|first| first + offset),
+                is_current: first.is_some() || fragment.is_frozen(),
             });
         }
     }
@@ -129,4 +150,19 @@ fn lines(
     let unknown = ours.iter().filter(|(owner, _)| owner.is_source() && !known.contains(owner));
     unknown.flat_map(|(_, entries)| entries).for_each(|entry| credit(entry, &|_| Author::Unknown));
     Ok(lines)
+}
+
+/// The last revision in which each source added each entry.
+fn additions<'h>(key: &str, format: &Format, history: &'h [MergeRevisionSpec]) -> HashMap<(&'h str, Digest), u32> {
+    let read = |text: &Option<String>| format.read(&text.as_deref()?.into()).ok().map(|split| split.entries);
+    let mut added = HashMap::new();
+    for revision in history {
+        for change in revision.changes.iter().filter(|change| change.key == key && !change.source.is_empty()) {
+            let Some((before, after)) = read(&change.before).zip(read(&change.after)) else { continue };
+            let before: HashSet<_> = before.iter().map(|entry| entry.digest).collect();
+            let new = after.iter().filter(|entry| !before.contains(&entry.digest));
+            added.extend(new.map(|entry| ((&*change.source, entry.digest), revision.revision)));
+        }
+    }
+    added
 }

@@ -78,7 +78,9 @@ impl<'a> Key<'a> {
 
     pub fn inputs(&self) -> Result<Inputs<'_>, Unplannable> {
         let reader = self.reader.as_ref().map_err(|fault| (fault.clone(), Vec::new()))?;
-        if let Some(fault) = self.fragments.iter().find_map(|fragment| reader.lacks(&fragment.source())) {
+        if let Some(fault) =
+            self.fragments.iter().filter(|it| !it.is_frozen()).find_map(|fragment| reader.lacks(&fragment.source()))
+        {
             return Err((fault, Vec::new()));
         }
         let read = |fragment: &Fragment<'_>| {
@@ -92,6 +94,11 @@ impl<'a> Key<'a> {
 
         let in_base = Tally::of(ownership.base.iter().filter(|_| reader.format.splits_back()));
         let given = self.fragments.iter().zip(readings).map(|(fragment, Reading { judgement, entries })| {
+            let (judgement, entries) = if fragment.is_frozen() {
+                (Judgement::default(), ownership.held_by(fragment.owner, &entries, self.stored.salt).into())
+            } else {
+                (judgement, entries)
+            };
             let contribution = Contribution::of(&entries, &in_base, ownership.of(fragment.owner));
             Given { fragment, judgement, entries, contribution }
         });

@@ -51,7 +51,7 @@ pub fn plan_all(target: StoredTarget<'_>, routes: &Routes<'_>) -> Outcomes {
             }
             None => {
                 let fragments = routes.fragments(name, stored.record());
-                let released = release(&stored, spec.deletion_policy, settings.map(|(_, it)| it), &fragments);
+                let released = release(name, &stored, spec.deletion_policy, settings.map(|(_, it)| it), &fragments);
                 outcomes.keys.insert(name.into(), released);
             }
         }
@@ -85,7 +85,7 @@ pub fn plan_all(target: StoredTarget<'_>, routes: &Routes<'_>) -> Outcomes {
         outcomes.keys.values().flat_map(|outcome| &outcome.verdicts).map(|verdict| &verdict.object).collect();
     let unreported = routes.unreadable.iter().filter(|fragment| !reported.contains(&fragment.member.id));
     let verdicts: Vec<_> = unreported
-        .map(|fragment| fragment.verdict(&fragment.key(), State::Rejected, fragment.content.clear().err().cloned()))
+        .map(|fragment| fragment.verdict(&fragment.key, State::Rejected, fragment.content.clear().err().cloned()))
         .collect();
     outcomes.verdicts.extend(verdicts);
     outcomes

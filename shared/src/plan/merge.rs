@@ -3,7 +3,7 @@
 use std::{collections::HashMap, rc::Rc};
 
 use super::{
-    KeyReport, OnWrite, Verdict,
+    KeyReport, OnWrite, SourceChange, Verdict, changes,
     key::{Given, Inputs, Key},
     outcome::{NextListing, Outcome, holders},
     release,
@@ -92,7 +92,8 @@ impl Inputs<'_> {
             !it.entries.is_empty() || (it.fault.is_none() && !given.contribution.shadowed.is_empty())
         };
         if key.pattern.is_some() && !standings.iter().zip(&self.given).any(gives) {
-            return Outcome { verdicts, growths, ..release::to_base(&key.stored, &reader.format, ownership) };
+            let changes = self.changes(&standings);
+            return Outcome { verdicts, growths, changes, ..release::to_base(&key.stored, &reader.format, ownership) };
         }
 
         let mut record = Record { shadowed: leftovers.shadowed, ..self.record(&fixed, &standings) };
@@ -115,8 +116,14 @@ impl Inputs<'_> {
             faults,
             warnings,
             givers: Vec::new(),
+            changes: self.changes(&standings),
             growths,
         }
+    }
+
+    fn changes(&self, standings: &[Standing]) -> Vec<SourceChange> {
+        let next = self.key.fragments.iter().zip(standings).map(|(fragment, it)| (fragment, &*it.entries));
+        changes::find(self.key.name, &self.key.stored, &self.reader.format, &self.ownership, next)
     }
 
     fn admit(&self, fixed: &FixedEntries<'_>, room: Room) -> Admission {
@@ -161,7 +168,8 @@ impl Inputs<'_> {
             let detail = "this key of the Secret is not empty, and its base cannot be stored; empty it, or use foreignEntries Keep";
             return Some(Fault::new(Reason::InvalidSettings, detail));
         }
-        let mut rejected = key.fragments.iter().zip(standings).filter(|(_, standing)| standing.fault.is_some());
+        let mut rejected =
+            key.fragments.iter().zip(standings).filter(|(it, standing)| standing.fault.is_some() || it.is_frozen());
         rejected.find_map(|(fragment, _)| {
             let subject =
                 format!("what {} has in the target cannot be read under the new settings", fragment.member.id.name);

@@ -11,9 +11,12 @@ mod ownership;
 // What is given.
 mod route;
 
+mod pins;
+
 mod key;
 
 // What is said of a key.
+mod changes;
 mod outcome;
 mod usage;
 
@@ -37,6 +40,7 @@ pub mod blame;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use changes::{Digests, SourceChange};
 pub use leaving::{LeavingSource, LeavingSource as Departure};
 pub use usage::{Gauge, Usage};
 
@@ -81,6 +85,10 @@ pub struct Plan {
     pub departures: BTreeSet<LeavingSource>,
     /// The single entries that go, where they may only have moved.
     pub removals: BTreeSet<LeavingSource>,
+    /// The sources whose entries the write changes.
+    pub changes: Vec<SourceChange>,
+    /// Of all that sources have in the target, before the write and after it.
+    pub digests: [u64; 2],
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -140,6 +148,8 @@ pub struct Verdict {
     pub remark: Option<String>,
     /// How many of its entries are in the target as another writer's.
     pub shadowed: usize,
+    /// Whether a pin stands in for it, which the remark then tells.
+    pub is_pinned: bool,
     /// What became of the fragment that its author may not expect.
     pub warnings: Vec<Fault>,
     pub bytes: usize,
@@ -176,6 +186,7 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
     let outcomes = keys::plan_all(stored, &routes);
     plan.departures = leaving::find(&stored, &outcomes.keys);
     plan.removals = leaving::removals(&stored, &outcomes.keys);
+    plan.digests = changes::totals(ledger.as_ref(), &outcomes.keys);
     plan.next = metadata::next_object(stored, target, plan.created, &outcomes.keys);
     plan.write = match (live, &plan.next) {
         (None, Some(_)) => Write::Create,
@@ -187,10 +198,12 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
     (plan.faults, plan.warnings) = (outcomes.faults, outcomes.warnings);
     for (key, outcome) in outcomes.keys {
         plan.verdicts.extend(outcome.verdicts);
+        plan.changes.extend(outcome.changes);
         plan.faults.extend(outcome.faults.into_iter().map(|fault| (key.clone(), fault)));
         plan.warnings.extend(outcome.warnings.into_iter().map(|warning| (key.clone(), warning)));
         plan.keys.extend(outcome.report.map(|report| (key, report)));
     }
+    plan.warnings.extend(routes.warnings.into_iter().filter(|_| !plan.releasing));
     plan.verdicts.extend(outcomes.verdicts.into_iter().chain(routes.strays));
     plan.verdicts.sort_by(|a, b| a.key.cmp(&b.key));
     let doubt =
@@ -260,7 +273,7 @@ impl Plan {
 
     /// Turns this into the plan that would follow its write.
     pub fn mark_written(&mut self) {
-        self.write = Write::Nothing;
+        (self.write, self.digests[0]) = (Write::Nothing, self.digests[1]);
         self.exists = self.next.is_some();
         self.keys.retain(|_, key| key.on_write != OnWrite::IsReleased);
         for key in self.keys.values_mut() {
@@ -270,8 +283,13 @@ impl Plan {
             }
         }
         for verdict in self.verdicts.iter_mut().filter(|verdict| verdict.state == State::Pending) {
-            verdict.state = if verdict.remark.is_some() { State::Shadowed } else { State::Merged };
+            verdict.state = verdict.written_state();
         }
+    }
+
+    /// How many fragments a pin stands in for.
+    pub fn pinned(&self) -> usize {
+        self.verdicts.iter().filter(|verdict| verdict.is_pinned).count()
     }
 
     /// The verdicts on what the MergeSources that it allows select.

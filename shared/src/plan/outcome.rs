@@ -1,6 +1,6 @@
 //! What planning one key gives.
 
-use super::{KeyReport, OnWrite, Usage, Verdict, stored::StoredKey};
+use super::{KeyReport, OnWrite, SourceChange, Usage, Verdict, stored::StoredKey};
 use crate::{
     admit::Room,
     api::{KeyState, KeyStatus},
@@ -28,6 +28,7 @@ pub struct Outcome {
     pub givers: Vec<ObjectRef>,
     /// The fragments that a quota could reject.
     pub growths: Vec<Growth>,
+    pub changes: Vec<SourceChange>,
 }
 
 /// A fragment that would have more in the target than it has.
@@ -127,7 +128,16 @@ impl KeyReport {
 impl Verdict {
     pub(super) fn hold(&mut self) {
         self.state = if self.fault.is_some() { State::Rejected } else { State::Held };
-        (self.remark, self.shadowed) = (None, 0);
+        (self.remark, self.shadowed) = (self.remark.take().filter(|_| self.is_pinned), 0);
+    }
+
+    /// Its state once it is accepted and written.
+    pub(super) fn written_state(&self) -> State {
+        match (self.is_pinned, self.shadowed) {
+            (true, _) => State::Pinned,
+            (false, 0) => State::Merged,
+            (false, _) => State::Shadowed,
+        }
     }
 }
 

@@ -1,13 +1,13 @@
 //! Knowing what is ours in one key: from the ledger, from the status, or not at all.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::stored::{Listing, StoredKey};
 use crate::{
     api::KeyStatus,
-    entry::Entry,
+    entry::{Entry, Tally},
     go,
-    ledger::{self, Owner, Record, Recovered},
+    ledger::{self, Owner, Record, Recovered, Salt},
     object::Value,
     problem::{Fault, Reason},
     strategy::{Format, Split},
@@ -213,6 +213,18 @@ impl Ownership<'_> {
     /// An owner's entries in the live value.
     pub fn of(&self, owner: Owner) -> &[Entry] {
         self.ours.get(&owner).map_or(&[], Vec::as_slice)
+    }
+
+    /// The same, with what another writer has removed or altered put right, if `given` is what the record lists.
+    pub fn held_by(&self, owner: Owner, given: &[Entry], salt: Salt) -> Vec<Entry> {
+        let holdings = self.record.iter().filter(|_| self.damaged).flat_map(|record| &record.holdings);
+        let known = || self.of(owner).iter().chain(given);
+        let known: HashMap<_, _> = known().filter(|_| self.damaged).map(|it| (salt.on(it.digest), it)).collect();
+        let mut copies = Tally::default();
+        let marks = holdings.filter(|holding| holding.owner == owner).flat_map(|holding| &holding.marks);
+        let whole =
+            marks.map(|mark| known.get(&mark.digest).map(|it| Entry { copy: copies.add(it.digest), ..(*it).clone() }));
+        whole.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty()).unwrap_or_else(|| self.of(owner).to_vec())
     }
 
     pub fn has_foreign_content(&self) -> bool {

@@ -58,7 +58,7 @@ fn excesses(quota: &Quota, keys: &[Key<'_>], planned: &[Outcome]) -> Vec<(usize,
     }
     growths.sort_by_key(|(key, growth)| {
         let fragment = &keys[*key].fragments[growth.index];
-        (fragment.feed.merge_source.spec.order, &fragment.merge_source, &fragment.member.id, &*fragment.source_key)
+        (fragment.order, &fragment.merge_source, &fragment.member.id, &*fragment.source_key)
     });
     let mut totals = totals(planned.iter().flat_map(|outcome| &outcome.verdicts));
     for (key, growth) in &growths {

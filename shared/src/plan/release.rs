@@ -1,7 +1,7 @@
 //! Gives a key up: our entries go, and the base stays.
 
 use super::{
-    KeyReport, OnWrite,
+    KeyReport, OnWrite, changes,
     outcome::{NextListing, Outcome},
     ownership::Ownership,
     route::Fragment,
@@ -17,6 +17,7 @@ use crate::{
 
 /// `settings` and `fragments`, if the key still has any, only serve to tell our entries when there is no record.
 pub fn release(
+    key: &str,
     stored: &StoredKey<'_>,
     policy: DeletionPolicy,
     settings: Option<&KeySettings>,
@@ -46,7 +47,10 @@ pub fn release(
         Ok(ownership) if matches!(stored.listing, Listing::Unlisted) && ownership.ours.is_empty() => {
             left(Outcome { listing: NextListing::Unlisted, ..Outcome::untouched(stored) })
         }
-        Ok(ownership) => to_base(stored, &format, &ownership),
+        Ok(ownership) => {
+            let changes = changes::find(key, stored, &format, &ownership, []);
+            Outcome { changes, ..to_base(stored, &format, &ownership) }
+        }
         Err(fault) => Outcome::held(stored, None, Vec::new(), vec![stored.told(fault)]),
     }
 }

@@ -8,9 +8,10 @@ use std::{
 
 use super::{Usage, Verdict};
 use crate::{
+    api::{MergeTarget, Pin},
     check::SourceFacts,
     ledger::{Ledger, Owner, Record},
-    name::{self, Name},
+    name::{self, Name, ObjectRef},
     object::Value,
     problem::{Fault, Reason, State, shorten},
     read::{Content, Encryption, Judgement},
@@ -23,9 +24,13 @@ const MAX_SLIPS: usize = 1000;
 /// One key of one selected object.
 #[derive(Clone)]
 pub struct Fragment<'a> {
-    pub feed: &'a Feed,
+    pub merge_target: &'a MergeTarget,
     pub merge_source: Name,
-    pub member: &'a Member,
+    /// That of the MergeSource.
+    pub order: i32,
+    pub member: Cow<'a, Member>,
+    /// The key that it asks for.
+    pub key: String,
     pub source_key: Cow<'a, str>,
     pub owner: Owner,
     pub content: Content,
@@ -33,6 +38,8 @@ pub struct Fragment<'a> {
     pub known: Option<&'a Judgement>,
     /// Whether what is wrong with it must be told without details.
     pub is_withheld: bool,
+    /// If the pin has a text, that is the content.
+    pub pin: Option<&'a Pin>,
 }
 
 #[derive(Default)]
@@ -42,6 +49,8 @@ pub struct Routes<'a> {
     pub unreadable: Vec<Fragment<'a>>,
     /// The verdicts on what reaches no key.
     pub strays: Vec<Verdict>,
+    /// About the pins that do nothing, each with its key.
+    pub warnings: Vec<(String, Fault)>,
 }
 
 impl Fragment<'_> {
@@ -54,7 +63,8 @@ impl Fragment<'_> {
             source_key: self.source_key.to_string(),
             state,
             fault,
-            remark: None,
+            remark: self.pin.map(Pin::remark),
+            is_pinned: self.pin.is_some(),
             shadowed: 0,
             warnings: Vec::new(),
             bytes: self.known.map_or_else(|| self.content.bytes(), |known| known.bytes),
@@ -63,29 +73,40 @@ impl Fragment<'_> {
     }
 
     pub fn source(&self) -> SourceFacts<'_> {
-        let Member { id, namespace_labels, .. } = self.member;
+        let Member { id, namespace_labels, .. } = &*self.member;
         SourceFacts { object: &id.name, key: &self.source_key, namespace_labels: namespace_labels.as_ref() }
     }
 
     /// A fault that came from looking at it, as it may be told.
     pub fn told(&self, fault: Fault) -> Fault {
-        if self.is_withheld { fault.withheld() } else { fault }
+        match self.pin {
+            // Its line is not one of the source's.
+            Some(_) if !self.is_frozen() => fault.about(fault.reason, "the text that is pinned in its place"),
+            _ if self.is_withheld => fault.withheld(),
+            _ => fault,
+        }
+    }
+
+    /// Whether a pin keeps what it has in the target.
+    pub fn is_frozen(&self) -> bool {
+        self.pin.is_some_and(|pin| pin.text.is_none())
     }
 
     pub fn how_to_adopt(&self) -> String {
-        let merge_target = self.feed.merge_source.merge_target().map(|name| name.to_string()).unwrap_or_default();
-        let source = &self.member.id.name;
+        let (merge_target, source) = (self.merge_target.name(), &self.member.id.name);
         format!("the target's owner hands that over with `kubectl cmmc adopt {merge_target} --source {source}`")
     }
 
-    /// The key that it asks for.
-    pub fn key(&self) -> String {
-        self.feed.merge_source.target_key(&self.member.id.name, &self.source_key)
+    /// Its place in merge order, among those of other objects.
+    pub fn rank(&self) -> (i32, Name, ObjectRef) {
+        (self.order, self.merge_source.clone(), self.member.id.clone())
     }
 
     /// Whether it is rejected although nothing is known to be wrong with its text, so that it keeps its entries.
     pub fn keeps_regardless(&self) -> bool {
-        self.lets_others_flow() || self.content.clear().is_err_and(|fault| fault.reason == Reason::Forbidden)
+        self.is_frozen()
+            || self.lets_others_flow()
+            || self.content.clear().is_err_and(|fault| fault.reason == Reason::Forbidden)
     }
 
     /// Whether it holds no key, whatever `onInvalid` says: it is retyped, refused by a policy, or not read.
@@ -107,17 +128,20 @@ impl<'a> Routes<'a> {
             let is_withheld = feed.merge_source.is_secret() && !snapshot.policy.shows_secrets;
             for member in feed.members.iter().filter(|member| !matches!(member.body, Body::Missing)) {
                 let fragment = |source_key: Cow<'a, str>, value| {
+                    let key = feed.merge_source.target_key(&member.id.name, &source_key);
                     let encryption = keys.clone().map(|keys| {
-                        let name = &member.id.name;
-                        let settings = snapshot.merge_target.settings(&feed.merge_source.target_key(name, &source_key));
-                        Encryption::new(keys, settings.map(|(_, it)| it), &name.namespace)
+                        let settings = snapshot.merge_target.settings(&key);
+                        Encryption::new(keys, settings.map(|(_, it)| it), &member.id.name.namespace)
                     });
                     let content = Content::new(value, encryption);
                     let owner = Owner::source(&member.id, &source_key);
                     Fragment {
-                        feed,
+                        merge_target: &snapshot.merge_target,
                         merge_source: merge_source.clone(),
-                        member,
+                        order: feed.merge_source.spec.order,
+                        member: Cow::Borrowed(member),
+                        key,
+                        pin: None,
                         source_key,
                         owner,
                         content,
@@ -142,7 +166,7 @@ impl<'a> Routes<'a> {
                 let mut warnings = Vec::new();
                 for (meant, fault) in slips(snapshot, feed, member) {
                     let stand_in = fragment(meant.into(), Err(fault.clone()));
-                    let record = ledger.and_then(|ledger| ledger.keys.get(&stand_in.key())?.as_ref());
+                    let record = ledger.and_then(|ledger| ledger.keys.get(&stand_in.key)?.as_ref());
                     if record.is_some_and(|record| record.holdings.iter().any(|it| it.owner == stand_in.owner)) {
                         fragments.push(stand_in);
                     } else if warnings.is_empty() && !name::is_pattern(wanted) {
@@ -153,7 +177,7 @@ impl<'a> Routes<'a> {
                 match (&member.body, &member.barred) {
                     (Body::Read(_), _) if fragments.is_empty() => {
                         let absent = fragment(wanted.into(), Err(Fault::new(Reason::UnknownKey, "")));
-                        routes.strays.push(Verdict { warnings, ..absent.verdict(&absent.key(), State::NoKey, None) });
+                        routes.strays.push(Verdict { warnings, ..absent.verdict(&absent.key, State::NoKey, None) });
                     }
                     (Body::Unread | Body::Refused(_), Some(fault)) | (Body::Refused(fault), None) => {
                         fragments.push(fragment(wanted.into(), Err(fault.clone())));
@@ -161,7 +185,7 @@ impl<'a> Routes<'a> {
                     _ => {}
                 }
                 for fragment in fragments {
-                    let key = fragment.key();
+                    let key = fragment.key.clone();
                     match member.barred.clone().or_else(|| unknown_key(snapshot, &fragment, &key)) {
                         Some(fault) => {
                             left_out.push((fragment.owner, fragment.verdict(&key, State::Rejected, Some(fault))));
@@ -175,6 +199,7 @@ impl<'a> Routes<'a> {
         // What one MergeSource may not give, another may.
         let is_new = |(owner, verdict): &(Owner, Verdict)| seen.insert((verdict.key.clone(), *owner), 0).is_none();
         routes.strays.extend(left_out.into_iter().filter(is_new).map(|(_, verdict)| verdict));
+        routes.pin(snapshot, ledger);
         routes
     }
 
@@ -199,7 +224,10 @@ impl<'a> Routes<'a> {
     pub fn fragments(&self, key: &str, record: Option<&Record>) -> Vec<Fragment<'a>> {
         let mut fragments = self.keys.get(key).cloned().unwrap_or_default();
         let holdings = record.map_or(&[][..], |record| &record.holdings);
-        for unreadable in self.unreadable.iter().filter(|fragment| name::matches(&fragment.key(), key)) {
+        for unreadable in self.unreadable.iter().filter(|fragment| name::matches(&fragment.key, key)) {
+            if fragments.iter().any(|it| it.pin.is_some() && it.member.id == unreadable.member.id) {
+                continue;
+            }
             let digest = Owner::object_digest(&unreadable.member.id);
             for holding in holdings
                 .iter()
@@ -211,8 +239,7 @@ impl<'a> Routes<'a> {
             }
         }
         if !self.unreadable.is_empty() {
-            fragments
-                .sort_by_key(|each| (each.feed.merge_source.spec.order, each.merge_source.clone(), &each.member.id));
+            fragments.sort_by_cached_key(Fragment::rank);
         }
         fragments
     }

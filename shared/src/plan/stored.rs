@@ -47,6 +47,7 @@ impl<'a> StoredTarget<'a> {
             salt: self.salt,
             reserved: snapshot.merge_target.spec.reserved_bytes as usize,
             is_secret,
+            has_history: snapshot.merge_target.history_limit() > 0 && !snapshot.releasing,
             is_withheld: is_secret && !snapshot.policy.shows_secrets,
         }
     }
@@ -54,6 +55,7 @@ impl<'a> StoredTarget<'a> {
 
 /// What the cluster has stored about one key.
 #[derive(Clone, Copy)]
+#[expect(clippy::struct_excessive_bools, reason = "each is known by itself")]
 pub struct StoredKey<'a> {
     pub live: Option<&'a Value>,
     pub listing: Listing<'a>,
@@ -62,6 +64,7 @@ pub struct StoredKey<'a> {
     pub reserved: usize,
     pub status: Option<&'a KeyStatus>,
     pub is_secret: bool,
+    pub has_history: bool,
     /// Whether what is wrong with the value must be told without details.
     pub is_withheld: bool,
     /// Whether no annotation gives the target a MergeTarget, as after a release that left the ledger behind.

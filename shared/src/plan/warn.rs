@@ -179,9 +179,8 @@ impl Leftovers {
             digests.retain(|digest| own.get(base[digest].digest) == 0);
             digests.truncate(room);
             room -= digests.len();
-            for digest in
-                digests.iter().filter(|digest| judgement.fault.is_none() && given.get(base[*digest].digest) == 0)
-            {
+            let is_own = judgement.fault.is_none() && fragment.pin.is_none();
+            for digest in digests.iter().filter(|digest| is_own && given.get(base[*digest].digest) == 0) {
                 leftovers.warnings.push((Giver::Source(index), left_behind(format, base[digest], may_quote)));
             }
             let marks: Vec<_> = digests.into_iter().map(Mark::bare).collect();

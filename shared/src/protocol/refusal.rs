@@ -34,11 +34,17 @@ pub fn setback(failure: &Failure, plan: &Plan) -> Option<Setback> {
 /// The plan without the changes that are refused. None if the target is refused without them too.
 pub async fn single_out(cluster: &mut impl Cluster, view: &View) -> Result<Option<View>, Failure> {
     let suspect = |verdict: &Verdict| {
+        let fault = Fault::new(Reason::Refused, "");
+        if verdict.is_pinned {
+            let mut pins = view.snapshot.merge_target.spec.pins.iter();
+            let pin = pins.find(|pin| pin.key == verdict.key && pin.source().as_ref() == Some(&verdict.object.name))?;
+            let (object, value) = (verdict.object.clone(), pin.text.as_deref()?.into());
+            return Some(Some(Refusal { object, key: verdict.source_key.clone(), value, fault }));
+        }
         // Each feed has only its own keys of an object.
         let feed = view.snapshot.feeds.iter().find(|feed| feed.merge_source.name() == verdict.merge_source)?;
         let member = feed.members.iter().find(|member| member.id == verdict.object)?;
         let (key, value) = member.body.object()?.data.get_key_value(&verdict.source_key)?;
-        let fault = Fault::new(Reason::Refused, "");
         Some(Some(Refusal { object: verdict.object.clone(), key: key.clone(), value: value.clone(), fault }))
     };
     // Each is None once its change is known to be taken.

@@ -68,6 +68,7 @@ impl Place {
             fault,
             warnings: self.warnings,
             shadowed: 0,
+            is_pinned: self.state == State::Pinned,
             bytes: 0,
             usage: crate::plan::Usage::default(),
         }

@@ -173,7 +173,12 @@ fn readiness(plan: &Plan, setback: Option<&Setback>, held: &[&str], problems: &[
         }
         (None, None) => {
             let kind = plan.target.as_ref().map(|target| target.kind).unwrap_or_default();
-            (claim(READY, true, "targetUpdated", format!("Target {kind} up to date.")), false)
+            let pins =
+                Some(plan.pinned()).filter(|count| *count > 0).map(|count| format!(" Pinned: {count} source(s)."));
+            (
+                claim(READY, true, "targetUpdated", format!("Target {kind} up to date.{}", pins.unwrap_or_default())),
+                false,
+            )
         }
     }
 }

@@ -24,6 +24,7 @@ pub use snapshot::{Body, Feed, Member, Refusal, Rival, Snapshot};
 use crate::{
     api::{LabelSet, MergeSource, MergeTarget, Selector, annotation, label},
     name::{Name, ObjectRef},
+    object::last_manager,
     problem::{Fault, Reason},
 };
 
@@ -44,6 +45,8 @@ pub struct Catalog {
 pub struct Head {
     pub version: Box<str>,
     pub labels: LabelSet,
+    /// The field manager that last wrote it.
+    pub manager: Option<Box<str>>,
     marks: Option<Box<Marks>>,
 }
 
@@ -71,6 +74,7 @@ impl Head {
         Self {
             version: meta.resource_version.as_deref().unwrap_or_default().into(),
             labels: meta.labels.iter().flatten().collect(),
+            manager: last_manager(meta).map(Into::into),
             marks: (marks != Marks::default()).then(|| Box::new(marks)),
         }
     }
@@ -209,6 +213,7 @@ impl Catalog {
             releasing,
             live: unlisted.cloned().map_or(Body::Unread, Body::Refused),
             refusals: Vec::new(),
+            pinned: self.pinned(merge_target),
             feeds: self.sources_of(&merge_target.name()).into_iter().map(|source| self.feed(source)).collect(),
         }
     }

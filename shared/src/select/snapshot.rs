@@ -1,6 +1,9 @@
 //! The inputs of one plan.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::Policy;
 use crate::{
@@ -30,6 +33,8 @@ pub struct Snapshot {
     /// The service account that touches the target. None is the controller.
     pub account: Option<Name>,
     pub refusals: Vec<Refusal>,
+    /// The ConfigMap that each pin names, whether or not it exists.
+    pub pinned: BTreeMap<Name, Member>,
 }
 
 /// A fragment with which the API server has refused the target. It is rejected for as long as it has this value.

@@ -34,6 +34,9 @@ impl Kind {
     pub const MERGE_SOURCE: Self = Self::new(API_VERSION, "MergeSource", "mergesources", Shape::Custom);
     pub const MERGE_TARGET: Self = Self::new(API_VERSION, "MergeTarget", "mergetargets", Shape::Custom);
 
+    /// It has no status, and nothing here asks for its generation.
+    pub const MERGE_REVISION: Self = Self::new(API_VERSION, "MergeRevision", "mergerevisions", Shape::Plain);
+
     pub const ALL: &[Self] = &[
         Self::CONFIG_MAP,
         Self::SECRET,
@@ -42,6 +45,7 @@ impl Kind {
         Self::LEASE,
         Self::MERGE_SOURCE,
         Self::MERGE_TARGET,
+        Self::MERGE_REVISION,
     ];
 
     pub const fn new(api_version: &'static str, name: &'static str, plural: &'static str, shape: Shape) -> Self {

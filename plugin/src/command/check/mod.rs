@@ -2,6 +2,7 @@
 
 mod contracts;
 mod controller;
+mod history;
 mod report;
 mod resources;
 mod rights;
@@ -41,6 +42,7 @@ Checks:
   Access       no target takes fragments from any namespace
   Merges       nothing is merged otherwise than its author may expect
   Contracts    every allowed namespace has its own, and the examples parse
+  History      changes are recorded, and no source is pinned
 
 It looks at all namespaces and changes nothing.
 
@@ -69,6 +71,7 @@ impl Check {
         ];
         items.extend(resources::check(overview.as_ref()));
         items.extend(contracts::check(cluster, overview.as_ref()).await?);
+        items.extend(history::check(cluster, overview.as_ref()).await?);
         let report = Report::new(items, overview.map(|overview| overview.world.warnings).unwrap_or_default());
         match self.output {
             Some(syntax) => data::print(syntax, &report)?,

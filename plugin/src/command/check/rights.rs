@@ -56,6 +56,10 @@ fn needs(deployment: &Deployment) -> Vec<Need<'_>> {
         need(GROUP, "mergesources", &["get", "list", "watch", "patch"]),
         need(GROUP, "mergetargets/status", &["update"]),
         need(GROUP, "mergesources/status", &["update"]),
+        Need {
+            loss: Some("there is no history"),
+            ..need(GROUP, "mergerevisions", &["get", "list", "create", "update", "delete"])
+        },
         Need { loss: Some("teams get no Events"), ..need("", "events", &["create", "patch"]) },
     ];
     in_each.extend(deployment.has_secrets.then_some(need("", "secrets", &["get", "list", "watch", "patch"])));

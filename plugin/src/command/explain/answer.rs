@@ -43,6 +43,7 @@ pub enum Verdict {
     Accepted,
     Pending,
     Held,
+    Pinned,
     Rejected,
     /// It is selected, and what takes it leads nowhere.
     Unrouted,
@@ -167,6 +168,8 @@ impl Answer {
             (Verdict::Rejected, String::new())
         } else if !self.problems.is_empty() {
             (Verdict::Unrouted, "It is selected, by a MergeSource that leads nowhere.".into())
+        } else if has(&[State::Pinned]) {
+            (Verdict::Pinned, String::new())
         } else if has(&[State::Held]) {
             (Verdict::Held, "It waits, because its key is held.".into())
         } else if let Some(place) = self.places.iter().find(|place| place.state == State::Pending) {

@@ -67,6 +67,11 @@ pub async fn explain(connection: &Connection, files: &Files, local: bool) -> Res
 fn judge(world: &mut World, names: &[Name], manifests: &Manifests) -> Model {
     for name in names {
         world.warnings.extend(world.caveat(name));
+        // A team must be able to check its fix while it is pinned.
+        for id in manifests.objects().map(Object::id) {
+            let pins = world.catalog.merge_targets.get_mut(name).into_iter().flat_map(|it| it.unpin(&id.name));
+            world.warnings.extend(pins.map(|pin| format!("{}, key {}: {}", id.name, pin.key, pin.remark())));
+        }
         if world.overlook_unread(&world.catalog.merge_targets[name].clone()) {
             world.warnings.push(format!("conflicts in {name} with what you may not read are not checked"));
         }

@@ -46,6 +46,7 @@ States:
   Stale      it is rejected, and its last accepted entries are kept
   Rejected   it is rejected
   Held       nothing is wrong with it, but its key is held
+  Pinned     a pin of the MergeTarget stands in for it
   NoKey      it is selected, and lacks the key
 
 Examples:

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use cmmc_shared::api::{KeyState, KeyStatus, MergeSource, MergeTarget, Strategy};
+use cmmc_shared::api::{KeyState, KeyStatus, MergeSource, MergeTarget, Pin, Strategy};
 use serde::Serialize;
 
 use super::events::{self, Event};
@@ -24,6 +24,8 @@ pub struct Detail {
     summary: Summary,
     keys: Vec<Key>,
     merge_sources: Vec<Source>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pins: Vec<Pin>,
     events: Vec<Event>,
     pub warnings: Vec<String>,
 }
@@ -78,7 +80,8 @@ impl Detail {
         summary.problems.extend(faults.filter(|fault| fault.reason == "unknownKey"));
         summary.problem_count = summary.problem_count.map(|count| count.max(summary.problems.len()));
         let merge_sources = sources.into_iter().map(|each| Source::of(world, each, plan.is_some())).collect();
-        Ok(Self { summary, keys, merge_sources, events: events.unwrap_or_default(), warnings })
+        let pins = merge_target.spec.pins.clone();
+        Ok(Self { summary, keys, merge_sources, pins, events: events.unwrap_or_default(), warnings })
     }
 
     pub fn page(&self, wide: bool) -> Page {
@@ -106,6 +109,17 @@ impl Detail {
                 .column("KEY", |source| &source.key)
                 .column("OBJECTS", |source| source.selected)
                 .column("SELECTOR", |source| if source.selector.is_empty() { "<all>" } else { &source.selector })
+                .write_section(&mut page);
+        }
+        if !self.pins.is_empty() {
+            page.heading("Pins");
+            Table::of(&self.pins)
+                .column("SOURCE", |pin| &pin.source)
+                .column("KEY", |pin| &pin.key)
+                .column("GIVES", |pin| {
+                    pin.text.as_ref().map_or("what it had", |it| if it.is_empty() { "nothing" } else { "a text" })
+                })
+                .column("REASON", |pin| &pin.reason)
                 .write_section(&mut page);
         }
         self.write_problems(&mut page, if wide { usize::MAX } else { SHOWN_PROBLEMS });

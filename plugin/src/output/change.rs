@@ -12,7 +12,7 @@ use cmmc_shared::{
 use serde::Serialize;
 use similar::TextDiff;
 
-use crate::output::{
+use super::{
     Page, Tone,
     value::{LAST_APPLIED, Secrets},
 };
@@ -74,9 +74,8 @@ impl Change {
     }
 
     fn new(field: &'static str, key: &str, old: Option<&str>, new: Option<&str>) -> Self {
-        let lines =
-            TextDiff::configure().timeout(PATIENCE).diff_lines(old.unwrap_or_default(), new.unwrap_or_default());
-        Self { field, key: key.into(), action: Action::between(old, new), diff: lines.unified_diff().to_string() }
+        let diff = unified(old.unwrap_or_default(), new.unwrap_or_default());
+        Self { field, key: key.into(), action: Action::between(old, new), diff }
     }
 
     pub fn write(&self, page: &mut Page, target: &str) {
@@ -88,15 +87,23 @@ impl Change {
         };
         page.line(&Tone::Strong.paint(format_args!("--- {old}")));
         page.line(&Tone::Strong.paint(format_args!("+++ {new}")));
-        for line in self.diff.split_terminator('\n') {
-            let tone = match line.chars().next() {
-                Some('+') => Tone::Good,
-                Some('-') => Tone::Bad,
-                Some('@') => Tone::Hint,
-                _ => Tone::Plain,
-            };
-            page.line(&tone.paint(line));
-        }
+        write_hunks(page, &self.diff);
+    }
+}
+
+pub fn unified(old: &str, new: &str) -> String {
+    TextDiff::configure().timeout(PATIENCE).diff_lines(old, new).unified_diff().to_string()
+}
+
+pub fn write_hunks(page: &mut Page, diff: &str) {
+    for line in diff.split_terminator('\n') {
+        let tone = match line.chars().next() {
+            Some('+') => Tone::Good,
+            Some('-') => Tone::Bad,
+            Some('@') => Tone::Hint,
+            _ => Tone::Plain,
+        };
+        page.line(&tone.paint(line));
     }
 }
 

@@ -1,7 +1,5 @@
 //! `diff`: what the next write would change in the live targets, with some manifests applied or with none.
 
-mod change;
-
 use std::{collections::BTreeSet, sync::Arc};
 
 use cmmc_shared::{
@@ -11,7 +9,6 @@ use cmmc_shared::{
 };
 use serde::Serialize;
 
-use self::change::{Action, Change};
 use super::Outcome;
 use crate::{
     connect::{Cluster, Resource},
@@ -19,6 +16,7 @@ use crate::{
     load::{self, Unwatched, World, cluster::Choice, files::Files, manifests::Manifests, preview::Preview},
     output::{
         self, Finding, Page, Tone,
+        change::{Action, Change},
         data::{self, Syntax},
         value::Secrets,
     },

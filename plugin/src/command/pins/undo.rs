@@ -1,0 +1,107 @@
+//! `undo`: pin sources to what they gave before.
+
+use std::time::Duration;
+
+use cmmc_shared::{
+    api,
+    history::{Reach, Refusal},
+    name::Name,
+};
+use tokio::time::{Instant, sleep};
+
+use super::{Common, Edit, Outcome, Subject};
+use crate::{
+    connect::{self, Cluster},
+    error::{Error, Result},
+    load,
+};
+
+const POLL: Duration = Duration::from_millis(300);
+
+/// Take a change back, by pinning its sources to what they gave before
+///
+/// Without --source or --to, it takes back the last revision. It touches no source, so GitOps cannot put the change
+/// back, and other teams go on. Where the history does not prove what there was before, it refuses.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Undo {
+    #[command(flatten)]
+    common: Common,
+    /// Take back the last change of this source
+    #[arg(long, value_name = "NS/NAME")]
+    source: Option<String>,
+    /// Take back all that sources changed after this revision
+    #[arg(long, value_name = "N", conflicts_with = "source")]
+    to: Option<u32>,
+    /// What to tell the sources' teams
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    /// How long to wait for the latest change to be recorded
+    #[arg(long, value_name = "TIME", default_value = "12s", value_parser = connect::duration)]
+    timeout: Duration,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  # Take back what has just happened
+  kubectl cmmc undo platform/aws-auth
+
+  # Take back one team's last edit, whatever came after it
+  kubectl cmmc undo platform/aws-auth --source team-a/roles --reason 'locks out CI'
+
+  # See what going back to revision 7 would do
+  kubectl cmmc undo platform/aws-auth --to 7 --dry-run";
+
+impl Undo {
+    pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
+        let source = self.source.as_ref().map(|typed| cluster.name(typed)).transpose()?;
+        let reach = source.map(Reach::LastChangeOf).or(self.to.map(Reach::To)).unwrap_or(Reach::LastRevision);
+        let mut subject = self.common.load(cluster).await?;
+        let mut pins = self.pins(cluster, &mut subject, &reach).await?;
+        for pin in &mut pins {
+            // A second run leaves a pin that does the same, with its reason.
+            let mut own = subject.merge_target.spec.pins.iter();
+            let same = own.find(|it| super::is_same_place(it, pin) && it.text == pin.text);
+            *pin = same.unwrap_or(pin).clone();
+            self.reason.iter().for_each(|reason| pin.reason.clone_from(reason));
+        }
+        self.common.apply(cluster, &subject, Edit::Set(pins)).await
+    }
+
+    async fn pins(&self, cluster: &Cluster, subject: &mut Subject, reach: &Reach) -> Result<Vec<api::Pin>> {
+        let (Subject { merge_target, world }, deadline) = (subject, Instant::now() + self.timeout);
+        let name = merge_target.name();
+        if merge_target.history_limit() == 0 {
+            return Err(Error::new("there is no history, because spec.historyLimit is 0", by_hand(&name)));
+        }
+        let id = merge_target.target().map_err(|error| Error::new(error.to_string(), "correct spec.target"))?;
+        loop {
+            let history = load::history::read(cluster, merge_target).await?;
+            let hint = format!("`kubectl cmmc status {name}` tells more");
+            let target =
+                world.object(&id).ok_or_else(|| Error::new(format!("{id} is gone, or you may not read it"), hint))?;
+            match history.undo(reach, target, &merge_target.spec.pins) {
+                Ok(pins) => return Ok(pins),
+                Err(Refusal::Unrecorded | Refusal::Nothing)
+                    if !history.is_current(target) && Instant::now() < deadline =>
+                {
+                    sleep(POLL).await;
+                    load::cluster::read_again(cluster, world, id.clone()).await?;
+                }
+                Err(refusal) => return Err(Error::new(format!("cannot undo: {refusal}"), hint_for(&refusal, &name))),
+            }
+        }
+    }
+}
+
+fn by_hand(name: &Name) -> String {
+    format!("`kubectl cmmc pin {name} --source NS/NAME` freezes, silences or replaces a source without history")
+}
+
+fn hint_for(refusal: &Refusal, name: &Name) -> String {
+    match refusal {
+        Refusal::Secret | Refusal::NoContent(..) | Refusal::First(_) => by_hand(name),
+        Refusal::Unrecorded => format!("`kubectl cmmc check` says if history is failing; {}", by_hand(name)),
+        _ => format!("read `kubectl cmmc history {name}`, and choose with --source NS/NAME or --to N"),
+    }
+}

@@ -1,0 +1,31 @@
+//! History: a record of each change of a target. No plan reads it.
+//!
+//! The controller gathers changes into a [`Draft`], stores that as a MergeRevision, and [prunes](Index). The plugin
+//! reads the revisions as a [`History`], and works out the pins that undo some of them.
+//!
+//! Each revision has a digest of all that sources had in the target before it and after it. Where one revision's does
+//! not lead to the next one's, or the last one's is not the live ledger's, a change was not recorded.
+
+mod draft;
+mod prune;
+mod undo;
+
+pub use draft::{Draft, settings_digest};
+pub use prune::{Cut, Index, fit, strip};
+pub use undo::{History, Reach, Refusal};
+
+use crate::{digest::Hasher, name::Kind, object::Object};
+
+fn hex(digest: u64) -> String {
+    format!("{digest:016x}")
+}
+
+/// A digest of a whole target, as it is stored. That of a Secret is hashed with the Secret's UID, or whoever reads a
+/// revision could test a guess at the content.
+fn seal(digest: u64, target: &Object) -> String {
+    if target.kind == Kind::ConfigMap || digest == 0 {
+        return hex(digest);
+    }
+    let uid = target.metadata.uid.as_deref().unwrap_or_default();
+    hex(u64::from_le_bytes(Hasher::new("sealed").add(uid).add(digest.to_le_bytes()).finish().0))
+}

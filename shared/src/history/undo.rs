@@ -1,0 +1,177 @@
+//! The pins that take changes back. Each is checked against the live ledger, so none rests on a guess.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+
+use super::{hex, seal};
+use crate::{
+    api::{Change, MergeRevisionSpec, Pin, Subject},
+    name::{Kind, Name, ObjectRef},
+    object::Object,
+    plan::{Digests, SourceChange},
+};
+
+/// A MergeTarget's revisions, oldest first.
+pub struct History(pub Vec<MergeRevisionSpec>);
+
+/// What to undo.
+pub enum Reach {
+    LastRevision,
+    LastChangeOf(Name),
+    /// All that came after this revision.
+    To(u32),
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error("the history of a Secret has no content to go back to")]
+    Secret,
+    #[error("the history has no such change")]
+    Nothing,
+    /// It may only be a moment behind.
+    #[error("the target has a change that is not recorded")]
+    Unrecorded,
+    #[error("a change before revision {0} was not recorded")]
+    Gap(u32),
+    #[error("a revision that this needs was pruned")]
+    Pruned,
+    #[error("revision {0} is the first merge, so there is nothing before it to go back to")]
+    First(u32),
+    #[error("revision {0} changed only the base or the settings, which no pin can undo")]
+    NoSource(u32),
+    #[error("revision {0} does not have what {1} gave before")]
+    NoContent(u32, String),
+    #[error("revision {0} has a source that went while no controller ran, and whose name is not known")]
+    NoName(u32),
+    #[error("revision {0} is undone already, and other changes have come since")]
+    UndoneBefore(u32),
+}
+
+impl History {
+    /// A source that one revision knows by its digest alone gets the name that another has for it.
+    pub fn new(mut revisions: Vec<MergeRevisionSpec>) -> Self {
+        revisions.sort_by_key(|revision| revision.revision);
+        let mut known = HashMap::new();
+        for change in revisions.iter().flat_map(|revision| &revision.changes) {
+            for (kind, name) in
+                [Kind::ConfigMap, Kind::Secret].into_iter().zip(Name::parse(&change.source, "").into_iter().cycle())
+            {
+                let digest = hex(SourceChange::object_digest(&ObjectRef { kind, name }));
+                known.insert(digest, (change.source.clone(), change.merge_source.clone()));
+            }
+        }
+        for change in revisions.iter_mut().flat_map(|revision| &mut revision.changes) {
+            if let Some(names) = known.get(&change.source_digest) {
+                (change.source, change.merge_source) = names.clone();
+            }
+        }
+        Self(revisions)
+    }
+
+    /// Whether the last revision ends in what sources have in the target.
+    pub fn is_current(&self, target: &Object) -> bool {
+        let live = Digests::of(target).map(|digests| seal(digests.total(), target));
+        live == Some(self.0.last().map_or_else(|| hex(0), |last| last.digest_after.clone()))
+    }
+
+    /// `pins` are the MergeTarget's. What a pin has changed is never undone by itself, so a second run asks for the same.
+    pub fn undo(&self, reach: &Reach, target: &Object, pins: &[Pin]) -> Result<Vec<Pin>, Refusal> {
+        if target.kind == Kind::Secret {
+            return Err(Refusal::Secret);
+        }
+        let live = Digests::of(target).ok_or(Refusal::Unrecorded)?;
+        let former = self.0.iter().rposition(|revision| revision.target != target.id().to_string());
+        let revisions = &self.0[former.map_or(0, |last| last + 1)..];
+        match reach {
+            Reach::LastChangeOf(name) => last_change_of(revisions, name, &live),
+            _ if !self.is_current(target) => Err(Refusal::Unrecorded),
+            Reach::LastRevision => last_revision(revisions, pins),
+            Reach::To(number) => back_to(revisions, *number, &live),
+        }
+    }
+}
+
+fn of_sources(revision: &MergeRevisionSpec) -> impl Iterator<Item = &Change> + Clone {
+    revision.changes.iter().filter(|change| change.of == Subject::Source)
+}
+
+fn pin(number: u32, change: &Change) -> Result<Pin, Refusal> {
+    if change.source.is_empty() {
+        return Err(Refusal::NoName(number));
+    }
+    Ok(Pin {
+        source: change.source.clone(),
+        key: change.key.clone(),
+        text: Some(change.before.clone().ok_or_else(|| Refusal::NoContent(number, change.source.clone()))?),
+        reason: format!("undo of revision {number}"),
+        merge_source: Some(change.merge_source.clone()).filter(|name| !name.is_empty()),
+        undoes: Some(number),
+    })
+}
+
+fn last_revision(revisions: &[MergeRevisionSpec], pins: &[Pin]) -> Result<Vec<Pin>, Refusal> {
+    let at = revisions.iter().rposition(|it| it.changes.iter().any(|change| !change.pinned)).ok_or(Refusal::Nothing)?;
+    let (last, later) = (&revisions[at], &revisions[at + 1..]);
+    if let Some(undone) = pins.iter().filter_map(|pin| pin.undoes).max().filter(|undone| *undone < last.revision) {
+        return Err(Refusal::UndoneBefore(undone));
+    }
+    if let Some(gap) = later.iter().find(|revision| revision.gap) {
+        return Err(Refusal::Gap(gap.revision));
+    }
+    if later.last().is_some_and(|newest| (newest.revision - last.revision) as usize != later.len()) {
+        return Err(Refusal::Pruned);
+    }
+    if last.first {
+        return Err(Refusal::First(last.revision));
+    }
+    let changes = of_sources(last).filter(|change| !change.pinned);
+    changes.clone().next().ok_or(Refusal::NoSource(last.revision))?;
+    changes.map(|change| pin(last.revision, change)).collect()
+}
+
+fn last_change_of(revisions: &[MergeRevisionSpec], name: &Name, live: &Digests) -> Result<Vec<Pin>, Refusal> {
+    let source = name.to_string();
+    let own = |revision| of_sources(revision).filter(|change| change.source == source);
+    let at = revisions.iter().rposition(|it| own(it).any(|change| !change.pinned)).ok_or(Refusal::Nothing)?;
+    let last = &revisions[at];
+    if last.first {
+        return Err(Refusal::First(last.revision));
+    }
+    let undo = |change: &Change| {
+        // Only pins may lie between that change and what the source has now.
+        let mut later = revisions[at + 1..].iter().flat_map(own).filter(|it| it.key == change.key);
+        let end = later
+            .try_fold(&change.digest_after, |digest, it| (it.digest_before == *digest).then_some(&it.digest_after));
+        if end != Some(&hex(live.of_source(&change.key, name))) {
+            return Err(Refusal::Unrecorded);
+        }
+        pin(last.revision, change)
+    };
+    own(last).filter(|change| !change.pinned).map(undo).collect()
+}
+
+fn back_to(revisions: &[MergeRevisionSpec], number: u32, live: &Digests) -> Result<Vec<Pin>, Refusal> {
+    let newest =
+        revisions.last().map(|last| last.revision).filter(|newest| *newest >= number).ok_or(Refusal::Nothing)?;
+    let (earlier, later) = revisions.split_at(revisions.partition_point(|revision| revision.revision <= number));
+    if let Some(gap) = later.iter().find(|revision| revision.gap) {
+        return Err(Refusal::Gap(gap.revision));
+    }
+    let at_end = earlier.last().filter(|it| it.revision == number).map(|it| &it.digest_after);
+    let at_start = later.first().filter(|it| it.revision == number + 1).map(|it| &it.digest_before);
+    let wanted = at_end.or(at_start).ok_or(Refusal::Pruned)?;
+
+    let (mut pins, mut total) = (IndexMap::new(), live.total());
+    for (revision, change) in later.iter().flat_map(|it| of_sources(it).map(|change| (it.revision, change))) {
+        if let indexmap::map::Entry::Vacant(place) = pins.entry((&change.key, &change.source)) {
+            let pin = pin(revision, change)?;
+            let now = pin.source().map_or(0, |name| live.of_source(&change.key, &name));
+            let then = u64::from_str_radix(&change.digest_before, 16).unwrap_or_default();
+            total = total.wrapping_sub(now).wrapping_add(then);
+            place.insert(Pin { reason: format!("undo to revision {number}"), undoes: Some(newest), ..pin });
+        }
+    }
+    // With these pins, every source must have what it had then.
+    if hex(total) == *wanted { Ok(pins.into_values().collect()) } else { Err(Refusal::Pruned) }
+}
