@@ -218,6 +218,12 @@ spec:
                 - Revert
                 - Retain
                 type: string
+              historyLimit:
+                description: 'How many MergeRevisions to keep. 0 turns history off. Default: 50.'
+                format: int32
+                maximum: 1000.0
+                minimum: 0.0
+                type: integer
               perNamespace:
                 description: 'The most that the fragments of one namespace may have in the target, over all keys. Default: no limit.'
                 properties:
@@ -242,6 +248,45 @@ spec:
                     minimum: 0.0
                     type: integer
                 type: object
+              pins:
+                description: Stand-ins for fragments, whatever their sources say now, and even if those are gone.
+                items:
+                  description: What stands in for one source in one key of the target.
+                  properties:
+                    key:
+                      description: The key of the target.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    mergeSource:
+                      description: 'The MergeSource whose place in the order it takes while none selects the source. Default: the first that fits.'
+                      type: string
+                    reason:
+                      description: What the source's team is told.
+                      type: string
+                    source:
+                      description: The object, as namespace/name.
+                      maxLength: 317
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                      type: string
+                    text:
+                      description: 'The fragment to use, which is checked as the source''s would be. Empty gives nothing. Default: keep the entries that the source has in the target.'
+                      type: string
+                    undoes:
+                      description: 'Set by undo: the revision that this takes back.'
+                      format: int32
+                      minimum: 0.0
+                      type: integer
+                  required:
+                  - key
+                  - source
+                  type: object
+                maxItems: 5000
+                type: array
+                x-kubernetes-list-map-keys:
+                - source
+                - key
+                x-kubernetes-list-type: map
               publishContract:
                 description: 'True keeps a ConfigMap in each allowed namespace that says how to feed the target. Default: false.'
                 type: boolean
@@ -291,6 +336,8 @@ spec:
               rule: '!has(self.secretType) || (has(self.targetKind) && self.targetKind == ''Secret'')'
             - message: publishContract needs allowedSources.namespaceSelector
               rule: '!has(self.publishContract) || !self.publishContract || (has(self.allowedSources) && has(self.allowedSources.namespaceSelector))'
+            - message: a pin for a Secret can have no text, because whoever reads the MergeTarget would see it
+              rule: '!has(self.pins) || !has(self.targetKind) || self.targetKind != ''Secret'' || self.pins.all(pin, !has(pin.text) || size(pin.text) == 0)'
           status:
             default:
               observedGeneration: -1

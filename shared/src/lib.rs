@@ -43,8 +43,9 @@ mod ledger;
 
 mod admit;
 
-pub mod history;
 pub mod plan;
+
+pub mod history;
 pub mod report;
 
 pub mod protocol;

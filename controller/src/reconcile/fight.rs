@@ -83,8 +83,8 @@ impl Fight {
             None => warn("TargetRestored", "The target was deleted, and is restored.".into()),
             live => warn("EditUndone", format!("Undid an edit of {} by {}.", undone.join(", "), last_writer(live))),
         }
-        for (key, warning) in plan.keys.iter().filter_map(|(key, report)| Some((key, report.warning.as_ref()?))) {
-            warn("LedgerLost", format!("{key}: {warning}"));
+        for (key, report) in &plan.keys {
+            report.warning.iter().for_each(|warning| warn(report.warning_reason, format!("{key}: {warning}")));
         }
         let repeats = !undone.is_empty() || last.is_some_and(|last| last.content == content(plan));
         let seen = merge_target.status.as_ref().and_then(|status| status.observed_generation);

@@ -80,6 +80,13 @@ pub async fn run(cache: Arc<Cache>, client: Client, options: &Options) {
             this.events.renew();
         }
     };
+    // After a restore of etcd, other revisions may be there.
+    let forget_revisions = async {
+        loop {
+            this.cache.relisting().await;
+            this.histories.lock().values_mut().for_each(|journal| journal.stored = None);
+        }
+    };
     let targets = options.merge_target_max_concurrent_reconciles.get() as usize;
     let sources = options.merge_source_max_concurrent_reconciles.get() as usize;
     tokio::join!(
@@ -96,6 +103,7 @@ pub async fn run(cache: Arc<Cache>, client: Client, options: &Options) {
         }),
         this.events.publish(&this.background, inbox),
         resync,
+        forget_revisions,
     );
 }
 

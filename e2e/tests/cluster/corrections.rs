@@ -23,6 +23,7 @@ fn fragments_have_a_stated_order_so_that_nothing_is_written_at_rest_or_after_a_r
     fixture.await_ready();
     fixture.await_condition(Kind::MergeSource, "all", "Ready", "True", "outputAccumulated");
     teams.iter().for_each(|team| drop(fixture.await_note(team, "Merged")));
+    eventually_eq("the revision", || plane.list(Kind::MergeRevision, &fixture.platform).len(), 1);
 
     let writes = proxy.writes().len();
     await_resyncs(&controller);

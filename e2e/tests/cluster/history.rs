@@ -138,6 +138,8 @@ fn pin_freezes_silences_and_replaces_and_refuses_what_would_be_rejected() {
     assert_eq!(pin(" --reason audit").code, 0);
     assert!(fixture.await_note(&team, "Pinned")["message"].as_str().unwrap().ends_with(": audit"));
     fixture.give("a", "- two\n");
+    let explained = fixture.plane.cmmc(&["explain", "part", "-n", &team]).stdout;
+    assert!(explained.contains("Pinned") && explained.contains("audit"), "{explained}");
     fixture.give("b", "- other\n");
     fixture.await_value("- one\n- other\n");
     assert_eq!(pin(" --empty").code, 0);

@@ -13,7 +13,9 @@ use crate::{
 /// Every metric that users may depend on, with its labels.
 const METRICS: &[(&str, &[&str])] = &[
     ("cmmc_build_info", &["version"]),
+    ("cmmc_fragments_pinned", &["name", "namespace"]),
     ("cmmc_fragments_rejected", &["key", "name", "namespace", "reason"]),
+    ("cmmc_history_failing", &["name", "namespace"]),
     ("cmmc_keys_held", &["name", "namespace"]),
     ("cmmc_ledger_bytes", &["name", "namespace"]),
     ("cmmc_limit_used_ratio", &["limit", "name", "namespace", "source_namespace"]),

@@ -62,3 +62,24 @@ fn what_cannot_be_split_is_told_and_writes_nothing() {
     );
     assert!(!folder.0.path().join("teams").exists());
 }
+
+#[test]
+fn drafts_that_could_not_be_adopted_or_would_replace_a_merge_target_are_refused() {
+    let told = folder(JOBS).run(&format!("{BY_NAME} --identity nmae"));
+    assert!(told.starts_with("exit code: 2"), "{told}");
+    let twins = folder("jobs:\n- {name: a/x, id: 1}\n- {name: b/x, id: 1}").run(&format!("{BY_NAME} --identity id"));
+    assert!(twins.contains("could not be adopted") && twins.contains("Conflict"), "{twins}");
+
+    let managed = "{apiVersion: v1, kind: ConfigMap, data: {k: '[a]'}, metadata: {name: out, annotations: \
+                   {config.cmmc.k8s.cash.app/managed-by-merge-target: home/t}}}";
+    let told = Folder::with(&[("in.yaml", managed)]).run("split -f in.yaml --by self");
+    assert!(told.contains("error: default/out belongs to MergeTarget home/t"), "{told}");
+}
+
+#[test]
+fn a_list_of_drafts_has_a_kind_and_a_file_that_is_no_draft_is_told() {
+    let folder = folder(JOBS);
+    assert!(folder.run(&format!("{BY_NAME} -o yaml")).contains("apiVersion: v1\nkind: List\nitems:\n"));
+    let told = folder.run(&format!("{BY_NAME} --out ."));
+    assert!(told.contains("in.yaml is no draft"), "{told}");
+}

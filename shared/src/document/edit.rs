@@ -4,45 +4,78 @@
 //! lines between them. Blocks are kept, dropped or added. Anything else that differs is written anew, below its key.
 
 use std::{
-    collections::{BTreeMap, HashMap, VecDeque},
+    collections::{BTreeMap, HashMap, HashSet, VecDeque},
     ops::Range,
 };
 
 use super::{Likeness, Member, Node, Scalar, Shape, Style, parse_one, to_yaml_text};
 
 /// An edit below an anchor changes its aliases too, and a further pass spells those out.
-const PASSES: usize = 3;
+const PASSES: usize = 4;
 const BOM: &str = "\u{feff}";
 
 /// None unless the result was read back and means exactly `wanted`.
 pub fn edit(text: &str, wanted: &Node) -> Option<String> {
+    // A block scalar can take in the blank lines below it, and one in quotes cannot.
+    edit_as(text, wanted).or_else(|| edit_as(text, &without_blocks(wanted)))
+}
+
+fn edit_as(text: &str, wanted: &Node) -> Option<String> {
     let body = text.trim_start_matches(BOM);
     let newline = if body.split_inclusive('\n').next().is_some_and(|it| it.ends_with("\r\n")) { "\r\n" } else { "\n" };
-    let is_open = !body.is_empty() && !body.ends_with('\n');
-    let last = body.lines().next_back().unwrap_or_default();
+    let mut is_open = !body.is_empty() && !body.ends_with('\n');
     let (mut edited, digest) =
         (format!("{body}{}", if is_open { newline } else { "" }), wanted.digest(Likeness::Spelling));
     let is_wanted = |root: &Option<Node>| root.as_ref().is_some_and(|root| root.digest(Likeness::Spelling) == digest);
+    let (mut root, mut gone) = (parse_one(&edited).ok()?, HashSet::new());
     for _ in 0..=PASSES {
-        let root = parse_one(&edited).ok()?;
         if is_wanted(&root) {
-            // A last line in flow style that is written anew gets its newline, and a block scalar may need one.
-            let stays_open = is_open && (!last.ends_with([']', '}']) || edited.lines().any(|line| line == last));
+            // A block scalar may need its newline.
             let open =
-                edited.strip_suffix(newline).filter(|it| stays_open && parse_one(it).is_ok_and(|it| is_wanted(&it)));
+                edited.strip_suffix(newline).filter(|it| is_open && parse_one(it).is_ok_and(|it| is_wanted(&it)));
             return Some(format!("{}{}", &text[..text.len() - body.len()], open.unwrap_or(&edited)));
         }
-        let mut editor = Editor { lines: edited.split_inclusive('\n').collect(), newline, out: String::new() };
+        let lines = edited.split_inclusive('\n').collect();
+        let mut editor = Editor { lines, newline, gone: &gone, out: String::new(), rewrote_last_flow: false };
         editor.document(root.as_ref(), wanted);
-        edited = editor.out;
+        let Editor { out, rewrote_last_flow, .. } = editor;
+        if let Ok(next) = parse_one(&out) {
+            (root, edited, is_open) = (next, out, is_open && !rewrote_last_flow);
+        } else {
+            let staying: HashSet<_> = names(&out, '&').collect();
+            gone.extend(names(&edited, '&').filter(|name| !staying.contains(name)).map(str::to_owned));
+        }
     }
     None
+}
+
+/// The anchors or the aliases in a text, and what looks like one.
+fn names(text: &str, sign: char) -> impl Iterator<Item = &str> {
+    text.split(sign).skip(1).filter_map(|rest| rest.split(|c: char| c.is_whitespace() || ",[]{}:".contains(c)).next())
+}
+
+fn without_blocks(node: &Node) -> Node {
+    let shape = match &node.shape {
+        Shape::Scalar(Scalar { text, style: Style::Literal | Style::Folded }) => {
+            Shape::Scalar(Scalar { text: text.clone(), style: Style::Double })
+        }
+        Shape::Scalar(_) => return node.clone(),
+        Shape::List(items) => Shape::List(items.iter().map(without_blocks).collect()),
+        Shape::Map(members) => {
+            Shape::Map(members.iter().map(|it| Member { value: without_blocks(&it.value), ..it.clone() }).collect())
+        }
+    };
+    Node { shape, ..node.clone() }
 }
 
 struct Editor<'a> {
     lines: Vec<&'a str>,
     newline: &'a str,
+    /// The anchors that go with their entries, so that their aliases have to be spelled out.
+    gone: &'a HashSet<String>,
     out: String,
+    /// Whether the last line was in flow style and is written anew. It then gets its newline.
+    rewrote_last_flow: bool,
 }
 
 /// A list or map in block style.
@@ -97,7 +130,7 @@ impl Editor<'_> {
         let end = (start + 1..self.lines.len()).find(|at| is_marker(self.lines[*at])).unwrap_or(self.lines.len());
         self.copy(0..start);
         match have.and_then(|have| Some((have, self.layout(have, start..end)?))) {
-            Some((have, layout)) if Self::can_edit(have, wanted, &layout) => self.children(have, wanted, &layout),
+            Some((have, layout)) if Self::can_edit(have, wanted) => self.children(have, wanted, &layout),
             _ if start == end => self.write(wanted, 0),
             _ => self.rewrite(have, start..end, wanted),
         }
@@ -149,19 +182,15 @@ impl Editor<'_> {
         self.layout(value, lines.start + 1..lines.end).filter(|_| is_bare)
     }
 
-    fn can_edit(have: &Node, wanted: &Node, layout: &Layout) -> bool {
+    fn can_edit(have: &Node, wanted: &Node) -> bool {
         let is_alike = have.tag.is_none() && wanted.tag.is_none() && !wanted.is_empty();
         is_alike
-            && match (&have.shape, &wanted.shape) {
-                (Shape::List(_), Shape::List(_)) => true,
-                // What a `<<` brings in can be overridden, and not taken away.
-                (Shape::Map(members), Shape::Map(_)) => {
-                    let is_own = |index| layout.blocks.iter().any(|block| block.child == Some(index));
-                    let stays = |(index, it): (usize, &Member)| is_own(index) || wanted.child(&it.key.text).is_some();
-                    layout.blocks.iter().all(|block| block.child.is_some()) || members.iter().enumerate().all(stays)
-                }
-                _ => false,
-            }
+            && matches!((&have.shape, &wanted.shape), (Shape::List(_), Shape::List(_)) | (Shape::Map(_), Shape::Map(_)))
+    }
+
+    fn dangles(&self, lines: &Range<usize>) -> bool {
+        let mut aliases = self.lines[lines.clone()].iter().flat_map(|line| names(line, '*'));
+        !self.gone.is_empty() && aliases.any(|name| self.gone.contains(name))
     }
 
     fn children(&mut self, have: &Node, wanted: &Node, layout: &Layout) {
@@ -178,7 +207,7 @@ impl Editor<'_> {
     /// place, or to the next.
     fn items(&mut self, have: &[Node], wanted: &[Node], layout: &Layout) {
         let mut unused = HashMap::<_, VecDeque<_>>::new();
-        for (index, item) in have.iter().enumerate() {
+        for (index, item) in have.iter().enumerate().filter(|(index, _)| !self.dangles(&layout.blocks[*index].lines)) {
             unused.entry(item.digest(Likeness::Spelling)).or_default().push_back(index);
         }
         let found: Vec<_> =
@@ -209,10 +238,19 @@ impl Editor<'_> {
     fn members(&mut self, have: &[Member], wanted: &[Member], layout: &Layout) {
         let mut missing: indexmap::IndexMap<_, _> =
             wanted.iter().map(|member| (&*member.key.text, Some(member))).collect();
+        // What a `<<` brings in can be overridden, and not taken away.
+        let own: HashSet<_> = layout.blocks.iter().filter_map(|block| block.child).collect();
+        let inherited = || have.iter().enumerate().filter(|(index, _)| !own.contains(index)).map(|(_, it)| it);
+        let inherits = inherited().all(|it| missing.contains_key(&*it.key.text))
+            && !layout.blocks.iter().any(|block| block.child.is_none() && self.dangles(&block.lines));
         for Block { gap, lines, child } in &layout.blocks {
             self.copy(gap.clone());
             let Some(own) = child.map(|index| &have[index]) else {
-                self.copy(lines.clone());
+                match split_comment(self.lines[lines.start]).1.trim() {
+                    _ if inherits => self.copy(lines.clone()),
+                    "" => {}
+                    comment => self.out.extend([&" ".repeat(layout.column), comment, self.newline]),
+                }
                 continue;
             };
             match missing.get_mut(&*own.key.text).and_then(Option::take) {
@@ -220,8 +258,7 @@ impl Editor<'_> {
                 None => self.comments_between(&own.value, lines),
             }
         }
-        let inherited = have.iter().filter(|_| layout.blocks.iter().any(|block| block.child.is_none()));
-        for member in inherited {
+        for member in inherited().filter(|_| inherits) {
             let wanted = missing.get_mut(&*member.key.text);
             wanted.map(|it| {
                 it.take_if(|it| it.value.digest(Likeness::Spelling) == member.value.digest(Likeness::Spelling))
@@ -233,11 +270,11 @@ impl Editor<'_> {
     }
 
     fn member(&mut self, own: &Member, wanted: &Node, lines: &Range<usize>) {
-        if own.value.digest(Likeness::Spelling) == wanted.digest(Likeness::Spelling) {
+        if own.value.digest(Likeness::Spelling) == wanted.digest(Likeness::Spelling) && !self.dangles(lines) {
             return self.copy(lines.clone());
         }
         match self.layout_below(&own.value, lines) {
-            Some(layout) if Self::can_edit(&own.value, wanted, &layout) => {
+            Some(layout) if Self::can_edit(&own.value, wanted) => {
                 self.copy(lines.start..lines.start + 1);
                 self.children(&own.value, wanted, &layout);
             }
@@ -276,6 +313,8 @@ impl Editor<'_> {
                 comment => comments.extend([&" ".repeat(column), comment, self.newline]),
             }
         }
+        self.rewrote_last_flow |=
+            lines.end == self.lines.len() && self.lines[lines.end - 1].trim_end().ends_with([']', '}']);
         let start = self.out.len();
         self.write(wanted, column);
         let line = self.out[start..].split_inclusive('\n').next().unwrap_or_default();

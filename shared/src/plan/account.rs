@@ -116,13 +116,20 @@ impl Inputs<'_> {
         });
         let changes = key.stored.live != Some(value);
         let lost = key.stored.live.filter(|_| changes).and_then(|live| self.reader.format.lost_comment(live, value));
+        let warning_reason = if warning.is_some() { "LedgerLost" } else { "CommentLost" };
         let warning = warning.or_else(|| {
             Some(format!("the comment at line {} is lost, because what is around it has to be written anew", lost?))
         });
         let lost_its_record =
             matches!(key.stored.listing, Listing::Lost | Listing::Unlisted) && !key.stored.status_leads();
         let is_repair = ownership.damaged || ownership.record == Some(record) || (ownership.adopted && lost_its_record);
-        KeyReport { changes, undoes: changes && is_repair, warning, ..KeyReport::new(status, OnWrite::IsAdopted) }
+        KeyReport {
+            changes,
+            undoes: changes && is_repair,
+            warning,
+            warning_reason,
+            ..KeyReport::new(status, OnWrite::IsAdopted)
+        }
     }
 
     /// The part of the key's status that later plans, and the Go controller, depend on.

@@ -124,6 +124,8 @@ pub struct KeyReport {
     pub undoes: bool,
     /// Something that a person should hear once.
     pub warning: Option<String>,
+    /// The reason of that warning's Event.
+    pub warning_reason: &'static str,
     on_write: OnWrite,
 }
 

@@ -54,8 +54,10 @@ impl Doubted {
         self.rounds = if before.is_subset(&now) { self.rounds + 1 } else { 0 };
         // Either all that the last plan took out is still gone, or its objects were newer than any selector.
         let is_still_gone = self.rounds >= if is_covered { 1 } else { MAX_ROUNDS };
-        let is_steady = old == new && self.was_steady && !before.iter().any(Departure::is_handed_over);
-        if !before.is_empty() && (is_still_gone || is_steady) {
+        let is_steady = old == new && self.was_steady;
+        // The last plan may have seen fragments from before `adopt`, and would bring those back.
+        let is_outdated = before.iter().any(Departure::is_handed_over) && self.rounds < MAX_ROUNDS;
+        if !before.is_empty() && !is_outdated && (is_still_gone || is_steady) {
             return Ok(last);
         }
         self.was_steady = old == new;

@@ -44,3 +44,21 @@
   steps:
   - {key: {strategy: Yaml}, live: "- f\n", sources: {a: "- |\n  # text\n"}, is: "- f\n- |\n  # text\n"}
   - {sources: {a: ~}, is: "- f\n", warns: false}
+- name: only the aliases are spelled out when the entry with their anchor goes
+  steps:
+  - key: {strategy: Yaml}
+    live: "# top\na:\n- &d {x: 1}\n- k\nb: *d  # same\nc:  # more\n  <<: *d  # from a\n  z: 2  # own\n"
+    sources: {a: "a: [{x: 1}]"}
+    adopt: [a]
+  - sources: {a: ~}
+    is: "# top\na:\n- k\nb:  # same\n  x: 1\nc:  # more\n  # from a\n  z: 2  # own\n  x: 1\n"
+    warns: false
+- name: a block scalar that would take in a blank line is written in quotes
+  steps:
+  - {key: {strategy: Yaml}, live: "- f  # mine\n\n# end\n", sources: {a: "- |+\n  p\n\n"}, is: "- f  # mine\n- \"p\\n\\n\"\n\n# end\n"}
+  - {sources: {a: ~}, is: "- f  # mine\n\n# end\n"}
+- name: a text without a last newline stays so when an entry in brackets comes and goes
+  steps:
+  - {key: {strategy: Yaml}, live: "- f  # mine", sources: {a: "- {p: []}", b: "[q]"}, is: "- f  # mine\n- p: []\n- q"}
+  - {sources: {b: ~}, is: "- f  # mine\n- p: []"}
+  - {sources: {a: ~}, is: "- f  # mine"}

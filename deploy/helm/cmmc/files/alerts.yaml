@@ -54,6 +54,20 @@ spec:
           annotations:
             summary: "{{ $labels.namespace }}/{{ $labels.name }} holds {{ $value }} key(s): even removals do not arrive."
             description: Run kubectl cmmc status {{ $labels.namespace }}/{{ $labels.name }}
+        - alert: CmmcSourcePinned
+          expr: max by (namespace, name) (cmmc_fragments_pinned{job="cmmc"}) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.namespace }}/{{ $labels.name }} pins {{ $value }} fragment(s): even their removals do not arrive."
+            description: Run kubectl cmmc status {{ $labels.namespace }}/{{ $labels.name }}
+        - alert: CmmcHistoryFailing
+          expr: max by (namespace, name) (cmmc_history_failing{job="cmmc"}) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Changes of {{ $labels.namespace }}/{{ $labels.name }} are not recorded, so they cannot be undone.
+            description: Run kubectl cmmc check
         # An outsider, or a team over its quota, is the target's limits at work, and nothing for its owner to mend.
         - alert: CmmcFragmentRejected
           expr: max by (namespace, name, key, reason) (cmmc_fragments_rejected{job="cmmc", reason!~"NotAllowed|Quota"}) > 0

@@ -22,10 +22,15 @@ rules:
   - apiGroups: [config.cmmc.k8s.cash.app]
     resources: [mergesources/status, mergetargets/status]
     verbs: [update, patch]
-  # See whether the two CRDs are installed.
+  # Keep and prune the history. Without this, merging goes on.
+  - apiGroups: [config.cmmc.k8s.cash.app]
+    resources: [mergerevisions]
+    verbs: [get, list, create, update, delete]
+  # See whether the CRDs are installed.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames:
+      - mergerevisions.config.cmmc.k8s.cash.app
       - mergesources.config.cmmc.k8s.cash.app
       - mergetargets.config.cmmc.k8s.cash.app
     verbs: [get]

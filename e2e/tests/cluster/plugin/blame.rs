@@ -17,6 +17,8 @@ impl Teams<'_> {
 #[test]
 fn each_line_stands_beside_its_source_the_base_or_the_owner() {
     let teams = Teams::merged();
+    // With history, the wide view would have the entries' ages.
+    teams.patch_spec(&json!({"historyLimit": 0}));
     let foreign = json!({"data": {"list": "- node\n- a\n- b\n", "other": "x\n"}});
     teams.scope.plane().patch(Kind::ConfigMap, &teams.scope.name("platform"), "out", foreign);
     teams.give("team-a", "# ours\n- name: a\n  script: |\n    one\n\n    two\n- b\n");
@@ -26,6 +28,8 @@ fn each_line_stands_beside_its_source_the_base_or_the_owner() {
     let sound = teams.transcript(&["blame scope-platform/roles", "blame scope-platform/roles other -o yaml"]);
     teams.give("team-b", "- [\n");
     teams.add_reader();
+    let revisions = || teams.scope.plane().list(Kind::MergeRevision, &teams.scope.name("platform")).len();
+    eventually_eq("the revisions to go", revisions, 0);
     let rest = teams.transcript(&[
         "blame scope-platform/roles list -o wide",
         "blame scope-platform/roles --no-headers -n scope-team-b --as reader",

@@ -48,14 +48,15 @@ impl Fixture<'_> {
     #[track_caller]
     pub(super) fn assert_nothing_is_told(&self) {
         let mut told = vec![CONTROLLER.logs(), CONTROLLER.metrics()];
-        for kind in [Kind::MergeTarget, Kind::MergeSource, Kind::Event, Kind::ConfigMap] {
+        for kind in [Kind::MergeTarget, Kind::MergeSource, Kind::MergeRevision, Kind::Event, Kind::ConfigMap] {
             told.push(json!(self.plane.list(kind, "")).to_string());
         }
         told.extend(
             self.plane.list(Kind::Secret, "").iter().map(|secret| secret["metadata"]["annotations"].to_string()),
         );
         let (name, team) = (format!("{}/auth", self.platform), self.scope.name("a"));
-        let commands: [&[&str]; 5] = [
+        let commands: [&[&str]; 6] = [
+            &["history", &name],
             &["status", &name],
             &["sources", &name],
             &["blame", &name],
@@ -94,6 +95,13 @@ fn secrets_merge_beside_a_base_and_no_problem_tells_their_content() {
     fixture.merge_secrets("k", &settings, &json!({}));
     let merged = format!("{base}a: {MARKER}\n{MARKER}: b\n");
     fixture.await_secret_value(&merged);
+    let revisions = || json!(fixture.plane.list(Kind::MergeRevision, &fixture.platform)).to_string();
+    eventually_eq("a revision that names the source", || revisions().contains(&format!("{team}/part")), true);
+    let pin = json!({"spec": {"pins": [{"source": format!("{team}/part"), "key": "k", "text": "a: 1"}]}}).to_string();
+    let mut patch = fixture.plane.kubectl();
+    patch.args(["patch", "mergetarget", "auth", "-n", &fixture.platform, "--type=merge", "-p", &pin]);
+    let refusal = cmmc_e2e::Output::of(&mut patch);
+    assert!(refusal.code != 0 && refusal.stderr.contains("Secret"), "{refusal}");
 
     let faults = [
         ("Syntax", format!("{MARKER}1: 1\n{MARKER}1: 2\n"), "line 2: "),

@@ -6,6 +6,8 @@ use cmmc_shared::{
     api::{API_VERSION, KeySettings, MergeSource, MergeTarget, annotation, label},
     name::Name,
     object::Object,
+    plan::adopt::{Wish, adopt},
+    problem::Reason,
     split::Pieces,
 };
 use serde::Serialize;
@@ -76,7 +78,7 @@ pub fn draft(target: &Name, home: &str, key: &str, settings: &KeySettings, piece
         .collect()
 }
 
-/// Fails unless the drafts, merged into the target, leave its data as it is.
+/// Fails unless the drafts, merged into the target, leave its data as it is, and can be adopted.
 pub fn prove(drafts: &[Draft], target: &Object) -> Result<()> {
     let mut live = target.clone();
     live.metadata.annotations.iter_mut().for_each(|all| all.retain(|name, _| !name.starts_with(annotation::PREFIX)));
@@ -99,6 +101,13 @@ pub fn prove(drafts: &[Draft], target: &Object) -> Result<()> {
         }
         if plan.next.is_none_or(|next| next.data != target.data) {
             return Err(Error::new("merging the drafts would change the value", "try another --strategy"));
+        }
+        let adoption = adopt(&world.snapshot(merge_target), &Wish { all: true, ..Wish::default() });
+        let shares = adoption.map(|it| it.shares).unwrap_or_default();
+        let idle = plan.warnings.iter().find(|(_, it)| it.reason == Reason::NoEffect).map(|(_, it)| it.to_string());
+        if let Some(cause) = idle.or_else(|| shares.into_iter().find_map(|share| share.obstacle)) {
+            let hint = "correct the value or --identity, or leave that entry with the base";
+            return Err(Error::new(format!("the drafts could not be adopted: {cause}"), hint));
         }
     }
     Ok(())

@@ -3,7 +3,6 @@
 mod drafts;
 
 use std::{
-    collections::BTreeMap,
     fs,
     io::Write as _,
     path::{Path, PathBuf},
@@ -16,9 +15,10 @@ use cmmc_shared::{
     problem::Reason,
     split,
 };
+use serde::Serialize;
 use serde_json::json;
 
-use self::drafts::Draft;
+use self::drafts::{Document, Draft};
 use super::Outcome;
 use crate::{
     connect::{Cluster, Connection, Failure, Resource},
@@ -79,6 +79,14 @@ Examples:
   kubectl cmmc split -f prometheus.yaml --each /scrape_configs \\
     --identity job_name --by \"self.job_name.split('/')[0]\"";
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct List<'a> {
+    api_version: &'static str,
+    kind: &'static str,
+    items: Vec<&'a Document>,
+}
+
 fn strategy(text: &str) -> Result<Strategy, String> {
     serde_json::from_value(json!(text)).map_err(|error| error.to_string().replace("variant", "strategy"))
 }
@@ -89,6 +97,11 @@ impl Split {
         let home = cluster.as_ref().map(|it| &*it.namespace).or(connection.namespace.as_deref()).unwrap_or("default");
         let target = self.read(cluster.as_ref(), home).await?;
         let (name, key) = (target.id().name, self.key(&target)?);
+        if let Some(owner) = target.annotation(annotation::MANAGED_BY) {
+            let message =
+                format!("{name} belongs to MergeTarget {owner}, and drafts would replace what its teams have");
+            return Err(Error::new(message, "add the key to that MergeTarget and the fragments, and then run adopt"));
+        }
 
         let path = PathSettings { path: self.each.clone(), identity: self.identity.clone(), ..PathSettings::default() };
         let paths = Vec::from_iter((!self.identity.is_empty()).then_some(path));
@@ -107,8 +120,7 @@ impl Split {
         let drafts = drafts::draft(&name, home, key, &settings, &pieces);
         drafts::prove(&drafts, &target)?;
 
-        let owner = target.annotation(annotation::MANAGED_BY);
-        let mut warnings = Vec::from_iter(owner.map(|it| format!("{name} belongs to MergeTarget {it} already")));
+        let mut warnings = self.strangers(&drafts);
         if let Some(cluster) = &cluster {
             warnings.extend(clashes(cluster, &drafts).await?);
         }
@@ -118,7 +130,8 @@ impl Split {
         match (self.output, &self.out) {
             (None, Some(_)) => steps.print()?,
             (Some(syntax), _) => {
-                data::print(syntax, &BTreeMap::from([("items", manifests)])).map(|()| steps.eprint())?
+                data::print(syntax, &List { api_version: "v1", kind: "List", items: manifests })?;
+                steps.eprint();
             }
             (None, None) => data::print_documents(&manifests).map(|()| steps.eprint())?,
         }
@@ -157,6 +170,18 @@ impl Split {
             (Some(key), _) => (keys.iter().copied().find(|own| own == key))
                 .ok_or_else(|| Error::new(format!("ConfigMap {name} has no key {key:?}"), hint).suggest(key, &keys)),
         }
+    }
+
+    /// The other manifests in the folder, which would be applied with the drafts.
+    fn strangers(&self, drafts: &[Draft]) -> Vec<String> {
+        let files = self.out.iter().flat_map(fs::read_dir).flatten().flatten().map(|file| file.path());
+        let is_manifest =
+            |path: &PathBuf| path.extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "json");
+        let others = files.filter(is_manifest).filter(|path| !drafts.iter().any(|draft| path.ends_with(&draft.file)));
+        let mut warnings =
+            Vec::from_iter(others.map(|it| format!("{} is no draft, and would be applied with them", it.display())));
+        warnings.sort();
+        warnings
     }
 
     /// Writes all of the files or, if one is in the way, none.
