@@ -43,6 +43,8 @@ pub struct TargetFigures {
     pub target_bytes: Option<usize>,
     pub ledger_bytes: Option<usize>,
     pub gauges: Vec<Gauge>,
+    /// For each key with a certificate that is still valid, when the first expires.
+    pub expiries: Vec<(String, i64)>,
     pub writes: BTreeMap<&'static str, u64>,
 }
 
@@ -126,6 +128,8 @@ impl Metrics {
         let target_bytes = gauge("cmmc_target_bytes", "The size of a target's data; the limit is 1048576.", &[])?;
         let ledger_bytes =
             gauge("cmmc_ledger_bytes", "The size of a target's ledger; all annotations share 262144.", &[])?;
+        let expiry =
+            gauge("cmmc_next_expiry_timestamp_seconds", "When the next certificate in a key expires.", &["key"])?;
         let used = Opts::new("cmmc_limit_used_ratio", "How much of a limit a target, or a namespace in it, has used.");
         let used = add(&registry, GaugeVec::new(used, &labels(&["limit", "source_namespace"])))?;
         let writes = Opts::new("cmmc_target_writes_total", "Writes to a MergeTarget's object, by result.");
@@ -160,6 +164,7 @@ impl Metrics {
                     gauge.with_label_values(&[namespace, name]).set(level(count));
                 }
             }
+            figures.expiries.iter().for_each(|(key, end)| expiry.with_label_values(&[namespace, name, key]).set(*end));
             for gauge in &figures.gauges {
                 let whose = gauge.namespace.as_deref().unwrap_or_default();
                 used.with_label_values(&[namespace, name, gauge.limit, whose]).set(gauge.ratio());

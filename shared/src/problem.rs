@@ -41,6 +41,10 @@ pub enum Reason {
     NoEffect,
     /// The fragment would take its namespace past `perNamespace`.
     Quota,
+    /// A warning: a fragment of a higher order has its entry written in the place of this one.
+    Overridden,
+    /// A warning: a certificate is left out, because it has expired.
+    Expired,
 }
 
 impl Reason {
@@ -69,6 +73,8 @@ impl Reason {
             Self::Incomplete => "give the reader access to what the message names",
             Self::Refused => "make the fragment pass the cluster's admission policy for the target",
             Self::Quota => "shrink or remove fragments of this namespace, or ask the target's owner for a larger quota",
+            Self::Overridden => "nothing, if that is meant; otherwise ask the source that the message names",
+            Self::Expired => "replace or remove the certificate",
             Self::Repeated => "remove one of the copies",
             Self::Respelled => "put the value in quotes, or write it as JSON does",
             Self::Joined => "end the text with a newline, or set the key's separator",

@@ -6,7 +6,7 @@ use std::{cell::OnceCell, rc::Rc};
 
 use crate::{
     api::KeySettings,
-    check::{self, Checks, Refusal, Schema, SourceFacts},
+    check::{self, Checks, Refusal, SourceFacts, WholeChecks},
     entry::Entry,
     object::{MAX_DATA_BYTES, Value},
     problem::{Fault, Reason, first_of_each},
@@ -39,7 +39,7 @@ pub struct Encryption {
 /// One item of `spec.data`, made ready for use.
 pub struct Reader<'a> {
     pub format: Format,
-    pub schema: Option<Schema>,
+    pub whole_checks: Option<WholeChecks<'a>>,
     pub init: Split,
     pub footer: Split,
     checks: Checks<'a>,
@@ -117,12 +117,20 @@ impl<'a> Reader<'a> {
         let read =
             |field, text: &str| format.read(&text.into()).map_err(|fault| fault.about(Reason::InvalidSettings, field));
         Ok(Self {
-            schema: Schema::compile("jsonSchema", &settings.json_schema)?,
+            whole_checks: WholeChecks::compile(settings)?,
             init: read("init", &settings.init)?,
             footer: read("footer", &settings.footer)?,
             checks: Checks::compile(&settings.fragment)?,
             format,
         })
+    }
+
+    /// Why `init` or `footer` may only go into a Secret.
+    pub fn secret_in_ends(&self) -> Option<Fault> {
+        let secret = |(field, end): (_, &Split)| {
+            Some(self.format.secret_in(&end.entries)?.about(Reason::InvalidSettings, field))
+        };
+        [("init", &self.init), ("footer", &self.footer)].into_iter().find_map(secret)
     }
 
     /// What the checks need to know about a source, and is not known.
@@ -145,6 +153,7 @@ impl<'a> Reader<'a> {
         let accepted = self.cut(content, source).and_then(|split| {
             if known.is_none() {
                 judgement.container = split.container;
+                self.format.secret_in(&split.entries).filter(|_| !source.feeds_a_secret).map_or(Ok(()), Err)?;
                 let (counted, cost) = self.measure(&split.entries, judgement.bytes)?;
                 self.checks.judge(&self.format, &split.entries, source).map_err(Refusal::into_fault)?;
                 (judgement.counted, judgement.cost, judgement.warnings) =
@@ -164,7 +173,8 @@ impl<'a> Reader<'a> {
             let detail = format_args!("written out, it has {least} bytes or more, and a target holds {MAX_DATA_BYTES}");
             return Err(Fault::new(Reason::TooLarge, detail));
         }
-        let written = if least > bytes { self.format.join(entries, None).len() } else { 0 };
+        let written =
+            if least > bytes || self.format.repeats_paths() { self.format.join(entries, None).len() } else { 0 };
         Ok((bytes.max(written / MAX_SWELLING), least + NODE_COST * nodes))
     }
 
@@ -181,6 +191,7 @@ impl<'a> Reader<'a> {
     /// Whether no check says no to the entries that a rejected source would keep.
     pub fn may_keep(&self, entries: &[Entry], source: &SourceFacts<'_>) -> bool {
         self.excess(entries.iter().map(Entry::weight).sum(), source).is_none()
+            && (source.feeds_a_secret || self.format.secret_in(entries).is_none())
             && !matches!(self.checks.judge(&self.format, entries, source), Err(Refusal::No(_)))
     }
 

@@ -31,7 +31,7 @@ impl Stage {
                 Kind::MERGE_SOURCE => drop(catalog.merge_sources.insert(name, MergeSource::decode(meta, body).into())),
                 Kind::NAMESPACE => drop(catalog.namespaces.insert(name.name, meta.labels.iter().flatten().collect())),
                 Kind::CONFIG_MAP | Kind::SECRET => {
-                    objects.push(Arc::new(serde_json::from_value::<Object>(body.clone())?))
+                    objects.push(Arc::new(serde_json::from_value::<Object>(body.clone())?));
                 }
                 _ => {}
             }

@@ -62,7 +62,9 @@ impl Setting {
             has_accounts: target_kind == Kind::SECRET || rng.u8(..4) == 0,
             is_confined: rng.u8(..6) == 0,
             has_standby: rng.u8(..8) == 0,
-            has_large_base: target_kind == Kind::CONFIG_MAP && rng.u8(..200) == 0,
+            has_large_base: target_kind == Kind::CONFIG_MAP
+                && !matches!(format, Format::Env | Format::Pem)
+                && rng.u8(..200) == 0,
             has_quota: rng.u8(..3) == 0,
             history_limit: [0, 2, 50, 50][rng.usize(..4)],
             asks_for_contracts: rng.u8(..4) == 0,

@@ -87,7 +87,8 @@ async fn a_pin_holds_while_the_others_flow(stage: &mut Stage) -> Result<()> {
     let ([(team, namespace), (other, _)], on_invalid) = (TEAMS, stage.setting.on_invalid);
     let (source, mut share) = (Name::new(namespace, team), by(team, &stage.view().entries()?));
     let mut pins = vec![Pin { source: source.to_string(), key: KEY.into(), ..Pin::default() }];
-    if stage.rng.bool() {
+    let (undoes, silences) = (stage.rng.bool(), stage.rng.bool());
+    if undoes {
         if stage.rng.u8(..3) == 0 {
             stage.network.suffer(Trouble::FatalWrite, Duration::from_secs(3));
         }
@@ -102,7 +103,7 @@ async fn a_pin_holds_while_the_others_flow(stage: &mut Stage) -> Result<()> {
             }
             Err(_) => share = by(team, &stage.view().entries()?),
         }
-    } else if stage.rng.bool() {
+    } else if silences {
         (pins[0].text, share) = (Some(String::new()), Entries::new());
     }
     note("user", format_args!("sets {pins:?}"));
@@ -113,7 +114,7 @@ async fn a_pin_holds_while_the_others_flow(stage: &mut Stage) -> Result<()> {
     let faults = FAULTS
         .iter()
         .filter(|it| (it.suits)(&stage.setting) && !["restore_etcd", "refuse_by_policy"].contains(&it.name));
-    let fault = stage.pick(&Vec::from_iter(faults));
+    let fault = stage.pick(&faults.collect::<Vec<_>>());
     (fault.take)(stage).await?;
     match stage.rng.u8(..3) {
         0 => stage.give(team, Fragment::Absent)?,

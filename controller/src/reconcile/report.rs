@@ -93,6 +93,7 @@ fn measure(metrics: &Metrics, merge_target: &MergeTarget, plan: &Plan, status: &
         target_bytes: is_read.then(|| plan.next.as_ref().map_or(0, Object::size)),
         ledger_bytes: is_read.then(|| ledger.map_or(0, str::len)),
         gauges: gauges.chunk_by(|a, b| a.limit == b.limit).flat_map(|it| it.iter().take(FULLEST)).cloned().collect(),
+        expiries: plan.keys.iter().filter_map(|(key, it)| Some((key.clone(), it.next_expiry?.as_second()))).collect(),
         pinned: is_planned.then(|| plan.pinned()),
         is_history_failing: figures.is_history_failing,
         writes: std::mem::take(&mut figures.writes),

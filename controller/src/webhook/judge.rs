@@ -136,10 +136,12 @@ fn hidden_reasons(merge_target: &MergeTarget) -> &'static [Reason] {
     let spec = &merge_target.spec;
     if spec.target_kind != Kind::Secret {
         &[]
-    } else if spec.data.values().all(|key| key.json_schema.is_empty()) {
-        &[Reason::Conflict, Reason::Foreign, Reason::Repeated]
+    } else if spec.data.values().any(|key| !key.rules.is_empty()) {
+        &[Reason::Conflict, Reason::Foreign, Reason::Repeated, Reason::Overridden, Reason::Schema, Reason::Rule]
+    } else if spec.data.values().any(|key| !key.json_schema.is_empty()) {
+        &[Reason::Conflict, Reason::Foreign, Reason::Repeated, Reason::Overridden, Reason::Schema]
     } else {
-        &[Reason::Conflict, Reason::Foreign, Reason::Repeated, Reason::Schema]
+        &[Reason::Conflict, Reason::Foreign, Reason::Repeated, Reason::Overridden]
     }
 }
 
@@ -171,6 +173,7 @@ async fn judge(
             feed.members.insert(feed.members.partition_point(|other| other.id < id), member);
         }
     }
+    snapshot.now = client.around().now().0;
     let pins = snapshot.merge_target.unpin(&id.name);
     let hidden = hidden_reasons(&snapshot.merge_target);
     let may_tell = |fault: &&Fault| !hidden.contains(&fault.reason);

@@ -87,12 +87,14 @@ fn the_runbooks_drills_undo_a_harmful_edit_and_a_mass_deletion() {
     assert_eq!(pinned(), Some(1.0));
     eventually_eq("the team's Event", || plane.events("shop", "hosts").iter().any(|it| it["reason"] == "Pinned"), true);
     reader.follow("After the fix");
-    let is_harmed = Vec::from_iter(versions.all().iter().map(|it| it["data"]["hosts"].as_str().unwrap().contains('*')));
+    let is_harmed: Vec<_> =
+        versions.all().iter().map(|it| it["data"]["hosts"].as_str().unwrap().contains('*')).collect();
     assert!(is_harmed[0] && is_harmed.is_sorted_by(|a, b| a >= b), "{is_harmed:?}");
     eventually_eq("the gauge", pinned, Some(0.0));
 
     reader.follow("Forty fragments are deleted");
-    let values = Vec::from_iter(versions.all().into_iter().map(|it| it["data"]["hosts"].as_str().unwrap().to_owned()));
+    let values: Vec<_> =
+        versions.all().into_iter().map(|it| it["data"]["hosts"].as_str().unwrap().to_owned()).collect();
     let (last, earlier) = values.split_last().unwrap();
     assert!(last.lines().count() == 42 && earlier.contains(last), "{last}");
     let left = || plane.events("platform", "hosts").iter().filter(|it| it["reason"] == "SourceLeft").count();

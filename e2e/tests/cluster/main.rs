@@ -10,6 +10,7 @@ mod corrections;
 mod election;
 mod faults;
 mod fixture;
+mod formats;
 mod gauges;
 mod go_decoder;
 mod helm;

@@ -99,7 +99,10 @@ fn beside_a_controller_and_another_writer_every_version_has_each_entry_once() {
     fixture.await_note(&a, "Merged");
     fixture.await_note(&b, "Shadowed");
     let others = |count| (0..count).map(|index| format!("- role: other-{index}\n")).collect::<Vec<_>>().concat();
-    assert_eq!(values(&versions, "k"), Vec::from_iter((0..=added).map(|count| BY_HAND.to_owned() + &others(count))));
+    assert_eq!(
+        values(&versions, "k"),
+        (0..=added).map(|count| BY_HAND.to_owned() + &others(count)).collect::<Vec<_>>()
+    );
 
     [a, b].iter().for_each(|team| fixture.plane.delete(Kind::ConfigMap, team, "part"));
     fixture.await_value(&(BY_HAND.replace("- role: a\n", "") + &others(added)));

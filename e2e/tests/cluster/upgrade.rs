@@ -117,17 +117,19 @@ impl Cluster {
         self.status(Kind::MergeSource, name)["output"].clone()
     }
 
-    /// Nothing is written but the Lease, and the warnings that a resync renews.
+    /// Nothing is written but the Lease, the warnings that a resync renews, and the one revision that follows the takeover.
     #[track_caller]
     fn assert_at_rest(&self, controller: &Controller) {
         let writes = || {
             let mut writes = self.proxy.writes();
-            writes.retain(|write| !write.path.contains("/leases") && !write.path.contains("/events"));
+            writes.retain(|write| ["/leases", "/events", "/mergerevisions"].iter().all(|it| !write.path.contains(it)));
             writes
         };
         let before = writes().len();
         (0..3).for_each(|_| await_resyncs(controller));
         assert_eq!(writes()[before..], []);
+        let revisions = self.proxy.writes().into_iter().filter(|write| write.path.contains("/mergerevisions"));
+        assert!(revisions.count() <= self.plane.list(Kind::MergeTarget, "").len());
     }
 
     /// The held key flows once its fragment is mended, and what the Go controller merged can be revoked.

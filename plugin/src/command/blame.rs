@@ -40,6 +40,7 @@ Authors:
   (init)           the key's init in the MergeTarget; likewise (footer)
   (edit)           another writer changed it, and the next write undoes that
   (unknown)        a source that is gone, or that you may not read
+  A over B         the entry of A overrides one that B gives too
 
 Examples:
   # Who put this role here?
@@ -65,6 +66,9 @@ struct Line {
     number: usize,
     text: String,
     authors: Vec<Credit>,
+    /// Whose entries it overrides.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    overrides: Vec<Credit>,
     /// That which added its entry, if the history has it.
     #[serde(skip_serializing_if = "Option::is_none")]
     revision: Option<u32>,
@@ -114,7 +118,7 @@ impl Blame {
         if keys.iter().any(|key| !key.is_recorded) {
             model.warnings.push("the target has no ledger yet, so lines are matched with today's fragments".into());
         }
-        for blame::Blame { key, lines, revisions, .. } in keys {
+        for blame::Blame { key, lines, revisions, overridden, .. } in keys {
             let lines =
                 lines.inspect_err(|fault| model.warnings.push(format!("key {key} cannot be taken apart: {fault}")));
             let mut lines = lines.unwrap_or_default().into_iter();
@@ -122,7 +126,8 @@ impl Blame {
                 let authors = lines.next().into_iter().flatten().map(Credit::from).collect();
                 let revision = revisions.get(number - 1).copied().flatten();
                 let time = history.iter().find(|it| Some(it.revision) == revision).and_then(|it| it.time.clone());
-                model.items.push(Line { key: key.clone(), number, text, authors, revision, time });
+                let overrides = overridden.get(number - 1).into_iter().flatten().cloned().map(Credit::from).collect();
+                model.items.push(Line { key: key.clone(), number, text, authors, overrides, revision, time });
             }
         }
         match self.view.syntax() {
@@ -166,6 +171,8 @@ impl Blame {
             more if more > 0 && !self.view.is_wide() => first.text().then(Tone::Faint.paint(format_args!(" +{more}"))),
             _ => others.iter().fold(first.text(), |text, other| text.then(", ").then(other.text())),
         };
+        let authors =
+            line.overrides.iter().fold(authors, |text, it| text.then(Tone::Faint.paint(" over ")).then(it.text()));
         let when = line.revision.map(|number| format!(" r{number}, {}", output::age(line.time.as_ref())));
         authors.then(Tone::Faint.paint(when.unwrap_or_default()))
     }

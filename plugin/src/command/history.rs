@@ -164,7 +164,7 @@ fn diffs(rows: &[Row]) -> Page {
         match &row.diff {
             Some(diff) => change::write_hunks(&mut page, diff),
             None => {
-                page.line(&format!("+{} -{}; the revision does not have the content.", row.added, row.removed).into())
+                page.line(&format!("+{} -{}; the revision does not have the content.", row.added, row.removed).into());
             }
         }
     }

@@ -92,6 +92,7 @@ impl World {
         let body = |id: &ObjectRef| self.bodies.get(id).cloned().unwrap_or(Body::Unread);
         let mut snapshot = self.catalog.snapshot(merge_target);
         snapshot.live = snapshot.target.as_ref().map_or(Body::Unread, body);
+        snapshot.now = k8s_openapi::jiff::Timestamp::now();
         snapshot.fill(body);
         self.shelf.fill(Some(merge_target), &mut snapshot.feeds, false);
         snapshot
@@ -126,7 +127,7 @@ impl World {
     fn add_bare_namespaces(&mut self) {
         let pins = self.catalog.merge_targets.values().flat_map(|it| &it.spec.pins).filter_map(Pin::source);
         for namespace in
-            &Vec::from_iter(self.bodies.keys().map(|id| id.name.clone()).chain(pins).map(|it| it.namespace))
+            &self.bodies.keys().map(|id| id.name.clone()).chain(pins).map(|it| it.namespace).collect::<Vec<_>>()
         {
             let bare = || [(label::NAMESPACE, namespace)].into_iter().collect();
             self.catalog.namespaces.entry(namespace.clone()).or_insert_with(bare);

@@ -45,7 +45,7 @@ impl Cluster for Play<'_> {
     const IS_WATCHED: bool = false;
 
     fn now(&self) -> Time {
-        Time(Timestamp::UNIX_EPOCH)
+        Time(Timestamp::now())
     }
 
     fn merge_target(&mut self) -> Option<Arc<MergeTarget>> {

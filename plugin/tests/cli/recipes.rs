@@ -94,7 +94,7 @@ fn each_recipes_example_is_merged_once_a_namespace_is_filled_in() {
         let [target, source] = specs(&recipe);
         let kind = source["source"]["kind"].as_str().unwrap_or("ConfigMap");
         let field = if kind == "Secret" { "stringData" } else { "data" };
-        let key = source["source"]["data"].as_str().unwrap().replace('*', "example");
+        let key = source["source"]["data"].as_str().unwrap().replace("9*", "9100").replace('*', "example");
         for settings in target["data"].as_object().unwrap().values() {
             assert!(settings["fragment"]["description"].is_string(), "{}", recipe.display());
             let text = settings["fragment"]["example"].as_str().unwrap().replace("{namespace}", TEAM);
@@ -111,7 +111,9 @@ fn each_recipes_example_is_merged_once_a_namespace_is_filled_in() {
             assert!(rendered.status.success() && !is_remarked_on, "{}", show(&rendered));
             let list: Value = serde_json::from_slice(&rendered.stdout).unwrap();
             let merged = Object::deserialize(&list["items"][0]).unwrap();
-            assert!(merged.data.values().any(|value| value.text().unwrap().contains(TEAM)), "{}", show(&rendered));
+            // A certificate cannot have a namespace filled in.
+            let mark = if settings["strategy"] == "Pem" { text.lines().nth(3).unwrap() } else { TEAM };
+            assert!(merged.data.values().any(|value| value.text().unwrap().contains(mark)), "{}", show(&rendered));
         }
     }
 }

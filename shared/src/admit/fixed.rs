@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::{
     overlap::{BaseOverlap, InitOrFooter},
+    overrides::Winners,
     places::Places,
 };
 use crate::{
@@ -114,22 +115,32 @@ impl<'a> FixedEntries<'a> {
         self.before.iter().chain(&self.after).filter(move |(_, own)| *own == giver).map(|(entry, _)| entry)
     }
 
+    pub fn winners<'e>(&'e self, fragments: impl Iterator<Item = &'e [Entry]>) -> Winners<'e> {
+        let given = fragments.enumerate().flat_map(|(index, it)| it.iter().map(move |it| (it, Giver::Source(index))));
+        Winners::among(self.before.iter().map(|(entry, giver)| (entry, *giver)).chain(given))
+    }
+
     /// Every entry to write, in order. `fragments` has the entries of each source.
-    pub fn lay_out<'e>(&'e self, fragments: impl IntoIterator<Item = &'e [Entry]>) -> Vec<(&'e Entry, Giver)> {
-        let unites = self.format.splits_back();
+    pub fn lay_out<'e>(
+        &'e self,
+        fragments: impl IntoIterator<Item = &'e [Entry], IntoIter: Clone>,
+    ) -> Vec<(&'e Entry, Giver)> {
+        let (unites, fragments) = (self.format.splits_back(), fragments.into_iter());
+        let winners = self.winners(fragments.clone());
         // A fragment's copy of a footer entry must not pull it forward.
         let mut written = Tally::of(self.of(Giver::Footer));
         let mut placed = Vec::with_capacity(self.before.len());
         for (entry, giver) in &self.before {
-            if *giver == Giver::Base || written.add(entry.digest) == 0 || entry.can_repeat() || !unites {
-                placed.push((entry, *giver));
+            let (entry, giver) = winners.over(entry).unwrap_or((entry, *giver));
+            if giver == Giver::Base || written.add(entry.digest) == 0 || entry.can_repeat() || !unites {
+                placed.push((entry, giver));
             }
         }
-        for (index, entries) in fragments.into_iter().enumerate() {
-            for entry in entries {
+        for (index, entries) in fragments.enumerate() {
+            for (entry, giver) in entries.iter().map(|it| winners.over(it).unwrap_or((it, Giver::Source(index)))) {
                 if !unites || entry.copy >= written.get(entry.digest) {
                     written.add(entry.digest);
-                    placed.push((entry, Giver::Source(index)));
+                    placed.push((entry, giver));
                 }
             }
         }

@@ -6,6 +6,7 @@
 mod conflict;
 mod fixed;
 mod overlap;
+mod overrides;
 mod places;
 mod schema;
 mod shadow;
@@ -15,12 +16,13 @@ use std::rc::Rc;
 
 pub use fixed::{FixedEntries, Giver};
 pub use overlap::InitOrFooter;
+pub use overrides::{Layers, Winners};
 pub use places::Places;
 pub use shadow::Contribution;
 pub use size::{FULL, Room};
 
 use crate::{
-    check::Schema,
+    check::WholeChecks,
     entry::{Entry, differ},
     ledger::{Mark, Salt},
     problem::{Fault, Reason},
@@ -57,7 +59,7 @@ pub struct Admission {
 
 pub struct Terms<'a> {
     pub fixed: &'a FixedEntries<'a>,
-    pub schema: Option<&'a Schema>,
+    pub checks: Option<&'a WholeChecks<'a>>,
     pub room: Room,
     /// How much of that no fragment may grow into.
     pub reserved: usize,
@@ -81,12 +83,15 @@ pub fn admit(terms: &Terms<'_>, mut sources: Vec<Source<'_>>) -> Admission {
     for _ in 0..MAX_ROUNDS / 2 {
         let pairs = || sources.iter().zip(&admission.standings);
         let contested = pairs().any(|(source, standing)| source.given.is_ok() && standing.fault.is_some());
-        let moved = pairs().any(|(source, standing)| differ(&source.last, &standing.entries));
-        if admission.failure.is_some() || !contested || !moved {
+        if admission.failure.is_some() || !contested {
+            break;
+        }
+        let winners = terms.fixed.winners(admission.standings.iter().map(|it| &*it.entries));
+        if !pairs().any(|(source, standing)| differ(&source.last, &winners.visible(&standing.entries))) {
             break;
         }
         for (source, standing) in sources.iter_mut().zip(&admission.standings) {
-            (source.last, source.marks) = (standing.entries.clone(), &[]);
+            (source.last, source.marks) = (winners.visible(&standing.entries), &[]);
         }
         admission = pass(terms, &sources);
     }

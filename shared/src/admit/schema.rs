@@ -1,4 +1,4 @@
-//! Lays a failure of the whole-value schema on the fragments that cause it.
+//! Lays a failure of the whole value's schema or rules on the fragments that cause it.
 //!
 //! Most failures lie within one source's entries, and all of those are blamed at once. For the rest, such as a list
 //! that is too long, a bounded search starts from everyone's last entries and finds the changes that bring them about.
@@ -10,7 +10,7 @@ use std::{
 
 use super::{Blame, FixedEntries, Giver, Source, Standing, Terms};
 use crate::{
-    check::Schema,
+    check::WholeChecks,
     digest::Digest,
     entry::{Entry, differ},
     problem::{Fault, Reason},
@@ -35,7 +35,7 @@ struct Finding {
 
 struct Judge<'a> {
     fixed: &'a FixedEntries<'a>,
-    schema: &'a Schema,
+    checks: &'a WholeChecks<'a>,
     standings: &'a [Standing],
 }
 
@@ -46,7 +46,7 @@ pub fn judge(
     standings: &[Standing],
     tried: &mut usize,
 ) -> Option<(Fault, Vec<Blame>)> {
-    let judge = Judge { fixed: terms.fixed, schema: terms.schema?, standings };
+    let judge = Judge { fixed: terms.fixed, checks: terms.checks?, standings };
     let current: Fragments = standings.iter().map(|standing| standing.entries.clone()).collect();
     let findings = judge.findings(&current);
     let first = findings.first()?;
@@ -75,7 +75,10 @@ pub fn judge(
         blames = judge.direct(&findings, &before, &changed);
     }
     if blames.is_empty() {
-        blames = judge.search(&findings, &before, baseline, &changed, tried);
+        blames = judge.search(&findings, &before, baseline.clone(), &changed, tried);
+    }
+    if blames.is_empty() && first.fault.reason == Reason::Rule {
+        blames.extend(judge.spoiler(&first.fault, current, &baseline, &changed, tried));
     }
     if let (true, Some(Giver::Source(source))) = (blames.is_empty(), first.sole)
         && standings[source].fault.is_none()
@@ -101,7 +104,7 @@ impl Judge<'_> {
                 entry: within.map(|trace| entries[trace.first].digest),
             }
         };
-        self.schema.failures(self.fixed.format, &entries).into_iter().map(finding).collect()
+        self.checks.failures(self.fixed.format, &entries).into_iter().map(finding).collect()
     }
 
     /// The fragments that do not parse by themselves. In the joined text, an open bracket fails in someone else's lines.
@@ -159,6 +162,27 @@ impl Judge<'_> {
         blames.into_values().collect()
     }
 
+    /// The change without which all passes. A rule fails in one way only, so the search cannot tell a new cause from
+    /// an old one that another change mends.
+    fn spoiler(
+        &self,
+        fault: &Fault,
+        mut fragments: Fragments,
+        baseline: &Fragments,
+        changed: &[usize],
+        tried: &mut usize,
+    ) -> Option<Blame> {
+        let spoils = |index: &usize| {
+            *tried += 1;
+            let own = std::mem::replace(&mut fragments[*index], baseline[*index].clone());
+            let passes = *tried <= SEARCH_TRIES && self.findings(&fragments).is_empty();
+            fragments[*index] = own;
+            passes
+        };
+        let source = changed.iter().copied().rfind(spoils)?;
+        Some(Blame { source, fault: with_this_fragment(fault), loses_kept: false })
+    }
+
     /// Applies the changes to `fragments` in halves, and blames each that brings one of `findings` about.
     fn search(
         &self,
@@ -186,8 +210,7 @@ impl Judge<'_> {
                     let fault = if finding.sole == Some(Giver::Source(source)) {
                         finding.fault
                     } else {
-                        Fault { line: None, ..finding.fault.clone() }
-                            .about(finding.fault.reason, "with this fragment, the merged value fails")
+                        with_this_fragment(&finding.fault)
                     };
                     blames.push(Blame { source, fault, loses_kept: false });
                 }
@@ -199,4 +222,8 @@ impl Judge<'_> {
         }
         blames
     }
+}
+
+fn with_this_fragment(fault: &Fault) -> Fault {
+    Fault { line: None, ..fault.clone() }.about(fault.reason, "with this fragment, the merged value fails")
 }

@@ -16,13 +16,17 @@ use super::is_default;
         "message": "separator needs strategy Concat",
     },
     {
-        "rule": "!has(self.paths) || (has(self.strategy) && self.strategy in ['Yaml', 'Json'])",
-        "message": "paths needs strategy Yaml or Json",
+        "rule": "!has(self.paths) || (has(self.strategy) && !(self.strategy in ['Concat', 'Copy', 'Lines']))",
+        "message": "paths needs strategy Yaml or Json, or Toml, Ini, Properties, Env or Pem",
+    },
+    {
+        "rule": "!has(self.dropExpired) || !self.dropExpired || (has(self.strategy) && self.strategy == 'Pem')",
+        "message": "dropExpired needs strategy Pem",
     },
     {
         "rule": "!has(self.foreignEntries) || self.foreignEntries == 'Overwrite' \
-                 || (has(self.strategy) && self.strategy in ['Lines', 'Yaml', 'Json'])",
-        "message": "foreignEntries Keep needs strategy Lines, Yaml or Json",
+                 || (has(self.strategy) && !(self.strategy in ['Concat', 'Copy']))",
+        "message": "foreignEntries Keep needs strategy Lines, Yaml or Json, or Toml, Ini, Properties, Env or Pem",
     },
     {
         "rule": "!has(self.strategy) || self.strategy != 'Copy' || !(has(self.init) || has(self.footer))",
@@ -30,8 +34,9 @@ use super::is_default;
     },
 ]))]
 pub struct KeySettings {
-    /// How fragments are merged. Concat joins them as they are, Lines unites their lines, Yaml and Json merge maps
-    /// and lists, and Copy takes the whole value from one. Default: Concat.
+    /// How fragments are merged. Concat joins them as they are, Lines unites their lines, and Copy takes the whole
+    /// value from one. Yaml, Json and Toml merge maps and lists, Ini, Properties and Env merge keys, and Pem unites
+    /// blocks. Default: Concat.
     #[serde(skip_serializing_if = "is_default")]
     pub strategy: Strategy,
     /// The first part, before every fragment. Under Concat it is used only for a key that cmmc creates.
@@ -40,13 +45,21 @@ pub struct KeySettings {
     /// The last part, after every fragment.
     #[serde(skip_serializing_if = "is_default")]
     pub footer: String,
-    /// A JSON Schema, in JSON or YAML, for the whole value read as YAML. An empty value passes.
+    /// A JSON Schema, in JSON or YAML, for the whole value. Concat, Lines and Copy read that as YAML. An empty
+    /// value passes.
     #[serde(skip_serializing_if = "is_default")]
     pub json_schema: String,
+    /// CEL rules that the whole value must pass, for what spans fragments. They have no source. An empty value passes.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(length(max = 64))]
+    pub rules: Vec<Rule>,
+    /// For Pem: leave out the fragments' certificates once they have expired.
+    #[serde(skip_serializing_if = "is_default")]
+    pub drop_expired: bool,
     /// For Concat: exactly this goes between parts. Without it, a newline is added where lines would run together.
     #[serde(skip_serializing_if = "is_default")]
     pub separator: Option<String>,
-    /// For Yaml and Json: how to merge at certain paths. Other paths are merged too.
+    /// For all but Concat, Lines and Copy: how to merge at certain paths. Other paths are merged too.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(length(max = 64))]
     pub paths: Vec<PathSettings>,
@@ -74,6 +87,11 @@ pub enum Strategy {
     Yaml,
     Json,
     Copy,
+    Toml,
+    Ini,
+    Properties,
+    Env,
+    Pem,
 }
 
 impl fmt::Display for Strategy {
@@ -112,6 +130,16 @@ pub struct PathSettings {
     /// Take the subtree here as one entry, so that two of them conflict instead of blending.
     #[serde(skip_serializing_if = "is_default")]
     pub atomic: bool,
+    /// Here and below, a fragment wins over init, and over fragments whose MergeSource has a lower order.
+    #[serde(skip_serializing_if = "is_default")]
+    pub r#override: bool,
+}
+
+impl PathSettings {
+    /// Whether it has no say in where entries begin and end.
+    pub(crate) fn only_overrides(&self) -> bool {
+        self.r#override && !self.atomic && self.identity.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -120,7 +148,7 @@ pub struct FragmentChecks {
     /// The most bytes that a fragment may have.
     #[serde(skip_serializing_if = "is_default")]
     pub max_bytes: Option<u32>,
-    /// A JSON Schema, in JSON or YAML, for a fragment read as YAML.
+    /// A JSON Schema, in JSON or YAML, for a fragment. Concat, Lines and Copy read that as YAML.
     #[serde(skip_serializing_if = "is_default")]
     pub json_schema: String,
     /// CEL rules that a fragment must pass.
@@ -141,8 +169,8 @@ pub struct FragmentChecks {
 /// A CEL expression that must be true.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Rule {
-    /// The expression. self is the parsed fragment (Yaml, Json), its list of lines (Lines) or its text. source has
-    /// namespace, name, key and namespaceLabels.
+    /// The expression. self is the text (Concat, Copy), its list of lines (Lines), or else what it parses to. For a
+    /// fragment, source has namespace, name, key and namespaceLabels.
     #[schemars(length(min = 1, max = 4096))]
     pub rule: String,
     /// What to tell the fragment's author when the rule is false.
@@ -172,10 +200,12 @@ impl KeySettings {
         let strategy = self.strategy;
         if self.separator.is_some() && strategy != Strategy::Concat {
             Some("separator needs strategy Concat")
-        } else if !self.paths.is_empty() && !matches!(strategy, Strategy::Yaml | Strategy::Json) {
-            Some("paths needs strategy Yaml or Json")
+        } else if !self.paths.is_empty() && matches!(strategy, Strategy::Concat | Strategy::Copy | Strategy::Lines) {
+            Some("paths needs strategy Yaml or Json, or Toml, Ini, Properties, Env or Pem")
+        } else if self.drop_expired && strategy != Strategy::Pem {
+            Some("dropExpired needs strategy Pem")
         } else if self.foreign_entries.is_some_and(|asked| asked != self.foreign_entries()) {
-            Some("foreignEntries Keep needs strategy Lines, Yaml or Json")
+            Some("foreignEntries Keep needs strategy Lines, Yaml or Json, or Toml, Ini, Properties, Env or Pem")
         } else if strategy == Strategy::Copy && !(self.init.is_empty() && self.footer.is_empty()) {
             Some("strategy Copy takes no init or footer")
         } else if self.paths.iter().any(|path| path.atomic && !path.identity.is_empty()) {

@@ -19,8 +19,10 @@ struct Search<'a> {
 }
 
 pub fn settings(settings: &KeySettings, format: &Format, entries: &[&Entry], may_quote: bool) -> Vec<Fault> {
-    let eaches = settings.fragment.rules.iter().enumerate().filter_map(|(index, rule)| {
-        Some((format!("fragment.rules[{index}].each"), rule.each.as_ref().filter(|each| !each.is_empty())?))
+    let rules = [("fragment.rules", &settings.fragment.rules), ("rules", &settings.rules)].into_iter();
+    let eaches = rules.flat_map(|(field, rules)| {
+        let eaches = rules.iter().enumerate().filter_map(|(index, rule)| Some((index, rule.each.as_ref()?)));
+        eaches.filter(|(_, each)| !each.is_empty()).map(move |(index, each)| (format!("{field}[{index}].each"), each))
     });
     let warn = |field: &str, pointer: &str, why: &str| {
         Fault::new(Reason::NoEffect, format_args!("{field}: {:?} {why}", shorten(pointer, 100)))
@@ -53,7 +55,10 @@ fn overridden(path: &PathSettings, paths: &[PathSettings], index: usize) -> Opti
         let is_rival = |it: &PathSettings| !it.atomic && pointer_steps(&it.path).len() == outer_steps.len();
         covers(&outer_steps) && !(outer.path.contains('*') && paths.iter().any(is_rival))
     };
-    if paths[..index].iter().any(|earlier| earlier.path == path.path) {
+    if paths[..index]
+        .iter()
+        .any(|earlier| earlier.path == path.path && earlier.only_overrides() == path.only_overrides())
+    {
         Some("is listed twice, and only the first counts".into())
     } else if let Some(outer) = paths.iter().filter(|outer| outer.atomic).find(is_within) {
         Some(format!("lies within the atomic path {:?}, which is one entry", shorten(&outer.path, 100)))

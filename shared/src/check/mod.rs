@@ -1,13 +1,15 @@
-//! The checks that a MergeTarget sets on each fragment alone.
+//! The checks that a MergeTarget sets on each fragment alone, and on a whole value.
 
 mod field;
 pub mod idle;
 mod rule;
 mod schema;
 mod tag;
+mod whole;
 
 pub use rule::{Program, SourceFacts};
 pub use schema::{Failure, Schema};
+pub use whole::WholeChecks;
 
 use crate::{
     api::FragmentChecks,

@@ -47,6 +47,8 @@ pub struct SourceFacts<'a> {
     pub object: &'a Name,
     pub key: &'a str,
     pub namespace_labels: Option<&'a LabelSet>,
+    /// Whether the target is a Secret. No rule sees this.
+    pub feeds_a_secret: bool,
 }
 
 pub struct Program<'a> {
@@ -58,12 +60,23 @@ pub struct Program<'a> {
 struct Instance<'n> {
     /// The line to cite.
     line: Option<u32>,
+    /// The way to it.
+    steps: Vec<String>,
     key: Value,
     node: &'n Node,
 }
 
 impl<'a> Program<'a> {
     pub fn compile(rule: &'a Rule) -> Result<Self, String> {
+        Self::compile_with(rule, ["self", "source"])
+    }
+
+    /// For a whole value, which has no `source`.
+    pub fn compile_for_whole(rule: &'a Rule) -> Result<Self, String> {
+        Self::compile_with(rule, ["self", "self"])
+    }
+
+    fn compile_with(rule: &'a Rule, variables: [&str; 2]) -> Result<Self, String> {
         if rule.rule.matches(|c| "+-*/%.[?!<>=".contains(c)).count() > MAX_OPERATORS {
             return Err("the rule is too long; split it".into());
         }
@@ -71,29 +84,37 @@ impl<'a> Program<'a> {
             return Err("each must be empty or start with /".into());
         }
         let mut expression = parse(&rule.rule)?;
-        let variables = ["self", "source"].into_iter().chain(rule.each.as_ref().map(|_| "key"));
+        let variables = variables.into_iter().chain(rule.each.as_ref().map(|_| "key"));
         prepare(&mut expression, &mut variables.map(str::to_owned).collect(), 0)?;
         Ok(Self { rule, expression })
     }
 
     /// The members for which the rule is false, as many as a fault names, and the first for which it has no result.
     pub fn judge(&self, subject: &Node, source: &SourceFacts<'_>) -> Vec<Refusal> {
+        self.judge_each(subject, Some(source), Fault::MAX_CHECKS).into_iter().map(|(_, refusal)| refusal).collect()
+    }
+
+    /// The same for at `most` so many members, each with the way to it.
+    pub fn judge_each(
+        &self,
+        subject: &Node,
+        source: Option<&SourceFacts<'_>>,
+        most: usize,
+    ) -> Vec<(Vec<String>, Refusal)> {
         let instances = match self.instances(subject) {
             Ok(instances) => instances,
-            Err(fault) => return vec![Refusal::Unevaluated(fault)],
+            Err((steps, fault)) => return vec![(steps, Refusal::Unevaluated(fault))],
         };
         let mut context = Context::with_env(ENV.clone());
         let _ = context.add_function(STEP, step);
-        context.add_variable_from_value("source", source.to_cel());
+        source.into_iter().for_each(|source| context.add_variable_from_value("source", source.to_cel()));
         STEPS.set(0);
         let (mut failed, mut unknown) = (Vec::new(), None);
-        for Instance { line, key, node } in instances {
+        for Instance { line, steps, key, node } in instances {
             let fault = |line, detail: String| Fault { line, ..Fault::new(Reason::Rule, detail) };
             let unevaluated = |cause: &str| {
-                Some(Refusal::Unevaluated(fault(
-                    line,
-                    format!("{cause}, so this could not be checked: {}", self.name()),
-                )))
+                let detail = format!("{cause}, so this could not be checked: {}", self.name());
+                Some((steps.clone(), Refusal::Unevaluated(fault(line, detail))))
             };
             context.add_variable_from_value("self", to_cel(node.to_json()));
             context.add_variable_from_value("key", key);
@@ -108,13 +129,13 @@ impl<'a> Program<'a> {
                 Ok(Value::Bool(false)) => {
                     // The search repeats these steps, and must not count them twice.
                     let steps_after = STEPS.replace(steps_before);
-                    failed.push(Refusal::No(fault(self.line_of_field(&context, node).or(line), self.name())));
+                    failed.push((steps, Refusal::No(fault(self.line_of_field(&context, node).or(line), self.name()))));
                     STEPS.set(steps_after);
                 }
                 Ok(_) => unknown = unknown.or_else(|| unevaluated("the rule gave neither true nor false")),
                 Err(error) => unknown = unknown.or_else(|| unevaluated(&cause(&error))),
             }
-            if failed.len() == Fault::MAX_CHECKS {
+            if failed.len() == most {
                 break;
             }
         }
@@ -153,29 +174,41 @@ impl<'a> Program<'a> {
     }
 
     /// A fragment without the `each` path has none.
-    fn instances<'n>(&self, subject: &'n Node) -> Result<Vec<Instance<'n>>, Fault> {
-        let Some(pointer) = &self.rule.each else {
-            return Ok(vec![Instance { line: None, key: Value::Null, node: subject }]);
-        };
-        let follow =
-            |found: Vec<&'n Node>, step: &String| found.into_iter().flat_map(|it| children(it, step)).collect();
-        let instance = |line, key, node| Instance { line: Some(line), key, node };
-        let mut instances = Vec::new();
-        for collection in pointer_steps(pointer).iter().fold(vec![subject], follow) {
-            match &collection.shape {
-                Shape::List(items) => instances
-                    .extend(items.iter().zip(0..).map(|(item, index)| instance(item.line, Value::Int(index), item))),
-                Shape::Map(members) => instances.extend(
-                    members.iter().map(|each| instance(each.line, (&*each.key.as_json_key()).into(), &each.value)),
-                ),
-                Shape::Scalar(_) if collection.is_null() => {}
-                Shape::Scalar(_) => {
-                    let detail = format_args!("expected a list or a map at {pointer:?}");
-                    return Err(Fault::new(Reason::Rule, detail).at(collection.line));
-                }
-            }
+    fn instances<'n>(&self, subject: &'n Node) -> Result<Vec<Instance<'n>>, (Vec<String>, Fault)> {
+        let mut found = vec![Instance { line: None, steps: Vec::new(), key: Value::Null, node: subject }];
+        let Some(pointer) = &self.rule.each else { return Ok(found) };
+        for step in pointer_steps(pointer) {
+            let follow = |it: &Instance<'n>| match it.node.child(&step) {
+                _ if step == "*" => it.members(),
+                child => Vec::from_iter(child.map(|(line, node)| it.below(line, step.clone(), Value::Null, node))),
+            };
+            found = found.iter().flat_map(follow).collect();
         }
-        Ok(instances)
+        if let Some(Instance { steps, node, .. }) =
+            found.iter().find(|it| it.node.meaning().is_some() && !it.node.is_null())
+        {
+            let detail = format_args!("expected a list or a map at {pointer:?}");
+            return Err((steps.clone(), Fault::new(Reason::Rule, detail).at(node.line)));
+        }
+        Ok(found.iter().flat_map(Instance::members).collect())
+    }
+}
+
+impl<'n> Instance<'n> {
+    fn below(&self, line: u32, step: String, key: Value, node: &'n Node) -> Self {
+        Self { line: Some(line), steps: self.steps.iter().cloned().chain([step]).collect(), key, node }
+    }
+
+    fn members(&self) -> Vec<Self> {
+        match &self.node.shape {
+            Shape::List(items) => (items.iter().zip(0_i64..))
+                .map(|(item, index)| self.below(item.line, index.to_string(), Value::Int(index), item))
+                .collect(),
+            Shape::Map(members) => (members.iter())
+                .map(|it| self.below(it.line, it.key.text.to_string(), (&*it.key.as_json_key()).into(), &it.value))
+                .collect(),
+            Shape::Scalar(_) => Vec::new(),
+        }
     }
 }
 
@@ -232,7 +265,9 @@ fn prepare(expression: &mut IdedExpr, scope: &mut Vec<String>, depth: usize) -> 
             Vec::new()
         }
         Expr::Ident(name) => {
-            return Err(format!("unknown variable {name:?}; a rule has self, source and, with each, key"));
+            let own =
+                if scope[1] == "source" { "a rule has self, source" } else { "a rule on the whole value has self" };
+            return Err(format!("unknown variable {name:?}; {own} and, with each, key"));
         }
         Expr::Call(call) => {
             let qualified = match call.target.as_ref().map(|target| &target.expr) {

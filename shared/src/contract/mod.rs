@@ -96,11 +96,11 @@ impl Route {
 }
 
 impl Contract {
-    /// A MergeTarget that judges this namespace's fragments as the real one does. It has no schema for the whole
+    /// A MergeTarget that judges this namespace's fragments as the real one does. It has no checks of the whole
     /// value, which may need what others give: see [`Self::misfit`].
     pub fn stand_in(&self, name: &Name) -> MergeTarget {
         let mut data = self.data.clone();
-        data.values_mut().for_each(|settings| settings.json_schema.clear());
+        data.values_mut().for_each(|settings| (settings.json_schema, settings.rules) = Default::default());
         let spec = MergeTargetSpec {
             target: self.target.clone(),
             target_kind: self.target_kind,

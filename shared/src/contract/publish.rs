@@ -110,6 +110,8 @@ fn published(settings: &KeySettings, namespace: &str) -> KeySettings {
         paths: settings.paths.clone(),
         on_invalid: settings.on_invalid,
         json_schema: if is_framed { String::new() } else { settings.json_schema.clone() },
+        rules: settings.rules.clone(),
+        drop_expired: settings.drop_expired,
         fragment,
         ..KeySettings::default()
     }

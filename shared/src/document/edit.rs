@@ -56,8 +56,8 @@ fn names(text: &str, sign: char) -> impl Iterator<Item = &str> {
 
 fn without_blocks(node: &Node) -> Node {
     let shape = match &node.shape {
-        Shape::Scalar(Scalar { text, style: Style::Literal | Style::Folded }) => {
-            Shape::Scalar(Scalar { text: text.clone(), style: Style::Double })
+        Shape::Scalar(scalar @ Scalar { style: Style::Literal | Style::Folded, .. }) => {
+            Shape::Scalar(Scalar { style: Style::Double, ..scalar.clone() })
         }
         Shape::Scalar(_) => return node.clone(),
         Shape::List(items) => Shape::List(items.iter().map(without_blocks).collect()),

@@ -155,7 +155,7 @@ impl Node {
                 } else {
                     1
                 };
-                (1, scalar.text.len() + breaks * depth)
+                (1, scalar.spelling.as_ref().map_or(scalar.text.len() + breaks * depth, |it| it.len()))
             }
             Shape::List(items) => {
                 items.iter().map(|item| item.extent(depth + 1)).fold((1, depth * usize::from(items.is_empty())), add)

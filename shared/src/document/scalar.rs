@@ -6,6 +6,8 @@ use std::{borrow::Cow, rc::Rc};
 pub struct Scalar {
     pub text: Rc<str>,
     pub style: Style,
+    /// How it is written, in a format other than YAML and JSON.
+    pub spelling: Option<Rc<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +30,7 @@ pub enum Meaning {
 
 impl Scalar {
     pub fn new(text: &str, style: Style) -> Self {
-        Self { text: text.into(), style }
+        Self { text: text.into(), style, spelling: None }
     }
 
     /// A string in the style that reads best, and that stays a string for every decoder.

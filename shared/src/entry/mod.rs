@@ -23,6 +23,8 @@ pub struct Entry {
     pub line: u32,
     /// Not in the text itself: a `null`, `[]` or `{}` that may have yielded to what stands at its path.
     pub latent: bool,
+    /// Set if it overrides the entries of lower layers in its slot, and conflicts only with those of its own.
+    pub layer: Option<i32>,
     pub body: Body,
 }
 
@@ -94,7 +96,7 @@ impl Path {
         self.steps().map(|step| &step.parent)
     }
 
-    fn describe(&self) -> String {
+    pub fn describe(&self) -> String {
         let mut keys: Vec<_> = self.steps().map(|step| step.key.text.replace('~', "~0").replace('/', "~1")).collect();
         keys.reverse();
         if keys.is_empty() { "the top level".into() } else { format!("/{}", keys.join("/")) }
@@ -110,7 +112,7 @@ pub struct Claim {
 
 impl Entry {
     pub fn new(digest: Digest, line: u32, body: Body) -> Self {
-        Self { digest, copy: 0, slot: digest, line, latent: false, body }
+        Self { digest, copy: 0, slot: digest, line, latent: false, layer: None, body }
     }
 
     pub fn claims(&self) -> impl Iterator<Item = Claim> {
@@ -130,12 +132,20 @@ impl Entry {
                     (Role::Vacancy, Shape::Map(_)) => [claim(here, MAP), None],
                     (Role::Vacancy, Shape::Scalar(_)) => [claim(beside, NULL), None],
                 };
-                (own, Some(path))
+                (self.layer.map_or(own, |layer| self.layered(own, layer)), Some(path))
             }
         };
         let maps = path.into_iter().flat_map(Path::ancestors).map(|path| Claim { slot: path.digest(), value: MAP });
         let keys = path.into_iter().flat_map(Path::steps).filter_map(|step| step.readings).flatten();
         maps.chain(keys).chain(own.into_iter().flatten())
+    }
+
+    /// The claims of an entry that must only agree with other layers on the shape of what is at its path.
+    fn layered(&self, [first, _]: [Option<Claim>; 2], layer: i32) -> [Option<Claim>; 2] {
+        let slot = Hasher::new("layer").add(self.slot).add(layer.to_le_bytes()).finish();
+        let shape = first.filter(|_| !self.is_vacancy());
+        let shape = shape.map(|it| if it.value == LIST { it } else { Claim { value: SCALAR, ..it } });
+        [shape, Some(Claim { slot, value: self.digest })]
     }
 
     /// Says that `holder` has something else in the slot of `claim`, which is one of this entry's.
@@ -154,6 +164,8 @@ impl Entry {
             format!(
                 "{holder} has a key that some decoders take for one in {place}, and others do not; put both in quotes"
             )
+        } else if self.layer.is_some() && claim.value == self.digest {
+            format!("{holder} has something else at {place} with the same order, and only a higher order overrides")
         } else if matches!(role, Role::Item { .. }) && claim.slot == self.slot {
             format!("{holder} already has a different item with this identity in the list at {place}")
         } else if shape(held) == shape(claim.value) {
@@ -189,7 +201,7 @@ impl Entry {
     /// Whether its path and `steps` agree for as far as both go.
     pub fn lies_along(&self, steps: &[String]) -> bool {
         let Body::Leaf { path, .. } = &self.body else { return true };
-        Vec::from_iter(path.steps()).iter().rev().zip(steps).all(|(own, step)| *own.key.text == **step)
+        path.steps().collect::<Vec<_>>().iter().rev().zip(steps).all(|(own, step)| *own.key.text == **step)
     }
 
     pub fn is_vacancy(&self) -> bool {

@@ -171,7 +171,7 @@ impl Draft {
 
 /// Keeps the lines from the first that differs to the last, with two around them.
 fn of_text(of: Subject, key: &str, texts: &[String; 2], manager: &str) -> Change {
-    let [before, after] = texts.each_ref().map(|text| Vec::from_iter(text.split_inclusive('\n')));
+    let [before, after] = texts.each_ref().map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
     let head = before.iter().zip(&after).take_while(|(a, b)| a == b).count();
     let tail = before[head..].iter().rev().zip(after[head..].iter().rev()).take_while(|(a, b)| a == b).count();
     let (added, removed) = difference(&before, &after);

@@ -171,7 +171,7 @@ mod tests {
         let quiet =
             [revision(1, &[("a/x", 9)]), revision(2, &[("a/x", 9)]), revision(3, &[("b/x", 9), ("noisy/1", 9)])];
         let noisy = (4..100).map(|number| revision(number, &[(&format!("noisy/{number}"), 9)]));
-        assert_eq!(Vec::from_iter(kept(6, quiet.into_iter().chain(noisy)).into_keys()), [1, 2, 3, 97, 98, 99]);
+        assert_eq!(kept(6, quiet.into_iter().chain(noisy)).into_keys().collect::<Vec<_>>(), [1, 2, 3, 97, 98, 99]);
     }
 
     #[test]

@@ -38,6 +38,7 @@ pub struct Ledger {
 
 /// What we wrote into one key.
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::struct_excessive_bools, reason = "each is stored by itself")]
 pub struct Record {
     pub format: Format,
     /// Under `Keep` the live value is the record of the base. Only its vacancies are listed, which can yield, and

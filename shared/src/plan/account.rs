@@ -9,7 +9,7 @@ use super::{
     stored::Listing,
 };
 use crate::{
-    admit::{FixedEntries, Giver, Standing},
+    admit::{FixedEntries, Giver, Standing, Winners},
     api::{KeyState, KeyStatus, YES},
     count::count,
     entry::{Entry, Tally, differ},
@@ -55,9 +55,9 @@ impl Inputs<'_> {
     }
 
     /// None unless the fragment grows, and is not known to be past its quota.
-    pub fn growth(&self, index: usize, verdict: &Verdict) -> Option<Growth> {
+    pub fn growth(&self, index: usize, verdict: &Verdict, winners: &Winners<'_>) -> Option<Growth> {
         let given = &self.given[index];
-        let (last, next) = (self.ownership.of(given.fragment.owner), &*given.contribution.ours);
+        let (last, next) = (self.ownership.of(given.fragment.owner), &*winners.visible(&given.contribution.ours));
         let reason = verdict.fault.as_ref().map(|fault| fault.reason);
         if reason == Some(Reason::Quota) || given.judgement.fault.is_some() || !differ(last, next) {
             return None;
@@ -78,7 +78,7 @@ impl Inputs<'_> {
         grows.contains(&true).then(|| Growth { index, had, wanted: given.usage(), grows, is_due })
     }
 
-    pub fn record(&self, fixed: &FixedEntries<'_>, standings: &[Standing]) -> Record {
+    pub fn record(&self, fixed: &FixedEntries<'_>, standings: &[Standing], winners: &Winners<'_>) -> Record {
         let (keeps_foreign, salt) = (self.key.keeps_foreign(), self.key.stored.salt);
         // A base under `Keep` is not listed, but the marks' order must tell its ending from equal entries of ours.
         let ending = Tally::of(fixed.of(Giver::Ending));
@@ -89,7 +89,8 @@ impl Inputs<'_> {
         leading.reverse();
 
         let fragments = self.key.fragments.iter().zip(standings);
-        let before = [Holding::of(Owner::Base, leading, salt), Holding::of(Owner::Init, fixed.of(Giver::Init), salt)];
+        let init = fixed.of(Giver::Init).filter(|entry| winners.over(entry).is_none());
+        let before = [Holding::of(Owner::Base, leading, salt), Holding::of(Owner::Init, init, salt)];
         let after = [(Owner::Footer, Giver::Footer), (Owner::Base, Giver::Ending)];
         let holdings = (before.into_iter())
             .chain(fragments.map(|(fragment, standing)| Holding::of(fragment.owner, &*standing.entries, salt)))

@@ -123,7 +123,7 @@ pub fn adopt(snapshot: &Snapshot, wish: &Wish) -> Result<Adoption, Fault> {
             };
             let warn =
                 |key: &Key<'_>| format!("key {}: the next write puts its entries in merge order, once each", key.name);
-            let warnings = Vec::from_iter(keys.iter().filter(moves).map(warn));
+            let warnings: Vec<_> = keys.iter().filter(moves).map(warn).collect();
             adoption.warnings.extend(warnings);
             adoption.ledger = Some(text);
         }
@@ -151,7 +151,7 @@ fn find_obstacles(shares: &mut [Share], keys: &[Inputs<'_>], before: &Plan, afte
     for share in shares.iter_mut().filter(|share| share.is_adopted()) {
         let own =
             after.verdicts.iter().filter(|it| it.key == share.key && share.heir == Heir::Source(it.object.clone()));
-        let fault = own.filter_map(|verdict| verdict.fault.as_ref()).next();
+        let fault = own.find_map(|verdict| verdict.fault.as_ref());
         share.obstacle = fault.map(|fault| format!("the fragment is rejected: {}: {fault}", fault.reason));
         found |= fault.is_some();
     }

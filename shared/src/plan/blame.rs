@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    route::Routes,
+    route::{Fragment, Routes},
     stored::{StoredKey, StoredTarget},
 };
 use crate::{
+    admit::Layers,
     api::{KeySettings, KeyStatus, MergeRevisionSpec},
     digest::Digest,
     entry::{Body, Entry},
@@ -27,6 +28,8 @@ pub struct Blame {
     pub lines: Result<Vec<Vec<Author>>, Fault>,
     /// For each line, the revision in which its first author added it, if the history has that.
     pub revisions: Vec<Option<u32>>,
+    /// For each line on which an entry starts, whose entries that overrides.
+    pub overridden: Vec<Vec<Author>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,23 +71,28 @@ pub fn blame_with_history(
         let (stored, settings) = (target.key(key), merge_target.settings(key).map(|(_, settings)| settings));
         let is_managed = settings.is_some() || stored.record().is_some();
         only.map_or(is_managed, |only| only == key).then(|| {
-            let mut revisions = vec![None; value.text().map_or(1, |text| text.lines().count())];
-            let lines = lines(key, value, &stored, settings, &routes, history, &mut revisions);
-            let is_recorded = !stored.may_be_ours() || stored.current_record().is_some();
-            Blame { key: key.clone(), is_recorded, lines: lines.map_err(|fault| stored.told(fault)), revisions }
+            let height = value.text().map_or(1, |text| text.lines().count());
+            let mut blame = Blame {
+                key: key.clone(),
+                is_recorded: !stored.may_be_ours() || stored.current_record().is_some(),
+                lines: Ok(Vec::new()),
+                revisions: vec![None; height],
+                overridden: vec![Vec::new(); height],
+            };
+            blame.lines = lines(&mut blame, value, &stored, settings, &routes, history).map_err(|it| stored.told(it));
+            blame
         })
     };
     Ok(live.data.iter().filter_map(blame).collect())
 }
 
 fn lines(
-    key: &str,
+    Blame { key, revisions, overridden, .. }: &mut Blame,
     value: &Value,
     stored: &StoredKey<'_>,
     settings: Option<&KeySettings>,
     routes: &Routes<'_>,
     history: &[MergeRevisionSpec],
-    revisions: &mut [Option<u32>],
 ) -> Result<Vec<Vec<Author>>, Fault> {
     let text: Vec<_> = value.text().map_or_else(|| vec![""], |text| text.lines().collect());
     let record = stored.current_record();
@@ -109,7 +117,7 @@ fn lines(
     let mut lines = vec![Vec::new(); text.len()];
     let mut credit = |entry: &Entry, author: &dyn Fn(u32) -> Author| {
         let first = (entry.line as usize).saturating_sub(1);
-        for (authors, offset) in lines.iter_mut().skip(first).take(entry.height(&text)).zip(0..) {
+        for (authors, offset) in lines.iter_mut().skip(first).take(format.height(entry, &text)).zip(0..) {
             let author = author(offset);
             if authors.last() != Some(&author) {
                 authors.push(author);
@@ -131,7 +139,8 @@ fn lines(
         let own_lines: HashMap<_, _> = entries.iter().map(|entry| ((entry.digest, entry.copy), entry.line)).collect();
         for entry in ours.get(&fragment.owner).into_iter().flatten() {
             let revision = added.get(&(&*source, entry.digest)).copied();
-            let own = revisions.iter_mut().skip((entry.line as usize).saturating_sub(1)).take(entry.height(&text));
+            let own =
+                revisions.iter_mut().skip((entry.line as usize).saturating_sub(1)).take(format.height(entry, &text));
             own.for_each(|line| *line = line.or(revision));
             let first = own_lines.get(&(entry.digest, entry.copy));
             // A tree is written in our own layout, so only an entry's start is known in the fragment.
@@ -146,10 +155,44 @@ fn lines(
             });
         }
     }
+    let losers = settings.map(|settings| losers(settings, &format, &given)).unwrap_or_default();
+    for (fragment, _) in &given {
+        for entry in ours.get(&fragment.owner).into_iter().flatten() {
+            let rivals = losers.get(&entry.slot).into_iter().flatten();
+            let lower = rivals.filter(|(order, digest, _)| *order < Some(fragment.order) && *digest != entry.digest);
+            if let Some(line) = overridden.get_mut((entry.line as usize).saturating_sub(1)) {
+                lower.for_each(|(.., author)| line.extend((!line.contains(author)).then(|| author.clone())));
+            }
+        }
+    }
     let known: HashSet<_> = given.iter().map(|(fragment, _)| fragment.owner).collect();
     let unknown = ours.iter().filter(|(owner, _)| owner.is_source() && !known.contains(owner));
     unknown.flat_map(|(_, entries)| entries).for_each(|entry| credit(entry, &|_| Author::Unknown));
     Ok(lines)
+}
+
+/// An entry that could be overridden: the order of its giver, its digest and its author.
+type Loser = (Option<i32>, Digest, Author);
+
+/// By slot.
+fn losers(
+    settings: &KeySettings,
+    format: &Format,
+    given: &[(&Fragment<'_>, Vec<Entry>)],
+) -> HashMap<Digest, Vec<Loser>> {
+    let (layers, mut losers) = (Layers::new(&settings.paths, [].iter()), HashMap::<_, Vec<_>>::new());
+    let init = format.read(&settings.init.as_str().into()).unwrap_or_default().entries;
+    for entry in init.iter().filter(|entry| layers.cover(entry)) {
+        losers.entry(entry.slot).or_default().push((Layers::OF_INIT, entry.digest, Author::Init));
+    }
+    for (fragment, entries) in given {
+        for entry in entries.iter().filter(|entry| layers.cover(entry)) {
+            let (object, key) = (fragment.member.id.clone(), fragment.source_key.to_string());
+            let author = Author::Source { object, key, line: Some(entry.line), is_current: true };
+            losers.entry(entry.slot).or_default().push((Some(fragment.order), entry.digest, author));
+        }
+    }
+    losers
 }
 
 /// The last revision in which each source added each entry.

@@ -1,6 +1,8 @@
 //! What one key is planned from: what was ours in it, and what is given now.
 
-use std::{borrow::Cow, collections::BTreeMap, rc::Rc};
+use std::{borrow::Cow, collections::BTreeMap, mem::discriminant, rc::Rc};
+
+use k8s_openapi::jiff::Timestamp;
 
 use super::{
     ownership::Ownership,
@@ -8,12 +10,12 @@ use super::{
     stored::{StoredKey, StoredTarget},
 };
 use crate::{
-    admit::{Contribution, FixedEntries, InitOrFooter, Places},
+    admit::{Contribution, FixedEntries, InitOrFooter, Layers, Places},
     api::{ForeignEntries, KeySettings, Quota},
     entry::{Entry, Tally},
     ledger::Owner,
     object::Value,
-    problem::Fault,
+    problem::{Fault, first_of_each},
     read::{Judgement, Reader, Reading},
     strategy::{Split, concat},
 };
@@ -30,6 +32,7 @@ pub struct Key<'a> {
     pub is_metered: bool,
     /// The fragments that are past it, by index.
     pub over_quota: BTreeMap<usize, Fault>,
+    pub now: Timestamp,
 }
 
 /// A key whose settings compile, and in which it is known what is ours.
@@ -40,6 +43,9 @@ pub struct Inputs<'a> {
     pub base_text: Value,
     /// In merge order.
     pub given: Vec<Given<'a>>,
+    pub layers: Layers,
+    /// The entries of `init`, in their layer.
+    init: Rc<[Entry]>,
 }
 
 /// One fragment, read and set against the base.
@@ -73,14 +79,14 @@ impl<'a> Key<'a> {
             stored,
             is_metered: target.snapshot.merge_target.spec.per_namespace != Quota::default(),
             over_quota: BTreeMap::new(),
+            now: target.snapshot.now,
         }
     }
 
     pub fn inputs(&self) -> Result<Inputs<'_>, Unplannable> {
         let reader = self.reader.as_ref().map_err(|fault| (fault.clone(), Vec::new()))?;
-        if let Some(fault) =
-            self.fragments.iter().filter(|it| !it.is_frozen()).find_map(|fragment| reader.lacks(&fragment.source()))
-        {
+        let lacks = || self.fragments.iter().filter(|it| !it.is_frozen()).find_map(|it| reader.lacks(&it.source()));
+        if let Some(fault) = reader.secret_in_ends().filter(|_| !self.stored.is_secret).or_else(lacks) {
             return Err((fault, Vec::new()));
         }
         let read = |fragment: &Fragment<'_>| {
@@ -93,17 +99,22 @@ impl<'a> Key<'a> {
         let ownership = self.ownership(reader, &readings).map_err(|fault| (fault, faults()))?;
 
         let in_base = Tally::of(ownership.base.iter().filter(|_| reader.format.splits_back()));
+        let layers = Layers::new(&self.settings.paths, ownership.base.iter().chain(&reader.footer.entries));
         let given = self.fragments.iter().zip(readings).map(|(fragment, Reading { judgement, entries })| {
-            let (judgement, entries) = if fragment.is_frozen() {
+            let (mut judgement, entries) = if fragment.is_frozen() {
                 (Judgement::default(), ownership.held_by(fragment.owner, &entries, self.stored.salt).into())
             } else {
                 (judgement, entries)
             };
+            let (entries, expired) = self.unexpired(&reader.format, entries);
+            judgement.warnings.extend(first_of_each(expired));
+            let entries = layers.apply(entries, Some(fragment.order));
             let contribution = Contribution::of(&entries, &in_base, ownership.of(fragment.owner));
             Given { fragment, judgement, entries, contribution }
         });
         let base_text = self.stored.base_text(&reader.format, &ownership);
-        Ok(Inputs { key: self, reader, given: given.collect(), base_text, ownership })
+        let (given, init) = (given.collect(), layers.apply(reader.init.entries.as_slice().into(), Layers::OF_INIT));
+        Ok(Inputs { key: self, reader, given, base_text, ownership, layers, init })
     }
 
     fn ownership(&self, reader: &Reader<'_>, readings: &[Reading]) -> Result<Ownership<'_>, Fault> {
@@ -139,7 +150,7 @@ impl Inputs<'_> {
     pub fn fixed(&self) -> FixedEntries<'_> {
         let Self { key, reader, ownership, .. } = self;
         let format = &reader.format;
-        let init = if format.splits_back() || ownership.created { &*reader.init.entries } else { &[] };
+        let init = if format.splits_back() || ownership.created { &*self.init } else { &[] };
         let footer = InitOrFooter { given: &reader.footer.entries, had: ownership.of(Owner::Footer) };
         let mut fixed = FixedEntries::new(
             format,
@@ -177,7 +188,9 @@ impl Inputs<'_> {
         };
         match self.key.stored.live.zip(live) {
             // Under another strategy, a fragment's comments may have come into it.
-            Some(_) if self.key.stored.record().is_some_and(|it| !it.format.is_tree()) => Vec::new(),
+            Some(_) if self.key.stored.record().is_some_and(|it| discriminant(&it.format) != discriminant(format)) => {
+                Vec::new()
+            }
             Some((text, live)) => text.text().filter(|_| has_layout(live)).map(Cow::from).into_iter().collect(),
             None if !self.base_text.is_empty() => self.base_text.text().map(Cow::from).into_iter().collect(),
             None => {

@@ -62,16 +62,22 @@ impl Inputs<'_> {
         }
 
         let fixed = self.fixed();
-        let Admission { standings, failure } = self.admit(&fixed, room);
-        let placed = fixed.lay_out(standings.iter().map(|standing| &*standing.entries));
+        let Admission { standings: admitted, failure } = self.admit(&fixed, room);
+        let entries = admitted.iter().map(|standing| &*standing.entries);
+        let (placed, winners) = (fixed.lay_out(entries.clone()), fixed.winners(entries));
+        let standings = admitted
+            .iter()
+            .map(|it| Standing { entries: winners.visible(&it.entries), ..it.clone() })
+            .collect::<Vec<_>>();
         let value = fixed.value(&placed);
         let changes = key.stored.live != Some(&value);
         let mut verdicts: Vec<_> =
             self.given.iter().zip(&standings).map(|(given, it)| self.verdict(given, it, changes)).collect();
         let metered = verdicts.iter().enumerate().filter(|_| key.is_metered);
-        let growths: Vec<_> = metered.filter_map(|(index, verdict)| self.growth(index, verdict)).collect();
+        let growths: Vec<_> = metered.filter_map(|(index, verdict)| self.growth(index, verdict, &winners)).collect();
         let mut faults: Vec<_> = fixed.overruled.iter().map(|fault| key.stored.told(fault.clone())).collect();
-        let leftovers = Leftovers::find(self);
+        let mut leftovers = Leftovers::find(self);
+        leftovers.warnings.extend(self.overridden(&admitted, &winners));
         let warnings = self.warn(&fixed, &placed, &value, leftovers.warnings, &mut verdicts);
 
         let is_rejected = standings.iter().any(|standing| standing.fault.is_some());
@@ -96,11 +102,12 @@ impl Inputs<'_> {
             return Outcome { verdicts, growths, changes, ..release::to_base(&key.stored, &reader.format, ownership) };
         }
 
-        let mut record = Record { shadowed: leftovers.shadowed, ..self.record(&fixed, &standings) };
+        let mut record = Record { shadowed: leftovers.shadowed, ..self.record(&fixed, &standings, &winners) };
         if record.cost(key.name) > room.ledger {
             record.shadowed.clear();
         }
         let mut report = self.report(&record, &value, &verdicts, is_rejected || !faults.is_empty());
+        report.next_expiry = key.next_expiry(&reader.format, placed.iter().map(|(entry, _)| *entry));
         if waits {
             // The key is put back without the rejected fragments, and held from then on.
             report.status.state = Some(KeyState::Held);
@@ -144,14 +151,17 @@ impl Inputs<'_> {
                     .or(key.over_quota.get(&index))
                     .cloned()
                     .map_or_else(|| Ok(contribution.ours.clone()), Err),
-                last: ownership.of(fragment.owner).into(),
+                last: self
+                    .layers
+                    .apply(key.unexpired(&reader.format, ownership.of(fragment.owner).into()).0, Some(fragment.order)),
                 marks: marks.get(&fragment.owner).copied().unwrap_or_default(),
             });
-        let room = room.minus(Room { value: 0, ledger: self.record(fixed, &[]).cost(key.name) });
+        let room = room
+            .minus(Room { value: 0, ledger: self.record(fixed, &[], &fixed.winners([].into_iter())).cost(key.name) });
         admit(
             &Terms {
                 fixed,
-                schema: reader.schema.as_ref(),
+                checks: reader.whole_checks.as_ref(),
                 room,
                 reserved: key.stored.reserved,
                 salt: key.stored.salt,

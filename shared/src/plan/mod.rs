@@ -15,6 +15,8 @@ mod pins;
 
 mod key;
 
+mod expiry;
+
 // What is said of a key.
 mod changes;
 mod outcome;
@@ -41,6 +43,7 @@ pub mod blame;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use changes::{Digests, SourceChange};
+use k8s_openapi::jiff::Timestamp;
 pub use leaving::{LeavingSource, LeavingSource as Departure};
 pub use usage::{Gauge, Usage};
 
@@ -126,6 +129,8 @@ pub struct KeyReport {
     pub warning: Option<String>,
     /// The reason of that warning's Event.
     pub warning_reason: &'static str,
+    /// When the first of its certificates that is still valid expires.
+    pub next_expiry: Option<Timestamp>,
     on_write: OnWrite,
 }
 

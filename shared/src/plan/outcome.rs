@@ -121,7 +121,7 @@ impl Outcome {
 
 impl KeyReport {
     pub(super) fn new(status: KeyStatus, on_write: OnWrite) -> Self {
-        Self { status, changes: false, undoes: false, warning: None, warning_reason: "", on_write }
+        Self { status, changes: false, undoes: false, warning: None, warning_reason: "", next_expiry: None, on_write }
     }
 }
 

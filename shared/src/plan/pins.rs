@@ -25,7 +25,7 @@ impl<'a> Routes<'a> {
                 None => self.warn(index, pin, "its source is not written as namespace/name"),
                 Some(_) if !is_key => self.warn(index, pin, "spec.data does not cover this key"),
                 Some(_) if !seen.insert((&pin.source, &pin.key)) => {
-                    self.warn(index, pin, "an earlier pin has its place")
+                    self.warn(index, pin, "an earlier pin has its place");
                 }
                 Some(member) => by_key.entry(&pin.key).or_default().push((index, pin, member)),
             }

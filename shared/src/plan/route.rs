@@ -74,7 +74,13 @@ impl Fragment<'_> {
 
     pub fn source(&self) -> SourceFacts<'_> {
         let Member { id, namespace_labels, .. } = &*self.member;
-        SourceFacts { object: &id.name, key: &self.source_key, namespace_labels: namespace_labels.as_ref() }
+        let feeds_a_secret = self.merge_target.spec.target_kind == name::Kind::Secret;
+        SourceFacts {
+            object: &id.name,
+            key: &self.source_key,
+            namespace_labels: namespace_labels.as_ref(),
+            feeds_a_secret,
+        }
     }
 
     /// A fault that came from looking at it, as it may be told.

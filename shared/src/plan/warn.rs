@@ -7,7 +7,7 @@ use super::{
     key::{Given, Inputs},
 };
 use crate::{
-    admit::{FixedEntries, Giver},
+    admit::{FixedEntries, Giver, Standing, Winners},
     check::idle,
     digest::Digest,
     entry::{Body, Entry, Tally},
@@ -70,6 +70,20 @@ impl Inputs<'_> {
         );
         let entries: Vec<_> = placed.iter().map(|(entry, _)| *entry).collect();
         ends.chain(idle::settings(key.settings, &reader.format, &entries, !key.stored.is_withheld)).collect()
+    }
+
+    pub fn overridden(&self, standings: &[Standing], winners: &Winners<'_>) -> Warnings {
+        let warn = |index, entry: &Entry| {
+            let ((_, Giver::Source(by)), Body::Leaf { path, .. }) = (winners.over(entry)?, &entry.body) else {
+                return None;
+            };
+            let place = if self.key.stored.is_withheld { "this".into() } else { shorten(&path.describe(), 100) };
+            let by = &self.given[by].fragment.member.id.name;
+            let detail = format_args!("{by} overrides {place} with a higher order; this returns when that goes");
+            Some((Giver::Source(index), Fault::new(Reason::Overridden, detail).at(entry.line)))
+        };
+        let entries = standings.iter().enumerate().flat_map(|(index, it)| it.entries.iter().map(move |it| (index, it)));
+        entries.filter_map(|(index, entry)| warn(index, entry)).collect()
     }
 }
 

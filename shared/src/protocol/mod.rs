@@ -29,6 +29,8 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(5);
 /// The longest wait before something is tried again whose mending no watch shows.
 const RECHECK: Duration = Duration::from_mins(1);
+/// A timer does not follow a clock that is set.
+const LONGEST_SLEEP: Duration = Duration::from_hours(1);
 
 /// What the reconciles of one MergeTarget remember. To lose it only costs time.
 #[derive(Clone, Default)]
@@ -75,6 +77,7 @@ impl<C: Cluster> Run<'_, C> {
             let Some(mut snapshot) = self.cluster.gather().await? else { return Ok(None) };
             let refusals = self.memory.refusals.iter().filter(|(.., until)| self.now < *until);
             snapshot.refusals = refusals.flat_map(|(refusals, ..)| refusals.clone()).collect();
+            snapshot.now = self.cluster.now().0;
             let view = self.cluster.plan(snapshot).await;
             match if C::IS_WATCHED { doubted.weigh(view, self.cluster.is_reselected()) } else { Ok(view) } {
                 Ok(view) => return Ok(Some(view)),
@@ -218,12 +221,16 @@ impl<C: Cluster> Run<'_, C> {
         let is_refused = |verdict: &Verdict| verdict.fault.as_ref().is_some_and(|it| it.reason == Reason::Refused);
         self.memory.refusals.take_if(|_| !view.plan.verdicts.iter().any(is_refused));
         self.memory.release_refused_since.take_if(|_| !view.plan.releasing);
-        match (&self.memory.refusals, self.memory.release_refused_since) {
-            (Some((.., until)), _) => Next::After(self.now.duration_until(*until).unsigned_abs()),
-            (_, Some(since)) => Next::After(self.release_timeout.saturating_sub(self.since(since)).min(RECHECK)),
-            _ if self.lacks_backup || matches!(view.plan.block, Some(Block::Held(_))) => Next::After(RECHECK),
-            _ => Next::Rest,
-        }
+        let retry = match (&self.memory.refusals, self.memory.release_refused_since) {
+            (Some((.., until)), _) => Some(self.now.duration_until(*until).unsigned_abs()),
+            (_, Some(since)) => Some(self.release_timeout.saturating_sub(self.since(since)).min(RECHECK)),
+            _ => (self.lacks_backup || matches!(view.plan.block, Some(Block::Held(_)))).then_some(RECHECK),
+        };
+        // A certificate is valid through its last second.
+        let ends = view.plan.keys.values().filter_map(|key| key.next_expiry);
+        let left = |end| Duration::try_from(self.cluster.now().0.duration_until(end)).unwrap_or_default();
+        let expiries = ends.map(|end| (left(end) + Duration::from_secs(1)).min(LONGEST_SLEEP));
+        retry.into_iter().chain(expiries).min().map_or(Next::Rest, Next::After)
     }
 
     fn since(&self, then: Timestamp) -> Duration {

@@ -16,7 +16,7 @@ use std::{
 };
 
 pub use claim::may_have_moved_unrecorded;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
 pub use policy::Policy;
 pub(crate) use snapshot::Sifted;
 pub use snapshot::{Body, Feed, Member, Refusal, Rival, Snapshot};
@@ -213,6 +213,7 @@ impl Catalog {
             releasing,
             live: unlisted.cloned().map_or(Body::Unread, Body::Refused),
             refusals: Vec::new(),
+            now: Timestamp::UNIX_EPOCH,
             pinned: self.pinned(merge_target),
             feeds: self.sources_of(&merge_target.name()).into_iter().map(|source| self.feed(source)).collect(),
         }

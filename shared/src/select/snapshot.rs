@@ -5,6 +5,8 @@ use std::{
     sync::Arc,
 };
 
+use k8s_openapi::jiff::Timestamp;
+
 use super::Policy;
 use crate::{
     api::{LabelSet, MergeSource, MergeTarget},
@@ -35,6 +37,8 @@ pub struct Snapshot {
     pub refusals: Vec<Refusal>,
     /// The ConfigMap that each pin names, whether or not it exists.
     pub pinned: BTreeMap<Name, Member>,
+    /// What has expired by this time is left out. A catalog has no clock, and sets the start of 1970.
+    pub now: Timestamp,
 }
 
 /// A fragment with which the API server has refused the target. It is rejected for as long as it has this value.

@@ -38,6 +38,7 @@ pub const BATCH: usize = 4 << 20;
 /// Sifts the members that are read and not sifted yet, and then rations all.
 pub fn sift(merge_target: Option<&MergeTarget>, feeds: &mut [Feed]) {
     let mut readers = BTreeMap::new();
+    let feeds_a_secret = merge_target.is_some_and(|it| it.spec.target_kind == name::Kind::Secret);
     for feed in feeds.iter_mut().filter(|feed| feed.members.iter().any(is_raw)) {
         let (source, keys) = (feed.merge_source.clone(), feed.keys().map(Rc::new));
         let pattern = &source.spec.source.data;
@@ -48,7 +49,7 @@ pub fn sift(merge_target: Option<&MergeTarget>, feeds: &mut [Feed]) {
             for (key, value) in data.filter(|(key, _)| name::concerns(pattern, key)) {
                 let mut is_needed = name::matches(pattern, key);
                 cost += key.len() + if is_needed { FRAGMENT_COST } else { KEY_COST };
-                let facts = SourceFacts { object: &id.name, key, namespace_labels };
+                let facts = SourceFacts { object: &id.name, key, namespace_labels, feeds_a_secret };
                 let settings = merge_target.and_then(|it| it.settings(&source.target_key(&id.name, key)));
                 if let Some((item, settings)) = settings.filter(|_| is_needed && member.barred.is_none())
                     && let Ok(reader) = &*readers.entry(item).or_insert_with(|| Reader::new(settings))

@@ -33,7 +33,8 @@ struct Occasion {
 }
 
 fn occasions(merge_target: Option<&MergeTarget>, feeds: &[Feed]) -> Vec<Arc<Occasion>> {
-    let keys = Digest::of("keys", serde_json::to_string(&merge_target.map(|it| &it.spec.data)).unwrap_or_default());
+    let settings = merge_target.map(|it| (&it.spec.data, it.spec.target_kind));
+    let keys = Digest::of("keys", serde_json::to_string(&settings).unwrap_or_default());
     let occasion = |feed: &Feed| {
         let (spec, mut hasher) = (&feed.merge_source.spec, Hasher::new("occasion"));
         hasher.add(keys).add(&spec.target.data);

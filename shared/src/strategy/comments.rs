@@ -28,14 +28,15 @@ impl Format {
         if missing.is_empty() {
             return None;
         }
-        let (lines, staying) = (Vec::from_iter(text.lines()), Tally::of(&self.split(next).ok()?.entries));
+        let (lines, staying) = (text.lines().collect::<Vec<_>>(), Tally::of(&self.split(next).ok()?.entries));
         let (mut seen, mut goes) = (Tally::default(), vec![false; lines.len() + 1]);
         for entry in self.split(live).ok()?.present().iter().filter(|it| seen.add(it.digest) >= staying.get(it.digest))
         {
-            goes.iter_mut().skip(entry.line as usize).take(entry.height(&lines)).for_each(|line| *line = true);
+            goes.iter_mut().skip(entry.line as usize).take(self.height(entry, &lines)).for_each(|line| *line = true);
         }
         // Equal comments cannot be told apart, so each that goes with an entry excuses one.
-        for (_, comment) in self.comments(text).into_iter().filter(|(line, _)| goes[*line as usize]) {
+        for (_, comment) in self.comments(text).into_iter().filter(|(line, _)| goes.get(*line as usize) == Some(&true))
+        {
             missing.get_mut(comment).and_then(Vec::pop);
         }
         missing.into_values().flatten().min()
@@ -46,11 +47,12 @@ impl Format {
     pub fn with_comments_of(&self, text: &str, value: &Value) -> Option<Value> {
         let missing = Some(self.comments_missing(text, value.text()?)).filter(|missing| !missing.is_empty())?;
         let (own, written) = (self.split(&text.into()).ok()?.present(), self.split(value).ok()?.present());
-        let (own_lines, lines) = (Vec::from_iter(text.lines()), Vec::from_iter(value.text()?.split_inclusive('\n')));
+        let (own_lines, lines) =
+            (text.lines().collect::<Vec<_>>(), value.text()?.split_inclusive('\n').collect::<Vec<_>>());
         let starts: HashMap<_, _> = written.iter().map(|entry| (entry.digest, entry.line as usize)).collect();
         let mut above = BTreeMap::<_, Vec<_>>::new();
         for (line, comment) in missing {
-            let reaches = |entry: &&Entry| entry.line as usize + entry.height(&own_lines) > line as usize;
+            let reaches = |entry: &&Entry| entry.line as usize + self.height(entry, &own_lines) > line as usize;
             let start = own.iter().find(reaches).and_then(|entry| starts.get(&entry.digest));
             above.entry(start.map_or(lines.len(), |start| start - 1)).or_default().push(comment);
         }

@@ -39,7 +39,7 @@ impl Codec for Concat {
     }
 
     fn subject(&self, entries: &[&Entry]) -> Option<Node> {
-        Some(Node::string(1, entries.first()?.text()))
+        Some(Node::string(1, self.write(entries, None).text()?))
     }
 
     fn splits_back(&self) -> bool {

@@ -27,7 +27,7 @@ impl Codec for Lines {
     fn restrict_fragment(&self, split: &mut Split) -> Result<(), Fault> {
         if let Some(begin) = split.entries.iter().find(|entry| entry.text().trim_start().starts_with("-----BEGIN")) {
             let detail =
-                "strategy Lines would take this PEM block apart; use strategy Concat, which keeps each fragment whole";
+                "strategy Lines would take this PEM block apart; use strategy Concat or Pem, which keep it whole";
             return Err(Fault::new(Reason::Syntax, detail).at(begin.line));
         }
         split.drop_repeats(|_| true, "this repeats a line above, and strategy Lines writes each line once");

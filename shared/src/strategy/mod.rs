@@ -5,9 +5,16 @@
 mod comments;
 pub mod concat;
 mod copy;
+mod env;
+mod flat;
+mod ini;
 mod json;
 mod lines;
 mod order;
+mod pem;
+mod properties;
+mod spelled;
+mod toml;
 mod trace;
 mod tree;
 mod tree_join;
@@ -15,6 +22,8 @@ mod yaml;
 
 use std::{ops::Deref, sync::Arc};
 
+use flat::Flat;
+use k8s_openapi::jiff::Timestamp;
 pub use order::{Position, says};
 use serde::{Deserialize, Serialize};
 pub use trace::Document;
@@ -38,6 +47,11 @@ pub enum Format {
     Copy(copy::Whole),
     Lines(lines::Lines),
     Yaml(yaml::Yaml),
+    Toml(toml::Toml),
+    Ini(Flat<ini::Ini>),
+    Properties(Flat<properties::Properties>),
+    Env(Flat<env::Env>),
+    Pem(pem::Pem),
 }
 
 /// What one format does in its own way.
@@ -61,6 +75,17 @@ pub trait Codec {
     /// `text` with only the lines changed that make it have `entries`. None if it is to be written anew.
     fn edit(&self, _text: &str, _entries: &[&Entry], _: Option<Container>) -> Option<Value> {
         None
+    }
+
+    /// An edited text, if it has exactly these entries, in their order.
+    fn if_it_says(&self, text: &str, entries: &[&Entry]) -> Option<Value> {
+        let (value, wanted) = (Value::from(text), entries.iter().map(|entry| (*entry, Position::AmongBase)));
+        says(&self.cut_live(&value).ok()?.entries, wanted).then_some(value)
+    }
+
+    /// How many lines an entry covers of `text`, which it was cut from.
+    fn height(&self, entry: &Entry, text: &[&str]) -> usize {
+        entry.height(text)
     }
 
     /// Each comment in `text`, with its line. Text that only looks like one may be among them.
@@ -115,6 +140,21 @@ pub trait Codec {
     fn is_atomic(&self, _: &Path) -> bool {
         false
     }
+
+    /// Whether it writes a path once for each table below that, so that a short text can become a long one.
+    fn repeats_paths(&self) -> bool {
+        false
+    }
+
+    /// Why these entries may only go into a Secret.
+    fn secret_in(&self, _: &[Entry]) -> Option<Fault> {
+        None
+    }
+
+    /// The last moment at which an entry is valid.
+    fn expiry(&self, _: &Entry) -> Option<Timestamp> {
+        None
+    }
 }
 
 /// A value that is, or was, in a target.
@@ -163,17 +203,28 @@ impl Deref for Format {
             Self::Copy(codec) => codec,
             Self::Lines(codec) => codec,
             Self::Yaml(codec) => codec,
+            Self::Toml(codec) => codec,
+            Self::Ini(codec) => codec,
+            Self::Properties(codec) => codec,
+            Self::Env(codec) => codec,
+            Self::Pem(codec) => codec,
         }
     }
 }
 
 impl Format {
     pub fn of(settings: &KeySettings) -> Self {
+        let paths = || tree::PathRule::all(&settings.paths);
         match settings.strategy {
             Strategy::Concat => Self::Concat(concat::Concat { separator: settings.separator.clone() }),
             Strategy::Copy => Self::Copy(copy::Whole),
             Strategy::Lines => Self::Lines(lines::Lines),
             Strategy::Yaml | Strategy::Json => Self::Yaml(yaml::Yaml::of(settings)),
+            Strategy::Toml => Self::Toml(toml::Toml { paths: paths() }),
+            Strategy::Ini => Self::Ini(Flat::new(ini::Ini, paths())),
+            Strategy::Properties => Self::Properties(Flat::new(properties::Properties, paths())),
+            Strategy::Env => Self::Env(Flat::new(env::Env, paths())),
+            Strategy::Pem => Self::Pem(pem::Pem { paths: paths() }),
         }
     }
 

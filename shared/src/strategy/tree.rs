@@ -1,5 +1,7 @@
 //! Cuts a tree: an entry is a list item, a value in a map, or a subtree at an atomic path.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{MAX_ENTRIES, Split, json};
@@ -29,7 +31,7 @@ pub struct PathRule {
 
 impl PathRule {
     /// The rules in the order in which they are tried.
-    pub fn all(paths: &[PathSettings]) -> Vec<Self> {
+    pub fn all(paths: &[PathSettings]) -> Arc<[Self]> {
         let field = |field: &String| if field.starts_with('/') { pointer_steps(field) } else { vec![field.clone()] };
         let rule = |path: &PathSettings| Self {
             steps: pointer_steps(&path.path),
@@ -37,9 +39,9 @@ impl PathRule {
             ignore_case: path.ignore_case,
             atomic: path.atomic,
         };
-        let mut rules: Vec<_> = paths.iter().map(rule).collect();
+        let mut rules: Vec<_> = paths.iter().filter(|path| !path.only_overrides()).map(rule).collect();
         rules.sort_by_key(|rule| rule.steps.iter().filter(|step| *step == "*").count());
-        rules
+        rules.into()
     }
 
     pub(super) fn is_atomic(rules: &[Self], path: &Path) -> bool {
@@ -147,7 +149,8 @@ impl Splitter {
         }
         let whole = node.tag.is_some() || is_atomic;
         match &node.shape {
-            Shape::Scalar(_) if node.is_null() && !is_atomic => {
+            // A null with a spelling of its own is a key without a value, which says something.
+            Shape::Scalar(Scalar { spelling: None, .. }) if node.is_null() && !is_atomic => {
                 self.push(|| leaf(path, Role::Vacancy, node.clone(), line));
             }
             Shape::Map(members) if !whole && !members.is_empty() => {

@@ -26,7 +26,7 @@ pub struct Yaml {
 
 impl Yaml {
     pub fn of(settings: &KeySettings) -> Self {
-        Self { json: settings.strategy == Strategy::Json, paths: PathRule::all(&settings.paths).into() }
+        Self { json: settings.strategy == Strategy::Json, paths: PathRule::all(&settings.paths) }
     }
 
     fn keys(&self) -> Keys {

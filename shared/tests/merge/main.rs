@@ -7,6 +7,7 @@ mod adopt;
 mod cases;
 mod contract;
 mod documents;
+mod formats;
 mod generate;
 mod histories;
 mod invariants;

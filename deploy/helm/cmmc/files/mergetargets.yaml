@@ -92,6 +92,9 @@ spec:
                 additionalProperties:
                   description: How one key is merged.
                   properties:
+                    dropExpired:
+                      description: 'For Pem: leave out the fragments'' certificates once they have expired.'
+                      type: boolean
                     footer:
                       description: The last part, after every fragment.
                       type: string
@@ -116,7 +119,7 @@ spec:
                             type: string
                           type: array
                         jsonSchema:
-                          description: A JSON Schema, in JSON or YAML, for a fragment read as YAML.
+                          description: A JSON Schema, in JSON or YAML, for a fragment. Concat, Lines and Copy read that as YAML.
                           type: string
                         maxBytes:
                           description: The most bytes that a fragment may have.
@@ -136,7 +139,7 @@ spec:
                                 description: What to tell the fragment's author when the rule is false.
                                 type: string
                               rule:
-                                description: The expression. self is the parsed fragment (Yaml, Json), its list of lines (Lines) or its text. source has namespace, name, key and namespaceLabels.
+                                description: The expression. self is the text (Concat, Copy), its list of lines (Lines), or else what it parses to. For a fragment, source has namespace, name, key and namespaceLabels.
                                 maxLength: 4096
                                 minLength: 1
                                 type: string
@@ -150,7 +153,7 @@ spec:
                       description: The first part, before every fragment. Under Concat it is used only for a key that cmmc creates.
                       type: string
                     jsonSchema:
-                      description: A JSON Schema, in JSON or YAML, for the whole value read as YAML. An empty value passes.
+                      description: A JSON Schema, in JSON or YAML, for the whole value. Concat, Lines and Copy read that as YAML. An empty value passes.
                       type: string
                     minSources:
                       description: 'Hold the key, or all keys of a pattern, while fewer objects than this would be in it. Default: 0.'
@@ -165,7 +168,7 @@ spec:
                       - Hold
                       type: string
                     paths:
-                      description: 'For Yaml and Json: how to merge at certain paths. Other paths are merged too.'
+                      description: 'For all but Concat, Lines and Copy: how to merge at certain paths. Other paths are merged too.'
                       items:
                         description: How to merge at one path. Where several match, the one with the fewest * counts.
                         properties:
@@ -180,6 +183,9 @@ spec:
                           ignoreCase:
                             description: Compare identities, and their field names, without case.
                             type: boolean
+                          override:
+                            description: Here and below, a fragment wins over init, and over fragments whose MergeSource has a lower order.
+                            type: boolean
                           path:
                             description: A JSON pointer over map keys, in which * stands for any one key. Empty is the whole value.
                             pattern: ^(/.*)?$
@@ -187,26 +193,55 @@ spec:
                         type: object
                       maxItems: 64
                       type: array
+                    rules:
+                      description: CEL rules that the whole value must pass, for what spans fragments. They have no source. An empty value passes.
+                      items:
+                        description: A CEL expression that must be true.
+                        properties:
+                          each:
+                            description: A JSON pointer to a list or map, in which * stands for any one key or index. The rule then runs with each member as self and its index or name as key, and a failure cites its line.
+                            pattern: ^(/.*)?$
+                            type: string
+                          message:
+                            description: What to tell the fragment's author when the rule is false.
+                            type: string
+                          rule:
+                            description: The expression. self is the text (Concat, Copy), its list of lines (Lines), or else what it parses to. For a fragment, source has namespace, name, key and namespaceLabels.
+                            maxLength: 4096
+                            minLength: 1
+                            type: string
+                        required:
+                        - rule
+                        type: object
+                      maxItems: 64
+                      type: array
                     separator:
                       description: 'For Concat: exactly this goes between parts. Without it, a newline is added where lines would run together.'
                       type: string
                     strategy:
-                      description: 'How fragments are merged. Concat joins them as they are, Lines unites their lines, Yaml and Json merge maps and lists, and Copy takes the whole value from one. Default: Concat.'
+                      description: 'How fragments are merged. Concat joins them as they are, Lines unites their lines, and Copy takes the whole value from one. Yaml, Json and Toml merge maps and lists, Ini, Properties and Env merge keys, and Pem unites blocks. Default: Concat.'
                       enum:
                       - Concat
                       - Lines
                       - Yaml
                       - Json
                       - Copy
+                      - Toml
+                      - Ini
+                      - Properties
+                      - Env
+                      - Pem
                       type: string
                   type: object
                   x-kubernetes-validations:
                   - message: separator needs strategy Concat
                     rule: '!has(self.separator) || !has(self.strategy) || self.strategy == ''Concat'''
-                  - message: paths needs strategy Yaml or Json
-                    rule: '!has(self.paths) || (has(self.strategy) && self.strategy in [''Yaml'', ''Json''])'
-                  - message: foreignEntries Keep needs strategy Lines, Yaml or Json
-                    rule: '!has(self.foreignEntries) || self.foreignEntries == ''Overwrite'' || (has(self.strategy) && self.strategy in [''Lines'', ''Yaml'', ''Json''])'
+                  - message: paths needs strategy Yaml or Json, or Toml, Ini, Properties, Env or Pem
+                    rule: '!has(self.paths) || (has(self.strategy) && !(self.strategy in [''Concat'', ''Copy'', ''Lines'']))'
+                  - message: dropExpired needs strategy Pem
+                    rule: '!has(self.dropExpired) || !self.dropExpired || (has(self.strategy) && self.strategy == ''Pem'')'
+                  - message: foreignEntries Keep needs strategy Lines, Yaml or Json, or Toml, Ini, Properties, Env or Pem
+                    rule: '!has(self.foreignEntries) || self.foreignEntries == ''Overwrite'' || (has(self.strategy) && !(self.strategy in [''Concat'', ''Copy'']))'
                   - message: strategy Copy takes no init or footer
                     rule: '!has(self.strategy) || self.strategy != ''Copy'' || !(has(self.init) || has(self.footer))'
                 description: Settings for each key to manage, or for each pattern in which * stands for any characters.
@@ -417,6 +452,11 @@ spec:
                       - Yaml
                       - Json
                       - Copy
+                      - Toml
+                      - Ini
+                      - Properties
+                      - Env
+                      - Pem
                       type: string
                   type: object
                 description: The state and the base of each managed key.

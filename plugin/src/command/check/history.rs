@@ -50,7 +50,7 @@ pub async fn check(cluster: &Cluster, overview: Option<&Overview>) -> Result<Opt
     notes.extend(chosen.iter().filter_map(|it| pins(it)));
     if notes.is_empty() {
         let off = chosen.iter().filter(|it| it.history_limit() == 0).map(|it| it.name().to_string());
-        let off = Some(Vec::from_iter(off).join(", ")).filter(|names| !names.is_empty());
+        let off = Some(off.collect::<Vec<_>>().join(", ")).filter(|names| !names.is_empty());
         let off = off.map(|names| format!("; historyLimit 0 turns it off for {names}")).unwrap_or_default();
         notes.push(Passed.note(format!("no failure to record a change is known{off}")));
     }

@@ -235,7 +235,16 @@ fn open(overview: &Overview) -> Vec<Note> {
             .is_none()
             .then(|| note.remedy("set spec.allowedSources.mergeSourceNamespaces; [] is its own alone"))
     };
-    overview.chosen.iter().filter_map(of).collect()
+    overview.chosen.iter().flat_map(|it| of(it).into_iter().chain(overridable(it))).collect()
+}
+
+/// A MergeSource chooses its own order.
+fn overridable(merge_target: &MergeTarget) -> Option<Note> {
+    let spec = Some(&merge_target.spec).filter(|spec| spec.allowed_sources.merge_source_namespaces.is_none())?;
+    let (key, _) = spec.data.iter().find(|(_, settings)| settings.paths.iter().any(|path| path.r#override))?;
+    let message =
+        format!("anyone who may create a MergeSource can override others in {}, key {key}", merge_target.name());
+    Some(Warning.note(message).remedy("set spec.allowedSources.mergeSourceNamespaces; [] is its own alone"))
 }
 
 #[cfg(test)]

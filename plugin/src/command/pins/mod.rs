@@ -162,7 +162,7 @@ impl Subject {
             return Ok(vec!["you may not read all of the inputs, so what this changes is not known".into()]);
         }
         let (Edit::Set(items) | Edit::Remove(items)) = edit;
-        let mut warnings = Vec::from_iter(plan.block.iter().map(Block::to_string));
+        let mut warnings: Vec<_> = plan.block.iter().map(Block::to_string).collect();
         for pin in items {
             let mut own =
                 plan.own_verdicts().filter(|it| it.key == pin.key && Some(&it.object.name) == pin.source().as_ref());

@@ -46,7 +46,8 @@ pub fn draft(target: &Name, home: &str, key: &str, settings: &KeySettings, piece
     let name = &*target.name;
     // A label's value has 63 characters at most, and ends with a letter or digit.
     let labels = json!({LABEL: name[..name.len().min(63)].trim_end_matches(['-', '.'])});
-    let teams = json!([{"key": label::NAMESPACE, "operator": "In", "values": Vec::from_iter(pieces.fragments.keys())}]);
+    let teams =
+        json!([{"key": label::NAMESPACE, "operator": "In", "values": pieces.fragments.keys().collect::<Vec<_>>()}]);
     let resource = |kind: &'static str, spec: Value| Draft {
         file: format!("cmmc.{}.yaml", kind.to_lowercase()),
         manifest: Document {

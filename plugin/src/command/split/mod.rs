@@ -125,7 +125,7 @@ impl Split {
             warnings.extend(clashes(cluster, &drafts).await?);
         }
         self.out.iter().try_for_each(|folder| self.save(folder, &drafts))?;
-        let manifests = Vec::from_iter(drafts.iter().map(|draft| &draft.manifest));
+        let manifests: Vec<_> = drafts.iter().map(|draft| &draft.manifest).collect();
         let steps = self.page(&drafts, &format!("{home}/{}", name.name), pieces.left);
         match (self.output, &self.out) {
             (None, Some(_)) => steps.print()?,
@@ -162,7 +162,7 @@ impl Split {
     }
 
     fn key<'a>(&self, target: &'a Object) -> Result<&'a str> {
-        let (name, keys) = (target.id().name, Vec::from_iter(target.data.keys().map(String::as_str)));
+        let (name, keys) = (target.id().name, target.data.keys().map(String::as_str).collect::<Vec<_>>());
         let hint = format!("choose with --key: {}", keys.join(", "));
         match (&self.key, &keys[..]) {
             (None, [only]) => Ok(only),
@@ -178,8 +178,9 @@ impl Split {
         let is_manifest =
             |path: &PathBuf| path.extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "json");
         let others = files.filter(is_manifest).filter(|path| !drafts.iter().any(|draft| path.ends_with(&draft.file)));
-        let mut warnings =
-            Vec::from_iter(others.map(|it| format!("{} is no draft, and would be applied with them", it.display())));
+        let mut warnings = others
+            .map(|it| format!("{} is no draft, and would be applied with them", it.display()))
+            .collect::<Vec<_>>();
         warnings.sort();
         warnings
     }

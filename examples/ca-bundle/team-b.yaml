@@ -1,0 +1,20 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: ca-bundle
+  namespace: team-b
+  labels:
+    merge-into: ca-bundle
+data:
+  ca.crt: |
+    -----BEGIN CERTIFICATE-----
+    MIIBpjCCAUugAwIBAgIUJ2WqAwr6aYHFDtDg5Uur1HdDr64wCgYIKoZIzj0EAwIw
+    JzEPMA0GA1UECgwGdGVhbS1iMRQwEgYDVQQDDAt0ZWFtLWIgcm9vdDAgFw0yNjEy
+    MjkwMTA2MjVaGA8yMTI2MTIwNTAxMDYyNVowJzEPMA0GA1UECgwGdGVhbS1iMRQw
+    EgYDVQQDDAt0ZWFtLWIgcm9vdDBZMBMGByqGSM49AgEGCCqGSM49AwEHA0IABNxC
+    IJBh5lJbKdoTtqp6JMVZd4dH8bmtA6S0eZGZ1nJS7rgPuKW4ImtlxdJOjNfOXO7B
+    h2gZ3y/FJFcWI0MlnF2jUzBRMB0GA1UdDgQWBBTMdn2bosYRyhGBtyeQv6gk+T2k
+    TjAfBgNVHSMEGDAWgBTMdn2bosYRyhGBtyeQv6gk+T2kTjAPBgNVHRMBAf8EBTAD
+    AQH/MAoGCCqGSM49BAMCA0kAMEYCIQCSPM735vY0Hi7A4kajvlASd/v4TuT4GWmS
+    Am66osf2RgIhAK3aXCarWrHkQIeU0UB2UrJA3h+lw8TBIQE2UNJT8mhO
+    -----END CERTIFICATE-----

@@ -1,0 +1,36 @@
+//! What has a date after which it is of no use, as a certificate has.
+
+use std::rc::Rc;
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::key::Key;
+use crate::{
+    entry::Entry,
+    problem::{Fault, Reason},
+    strategy::Format,
+};
+
+impl Key<'_> {
+    fn expired(&self, format: &Format, entry: &Entry) -> Option<Timestamp> {
+        format.expiry(entry).filter(|end| end.as_second() < self.now.as_second())
+    }
+
+    /// A source's entries without those that `dropExpired` leaves out, and a warning for each of those.
+    pub fn unexpired(&self, format: &Format, entries: Rc<[Entry]>) -> (Rc<[Entry]>, Vec<Fault>) {
+        let warn = |entry: &Entry| {
+            let detail = format_args!("this certificate expired at {}, and is left out", self.expired(format, entry)?);
+            Some(Fault::new(Reason::Expired, detail).at(entry.line))
+        };
+        let warnings: Vec<_> = entries.iter().filter(|_| self.settings.drop_expired).filter_map(warn).collect();
+        if warnings.is_empty() {
+            return (entries, warnings);
+        }
+        (entries.iter().filter(|entry| self.expired(format, entry).is_none()).cloned().collect(), warnings)
+    }
+
+    /// The first end that is still to come.
+    pub fn next_expiry<'e>(&self, format: &Format, entries: impl Iterator<Item = &'e Entry>) -> Option<Timestamp> {
+        entries.filter_map(|entry| format.expiry(entry)).filter(|end| end.as_second() >= self.now.as_second()).min()
+    }
+}

@@ -1,0 +1,247 @@
+//! `Pem`: an entry is a block. Checks see a list with what each block is, and not its bytes.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    ops::Range,
+    sync::Arc,
+};
+
+use base64::{Engine as _, prelude::BASE64_STANDARD};
+use k8s_openapi::jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+use x509_cert::{
+    certificate::{CertificateInner, Raw},
+    der::{AnyRef, Decode as _, SliceReader},
+    ext::pkix::BasicConstraints,
+};
+
+use super::{
+    Codec, Container, Document, MAX_ENTRIES, Split,
+    spelled::{self, scalar, spelling, syntax},
+    text,
+    tree::{self, PathRule, Purpose},
+};
+use crate::{
+    count::count,
+    digest::Hasher,
+    document::{Member, Node, Scalar, Shape, Style},
+    entry::{Body, Entry, Path, Role, Tally},
+    object::Value,
+    problem::{Fault, Reason},
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pem {
+    pub(super) paths: Arc<[PathRule]>,
+}
+
+/// The label and the lines of each block.
+fn blocks<'t>(lines: &[&'t str]) -> Result<Vec<(&'t str, Range<usize>)>, Fault> {
+    let (mut blocks, mut open) = (Vec::new(), None);
+    for (at, line) in lines.iter().map(|line| line.trim()).enumerate() {
+        let label = |word| {
+            let label = line.strip_prefix(word)?.strip_suffix("-----")?;
+            (!label.contains("--") && label.bytes().all(|it| matches!(it, b' '..=b'~'))).then_some(label)
+        };
+        let is_marker = line.starts_with('-') && (line.contains("-BEGIN") || line.contains("-END"));
+        match (open, label("-----BEGIN "), label("-----END ")) {
+            (None, Some(label), _) => open = Some((label, at)),
+            (Some((own, start)), _, Some(label)) if own == label => {
+                blocks.push((label, start..at + 1));
+                open = None;
+            }
+            (Some(_), Some(_), _) | (Some(_), _, Some(_)) => break,
+            _ if is_marker => {
+                return Err(syntax(
+                    count(at + 1),
+                    "this is not the BEGIN line of a block, or the END line of an open one",
+                ));
+            }
+            _ => {}
+        }
+    }
+    open.map_or(Ok(blocks), |(_, start)| Err(syntax(count(start + 1), "this block has no END line with its label")))
+}
+
+/// A block as checks see it. The spelling of its `type` is the block. What does not decode may stay in a base.
+fn node(label: &str, lines: &[&str], line: u32, purpose: Purpose) -> Result<Node, Fault> {
+    let lines: Vec<_> = lines.iter().map(|line| line.trim()).collect();
+    // An encrypted key of the old kind has headers, and a blank line below them.
+    let headers = lines[1..].iter().take_while(|it| it.contains(':') && is_private(label)).count();
+    let (head, body) = lines[..lines.len() - 1].split_at((headers + 1).min(lines.len() - 1));
+    let body: Vec<_> =
+        body.iter().filter(|it| !it.is_empty()).map(|it| it.split_whitespace().collect::<String>()).collect();
+    let gap = (headers > 0).then_some("");
+    let all = head.iter().copied().chain(gap).chain(body.iter().map(String::as_str)).chain(lines.last().copied());
+    let mut fields = vec![("type", scalar(line, label, Style::Double, &all.collect::<Vec<_>>().join("\n")))];
+
+    let bytes = BASE64_STANDARD.decode(body.concat()).ok().filter(|bytes| !bytes.is_empty());
+    let described = bytes.as_deref().ok_or("this block is not base64").and_then(|bytes| describe(label, bytes, line));
+    match described {
+        Ok(more) => fields.extend(more),
+        Err(detail) if purpose == Purpose::Fragment => return Err(syntax(line, detail)),
+        Err(_) => {}
+    }
+    let sha256 = Sha256::digest(bytes.unwrap_or_else(|| body.concat().into()));
+    fields.push(("sha256", Node::string(line, &hex::encode(sha256))));
+    let member = |(name, value)| Member { key: Scalar::new(name, Style::Plain), line, value };
+    Ok(Node::new(line, Shape::Map(fields.into_iter().map(member).collect())))
+}
+
+/// OpenSSL loads all of these from a bundle, and fails the whole of it for one that is broken.
+fn describe(label: &str, bytes: &[u8], line: u32) -> Result<Vec<(&'static str, Node)>, &'static str> {
+    let certificate = match label {
+        "CERTIFICATE" | "X509 CERTIFICATE" => CertificateInner::<Raw>::from_der(bytes),
+        "TRUSTED CERTIFICATE" => SliceReader::new(bytes).and_then(|mut reader| CertificateInner::decode(&mut reader)),
+        "X509 CRL" if AnyRef::from_der(bytes).is_err() => return Err("this block is not a revocation list"),
+        _ => return Ok(Vec::new()),
+    };
+    let certificate = certificate.map_err(|_| "this block is not an X.509 certificate; is a line of it missing?")?;
+    let tbs = certificate.tbs_certificate();
+    let is_ca = matches!(tbs.get_extension::<BasicConstraints>(), Ok(Some((_, constraints))) if constraints.ca);
+    Ok(vec![
+        ("subject", Node::string(line, &tbs.subject().to_string())),
+        ("issuer", Node::string(line, &tbs.issuer().to_string())),
+        ("notAfter", Node::string(line, &tbs.validity().not_after.to_date_time().to_string())),
+        ("isCA", Node::new(line, Shape::Scalar(Scalar::new(&is_ca.to_string(), Style::Plain)))),
+    ])
+}
+
+fn is_private(label: &str) -> bool {
+    label.to_ascii_uppercase().contains("PRIVATE KEY")
+}
+
+fn field<'n>(block: &'n Node, name: &str) -> &'n str {
+    if let Some((_, Node { shape: Shape::Scalar(it), .. })) = block.child(name) { &it.text } else { "" }
+}
+
+/// An entry's blocks: one, or all of them under an atomic path.
+fn blocks_of(entry: &Entry) -> &[Node] {
+    match &entry.body {
+        Body::Leaf { node: Node { shape: Shape::List(items), .. }, .. } => items,
+        Body::Leaf { node, .. } => std::slice::from_ref(node),
+        _ => &[],
+    }
+}
+
+fn written(block: &Node) -> [&str; 2] {
+    [block.child("type").map_or("", |(_, it)| spelling(it)), "\n"]
+}
+
+fn identity(block: &Node) -> [&str; 2] {
+    ["type", "sha256"].map(|name| field(block, name))
+}
+
+impl Pem {
+    fn read(text: &str, purpose: Purpose) -> Result<Vec<(Node, Range<usize>)>, Fault> {
+        let lines = spelled::lines(spelled::without_bom(text));
+        let found =
+            blocks(&lines)?.into_iter().take(if purpose == Purpose::Live { usize::MAX } else { MAX_ENTRIES + 1 });
+        found.map(|(label, own)| Ok((node(label, &lines[own.clone()], count(own.start + 1), purpose)?, own))).collect()
+    }
+
+    fn cut(&self, value: &Value, purpose: Purpose) -> Result<Split, Fault> {
+        let items = Self::read(text(value)?, purpose)?.into_iter().map(|(node, _)| node).collect();
+        let mut split = tree::split(vec![Node::new(1, Shape::List(items))], false, &self.paths, purpose)?;
+        for entry in &mut split.entries {
+            // The ledger stores this, so it must not depend on how a library words a name.
+            let fields = blocks_of(entry).iter().flat_map(identity);
+            entry.digest = fields.fold(&mut Hasher::new("block"), |hasher, field| hasher.add(field)).finish();
+            if let Body::Leaf { role: Role::Item { has_identity: unique @ false }, .. } = &mut entry.body {
+                (*unique, entry.slot) = (true, entry.digest);
+            }
+        }
+        Ok(split)
+    }
+}
+
+impl Codec for Pem {
+    fn cut_live(&self, value: &Value) -> Result<Split, Fault> {
+        self.cut(value, Purpose::Live)
+    }
+
+    fn cut_given(&self, value: &Value) -> Result<Split, Fault> {
+        let (mut split, mut tally) = (self.cut(value, Purpose::Fragment)?, Tally::default());
+        split.entries.iter_mut().for_each(|entry| entry.copy = tally.add(entry.digest));
+        split.drop_repeats(|_| true, "this repeats a block above, and is written once");
+        let mut lines = spelled::without_bom(text(value)?).lines().map(str::trim);
+        if split.entries.is_empty() && lines.any(|line| !line.is_empty() && !line.starts_with('#')) {
+            split.warnings.push(Fault::new(Reason::NoEffect, "this text has no -----BEGIN line, and so gives nothing"));
+        }
+        Ok(split)
+    }
+
+    fn write(&self, entries: &[&Entry], _: Option<Container>) -> Value {
+        entries.iter().flat_map(|entry| blocks_of(entry)).flat_map(written).collect::<String>().as_str().into()
+    }
+
+    /// The text above a block moves with it, and stays when it goes.
+    fn edit(&self, text: &str, entries: &[&Entry], _: Option<Container>) -> Option<Value> {
+        let edited = spelled::edit_plainly(text, |text| {
+            let (lines, have) = (spelled::lines(text), Self::read(text, Purpose::Live).ok()?);
+            let mut unused = HashMap::<_, VecDeque<_>>::new();
+            have.iter().enumerate().for_each(|(index, it)| unused.entry(identity(&it.0)).or_default().push_back(index));
+            let wanted = entries.iter().flat_map(|entry| blocks_of(entry));
+            let wanted: Vec<_> =
+                wanted.map(|it| (it, unused.get_mut(&identity(it)).and_then(VecDeque::pop_front))).collect();
+            let mut gone: Vec<_> = unused.into_values().flatten().collect();
+            gone.sort_unstable_by(|a, b| b.cmp(a));
+
+            let start = |index: usize| index.checked_sub(1).map_or(0, |before| have[before].1.end);
+            let above = |index: usize| lines[start(index)..have[index].1.start].iter().copied();
+            let (mut out, mut tail) = (String::new(), &lines[start(have.len())..]);
+            if have.is_empty() {
+                out.extend(std::mem::take(&mut tail).iter().copied());
+            }
+            for (block, index) in wanted {
+                while let Some(replaced) = gone.pop_if(|it| index.map_or(out.is_empty() && *it == 0, |own| *it < own)) {
+                    out.extend(above(replaced));
+                }
+                match index {
+                    Some(index) => out.extend(lines[start(index)..have[index].1.end].iter().copied()),
+                    None => out.extend(written(block)),
+                }
+            }
+            out.extend(gone.into_iter().rev().flat_map(above).chain(tail.iter().copied()));
+            Some(out)
+        })?;
+        self.if_it_says(&edited, entries)
+    }
+
+    fn comments<'t>(&self, text: &'t str) -> Vec<(u32, &'t str)> {
+        let mut lines: Vec<_> = spelled::without_bom(text).lines().map(str::trim).collect();
+        let inside: Vec<_> = blocks(&lines).unwrap_or_default().into_iter().map(|(_, own)| own).collect();
+        inside.into_iter().for_each(|own| lines[own].fill(""));
+        (1..).zip(lines).filter(|(_, line)| !line.is_empty()).collect()
+    }
+
+    fn height(&self, entry: &Entry, _: &[&str]) -> usize {
+        spelled::height(entry)
+    }
+
+    fn document(&self, entries: &[&Entry]) -> Document {
+        Document::of_tree(entries)
+    }
+
+    fn looks_empty(&self, text: &str) -> bool {
+        !text.contains("-BEGIN")
+    }
+
+    fn is_tree(&self) -> bool {
+        true
+    }
+
+    fn is_atomic(&self, path: &Path) -> bool {
+        PathRule::is_atomic(&self.paths, path)
+    }
+
+    fn secret_in(&self, entries: &[Entry]) -> Option<Fault> {
+        let key = entries.iter().flat_map(blocks_of).find(|block| is_private(field(block, "type")))?;
+        Some(syntax(key.line, "this is a private key, which may only go into a Secret; take it as leaked"))
+    }
+
+    fn expiry(&self, entry: &Entry) -> Option<Timestamp> {
+        blocks_of(entry).iter().map(|block| field(block, "notAfter").parse().ok()).max()?
+    }
+}

@@ -1,0 +1,89 @@
+//! `Toml`: a tree as under `Yaml`, in which an array of tables is a list.
+
+mod edit;
+mod read;
+mod write;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Codec, Container, Document, Split, spelled, text,
+    tree::{self, PathRule, Purpose},
+    tree_join::Branch,
+};
+use crate::{
+    document::{Member, Node, Shape},
+    entry::{Entry, Path},
+    object::Value,
+    problem::Fault,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Toml {
+    pub(super) paths: Arc<[PathRule]>,
+}
+
+fn members(node: &Node) -> &[Member] {
+    if let Shape::Map(members) = &node.shape { members } else { &[] }
+}
+
+fn root(entries: &[&Entry]) -> Node {
+    Branch::of(entries).map_or_else(|| Node::new(1, Shape::Map([].into())), |root| root.node())
+}
+
+impl Toml {
+    fn cut(&self, value: &Value, purpose: Purpose) -> Result<Split, Fault> {
+        let text = spelled::without_bom(text(value)?).replace("\r\n", "\n");
+        tree::split(vec![read::Text::new(&text).root(purpose)?], false, &self.paths, purpose)
+    }
+}
+
+impl Codec for Toml {
+    fn cut_live(&self, value: &Value) -> Result<Split, Fault> {
+        self.cut(value, Purpose::Live)
+    }
+
+    fn cut_given(&self, value: &Value) -> Result<Split, Fault> {
+        self.cut(value, Purpose::Fragment)
+    }
+
+    fn write(&self, entries: &[&Entry], _: Option<Container>) -> Value {
+        let mut out = String::new();
+        write::body(&mut out, "", &Vec::from_iter(members(&root(entries))));
+        out.trim_start_matches('\n').into()
+    }
+
+    fn edit(&self, text: &str, entries: &[&Entry], _: Option<Container>) -> Option<Value> {
+        self.if_it_says(&spelled::edit_plainly(text, |text| edit::edit(text, &root(entries)))?, entries)
+    }
+
+    fn comments<'t>(&self, text: &'t str) -> Vec<(u32, &'t str)> {
+        read::Text::new(spelled::without_bom(text)).comments()
+    }
+
+    fn height(&self, entry: &Entry, _: &[&str]) -> usize {
+        spelled::height(entry)
+    }
+
+    fn document(&self, entries: &[&Entry]) -> Document {
+        Document::of_tree(entries)
+    }
+
+    fn looks_empty(&self, text: &str) -> bool {
+        spelled::without_bom(text).lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#'))
+    }
+
+    fn is_tree(&self) -> bool {
+        true
+    }
+
+    fn repeats_paths(&self) -> bool {
+        true
+    }
+
+    fn is_atomic(&self, path: &Path) -> bool {
+        PathRule::is_atomic(&self.paths, path)
+    }
+}
