@@ -183,6 +183,10 @@ impl<'a> Reader<'a> {
         let value = content.clear().map_err(Fault::clone)?;
         let cut = || self.format.read_fragment(value);
         let Some(too_large) = self.excess(value.len(), source) else { return cut() };
+        if source.is_rewritten {
+            let split = cut()?;
+            return self.excess(split.entries.iter().map(Entry::weight).sum(), source).map_or(Ok(split), Err);
+        }
         // Comments alone are an empty fragment, however long.
         let empty = value.text().filter(|text| self.format.looks_empty(text)).and_then(|_| cut().ok());
         empty.filter(|split| split.entries.is_empty()).ok_or(too_large)

@@ -155,7 +155,7 @@ impl Reconciler {
     }
 
     /// Notes a write that has succeeded, and returns its sources in words for the log.
-    pub(super) fn note_write(&self, view: &View, stored: Option<&Object>) -> String {
+    pub(super) fn note_write(&self, view: &View, stored: Option<&Object>, is_reselected: bool) -> String {
         let View { snapshot, plan } = view;
         let mut changes = plan.changes.clone();
         self.with_journal(view, |journal| journal.name(&mut changes));
@@ -171,8 +171,9 @@ impl Reconciler {
         if let Some(stored) = stored.filter(|_| !changes.is_empty()) {
             let with_manager = |change: SourceChange| {
                 let catalog = self.cache.catalog();
-                let head =
-                    change.source.as_ref().filter(|_| !change.is_pinned).and_then(|(id, _)| catalog.objects.get(id));
+                // After a new selector or new settings, the source's last writer may have had no part in this.
+                let is_own = !change.is_pinned && (!is_reselected || change.entries[0].is_empty());
+                let head = change.source.as_ref().filter(|_| is_own).and_then(|(id, _)| catalog.objects.get(id));
                 let manager = head.and_then(|head| head.manager.as_deref()).unwrap_or_default().to_owned();
                 (change, manager)
             };

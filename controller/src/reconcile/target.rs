@@ -281,7 +281,7 @@ impl Steps<'_> {
         } else {
             plan.target.iter().for_each(|id| cache.distrust(id));
         }
-        let sources = self.with.note_write(view, answer?.as_ref());
+        let sources = self.with.note_write(view, answer?.as_ref(), self.is_reselected());
 
         metrics.write_latency.observe(self.since.elapsed().as_secs_f64());
         let keys: Vec<_> =

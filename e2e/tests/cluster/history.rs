@@ -252,3 +252,42 @@ fn a_burst_makes_one_revision() {
         Ok(())
     });
 }
+
+#[test]
+fn undo_leaves_a_pin_by_hand_and_what_has_come_since_its_first_run() {
+    let fixture = lines(Fixture::shared());
+    let a = fixture.record("a", "a1", 1);
+    fixture.record("b", "b1", 2);
+    fixture.record("a", "a2", 3);
+    fixture.assert_refuses("undo --to 0", "no such change");
+    assert_eq!(fixture.cmmc("undo --to 2").code, 0);
+    fixture.await_last_row("4 a/part +1 -1");
+    fixture.record("b", "b2", 5);
+    fixture.assert_refuses("undo --to 2", "undone already");
+
+    assert_eq!(fixture.cmmc(&format!("pin --source {a} --empty")).code, 0);
+    fixture.await_last_row("6 a/part +0 -1");
+    for command in ["undo".to_owned(), format!("undo --source {a}")] {
+        fixture.assert_refuses(&command, "pinned by hand");
+    }
+}
+
+#[test]
+fn undo_brings_back_the_sources_that_are_still_allowed_and_a_new_selector_blames_no_team() {
+    let fixture = lines(Fixture::shared());
+    let a = fixture.record("a", "a1", 1);
+    fixture.record("b", "b1", 2);
+    fixture.plane.patch(Kind::MergeSource, &fixture.platform, "all", json!({"spec": {"selector": {"no": "one"}}}));
+    fixture.await_last_row("3 b/part +0 -1");
+    assert!(!fixture.cmmc("history --revision 3").stdout.contains("by e2e"));
+
+    let allowed = json!({"kubernetes.io/metadata.name": a.split('/').next()});
+    fixture.amend(&json!({"allowedSources": {"namespaceSelector": {"matchLabels": allowed}}}));
+    eventually_eq("revision 4", || fixture.rows().last().is_some_and(|row| row.starts_with("4 (settings)")), true);
+    let told = fixture.cmmc("undo --to 2").stderr;
+    assert!(
+        told.contains("b/part stays out") && told.contains("revision 4 changed the base or the settings"),
+        "{told}"
+    );
+    fixture.await_value("a1\n");
+}

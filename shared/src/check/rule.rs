@@ -49,6 +49,8 @@ pub struct SourceFacts<'a> {
     pub namespace_labels: Option<&'a LabelSet>,
     /// Whether the target is a Secret. No rule sees this.
     pub feeds_a_secret: bool,
+    /// Whether the text is one that cmmc wrote for the history, and so may be longer than its author's.
+    pub is_rewritten: bool,
 }
 
 pub struct Program<'a> {

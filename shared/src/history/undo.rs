@@ -46,6 +46,8 @@ pub enum Refusal {
     NoName(u32),
     #[error("revision {0} is undone already, and other changes have come since")]
     UndoneBefore(u32),
+    #[error("{0} is pinned by hand, and only unpin or another pin changes that")]
+    PinnedByHand(String),
 }
 
 impl History {
@@ -83,13 +85,25 @@ impl History {
         let live = Digests::of(target).ok_or(Refusal::Unrecorded)?;
         let former = self.0.iter().rposition(|revision| revision.target != target.id().to_string());
         let revisions = &self.0[former.map_or(0, |last| last + 1)..];
-        match reach {
+        let undoing = match reach {
             Reach::LastChangeOf(name) => last_change_of(revisions, name, &live),
             _ if !self.is_current(target) => Err(Refusal::Unrecorded),
             Reach::LastRevision => last_revision(revisions, pins),
-            Reach::To(number) => back_to(revisions, *number, &live),
-        }
+            Reach::To(number) => back_to(revisions, *number, &live, pins),
+        }?;
+        let replaced = |new: &Pin| by_hand(pins, &new.source, &new.key).filter(|old| old.text != new.text);
+        undoing.iter().find_map(replaced).map_or(Ok(undoing), |old| Err(Refusal::PinnedByHand(old.source.clone())))
     }
+
+    /// The revisions from `first` to `last` that changed the base or the settings, which no pin takes back.
+    pub fn beyond_pins(&self, first: u32, last: u32) -> impl Iterator<Item = u32> {
+        let own = self.0.iter().filter(move |it| (first..=last).contains(&it.revision));
+        own.filter(|it| it.changes.iter().any(|change| change.of != Subject::Source)).map(|it| it.revision)
+    }
+}
+
+fn by_hand<'p>(pins: &'p [Pin], source: &str, key: &str) -> Option<&'p Pin> {
+    pins.iter().find(|pin| pin.undoes.is_none() && pin.source == source && pin.key == key)
 }
 
 fn of_sources(revision: &MergeRevisionSpec) -> impl Iterator<Item = &Change> + Clone {
@@ -113,6 +127,9 @@ fn pin(number: u32, change: &Change) -> Result<Pin, Refusal> {
 fn last_revision(revisions: &[MergeRevisionSpec], pins: &[Pin]) -> Result<Vec<Pin>, Refusal> {
     let at = revisions.iter().rposition(|it| it.changes.iter().any(|change| !change.pinned)).ok_or(Refusal::Nothing)?;
     let (last, later) = (&revisions[at], &revisions[at + 1..]);
+    if let Some(pin) = later.iter().flat_map(of_sources).find_map(|it| by_hand(pins, &it.source, &it.key)) {
+        return Err(Refusal::PinnedByHand(pin.source.clone()));
+    }
     if let Some(undone) = pins.iter().filter_map(|pin| pin.undoes).max().filter(|undone| *undone < last.revision) {
         return Err(Refusal::UndoneBefore(undone));
     }
@@ -151,12 +168,25 @@ fn last_change_of(revisions: &[MergeRevisionSpec], name: &Name, live: &Digests) 
     own(last).filter(|change| !change.pinned).map(undo).collect()
 }
 
-fn back_to(revisions: &[MergeRevisionSpec], number: u32, live: &Digests) -> Result<Vec<Pin>, Refusal> {
-    let newest =
-        revisions.last().map(|last| last.revision).filter(|newest| *newest >= number).ok_or(Refusal::Nothing)?;
+fn back_to(revisions: &[MergeRevisionSpec], number: u32, live: &Digests, old: &[Pin]) -> Result<Vec<Pin>, Refusal> {
+    let newest = revisions
+        .last()
+        .map(|last| last.revision)
+        .filter(|newest| (1..=*newest).contains(&number))
+        .ok_or(Refusal::Nothing)?;
     let (earlier, later) = revisions.split_at(revisions.partition_point(|revision| revision.revision <= number));
     if let Some(gap) = later.iter().find(|revision| revision.gap) {
         return Err(Refusal::Gap(gap.revision));
+    }
+    // A second run must not hit what has come since the first.
+    let (undone, since) = later.split_at(later.iter().position(|it| of_sources(it).any(|it| it.pinned)).unwrap_or(0));
+    let is_undone =
+        |it: &Change| old.iter().any(|pin| pin.undoes.is_some() && (&pin.source, &pin.key) == (&it.source, &it.key));
+    if let Some(last) = undone.iter().rfind(|it| of_sources(it).next().is_some())
+        && undone.iter().flat_map(of_sources).all(is_undone)
+        && !since.iter().flat_map(of_sources).all(is_undone)
+    {
+        return Err(Refusal::UndoneBefore(last.revision));
     }
     let at_end = earlier.last().filter(|it| it.revision == number).map(|it| &it.digest_after);
     let at_start = later.first().filter(|it| it.revision == number + 1).map(|it| &it.digest_before);

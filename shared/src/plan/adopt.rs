@@ -149,7 +149,7 @@ fn is_reordered(key: &Key<'_>, next: Option<&Value>) -> bool {
 fn find_obstacles(shares: &mut [Share], keys: &[Inputs<'_>], before: &Plan, after: &Plan) -> bool {
     let mut found = false;
     for share in shares.iter_mut().filter(|share| share.is_adopted()) {
-        let own =
+        let mut own =
             after.verdicts.iter().filter(|it| it.key == share.key && share.heir == Heir::Source(it.object.clone()));
         let fault = own.find_map(|verdict| verdict.fault.as_ref());
         share.obstacle = fault.map(|fault| format!("the fragment is rejected: {}: {fault}", fault.reason));

@@ -157,7 +157,7 @@ pub fn find<'e, 'a: 'e>(
         objects.entry(object).or_default().entries[0].extend(ownership.of(owner));
     }
 
-    let digests: Vec<_> = |entries: &[&Entry]| entries.iter().map(|it| number(stored.salt.on(it.digest))).collect();
+    let digests = |entries: &[&Entry]| entries.iter().map(|it| number(stored.salt.on(it.digest))).collect::<Vec<_>>();
     let change = |(object, Sides { fragment, listed, entries }): (u64, Sides<'_, '_>)| {
         let after = digests(&entries[1]);
         let before = if record.is_some() { listed } else { digests(&entries[0]) };

@@ -80,6 +80,7 @@ impl Fragment<'_> {
             key: &self.source_key,
             namespace_labels: namespace_labels.as_ref(),
             feeds_a_secret,
+            is_rewritten: self.pin.is_some_and(|pin| pin.undoes.is_some()),
         }
     }
 

@@ -49,7 +49,8 @@ pub fn sift(merge_target: Option<&MergeTarget>, feeds: &mut [Feed]) {
             for (key, value) in data.filter(|(key, _)| name::concerns(pattern, key)) {
                 let mut is_needed = name::matches(pattern, key);
                 cost += key.len() + if is_needed { FRAGMENT_COST } else { KEY_COST };
-                let facts = SourceFacts { object: &id.name, key, namespace_labels, feeds_a_secret };
+                let facts =
+                    SourceFacts { object: &id.name, key, namespace_labels, feeds_a_secret, is_rewritten: false };
                 let settings = merge_target.and_then(|it| it.settings(&source.target_key(&id.name, key)));
                 if let Some((item, settings)) = settings.filter(|_| is_needed && member.barred.is_none())
                     && let Ok(reader) = &*readers.entry(item).or_insert_with(|| Reader::new(settings))

@@ -72,3 +72,10 @@
     is: "p\n"
     verdicts: {a/prat: Pinned*}
     warnings: ["k: NoEffect: pins[0]*namespace/name", "j: NoEffect: pins[1]*", "k: NoEffect: pins[2]*no such source*"]
+- name: the text of an undo is not too large for the way in which the history writes it
+  steps:
+  - key: {strategy: Json, fragment: {maxBytes: 12}}
+    sources: {a: "[9]"}
+    spec: {pins: [{source: a/part, key: k, text: "[\n  1,\n  2,\n  3\n]\n", undoes: 2}]}
+    is: "[\n  1,\n  2,\n  3\n]\n"
+    verdicts: {a: "Pinned*"}

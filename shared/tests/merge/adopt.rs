@@ -24,8 +24,8 @@ fn adopted_entries_keep_their_places() {
         live.push(word("f"));
         let mut world = World::new(&json!({"strategy": strategy}));
         world.put("home/out", "k", &text(&live));
-        let of: Vec<_> =
-            |team: &str, words: &[String]| words.iter().filter(|it| it.starts_with(team)).cloned().collect();
+        let of =
+            |team: &str, words: &[String]| words.iter().filter(|it| it.starts_with(team)).cloned().collect::<Vec<_>>();
         let mut fragments = BTreeMap::from(TEAMS.map(|team| (team, of(team, &live))));
         fragments.iter().for_each(|(team, words)| world.put(team, "k", &text(words)));
         for team in TEAMS {

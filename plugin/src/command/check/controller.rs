@@ -30,7 +30,11 @@ pub fn crds(crds: Option<&[Crd]>, are_served: bool) -> Vec<Note> {
         Some(_) => None,
     };
     let notes: Vec<_> = crds.iter().filter_map(judge).collect();
-    if notes.is_empty() { vec![Passed.note(format!("both are installed, at revision {CRD_REVISION}"))] } else { notes }
+    if notes.is_empty() {
+        vec![Passed.note(format!("MergeTarget and MergeSource are at revision {CRD_REVISION}"))]
+    } else {
+        notes
+    }
 }
 
 pub fn running(deployments: &Found<Deployment>, leaders: &Found<Leader>) -> Vec<Note> {

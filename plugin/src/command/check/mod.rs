@@ -32,7 +32,7 @@ pub struct Check {
 
 const EXAMPLES: &str = "\
 Checks:
-  CRDs         both are installed, and not older than this plugin
+  CRDs         they are installed, and not older than this plugin
   Controller   its Deployment has a pod, or it runs elsewhere
   Leader       the Lease is renewed, or there is one replica
   Rights       its ServiceAccount may do all that it needs to

@@ -142,7 +142,14 @@ impl Common {
             page.line(&format!("  and {} more", model.items.len() - SHOWN).into());
         }
         if matches!(edit, Edit::Set(_)) && !self.dry_run {
-            let which = if let [pin] = &*model.items { format!("--source {}", pin.source) } else { "--all".into() };
+            let mut pinned = plan.verdicts.iter().filter(|it| it.is_pinned).map(|it| it.object.name.to_string());
+            let which = match model.items.first() {
+                Some(first) if model.items.iter().all(|pin| pin.source == first.source) => {
+                    format!("--source {}", first.source)
+                }
+                _ if pinned.all(|source| model.items.iter().any(|pin| pin.source == source)) => "--all".into(),
+                _ => "--source NS/NAME".to_owned(),
+            };
             page.hint("", &format!("even removals wait now, until `kubectl cmmc unpin {name} {which}`"));
         }
         page
@@ -173,6 +180,7 @@ impl Subject {
                 Edit::Set(_) if fault.reason == Reason::NotAllowed => {
                     return Err(Error::new(message, "allow that source first"));
                 }
+                Edit::Set(_) if pin.undoes.is_none() => return Err(Error::new(message, fault.reason.remedy())),
                 Edit::Set(_) => {
                     return Err(Error::new(message, "nothing is changed; `pin --from-file` takes a text of your own"));
                 }

@@ -52,16 +52,22 @@ Examples:
 impl Pin {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
         let text = self.from_file.as_deref().map(load::files::text).transpose()?.or(self.empty.then(String::new));
-        let (subject, source) = (self.common.load(cluster).await?, cluster.name(&self.source)?);
-        let pin = |(key, merge_source)| api::Pin {
-            source: source.to_string(),
-            key,
-            text: text.clone(),
-            reason: self.reason.clone(),
-            merge_source,
-            undoes: None,
+        let (mut subject, source) = (self.common.load(cluster).await?, cluster.name(&self.source)?);
+        let (spec, name) = (&subject.merge_target.spec, source.to_string());
+        let pin = |(key, merge_source): (String, _)| {
+            // To freeze what a pin gives is to keep that pin's text, which outlives the target.
+            let old = spec.pins.iter().find(|pin| pin.source == name && pin.key == key);
+            let text = text.clone().or_else(|| old?.text.clone());
+            api::Pin { source: name.clone(), key, text, reason: self.reason.clone(), merge_source, undoes: None }
         };
-        let pins = self.keys(cluster, &subject, &source)?.into_iter().map(pin).collect();
+        let pins: Vec<_> = self.keys(cluster, &subject, &source)?.into_iter().map(pin).collect();
+        if pins.iter().any(|pin| !spec.data.contains_key(&pin.key)) {
+            let warning = format!("a pin holds one key, and {name} can still add a new key under the pattern");
+            subject.world.warnings.push(warning);
+        }
+        if load::source(cluster, &subject.world.snapshot(&subject.merge_target), &self.source).is_err() {
+            subject.world.warnings.push(format!("no MergeSource selects an object {name}"));
+        }
         self.common.apply(cluster, &subject, Edit::Set(pins)).await
     }
 

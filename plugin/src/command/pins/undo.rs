@@ -1,11 +1,12 @@
 //! `undo`: pin sources to what they gave before.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use cmmc_shared::{
     api,
     history::{Reach, Refusal},
     name::Name,
+    problem::Reason,
 };
 use tokio::time::{Instant, sleep};
 
@@ -65,6 +66,7 @@ impl Undo {
             *pin = same.unwrap_or(pin).clone();
             self.reason.iter().for_each(|reason| pin.reason.clone_from(reason));
         }
+        subject.leave_out_strangers(&mut pins);
         self.common.apply(cluster, &subject, Edit::Set(pins)).await
     }
 
@@ -81,7 +83,13 @@ impl Undo {
             let target =
                 world.object(&id).ok_or_else(|| Error::new(format!("{id} is gone, or you may not read it"), hint))?;
             match history.undo(reach, target, &merge_target.spec.pins) {
-                Ok(pins) => return Ok(pins),
+                Ok(pins) => {
+                    let last = pins.iter().filter_map(|pin| pin.undoes).max().unwrap_or_default();
+                    let stay = history.beyond_pins(self.to.map_or(last, |to| to + 1), last);
+                    let warn = |it| format!("revision {it} changed the base or the settings, and that is not undone");
+                    world.warnings.extend(stay.map(warn));
+                    return Ok(pins);
+                }
                 Err(Refusal::Unrecorded | Refusal::Nothing)
                     if !history.is_current(target) && Instant::now() < deadline =>
                 {
@@ -94,6 +102,21 @@ impl Undo {
     }
 }
 
+impl Subject {
+    /// A source that is no longer allowed, as when its namespace is gone, must not keep the others from coming back.
+    fn leave_out_strangers(&mut self, pins: &mut Vec<api::Pin>) {
+        let plan = self.plan(pins);
+        let barred =
+            plan.own_verdicts().filter(|it| it.fault.as_ref().is_some_and(|it| it.reason == Reason::NotAllowed));
+        let barred: BTreeSet<_> = barred.map(|it| it.object.name.to_string()).collect();
+        if pins.iter().any(|pin| !barred.contains(&pin.source)) {
+            let warn =
+                |pin: api::Pin| format!("{} stays out, because it is not allowed or its namespace is gone", pin.source);
+            self.world.warnings.extend(pins.extract_if(.., |pin| barred.contains(&pin.source)).map(warn));
+        }
+    }
+}
+
 fn by_hand(name: &Name) -> String {
     format!("`kubectl cmmc pin {name} --source NS/NAME` freezes, silences or replaces a source without history")
 }
@@ -101,6 +124,8 @@ fn by_hand(name: &Name) -> String {
 fn hint_for(refusal: &Refusal, name: &Name) -> String {
     match refusal {
         Refusal::Secret | Refusal::NoContent(..) | Refusal::First(_) => by_hand(name),
+        Refusal::PinnedByHand(source) => format!("`kubectl cmmc unpin {name} --source {source}` takes that pin back"),
+        Refusal::UndoneBefore(_) => format!("read `kubectl cmmc history {name}`, and choose with --source NS/NAME"),
         Refusal::Unrecorded => format!("`kubectl cmmc check` says if history is failing; {}", by_hand(name)),
         _ => format!("read `kubectl cmmc history {name}`, and choose with --source NS/NAME or --to N"),
     }

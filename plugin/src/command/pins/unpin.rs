@@ -36,6 +36,12 @@ impl Unpin {
         let source = self.source.as_ref().map(|typed| cluster.name(typed)).transpose()?;
         let mut pins = subject.merge_target.spec.pins.clone();
         pins.retain(|pin| (self.all || pin.source() == source) && self.key.as_ref().is_none_or(|key| *key == pin.key));
+        if let Some(key) =
+            self.key.as_ref().filter(|key| pins.is_empty() && subject.merge_target.settings(key).is_none())
+        {
+            let error = Error::new(format!("the key {key:?} is not merged here"), "leave out --key to unpin in all");
+            return Err(error.suggest(key, subject.merge_target.spec.data.keys()));
+        }
         let others = || subject.merge_target.spec.pins.iter().map(|pin| &pin.source);
         // A second run is no error, but a mistyped name must not pass for one.
         if let Some(typed) = self.source.as_ref().filter(|_| pins.is_empty() && others().next().is_some()) {
