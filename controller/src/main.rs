@@ -19,8 +19,9 @@ fn main() -> ExitCode {
 }
 
 fn run(options: Options) -> Result<()> {
-    // One thread does all I/O, and plans run beside it. Documents and rules are read by recursion, within limits.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(16 << 20).build()?;
+    // One thread does all I/O, and plans run beside it.
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(Planner::STACK).build()?;
     let result = runtime.block_on(async {
         let stop = stop_signal()?;
         let surroundings = Surroundings {

@@ -21,6 +21,8 @@ pub mod api;
 pub mod object;
 
 mod digest;
+pub mod kept;
+
 pub mod document;
 
 mod entry;

@@ -12,9 +12,6 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use super::{Cache, State, Stored, Stream, ordinal, version};
 use crate::client::{Client, Detail, Error, Resource, Result};
 
-/// With more selectors than this for one kind, one list of the whole kind is cheaper.
-const MAX_SELECTORS: usize = 4;
-
 impl Cache {
     /// Waits until the watches have shown all that now decides which objects feed this MergeTarget.
     pub async fn catch_up(&self, client: &Client, name: &Name) -> Result<()> {
@@ -26,8 +23,7 @@ impl Cache {
         }
         for stream in &streams {
             let selectors = selectors(&self.catalog(), name, stream.resource);
-            let all = || vec![Selector::default()];
-            for selector in if selectors.len() > MAX_SELECTORS { all() } else { selectors.into_values().collect() } {
+            for selector in Selector::cover(selectors) {
                 self.await_list(client, stream, &selector).await?;
             }
         }
@@ -100,11 +96,11 @@ impl Cache {
 }
 
 /// The selectors by which objects of this resource decide what feeds a MergeTarget.
-fn selectors(catalog: &Catalog, name: &Name, resource: Resource) -> BTreeMap<String, Selector> {
+fn selectors(catalog: &Catalog, name: &Name, resource: Resource) -> Vec<Selector> {
     let counts = |source: &&Arc<_>| catalog.refusal(source).or_else(|| catalog.prohibition(source)).is_none();
     let (sources, merge_target) =
         (catalog.sources_of(name).into_iter().filter(counts), catalog.merge_targets.get(name));
-    let selectors: Vec<_> = match resource {
+    match resource {
         // Its former target can be any object.
         Resource::Objects(_) if merge_target.is_some_and(|it| may_have_moved_unrecorded(it)) => {
             vec![Selector::default()]
@@ -117,6 +113,5 @@ fn selectors(catalog: &Catalog, name: &Name, resource: Resource) -> BTreeMap<Str
             sources.map(|source| source.namespace_selector()).chain(allowed).filter(|it| !it.is_empty()).collect()
         }
         _ => Vec::new(),
-    };
-    selectors.into_iter().map(|selector| (selector.to_string(), selector)).collect()
+    }
 }

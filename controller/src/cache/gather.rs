@@ -7,6 +7,7 @@ use std::{
 
 use cmmc_shared::{
     api::MergeTarget,
+    kept,
     name::{Kind, Name, ObjectRef},
     object::Object,
     problem::{Fault, Reason},
@@ -18,7 +19,10 @@ use futures::{StreamExt as _, stream};
 use tokio::time::Instant;
 
 use super::{Cache, State, ordinal, read::CONCURRENT_READS, version};
-use crate::client::{Client, Resource, Result};
+use crate::{
+    client::{Client, Resource, Result},
+    surroundings::Planner,
+};
 
 /// From this many missing bodies on, one labelled list is cheaper than a read of each.
 const LIST_FROM: usize = 32;
@@ -69,7 +73,15 @@ impl Cache {
         let raw = snapshot.feeds.iter().flat_map(|feed| &feed.members).filter(|member| member.cost.is_none());
         let texts = raw.map(|member| &member.body).chain([&snapshot.live]).filter_map(Body::object);
         let memory = sift::cost(&snapshot.feeds) + PARSED * texts.map(Object::size).sum::<usize>();
-        self.compute(client, memory, || View::of(snapshot)).await
+        let name = snapshot.merge_target.name();
+        let plan = move || {
+            if Planner::keeps_readings() {
+                kept::with_readings_of(&name, || View::of(snapshot))
+            } else {
+                View::of(snapshot)
+            }
+        };
+        self.compute(client, memory, plan).await
     }
 
     async fn compute<T: Send + 'static>(

@@ -137,6 +137,7 @@ impl Cache {
     pub fn resync(&self) {
         let State { catalog, bodies, sources, .. } = &mut *self.state.lock();
         bodies.sweep();
+        catalog.reindex();
         sources.sweep(catalog, true);
         self.queues.add_all(catalog);
     }
@@ -176,7 +177,7 @@ impl State {
             Resource::MergeTargets if is_news(catalog.merge_targets.get(&name).map(|known| &known.metadata)) => {
                 slim(&mut metadata);
                 let new = exists.then(|| Arc::new(MergeTarget::decode(metadata, &body)));
-                let old = set(&mut catalog.merge_targets, &name, new.clone());
+                let old = catalog.set_merge_target(&name, new.clone());
                 if old != new {
                     queues.merge_target_changed(catalog, &name, old.as_deref(), new.as_deref());
                 }
@@ -184,15 +185,19 @@ impl State {
             Resource::MergeSources if is_news(catalog.merge_sources.get(&name).map(|known| &known.metadata)) => {
                 slim(&mut metadata);
                 let new = exists.then(|| Arc::new(MergeSource::decode(metadata, &body)));
-                let old = set(&mut catalog.merge_sources, &name, new.clone());
+                let old = catalog.set_merge_source(&name, new.clone());
                 if old != new {
                     queues.merge_source_changed(catalog, &name, old.as_deref(), new.as_deref());
                 }
             }
             Resource::Namespaces => {
                 let labels = exists.then(|| metadata.labels.iter().flatten().collect::<LabelSet>());
-                if set(&mut catalog.namespaces, &name.name, labels.clone()) != labels {
-                    queues.namespace_changed(catalog, &name.name);
+                let old = match labels.clone() {
+                    Some(labels) => catalog.namespaces.insert(name.name.clone(), labels),
+                    None => catalog.namespaces.remove(&name.name),
+                };
+                if old != labels {
+                    queues.namespace_changed(catalog, &name.name, old.as_ref());
                 }
             }
             _ => {}
@@ -204,7 +209,7 @@ impl State {
         if known.is_some_and(|known| known > seen || (known == seen && new.is_some())) {
             return;
         }
-        let old = set(&mut self.catalog.objects, id, new.cloned());
+        let old = self.catalog.set_object(id, new.cloned());
         if let (Some(old), Some(new), Some((version, marks))) = (&old, new, self.expected.remove(id))
             && old.version == version
             && *new.marks() == marks
@@ -216,14 +221,6 @@ impl State {
         self.sources.remove(id);
         self.bodies.remove_older(id, if new.is_some() { seen } else { u128::MAX });
         queues.object_changed(&self.catalog, id, old.as_ref());
-    }
-}
-
-/// Inserts or removes, and returns what was there.
-fn set<K: Ord + Clone, V>(map: &mut std::collections::BTreeMap<K, V>, key: &K, value: Option<V>) -> Option<V> {
-    match value {
-        Some(value) => map.insert(key.clone(), value),
-        None => map.remove(key),
     }
 }
 

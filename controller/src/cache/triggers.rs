@@ -10,7 +10,7 @@ use std::{
 };
 
 use cmmc_shared::{
-    api::{MergeSource, MergeTarget, Pin},
+    api::{LabelSet, MergeSource, MergeTarget, Pin},
     contract,
     name::{Kind, Name, ObjectRef},
     problem::Reason,
@@ -122,37 +122,49 @@ impl Queues {
         self.add_if_contract(id);
         let heads = [old, catalog.objects.get(id)];
         let heads = || heads.iter().flatten();
-        // Without regard to namespaces' labels, which may be what has changed.
-        for source in catalog.active_sources().filter(|source| source.source_kind() == id.kind) {
-            let selector = source.selector();
-            if heads().any(|head| selector.matches(&head.labels)) {
-                self.sources.add_after(source.name(), REPORT_DELAY);
-                if let Ok(name) = source.merge_target() {
-                    self.add_news(name, [Some(id.name.namespace.clone())], Duration::ZERO);
-                }
-                self.add_note(id.clone());
+        let namespace = catalog.namespaces.get(&id.name.namespace);
+        for source in heads().flat_map(|head| catalog.sources_selecting(id.kind, &head.labels)) {
+            if namespace.is_none_or(|labels| source.selects_namespace(labels)) {
+                self.member_changed(source, id);
             }
         }
         if heads().any(|head| is_annotated(head)) {
             self.add_note(id.clone());
         }
-        for source in catalog.active_sources().filter(|source| source.age_keys().as_ref() == Some(id)) {
+        let neighbours = catalog.merge_sources.range(Name::new(&id.name.namespace, "")..);
+        let neighbours = neighbours.take_while(|(it, _)| id.kind == Kind::Secret && it.namespace == id.name.namespace);
+        for source in neighbours.map(|(_, it)| it).filter(|it| it.is_active() && it.age_keys().as_ref() == Some(id)) {
             self.sources.add_after(source.name(), REPORT_DELAY);
             self.add_target_of(source);
         }
-        claimants(catalog, id).for_each(|name| self.targets.add(name.clone()));
+        catalog.claimants(id).for_each(|it| self.targets.add(it.name()));
         let owner = heads().find_map(|head| head.marks().managed_by.as_ref());
         if owner.is_some() && old.map(|head| &head.labels) != catalog.objects.get(id).map(|head| &head.labels) {
             self.add_cyclic(catalog);
         }
     }
 
-    pub(super) fn namespace_changed(&self, catalog: &Catalog, namespace: &str) {
+    fn member_changed(&self, source: &MergeSource, id: &ObjectRef) {
+        self.sources.add_after(source.name(), REPORT_DELAY);
+        if let Ok(name) = source.merge_target() {
+            self.add_news(name, [Some(id.name.namespace.clone())], Duration::ZERO);
+        }
+        self.add_note(id.clone());
+    }
+
+    pub(super) fn namespace_changed(&self, catalog: &Catalog, namespace: &str, old: Option<&LabelSet>) {
         if !self.is_closed() {
-            for (id, head) in catalog.objects.iter().filter(|(id, _)| *id.name.namespace == *namespace) {
+            let labels = [old, catalog.namespaces.get(namespace)];
+            for (id, head) in
+                [Kind::ConfigMap, Kind::Secret].into_iter().flat_map(|it| catalog.objects_in(it, namespace))
+            {
                 self.object_changed(catalog, id, None);
-                let selecting = catalog.active_sources().filter(|source| source.selector().matches(&head.labels));
-                selecting.flat_map(|source| source.merge_target()).for_each(|name| self.reselect(catalog, name));
+                for source in catalog.sources_selecting(id.kind, &head.labels) {
+                    if labels.iter().any(|labels| labels.is_none_or(|labels| source.selects_namespace(labels))) {
+                        self.member_changed(source, id);
+                        source.merge_target().into_iter().for_each(|name| self.reselect(catalog, name));
+                    }
+                }
             }
             let is_here = |pin: &Pin| pin.source.split('/').next() == Some(namespace);
             for (name, _) in catalog.merge_targets.iter().filter(|(_, it)| it.spec.pins.iter().any(is_here)) {
@@ -184,7 +196,7 @@ impl Queues {
             old.into_iter().chain(new).for_each(|it| self.add_contracts_of(catalog, it));
             let targets = old.into_iter().chain(new).flat_map(|it| [it.target().ok(), it.status_target()]);
             for id in targets.flatten() {
-                claimants(catalog, &id).filter(|other| *other != name).for_each(|other| self.add_target(other.clone()));
+                catalog.claimants(&id).map(|it| it.name()).filter(|it| it != name).for_each(|it| self.add_target(it));
             }
             for source in catalog.sources_of(name) {
                 self.sources.add_after(source.name(), REPORT_DELAY);
@@ -236,7 +248,8 @@ impl Queues {
 
     fn add_notes_of(&self, catalog: &Catalog, source: &MergeSource) {
         let selection = catalog.selection(source);
-        let selected = catalog.objects.iter().filter(|(id, head)| selection.includes(id, &head.labels) != Some(false));
+        let selected =
+            catalog.objects_for(source).filter(|(id, head)| selection.includes(id, &head.labels) != Some(false));
         selected.for_each(|(id, _)| self.add_note(id.clone()));
     }
 
@@ -255,17 +268,6 @@ impl Queues {
             .filter(|(_, it)| is_cyclic(it))
             .for_each(|(name, _)| self.add_target(name.clone()));
     }
-}
-
-/// The MergeTargets that name this object, or used to.
-fn claimants<'a>(catalog: &'a Catalog, id: &'a ObjectRef) -> impl Iterator<Item = &'a Name> {
-    let mentions = |text: &str| text.ends_with(&*id.name.name);
-    let claims = move |merge_target: &MergeTarget| {
-        let reported = merge_target.status.as_ref().and_then(|status| status.target.as_deref());
-        (mentions(&merge_target.spec.target) && merge_target.target().as_ref() == Ok(id))
-            || (reported.is_some_and(mentions) && merge_target.status_target().as_ref() == Some(id))
-    };
-    catalog.merge_targets.iter().filter(move |(_, merge_target)| claims(merge_target)).map(|(name, _)| name)
 }
 
 fn is_annotated(head: &Head) -> bool {

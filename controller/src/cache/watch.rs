@@ -125,6 +125,7 @@ impl Watcher<'_> {
             Resource::MergeSources => swap(&mut catalog.merge_sources, &mut listed.merge_sources, covers),
             _ => catalog.namespaces = listed.namespaces,
         }
+        catalog.reindex();
     }
 
     /// Follows changes until the server ends the watch. One that stays open past its end is dead.

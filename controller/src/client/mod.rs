@@ -148,12 +148,14 @@ impl Client {
         detail: Detail,
         mut each: impl FnMut(T),
     ) -> Result<String> {
+        // Before each removal, these two are listed to see that no watch lags. That must not take a request for each few.
+        let is_ours = matches!(resource, Resource::MergeSources | Resource::MergeTargets);
         let path = resource.path(namespace);
         let mut params = ListParams {
             label_selector: Some(selector.to_owned()).filter(|it| !it.is_empty()),
             ..ListParams::default()
         }
-        .limit(PAGE_SIZE);
+        .limit(if is_ours && detail == Detail::Metadata { 50 * PAGE_SIZE } else { PAGE_SIZE });
         loop {
             let request = if detail == Detail::Whole { path.list(&params) } else { path.list_metadata(&params) };
             let page: Page<T> = self.send(request).await?;

@@ -64,9 +64,8 @@ impl Reconciler {
         let (catalog, places) = (self.cache.catalog(), self.verdicts.lock());
         let (mut watchers, mut merge_targets, mut note) = (Vec::new(), BTreeSet::new(), Note::default());
         let mut is_early = false;
-        for source in
-            catalog.active_sources().filter(|source| catalog.selection(source).includes(id, &head.labels) == Some(true))
-        {
+        let selecting = catalog.sources_selecting(id.kind, &head.labels).into_iter();
+        for source in selecting.filter(|source| catalog.selection(source).includes(id, &head.labels) == Some(true)) {
             watchers.push(source.name().to_string());
             let name = source.merge_target().ok();
             let exists =

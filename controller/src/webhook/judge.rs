@@ -100,8 +100,8 @@ struct Route {
 fn feeds_of(catalog: &Catalog, object: &Object) -> Vec<Feed> {
     let (id, head) = (object.id(), Head::of(&object.metadata));
     let heads = [(id.clone(), head.clone())].into();
-    let selecting =
-        catalog.active_sources().filter(|source| catalog.selection(source).includes(&id, &head.labels) == Some(true));
+    let selecting = catalog.sources_selecting(id.kind, &head.labels).into_iter();
+    let selecting = selecting.filter(|source| catalog.selection(source).includes(&id, &head.labels) == Some(true));
     let feeds = selecting.map(|source| catalog.feed_among(source, &heads));
     feeds.filter(|feed| feed.members.iter().any(|member| matches!(member.body, Body::Unread))).collect()
 }
@@ -112,7 +112,7 @@ async fn fed_by(cache: &Cache, client: &Client, object: &Object) -> Result<Vec<R
     let id = object.id();
     let feeds = {
         let catalog = cache.catalog();
-        let is_target = catalog.merge_targets.values().any(|it| it.target().as_ref() == Ok(&id));
+        let is_target = catalog.claimants(&id).any(|it| it.target().as_ref() == Ok(&id));
         if is_target { Vec::new() } else { feeds_of(&catalog, object) }
     };
     let mut routes: BTreeMap<Name, BTreeSet<Name>> = BTreeMap::new();

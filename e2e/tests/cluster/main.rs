@@ -26,6 +26,7 @@ mod process;
 mod recipes;
 mod regressions;
 mod retry_after;
+mod scale;
 mod standstill;
 mod telemetry;
 mod tenants;

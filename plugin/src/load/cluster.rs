@@ -1,11 +1,11 @@
-//! A world from a cluster, in a handful of requests: one list for each kind and selector, and a GET for each target.
+//! A world from a cluster, in a handful of requests: a few lists for each kind, and a GET for each target.
 //!
 //! What the user may not read stays unread, and the world's warnings say so.
 
 use std::{collections::BTreeSet, sync::Arc};
 
 use cmmc_shared::{
-    api::{MergeSource, MergeTarget},
+    api::{MergeSource, MergeTarget, Selector},
     name::{Kind, Name, ObjectRef, distance},
     object::Object,
     select::Head,
@@ -116,6 +116,7 @@ pub async fn resources_near(cluster: &Cluster, chosen: &[Arc<MergeTarget>], also
     for meta in namespaces.items.iter().map(metadata) {
         world.catalog.namespaces.insert(meta.name.unwrap_or_default().into(), meta.labels.iter().flatten().collect());
     }
+    world.catalog.reindex();
     world.warnings.extend(merge_targets.shortfall("MergeTargets"));
     world.warnings.extend(merge_sources.shortfall("MergeSources"));
     Ok(world)
@@ -133,8 +134,8 @@ pub async fn read_objects(cluster: &Cluster, world: &mut World, chosen: &[Arc<Me
         let all = list_visible(cluster, Resource::Objects(Kind::ConfigMap), query, &BTreeSet::new()).await?;
         for meta in all.items.iter().map(metadata) {
             let (id, head) = (ObjectRef { kind: Kind::ConfigMap, name: Name::of(&meta) }, Head::of(&meta));
-            if head.marks().managed_by.is_some() {
-                world.catalog.objects.entry(id).or_insert(head);
+            if head.marks().managed_by.is_some() && !world.catalog.objects.contains_key(&id) {
+                world.catalog.set_object(&id, Some(head));
             }
         }
     }
@@ -154,13 +155,16 @@ pub async fn read_objects(cluster: &Cluster, world: &mut World, chosen: &[Arc<Me
 
 /// Returns whether some were too large to list, so that only their heads are known.
 async fn read_sources(cluster: &Cluster, world: &mut World, chosen: &[Arc<MergeTarget>]) -> Result<bool> {
-    let selectors_of = |merge_target: &MergeTarget| -> Vec<(Kind, String)> {
+    let sources_of = |merge_target: &MergeTarget| -> Vec<Arc<MergeSource>> {
         let sources = world.catalog.sources_of(&merge_target.name()).into_iter();
-        let readable = sources.filter(|source| source.spec.undecodable.is_none());
-        readable.map(|source| (source.source_kind(), source.selector().to_string())).collect()
+        sources.filter(|source| source.spec.undecodable.is_none()).cloned().collect()
     };
-    let wanted: Vec<_> = chosen.iter().map(|each| (each.name(), selectors_of(each))).collect();
-    let distinct: BTreeSet<_> = wanted.iter().flat_map(|(_, selectors)| selectors).collect();
+    let wanted: Vec<_> = chosen.iter().map(|each| (each.name(), sources_of(each))).collect();
+    let cover = |kind| {
+        let sources = wanted.iter().flat_map(|(_, sources)| sources).filter(|it| it.source_kind() == kind);
+        Selector::cover(sources.map(|it| it.selector()).collect()).into_iter().map(move |it| (kind, it.to_string()))
+    };
+    let distinct: Vec<_> = [Kind::ConfigMap, Kind::Secret].into_iter().flat_map(cover).collect();
     let (also, max_bytes) = (world.near.clone(), Some(MAX_LISTED / distinct.len().clamp(1, AT_ONCE)));
     let near = &near(cluster, chosen, &also);
     let list = |selector @ (kind, labels): &'_ (Kind, String)| {
@@ -177,11 +181,11 @@ async fn read_sources(cluster: &Cluster, world: &mut World, chosen: &[Arc<MergeT
             }
         }
     };
-    let (mut lists, mut has_heads) = (stream::iter(distinct).map(list).buffered(AT_ONCE), false);
+    let (mut lists, mut has_heads) = (stream::iter(&distinct).map(list).buffered(AT_ONCE), false);
     while let Some((selector, listed, are_heads)) = lists.try_next().await? {
         has_heads |= are_heads;
         if let Some(warning) = listed.shortfall(&format!("{}s", selector.0)) {
-            let fed = wanted.iter().filter(|(_, selectors)| selectors.contains(&selector));
+            let fed = wanted.iter().filter(|(_, sources)| sources.iter().any(|it| it.source_kind() == selector.0));
             world.obscured.extend(fed.map(|(name, _)| name.clone()));
             if !world.warnings.contains(&warning) {
                 world.warnings.push(warning);
@@ -191,7 +195,9 @@ async fn read_sources(cluster: &Cluster, world: &mut World, chosen: &[Arc<MergeT
             if are_heads {
                 let meta = metadata(&item);
                 let id = ObjectRef { kind: selector.0, name: Name::of(&meta) };
-                world.catalog.objects.entry(id).or_insert_with(|| Head::of(&meta));
+                if !world.catalog.objects.contains_key(&id) {
+                    world.catalog.set_object(&id, Some(Head::of(&meta)));
+                }
             } else {
                 world.insert(decode_object(selector.0, item)?);
             }

@@ -78,8 +78,8 @@ impl Contracts {
             merge_target.spec.per_namespace = Quota::default();
             merge_target.target().iter().for_each(|target| world.remove(target));
             let sources = contract.routes.iter().map(|route| route.stand_in(name));
-            world.catalog.merge_sources.extend(sources.map(|source| (source.name(), Arc::new(source))));
-            world.catalog.merge_targets.insert(name.clone(), Arc::new(merge_target));
+            sources.for_each(|source| drop(world.catalog.set_merge_source(&source.name(), Some(source.into()))));
+            world.catalog.set_merge_target(&name, Some(Arc::new(merge_target)));
             world.catalog.namespaces.insert(self.namespace.as_str().into(), contract.namespace_labels.iter().collect());
         }
         for kind in self.offers().map(|offer| offer.route.kind).collect::<BTreeSet<_>>() {

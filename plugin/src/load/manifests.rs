@@ -81,8 +81,8 @@ impl Manifests {
     pub fn apply(&self, world: &mut World) {
         for item in &self.items {
             match item {
-                Manifest::MergeTarget(each) => drop(world.catalog.merge_targets.insert(each.name(), each.clone())),
-                Manifest::MergeSource(each) => drop(world.catalog.merge_sources.insert(each.name(), each.clone())),
+                Manifest::MergeTarget(each) => drop(world.catalog.set_merge_target(&each.name(), Some(each.clone()))),
+                Manifest::MergeSource(each) => drop(world.catalog.set_merge_source(&each.name(), Some(each.clone()))),
                 Manifest::Object(object) => world.insert((**object).clone()),
                 Manifest::Namespace(meta) => {
                     let name = meta.name.clone().unwrap_or_default();

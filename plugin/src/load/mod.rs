@@ -58,13 +58,13 @@ pub struct World {
 
 impl World {
     pub fn insert(&mut self, object: Object) {
-        self.catalog.objects.insert(object.id(), Head::of(&object.metadata));
+        self.catalog.set_object(&object.id(), Some(Head::of(&object.metadata)));
         self.bodies.insert(object.id(), Body::Read(Arc::new(object)));
     }
 
     /// Records that the object does not exist.
     pub fn remove(&mut self, id: &ObjectRef) {
-        self.catalog.objects.remove(id);
+        self.catalog.set_object(id, None);
         self.bodies.insert(id.clone(), Body::Missing);
     }
 

@@ -72,9 +72,9 @@ impl Preview {
 fn put_resources(manifests: &Manifests, live: &Catalog, world: &mut World) {
     for each in manifests.merge_targets() {
         let status = live.merge_targets.get(&each.name()).and_then(|live| live.status.clone());
-        world.catalog.merge_targets.insert(each.name(), Arc::new(MergeTarget { status, ..(**each).clone() }));
+        world.catalog.set_merge_target(&each.name(), Some(Arc::new(MergeTarget { status, ..(**each).clone() })));
     }
-    world.catalog.merge_sources.extend(manifests.merge_sources().map(|each| (each.name(), each.clone())));
+    manifests.merge_sources().for_each(|each| drop(world.catalog.set_merge_source(&each.name(), Some(each.clone()))));
 }
 
 fn applied(manifests: &Manifests, live: &Catalog, before: &World) -> World {

@@ -3,11 +3,9 @@
 //! All current fragments are tried together, and only a loser falls back to its kept entries. Trying one source at a
 //! time against the live value would let two teams that trade entries block each other for good.
 
-use std::{
-    cell::OnceCell,
-    collections::{HashMap, HashSet},
-    rc::Rc,
-};
+use std::{cell::OnceCell, rc::Rc};
+
+use foldhash::{HashMap, HashSet};
 
 use super::{Blame, Giver, MAX_ROUNDS, Source, Standing, Terms};
 use crate::{

@@ -1,6 +1,6 @@
 //! What stands around the fragments in a key, and the order in which everything is written.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, cell::RefCell};
 
 use super::{
     overlap::{BaseOverlap, InitOrFooter},
@@ -8,6 +8,7 @@ use super::{
     places::Places,
 };
 use crate::{
+    digest::Digest,
     entry::{Entry, Table, Tally},
     object::Value,
     problem::{Fault, Reason},
@@ -49,6 +50,8 @@ pub struct FixedEntries<'a> {
     /// Set if the entries of the live value stay where they are.
     pub places: Option<Places<'a>>,
     pub container: Option<Container>,
+    /// The last value that was made, after the layout that it is of.
+    last: RefCell<(Vec<(Digest, Giver)>, Option<Value>)>,
 }
 
 impl<'a> FixedEntries<'a> {
@@ -70,6 +73,7 @@ impl<'a> FixedEntries<'a> {
             new_footer: "",
             places: None,
             container: None,
+            last: RefCell::default(),
         };
         let moved = overlap.moved();
         for (index, entry) in base.iter().enumerate() {
@@ -153,6 +157,15 @@ impl<'a> FixedEntries<'a> {
 
     /// The value for a layout: the live one if that already says it.
     pub fn value(&self, placed: &[(&Entry, Giver)]) -> Value {
+        let layout = || placed.iter().map(|(entry, giver)| (entry.digest, *giver));
+        let (last, value) = &mut *self.last.borrow_mut();
+        if !layout().eq(last.iter().copied()) {
+            (*last, *value) = (layout().collect(), None);
+        }
+        value.get_or_insert_with(|| self.make_value(placed)).clone()
+    }
+
+    fn make_value(&self, placed: &[(&Entry, Giver)]) -> Value {
         let only_base = placed.iter().all(|(_, giver)| giver.is_base());
         if let Some((live, _)) = self.live.as_ref().filter(|(live, split)| {
             let wanted = placed.iter().map(|(entry, giver)| (*entry, self.position(*giver)));

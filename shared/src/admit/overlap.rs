@@ -3,7 +3,9 @@
 //! In a list where an entry can repeat, such as lines or arguments, each is written in full or not at all. Elsewhere
 //! the base's copy of an entry stands for it. The base keeps its order either way.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
+
+use foldhash::{HashMap, HashSet};
 
 use crate::{
     digest::Digest,
@@ -32,7 +34,7 @@ pub struct BaseOverlap {
 type Lists = HashMap<Digest, (Vec<usize>, Vec<Digest>)>;
 
 fn lists(entries: &[Entry]) -> Lists {
-    let mut lists = Lists::new();
+    let mut lists = Lists::default();
     for (index, entry) in entries.iter().enumerate().filter(|(_, entry)| !entry.is_blank()) {
         if let Some(list) = entry.sequence() {
             let (indices, digests) = lists.entry(list).or_default();
@@ -58,7 +60,7 @@ impl BaseOverlap {
 
         let base_lists = lists(base);
         // Where each list's `init` ends in the base, or None if the base lacks it.
-        let mut init_ends = HashMap::new();
+        let mut init_ends = HashMap::default();
         for (list, (indices, digests)) in lists(init.given) {
             let (first, (_, in_list)) = (&init.given[indices[0]], base_lists.get(&list).unwrap_or(&none));
             let is_ours = digests.iter().all(|digest| had_init.get(*digest) > 0);

@@ -2,10 +2,9 @@
 //!
 //! What is overridden is in no value and no ledger. It returns because its giver still gives it.
 
-use std::{
-    collections::{HashMap, HashSet},
-    rc::Rc,
-};
+use std::rc::Rc;
+
+use foldhash::{HashMap, HashSet};
 
 use super::Giver;
 use crate::{
@@ -59,7 +58,7 @@ pub struct Winners<'e>(HashMap<Digest, (&'e Entry, Giver)>);
 
 impl<'e> Winners<'e> {
     pub fn among(entries: impl Iterator<Item = (&'e Entry, Giver)>) -> Self {
-        let mut winners = HashMap::<_, (&Entry, _)>::new();
+        let mut winners = HashMap::<_, (&Entry, _)>::default();
         for (entry, giver) in entries.filter(|(entry, _)| entry.layer.is_some()) {
             let best = winners.entry(entry.slot).or_insert((entry, giver));
             if best.0.layer < entry.layer {

@@ -3,7 +3,9 @@
 //! What is in the live value stays where it is, unless its giver has moved it. A new entry goes beside its giver's
 //! others, and those of a new giver after all that come before them in merge order.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
 
 use super::Giver;
 use crate::{digest::Digest, entry::Entry};
@@ -24,7 +26,7 @@ struct Indices(HashMap<Digest, VecDeque<usize>>);
 
 impl Indices {
     fn of<'e>(entries: impl IntoIterator<Item = &'e Entry>) -> Self {
-        let mut indices = HashMap::<_, VecDeque<_>>::new();
+        let mut indices = HashMap::<_, VecDeque<_>>::default();
         entries
             .into_iter()
             .enumerate()

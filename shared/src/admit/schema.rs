@@ -3,10 +3,9 @@
 //! Most failures lie within one source's entries, and all of those are blamed at once. For the rest, such as a list
 //! that is too long, a bounded search starts from everyone's last entries and finds the changes that bring them about.
 
-use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    rc::Rc,
-};
+use std::{collections::BTreeMap, rc::Rc};
+
+use foldhash::{HashMap, HashSet};
 
 use super::{Blame, FixedEntries, Giver, Source, Standing, Terms};
 use crate::{
@@ -135,7 +134,7 @@ impl Judge<'_> {
         let is_changed = |index: usize| changed.binary_search(&index).is_ok();
         let failed_before: HashSet<_> = before.iter().filter_map(|finding| finding.entry).collect();
         let old_signatures: HashSet<_> = before.iter().map(|finding| &finding.signature).collect();
-        let mut failing: HashMap<Digest, &Finding> = HashMap::new();
+        let mut failing: HashMap<Digest, &Finding> = HashMap::default();
         let mut blames = BTreeMap::new();
         for finding in findings {
             let Some(Giver::Source(source)) = finding.sole else { continue };

@@ -6,7 +6,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{MergeSourceStatus, Requirement, Selector, is_default};
+use super::{LabelSet, MergeSourceStatus, Requirement, Selector, is_default};
 use crate::name::{Kind, Name, ObjectRef, ParseNameError};
 
 /// Which objects to select, which of their keys to take, and where to send it.
@@ -116,6 +116,20 @@ impl MergeSource {
 
     pub fn selector(&self) -> Selector {
         Selector::new(&self.spec.selector, &self.spec.selector_expressions)
+    }
+
+    /// Whether an object's labels meet its selector.
+    pub fn selects(&self, labels: &LabelSet) -> bool {
+        Selector::would_match(&self.spec.selector, &self.spec.selector_expressions, labels)
+    }
+
+    pub fn selects_namespace(&self, labels: &LabelSet) -> bool {
+        Selector::would_match(&self.spec.namespace_selector, &self.spec.namespace_selector_expressions, labels)
+    }
+
+    /// Whether it is not being deleted.
+    pub fn is_active(&self) -> bool {
+        self.metadata.deletion_timestamp.is_none()
     }
 
     pub fn namespace_selector(&self) -> Selector {

@@ -1,6 +1,9 @@
 //! Label selectors.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -90,6 +93,39 @@ impl Selector {
         Self(labels.into_iter().map(equal).chain(more.iter().cloned()).collect())
     }
 
+    /// Whether the selector that [`Self::new`] would make matches.
+    pub(super) fn would_match(wanted: &BTreeMap<String, String>, more: &[Requirement], labels: &LabelSet) -> bool {
+        wanted.iter().all(|(key, value)| labels.get(key) == Some(value))
+            && more.iter().all(|requirement| requirement.admits(labels.get(&requirement.key)))
+    }
+
+    /// A few selectors that together match all that `selectors` match, so that a few lists do for any number of them.
+    pub fn cover(mut selectors: Vec<Self>) -> Vec<Self> {
+        const FEW: usize = 4;
+        /// More would make a request's address too long.
+        const MAX_VALUES: usize = 50;
+        selectors.sort_by_cached_key(ToString::to_string);
+        selectors.dedup();
+        if selectors.len() <= FEW {
+            return selectors;
+        }
+        let mut values = BTreeMap::<_, Option<BTreeSet<_>>>::new();
+        for selector in selectors {
+            let needed = selector.0.into_iter().filter(|it| !it.admits(None));
+            let Some(test) = needed.min_by_key(|it| !values.contains_key(&it.key)) else {
+                return vec![Self::default()];
+            };
+            let own = values.entry(test.key).or_insert(Some(BTreeSet::new()));
+            own.iter_mut().for_each(|own| own.extend(test.values.clone()));
+            own.take_if(|own| test.operator == Operator::Exists || own.len() > MAX_VALUES);
+        }
+        let any_of = |(key, values): (_, Option<BTreeSet<_>>)| {
+            let operator = if values.is_some() { Operator::In } else { Operator::Exists };
+            Self(vec![Requirement { key, operator, values: values.into_iter().flatten().collect() }])
+        };
+        if values.len() > FEW { vec![Self::default()] } else { values.into_iter().map(any_of).collect() }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -116,6 +152,11 @@ pub struct LabelSet(std::sync::Arc<str>);
 impl LabelSet {
     pub fn get(&self, key: &str) -> Option<&str> {
         self.iter().find(|(name, _)| *name == key).map(|(_, value)| value)
+    }
+
+    /// Whether its text has this `name` or `name=value`, if only as a part of another.
+    pub(crate) fn mentions(&self, text: &str) -> bool {
+        self.0.contains(text)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {

@@ -1,5 +1,6 @@
 //! The checks that a MergeTarget sets on each fragment alone, and on a whole value.
 
+mod compiled;
 mod field;
 pub mod idle;
 mod rule;

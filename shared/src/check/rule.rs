@@ -12,7 +12,7 @@ use cel::{
     common::ast::{CallExpr, EntryExpr, Expr},
 };
 
-use super::{Refusal, field};
+use super::{Refusal, compiled::Compiled, field};
 use crate::{
     api::{LabelSet, Rule},
     document::{Node, Shape, pointer_steps},
@@ -36,6 +36,7 @@ thread_local! {
     static STEPS: Cell<usize> = const { Cell::new(0) };
 }
 
+static RULES: Compiled<IdedExpr> = Compiled::new();
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib();
     cel::extensions::strings(&mut env).expect("the string functions are declared once");
@@ -55,7 +56,7 @@ pub struct SourceFacts<'a> {
 
 pub struct Program<'a> {
     rule: &'a Rule,
-    expression: IdedExpr,
+    expression: Arc<IdedExpr>,
 }
 
 /// One run of a rule.
@@ -85,9 +86,12 @@ impl<'a> Program<'a> {
         if rule.each.as_ref().is_some_and(|each| !each.is_empty() && !each.starts_with('/')) {
             return Err("each must be empty or start with /".into());
         }
-        let mut expression = parse(&rule.rule)?;
         let variables = variables.into_iter().chain(rule.each.as_ref().map(|_| "key"));
-        prepare(&mut expression, &mut variables.map(str::to_owned).collect(), 0)?;
+        let mut scope: Vec<_> = variables.map(str::to_owned).collect();
+        let expression = RULES.get(&format!("{scope:?} {}", rule.rule), || {
+            let mut expression = parse(&rule.rule)?;
+            prepare(&mut expression, &mut scope, 0).map(|()| expression)
+        })?;
         Ok(Self { rule, expression })
     }
 

@@ -1,8 +1,11 @@
 //! JSON Schema, for a fragment or a whole value.
 
+use std::sync::Arc;
+
 use jsonschema::{Draft, PatternOptions, ValidationError, Validator, error::ValidationErrorKind};
 use serde_json::Value;
 
+use super::compiled::Compiled;
 use crate::{
     document::{self, pointer_steps},
     entry::Entry,
@@ -10,7 +13,10 @@ use crate::{
     strategy::{Document, Format, Trace},
 };
 
-pub struct Schema(Validator);
+static SCHEMAS: Compiled<Option<Schema>> = Compiled::new();
+
+#[derive(Clone)]
+pub struct Schema(Arc<Validator>);
 
 /// One way in which a value fails.
 pub struct Failure {
@@ -24,6 +30,10 @@ pub struct Failure {
 impl Schema {
     /// None for blank text. `field` names the schema in a fault.
     pub fn compile(field: &str, text: &str) -> Result<Option<Self>, Fault> {
+        SCHEMAS.get(text, || Self::build(field, text)).map(Arc::unwrap_or_clone)
+    }
+
+    fn build(field: &str, text: &str) -> Result<Option<Self>, Fault> {
         let broken =
             |error: &dyn std::fmt::Display| Fault::new(Reason::InvalidSettings, format_args!("{field}: {error}"));
         let mut schema = match serde_json::from_str::<Value>(text) {
@@ -43,7 +53,7 @@ impl Schema {
             Some(draft) => build(draft),
             None => build(Draft::Draft7).or_else(|error| build(Draft::Draft4).map_err(|_| error)),
         };
-        validator.map(|validator| Some(Self(validator))).map_err(|error| match error.kind() {
+        validator.map(|validator| Some(Self(validator.into()))).map_err(|error| match error.kind() {
             ValidationErrorKind::Referencing(_) => {
                 broken(&format_args!("a $ref must point inside the schema: {error}"))
             }

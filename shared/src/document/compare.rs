@@ -1,7 +1,10 @@
 //! Digests of what a tree means. Key order, flow or block style and needless quotes never count.
 
 use super::{Meaning, Node, Scalar, Shape};
-use crate::digest::{Digest, Hasher};
+use crate::{
+    digest::{Digest, Hasher},
+    kept,
+};
 
 /// How alike two scalars must be to count as the same.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,7 +27,7 @@ impl Node {
             Shape::List(items) => {
                 hasher.add("list");
                 for item in items.iter() {
-                    hasher.add(item.digest(likeness));
+                    hasher.add(if likeness == Likeness::Spelling { item.item_digest() } else { item.digest(likeness) });
                 }
             }
             Shape::Map(members) => {
@@ -37,6 +40,14 @@ impl Node {
             }
         }
         hasher.finish()
+    }
+
+    /// The digest by spelling of a list's item, which a plan asks for many times.
+    pub(crate) fn item_digest(&self) -> Digest {
+        match &self.shape {
+            Shape::Map(members) if self.tag.is_none() => kept::reading_of(members, || self.digest(Likeness::Spelling)),
+            _ => self.digest(Likeness::Spelling),
+        }
     }
 
     fn hash_scalar(&self, scalar: &Scalar, likeness: Likeness, hasher: &mut Hasher) {

@@ -4,9 +4,11 @@
 //! lines between them. Blocks are kept, dropped or added. Anything else that differs is written anew, below its key.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet, VecDeque},
+    collections::{BTreeMap, VecDeque},
     ops::Range,
 };
+
+use foldhash::{HashMap, HashSet};
 
 use super::{Likeness, Member, Node, Scalar, Shape, Style, parse_one, to_yaml_text};
 
@@ -27,7 +29,7 @@ fn edit_as(text: &str, wanted: &Node) -> Option<String> {
     let (mut edited, digest) =
         (format!("{body}{}", if is_open { newline } else { "" }), wanted.digest(Likeness::Spelling));
     let is_wanted = |root: &Option<Node>| root.as_ref().is_some_and(|root| root.digest(Likeness::Spelling) == digest);
-    let (mut root, mut gone) = (parse_one(&edited).ok()?, HashSet::new());
+    let (mut root, mut gone) = (parse_one(&edited).ok()?, HashSet::default());
     for _ in 0..=PASSES {
         if is_wanted(&root) {
             // A block scalar may need its newline.
@@ -206,12 +208,11 @@ impl Editor<'_> {
     /// An item that moves takes along the comments above it. Those above one that goes pass to the item that takes its
     /// place, or to the next.
     fn items(&mut self, have: &[Node], wanted: &[Node], layout: &Layout) {
-        let mut unused = HashMap::<_, VecDeque<_>>::new();
+        let mut unused = HashMap::<_, VecDeque<_>>::default();
         for (index, item) in have.iter().enumerate().filter(|(index, _)| !self.dangles(&layout.blocks[*index].lines)) {
-            unused.entry(item.digest(Likeness::Spelling)).or_default().push_back(index);
+            unused.entry(item.item_digest()).or_default().push_back(index);
         }
-        let found: Vec<_> =
-            wanted.iter().map(|it| unused.get_mut(&it.digest(Likeness::Spelling))?.pop_front()).collect();
+        let found: Vec<_> = wanted.iter().map(|it| unused.get_mut(&it.item_digest())?.pop_front()).collect();
         let mut stays = vec![false; have.len()];
         found.iter().flatten().for_each(|index| stays[*index] = true);
         // The blocks of items that go, as long as the comments above them are not written.

@@ -1,9 +1,8 @@
 //! The members of a map as it is read: each key once, and `<<` resolved.
 
-use std::{
-    collections::{HashMap, HashSet},
-    rc::Rc,
-};
+use std::rc::Rc;
+
+use foldhash::{HashMap, HashSet};
 
 use super::{Keys, Member, Shape, parse::syntax};
 use crate::problem::{Fault, shorten};
@@ -36,7 +35,7 @@ impl Members {
 
     /// Refuses keys such as `no` and `false`, of which Kubernetes' decoder would keep only one.
     pub fn refuse_synonyms(&self) -> Result<(), Fault> {
-        let mut seen = HashSet::new();
+        let mut seen = HashSet::default();
         let mut unusual = self.list.iter().filter(|member| member.key.resembles_non_string());
         unusual.find(|member| !seen.insert(member.key.as_json_key())).map_or(Ok(()), |member| {
             let key = shorten(&member.key.as_json_key(), 80);
@@ -71,7 +70,7 @@ impl Members {
             return Err(syntax(merge.line, "duplicate key \"<<\"; give one list of aliases"));
         }
         let maps = if let Shape::List(maps) = &merge.value.shape { maps } else { std::slice::from_ref(&merge.value) };
-        let mut inherited = HashSet::new();
+        let mut inherited = HashSet::default();
         for map in maps {
             let Shape::Map(members) = &map.shape else { return Err(syntax(merge.line, "<< needs a map")) };
             for member in members.iter() {

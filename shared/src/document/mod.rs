@@ -168,6 +168,12 @@ impl Node {
         add(own, (0, self.tag.as_deref().map_or(0, str::len)))
     }
 
+    /// About how much memory it takes.
+    pub(crate) fn cost(&self) -> usize {
+        let (nodes, bytes) = self.extent(0);
+        bytes + nodes * size_of::<Member>()
+    }
+
     /// The value that Kubernetes' decoder gives. `.inf` and `.nan`, which it refuses, stay text.
     pub fn to_json(&self) -> serde_json::Value {
         use serde_json::{Number, Value};

@@ -1,7 +1,6 @@
 //! Text to trees. What decoders would read in different ways is refused.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Span, StrInput, StructureStyle, Tag};
 
 use super::{
@@ -11,6 +10,7 @@ use super::{
 };
 use crate::{
     count::count,
+    kept,
     problem::{Fault, Reason},
 };
 
@@ -23,7 +23,7 @@ const MAX_EXPANSION: usize = 2 << 20;
 const NODE_COST: usize = 8;
 
 /// How a map's keys are read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Keys {
     /// As Kubernetes reads them: `no` and `false` are one key, and `<<` merges.
     Decoded,
@@ -78,6 +78,11 @@ impl Keys {
     }
 
     pub fn parse_one(self, text: &str) -> Result<Option<Node>, Fault> {
+        let cost = |read: &Result<Option<Node>, Fault>| read.iter().flatten().map(Node::cost).sum();
+        kept::reading(("tree", self), text, || self.parse_first(text), cost)
+    }
+
+    fn parse_first(self, text: &str) -> Result<Option<Node>, Fault> {
         let mut documents = self.parse(text)?.into_iter();
         let first = documents.next();
         match documents.find(|document| !document.is_null()) {
@@ -141,7 +146,7 @@ impl<'a> Reader<'a> {
             block_scalar_indent_at_least_one: true,
         };
         let parser = Parser::new_from_str_with_options(text, options);
-        Self { text, keys, parser, anchors: HashMap::new(), expansion: 0, misleading: None }
+        Self { text, keys, parser, anchors: HashMap::default(), expansion: 0, misleading: None }
     }
 
     fn stream(mut self) -> Result<Stream, Fault> {

@@ -2,7 +2,9 @@
 
 mod show;
 
-use std::{collections::HashMap, rc::Rc, sync::Arc};
+use std::{rc::Rc, sync::Arc};
+
+use foldhash::HashMap;
 
 use crate::{
     digest::{Digest, Hasher},
@@ -229,6 +231,11 @@ impl Entry {
         (nodes + 2, bytes)
     }
 
+    /// About how much memory it takes.
+    pub fn cost(&self) -> usize {
+        size_of::<Self>() + if let Body::Leaf { node, .. } = &self.body { node.cost() } else { self.weight() }
+    }
+
     /// The fewest bytes in which this can be written.
     pub fn weight(&self) -> usize {
         match &self.body {
@@ -281,7 +288,7 @@ pub struct Held<H> {
 
 impl<H: Copy> Table<H> {
     pub fn new() -> Self {
-        Self(HashMap::new())
+        Self(HashMap::default())
     }
 
     /// What stands in the way of `claim`.

@@ -1,6 +1,8 @@
 //! Which entry of a live value each mark of a record stands for, where the value has equal entries.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
 
 use super::{Holding, Owner, Salt, marks};
 use crate::{
@@ -18,7 +20,7 @@ struct Written {
 
 /// For each mark, in the order of the record, its index in `live`.
 pub fn locate(live: &[Entry], holdings: &[Holding], salt: Salt) -> Vec<Option<usize>> {
-    let mut copies: HashMap<Digest, Vec<usize>> = HashMap::new();
+    let mut copies: HashMap<Digest, Vec<usize>> = HashMap::default();
     for (index, entry) in live.iter().enumerate() {
         copies.entry(salt.on(entry.digest)).or_default().push(index);
     }
@@ -44,7 +46,7 @@ pub fn locate(live: &[Entry], holdings: &[Holding], salt: Salt) -> Vec<Option<us
 fn writers(holdings: &[Holding], can_repeat: impl Fn(Digest) -> bool) -> Vec<usize> {
     let ranked = || marks(holdings).enumerate();
     let mut writers: Vec<_> = ranked().map(|(rank, _)| rank).collect();
-    let mut written: HashMap<(Digest, u32), usize> = HashMap::new();
+    let mut written: HashMap<(Digest, u32), usize> = HashMap::default();
     let mut own = Tally::default();
     for end in [Owner::Footer, Owner::Init] {
         for (rank, (_, mark)) in ranked().filter(|(_, (owner, _))| *owner == end) {
@@ -87,7 +89,7 @@ fn choose(written: &mut [&mut Written], copies: &mut HashMap<Digest, Vec<usize>>
     let mut free: HashMap<_, BTreeSet<_>> =
         copies.drain().map(|(digest, copies)| (digest, copies.into_iter().collect())).collect();
     let mut follow = |entries: &mut dyn Iterator<Item = &mut Written>, step: isize| {
-        let mut neighbours = HashMap::new();
+        let mut neighbours = HashMap::default();
         for each in entries {
             if let (None, Some(free)) = (each.found, free.get_mut(&each.digest)) {
                 let list = free.first().and_then(|index| live[*index].sequence());

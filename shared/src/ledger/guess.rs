@@ -1,10 +1,8 @@
 //! Without a record: what the current fragments account for, beyond any known base, is ours.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, HashMap},
-    ops::Range,
-};
+use std::{cmp::Reverse, collections::BTreeMap, ops::Range};
+
+use foldhash::HashMap;
 
 use super::{Holding, Owner, Recovered, Salt, parts, recover::take_away};
 use crate::{
@@ -48,7 +46,7 @@ fn search(text: &str, parts: &[(Owner, &str)], separator: Option<&str>) -> Vec<(
     let one_line = separator.is_none_or(str::is_empty) && !text.trim_end().contains('\n');
 
     // Nearly every part starts a line, so an index of the lines saves a scan of the text for each.
-    let (mut starts, mut offset) = (HashMap::<_, Vec<_>>::new(), 0);
+    let (mut starts, mut offset) = (HashMap::<_, Vec<_>>::default(), 0);
     for line in text.split(gap) {
         starts.entry(line).or_default().push(offset);
         offset += line.len() + gap.len();

@@ -9,7 +9,9 @@ mod parts;
 mod recover;
 mod wire;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 
 pub use guess::guess;
 pub use recover::{Recovered, recover};

@@ -1,6 +1,6 @@
 //! Finds the recorded parts in a `Concat` value, which has no structure to cut it by.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::{Holding, Mark, Owner, Recovered, Salt, marks};
 use crate::{

@@ -1,6 +1,8 @@
 //! Takes a live value apart again, into the base and each owner's entries.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 
 use super::{Holding, Owner, Record, Salt, copies, marks, parts};
 use crate::{
@@ -62,7 +64,7 @@ enum Found {
 pub(super) fn take_away(live: Vec<Entry>, holdings: &[Holding], salt: Salt, by_slot: bool) -> Recovered {
     let mut recovered = Recovered::default();
     let mut found = vec![Found::Nobody; live.len()];
-    let mut missing: HashMap<Digest, Vec<Owner>> = HashMap::new();
+    let mut missing: HashMap<Digest, Vec<Owner>> = HashMap::default();
     for ((owner, mark), index) in marks(holdings).zip(copies::locate(&live, holdings, salt)) {
         match (index, owner) {
             (Some(index), Owner::Base) => found[index] = Found::Base,

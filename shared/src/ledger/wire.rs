@@ -3,9 +3,10 @@
 //! Version 1 is a [`Wire`], and is written for as long as it can say everything, so that 0.2.0 can read it. Version 2
 //! has a [`Header`] before that.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use base64::{Engine as _, prelude::BASE64_STANDARD_NO_PAD};
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Holding, Ledger, Owner, Record, Salt};
@@ -140,7 +141,7 @@ impl Record {
 impl Record {
     fn has_copies(&self) -> bool {
         let (mut seen, ours) =
-            (HashSet::new(), super::marks(&self.holdings).filter(|(owner, _)| *owner != Owner::Base));
+            (HashSet::default(), super::marks(&self.holdings).filter(|(owner, _)| *owner != Owner::Base));
         let mut copies = ours.filter(|(owner, mark)| !seen.insert((owner.is_source().then_some(*owner), mark.digest)));
         self.format.splits_back() && copies.next().is_some()
     }

@@ -1,6 +1,6 @@
 //! `blame`: whose each line of a live value is.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::{
     route::{Fragment, Routes},
@@ -180,7 +180,7 @@ fn losers(
     format: &Format,
     given: &[(&Fragment<'_>, Vec<Entry>)],
 ) -> HashMap<Digest, Vec<Loser>> {
-    let (layers, mut losers) = (Layers::new(&settings.paths, [].iter()), HashMap::<_, Vec<_>>::new());
+    let (layers, mut losers) = (Layers::new(&settings.paths, [].iter()), HashMap::<_, Vec<_>>::default());
     let init = format.read(&settings.init.as_str().into()).unwrap_or_default().entries;
     for entry in init.iter().filter(|entry| layers.cover(entry)) {
         losers.entry(entry.slot).or_default().push((Layers::OF_INIT, entry.digest, Author::Init));
@@ -198,7 +198,7 @@ fn losers(
 /// The last revision in which each source added each entry.
 fn additions<'h>(key: &str, format: &Format, history: &'h [MergeRevisionSpec]) -> HashMap<(&'h str, Digest), u32> {
     let read = |text: &Option<String>| format.read(&text.as_deref()?.into()).ok().map(|split| split.entries);
-    let mut added = HashMap::new();
+    let mut added = HashMap::default();
     for revision in history {
         for change in revision.changes.iter().filter(|change| change.key == key && !change.source.is_empty()) {
             let Some((before, after)) = read(&change.before).zip(read(&change.after)) else { continue };

@@ -1,7 +1,8 @@
 //! What a write changes of each source's entries, for the log and the history.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use super::{

@@ -2,7 +2,9 @@
 //!
 //! A source also seems to be gone when one watch lags behind another, so the controller confirms each before it writes.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashSet;
 
 use super::{
     outcome::{NextListing, Outcome},
@@ -70,7 +72,7 @@ pub fn find(target: &StoredTarget<'_>, outcomes: &BTreeMap<String, Outcome>) -> 
             Some(record) => {
                 let staying: HashSet<_> = match &outcome.listing {
                     NextListing::Recorded(next) => next.holdings.iter().map(|holding| holding.owner).collect(),
-                    _ => HashSet::new(),
+                    _ => HashSet::default(),
                 };
                 let owners = record.holdings.iter().map(|holding| holding.owner);
                 let leaving = owners.filter(|owner| owner.is_source() && !staying.contains(owner));

@@ -1,6 +1,8 @@
 //! Plans one key from its inputs: who is admitted, the next value, and whether the key is held.
 
-use std::{collections::HashMap, rc::Rc};
+use std::rc::Rc;
+
+use foldhash::HashMap;
 
 use super::{
     KeyReport, OnWrite, SourceChange, Verdict, changes,

@@ -1,6 +1,8 @@
 //! Knowing what is ours in one key: from the ledger, from the status, or not at all.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 
 use super::stored::{Listing, StoredKey};
 use crate::{

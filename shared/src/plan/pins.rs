@@ -1,9 +1,8 @@
 //! Puts each pin in the place of its source's fragments in one key, or of a source that is gone.
 
-use std::{
-    borrow::Cow,
-    collections::{HashMap, HashSet},
-};
+use std::borrow::Cow;
+
+use foldhash::{HashMap, HashSet};
 
 use super::route::{Fragment, Routes};
 use crate::{
@@ -17,8 +16,8 @@ use crate::{
 
 impl<'a> Routes<'a> {
     pub(super) fn pin(&mut self, snapshot: &'a Snapshot, ledger: Option<&Ledger>) {
-        let mut by_key = HashMap::<&str, Vec<_>>::new();
-        let mut seen = HashSet::new();
+        let mut by_key = HashMap::<&str, Vec<_>>::default();
+        let mut seen = HashSet::default();
         for (index, pin) in snapshot.merge_target.spec.pins.iter().enumerate() {
             let is_key = name::is_valid_key(&pin.key) && snapshot.merge_target.settings(&pin.key).is_some();
             match pin.source().and_then(|name| snapshot.pinned.get(&name)) {
@@ -34,7 +33,7 @@ impl<'a> Routes<'a> {
         by_key.sort_by_key(|(key, _)| *key);
         for (key, pins) in by_key {
             let record = ledger.and_then(|ledger| ledger.keys.get(key)?.as_ref());
-            let mut sources = HashMap::<_, Vec<_>>::new();
+            let mut sources = HashMap::<_, Vec<_>>::default();
             for fragment in self.keys.remove(key).unwrap_or_default() {
                 sources.entry(fragment.member.id.name.clone()).or_default().push(fragment);
             }

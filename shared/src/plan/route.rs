@@ -2,9 +2,11 @@
 
 use std::{
     borrow::Cow,
-    collections::{BTreeMap, HashMap, hash_map::Entry},
+    collections::{BTreeMap, hash_map::Entry},
     rc::Rc,
 };
+
+use foldhash::HashMap;
 
 use super::{Usage, Verdict};
 use crate::{
@@ -126,7 +128,7 @@ impl Fragment<'_> {
 impl<'a> Routes<'a> {
     pub fn of(snapshot: &'a Snapshot, ledger: Option<&Ledger>) -> Self {
         let mut routes = Self::default();
-        let mut seen = HashMap::new();
+        let mut seen = HashMap::default();
         let mut left_out = Vec::new();
         let refusals: HashMap<_, _> = snapshot.refusals.iter().map(|it| ((&it.object, it.key.as_str()), it)).collect();
         for feed in &snapshot.feeds {

@@ -1,6 +1,6 @@
 //! What a merge does that its authors may not expect. A warning changes nothing that is written.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::{
     Verdict,
@@ -171,7 +171,7 @@ impl Leftovers {
         let salt = inputs.key.stored.salt;
         let base = ownership.base.iter().filter(|entry| format.splits_back() && !entry.says_nothing());
         let base: HashMap<Digest, &Entry> = base.map(|entry| (salt.on(entry.digest), entry)).collect();
-        let mut recorded: HashMap<_, Vec<Digest>> = HashMap::new();
+        let mut recorded: HashMap<_, Vec<Digest>> = HashMap::default();
         for holding in ownership.record.iter().flat_map(|record| record.shadowed.iter().chain(&record.holdings)) {
             for mark in holding.marks.iter().filter(|mark| base.contains_key(&mark.digest)) {
                 recorded.entry(holding.owner).or_default().push(mark.digest);

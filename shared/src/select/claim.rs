@@ -45,18 +45,11 @@ impl Catalog {
 
     pub(super) fn rivals(&self, merge_target: &MergeTarget, target: &ObjectRef) -> Vec<Rival> {
         let own = merge_target.name();
-        let mentions = |text: &str| text.ends_with(&*target.name.name);
-        let rival = |(name, other): (&Name, &std::sync::Arc<MergeTarget>)| {
-            let status_target = other.status.as_ref().and_then(|status| status.target.as_deref());
-            if *name == own || !(mentions(&other.spec.target) || status_target.is_some_and(mentions)) {
-                return None;
-            }
-            let names_it = other.target().as_ref() == Ok(target);
-            let reports_on_it = other.status_target().map_or(names_it, |reported| reported == *target);
-            (names_it || reports_on_it)
-                .then(|| Rival { name: name.clone(), has_written: reports_on_it && has_written(other) })
+        let rival = |other: &std::sync::Arc<MergeTarget>| {
+            let reports_on_it = other.status_target().is_none_or(|reported| reported == *target);
+            Rival { name: other.name(), has_written: reports_on_it && has_written(other) }
         };
-        self.merge_targets.iter().filter_map(rival).collect()
+        self.claimants(target).map(rival).filter(|rival| rival.name != own).collect()
     }
 }
 

@@ -41,7 +41,8 @@ impl Catalog {
             next += 1;
             let Some(head) = self.objects.get(&id) else { continue };
             for source in self
-                .active_sources()
+                .sources_selecting(id.kind, &head.labels)
+                .into_iter()
                 .filter(|source| writes(writer, &source.spec.source.data) && self.refusal(source).is_none())
             {
                 let fed = source.merge_target().ok().and_then(|name| self.merge_targets.get(&name));

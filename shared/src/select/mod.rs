@@ -5,6 +5,7 @@
 
 mod claim;
 mod cycle;
+mod index;
 pub mod near_miss;
 mod policy;
 mod rights;
@@ -16,13 +17,14 @@ use std::{
 };
 
 pub use claim::may_have_moved_unrecorded;
+pub use index::Index;
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
 pub use policy::Policy;
 pub(crate) use snapshot::Sifted;
 pub use snapshot::{Body, Feed, Member, Refusal, Rival, Snapshot};
 
 use crate::{
-    api::{LabelSet, MergeSource, MergeTarget, Selector, annotation, label},
+    api::{LabelSet, MergeSource, MergeTarget, annotation, label},
     name::{Name, ObjectRef},
     object::last_manager,
     problem::{Fault, Reason},
@@ -38,6 +40,7 @@ pub struct Catalog {
     pub policy: Policy,
     /// The watched namespaces that cannot be listed now, each with the cause. What is known of them may be old.
     pub unlisted: BTreeMap<Arc<str>, Fault>,
+    pub index: Index,
 }
 
 /// The little that is kept about every object, whatever its size.
@@ -85,12 +88,10 @@ impl Head {
     }
 }
 
-/// A MergeSource's selectors, built once for many objects.
+/// What a MergeSource selects.
 pub struct Selection<'a> {
     catalog: &'a Catalog,
     merge_source: &'a MergeSource,
-    objects: Selector,
-    namespaces: Selector,
 }
 
 impl Selection<'_> {
@@ -99,31 +100,26 @@ impl Selection<'_> {
         let spec = &self.merge_source.spec;
         if spec.undecodable.is_some()
             || id.kind != self.merge_source.source_kind()
-            || !self.objects.matches(labels)
+            || !self.merge_source.selects(labels)
             || labels.get(label::CONTRACT).is_some()
         {
             Some(false)
-        } else if self.namespaces.is_empty() {
+        } else if spec.namespace_selector.is_empty() && spec.namespace_selector_expressions.is_empty() {
             Some(true)
         } else {
-            self.catalog.namespaces.get(&id.name.namespace).map(|labels| self.namespaces.matches(labels))
+            self.catalog.namespaces.get(&id.name.namespace).map(|labels| self.merge_source.selects_namespace(labels))
         }
     }
 }
 
 impl Catalog {
     pub fn selection<'a>(&'a self, merge_source: &'a MergeSource) -> Selection<'a> {
-        Selection {
-            catalog: self,
-            merge_source,
-            objects: merge_source.selector(),
-            namespaces: merge_source.namespace_selector(),
-        }
+        Selection { catalog: self, merge_source }
     }
 
     /// The MergeSources that are not being deleted.
     pub fn active_sources(&self) -> impl Iterator<Item = &Arc<MergeSource>> {
-        self.merge_sources.values().filter(|source| source.metadata.deletion_timestamp.is_none())
+        self.merge_sources.values().filter(|source| source.is_active())
     }
 
     /// The MergeSources that name this MergeTarget, in merge order.
@@ -132,18 +128,26 @@ impl Catalog {
             source.spec.target.name.ends_with(&*merge_target.name)
                 && source.merge_target().is_ok_and(|name| name == *merge_target)
         };
-        let mut sources: Vec<_> = self.active_sources().filter(names_it).collect();
+        let mut sources: Vec<_> = self.sources_for(merge_target).filter(|it| it.is_active()).filter(names_it).collect();
         sources.sort_by_key(|source| source.spec.order);
         sources
     }
 
     /// The objects that a MergeSource selects, without their bodies.
     pub fn feed(&self, merge_source: &Arc<MergeSource>) -> Feed {
-        self.feed_among(merge_source, &self.objects)
+        self.feed_of(merge_source, self.objects_for(merge_source))
     }
 
     /// The same among other objects, such as one that is not stored yet.
     pub fn feed_among(&self, merge_source: &Arc<MergeSource>, objects: &BTreeMap<ObjectRef, Head>) -> Feed {
+        self.feed_of(merge_source, objects.iter())
+    }
+
+    fn feed_of<'a>(
+        &self,
+        merge_source: &Arc<MergeSource>,
+        objects: impl Iterator<Item = (&'a ObjectRef, &'a Head)>,
+    ) -> Feed {
         let selection = self.selection(merge_source);
         let mut feed = Feed {
             merge_source: merge_source.clone(),

@@ -153,8 +153,8 @@ impl Snapshot {
         self.merge_sources.iter().any(|source| {
             name::matches(&source.spec.source.data, key)
                 && source.source_kind() == member.id.kind
-                && source.selector().matches(&member.labels)
-                && source.namespace_selector().matches(&member.namespace_labels.clone().unwrap_or_default())
+                && source.selects(&member.labels)
+                && source.selects_namespace(&member.namespace_labels.clone().unwrap_or_default())
         })
     }
 

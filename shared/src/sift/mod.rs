@@ -5,11 +5,9 @@
 
 mod shelf;
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    rc::Rc,
-    sync::Arc,
-};
+use std::{collections::BTreeMap, rc::Rc, sync::Arc};
+
+use foldhash::HashMap;
 
 pub use shelf::Shelf;
 
@@ -105,7 +103,7 @@ pub fn ration(feeds: &mut [Feed]) {
         return;
     }
     members.sort_by_key(|(cost, ..)| *cost);
-    let mut spent = HashMap::<_, usize>::new();
+    let mut spent = HashMap::<_, usize>::default();
     for (cost, share, member) in &mut members {
         let spent = spent.entry(member.id.name.namespace.clone()).or_default();
         *spent += *cost;

@@ -1,6 +1,8 @@
 //! Sifted objects, kept by version. What one account has read is never served to another.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::{crowd_out, ration};
 use crate::{

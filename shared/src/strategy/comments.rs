@@ -1,6 +1,8 @@
 //! The comments that one text has and another lacks.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 
 use super::{Format, Position, says};
 use crate::{
@@ -11,7 +13,7 @@ use crate::{
 impl Format {
     fn comments_missing<'t>(&self, from: &'t str, other: &str) -> Vec<(u32, &'t str)> {
         let mut missing = self.comments(from);
-        let mut present = HashMap::<_, usize>::new();
+        let mut present = HashMap::<_, usize>::default();
         for (_, comment) in if missing.is_empty() { Vec::new() } else { self.comments(other) } {
             *present.entry(comment).or_default() += 1;
         }
@@ -21,7 +23,7 @@ impl Format {
 
     /// The line of a comment that `next` lacks, although no entry that it is in has gone.
     pub fn lost_comment(&self, live: &Value, next: &Value) -> Option<u32> {
-        let (text, mut missing) = (live.text()?, HashMap::<_, Vec<u32>>::new());
+        let (text, mut missing) = (live.text()?, HashMap::<_, Vec<u32>>::default());
         self.comments_missing(text, next.text()?)
             .iter()
             .for_each(|(line, it)| missing.entry(*it).or_default().push(*line));

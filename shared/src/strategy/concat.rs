@@ -14,7 +14,7 @@ use crate::{
     problem::Fault,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Concat {
     pub(super) separator: Option<String>,
 }

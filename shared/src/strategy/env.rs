@@ -16,7 +16,7 @@ use crate::{
 const SPACE: [char; 2] = [' ', '\t'];
 const OPEN: &str = "a quote does not close on this line";
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Env;
 
 impl Dialect for Env {

@@ -1,7 +1,8 @@
 //! Formats that are keys on lines, in sections or not. A [`Dialect`] only reads them, and the rest is here.
 
-use std::{collections::HashSet, ops::Range, rc::Rc, sync::Arc};
+use std::{ops::Range, rc::Rc, sync::Arc};
 
+use foldhash::HashSet;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -35,7 +36,7 @@ pub enum Statement {
     Key(Rc<str>, Node),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Flat<D> {
     dialect: D,
     paths: Arc<[PathRule]>,
@@ -161,7 +162,7 @@ impl<D: Dialect> Flat<D> {
             }
         }
         let had = runs.iter().zip(&names).flat_map(|(run, name)| run.keys.iter().map(|it| (*name, &*it.0.key.text)));
-        let (had, mut done): (HashSet<_>, _) = (had.collect(), HashSet::new());
+        let (had, mut done): (HashSet<_>, _) = (had.collect(), HashSet::default());
         for (index, (run, name)) in runs.iter().zip(&names).enumerate().rev().filter(|it| done.insert(*it.1.1)) {
             let at = match (run.keys.last(), &run.section, runs.get(index + 1).and_then(|it| it.section.as_ref())) {
                 (Some((_, last)), ..) => last.end,
@@ -205,10 +206,10 @@ impl<D: Dialect> Codec for Flat<D> {
         out.as_str().into()
     }
 
-    fn edit(&self, text: &str, entries: &[&Entry], _: Option<Container>) -> Option<Value> {
+    fn try_edit(&self, text: &str, entries: &[&Entry], _: Option<Container>) -> Option<Value> {
         let root = Branch::of(entries).map(|root| root.node());
         let edited = spelled::edit_plainly(text, |text| self.edit_lines(text, &sections(root.as_ref())))?;
-        self.if_it_says(&edited, entries)
+        Some(edited.as_str().into())
     }
 
     fn comments<'t>(&self, text: &'t str) -> Vec<(u32, &'t str)> {

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{count::count, document::Style, problem::Fault};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Ini;
 
 impl Dialect for Ini {

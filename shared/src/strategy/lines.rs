@@ -11,7 +11,7 @@ use crate::{
     problem::{Fault, Reason},
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Lines;
 
 impl Codec for Lines {

@@ -33,6 +33,7 @@ use crate::{
     api::{KeySettings, Strategy},
     document::Node,
     entry::{Entry, Path, Table, Tally},
+    kept,
     object::Value,
     problem::{Fault, Reason},
 };
@@ -41,7 +42,7 @@ use crate::{
 const MAX_ENTRIES: usize = 20_000;
 
 /// A strategy, with the settings that decide where entries begin and end. The ledger stores it, so a new one goes last.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Format {
     Concat(concat::Concat),
     Copy(copy::Whole),
@@ -72,15 +73,14 @@ pub trait Codec {
     /// The text of `entries`. With none, a tree is an empty `container`.
     fn write(&self, entries: &[&Entry], container: Option<Container>) -> Value;
 
-    /// `text` with only the lines changed that make it have `entries`. None if it is to be written anew.
-    fn edit(&self, _text: &str, _entries: &[&Entry], _: Option<Container>) -> Option<Value> {
+    /// What [`Format::edit`] gives, once that has read it back.
+    fn try_edit(&self, _text: &str, _entries: &[&Entry], _: Option<Container>) -> Option<Value> {
         None
     }
 
-    /// An edited text, if it has exactly these entries, in their order.
-    fn if_it_says(&self, text: &str, entries: &[&Entry]) -> Option<Value> {
-        let (value, wanted) = (Value::from(text), entries.iter().map(|entry| (*entry, Position::AmongBase)));
-        says(&self.cut_live(&value).ok()?.entries, wanted).then_some(value)
+    /// Whether it has read its edit back itself.
+    fn reads_edits_back(&self) -> bool {
+        false
     }
 
     /// How many lines an entry covers of `text`, which it was cut from.
@@ -230,7 +230,23 @@ impl Format {
 
     /// Cuts a live value or a base, keeping all that it has: duplicates, blank lines and conflicts too.
     pub fn split(&self, value: &Value) -> Result<Split, Fault> {
-        if value.is_empty() { Ok(Split::default()) } else { self.cut_live(value) }
+        if value.is_empty() { Ok(Split::default()) } else { self.kept("live", value, || self.cut_live(value)) }
+    }
+
+    fn kept(&self, what: &str, value: &Value, cut: impl FnOnce() -> Result<Split, Fault>) -> Result<Split, Fault> {
+        let cost = |split: &Result<Split, Fault>| split.iter().flat_map(|it| &it.entries).map(Entry::cost).sum();
+        // A part is only its text, and is found as fast as it is made.
+        match value.text().filter(|_| self.splits_back()) {
+            Some(text) => kept::reading((what, self), text, cut, cost),
+            None => cut(),
+        }
+    }
+
+    /// `text` with only the lines changed that make it have `entries`. None if it is to be written anew.
+    pub fn edit(&self, text: &str, entries: &[&Entry], container: Option<Container>) -> Option<Value> {
+        let edited = self.try_edit(text, entries, container)?;
+        let wanted = entries.iter().map(|entry| (*entry, Position::AmongBase));
+        (self.reads_edits_back() || says(&self.split(&edited).ok()?.entries, wanted)).then_some(edited)
     }
 
     /// Whether `value` has exactly these entries, as a base has them.
@@ -239,9 +255,11 @@ impl Format {
     }
 
     pub fn read_fragment(&self, value: &Value) -> Result<Split, Fault> {
-        let mut split = self.read(value)?;
-        self.restrict_fragment(&mut split)?;
-        Ok(split)
+        self.kept("fragment", value, || {
+            let mut split = self.read(value)?;
+            self.restrict_fragment(&mut split)?;
+            Ok(split)
+        })
     }
 
     /// Cuts what one owner gives into entries that agree with each other.

@@ -1,6 +1,6 @@
 //! Whether a live value already says what it should, so that it need not be rewritten.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use crate::{digest::Digest, entry::Entry};
 
@@ -17,9 +17,9 @@ pub enum Position {
 
 /// Whether `live` has exactly the `wanted` entries, each where it must stand.
 pub fn says<'a>(live: &[Entry], wanted: impl IntoIterator<Item = (&'a Entry, Position)>) -> bool {
-    let mut latent = HashSet::new();
-    let mut unmatched: HashMap<Digest, usize> = HashMap::new();
-    let mut lists: HashMap<Digest, Vec<Digest>> = HashMap::new();
+    let mut latent = HashSet::default();
+    let mut unmatched: HashMap<Digest, usize> = HashMap::default();
+    let mut lists: HashMap<Digest, Vec<Digest>> = HashMap::default();
     for entry in live.iter().filter(|entry| !entry.is_blank()) {
         if entry.latent {
             latent.insert(entry.digest);
@@ -31,7 +31,7 @@ pub fn says<'a>(live: &[Entry], wanted: impl IntoIterator<Item = (&'a Entry, Pos
         }
     }
 
-    let mut orders: HashMap<Digest, [Vec<Digest>; 3]> = HashMap::new();
+    let mut orders: HashMap<Digest, [Vec<Digest>; 3]> = HashMap::default();
     for (entry, position) in wanted.into_iter().filter(|(entry, _)| !entry.is_blank()) {
         match unmatched.get_mut(&entry.digest) {
             Some(count) if *count > 0 => *count -= 1,

@@ -1,12 +1,9 @@
 //! `Pem`: an entry is a block. Checks see a list with what each block is, and not its bytes.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    ops::Range,
-    sync::Arc,
-};
+use std::{collections::VecDeque, ops::Range, sync::Arc};
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
+use foldhash::HashMap;
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
@@ -31,7 +28,7 @@ use crate::{
     problem::{Fault, Reason},
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Pem {
     pub(super) paths: Arc<[PathRule]>,
 }
@@ -177,10 +174,10 @@ impl Codec for Pem {
     }
 
     /// The text above a block moves with it, and stays when it goes.
-    fn edit(&self, text: &str, entries: &[&Entry], _: Option<Container>) -> Option<Value> {
+    fn try_edit(&self, text: &str, entries: &[&Entry], _: Option<Container>) -> Option<Value> {
         let edited = spelled::edit_plainly(text, |text| {
             let (lines, have) = (spelled::lines(text), Self::read(text, Purpose::Live).ok()?);
-            let mut unused = HashMap::<_, VecDeque<_>>::new();
+            let mut unused = HashMap::<_, VecDeque<_>>::default();
             have.iter().enumerate().for_each(|(index, it)| unused.entry(identity(&it.0)).or_default().push_back(index));
             let wanted = entries.iter().flat_map(|entry| blocks_of(entry));
             let wanted: Vec<_> =
@@ -206,7 +203,7 @@ impl Codec for Pem {
             out.extend(gone.into_iter().rev().flat_map(above).chain(tail.iter().copied()));
             Some(out)
         })?;
-        self.if_it_says(&edited, entries)
+        Some(edited.as_str().into())
     }
 
     fn comments<'t>(&self, text: &'t str) -> Vec<(u32, &'t str)> {

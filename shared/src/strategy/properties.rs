@@ -11,7 +11,7 @@ use crate::{count::count, document::Style, problem::Fault};
 
 const SPACE: [char; 3] = [' ', '\t', '\x0c'];
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Properties;
 
 impl Dialect for Properties {

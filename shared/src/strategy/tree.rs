@@ -21,7 +21,7 @@ pub enum Container {
 }
 
 /// One item of `paths`, as the ledger stores it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PathRule {
     steps: Vec<String>,
     identity: Vec<Vec<String>>,
@@ -171,7 +171,7 @@ impl Splitter {
                     self.push(|| {
                         let entry = leaf(path, Role::Item { has_identity: rule.is_some() }, item.clone(), item.line);
                         // Without an identity, an item is still known again after a Go program has respelled it.
-                        let respelled = || digest(path, "item", item, Likeness::Decoded);
+                        let respelled = || digest(path, "item", item.digest(Likeness::Decoded));
                         Entry { slot: rule.map_or_else(respelled, |rule| rule.identity_of(item, path)), ..entry }
                     });
                 }
@@ -189,13 +189,12 @@ impl Splitter {
     }
 }
 
-fn digest(path: &Path, role: &str, node: &Node, likeness: Likeness) -> Digest {
-    Hasher::new(role).add(path.digest()).add(node.digest(likeness)).finish()
+fn digest(path: &Path, role: &str, node: Digest) -> Digest {
+    Hasher::new(role).add(path.digest()).add(node).finish()
 }
 
 fn leaf(path: &Path, role: Role, node: Node, line: u32) -> Entry {
-    let digest =
-        digest(path, if matches!(role, Role::Item { .. }) { "item" } else { "value" }, &node, Likeness::Spelling);
+    let digest = digest(path, if matches!(role, Role::Item { .. }) { "item" } else { "value" }, node.item_digest());
     Entry { slot: path.digest(), ..Entry::new(digest, line, Body::Leaf { path: path.clone(), role, node }) }
 }
 

@@ -17,7 +17,7 @@ use crate::{
     problem::Fault,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Yaml {
     json: bool,
     /// Shared, since a ledger stores them once for all the keys of a pattern.
@@ -53,7 +53,7 @@ impl Codec for Yaml {
         }
     }
 
-    fn edit(&self, text: &str, entries: &[&Entry], container: Option<Container>) -> Option<Value> {
+    fn try_edit(&self, text: &str, entries: &[&Entry], container: Option<Container>) -> Option<Value> {
         let empty = || {
             Some(Node::new(
                 1,
@@ -62,6 +62,10 @@ impl Codec for Yaml {
         };
         let root = Branch::of(entries).map(|root| root.node()).or_else(empty).filter(|_| !self.json)?;
         Some(document::edit(text, &root)?.as_str().into())
+    }
+
+    fn reads_edits_back(&self) -> bool {
+        true
     }
 
     fn comments<'t>(&self, text: &'t str) -> Vec<(u32, &'t str)> {

@@ -10,6 +10,7 @@ mod documents;
 mod formats;
 mod generate;
 mod histories;
+mod index;
 mod invariants;
 mod layout;
 mod ledger;

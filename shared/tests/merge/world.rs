@@ -8,11 +8,13 @@ use std::{
 
 use cmmc_shared::{
     api::{MergeSource, MergeTarget, MergeTargetStatus, annotation, finalizer},
+    kept,
     name::{Kind, Name, ObjectRef},
     object::{Object, Value},
     plan::{
         Plan,
         adopt::{Wish, adopt},
+        plan,
     },
     problem::{Fault, Reason},
     protocol::{Cluster, Ending, Failure, Memory, Next, Step, View, at_once, reconcile},
@@ -257,6 +259,16 @@ impl Cluster for Life<'_> {
 
     async fn gather(&mut self) -> Result<Option<Snapshot>, Failure> {
         Ok(Some(self.world.snapshot(self.name)))
+    }
+
+    /// So every case and every seeded history shows that kept readings change no plan.
+    async fn plan(&mut self, snapshot: Snapshot) -> View {
+        let kept = kept::with_readings_of(&snapshot.merge_target.name(), || plan(&snapshot));
+        let view = View::of(snapshot);
+        let essence =
+            |it: &Plan| (it.write, it.digests, it.next.clone(), it.verdicts.clone(), it.problems(), it.all_warnings());
+        assert_eq!(essence(&kept), essence(&view.plan), "kept readings change the plan");
+        view
     }
 
     async fn carry_out(&mut self, step: Step<'_>) -> Result<(), Failure> {

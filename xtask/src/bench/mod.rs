@@ -1,13 +1,15 @@
 //! `cargo xtask bench`: the same workloads on our controller and on a peer, beside the API server's own floor.
 
+mod content;
 mod stage;
 mod tenants;
+mod timing;
 mod workloads;
 
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Result, ensure};
-use workloads::Strategy::{Concat, Yaml};
+use content::Content::{Concat, Ini, LongYaml, Pem, Toml, Yaml};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -17,9 +19,9 @@ pub struct Options {
     /// Measure this build of ours [default: the release build that `dist` makes]
     #[arg(long, value_name = "BINARY")]
     controller: Option<PathBuf>,
-    /// Run only the workloads with this in their name
+    /// Run only the workloads with this in their name; it can be given several times
     #[arg(long, value_name = "TEXT", default_value = "")]
-    only: String,
+    only: Vec<String>,
     /// Instead, edit, add and delete sources for so many minutes, and print the memory each minute
     #[arg(long, value_name = "MINUTES")]
     churn: Option<u64>,
@@ -28,19 +30,23 @@ pub struct Options {
 type Workload = fn(&std::path::Path) -> Result<String>;
 
 /// Each with whether it uses only the Go controller's fields.
-const WORKLOADS: [(&str, bool, Workload); 20] = [
-    ("an edit among 10 sources", true, |binary| workloads::edits(binary, 10, Concat)),
-    ("an edit among 100 sources", true, |binary| workloads::edits(binary, 100, Concat)),
-    ("an edit among 1,000 sources", true, |binary| workloads::edits(binary, 1000, Concat)),
-    ("an edit among 10 sources, Yaml with rules", false, |binary| workloads::edits(binary, 10, Yaml)),
-    ("an edit among 100 sources, Yaml with rules", false, |binary| workloads::edits(binary, 100, Yaml)),
-    ("an edit among 1,000 sources, Yaml with rules", false, |binary| workloads::edits(binary, 1000, Yaml)),
-    ("a newly labelled ConfigMap", true, workloads::labelling),
+const WORKLOADS: [(&str, bool, Workload); 24] = [
+    ("Yaml: an edit among 10 sources", false, |binary| workloads::edits(binary, 10, Yaml)),
+    ("Yaml: an edit among 100 sources", false, |binary| workloads::edits(binary, 100, Yaml)),
+    ("Concat: an edit among 100 sources", true, |binary| workloads::edits(binary, 100, Concat)),
+    ("Yaml: an edit among 1,000 sources", false, |binary| workloads::edits(binary, 1000, Yaml)),
+    ("Yaml: an edit among 4,000 sources", false, |binary| workloads::edits(binary, 4000, Yaml)),
+    ("Yaml: an edit among 1,000 that fill the target", false, |binary| workloads::edits(binary, 1000, LongYaml)),
+    ("Toml: an edit among 1,000 sources", false, |binary| workloads::edits(binary, 1000, Toml)),
+    ("Ini: an edit among 1,000 sources", false, |binary| workloads::edits(binary, 1000, Ini)),
+    ("Pem: an edit among 1,000 sources", false, |binary| workloads::edits(binary, 1000, Pem)),
+    ("20,000 objects: an edit with 10 MergeSources", false, |binary| workloads::selectors(binary, 10)),
+    ("20,000 objects: an edit with 2,000 MergeSources", false, |binary| workloads::selectors(binary, 2000)),
+    ("a restart with 2,000 targets", false, workloads::restart),
     ("70 s at rest with 100 sources", true, workloads::rest),
-    ("10 sources among 5,000 unrelated 20 KB ConfigMaps", true, |binary| workloads::crowd(binary, false)),
-    ("the same, each with kubectl's last-applied copy", true, |binary| workloads::crowd(binary, true)),
-    ("first start with 200 targets of 2 sources", true, workloads::first_start),
-    ("a full 1 MiB target of 1,000 sources, Yaml with rules", false, workloads::full_target),
+    ("10 sources among 5,000 unrelated 20 KB ConfigMaps", false, |binary| workloads::crowd(binary, false)),
+    ("the same, each with kubectl's last-applied copy", false, |binary| workloads::crowd(binary, true)),
+    ("the plugin with 1,000 sources, against kubectl get", false, workloads::plugin),
     ("a tenant: 15 fragments of aliases", false, |binary| tenants::aliases(binary, 15)),
     ("a tenant: 50 fragments of aliases", false, |binary| tenants::aliases(binary, 50)),
     ("a tenant: 300 objects of 1 MiB, not allowed", false, tenants::not_allowed),
@@ -58,7 +64,8 @@ pub fn run(options: &Options) -> Result<()> {
     }
     println!("| Workload | Controller | Result |\n|---|---|---|");
     let mut failures = 0;
-    for (name, is_go, workload) in WORKLOADS.iter().filter(|(name, ..)| name.contains(&options.only)) {
+    for (name, is_go, workload) in WORKLOADS.iter().filter(|(name, ..)| options.only.iter().any(|it| name.contains(it)))
+    {
         let peer = options.peer.as_ref().filter(|_| *is_go).map(|peer| ("peer", peer));
         for (contender, binary) in [("ours", &ours)].into_iter().chain(peer) {
             let result = workload(binary).inspect_err(|_| failures += 1);

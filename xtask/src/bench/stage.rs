@@ -63,7 +63,8 @@ pub fn replace(object: &Value) -> Result<Request<Vec<u8>>> {
 }
 
 pub fn delete(name: &str) -> Result<Request<Vec<u8>>> {
-    request("DELETE", &format!("{CONFIG_MAPS}/{name}"), "application/json", &json!({}))
+    let (namespace, name) = name.split_once('/').unwrap_or((NAMESPACE, name));
+    request("DELETE", &format!("{}/{name}", config_maps(namespace)), "application/json", &json!({}))
 }
 
 impl Stage {
@@ -77,9 +78,9 @@ impl Stage {
         Ok(Self { client: runtime.block_on(plane.client())?, runtime, plane })
     }
 
-    /// With its default flags, and without waiting for it.
-    pub fn spawn(&self, binary: &Path) -> Result<Controller> {
-        Controller::builder(&self.plane).binary(binary).spawn()
+    /// Does not wait for it.
+    pub fn spawn(&self, binary: &Path, flags: &[&str]) -> Result<Controller> {
+        Controller::builder(&self.plane).binary(binary).args(flags).spawn()
     }
 
     pub fn create(&self, objects: impl IntoIterator<Item = Value>) -> Result<()> {
@@ -164,4 +165,11 @@ pub fn memory_of(pid: u32, field: &str) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).context("the controller has ended")?;
     let line = status.lines().find_map(|line| line.strip_prefix(field)).context("the controller has ended")?;
     Ok(line.trim_matches(|c: char| !c.is_ascii_digit()).parse::<f64>()? / 1024.0)
+}
+
+/// The time that all its threads have run, which the kernel counts in hundredths of a second.
+pub fn cpu(controller: &Controller) -> Result<Duration> {
+    let stat = fs::read_to_string(format!("/proc/{}/stat", controller.pid())).context("the controller has ended")?;
+    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+    Ok(Duration::from_millis(10 * fields.skip(11).take(2).map(str::parse::<u64>).sum::<Result<u64, _>>()?))
 }

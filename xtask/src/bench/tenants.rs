@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::{
     stage::{self, NAMESPACE, Stage, Watch, config_map, memory, memory_of},
-    workloads::{floor, median, token},
+    timing::{Floor, percentile, token},
 };
 
 const SAMPLES: usize = 7;
@@ -43,11 +43,13 @@ fn fragment(index: usize, target: &str, text: &str) -> Value {
 impl Scene {
     fn start(binary: &Path, spec: Value, objects: impl IntoIterator<Item = Value>) -> Result<Self> {
         let stage = Stage::new()?;
-        let floor = floor(&stage, 1, "")?;
+        let mut floor = Floor::new(&stage, "", "")?;
+        let floors = (0..SAMPLES).map(|_| floor.sample(&stage).inspect(|_| sleep(Duration::from_millis(400))));
+        let floor = percentile(floors.collect::<Result<_>>()?, 50);
         stage.create([json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "tenant"}})])?;
         let other = config_map("other", &json!({"into": "out"}), "- the-first\n");
         stage.create(objects.into_iter().chain([other]).chain(resources("out", spec)))?;
-        let (mut watch, mut controller) = (stage.watch("metadata.name%3Dout")?, stage.spawn(binary)?);
+        let (mut watch, mut controller) = (stage.watch("metadata.name%3Dout")?, stage.spawn(binary, &[])?);
         controller.wait_until_ready()?;
         stage.until(&mut watch, |event| event.contains("the-first"))?;
         stage.settle(Duration::from_secs(2), Duration::from_mins(2));
@@ -71,7 +73,7 @@ impl Scene {
     }
 
     fn report(&self, binary: &Path, bound: f64, times: Vec<Duration>) -> Result<String> {
-        let (longest, time) = (times.iter().max().copied().unwrap_or_default(), median(times));
+        let (longest, time) = (times.iter().max().copied().unwrap_or_default(), percentile(times, 50));
         let ratio = time.as_secs_f64() / self.floor.as_secs_f64();
         let (peak, plugin) = (memory(&self.controller, "VmHWM")?, self.plugin_peak(binary)?);
         let figures = format!(

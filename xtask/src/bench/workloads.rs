@@ -3,103 +3,90 @@
 use std::{
     collections::BTreeSet,
     path::Path,
+    process::{Command, Stdio},
     thread::sleep,
     time::{Duration, Instant},
 };
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use cmmc_e2e::Controller;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::stage::{self, Stage, Watch, config_map, memory};
+use super::{
+    content::{Content, TEAMS, merge_source, team},
+    stage::{self, NAMESPACE, Stage, Watch, config_map, memory},
+    timing::{Floor, Times},
+};
 
-const SAMPLES: usize = 15;
 /// A slow controller gets fewer samples: no more are started after this long.
-const SAMPLING: Duration = Duration::from_secs(25);
-/// An edit has had all its writes once there is none for this long.
-const QUIET: Duration = Duration::from_millis(400);
-/// Some controllers never come to rest.
-const AFTERMATH: Duration = Duration::from_secs(10);
-
-#[derive(Clone, Copy)]
-pub enum Strategy {
-    Concat,
-    Yaml,
-}
-
-/// One `aws-auth` role. `token` tells its versions apart.
-fn role(index: usize, token: &str) -> String {
-    format!(
-        "- rolearn: arn:aws:iam::111122223333:role/r{index}\n  username: tenant:bench:{token}\n  groups:\n  - tenant:bench:g\n"
-    )
-}
-
-fn source(index: usize, target: &str, token: &str) -> Value {
-    config_map(&format!("part-{index}"), &json!({"into": target}), &role(index, token))
-}
-
-fn resources(target: &str, strategy: Strategy) -> [Value; 2] {
-    let rule = "(self.groups + [self.username]).all(n, n.startsWith('tenant:' + source.namespace + ':'))";
-    let settings = match strategy {
-        Strategy::Concat => json!({}),
-        Strategy::Yaml => json!({
-            "strategy": "Yaml",
-            "paths": [{"path": "", "identity": ["rolearn"], "ignoreCase": true}],
-            "fragment": {"rules": [{"each": "", "rule": rule}]},
-        }),
-    };
-    let resource = |kind, spec| json!({"apiVersion": cmmc_shared::api::API_VERSION, "kind": kind, "metadata": {"name": format!("{target}-merge")}, "spec": spec});
-    let route = json!({"name": format!("{target}-merge"), "data": "k"});
-    [
-        resource("MergeTarget", json!({"target": target, "data": {"k": settings}})),
-        resource("MergeSource", json!({"selector": {"into": target}, "source": {"data": "k"}, "target": route})),
-    ]
-}
+const SAMPLING: Duration = Duration::from_secs(40);
+/// Long enough for the statuses and the revision that follow an edit.
+const QUIET: Duration = Duration::from_millis(1300);
+const QUIET_SAMPLES: usize = 11;
+const STREAM_SAMPLES: usize = 100;
+/// Past this, the controller paces a stream of writes on purpose.
+const STREAM_BYTES: usize = 16 << 20;
 
 /// A controller that has merged `out`, and has come to rest if it ever does.
 struct Merged {
     controller: Controller,
     watch: Watch,
+    content: Content,
+    sources: usize,
     stage: Stage,
 }
 
+fn stage_with_teams() -> Result<Stage> {
+    let stage = Stage::new()?;
+    stage.create(
+        (0..TEAMS).map(|it| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": team(it)}})),
+    )?;
+    Ok(stage)
+}
+
 impl Merged {
-    fn start(stage: Stage, binary: &Path, sources: usize, strategy: Strategy, token: &str) -> Result<Self> {
-        stage.create((0..sources).map(|index| source(index, "out", token)).chain(resources("out", strategy)))?;
-        let (mut watch, mut controller) = (stage.watch("metadata.name%3Dout")?, stage.spawn(binary)?);
+    fn start(stage: Stage, binary: &Path, content: Content, sources: usize, merge_sources: usize) -> Result<Self> {
+        let into = |index: usize| format!("into-{}", index % merge_sources);
+        stage.create((0..sources).map(|index| content.source(index, &into(index))))?;
+        stage.create((0..merge_sources).map(|index| merge_source(&into(index), "out")))?;
+        stage.create([config_map("out", &json!({}), &content.base()), content.merge_target("out")])?;
+        let (mut watch, mut controller) = (stage.watch("metadata.name%3Dout")?, stage.spawn(binary, &[])?);
         controller.wait_until_ready()?;
-        stage.until(&mut watch, |event| event.matches("rolearn").count() >= sources)?;
-        stage.settle(Duration::from_secs(1), Duration::from_secs(20));
-        Ok(Self { controller, watch, stage })
+        stage.until(&mut watch, |event| event.matches(content.sign()).count() > sources)?;
+        stage.settle(
+            Duration::from_secs(1),
+            Duration::from_secs(20) + Duration::from_millis(25) * u32::try_from(sources)?,
+        );
+        Ok(Self { controller, watch, content, sources, stage })
     }
 
-    /// The median time of `write`, which gets a number and a token that must reach the target, and the writes for each.
-    fn sample(
-        &mut self,
-        floor: Duration,
-        write: impl Fn(usize, &str) -> Result<http::Request<Vec<u8>>>,
-    ) -> Result<String> {
-        let (start, writes, mut times) = (Instant::now(), self.stage.writes(), Vec::new());
-        while times.len() < SAMPLES && start.elapsed() < SAMPLING {
-            let token = token(times.len());
-            times.push(self.stage.time(write(times.len(), &token)?, &mut self.watch, &token)?);
-            self.stage.settle(QUIET, AFTERMATH);
+    fn edit(&mut self, version: usize) -> Result<Duration> {
+        let index = version * 7 % self.sources;
+        let (text, mark) = self.content.text(index, version);
+        let edit = stage::patch(&format!("{}/part-{index}", team(index)), &json!({"data": {"k": text}}))?;
+        self.stage.time(edit, &mut self.watch, &mark)
+    }
+
+    /// After quiet, each edit is timed beside one sample of the floor. In a stream, the floor's stream goes first.
+    fn edits(&mut self) -> Result<String> {
+        let whole: String = (0..self.sources).map(|index| self.content.text(index, 0).0).collect();
+        let mut floor = Floor::new(&self.stage, &self.content.text(0, 0).0, &whole)?;
+        let (start, writes, mut quiet) = (Instant::now(), self.stage.writes(), Times::default());
+        while quiet.len() < QUIET_SAMPLES && start.elapsed() < SAMPLING {
+            sleep(QUIET);
+            let least = floor.sample(&self.stage)?;
+            sleep(QUIET);
+            quiet.add(self.edit(quiet.len() + 1)?, least);
         }
-        let samples = u32::try_from(times.len())?;
-        let writes = f64::from(u32::try_from(self.stage.writes() - writes)?) / f64::from(samples);
-        let time = median(times);
-        let ratio = time.as_secs_f64() / floor.as_secs_f64();
-        Ok(format!(
-            "{ratio:.1} times the floor ({time:.1?} against {floor:.1?}, {samples} samples), {writes:.1} writes, {}",
-            self.peak()?
-        ))
-    }
+        sleep(QUIET);
+        let writes = f64::from(u32::try_from(self.stage.writes() - writes)?) / f64::from(u32::try_from(quiet.len())?);
 
-    fn edit(&mut self, floor: Duration, sources: usize) -> Result<String> {
-        self.sample(floor, |sample, token| {
-            let index = sample * 7 % sources;
-            stage::patch(&format!("part-{index}"), &json!({"data": {"k": role(index, token)}}))
-        })
+        let floors = (0..STREAM_SAMPLES.min(STREAM_BYTES / whole.len())).map(|_| floor.sample(&self.stage));
+        let (floors, start, mut stream) = (floors.collect::<Result<Vec<_>>>()?, Instant::now(), Times::default());
+        for least in floors.into_iter().take_while(|_| start.elapsed() < SAMPLING) {
+            stream.add(self.edit(QUIET_SAMPLES + stream.len() + 1)?, least);
+        }
+        Ok(format!("after quiet {quiet}, {writes:.1} writes; in a stream {stream}; {}", self.peak()?))
     }
 
     fn peak(&self) -> Result<String> {
@@ -107,55 +94,22 @@ impl Merged {
     }
 }
 
-pub fn token(sample: usize) -> String {
-    format!("edit-{sample}-end")
+pub fn edits(binary: &Path, sources: usize, content: Content) -> Result<String> {
+    Merged::start(stage_with_teams()?, binary, content, sources, 1)?.edits()
 }
 
-pub fn median(mut times: Vec<Duration>) -> Duration {
-    times.sort();
-    times[times.len() / 2]
-}
-
-/// What no controller can beat: one source write and its event, and one write of the whole target and its event.
-pub fn floor(stage: &Stage, sources: usize, filler: &str) -> Result<Duration> {
-    let rest: String = (1..sources).map(|index| role(index, filler)).collect();
-    stage.create(["floor-source", "floor-target"].map(|name| config_map(name, &json!({}), "")))?;
-    let (mut source, mut target) =
-        (stage.watch("metadata.name%3Dfloor-source")?, stage.watch("metadata.name%3Dfloor-target")?);
-    let mut sample = |sample| {
-        // The same pause as between edits, so that both find the machine equally awake.
-        stage.settle(QUIET, AFTERMATH);
-        let token = token(sample);
-        let first = stage::patch("floor-source", &json!({"data": {"k": role(0, &token)}}))?;
-        let second = stage::replace(&config_map("floor-target", &json!({}), &(role(0, &token) + &rest)))?;
-        Ok(stage.time(first, &mut source, &token)? + stage.time(second, &mut target, &token)?)
-    };
-    Ok(median((0..SAMPLES).map(&mut sample).collect::<Result<_>>()?))
-}
-
-pub fn edits(binary: &Path, sources: usize, strategy: Strategy) -> Result<String> {
-    let stage = Stage::new()?;
-    let floor = floor(&stage, sources, "first")?;
-    Merged::start(stage, binary, sources, strategy, "first")?.edit(floor, sources)
-}
-
-pub fn full_target(binary: &Path) -> Result<String> {
-    let (stage, filler) = (Stage::new()?, "x".repeat(940));
-    let floor = floor(&stage, 1000, &filler)?;
-    Merged::start(stage, binary, 1000, Strategy::Yaml, &filler)?.edit(floor, 1000)
-}
-
-pub fn labelling(binary: &Path) -> Result<String> {
-    let stage = Stage::new()?;
-    let floor = floor(&stage, 10, "first")?;
-    stage.create((0..SAMPLES).map(|sample| source(100 + sample, "nothing", &token(sample))))?;
-    let label = json!({"metadata": {"labels": {"into": "out"}}});
-    Merged::start(stage, binary, 10, Strategy::Concat, "first")?
-        .sample(floor, |sample, _| stage::patch(&format!("part-{}", 100 + sample), &label))
+/// The same 2,000 sources, selected by few MergeSources or by many.
+pub fn selectors(binary: &Path, merge_sources: usize) -> Result<String> {
+    let stage = stage_with_teams()?;
+    stage.create(
+        (0..18_000).map(|index| config_map(&format!("other-{index}"), &json!({"app": index.to_string()}), "")),
+    )?;
+    Merged::start(stage, binary, Content::Yaml, 2000, merge_sources)?.edits()
 }
 
 pub fn rest(binary: &Path) -> Result<String> {
-    let merged = Merged::start(Stage::new()?, binary, 100, Strategy::Concat, "first")?;
+    let merged = Merged::start(stage_with_teams()?, binary, Content::Concat, 100, 1)?;
+    sleep(QUIET);
     let before = merged.stage.writes();
     sleep(Duration::from_secs(70));
     Ok(format!("{} writes, {}", merged.stage.writes() - before, merged.peak()?))
@@ -163,7 +117,7 @@ pub fn rest(binary: &Path) -> Result<String> {
 
 /// `kubectl apply` leaves a copy of each object in an annotation, which even a list of metadata carries.
 pub fn crowd(binary: &Path, is_applied: bool) -> Result<String> {
-    let (stage, text) = (Stage::new()?, "x".repeat(20_000));
+    let (stage, text) = (stage_with_teams()?, "x".repeat(20_000));
     let other = |index| {
         let mut other = config_map(&format!("other-{index}"), &json!({"app": "other"}), &text);
         if is_applied {
@@ -173,55 +127,86 @@ pub fn crowd(binary: &Path, is_applied: bool) -> Result<String> {
         other
     };
     stage.create((0..5000).map(other))?;
-    Merged::start(stage, binary, 10, Strategy::Concat, "first")?.peak()
+    Merged::start(stage, binary, Content::Yaml, 10, 1)?.peak()
 }
 
-pub fn first_start(binary: &Path) -> Result<String> {
-    const TARGETS: usize = 200;
-    let stage = Stage::new()?;
+/// The first start has no rate limit to speak of, so that it is soon over.
+pub fn restart(binary: &Path) -> Result<String> {
+    const TARGETS: usize = 2000;
+    let (stage, content) = (stage_with_teams()?, Content::Yaml);
     let objects = |index: usize| {
-        let target = format!("out-{index}");
-        [2 * index, 2 * index + 1]
-            .map(|part| source(part, &target, "first"))
-            .into_iter()
-            .chain(resources(&target, Strategy::Concat))
+        let name = format!("out-{index}");
+        [content.source(index, &name), merge_source(&name, &name), content.merge_target(&name)]
     };
     stage.create((0..TARGETS).flat_map(objects))?;
     let (mut watch, mut merged) = (stage.watch("")?, BTreeSet::new());
-    let (start, mut controller) = (Instant::now(), stage.spawn(binary)?);
-    controller.wait_until_ready()?;
+    let first = stage.spawn(binary, &["--kube-api-qps=5000"])?;
     stage.until(&mut watch, |event| {
-        let name = event.split_once(r#""name":"out-"#).and_then(|(_, rest)| rest.split('"').next());
-        merged.extend(name.filter(|_| event.matches("rolearn").count() == 2).map(str::to_owned));
+        merged.extend(event.split_once(r#""name":"out-"#).and_then(|(_, it)| it.split('"').next()).map(str::to_owned));
         merged.len() == TARGETS
     })?;
-    Ok(format!("{:.1?}, peak {:.1} MiB", start.elapsed(), memory(&controller, "VmHWM")?))
+    stage.settle(Duration::from_secs(3), Duration::from_mins(5));
+    drop((first, watch));
+
+    let (start, writes, mut controller) = (Instant::now(), stage.writes(), stage.spawn(binary, &[])?);
+    controller.wait_until_ready()?;
+    let figure = |series: &str| -> Option<f64> {
+        controller.metrics().lines().find_map(|line| line.strip_prefix(series)?.trim().parse().ok())
+    };
+    for kind in ["mergetarget", "mergesource"] {
+        let done = format!("controller_runtime_reconcile_total{{controller=\"{kind}\",result=\"success\"}}");
+        while figure(&done) < Some(f64::from(u32::try_from(TARGETS)?)) {
+            ensure!(start.elapsed() < Duration::from_mins(5), "it has not seen every {kind} in five minutes");
+            sleep(Duration::from_secs(8));
+        }
+    }
+    let (cpu, peak) = (stage::cpu(&controller)?, memory(&controller, "VmHWM")?);
+    Ok(format!("{cpu:.1?} of CPU, {} writes, peak {peak:.1} MiB", stage.writes() - writes))
+}
+
+/// The plugin is beside the controller.
+pub fn plugin(binary: &Path) -> Result<String> {
+    let merged = Merged::start(stage_with_teams()?, binary, Content::Yaml, 1000, 1)?;
+    let time = |command: &mut Command| {
+        let start = Instant::now();
+        let status = command.stdout(Stdio::null()).status()?;
+        ensure!(status.success(), "{command:?} ended with {status}");
+        Ok(start.elapsed())
+    };
+    let measure = |name: &str| {
+        let (mut times, plane) = (Times::default(), &merged.stage.plane);
+        for _ in 0..QUIET_SAMPLES {
+            let get = time(plane.kubectl().args(["get", "configmaps", "-A", "-l", "into"]))?;
+            let mut own = Command::new(binary.with_file_name("kubectl-cmmc"));
+            times.add(time(own.args([name, "out", "-n", NAMESPACE, "--kubeconfig"]).arg(plane.kubeconfig()))?, get);
+        }
+        Ok(format!("{name} {times}"))
+    };
+    Ok(["status", "sources", "blame"].map(measure).into_iter().collect::<Result<Vec<_>>>()?.join("; "))
 }
 
 /// Among 100 sources, each round edits one, breaks one, adds one under a new name and deletes the last one added.
 pub fn churn(binary: &Path, length: Duration) -> Result<()> {
-    let Merged { controller, mut watch, stage } = Merged::start(Stage::new()?, binary, 100, Strategy::Yaml, "first")?;
+    let mut merged = Merged::start(stage_with_teams()?, binary, Content::Yaml, 100, 1)?;
     println!("| Minute | Changes | Resident MiB |\n|---|---|---|");
-    let (start, mut minute) = (Instant::now(), 0);
-    for round in 0.. {
+    let (start, mut minute, name) = (Instant::now(), 0, |index: usize| format!("{}/part-{index}", team(index)));
+    for round in 1.. {
         if start.elapsed() >= Duration::from_mins(minute) {
-            println!("| {minute} | {} | {:.1} |", 4 * round, memory(&controller, "VmRSS")?);
+            println!("| {minute} | {} | {:.1} |", 4 * round, memory(&merged.controller, "VmRSS")?);
             minute += 1;
             if start.elapsed() >= length {
                 break;
             }
         }
-        stage.create([source(1000 + round, "out", "new")])?;
-        stage.send(stage::patch(
-            &format!("part-{}", (round + 3) % 100),
-            &json!({"data": {"k": format!("- [broken {round}")}}),
-        )?)?;
-        if round > 0 {
-            stage.send(stage::delete(&format!("part-{}", 999 + round))?)?;
+        let stage = &merged.stage;
+        stage.create([Content::Yaml.source(1000 + round, "into-0")])?;
+        stage
+            .send(stage::patch(&name((round + 3) * 7 % 100), &json!({"data": {"k": format!("- [broken {round}")}}))?)?;
+        if round > 1 {
+            stage.send(stage::delete(&name(999 + round))?)?;
         }
-        let edit = json!({"data": {"k": role(round % 100, &token(round))}});
-        stage.time(stage::patch(&format!("part-{}", round % 100), &edit)?, &mut watch, &token(round))?;
-        sleep(QUIET);
+        merged.edit(round)?;
+        sleep(Duration::from_millis(400));
     }
     Ok(())
 }

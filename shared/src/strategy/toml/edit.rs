@@ -1,17 +1,15 @@
 //! Makes a TOML text mean another tree, by changing only the lines of what differs.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    ops::Range,
-};
+use std::{collections::VecDeque, ops::Range};
 
+use foldhash::HashMap;
 use indexmap::IndexMap;
 use toml_edit::{Array, ArrayOfTables, Item, Key, Table, Value};
 
 use super::{members, read::Text, write};
 use crate::{
     digest::Digest,
-    document::{Likeness, Member, Node, Shape},
+    document::{Member, Node, Shape},
 };
 
 /// Every line of `text` ends in a newline.
@@ -39,12 +37,12 @@ struct Editor<'t> {
 }
 
 fn digest(node: &Node) -> Digest {
-    node.digest(Likeness::Spelling)
+    node.item_digest()
 }
 
 /// For each wanted item, the index of an equal one that is there.
 fn pair_up(have: impl Iterator<Item = Option<Node>>, wanted: &[Node]) -> Option<Vec<Option<usize>>> {
-    let mut unused = HashMap::<_, VecDeque<_>>::new();
+    let mut unused = HashMap::<_, VecDeque<_>>::default();
     for (index, node) in have.enumerate() {
         unused.entry(digest(&node?)).or_default().push_back(index);
     }

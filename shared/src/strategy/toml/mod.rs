@@ -20,7 +20,7 @@ use crate::{
     problem::Fault,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Toml {
     pub(super) paths: Arc<[PathRule]>,
 }
@@ -55,8 +55,8 @@ impl Codec for Toml {
         out.trim_start_matches('\n').into()
     }
 
-    fn edit(&self, text: &str, entries: &[&Entry], _: Option<Container>) -> Option<Value> {
-        self.if_it_says(&spelled::edit_plainly(text, |text| edit::edit(text, &root(entries)))?, entries)
+    fn try_edit(&self, text: &str, entries: &[&Entry], _: Option<Container>) -> Option<Value> {
+        Some(spelled::edit_plainly(text, |text| edit::edit(text, &root(entries)))?.as_str().into())
     }
 
     fn comments<'t>(&self, text: &'t str) -> Vec<(u32, &'t str)> {
