@@ -20,6 +20,7 @@ spec:
       paths:
         - path: ""
           identity: [subject]
+          ignoreCase: true
       fragment:
         description: Root certificates of your team's private services, as PEM. Never put a private key here.
         example: |

@@ -23,7 +23,9 @@ spec:
         rules:
           - rule: source.key.matches('^9[0-9]{3}$')
             message: the key must be a port from 9000 to 9999
-          - rule: self.matches('^' + source.namespace + '/[a-z]([a-z0-9-]{0,61}[a-z0-9])?:[1-9][0-9]{0,4}$')
+          - rule: >-
+              self.matches('^' + source.namespace + '/[a-z]([a-z0-9-]{0,61}[a-z0-9])?:[1-9][0-9]{0,4}$') &&
+              int(self.split(':')[1]) <= 65535
             message: the value must be <your namespace>/<service>:<port>, with no newline after it
 ---
 apiVersion: config.cmmc.k8s.cash.app/v1beta1

@@ -57,6 +57,9 @@ impl<'a> Claimant<'a> {
                 }
             }
         }
+        let overridden: HashSet<_> = source.overridden.iter().collect();
+        let is_held = |it: &&Entry| it.layer.is_some() && overridden.contains(&salt.on(it.slot));
+        reserves[1].extend(entries.iter().filter(is_held).filter_map(|entry| entry.claims().last()));
         Self { source, barred: source.given.as_ref().err().cloned(), entries, reserves, kept: OnceCell::new() }
     }
 

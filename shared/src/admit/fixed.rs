@@ -169,7 +169,8 @@ impl<'a> FixedEntries<'a> {
         let only_base = placed.iter().all(|(_, giver)| giver.is_base());
         if let Some((live, _)) = self.live.as_ref().filter(|(live, split)| {
             let wanted = placed.iter().map(|(entry, giver)| (*entry, self.position(*giver)));
-            says(&split.entries, wanted) && (only_base || self.format.is_own_syntax(live))
+            says(&split.entries, wanted)
+                && (only_base || (self.format.is_own_syntax(live) && !self.format.minds_spelling()))
         }) {
             return (*live).clone();
         }

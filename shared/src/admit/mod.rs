@@ -23,6 +23,7 @@ pub use size::{FULL, Room};
 
 use crate::{
     check::WholeChecks,
+    digest::Digest,
     entry::{Entry, differ},
     ledger::{Mark, Salt},
     problem::{Fault, Reason},
@@ -41,6 +42,8 @@ pub struct Source<'a> {
     pub last: Rc<[Entry]>,
     /// Its entries in the ledger, which it holds even while another writer has removed them.
     pub marks: &'a [Mark],
+    /// The slots that it holds while its entry there is overridden, as the ledger has them.
+    pub overridden: Vec<Digest>,
 }
 
 /// What a source ends up with.
@@ -92,6 +95,7 @@ pub fn admit(terms: &Terms<'_>, mut sources: Vec<Source<'_>>) -> Admission {
         }
         for (source, standing) in sources.iter_mut().zip(&admission.standings) {
             (source.last, source.marks) = (winners.visible(&standing.entries), &[]);
+            source.overridden = winners.slots_over(&standing.entries, terms.salt).collect();
         }
         admission = pass(terms, &sources);
     }

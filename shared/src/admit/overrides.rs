@@ -1,6 +1,6 @@
 //! `override`: at its paths, an entry competes only with those of its own order, and the highest order is written.
 //!
-//! What is overridden is in no value and no ledger. It returns because its giver still gives it.
+//! What is overridden is in no value, and the ledger has only its slot. It returns because its giver still gives it.
 
 use std::rc::Rc;
 
@@ -12,6 +12,7 @@ use crate::{
     digest::Digest,
     document::pointer_steps,
     entry::{Body, Entry, Role},
+    ledger::Salt,
 };
 
 /// Says which entries of a key can override and be overridden.
@@ -72,6 +73,11 @@ impl<'e> Winners<'e> {
     pub fn over(&self, entry: &Entry) -> Option<(&'e Entry, Giver)> {
         let layer = entry.layer?;
         self.0.get(&entry.slot).copied().filter(|(it, _)| it.digest != entry.digest && it.layer > Some(layer))
+    }
+
+    /// The slots in which `entries` are overridden, as the ledger has them.
+    pub fn slots_over(&self, entries: &[Entry], salt: Salt) -> impl Iterator<Item = Digest> {
+        entries.iter().filter(|entry| self.over(entry).is_some()).map(move |entry| salt.on(entry.slot))
     }
 
     /// Those of `entries` that are not overridden.

@@ -50,7 +50,7 @@ pub struct Record {
     pub created: bool,
     /// In merge order.
     pub holdings: Vec<Holding>,
-    /// The entries of the base that each source gives too, or once gave.
+    /// The entries of the base that each source gives too, or once gave, and the slots in which it is overridden.
     pub shadowed: Vec<Holding>,
     /// Whether entries of ours stand among the base's, where they were when they were adopted.
     pub keeps_places: bool,

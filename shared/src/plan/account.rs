@@ -116,7 +116,11 @@ impl Inputs<'_> {
             format!("its ledger was lost; {unaccounted} entries that no fragment accounts for stay as another writer's")
         });
         let changes = key.stored.live != Some(value);
-        let lost = key.stored.live.filter(|_| changes).and_then(|live| self.reader.format.lost_comment(live, value));
+        // Only the former strategy may know what a comment is.
+        let former = key.stored.record().map(|it| &it.format).filter(|it| **it != self.reader.format);
+        let mut formats = [&self.reader.format].into_iter().chain(former);
+        let lost =
+            key.stored.live.filter(|_| changes).and_then(|live| formats.find_map(|it| it.lost_comment(live, value)));
         let warning_reason = if warning.is_some() { "LedgerLost" } else { "CommentLost" };
         let warning = warning.or_else(|| {
             Some(format!("the comment at line {} is lost, because what is around it has to be written anew", lost?))

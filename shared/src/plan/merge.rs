@@ -16,7 +16,7 @@ use crate::{
     admit::{Admission, FixedEntries, Giver, Room, Source, Standing, Terms, admit},
     api::{KeyState, KeyStatus, OnInvalid},
     entry::Entry,
-    ledger::Record,
+    ledger::{Holding, Mark, Record},
     object::Value,
     problem::{Fault, Reason, State},
     strategy::says,
@@ -80,6 +80,10 @@ impl Inputs<'_> {
         let mut faults: Vec<_> = fixed.overruled.iter().map(|fault| key.stored.told(fault.clone())).collect();
         let mut leftovers = Leftovers::find(self);
         leftovers.warnings.extend(self.overridden(&admitted, &winners));
+        for (fragment, standing) in key.fragments.iter().zip(&admitted) {
+            let marks: Vec<_> = winners.slots_over(&standing.entries, key.stored.salt).map(Mark::bare).collect();
+            leftovers.shadowed.extend((!marks.is_empty()).then_some(Holding { owner: fragment.owner, marks }));
+        }
         let warnings = self.warn(&fixed, &placed, &value, leftovers.warnings, &mut verdicts);
 
         let is_rejected = standings.iter().any(|standing| standing.fault.is_some());
@@ -144,6 +148,10 @@ impl Inputs<'_> {
         };
         let holdings = ownership.record.iter().flat_map(|record| &record.holdings);
         let marks: HashMap<_, _> = holdings.map(|holding| (holding.owner, holding.marks.as_slice())).collect();
+        let mut unwritten = HashMap::<_, Vec<_>>::default();
+        for holding in ownership.record.iter().flat_map(|record| &record.shadowed) {
+            unwritten.entry(holding.owner).or_default().extend(holding.marks.iter().map(|mark| mark.digest));
+        }
         let sources =
             self.given.iter().enumerate().map(|(index, Given { fragment, judgement, contribution, .. })| Source {
                 name: &fragment.member.id.name,
@@ -157,6 +165,7 @@ impl Inputs<'_> {
                     .layers
                     .apply(key.unexpired(&reader.format, ownership.of(fragment.owner).into()).0, Some(fragment.order)),
                 marks: marks.get(&fragment.owner).copied().unwrap_or_default(),
+                overridden: unwritten.remove(&fragment.owner).unwrap_or_default(),
             });
         let room = room
             .minus(Room { value: 0, ledger: self.record(fixed, &[], &fixed.winners([].into_iter())).cost(key.name) });

@@ -20,6 +20,9 @@ const OPEN: &str = "a quote does not close on this line";
 pub struct Env;
 
 impl Dialect for Env {
+    /// To a shell, `export` and quotes matter.
+    const MINDS_SPELLING: bool = true;
+
     fn statement(&self, lines: &[&str], at: usize, purpose: Purpose) -> Result<(Statement, usize), Fault> {
         let (line, number) = (lines[at].trim_matches(SPACE), count(at + 1));
         if line.is_empty() || line.starts_with('#') {
@@ -28,22 +31,24 @@ impl Dialect for Env {
         let refuse = |detail| syntax(number, detail);
         let (name, rest) = line.split_once('=').ok_or_else(|| refuse("expected NAME=value"))?;
         let name = name.trim_end_matches(SPACE);
-        let name = name.strip_prefix("export").filter(|it| it.starts_with(SPACE)).unwrap_or(name).trim_start();
+        let exported = name.strip_prefix("export").filter(|it| it.starts_with(SPACE));
+        let name = exported.unwrap_or(name).trim_start_matches(SPACE);
         let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
         if !is_name {
             return Err(refuse("a name has letters, digits, `_`, `.` and `-`, and starts with a letter or `_`"));
         }
         let (value, quote, after) = value(rest).map_err(refuse)?;
-        let (spelling, raw) = (&line[..line.len() - after.len()], &rest[..rest.len() - after.len()]);
+        let raw = rest[..rest.len() - after.len()].trim_start_matches(SPACE);
+        let spelling = format!("{}{name}={raw}", if exported.is_some() { "export " } else { "" });
         if purpose == Purpose::Fragment && runs_on(raw) {
-            let detail = "a shell would read on into the next line, for a quote, bracket or backslash; put the value \
+            let detail = "a shell would read on into the next line, for a quote or another sign; put the value \
                           in single quotes";
             return Err(refuse(detail));
         }
         // For a program that expands, the quotes then decide what the value is, so they are a part of the entry.
         let counts = raw.contains('\\') || (quote == "'" && raw.contains(['$', '`']));
-        let node = Node { tag: counts.then(|| quote.into()), ..scalar(number, &value, Style::Double, spelling) };
+        let node = Node { tag: counts.then(|| quote.into()), ..scalar(number, &value, Style::Double, &spelling) };
         Ok((Statement::Key(name.into(), node), 1))
     }
 
@@ -88,11 +93,13 @@ fn runs_on(text: &str) -> bool {
             (Some('\''), _) | (Some('"'), '\'') => {}
             (_, '\\') if chars.next().is_none() => return true,
             (_, '"' | '\'' | '`') => awaited.push(c),
+            (None, '<') if chars.peek() == Some(&'<') => return true,
+            (None, '(') => awaited.push(')'),
             (_, '$') => {
                 awaited.extend(chars.next_if(|it| "({".contains(*it)).map(|it| if it == '(' { ')' } else { '}' }))
             }
             _ => {}
         }
     }
-    !awaited.is_empty()
+    !awaited.is_empty() || text.ends_with('|') || text.ends_with("&&")
 }

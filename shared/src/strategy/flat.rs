@@ -22,6 +22,9 @@ use crate::{
 };
 
 pub trait Dialect {
+    /// Whether another spelling of the same entry is written.
+    const MINDS_SPELLING: bool = false;
+
     /// Reads what starts at `lines[at]`, and says how many lines that has. The lines have no ends.
     fn statement(&self, lines: &[&str], at: usize, purpose: Purpose) -> Result<(Statement, usize), Fault>;
 
@@ -152,7 +155,12 @@ impl<D: Dialect> Flat<D> {
         for (run, name) in runs.iter().zip(&names) {
             for (member, own) in &run.keys {
                 let value = wanted.get(name).and_then(|keys| keys.get(&*member.key.text));
-                if value.is_none_or(|it| it.digest(Likeness::Spelling) != member.value.digest(Likeness::Spelling)) {
+                let is_same = |it: &&Node| {
+                    spelling(it) == spelling(&member.value)
+                        || (!D::MINDS_SPELLING
+                            && it.digest(Likeness::Spelling) == member.value.digest(Likeness::Spelling))
+                };
+                if !value.is_some_and(is_same) {
                     kept[own.clone()].fill(false);
                     before[own.start].extend(value.into_iter().flat_map(|it| [indent(own.start), spelling(it), "\n"]));
                 }
@@ -171,7 +179,10 @@ impl<D: Dialect> Flat<D> {
                 (None, None, Some((_, next))) => (0..*next).rfind(|at| is_blank(*at)).unwrap_or(0),
                 (None, None, None) => lines.len(),
             };
-            let indent = run.keys.first().map_or("", |(_, first)| indent(first.start));
+            // To some programs, a line that is indented further than a key goes on with that key's value.
+            let ends = run.keys.first().into_iter().chain(run.keys.last()).map(|(_, own)| indent(own.start));
+            let next = runs.get(index + 1).and_then(|it| it.section.as_ref()).map(|(_, at)| indent(*at));
+            let indent = ends.min_by_key(|it| it.len()).or(next).unwrap_or_default();
             let new = wanted.get(name).into_iter().flatten().filter(|(key, _)| !had.contains(&(*name, **key)));
             let new: String = new.flat_map(|(_, value)| [indent, spelling(value), "\n"]).collect();
             // A last line that ends in a backslash would go on into the new one.
@@ -228,6 +239,10 @@ impl<D: Dialect> Codec for Flat<D> {
     fn looks_empty(&self, text: &str) -> bool {
         let mut lines = spelled::without_bom(text).split(['\n', '\r']).map(str::trim);
         lines.all(|line| line.is_empty() || self.dialect.comment(line) == Some(line))
+    }
+
+    fn minds_spelling(&self) -> bool {
+        D::MINDS_SPELLING
     }
 
     fn is_tree(&self) -> bool {

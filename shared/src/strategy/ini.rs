@@ -38,7 +38,7 @@ impl Dialect for Ini {
             if value.into_iter().chain([key]).any(has_open_quote) {
                 return refuse("a quote does not close on this line, and some programs would read on into the next");
             }
-            if !line.contains('=') && self.is_below_a_key(lines, at) {
+            if self.key_above(lines, at).is_some_and(|above| !line.contains('=') || above.ends_with(['=', ':'])) {
                 return refuse(
                     "some programs read this indented line as more of the value above; put a value on one line",
                 );
@@ -61,11 +61,11 @@ impl Dialect for Ini {
 }
 
 impl Ini {
-    /// Whether a line is indented further than the key before it.
-    fn is_below_a_key(&self, lines: &[&str], at: usize) -> bool {
+    /// The key before a line, if that line is indented further.
+    fn key_above<'t>(&self, lines: &[&'t str], at: usize) -> Option<&'t str> {
         let indent = |line: &str| line.len() - line.trim_start().len();
         let above = lines[..at].iter().rfind(|line| !line.trim().is_empty() && self.comment(line).is_none());
-        above.is_some_and(|above| !above.trim_start().starts_with('[') && indent(above) < indent(lines[at]))
+        above.filter(|it| !it.trim_start().starts_with('[') && indent(it) < indent(lines[at])).map(|it| it.trim())
     }
 }
 

@@ -141,6 +141,11 @@ pub trait Codec {
         false
     }
 
+    /// Whether a live value with the right entries is still edited, if their givers spell them otherwise.
+    fn minds_spelling(&self) -> bool {
+        false
+    }
+
     /// Whether it writes a path once for each table below that, so that a short text can become a long one.
     fn repeats_paths(&self) -> bool {
         false

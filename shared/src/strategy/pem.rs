@@ -8,9 +8,12 @@ use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 use x509_cert::{
+    attr::AttributeTypeAndValue,
     certificate::{CertificateInner, Raw},
-    der::{AnyRef, Decode as _, SliceReader},
+    crl::CertificateList,
+    der::{Any, AnyRef, Decode as _, Reader as _, SliceReader, Tag, Tagged as _, asn1::BmpString},
     ext::pkix::BasicConstraints,
+    name::{Name, RelativeDistinguishedName},
 };
 
 use super::{
@@ -41,7 +44,7 @@ fn blocks<'t>(lines: &[&'t str]) -> Result<Vec<(&'t str, Range<usize>)>, Fault> 
             let label = line.strip_prefix(word)?.strip_suffix("-----")?;
             (!label.contains("--") && label.bytes().all(|it| matches!(it, b' '..=b'~'))).then_some(label)
         };
-        let is_marker = line.starts_with('-') && (line.contains("-BEGIN") || line.contains("-END"));
+        let is_marker = !line.starts_with('#') && (line.contains("--BEGIN") || line.contains("--END"));
         match (open, label("-----BEGIN "), label("-----END ")) {
             (None, Some(label), _) => open = Some((label, at)),
             (Some((own, start)), _, Some(label)) if own == label => {
@@ -90,19 +93,51 @@ fn node(label: &str, lines: &[&str], line: u32, purpose: Purpose) -> Result<Node
 fn describe(label: &str, bytes: &[u8], line: u32) -> Result<Vec<(&'static str, Node)>, &'static str> {
     let certificate = match label {
         "CERTIFICATE" | "X509 CERTIFICATE" => CertificateInner::<Raw>::from_der(bytes),
-        "TRUSTED CERTIFICATE" => SliceReader::new(bytes).and_then(|mut reader| CertificateInner::decode(&mut reader)),
-        "X509 CRL" if AnyRef::from_der(bytes).is_err() => return Err("this block is not a revocation list"),
+        // What it is trusted for follows it.
+        "TRUSTED CERTIFICATE" => SliceReader::new(bytes).and_then(|mut reader| {
+            let certificate = CertificateInner::decode(&mut reader)?;
+            Option::<Vec<AnyRef<'_>>>::decode(&mut reader).and_then(|_| reader.finish()).map(|()| certificate)
+        }),
+        "X509 CRL" => {
+            let list = CertificateList::<Raw>::from_der(bytes).map_err(|_| "this block is not a revocation list")?;
+            return name(&list.tbs_cert_list.issuer).map(|_| Vec::new());
+        }
         _ => return Ok(Vec::new()),
     };
     let certificate = certificate.map_err(|_| "this block is not an X.509 certificate; is a line of it missing?")?;
     let tbs = certificate.tbs_certificate();
     let is_ca = matches!(tbs.get_extension::<BasicConstraints>(), Ok(Some((_, constraints))) if constraints.ca);
     Ok(vec![
-        ("subject", Node::string(line, &tbs.subject().to_string())),
-        ("issuer", Node::string(line, &tbs.issuer().to_string())),
+        ("subject", Node::string(line, &name(tbs.subject())?)),
+        ("issuer", Node::string(line, &name(tbs.issuer())?)),
         ("notAfter", Node::string(line, &tbs.validity().not_after.to_date_time().to_string())),
         ("isCA", Node::new(line, Shape::Scalar(Scalar::new(&is_ca.to_string(), Style::Plain)))),
     ])
+}
+
+/// As RFC 4514 writes it, and in the same way whichever kind of string it has, so that no rule is passed by that.
+fn name(name: &Name) -> Result<String, &'static str> {
+    let attribute = |it: &AttributeTypeAndValue| {
+        let bytes = it.value.value();
+        let text = match it.value.tag() {
+            Tag::Utf8String => str::from_utf8(bytes).ok()?.to_owned(),
+            Tag::PrintableString | Tag::Ia5String | Tag::TeletexString | Tag::NumericString => {
+                bytes.iter().copied().map(char::from).collect()
+            }
+            Tag::BmpString => it.value.decode_as::<BmpString>().ok()?.to_string(),
+            Tag::BitString => return Some(it.to_string()),
+            _ => return None,
+        };
+        Some(
+            AttributeTypeAndValue { oid: it.oid, value: Any::new(Tag::Utf8String, text.into_bytes()).ok()? }
+                .to_string(),
+        )
+    };
+    let part = |it: &RelativeDistinguishedName| Some(it.iter().map(attribute).collect::<Option<Vec<_>>>()?.join("+"));
+    let mut parts: Vec<_> =
+        name.iter_rdn().map(part).collect::<Option<_>>().ok_or("a name in this block is not text")?;
+    parts.reverse();
+    Ok(parts.join(","))
 }
 
 fn is_private(label: &str) -> bool {
@@ -162,6 +197,9 @@ impl Codec for Pem {
         let (mut split, mut tally) = (self.cut(value, Purpose::Fragment)?, Tally::default());
         split.entries.iter_mut().for_each(|entry| entry.copy = tally.add(entry.digest));
         split.drop_repeats(|_| true, "this repeats a block above, and is written once");
+        if text(value)?.trim_start().starts_with(&BASE64_STANDARD.encode("-----BEGI")) {
+            return Err(syntax(1, "this is PEM in base64; decode it once"));
+        }
         let mut lines = spelled::without_bom(text(value)?).lines().map(str::trim);
         if split.entries.is_empty() && lines.any(|line| !line.is_empty() && !line.starts_with('#')) {
             split.warnings.push(Fault::new(Reason::NoEffect, "this text has no -----BEGIN line, and so gives nothing"));
@@ -222,7 +260,7 @@ impl Codec for Pem {
     }
 
     fn looks_empty(&self, text: &str) -> bool {
-        !text.contains("-BEGIN")
+        text.lines().all(|line| line.trim().is_empty() || line.trim_start().starts_with('#'))
     }
 
     fn is_tree(&self) -> bool {

@@ -66,7 +66,34 @@
       c: "-----BEGIN CERTIFICATE-----\nQUFB\n-----END CERTIFICATE-----"
       d: "-----BEGIN EC PRIVATE KEY-----\nQUFB\n-----END EC PRIVATE KEY-----"
       e: "-----BEGIN CERTIFICATE-----\nQUFB\n"
-      f: "LS0tLS1CRUdJTg=="
+      f: "no block"
+      g: "LS0tLS1CRUdJTg=="
+      h: "\"-----BEGIN CERTIFICATE-----\\nQUFB"
+      i: "-----BEGIN X509 CRL-----\nMAA=\n-----END X509 CRL-----"
+      j: "-----BEGIN CERTIFICATE-----\nMIIBpTCCAUugAwIBAgIUJZ8vDuYgVfs2gK7Ikw5ug05AwHwwCgYIKoZIzj0EAwIwJzEPMA0GA1UECgwGdGVhbS1hMRQwEgYDVQQDDAv/ZWFtLWEgcm9vdDAgFw0yNjEyMjkwMTA2MjVaGA8yMTI2MTIwNTAxMDYyNVowJzEPMA0GA1UECgwGdGVhbS1hMRQwEgYDVQQDDAv/ZWFtLWEgcm9vdDBZMBMGByqGSM49AgEGCCqGSM49AwEHA0IABH/vYi61Sk32YX+nvHJZzqUQNl7VZ4BHP6GcGbg7d652z5T+yPczegngemlCsear2GOLjaPKtqfhUoxIcC/xfRGjUzBRMB0GA1UdDgQWBBRw0APe7OrSuvgTPIP/EKpslj/R4zAfBgNVHSMEGDAWgBRw0APe7OrSuvgTPIP/EKpslj/R4zAPBgNVHRMBAf8EBTADAQH/MAoGCCqGSM49BAMCA0gAMEUCIAFQyV4CqpsG5QJJ7TrIFnpGKhAjkeUoo30M5e+YIyfjAiEAoKADi46qH0Dj6s3jAZtDnydpDMuS3oQCsdSxjyxmBkw=\n-----END CERTIFICATE-----"
     is: *root
-    verdicts: {c: "Rejected Syntax*X.509*", d: "Rejected Syntax*private key*", e: "Rejected Syntax line 1:*END*"}
+    verdicts: {c: "Rejected Syntax*X.509*", d: "Rejected Syntax*private key*", e: "Rejected Syntax line 1:*END*",
+      g: "Rejected Syntax*base64*", h: "Rejected Syntax*BEGIN*", i: "Rejected Syntax*revocation*", j: "Rejected Syntax*not text"}
     warnings: ["k: f/part: NoEffect: *no -----BEGIN*"]
+- name: env writes the spelling that is given now, although it is the same entry
+  steps:
+  - {key: {strategy: Env}, live: "# f\nF = 1\n", sources: {a: "A = one two", b: "export A='one two'"}, is: "# f\nF = 1\nA=one two\n"}
+  - {sources: {a: "A=\"one two\""}, is: "# f\nF = 1\nA=\"one two\"\n"}
+  - sources: {a: ~, c: "C=x<<y", d: "D=a|", e: "E=(x"}
+    is: "# f\nF = 1\nexport A='one two'\n"
+    verdicts: {c: "Rejected Syntax*shell*", d: "Rejected Syntax*shell*", e: "Rejected Syntax*shell*"}
+- name: a new ini key is not indented below the key before it, and no header is below the new key
+  steps:
+  - key: {strategy: Ini}
+    live: "[s]\n  k=1\nm=2\n[t]\n  [u]\n"
+    sources: {a: "[s]\nj=1\n[t]\nj=1", b: "[v]\nneeds =\n  x>=1"}
+    is: "[s]\n  k=1\nm=2\nj=1\n[t]\n  j=1\n  [u]\n"
+    verdicts: {b: "Rejected Syntax line 3:*indented*"}
+- name: a toml array keeps the space before its commas, and a time that tomllib refuses is refused
+  steps:
+  - key: {strategy: Toml}
+    live: "l=[ 1 , 2 ]\n"
+    sources: {a: "l=[3]", b: "t = 23:59:60", c: "t = 0000-01-01"}
+    is: "l=[ 1 , 2, 3 ]\n"
+    verdicts: {b: "Rejected Syntax*leap*", c: "Rejected Syntax*leap*"}
+  - {sources: {a: ~, b: ~, c: ~}, is: "l=[ 1 , 2 ]\n"}

@@ -57,3 +57,12 @@
   - key: {strategy: Lines, rules: [{rule: "source.name == ''"}]}
     faults: ["k: InvalidSettings: rules[0]: unknown variable \"source\"; a rule on the whole value*"]
     ready: "Unknown*"
+- name: the holder of an entry still holds it while it is overridden
+  steps:
+  - key: {strategy: Properties, paths: [{path: "", override: true}]}
+    mergeSources: {high: {selector: {into: t}, order: 10, source: {data: p}, target: {name: t, data: k}}}
+    sources: {b: {k: "x=1", p: ""}}
+    is: "x=1\n"
+  - {sources: {h: {p: "x=3", k: ""}}, is: "x=3\n", warnings: &over ["k: b/part: Overridden*"]}
+  - {sources: {a: {k: "x=2", p: ""}}, verdicts: {a: "Rejected Conflict*b/part*"}, warnings: *over}
+  - {sources: {h: ~}, is: "x=1\n", verdicts: {a: "Rejected Conflict*b/part*"}}

@@ -213,7 +213,7 @@ impl Editor<'_> {
         let spans = have.iter().map(Value::span).collect::<Option<Vec<_>>>()?;
         let starts = spans.iter().map(|it| it.start).chain([span.end - 1]);
         let gaps = [span.start + 1].into_iter().chain(spans.iter().map(|it| it.end)).zip(starts);
-        let gaps: Vec<_> = gaps.map(|(from, to)| without_comma(&text[from..to])).collect();
+        let (spaces, gaps): (Vec<_>, Vec<_>) = gaps.map(|(from, to)| around_comma(&text[from..to])).unzip();
         // The rest of a line, and what is before the next item.
         let gaps: Vec<_> = gaps.iter().map(|gap| gap.split_at(gap.find('\n').map_or(0, |at| at + 1))).collect();
         let (last, found) = (spans.len(), pair_up(have.iter().map(|it| self.text.value(it, 0).ok()), wanted)?);
@@ -242,7 +242,7 @@ impl Editor<'_> {
             });
             out.push_str(&index.map_or_else(|| write::inline(item), |index| text[spans[index].clone()].to_owned()));
             let has_comma = position + 1 < wanted.len() || have.trailing_comma() || (last == 0 && is_tall);
-            out.push_str(if has_comma { "," } else { "" });
+            out.extend([index.map_or("", |index| spaces[index + 1]), ","].into_iter().filter(|_| has_comma));
             out.push_str(index.map_or(if is_tall { "\n" } else { "" }, |index| gaps[index + 1].0));
         }
         out.extend(gone.into_iter().map(|index| lead(index).0));
@@ -254,11 +254,12 @@ fn indent(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
 }
 
-/// What is between two items of an array, but for the comma. One in a comment stays.
-fn without_comma(gap: &str) -> String {
+/// What is between two items of an array: the spaces before the comma, and the rest without it. One in a comment stays.
+fn around_comma(gap: &str) -> (&str, String) {
+    let (spaces, rest) = gap.split_once(',').filter(|(before, _)| *before == indent(before)).unwrap_or(("", gap));
     let line = |line: &str| {
         let (code, comment) = line.split_at(line.find('#').unwrap_or(line.len()));
         code.replace(',', "") + comment
     };
-    gap.split_inclusive('\n').map(line).collect()
+    (spaces, rest.split_inclusive('\n').map(line).collect())
 }

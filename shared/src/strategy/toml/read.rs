@@ -69,6 +69,7 @@ impl<'t> Text<'t> {
                 return Err(Fault::new(Reason::TooLarge, format_args!("more than {MAX_TOKENS} words and signs")));
             }
             let (kind, text) = (token.kind(), &self.text[token.span().start()..token.span().end()]);
+            let is_value = last != TokenKind::Newline;
             let novelty = match kind {
                 TokenKind::Newline if open.last() == Some(&TokenKind::LeftCurlyBracket) => "a line break inside { }",
                 TokenKind::RightCurlyBracket if last == TokenKind::Comma => "a comma before }",
@@ -76,6 +77,10 @@ impl<'t> Text<'t> {
                 TokenKind::Atom if lacks_seconds(text) => "a time without seconds",
                 _ => "",
             };
+            if kind == TokenKind::Atom && is_value && (text.contains(":60") || text.starts_with("0000-")) {
+                let detail = "some programs refuse the whole file for a leap second, or for the year 0";
+                return Err(syntax(self.line(token.span().start()), detail));
+            }
             if !novelty.is_empty() {
                 return Err(syntax(self.line(token.span().start()), format_args!("TOML 1.0 does not allow {novelty}")));
             }
