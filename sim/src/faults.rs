@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use crate::{
     api::{Denial, Kind, Policy, Verb},
-    format::MOVER,
+    format::{Format, MOVER},
     journal::note,
     network::{CONTROLLER, Trouble},
     operations::TEAMS,
@@ -134,6 +134,8 @@ pub fn ban(stage: &mut Stage, team: &str, time: Duration) -> Result<()> {
     stage.source(team).was_rejected = true;
     note("fault", format_args!("a policy refuses that in {HOME} for {time:?}"));
     let (name, forbids, until) = ("policy".into(), stage.rng.bool(), Instant::now() + time);
+    // A certificate has its entry in base64, where a policy cannot see it.
+    let text = if stage.setting.format == Format::Pem { Format::Pem.write([&text]).trim().into() } else { text };
     stage.server.enforce(Policy { name, namespace: HOME.into(), text, forbids, until });
     Ok(())
 }
