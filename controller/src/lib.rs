@@ -16,6 +16,9 @@ mod queue;
 mod surroundings;
 
 mod client;
+mod key_service;
+
+mod remote;
 
 mod cache;
 
@@ -25,12 +28,14 @@ mod crds;
 mod leader;
 mod serve;
 
+#[cfg(unix)]
+mod profile;
 mod webhook;
 
 mod run;
 
-pub use client::connect;
+pub use client::{connect, dial};
 pub use metrics::Metrics;
 pub use options::Options;
 pub use run::run;
-pub use surroundings::{Planner, Surroundings, Transport};
+pub use surroundings::{Dial, Planner, Surroundings, Transport};

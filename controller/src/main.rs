@@ -26,6 +26,7 @@ fn run(options: Options) -> Result<()> {
         let stop = stop_signal()?;
         let surroundings = Surroundings {
             transport: cmmc_controller::connect(options.kubeconfig.as_deref()).await?,
+            dial: Arc::new(cmmc_controller::dial),
             clock: Arc::new(Timestamp::now),
             metrics: Metrics::new()?.into(),
             planner: Planner::Threads,

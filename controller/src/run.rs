@@ -10,6 +10,7 @@ use crate::{
     cache::{self, Cache},
     client::{Client, Lane},
     crds,
+    key_service::KeyService,
     leader::Elector,
     options::Options,
     reconcile, serve,
@@ -22,7 +23,7 @@ pub async fn run(options: Options, surroundings: Surroundings, stop: impl Future
     let metrics = surroundings.metrics.clone();
     let client = Client::new(surroundings, &options);
     let mut elector = options.leader_elect.then(|| Elector::new(&client, &options.election)).transpose()?;
-    let cache = Arc::new(Cache::new(options.policy()));
+    let cache = Arc::new(Cache::new(options.policy(), KeyService::new(&options)));
 
     let mut tasks = JoinSet::new();
     if let Some(listener) = serve::bind("health-probe-bind-address", &options.health_probe_bind_address).await? {
@@ -37,6 +38,11 @@ pub async fn run(options: Options, surroundings: Surroundings, stop: impl Future
         let client = client.in_lane(Lane::Background);
         tasks.spawn(webhook::serve(listener, webhook::Tls::load(&options)?, cache.clone(), client));
     }
+    #[cfg(unix)]
+    if options.pprof {
+        let address = crate::options::BindAddress(Some(("127.0.0.1".into(), options.pprof_port)));
+        serve::bind("pprof-port", &address).await?.map(|listener| tasks.spawn(crate::profile::serve(listener)));
+    }
     info!(version = env!("CARGO_PKG_VERSION"), server = client.host(), "starting");
 
     let work = async {
@@ -47,19 +53,19 @@ pub async fn run(options: Options, surroundings: Surroundings, stop: impl Future
             tasks.spawn(cache::watch(cache.clone(), client.clone(), stream));
         }
         tokio::select! {
-        biased;
-                    result = lead(elector.as_mut(), &cache, &client, &options) => result,
-                    _ = tasks.join_next() => Err(anyhow!("a watch or a server has stopped; please report this")),
-                }
+            biased;
+            result = lead(elector.as_mut(), &cache, &client, &options) => result,
+            _ = tasks.join_next() => Err(anyhow!("a watch or a server has stopped; please report this")),
+        }
     };
     let result = tokio::select! {
-    biased;
-            () = stop => {
-                info!("stopping");
-                Ok(())
-            }
-            result = work => result,
-        };
+        biased;
+        () = stop => {
+            info!("stopping");
+            Ok(())
+        }
+        result = work => result,
+    };
     if let Some(elector) = &mut elector {
         elector.release().await;
     }
@@ -76,18 +82,18 @@ async fn lead(elector: Option<&mut Elector>, cache: &Arc<Cache>, client: &Client
     };
     // A standby's watches may have fallen behind what the last leader wrote.
     let has_waited = tokio::select! {
-    biased;
-            has_waited = elector.acquire() => has_waited,
-            never = stand_by(cache, options.resync_interval) => never,
-        };
+        biased;
+        has_waited = elector.acquire() => has_waited,
+        never = stand_by(cache, options.resync_interval) => never,
+    };
     if has_waited {
         cache.relist();
     }
     tokio::select! {
-    biased;
-            lost = elector.keep() => lost,
-            () = reconcile => Ok(()),
-        }
+        biased;
+        lost = elector.keep() => lost,
+        () = reconcile => Ok(()),
+    }
 }
 
 /// A standby reads bodies for the webhook, and must forget them as the leader does.

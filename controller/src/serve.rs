@@ -115,7 +115,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn health_fails_when_a_reconcile_is_stuck_and_not_when_the_api_server_is_away() {
-        let cache = Arc::new(Cache::new(Policy::default()));
+        let cache = Arc::new(Cache::new(Policy::default(), None));
         let probe = probes(cache.clone(), Duration::from_mins(5));
         cache.queues.targets.add(Name::new("a", "b"));
         cache.queues.targets.next().await;

@@ -14,11 +14,15 @@ use crate::metrics::Metrics;
 #[derive(Clone)]
 pub struct Surroundings {
     pub transport: Transport,
+    pub dial: Dial,
     /// The time of day. The election does not go by it.
     pub clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
     pub metrics: Arc<Metrics>,
     pub planner: Planner,
 }
+
+/// Makes the way to another cluster's API server.
+pub type Dial = Arc<dyn Fn(kube::Config) -> anyhow::Result<kube::Client> + Send + Sync>;
 
 /// The way to the API server.
 #[derive(Clone)]

@@ -259,6 +259,27 @@ spec:
                 maximum: 1000.0
                 minimum: 0.0
                 type: integer
+              kubeConfig:
+                description: 'The way to another cluster, which has the target. Needs a service account. Default: this cluster.'
+                properties:
+                  secretRef:
+                    description: A Secret in this namespace with a kubeconfig, which is read as the service account.
+                    properties:
+                      key:
+                        description: 'The key that has the kubeconfig. Default: value, or else value.yaml.'
+                        maxLength: 253
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - secretRef
+                type: object
               perNamespace:
                 description: 'The most that the fragments of one namespace may have in the target, over all keys. Default: no limit.'
                 properties:
@@ -378,6 +399,9 @@ spec:
               observedGeneration: -1
             description: What the controller last saw and did.
             properties:
+              cluster:
+                description: If that object is in another cluster, a digest of the cluster's address and authority.
+                type: string
               conditions:
                 description: Ready, cmmc/Validation, Available, Progressing, Degraded and Upgradeable; Stalled while a person must act.
                 items:

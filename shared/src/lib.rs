@@ -29,7 +29,7 @@ mod entry;
 mod strategy;
 
 mod check;
-mod sops;
+pub mod sops;
 
 mod read;
 pub mod split;

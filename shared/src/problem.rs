@@ -64,7 +64,7 @@ impl Reason {
             Self::NotAllowed => "ask the MergeTarget's owner to allow this source",
             Self::Forbidden => "grant the service account the right that the message names",
             Self::Cycle => "remove the selected label from this object, or have the MergeSource's owner narrow it",
-            Self::Decryption => "encrypt the fragment with sops, for an age key that the MergeSource's owner names",
+            Self::Decryption => "encrypt the fragment with sops, for a key that the MergeSource's owner names",
             Self::UnknownKey => "correct the object's key, or have the owner add it to the MergeTarget's spec.data",
             Self::InvalidSettings => "correct the field that the message names",
             Self::Unreadable => "correct the target by hand; cmmc leaves it alone until then",

@@ -2,7 +2,7 @@
 //!
 //! The result depends only on the fragment, its MergeSource's keys, the key's settings and the namespace's labels.
 
-use std::{cell::OnceCell, rc::Rc};
+use std::{cell::OnceCell, rc::Rc, sync::Arc};
 
 use crate::{
     api::KeySettings,
@@ -10,7 +10,7 @@ use crate::{
     entry::Entry,
     object::{MAX_DATA_BYTES, Value},
     problem::{Fault, Reason, first_of_each},
-    sops::Keys,
+    sops::{Keys, Unwrapped},
     strategy::{Container, Format, Split},
 };
 
@@ -32,6 +32,7 @@ pub struct Content {
 #[derive(Clone)]
 pub struct Encryption {
     keys: Rc<Result<Keys, Fault>>,
+    unwrapped: Option<Arc<Unwrapped>>,
     /// The limit on the clear text, from which one on the ciphertext follows.
     max_bytes: Option<usize>,
 }
@@ -88,8 +89,13 @@ impl Content {
 }
 
 impl Encryption {
-    pub fn new(keys: Rc<Result<Keys, Fault>>, settings: Option<&KeySettings>, namespace: &str) -> Self {
-        Self { keys, max_bytes: settings.and_then(|it| check::max_bytes(&it.fragment, namespace)) }
+    pub fn new(
+        keys: Rc<Result<Keys, Fault>>,
+        unwrapped: Option<Arc<Unwrapped>>,
+        settings: Option<&KeySettings>,
+        namespace: &str,
+    ) -> Self {
+        Self { keys, unwrapped, max_bytes: settings.and_then(|it| check::max_bytes(&it.fragment, namespace)) }
     }
 
     fn open(&self, value: &Value) -> Result<Value, Fault> {
@@ -104,7 +110,10 @@ impl Encryption {
             let detail = format_args!("{bytes} bytes of ciphertext, and fragment.maxBytes is {max}");
             return Err(Fault::new(Reason::TooLarge, detail));
         }
-        (*self.keys).as_ref().map_err(Fault::clone)?.decrypt(&String::from_utf8_lossy(value.bytes()))
+        (*self.keys)
+            .as_ref()
+            .map_err(Fault::clone)?
+            .decrypt(&String::from_utf8_lossy(value.bytes()), self.unwrapped.as_deref())
     }
 }
 
@@ -213,7 +222,7 @@ mod tests {
     fn ciphertext_far_over_max_bytes_is_not_decrypted() {
         let reason = |bytes: usize| {
             let keys = Rc::new(Err(Fault::new(Reason::Decryption, "no keys")));
-            let encryption = Encryption { keys, max_bytes: Some(100) };
+            let encryption = Encryption { keys, unwrapped: None, max_bytes: Some(100) };
             Content::new(Ok("x".repeat(bytes).as_str().into()), Some(encryption)).clear().unwrap_err().reason
         };
         assert_eq!([70_000, 80_000].map(reason), [Reason::Decryption, Reason::TooLarge]);

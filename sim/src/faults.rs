@@ -32,6 +32,7 @@ pub const FAULTS: &[Step] = steps![
     expire_watches: 2,
     restart_server: 1,
     restore_etcd: 2,
+    cluster_goes_away: 12 if |setting| setting.is_remote,
     partition: 8 if |setting| setting.has_standby,
 ];
 
@@ -136,7 +137,7 @@ pub fn ban(stage: &mut Stage, team: &str, time: Duration) -> Result<()> {
     let (name, forbids, until) = ("policy".into(), stage.rng.bool(), Instant::now() + time);
     // A certificate has its entry in base64, where a policy cannot see it.
     let text = if stage.setting.format == Format::Pem { Format::Pem.write([&text]).trim().into() } else { text };
-    stage.server.enforce(Policy { name, namespace: HOME.into(), text, forbids, until });
+    stage.targets.enforce(Policy { name, namespace: HOME.into(), text, forbids, until });
     Ok(())
 }
 
@@ -178,10 +179,11 @@ async fn restart_server(stage: &mut Stage) -> Result<()> {
 
 /// What the users did since the backup is undone too.
 async fn restore_etcd(stage: &mut Stage) -> Result<()> {
-    if let Some((store, world)) = stage.backup.clone() {
+    if let Some(([store, targets], world)) = stage.backup.clone() {
         note("fault", "etcd is restored");
         take_server_down(stage);
         stage.server.restore(store);
+        stage.targets.restore(targets);
         // Rights and policies that are in force stay so, and can still keep a source out.
         let rejected = std::mem::replace(&mut stage.world, world).sources.into_iter().filter(|(_, it)| it.was_rejected);
         for (name, _) in rejected {
@@ -194,4 +196,9 @@ async fn restore_etcd(stage: &mut Stage) -> Result<()> {
 async fn partition(stage: &mut Stage) -> Result<()> {
     let name = stage.replicas[stage.rng.usize(..stage.replicas.len())].name;
     suffer(stage, Trouble::Partition(name)).await
+}
+
+async fn cluster_goes_away(stage: &mut Stage) -> Result<()> {
+    let hangs = stage.rng.bool();
+    suffer(stage, Trouble::Away { hangs }).await
 }

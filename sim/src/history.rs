@@ -8,14 +8,14 @@ use serde_json::json;
 use tokio::{runtime, task::LocalSet, time::Instant};
 
 use crate::{
-    api::{Key, Kind},
+    api::{Key, Kind, Verb},
     faults::FAULTS,
     format::{Entries, Format, MOVER, OWNER},
     journal::{self, Tally},
     operations::{CARRIERS, OPERATIONS, TEAMS, delete_merge_target, name_target, rewrite},
     replica::Replica,
-    setting::{self, HOME, KEY, NAMESPACES, encode},
-    stage::{PATIENCE, Stage},
+    setting::{self, FAR, HOME, KEY, NAMESPACES, encode},
+    stage::{PATIENCE, Stage, send},
     step::Step,
     trials::TRIALS,
     world::Fragment,
@@ -61,7 +61,7 @@ async fn play(stage: &mut Stage) -> Result<()> {
     let (operations, faults) = (menu(stage, OPERATIONS, 5), menu(stage, FAULTS, 3));
     for _ in 0..stage.rng.usize(4..12) {
         if stage.backup.is_none() || stage.rng.u8(..4) == 0 {
-            stage.backup = Some((stage.server.backup(), stage.world.clone()));
+            stage.backup = Some(([stage.server.backup(), stage.targets.backup()], stage.world.clone()));
         }
         let menu = if stage.rng.u8(..3) == 0 { &faults } else { &operations };
         let step = stage.pick(menu);
@@ -95,6 +95,11 @@ fn set_up(stage: &mut Stage) -> Result<()> {
     let setting = stage.setting;
     for name in NAMESPACES {
         stage.apply(&Key::new(Kind::NAMESPACE, "", name), json!({"metadata": {"labels": {"tenant": "yes"}}}))?;
+    }
+    if setting.is_remote {
+        let home = Stage::call(Verb::Create, &Key::new(Kind::NAMESPACE, "", HOME), json!({"metadata": {"name": HOME}}));
+        [&stage.targets, &stage.network.stranger].into_iter().try_for_each(|server| send(server, &home))?;
+        stage.lead_to(FAR)?;
     }
     stage.world.label = stage.word("label");
     if setting.format != Format::Concat {

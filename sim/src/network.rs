@@ -14,7 +14,7 @@ use tokio::{
 use crate::{
     api::{self, Call, Failure, Key, Kind, Object, Reply, Server, Verb},
     journal,
-    setting::merge_target,
+    setting::{FAR, merge_target},
 };
 
 pub const CONTROLLER: &str = "system:serviceaccount:cmmc:controller";
@@ -38,6 +38,8 @@ pub enum Trouble {
     Slow(Duration),
     /// No connection can be made.
     Down,
+    /// The targets' own cluster refuses connections, or takes them and never answers.
+    Away { hangs: bool },
     /// Nothing passes to or from this replica.
     Partition(&'static str),
 }
@@ -54,6 +56,9 @@ enum Fate {
 #[derive(Clone)]
 pub struct Network {
     server: Server,
+    targets: Server,
+    /// A cluster that has never had a target.
+    pub stranger: Server,
     state: Arc<Mutex<State>>,
     /// Notified when connections break, or troubles end early.
     changed: Arc<Notify>,
@@ -72,11 +77,17 @@ struct State {
 }
 
 impl Network {
-    pub fn new(server: Server, mut rng: Rng) -> Self {
+    pub fn new(server: Server, targets: Server, mut rng: Rng) -> Self {
         let latency = [2, 2, 20, 80][rng.usize(..4)];
         let state =
             State { rng, latency, troubles: Vec::new(), breaks: 0, last_arrival: Instant::now(), last_write: None };
-        Self { server, state: Arc::new(Mutex::new(state)), changed: Arc::default() }
+        Self {
+            server,
+            targets,
+            stranger: Server::new(Kind::ALL),
+            state: Arc::new(Mutex::new(state)),
+            changed: Arc::default(),
+        }
     }
 
     pub fn suffer(&self, trouble: Trouble, time: Duration) {
@@ -101,12 +112,13 @@ impl Network {
         self.state.lock().last_write.clone()
     }
 
-    /// `kill` is notified when a write is fatal.
-    pub fn client(&self, replica: &'static str, kill: Arc<Notify>) -> kube::Client {
-        let network = self.clone();
+    /// `host` is None for the controller's own cluster. `kill` is notified when a write is fatal.
+    pub fn client(&self, host: Option<&str>, replica: &'static str, kill: Arc<Notify>) -> kube::Client {
+        let server = host.map_or(&self.server, |host| if host == FAR { &self.targets } else { &self.stranger }).clone();
+        let (network, is_remote) = (self.clone(), host.is_some());
         api::client(CONTROLLER, Kind::ALL, move |call| {
-            let breaks = network.state.lock().breaks;
-            Connection { network: network.clone(), replica, breaks }.carry(call, kill.clone())
+            let (breaks, server) = (network.state.lock().breaks, server.clone());
+            Connection { network: network.clone(), server, is_remote, replica, breaks }.carry(call, kill.clone())
         })
     }
 }
@@ -123,13 +135,16 @@ impl State {
         slow.unwrap_or_else(|| Duration::from_millis(self.rng.u64(1..=self.latency)))
     }
 
-    fn fate(&mut self, replica: &str, call: &Call) -> Fate {
+    fn fate(&mut self, replica: &str, is_remote: bool, call: &Call) -> Fate {
         let is_write = call.is_write();
         for (trouble, _) in self.troubles() {
             let (strikes, by) = (self.rng.u8(..3) == 0, Duration::from_millis(self.rng.u64(..4000)));
             let (name, fate) = match trouble {
                 Trouble::Down => ("met: no connection", Fate::Refused),
                 Trouble::Partition(cut_off) if cut_off == replica => ("met: partition", Fate::Hang),
+                Trouble::Away { hangs } if is_remote => {
+                    ("met: a cluster that is away", if hangs { Fate::Hang } else { Fate::Refused })
+                }
                 Trouble::Errors if strikes => match self.rng.u8(..3) {
                     0 if is_write => ("met: 409", Fate::Answer(Failure::modified(call.kind, call.object_name()))),
                     1 => ("met: 429", Fate::Answer(Failure::new(429, "TooManyRequests", "Too many requests"))),
@@ -158,6 +173,8 @@ impl State {
 #[derive(Clone)]
 struct Connection {
     network: Network,
+    server: Server,
+    is_remote: bool,
     replica: &'static str,
     breaks: u32,
 }
@@ -165,7 +182,7 @@ struct Connection {
 impl Connection {
     async fn carry(self, call: Call, kill: Arc<Notify>) -> io::Result<Reply> {
         self.travel().await?;
-        let fate = self.network.state.lock().fate(self.replica, &call);
+        let fate = self.network.state.lock().fate(self.replica, self.is_remote, &call);
         let note = |what: &str| journal::note(self.replica, format_args!("{call}: {what}"));
         let reply = match fate {
             Fate::Pass => self.deliver(&call, ""),
@@ -214,7 +231,7 @@ impl Connection {
     }
 
     fn deliver(&self, call: &Call, remark: &str) -> Reply {
-        let reply = self.network.server.serve(call);
+        let reply = self.server.serve(call);
         if let Reply::Failed(failure) = &reply {
             journal::note(self.replica, format_args!("{call}: {} {}{remark}", failure.code, failure.reason));
             match failure.code {
@@ -253,7 +270,6 @@ impl Connection {
             it.value["spec"]["target"] == call.object_name() && it.value["metadata"]["deletionTimestamp"].is_null()
         };
         let is_first = !self
-            .network
             .server
             .get(&Key::new(call.kind, &call.namespace, call.object_name()))
             .as_deref()
@@ -303,6 +319,7 @@ impl Connection {
         let holds = |(trouble, _): &(Trouble, Instant)| match *trouble {
             Trouble::Lag(kind, namespace) => kind == call.kind && namespace.is_none_or(|only| only == call.namespace),
             Trouble::Partition(cut_off) => cut_off == self.replica,
+            Trouble::Away { .. } => self.is_remote,
             _ => false,
         };
         loop {

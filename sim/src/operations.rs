@@ -40,7 +40,8 @@ pub const OPERATIONS: &[Step] = steps![
     spoil_contract: 6 if |setting| setting.has_contracts(),
     wipe_status: 2,
     retarget: 2,
-    rival: 1,
+    rival: 1 if |setting| !setting.is_remote,
+    renew_token: 4 if |setting| setting.is_remote,
     suspend: 1,
     recreate_merge_target: 1,
     adopt: 4 if |setting| !setting.overwrites,
@@ -164,7 +165,7 @@ async fn move_entry(stage: &mut Stage) -> Result<()> {
 async fn write_as_another(stage: &mut Stage) -> Result<()> {
     let (setting, mut entries) = (stage.setting, stage.view().entries()?);
     let key = setting.target(&stage.world.target);
-    let is_free = !stage.server.get(&key).as_deref().is_some_and(is_managed);
+    let is_free = !stage.targets.get(&key).as_deref().is_some_and(is_managed);
     let author = match stage.rng.u8(..4) {
         0 => None,
         // A rival has left it without our name. Whether an edit is now undone depends on whether the status is lost.
@@ -206,7 +207,7 @@ async fn delete_target(stage: &mut Stage) -> Result<()> {
     stage.mend()?;
     stage.settle().await?;
     stage.wait(Duration::from_secs(35)).await?;
-    let rival = if stage.rng.bool() { Some(bring_rival(stage, true).await?) } else { None };
+    let rival = if stage.rng.bool() && !stage.setting.is_remote { Some(bring_rival(stage, true).await?) } else { None };
     note("user", "deletes the target");
     let (name, base) = (stage.world.target.clone(), by(OWNER, &stage.view().entries()?));
     stage.delete(&stage.setting.target(&name))?;
@@ -228,10 +229,20 @@ async fn spoil_contract(stage: &mut Stage) -> Result<()> {
     stage.pause().await
 }
 
+/// In another cluster, only the status says which the former target is. So there it is never lost during a change.
 async fn wipe_status(stage: &mut Stage) -> Result<()> {
+    let is_remote = stage.setting.is_remote;
+    if is_remote {
+        stage.settle().await?;
+    }
     note("user", "wipes both statuses");
     stage.wipe_status(&setting::merge_target())?;
     stage.wipe_status(&setting::merge_source())?;
+    if is_remote { stage.settle().await } else { stage.pause().await }
+}
+
+async fn renew_token(stage: &mut Stage) -> Result<()> {
+    stage.lead_to(setting::FAR)?;
     stage.pause().await
 }
 
@@ -263,7 +274,7 @@ async fn rival(stage: &mut Stage) -> Result<()> {
     edit(stage).await?;
     remove(stage, &rival).await?;
     let is_taken_back = |view: &View<'_>| {
-        let target = view.server.get(&view.setting.target(&view.world.target));
+        let target = view.targets.get(&view.setting.target(&view.world.target));
         let owner = target.as_ref().map(|it| &it.value["metadata"]["annotations"][annotation::MANAGED_BY]);
         ensure!(owner != Some(&json!(format!("{HOME}/rival"))), "the target is not taken back from the rival");
         Ok(())
@@ -274,7 +285,7 @@ async fn rival(stage: &mut Stage) -> Result<()> {
 /// A second MergeTarget names the target, for another key, and someone hands it the annotation.
 async fn bring_rival(stage: &mut Stage, is_suspended: bool) -> Result<Key> {
     let (rival, target) = (Key::new(Kind::MERGE_TARGET, HOME, "rival"), stage.setting.target(&stage.world.target));
-    if stage.server.get(&target).as_deref().is_some_and(is_managed) {
+    if stage.targets.get(&target).as_deref().is_some_and(is_managed) {
         note("user", format_args!("a rival takes the annotation, with suspend {is_suspended}"));
         let mut manifest = stage.setting.merge_target(&target.name);
         (manifest["spec"]["data"], manifest["spec"]["suspend"]) = (json!({"rival": {}}), json!(is_suspended));
@@ -328,7 +339,7 @@ async fn move_in(stage: &mut Stage) -> Result<()> {
     stage.mend()?;
     delete_merge_target(stage).await?;
     // A policy against a team's entry would refuse the owner's write too.
-    stage.server.allow_all();
+    stage.allow_all();
     name_target(stage)?;
     let mut entries = stage.view().entries()?;
     for (name, _) in TEAMS {
@@ -350,7 +361,7 @@ async fn move_in(stage: &mut Stage) -> Result<()> {
     stage.suspend(false)?;
     // Until then it has no finalizer, and deleting it would leave the entries as they were.
     let is_claimed = |view: &View<'_>| {
-        let target = view.server.get(&view.setting.target(&view.world.target));
+        let target = view.targets.get(&view.setting.target(&view.world.target));
         ensure!(target.as_deref().is_some_and(is_managed), "the target is not claimed");
         Ok(())
     };

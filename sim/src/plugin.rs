@@ -39,7 +39,13 @@ impl Stage {
         catalog.objects.extend(objects.iter().map(|object| (object.id(), Head::of(&object.metadata))));
         let read = |id: &_| objects.iter().find(|it| it.id() == *id).cloned().map_or(Body::Missing, Body::Read);
         let mut snapshot = catalog.snapshot(&catalog.merge_targets[&Name::new(HOME, MERGE_TARGET)]);
-        snapshot.live = snapshot.target.as_ref().map_or(Body::Unread, read);
+        snapshot.live = match &snapshot.target {
+            Ok(id) => match self.targets.get(&self.setting.target(&id.name.name)) {
+                Some(stored) => Body::Read(Arc::new(serde_json::from_value(stored.value.clone())?)),
+                None => Body::Missing,
+            },
+            Err(_) => Body::Unread,
+        };
         snapshot.fill(read);
         Ok(snapshot)
     }

@@ -26,9 +26,11 @@ impl Replica {
         let task = tokio::task::spawn_local(async move {
             loop {
                 let options = Options::read(FLAGS.map(Into::into).into_iter().chain(flags.iter().map(Into::into)))?;
-                let (kube, server) = (network.client(name, killed.clone()), server.clone());
+                let (kube, server) = (network.client(None, name, killed.clone()), server.clone());
+                let (abroad, kill) = (network.clone(), killed.clone());
                 let surroundings = Surroundings {
                     transport: Transport { kube, host: "model".into(), impersonates: false },
+                    dial: Arc::new(move |config| Ok(abroad.client(config.cluster_url.host(), name, kill.clone()))),
                     clock: Arc::new(move || server.now()),
                     metrics: Metrics::new()?.into(),
                     planner: Planner::Inline,

@@ -20,6 +20,11 @@ pub const MERGE_TARGET: &str = "merged";
 pub const MERGE_SOURCE: &str = "all";
 /// The bytes that each team may have, which only one operation asks for.
 pub const QUOTA: usize = 600;
+/// The Secret that leads to the targets' cluster.
+pub const KUBECONFIG: &str = "kubeconfig";
+/// The hosts of that cluster, and of one that nothing must be written to.
+pub const FAR: &str = "far.example";
+pub const STRANGER: &str = "stranger.example";
 pub const READER: &str = "reader";
 pub const WRITER: &str = "writer";
 
@@ -43,6 +48,8 @@ pub struct Setting {
     pub history_limit: u32,
     /// Whether the MergeTarget asks for contracts. It gets none under `--namespaces`.
     pub asks_for_contracts: bool,
+    /// Whether the targets are in another cluster.
+    pub is_remote: bool,
 }
 
 impl Setting {
@@ -53,13 +60,15 @@ impl Setting {
             1 => (Kind::CONFIG_MAP, Kind::SECRET),
             _ => (Kind::CONFIG_MAP, Kind::CONFIG_MAP),
         };
+        let has_accounts = target_kind == Kind::SECRET || rng.u8(..4) == 0;
         Self {
             format,
             on_invalid: [OnInvalid::KeepLast, OnInvalid::Drop, OnInvalid::Hold][rng.usize(..3)],
             overwrites: format == Format::Concat || rng.u8(..5) == 0,
             source_kind,
             target_kind,
-            has_accounts: target_kind == Kind::SECRET || rng.u8(..4) == 0,
+            has_accounts,
+            is_remote: has_accounts && rng.u8(..3) == 0,
             is_confined: rng.u8(..6) == 0,
             has_standby: rng.u8(..8) == 0,
             has_large_base: target_kind == Kind::CONFIG_MAP
@@ -83,6 +92,7 @@ impl Setting {
     pub fn flags(&self) -> Vec<String> {
         let flags = [
             (self.has_accounts, "--enable-secrets".into()),
+            (self.is_remote, "--enable-remote-targets".into()),
             (self.is_confined, format!("--namespaces={}", NAMESPACES.join(","))),
             (self.has_standby, "--leader-elect".into()),
             (self.has_standby, format!("--leader-election-namespace={HOME}")),
@@ -100,6 +110,7 @@ impl Setting {
             "target": target,
             "targetKind": kind,
             "serviceAccountName": account,
+            "kubeConfig": self.is_remote.then(|| json!({"secretRef": {"name": KUBECONFIG}})),
             "perNamespace": self.has_quota.then(|| json!({"maxBytes": QUOTA, "exemptNamespaces": [HOME]})),
             "historyLimit": self.history_limit,
             "publishContract": self.has_contracts(),
@@ -120,6 +131,10 @@ impl Setting {
 
     pub fn target(&self, name: &str) -> Key {
         Key::new(self.target_kind, HOME, name)
+    }
+
+    pub fn is_target(&self, key: &Key) -> bool {
+        key.kind == self.target_kind && key.name.starts_with("out.")
     }
 
     /// The entries of a target, in their order. One that does not exist, or lacks the key, has none.

@@ -27,11 +27,13 @@ pub struct Stage {
     pub rng: Rng,
     pub setting: Setting,
     pub server: Server,
+    /// The one that has the targets, which may be the same.
+    pub targets: Server,
     pub network: Network,
     pub replicas: Vec<Replica>,
     pub world: World,
-    /// What a restore of etcd brings back.
-    pub backup: Option<(Store, World)>,
+    /// What a restore of etcd brings back, in both servers.
+    pub backup: Option<([Store; 2], World)>,
     /// How many words were made. A restore does not turn it back.
     words: u32,
 }
@@ -39,12 +41,23 @@ pub struct Stage {
 impl Stage {
     pub fn new(mut rng: Rng) -> Self {
         let (setting, server) = (Setting::draw(&mut rng), Server::new(Kind::ALL));
-        let network = Network::new(server.clone(), rng.fork());
-        Self { rng, setting, server, network, replicas: Vec::new(), world: World::default(), backup: None, words: 0 }
+        let targets = if setting.is_remote { Server::new(Kind::ALL) } else { server.clone() };
+        let network = Network::new(server.clone(), targets.clone(), rng.fork());
+        Self {
+            rng,
+            setting,
+            server,
+            targets,
+            network,
+            replicas: Vec::new(),
+            world: World::default(),
+            backup: None,
+            words: 0,
+        }
     }
 
     pub fn view(&self) -> View<'_> {
-        View { server: &self.server, setting: &self.setting, world: &self.world }
+        View { server: &self.server, targets: &self.targets, setting: &self.setting, world: &self.world }
     }
 
     pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
@@ -66,26 +79,44 @@ impl Stage {
     /// Creates the object, or merges `fields` into it.
     pub fn apply(&self, key: &Key, mut fields: Value) -> Result<()> {
         fields["metadata"]["name"] = json!(key.name);
-        self.send(&Self::call(if self.server.get(key).is_some() { Verb::Patch } else { Verb::Create }, key, fields))
+        let server = self.server_of(key);
+        send(server, &Self::call(if server.get(key).is_some() { Verb::Patch } else { Verb::Create }, key, fields))
     }
 
     pub fn delete(&self, key: &Key) -> Result<()> {
-        self.server.get(key).map_or(Ok(()), |_| self.send(&Self::call(Verb::Delete, key, Value::Null)))
+        self.server_of(key)
+            .get(key)
+            .map_or(Ok(()), |_| send(self.server_of(key), &Self::call(Verb::Delete, key, Value::Null)))
     }
 
     pub fn wipe_status(&self, key: &Key) -> Result<()> {
-        self.send(&Call { is_for_status: true, ..Self::call(Verb::Patch, key, json!({"status": null})) })
+        send(&self.server, &Call { is_for_status: true, ..Self::call(Verb::Patch, key, json!({"status": null})) })
     }
 
-    fn call(verb: Verb, key: &Key, body: Value) -> Call {
+    pub fn call(verb: Verb, key: &Key, body: Value) -> Call {
         Call::new("user", verb, key.kind, &key.namespace, &key.name, body)
     }
 
-    fn send(&self, call: &Call) -> Result<()> {
-        match self.server.serve(call) {
-            Reply::Failed(failure) => bail!("a user cannot {call}: {failure}"),
-            _ => Ok(()),
-        }
+    fn server_of(&self, key: &Key) -> &Server {
+        if self.setting.is_target(key) { &self.targets } else { &self.server }
+    }
+
+    /// Writes the kubeconfig's Secret, with a new token.
+    pub fn lead_to(&mut self, host: &str) -> Result<()> {
+        journal::note("user", format_args!("the kubeconfig leads to {host}"));
+        let kubeconfig = json!({
+            "current-context": "c",
+            "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+            "clusters": [{"name": "c", "cluster": {"server": format!("https://{host}")}}],
+            "users": [{"name": "u", "user": {"token": self.entry("token", Kind::SECRET)}}],
+        });
+        let data = json!({"value": encode(Kind::SECRET, &kubeconfig.to_string())});
+        self.apply(&Key::new(Kind::SECRET, setting::HOME, setting::KUBECONFIG), json!({"data": data}))
+    }
+
+    /// Ends every denial and every policy.
+    pub fn allow_all(&self) {
+        [&self.server, &self.targets].into_iter().for_each(Server::allow_all);
     }
 
     /// Makes a source known, with nothing in the target.
@@ -165,7 +196,10 @@ impl Stage {
         if !time.is_zero() {
             sleep(time).await;
         }
-        for change in self.server.news() {
+        let (home, strange) = (self.server.news(), self.network.stranger.news());
+        let misplaced = home.iter().filter(|it| self.setting.is_remote && self.setting.is_target(&it.key));
+        ensure!(misplaced.chain(&strange).all(|it| it.user != CONTROLLER), "a write has gone to the wrong cluster");
+        for change in home.into_iter().chain(self.targets.news()) {
             let Change { version, key: Key { kind, namespace, name }, .. } = &change;
             self.check(&change).with_context(|| format!("in version {version} of {} {namespace}/{name}", kind.name))?;
         }
@@ -183,8 +217,8 @@ impl Stage {
         if self.setting.has_accounts {
             secrets::check(change)?;
         }
-        let Key { kind, name, .. } = &change.key;
-        if *kind != self.setting.target_kind || !name.starts_with("out.") {
+        let name = &change.key.name;
+        if !self.setting.is_target(&change.key) {
             return if change.user == CONTROLLER { versions::check_other(&self.world, change) } else { Ok(()) };
         }
         let entries = self.setting.entries(change.after.as_deref())?;
@@ -214,11 +248,18 @@ impl Stage {
     /// Ends every fault, and waits until all is as planned.
     pub async fn settle(&mut self) -> Result<()> {
         journal::note("fault", "all end");
-        self.server.allow_all();
+        self.allow_all();
         let last_arrival = self.network.heal();
         self.suspend(false)?;
         self.wait(last_arrival.saturating_duration_since(Instant::now())).await?;
         #[expect(clippy::redundant_closure_for_method_calls, reason = "the method is for one lifetime only")]
         self.until(PATIENCE, |view| view.is_settled()).await
+    }
+}
+
+pub fn send(server: &Server, call: &Call) -> Result<()> {
+    match server.serve(call) {
+        Reply::Failed(failure) => bail!("a user cannot {call}: {failure}"),
+        _ => Ok(()),
     }
 }

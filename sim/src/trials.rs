@@ -16,7 +16,7 @@ use crate::{
     network::{CONTROLLER, Trouble},
     operations::TEAMS,
     setting::{self, HOME, KEY, WRITER, account},
-    stage::{PATIENCE, Stage},
+    stage::{PATIENCE, Stage, send},
     step::{Step, steps},
     world::Fragment,
 };
@@ -25,6 +25,7 @@ pub const TRIALS: &[Step] = steps![
     ready_tells_of_a_change_that_waits: 12,
     a_policy_stops_only_its_team: 4,
     a_pin_holds_while_the_others_flow: 10,
+    another_cluster_is_left_alone: 12 if |setting| setting.is_remote,
     deletions_starve_no_edit: 1 if |setting| !setting.has_large_base,
 ];
 
@@ -46,6 +47,7 @@ async fn ready_tells_of_a_change_that_waits(stage: &mut Stage) -> Result<()> {
     let denial = Denial { user, verbs: None, kind: None, namespace: None, until };
     match stage.rng.u8(..5) {
         0 => stage.suspend(true)?,
+        4 if setting.is_remote => stage.network.suffer(Trouble::Away { hangs: stage.rng.bool() }, LASTING),
         1 => stage.network.suffer(Trouble::TooLarge(setting.target_kind), LASTING),
         2 if setting.is_confined => deny(stage, Denial { namespace: Some(namespace), ..denial }),
         2 | 3 => deny(stage, Denial { verbs: Some(Verb::READS), kind: Some(setting.source_kind), ..denial }),
@@ -64,6 +66,26 @@ async fn ready_tells_of_a_change_that_waits(stage: &mut Stage) -> Result<()> {
     stage.until(PATIENCE, is_honest).await?;
     stage.wait(Duration::from_secs(10)).await?;
     is_honest(&stage.view())?;
+    stage.settle().await
+}
+
+/// The Secret comes to name a cluster that may have an object of the same name, with the same entries.
+async fn another_cluster_is_left_alone(stage: &mut Stage) -> Result<()> {
+    prepare(stage).await?;
+    let key = stage.setting.target(&stage.world.target);
+    if let Some(target) = stage.targets.get(&key).filter(|_| stage.rng.bool()) {
+        let twin = json!({"metadata": {"name": key.name}, "data": target.value["data"]});
+        send(&stage.network.stranger, &Stage::call(Verb::Create, &key, twin))?;
+    }
+    stage.lead_to(setting::STRANGER)?;
+    stage.edit(TEAMS[0].0)?;
+    let is_told = |view: &View<'_>| {
+        let ready = view.ready(&setting::merge_target())?;
+        ensure!(ready["reason"] == "targetConflict", "Ready does not tell of the other cluster: {ready}");
+        Ok(())
+    };
+    stage.until(PATIENCE, is_told).await?;
+    stage.lead_to(setting::FAR)?;
     stage.settle().await
 }
 

@@ -4,7 +4,8 @@
 use cmmc_sim::{batch, history};
 
 /// What requests and watches must have met, so that a fault which stops striking is noticed.
-const MET: [&str; 19] = [
+const MET: [&str; 20] = [
+    "met: a cluster that is away",
     "met: gap in the history",
     "met: undo",
     "met: adoption",

@@ -21,6 +21,7 @@ use tokio::time::Instant;
 use super::{Cache, State, ordinal, read::CONCURRENT_READS, version};
 use crate::{
     client::{Client, Resource, Result},
+    key_service::{self, Turn},
     surroundings::Planner,
 };
 
@@ -41,10 +42,11 @@ struct Gathering<'a> {
     cursors: HashMap<(Kind, Arc<str>), u128>,
     /// The bytes that are read and not sifted yet.
     raw: usize,
+    turn: Turn,
 }
 
 impl Cache {
-    /// None if there is no such MergeTarget.
+    /// None if there is no such MergeTarget. A target in another cluster stays unread.
     pub async fn snapshot(&self, client: &Client, name: &Name) -> Result<Option<Snapshot>> {
         let select = |catalog: &Catalog| {
             let merge_target = catalog.merge_targets.get(name)?;
@@ -53,7 +55,9 @@ impl Cache {
         let Some(mut snapshot) = self.gather(client, select, |snapshot| &mut snapshot.feeds, true).await? else {
             return Ok(None);
         };
-        if let (Ok(target), Body::Unread) = (&snapshot.target, &snapshot.live) {
+        if let (Ok(target), Body::Unread) = (&snapshot.target, &snapshot.live)
+            && !snapshot.merge_target.is_remote()
+        {
             snapshot.live = self.read_whole(client, snapshot.account.as_ref(), target, snapshot.releasing).await?;
         }
         Ok(Some(snapshot))
@@ -107,7 +111,8 @@ impl Cache {
             Body::Refused(fault) => state.bodies.retry(account, id, fault),
             _ => None,
         });
-        retries.min()
+        let mut members = feeds.iter().flat_map(|feed| &feed.members);
+        retries.chain(members.any(Member::awaits_a_key).then(|| Instant::now() + key_service::RECHECK)).min()
     }
 
     /// Every body is of the version that the catalog had at one moment. Mixed versions would show a state that never
@@ -130,7 +135,9 @@ impl Cache {
             };
             if unknown_namespaces.is_empty() {
                 let feeds = feeds(&mut selected);
-                Gathering { cache: self, client, merge_target, feeds, cursors, raw: 0 }.run(are_all).await?;
+                Gathering { cache: self, client, merge_target, feeds, cursors, raw: 0, turn: Turn::default() }
+                    .run(are_all)
+                    .await?;
                 return Ok(Some(selected));
             }
             self.read_namespaces(client, unknown_namespaces).await?;
@@ -157,7 +164,8 @@ impl Gathering<'_> {
                 Body::Refused(fault) if fault.reason == Reason::Incomplete => Some(fault.clone()),
                 _ => None,
             };
-            feed.doubt = feed.doubt.take().or_else(|| bodies.find_map(unseen));
+            let outage = || feed.members.iter().find_map(|member| member.unwrapped.as_ref()?.outage.clone());
+            feed.doubt = feed.doubt.take().or_else(|| bodies.find_map(unseen)).or_else(outage);
         }
         Ok(())
     }
@@ -246,8 +254,22 @@ impl Gathering<'_> {
         }
     }
 
+    async fn unwrap_keys(&mut self, bytes: usize) {
+        let Some(service) = &self.cache.key_service else { return };
+        for feed in self.feeds.iter_mut().filter(|feed| feed.merge_source.spec.decryption.is_some()) {
+            let (copy, namespace) = (feed.clone(), feed.merge_source.name().namespace);
+            let needs = self.cache.compute(self.client, PARSED * bytes, move || sift::needs(&copy)).await;
+            for (index, needs) in needs.into_iter().filter(|(_, needs)| !needs.is_empty()) {
+                let member = &mut feed.members[index];
+                let unwrapped = service.unwrap(&namespace, needs, self.turn.of(&member.id.name.namespace)).await;
+                member.unwrapped = Some(Arc::new(unwrapped));
+            }
+        }
+    }
+
     async fn sift(&mut self) {
         if let Some(bytes) = sift::raw_bytes(self.feeds) {
+            self.unwrap_keys(bytes).await;
             let (merge_target, mut feeds) = (self.merge_target.clone(), std::mem::take(self.feeds));
             let work = move || {
                 sift::sift(merge_target.as_deref(), &mut feeds);

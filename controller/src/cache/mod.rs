@@ -28,7 +28,7 @@ use tokio::sync::Notify;
 pub use triggers::{News, Queues};
 pub use watch::watch;
 
-use crate::client::Resource;
+use crate::{client::Resource, key_service::KeyService};
 
 pub struct Cache {
     state: Mutex<State>,
@@ -37,6 +37,7 @@ pub struct Cache {
     /// Held while something large is parsed.
     heavy_work: Arc<tokio::sync::Mutex<()>>,
     pub queues: Queues,
+    key_service: Option<KeyService>,
 }
 
 struct State {
@@ -66,8 +67,9 @@ fn version(meta: &ObjectMeta) -> u128 {
 }
 
 impl Cache {
-    pub fn new(policy: Policy) -> Self {
+    pub fn new(policy: Policy, key_service: Option<KeyService>) -> Self {
         Self {
+            key_service,
             state: Mutex::new(State::new(policy)),
             progress: Notify::new(),
             heavy_work: Arc::default(),

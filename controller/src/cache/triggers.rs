@@ -194,7 +194,7 @@ impl Queues {
         if gave_up_target || is_substantial(old.map(|it| &it.metadata), new.map(|it| &it.metadata)) {
             self.reselect(catalog, name.clone());
             old.into_iter().chain(new).for_each(|it| self.add_contracts_of(catalog, it));
-            let targets = old.into_iter().chain(new).flat_map(|it| [it.target().ok(), it.status_target()]);
+            let targets = old.into_iter().chain(new).flat_map(|it| [it.local_target(), it.local_status_target()]);
             for id in targets.flatten() {
                 catalog.claimants(&id).map(|it| it.name()).filter(|it| it != name).for_each(|it| self.add_target(it));
             }

@@ -20,12 +20,10 @@ use super::{
     version,
 };
 use crate::{
-    client::{Client, Detail, Error, MAX_WATCH, Resource, Result},
+    client::{Client, Detail, Error, MAX_WATCH, Resource, Result, WATCH_GRACE},
     queue::backoff,
 };
 
-/// How long after its end a watch may stay open before it counts as dead.
-const GRACE: Duration = Duration::from_secs(3);
 /// The backoff stops growing here, since nothing is merged while a stream is down.
 const MAX_FAILURES: u32 = 8;
 /// How long a stream is waited for while the server refuses it, and while the server does not answer. In the second
@@ -156,7 +154,7 @@ impl Watcher<'_> {
             Ok(())
         };
         let silent = |_| Err(Error::Unanswered("the watch went silent".into()));
-        tokio::time::timeout(self.client.timeout() + GRACE, follow).await.unwrap_or_else(silent)
+        tokio::time::timeout(self.client.timeout() + WATCH_GRACE, follow).await.unwrap_or_else(silent)
     }
 
     fn advance(&self, state: &mut State, version: u128) {

@@ -39,7 +39,7 @@ impl Client {
             };
             self.count(request.method(), result.as_ref().err());
             if !is_paused || tries == answer::MAX_TRIES {
-                return result;
+                return result.map_err(|error| if self.shared.is_remote { error.abroad() } else { error });
             }
         }
     }
@@ -85,7 +85,7 @@ impl Client {
             return read(body).await;
         }
         let retry_after = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok());
-        Err(kube::Error::Api(answer::failure(head.status.as_u16(), retry_after, &body.collect_bytes().await?)))
+        Err(kube::Error::Api(answer::failure(head.status.as_u16(), retry_after, &self.collect(body).await?)))
     }
 
     fn count(&self, method: &Method, error: Option<&Error>) {

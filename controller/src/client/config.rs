@@ -13,15 +13,19 @@ use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use crate::surroundings::Transport;
 
 pub async fn connect(kubeconfig: Option<&Path>) -> Result<Transport> {
-    let mut config = load(kubeconfig).await?;
-    // Its own retries would outlast every deadline, and hide failures from the queues' backoff.
-    config.default_retry = false;
-    config.headers.push((http::header::USER_AGENT, concat!("cmmc/", env!("CARGO_PKG_VERSION")).parse()?));
+    let config = load(kubeconfig).await?;
     Ok(Transport {
         host: config.cluster_url.authority().map(ToString::to_string).unwrap_or_default(),
         impersonates: config.auth_info.impersonate.is_some(),
-        kube: config.try_into().map_err(|error| anyhow!("cannot use the kubeconfig: {error}"))?,
+        kube: dial(config)?,
     })
+}
+
+pub fn dial(mut config: Config) -> Result<kube::Client> {
+    // Its own retries would outlast every deadline, and hide failures from the queues' backoff.
+    config.default_retry = false;
+    config.headers.push((http::header::USER_AGENT, concat!("cmmc/", env!("CARGO_PKG_VERSION")).parse()?));
+    config.try_into().map_err(|error| anyhow!("cannot use the kubeconfig: {error}"))
 }
 
 async fn load(flag: Option<&Path>) -> Result<Config> {

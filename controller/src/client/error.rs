@@ -91,6 +91,14 @@ impl Error {
         }
     }
 
+    /// The error of a request to another cluster.
+    pub fn abroad(mut self) -> Self {
+        if let Self::Status { message, .. } | Self::Busy { message, .. } | Self::Unanswered(message) = &mut self {
+            *message += " (in the target's cluster)";
+        }
+        self
+    }
+
     /// For a write that did not find what it was to replace.
     pub fn into_stale(self) -> Self {
         Self::Status { code: 409, reason: "Conflict".into(), message: self.to_string() }

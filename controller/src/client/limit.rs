@@ -27,6 +27,11 @@ impl Limit {
         Self { rate, burst: burst.into(), bucket: Mutex::new((burst.into(), Instant::now())) }
     }
 
+    /// The same limit, with a bucket of its own.
+    pub fn another(&self) -> Self {
+        Self { rate: self.rate, burst: self.burst, bucket: Mutex::new((self.burst, Instant::now())) }
+    }
+
     pub async fn wait(&self, lane: Lane) {
         let reserve = match lane {
             Lane::Unconditional => return,

@@ -10,7 +10,7 @@ use std::{sync::Arc, time::Duration};
 
 use cmmc_shared::{answer::Pauses, name::Name, object::Object};
 pub use cmmc_shared::{api::Resource, object::FIELD_MANAGER};
-pub use config::{connect, pod_namespace};
+pub use config::{connect, dial, pod_namespace};
 pub use error::Error;
 use futures::{AsyncBufReadExt as _, Stream, StreamExt as _, TryStreamExt as _};
 use http::Request;
@@ -29,13 +29,21 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::time::Instant;
 
-use crate::{options::Options, surroundings::Surroundings};
+use crate::{
+    options::Options,
+    surroundings::{Surroundings, Transport},
+};
 
 /// Small, since a page of metadata can carry a copy of every object in an annotation.
 const PAGE_SIZE: u32 = 100;
 
 /// kube refuses a longer one.
 pub const MAX_WATCH: Duration = Duration::from_secs(290);
+/// How long after its end a watch may stay open before it counts as dead.
+pub const WATCH_GRACE: Duration = Duration::from_secs(3);
+
+/// Another cluster is its tenant's, and could answer without end. JSON can make six bytes of one.
+const MAX_REMOTE_ANSWER: usize = 8 << 20;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -61,7 +69,8 @@ struct Shared {
     limit: limit::Limit,
     pauses: Mutex<Pauses>,
     /// With an election, the time until which this process is sure to be the leader.
-    mandate: Mutex<Option<Instant>>,
+    mandate: Arc<Mutex<Option<Instant>>>,
+    is_remote: bool,
 }
 
 #[derive(Deserialize)]
@@ -78,9 +87,25 @@ impl Client {
             timeout: options.api.timeout,
             limit: limit::Limit::new(options.api.qps, options.api.burst.get()),
             pauses: Mutex::default(),
-            mandate: Mutex::new(options.leader_elect.then(Instant::now)),
+            mandate: Arc::new(Mutex::new(options.leader_elect.then(Instant::now))),
+            is_remote: false,
         };
         Self { shared: Arc::new(shared), lane: Lane::Foreground, account: None, is_dry: false }
+    }
+
+    /// A client of another cluster, with a rate limit of its own.
+    pub fn abroad(&self, kube: kube::Client) -> Self {
+        let Shared { around, timeout, limit, mandate, .. } = &*self.shared;
+        let transport = Transport { kube, host: "remote".into(), impersonates: false };
+        let shared = Shared {
+            around: Surroundings { transport, ..around.clone() },
+            timeout: *timeout,
+            limit: limit.another(),
+            pauses: Mutex::default(),
+            mandate: mandate.clone(),
+            is_remote: true,
+        };
+        Self { shared: Arc::new(shared), lane: self.lane, account: None, is_dry: false }
     }
 
     pub fn in_lane(&self, lane: Lane) -> Self {
@@ -91,9 +116,9 @@ impl Client {
         Self { account: account.cloned(), ..self.clone() }
     }
 
-    /// Its creates and replacements are judged, and not stored.
-    pub fn dry(&self) -> Self {
-        Self { is_dry: true, ..self.clone() }
+    /// The creates and replacements of a dry one are judged, and not stored.
+    pub fn dry(&self, is_dry: bool) -> Self {
+        Self { is_dry, ..self.clone() }
     }
 
     pub fn host(&self) -> &str {
@@ -191,13 +216,28 @@ impl Client {
         version: &str,
         detail: Detail,
     ) -> Result<impl Stream<Item = Result<WatchEvent<T>>> + use<T>> {
-        let seconds = u32::try_from(self.timeout().min(MAX_WATCH).as_secs()).unwrap_or_default().max(1);
-        let (path, params) = (resource.path(namespace), WatchParams::default().timeout(seconds));
+        let (path, params) = (resource.path(namespace), self.watch_params());
         let request =
             if detail == Detail::Whole { path.watch(&params, version) } else { path.watch_metadata(&params, version) };
         let body = self.call(request, |body| std::future::ready(Ok(body))).await?;
         let events = body.into_data_stream().map_err(std::io::Error::other).into_async_read();
         Ok(events.lines().map(|line| decode(&line.map_err(kube::Error::ReadEvents)?)))
+    }
+
+    /// Calls `changed` once a watch of one object is open, and whenever that sends anything, until it ends.
+    pub async fn watch_one(&self, resource: Resource, name: &Name, changed: impl Fn()) -> Result<()> {
+        let params = self.watch_params().fields(&format!("metadata.name={}", name.name)).disable_bookmarks();
+        let request = resource.path(&name.namespace).watch_metadata(&params, "0");
+        let body = self.call(request, |body| std::future::ready(Ok(body))).await?;
+        changed();
+        let events = body.into_data_stream().map_ok(|_| changed()).try_collect::<()>();
+        let silent = |_| Error::Unanswered("the watch went silent".into());
+        Ok(tokio::time::timeout(self.timeout() + WATCH_GRACE, events).await.map_err(silent)??)
+    }
+
+    fn watch_params(&self) -> WatchParams {
+        WatchParams::default()
+            .timeout(u32::try_from(self.timeout().min(MAX_WATCH).as_secs()).unwrap_or_default().max(1))
     }
 
     pub async fn create<T: DeserializeOwned>(
@@ -272,8 +312,13 @@ impl Client {
         &self,
         request: std::result::Result<Request<Vec<u8>>, request::Error>,
     ) -> Result<T> {
-        let bytes = self.call(request, Body::collect_bytes).await?;
-        decode(&String::from_utf8(bytes.into()).map_err(kube::Error::FromUtf8)?)
+        let bytes = self.call(request, |body| self.collect(body)).await?;
+        decode(&String::from_utf8(bytes).map_err(kube::Error::FromUtf8)?)
+    }
+
+    async fn collect(&self, body: Body) -> kube::Result<Vec<u8>> {
+        let body = Limited::new(body, if self.shared.is_remote { MAX_REMOTE_ANSWER } else { usize::MAX });
+        Ok(body.collect().await.map_err(kube::Error::Service)?.to_bytes().into())
     }
 
     fn post_params(&self) -> PostParams {

@@ -25,6 +25,12 @@ pub struct Options {
     /// Where to serve /healthz and /readyz; 0 turns them off
     #[arg(long, value_name = "HOST:PORT", default_value = ":8081")]
     pub health_probe_bind_address: BindAddress,
+    /// Serve a CPU profile on loopback, at /debug/pprof/profile?seconds=N
+    #[arg(long)]
+    pub pprof: bool,
+    /// The port of --pprof
+    #[arg(long, value_name = "PORT", default_value = "6060")]
+    pub pprof_port: u16,
     /// Watch only these namespaces, separated by commas, for which Roles suffice [default: all]
     #[arg(long, value_name = "NAMES", value_parser = namespaces)]
     pub namespaces: Option<std::vec::Vec<String>>,
@@ -55,6 +61,15 @@ pub struct Options {
     /// Allow Secrets as sources and targets, and decryption
     #[arg(long, help_heading = "Tenants")]
     pub enable_secrets: bool,
+    /// Allow spec.kubeConfig, which puts a target in another cluster
+    #[arg(long, help_heading = "Tenants")]
+    pub enable_remote_targets: bool,
+    /// The Unix socket of `sops keyservice`, which unwraps all keys but age's [default: none]
+    #[arg(long, value_name = "SOCKET", value_parser = socket, requires = "sops_keys", help_heading = "Tenants")]
+    pub sops_keyservice: Option<PathBuf>,
+    /// The keys that the MergeSources of each namespace may use there, separated by commas
+    #[arg(long, value_name = "NAMESPACE=KEY", value_parser = grants, requires = "sops_keyservice", help_heading = "Tenants")]
+    pub sops_keys: Option<std::vec::Vec<(String, String)>>,
     /// Where to serve the validating webhook, at /validate; 0 turns it off
     #[arg(long, value_name = "HOST:PORT", default_value = "0", help_heading = "Tenants")]
     pub webhook_bind_address: BindAddress,
@@ -177,6 +192,19 @@ fn namespaces(text: &str) -> Result<Vec<String>, String> {
     text.split(',').map(str::trim).filter(|name| !name.is_empty()).map(namespace).collect()
 }
 
+fn socket(text: &str) -> Result<PathBuf, &'static str> {
+    let path = text.strip_prefix("unix://").unwrap_or(text);
+    (!path.is_empty() && !path.contains("://")).then(|| path.into()).ok_or("expected the path of a Unix socket")
+}
+
+fn grants(text: &str) -> Result<Vec<(String, String)>, String> {
+    let grant = |text: &str| {
+        let (name, key) = text.split_once('=').ok_or_else(|| format!("{text:?} is not NAMESPACE=KEY"))?;
+        Ok((namespace(name.trim())?, key.trim().into()))
+    };
+    text.split(',').map(str::trim).filter(|it| !it.is_empty()).map(grant).collect()
+}
+
 fn duration(text: &str) -> Result<Duration, &'static str> {
     let usable = Duration::from_millis(1)..=Duration::from_hours(24 * 365);
     humantime::parse_duration(text)
@@ -245,6 +273,8 @@ impl Options {
             default_service_account: self.default_service_account.clone().filter(|name| !name.is_empty()),
             shows_secrets: false,
             enable_secrets: Some(self.enable_secrets),
+            enable_remote_targets: Some(self.enable_remote_targets),
+            has_key_service: Some(self.sops_keyservice.is_some()),
         }
     }
 }
@@ -296,6 +326,10 @@ mod tests {
             "--metrics-bind-address=8080",
             "--leader-election-renew-deadline=20s",
             "--webhook-client-name=kube-apiserver",
+            "--sops-keyservice=/run/sops.sock",
+            "--sops-keys=a=key",
+            "--sops-keyservice=tcp://localhost:5000 --sops-keys=a=key",
+            "--sops-keyservice=/run/sops.sock --sops-keys=key",
         ];
         for args in wrong {
             assert!(read(args).is_err(), "{args}");

@@ -18,7 +18,7 @@ use std::{collections::HashMap, fmt::Display, hash::Hash, panic::AssertUnwindSaf
 use cmmc_shared::name::Name;
 use futures::{FutureExt as _, StreamExt as _, stream::FuturesUnordered};
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::{sync::watch, time::Instant};
 use tracing::{debug, error, warn};
 
 use crate::{
@@ -49,6 +49,8 @@ struct Reconciler {
     debts: Mutex<HashMap<Name, pace::Debt>>,
     contracts: Mutex<HashMap<Name, contract::Settled>>,
     histories: Mutex<HashMap<Name, history::Journal>>,
+    /// How many reconciles wait for another cluster.
+    abroad: watch::Sender<usize>,
 }
 
 /// Reconciles until it is dropped, which is as harmless as a crash.
@@ -69,6 +71,7 @@ pub async fn run(cache: Arc<Cache>, client: Client, options: &Options) {
         debts: Mutex::default(),
         contracts: Mutex::default(),
         histories: Mutex::default(),
+        abroad: watch::Sender::default(),
     };
     let (this, queues) = (&this, &this.cache.queues);
     let resync = async {
@@ -108,6 +111,19 @@ pub async fn run(cache: Arc<Cache>, client: Client, options: &Options) {
 }
 
 impl Reconciler {
+    /// Meanwhile the reconcile takes no worker, so that a cluster which does not answer stalls only its own targets.
+    async fn abroad<T>(&self, request: impl Future<Output = T>) -> T {
+        struct Trip<'a>(&'a watch::Sender<usize>);
+        impl Drop for Trip<'_> {
+            fn drop(&mut self) {
+                self.0.send_modify(|count| *count -= 1);
+            }
+        }
+        self.abroad.send_modify(|count| *count += 1);
+        let _trip = Trip(&self.abroad);
+        request.await
+    }
+
     async fn work<K, F>(
         &self,
         controller: &'static str,
@@ -152,16 +168,20 @@ impl Reconciler {
             queue.failed(key, pause);
         };
         let mut running = FuturesUnordered::new();
+        let mut abroad = self.abroad.subscribe();
         loop {
+            let busy = running.len();
+            let has_room = |abroad: &usize| busy < concurrency + if controller == "mergetarget" { *abroad } else { 0 };
             let next = async {
+                drop(abroad.wait_for(has_room).await);
                 self.cache.decided().await;
                 queue.next().await
             };
             tokio::select! {
-            biased;
-                            Some(()) = running.next() => {}
-                            next = next, if running.len() < concurrency => running.push(run(next)),
-                        }
+                biased;
+                Some(()) = running.next() => {}
+                next = next => running.push(run(next)),
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ use cmmc_shared::{
     history::Draft,
     name::{Kind, Name, ObjectRef},
     object::Object,
-    plan::Departure,
+    plan::{Block, Departure},
     protocol::{self, Cluster, Failure, Next, Step, View},
     select::Snapshot,
 };
@@ -16,16 +16,24 @@ use tokio::time::Instant;
 use tracing::info;
 
 use super::{Reconciler, fight::Fight, pace::Pace};
-use crate::client::{Client, Error, Resource, Result};
+use crate::{
+    client::{Client, Error, Resource, Result},
+    remote::{self, Link},
+};
 
 /// No watch shows that the CRDs were upgraded.
 const OLD_CRDS_RECHECK: Duration = Duration::from_mins(1);
+/// No watch shows that a kubeconfig's Secret is mended.
+const KUBECONFIG_RECHECK: Duration = Duration::from_secs(5);
+/// Events in another cluster that come this close together make one look.
+const REMOTE_DELAY: Duration = Duration::from_millis(100);
 
 /// What is kept from one reconcile of a MergeTarget to the next.
 #[derive(Clone, Default)]
 pub struct Memory {
     protocol: protocol::Memory,
     fight: Option<Fight>,
+    link: Option<Link>,
     pace: Pace,
     /// The count of reselections before the last reconcile that ended well.
     reselections: u64,
@@ -49,6 +57,7 @@ struct Steps<'a> {
     /// When the change was seen.
     since: Instant,
     fight: Option<Fight>,
+    link: Option<Link>,
     /// Of the MergeTarget's version that was planned, or that our last write to it gave.
     meta: ObjectMeta,
     /// The version of the target that our write gave, and whether it is what we sent.
@@ -88,6 +97,7 @@ impl Reconciler {
             name,
             since,
             fight: memory.fight.take(),
+            link: memory.link.take(),
             meta: merge_target.metadata.clone(),
             written: None,
             last_view: None,
@@ -111,7 +121,7 @@ impl Reconciler {
         memory.pace.add(&news, steps.bytes);
         memory.has_retry = steps.retry.is_some();
         memory.at_rest = steps.at_rest().filter(|_| result.is_ok());
-        self.memories.lock().insert(name.clone(), Memory { fight: steps.fight, ..memory });
+        self.memories.lock().insert(name.clone(), Memory { fight: steps.fight, link: steps.link, ..memory });
         match (result, steps.error) {
             (Err(_), Some(error)) => Err(error),
             _ if merge_target.status.as_ref().is_some_and(|status| status.observed_generation.is_none()) => {
@@ -132,7 +142,9 @@ impl Reconciler {
 
     fn are_current(&self, versions: &Versions, merge_target: &MergeTarget) -> bool {
         let of_target = self.cache.catalog().objects.get(&versions.target).map(|head| head.version.to_string());
-        (&versions.merge_target, &versions.of_target) == (&merge_target.metadata.resource_version, &of_target)
+        // A change in another cluster comes as news.
+        versions.merge_target == merge_target.metadata.resource_version
+            && (merge_target.is_remote() || versions.of_target == of_target)
     }
 }
 
@@ -158,8 +170,9 @@ impl Cluster for Steps<'_> {
     async fn gather(&mut self) -> std::result::Result<Option<Snapshot>, Failure> {
         let (cache, client) = (&self.with.cache, &self.with.client);
         let snapshot = cache.snapshot(client, self.name).await.map_err(|error| self.failed(error))?;
-        let Some(snapshot) = snapshot.filter(|it| is_reconciled(&it.merge_target)) else { return Ok(None) };
+        let Some(mut snapshot) = snapshot.filter(|it| is_reconciled(&it.merge_target)) else { return Ok(None) };
         self.meta = snapshot.merge_target.metadata.clone();
+        self.read_remote(&mut snapshot).await.map_err(|error| self.failed(error))?;
         let target = snapshot.target.as_ref().ok().map(|id| (snapshot.account.as_ref(), id, &snapshot.live));
         let retry = cache.next_retry(&snapshot.feeds, target);
         retry.into_iter().for_each(|retry| self.come_back(retry));
@@ -171,7 +184,11 @@ impl Cluster for Steps<'_> {
 
     async fn plan(&mut self, snapshot: Snapshot) -> View {
         self.bytes += cmmc_shared::sift::cost(&snapshot.feeds) / 32;
-        self.with.cache.plan(&self.with.client, snapshot).await
+        let view = self.with.cache.plan(&self.with.client, snapshot).await;
+        if view.snapshot.merge_target.is_remote() && matches!(view.plan.block, Some(Block::Held(_))) {
+            self.come_back(Instant::now() + KUBECONFIG_RECHECK);
+        }
+        view
     }
 
     fn is_reselected(&self) -> bool {
@@ -198,7 +215,7 @@ impl Cluster for Steps<'_> {
                 answer.map(|meta| self.meta = meta)
             }
             Step::Write(view) => self.write(view).await,
-            Step::DryRun(view) => self.send(&with.client.dry(), view).await.map(drop),
+            Step::DryRun(view) => self.send(view, true).await.map(drop),
             Step::Tell(view, status) => {
                 self.last_view = view.plan.target.clone().filter(|_| !view.plan.releasing).map(|target| Versions {
                     merge_target: None,
@@ -240,6 +257,21 @@ impl Steps<'_> {
         is_as_planned.then(|| Versions { merge_target: self.meta.resource_version.clone(), of_target, ..planned })
     }
 
+    async fn read_remote(&mut self, snapshot: &mut Snapshot) -> Result<()> {
+        if !snapshot.merge_target.is_remote() {
+            self.link = None;
+            return Ok(());
+        }
+        let (with, name) = (self.with, self.name.clone());
+        let result = with.abroad(remote::read_target(&with.client, snapshot, &mut self.link)).await;
+        let cache = with.cache.clone();
+        if let (Some(link), Ok(id)) = (&mut self.link, &snapshot.target) {
+            // It is paced as a namespace of its own is.
+            link.watch(id, move || cache.queues.add_news(name.clone(), [Some("".into())], REMOTE_DELAY));
+        }
+        result
+    }
+
     async fn catch_up(&self, view: &View) -> Result<()> {
         let Reconciler { cache, client, verdicts, .. } = self.with;
         let members = view.snapshot.feeds.iter().flat_map(|feed| &feed.members).map(|member| &member.id);
@@ -265,8 +297,8 @@ impl Steps<'_> {
 
     async fn write(&mut self, view: &View) -> Result<()> {
         self.with.note_plan(view);
-        let (Reconciler { cache, client, metrics, events, .. }, plan) = (self.with, &view.plan);
-        let answer = self.send(client, view).await;
+        let (Reconciler { cache, metrics, events, .. }, plan) = (self.with, &view.plan);
+        let (answer, is_local) = (self.send(view, false).await, self.link.is_none());
         let label =
             answer.as_ref().map_or_else(|error| if error.is_stale() { "conflict" } else { "error" }, |_| "success");
         *metrics.targets.lock().entry(self.name.clone()).or_default().writes.entry(label).or_default() += 1;
@@ -277,8 +309,10 @@ impl Steps<'_> {
             let is_as_sent = plan.next.as_ref().map(content) == Some(content(stored));
             self.bytes += stored.size() + stored.annotation(annotation::LEDGER).map_or(0, str::len);
             self.written = Some((stored.metadata.resource_version.clone(), is_as_sent));
-            cache.put_target(view.snapshot.account.as_ref(), stored.clone());
-        } else {
+            if is_local {
+                cache.put_target(view.snapshot.account.as_ref(), stored.clone());
+            }
+        } else if is_local {
             plan.target.iter().for_each(|id| cache.distrust(id));
         }
         let sources = self.with.note_write(view, answer?.as_ref(), self.is_reselected());
@@ -292,24 +326,30 @@ impl Steps<'_> {
         Ok(())
     }
 
-    /// Returns the object as it is stored, unless it is deleted.
-    async fn send(&self, client: &Client, View { snapshot, plan }: &View) -> Result<Option<Object>> {
-        let (live, client) = (snapshot.live.object(), client.acting_as(snapshot.account.as_ref()));
-        let Some(id) = &plan.target else { return Ok(None) };
-        let resource = Resource::Objects(id.kind);
-        let answer = match (live, plan.next.clone()) {
-            (None, Some(next)) => client.create(resource, &id.name.namespace, &next).await.map(Some),
-            (Some(_), Some(mut next)) => {
-                next.metadata.managed_fields = None;
-                client.replace(resource, &id.name, &next).await.map(Some)
-            }
-            (Some(live), None) => client.delete(resource, &live.metadata).await.map(|()| None),
-            (None, None) => Ok(None),
-        };
-        answer.map_err(|error| {
-            let error = if id.kind == Kind::Secret { error.withheld() } else { error };
-            // For a create, it is the namespace that is not found.
-            if error.is_not_found() && live.is_some() { error.into_stale() } else { error }
-        })
+    async fn send(&self, view: &View, is_dry: bool) -> Result<Option<Object>> {
+        match &self.link {
+            Some(link) => self.with.abroad(send(&link.client.dry(is_dry), view)).await,
+            None => send(&self.with.client.acting_as(view.snapshot.account.as_ref()).dry(is_dry), view).await,
+        }
     }
+}
+
+/// Returns the object as it is stored, unless it is deleted.
+async fn send(client: &Client, View { snapshot, plan }: &View) -> Result<Option<Object>> {
+    let Some(id) = &plan.target else { return Ok(None) };
+    let (live, resource) = (snapshot.live.object(), Resource::Objects(id.kind));
+    let answer = match (live, plan.next.clone()) {
+        (None, Some(next)) => client.create(resource, &id.name.namespace, &next).await.map(Some),
+        (Some(_), Some(mut next)) => {
+            next.metadata.managed_fields = None;
+            client.replace(resource, &id.name, &next).await.map(Some)
+        }
+        (Some(live), None) => client.delete(resource, &live.metadata).await.map(|()| None),
+        (None, None) => Ok(None),
+    };
+    answer.map_err(|error| {
+        let error = if id.kind == Kind::Secret { error.withheld() } else { error };
+        // For a create, it is the namespace that is not found.
+        if error.is_not_found() && live.is_some() { error.into_stale() } else { error }
+    })
 }

@@ -20,6 +20,7 @@ use serde_json::Value;
 use crate::{
     cache::Cache,
     client::{Client, Detail, Resource, Result},
+    remote,
 };
 
 /// The request of an `AdmissionReview`. For a deletion, `object` is null.
@@ -112,7 +113,7 @@ async fn fed_by(cache: &Cache, client: &Client, object: &Object) -> Result<Vec<R
     let id = object.id();
     let feeds = {
         let catalog = cache.catalog();
-        let is_target = catalog.claimants(&id).any(|it| it.target().as_ref() == Ok(&id));
+        let is_target = catalog.claimants(&id).any(|it| it.local_target().as_ref() == Some(&id));
         if is_target { Vec::new() } else { feeds_of(&catalog, object) }
     };
     let mut routes: BTreeMap<Name, BTreeSet<Name>> = BTreeMap::new();
@@ -160,16 +161,22 @@ async fn judge(
         let catalog = cache.catalog();
         catalog.merge_targets.get(&route.merge_target).map(|merge_target| catalog.snapshot(merge_target))
     } else {
-        cache.snapshot(client, &route.merge_target).await?
+        let mut snapshot = cache.snapshot(client, &route.merge_target).await?;
+        if let Some(snapshot) = &mut snapshot {
+            remote::read_target(client, snapshot, &mut None).await?;
+        }
+        snapshot
     };
     let Some(mut snapshot) = snapshot else { return Ok(Opinion::default()) };
     for feed in &mut snapshot.feeds {
         let name = feed.merge_source.name();
-        feed.members.retain(|member| member.id != id);
+        let unwrapped = feed.members.extract_if(.., |member| member.id == id).last().and_then(|it| it.unwrapped);
         let same =
             fresh.iter().filter(|fresh| fresh.merge_source.name() == name && route.merge_sources.contains(&name));
         for member in same.flat_map(|fresh| &fresh.members) {
-            let member = member.with_body(Body::Read(new.clone()));
+            // A key is unwrapped only for what is stored, so a new one leaves the fragment unjudged.
+            let mut member = member.with_body(Body::Read(new.clone()));
+            member.unwrapped.clone_from(&unwrapped);
             feed.members.insert(feed.members.partition_point(|other| other.id < id), member);
         }
     }

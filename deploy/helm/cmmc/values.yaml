@@ -22,7 +22,7 @@ crds:
   # Install and upgrade the CRDs. `helm uninstall` leaves them.
   install: true
 
-# docs/security.md says what each of the next four grants.
+# docs/security.md says what each of the next six grants.
 impersonation:
   # Let resources name a serviceAccountName.
   enabled: false
@@ -35,6 +35,20 @@ lockdown:
 secrets:
   # Allow Secrets as sources and targets, and decryption. Needs impersonation.
   enabled: false
+
+remoteTargets:
+  # Allow spec.kubeConfig, which puts a target in another cluster. Needs impersonation.
+  enabled: false
+
+sops:
+  # For each namespace, the keys of PGP, Vault or a cloud that its MergeSources may use. Any adds the key service as a
+  # sidecar. Needs secrets.
+  keys: {}
+  # Fields of the sidecar's container. Its image needs sh and sops, and gpg for PGP.
+  keyService:
+    image: ""
+  # More volumes, for the sidecar's volumeMounts.
+  volumes: []
 
 webhook:
   # Refuse bad fragments and settings at `kubectl apply`.
@@ -62,6 +76,10 @@ prometheus:
 
 grafana:
   # The dashboard, in a ConfigMap for Grafana's sidecar.
+  enabled: false
+
+pprof:
+  # Serve CPU profiles on the pod's loopback, at port 6060.
   enabled: false
 
 resources:

@@ -24,6 +24,12 @@ impl Output {
         Self::try_of(command).or_panic("a command did not start")
     }
 
+    /// What it printed, unless it failed.
+    pub fn success(self) -> Result<String> {
+        anyhow::ensure!(self.code == 0, "{self}");
+        Ok(self.stdout)
+    }
+
     pub fn try_of(command: &mut Command) -> Result<Self> {
         let output = command.output().with_context(|| format!("cannot run {}", command.get_program().display()))?;
         Ok(Self {

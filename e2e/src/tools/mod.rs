@@ -1,6 +1,7 @@
 //! Programs from conda-forge, pinned by digest, fetched on first use and kept in the user's cache.
 
 mod coredns;
+mod debian;
 mod package;
 mod pins;
 mod prometheus;
@@ -17,6 +18,7 @@ use rattler_conda_types::{Channel, ChannelConfig};
 use ureq::tls::{RootCerts, TlsConfig};
 
 pub use coredns::start_coredns;
+pub use debian::Debian;
 pub use package::Package;
 use pins::TOOLS;
 pub use pins::Tool;

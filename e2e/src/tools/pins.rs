@@ -14,6 +14,14 @@ const KUBERNETES_SERVER: Package = Package {
     file: "kubernetes-server-1.34.3-h6950dcc_0.conda",
     sha256: "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
 };
+const KUBERNETES_NODE: Package = Package {
+    file: "kubernetes-node-1.34.3-h6950dcc_0.conda",
+    sha256: "d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16",
+};
+const VAULT: Package = Package {
+    file: "vault-2.0.1-hfc2019e_0.conda",
+    sha256: "c76ca68dffd0ef1a685e5261e1e4ab9b40afc7e45ddc599b39cd65eddaef3f95",
+};
 const HELM: Package = Package {
     file: "kubernetes-helm-4.2.0-h519d9b9_0.conda",
     sha256: "3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b",
@@ -60,12 +68,15 @@ pub(super) const TOOLS: &[(Tool, &str, Package)] = &[
     (Tool::Etcd, "etcd", ETCD),
     (Tool::ApiServer, "kube-apiserver", KUBERNETES_SERVER),
     (Tool::ControllerManager, "kube-controller-manager", KUBERNETES_SERVER),
+    (Tool::Scheduler, "kube-scheduler", KUBERNETES_SERVER),
+    (Tool::Kubelet, "kubelet", KUBERNETES_NODE),
     (Tool::Kubectl, "kubectl", KUBERNETES_CLIENT),
     (Tool::Helm, "helm", HELM),
     (Tool::Prometheus, "prometheus", PROMETHEUS),
     (Tool::Lua, "luajit-2.1.1744318430", LUAJIT),
     (Tool::Actionlint, "actionlint", ACTIONLINT),
     (Tool::Sops, "sops", SOPS),
+    (Tool::Vault, "vault", VAULT),
     (Tool::AgeKeygen, "age-keygen", AGE),
     (Tool::CoreDns, "coredns", COREDNS),
     (Tool::CargoDeny, "cargo-deny", CARGO_DENY),
@@ -78,6 +89,8 @@ pub enum Tool {
     Etcd,
     ApiServer,
     ControllerManager,
+    Scheduler,
+    Kubelet,
     Kubectl,
     Helm,
     Prometheus,
@@ -85,6 +98,7 @@ pub enum Tool {
     Lua,
     Actionlint,
     Sops,
+    Vault,
     AgeKeygen,
     CoreDns,
     CargoDeny,

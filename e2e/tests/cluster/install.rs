@@ -20,6 +20,11 @@ const VARIANTS: &[Variant] = &[
     Variant { resources: &[], components: &["components/impersonation"], values: &["impersonation.enabled=true"] },
     Variant {
         resources: &[],
+        components: &["components/impersonation", "components/remote-targets"],
+        values: &["impersonation.enabled=true,remoteTargets.enabled=true"],
+    },
+    Variant {
+        resources: &[],
         components: &["components/webhook"],
         values: &["webhook.enabled=true", "webhook.certManager=true"],
     },

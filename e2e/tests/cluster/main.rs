@@ -23,6 +23,7 @@ mod other_writers;
 mod plane;
 mod plugin;
 mod process;
+mod profile;
 mod recipes;
 mod regressions;
 mod retry_after;

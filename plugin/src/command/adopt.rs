@@ -137,9 +137,10 @@ impl Adopt {
             };
             let (id, version) = (live.id(), &live.metadata.resource_version);
             let patch = json!({"metadata": {"resourceVersion": version, "annotations": {annotation::LEDGER: ledger}}});
-            match cluster.patch(Resource::Objects(id.kind), &id.name, patch).await {
+            let home = load::target::cluster_of(cluster, &merge_target).ok_or(Failure::Conflict)?;
+            match home.patch(Resource::Objects(id.kind), &id.name, patch).await {
                 Ok(Some(_)) => return Ok(adoption),
-                Ok(None) | Err(Failure::Conflict) => load::cluster::read_again(cluster, world, id).await?,
+                Ok(None) | Err(Failure::Conflict) => load::target::read(cluster, world, &merge_target, &id).await?,
                 Err(failure) => return Err(refusal(failure)),
             }
         }

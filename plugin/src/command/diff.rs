@@ -161,8 +161,9 @@ impl Diff {
             }
             // A MergeTarget that names a new target also releases its former one.
             let ids = [start.snapshot(merge_target).target.ok(), plan.target.clone()];
-            for id in ids.into_iter().flatten().filter(|id| seen.insert(id.clone())) {
-                let (old, new) = (before.object(&id), after.object(&id));
+            let elsewhere = merge_target.is_remote().then(|| name.clone());
+            for id in ids.into_iter().flatten().filter(|id| seen.insert((elsewhere.clone(), id.clone()))) {
+                let (old, new) = (before.target(merge_target, &id), after.target(merge_target, &id));
                 let changes = Change::all(old, new, self.secrets);
                 if !changes.is_empty() || old.is_some() != new.is_some() {
                     model.items.push(Item {

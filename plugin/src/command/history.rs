@@ -78,7 +78,9 @@ impl History {
         let source = self.source.as_ref().map(|typed| cluster.name(typed)).transpose()?.map(|it| it.to_string());
         // The target first, so that a change which is recorded meanwhile is no gap.
         let (mut world, id) = (World::default(), merge_target.target().ok());
-        load::cluster::read_each(cluster, &mut world, id.iter().cloned().collect()).await?;
+        if let Some(id) = &id {
+            load::target::read(cluster, &mut world, &merge_target, id).await?;
+        }
         let history = load::history::read(cluster, &merge_target).await?;
 
         let mut model = Model { items: Vec::new(), warnings: world.warnings.clone() };
@@ -91,7 +93,7 @@ impl History {
         if model.items.iter().all(|row| row.revision.is_none()) {
             model.warnings.push(why_empty(&merge_target, &history, source.as_deref()));
         } else if self.revision.is_none()
-            && id.and_then(|id| world.object(&id)).is_some_and(|it| !history.is_current(it))
+            && id.and_then(|id| world.target(&merge_target, &id)).is_some_and(|it| !history.is_current(it))
         {
             model.items.push(gap());
             model.warnings.push("the target's latest change is not recorded; that takes up to ten seconds".into());

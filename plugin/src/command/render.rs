@@ -1,6 +1,6 @@
 //! `render`: the targets that some manifests give, with no cluster.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use cmmc_shared::{
     name::Name,
@@ -74,8 +74,13 @@ impl Render {
         let names = manifests.merge_targets().map(|each| each.name());
         let plans = world.settle(&names.collect::<Vec<_>>());
 
-        let ids: BTreeSet<_> = plans.values().filter_map(|plan| plan.target.as_ref()).collect();
-        let printed = self.print(&ids.into_iter().filter_map(|id| world.object(id)).collect::<Vec<_>>());
+        let target = |(name, plan): (&Name, &Plan)| {
+            let (merge_target, id) = (world.catalog.merge_targets.get(name)?, plan.target.clone()?);
+            let object = world.target(merge_target, &id)?;
+            Some(((id, merge_target.is_remote().then(|| name.clone())), object))
+        };
+        let targets: BTreeMap<_, _> = plans.iter().filter_map(target).collect();
+        let printed = self.print(&targets.into_values().collect::<Vec<_>>());
         let outcome = tell(&manifests, &world, &plans);
         printed.map(|()| outcome)
     }

@@ -14,7 +14,7 @@ pub use watch::Change;
 
 use crate::error::{Error, Result, root_cause};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(next_help_heading = "Connection, as in kubectl", next_display_order = 200)]
 pub struct Connection {
     /// The namespace to look in
@@ -26,6 +26,9 @@ pub struct Connection {
     /// The kubeconfig's context to use
     #[arg(long, global = true, value_name = "NAME")]
     context: Option<String>,
+    /// The context of the cluster that has the target, for a MergeTarget with spec.kubeConfig
+    #[arg(long, global = true, value_name = "NAME")]
+    target_context: Option<String>,
     /// The kubeconfig's cluster to use
     #[arg(long, global = true, value_name = "NAME")]
     cluster: Option<String>,
@@ -91,7 +94,15 @@ impl Connection {
                 "check the certificates and the proxy in your kubeconfig",
             ),
         })?;
+        // The other flags are about this cluster, and its credentials must not go to another.
+        let abroad = self.target_context.clone().map(|context| Self {
+            kubeconfig: self.kubeconfig.clone(),
+            context: Some(context),
+            request_timeout: self.request_timeout,
+            ..Self::default()
+        });
         Ok(Cluster {
+            abroad: abroad.map(|it| it.open().map(Box::new)).transpose()?,
             client,
             pauses: Mutex::default(),
             server,

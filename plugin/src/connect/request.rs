@@ -33,6 +33,8 @@ pub struct Cluster {
     /// From `-n`, or else the context.
     pub namespace: String,
     pub(super) is_namespace_given: bool,
+    /// From `--target-context`.
+    pub abroad: Option<Box<Self>>,
 }
 
 /// What to list. The default is everything, in all namespaces.

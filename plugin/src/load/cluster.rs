@@ -8,7 +8,7 @@ use cmmc_shared::{
     api::{MergeSource, MergeTarget, Selector},
     name::{Kind, Name, ObjectRef, distance},
     object::Object,
-    select::Head,
+    select::{Head, Snapshot},
 };
 use futures::{StreamExt, TryStreamExt, stream, try_join};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -128,7 +128,7 @@ pub async fn read_objects(cluster: &Cluster, world: &mut World, chosen: &[Arc<Me
         world.obscured.extend(chosen.iter().map(|each| each.name()));
     }
     let has_heads = read_sources(cluster, world, chosen).await?;
-    read_each(cluster, world, chosen.iter().filter_map(|each| each.target().ok()).collect()).await?;
+    read_each(cluster, world, chosen.iter().filter_map(|each| each.local_target()).collect()).await?;
     if chosen.iter().any(|each| needs_other_targets(world, each)) {
         let query = Query { metadata_only: true, ..Query::default() };
         let all = list_visible(cluster, Resource::Objects(Kind::ConfigMap), query, &BTreeSet::new()).await?;
@@ -145,8 +145,14 @@ pub async fn read_objects(cluster: &Cluster, world: &mut World, chosen: &[Arc<Me
     }
     let feeds = snapshots.iter().flat_map(|each| &each.feeds).filter(|feed| feed.refusal.is_none());
     let age_keys = feeds.filter_map(|feed| feed.merge_source.age_keys());
-    let former = snapshots.iter().filter(|each| each.releasing).filter_map(|each| each.target.clone().ok());
+    let (remote, local): (Vec<_>, Vec<_>) = snapshots.iter().partition(|each| each.merge_target.is_remote());
+    let former = local.iter().filter(|each| each.releasing).filter_map(|each| each.target.clone().ok());
     read_each(cluster, world, former.chain(age_keys).collect()).await?;
+    for Snapshot { merge_target, target, .. } in remote {
+        for id in target.clone().into_iter().chain(merge_target.target()).collect::<BTreeSet<_>>() {
+            super::target::read(cluster, world, merge_target, &id).await?;
+        }
+    }
     for merge_target in chosen.iter().filter(|_| has_heads) {
         super::large::read(cluster, world, merge_target).await?;
     }
@@ -206,11 +212,6 @@ async fn read_sources(cluster: &Cluster, world: &mut World, chosen: &[Arc<MergeT
     Ok(has_heads)
 }
 
-pub async fn read_again(cluster: &Cluster, world: &mut World, id: ObjectRef) -> Result<()> {
-    world.bodies.remove(&id);
-    read_each(cluster, world, [id].into()).await
-}
-
 /// A GET for each object that is still unread.
 pub async fn read_each(cluster: &Cluster, world: &mut World, mut ids: BTreeSet<ObjectRef>) -> Result<()> {
     ids.retain(|id| !world.bodies.contains_key(id));
@@ -233,7 +234,7 @@ fn needs_other_targets(world: &World, merge_target: &Arc<MergeTarget>) -> bool {
     let snapshot = world.catalog.snapshot(merge_target);
     let is_chained = snapshot.feeds.iter().flat_map(|feed| &feed.members).any(|member| owner(&member.id).is_some());
     let may_have_moved = merge_target.status.as_ref().is_some_and(|it| it.target.is_none() && !it.data.is_empty())
-        && merge_target.target().ok().as_ref().and_then(owner) != Some(&merge_target.name());
+        && merge_target.local_target().as_ref().and_then(owner) != Some(&merge_target.name());
     is_chained || may_have_moved
 }
 

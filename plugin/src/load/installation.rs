@@ -41,6 +41,7 @@ pub struct Deployment {
     pub trouble: Option<String>,
     pub elects: bool,
     pub has_secrets: bool,
+    pub has_remote_targets: bool,
     pub default_account: Option<String>,
     pub lease_namespace: String,
     /// Empty if it watches all.
@@ -121,6 +122,7 @@ fn deployment(item: Value) -> Option<Deployment> {
         trouble: troubles.next_back().and_then(|it| it.message),
         elects: is_on("leader-elect") || is_on("leader-select"),
         has_secrets: is_on("enable-secrets"),
+        has_remote_targets: is_on("enable-remote-targets"),
         default_account: value("default-service-account"),
         lease_namespace: value("leader-election-namespace").unwrap_or_else(|| name.namespace.to_string()),
         namespaces: value("namespaces").iter().flat_map(|all| all.split(',')).map(|it| it.trim().into()).collect(),

@@ -68,9 +68,10 @@ impl Manifests {
         let mut world = World::default();
         self.apply(&mut world);
         let merge_targets: Vec<_> = world.catalog.merge_targets.values().cloned().collect();
-        for target in merge_targets.iter().flat_map(|each| [each.target().ok(), each.status_target()]).flatten() {
-            if world.object(&target).is_none() {
-                world.remove(&target);
+        for each in &merge_targets {
+            // The files do not say in which cluster an object is.
+            for id in [each.target().ok(), each.status_target()].into_iter().flatten() {
+                world.set_target(each, &id, world.object(&id).cloned());
             }
         }
         world.add_bare_namespaces();

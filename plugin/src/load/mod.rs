@@ -11,6 +11,7 @@ pub mod manifests;
 mod origin;
 pub mod preview;
 mod settle;
+pub mod target;
 pub mod unwatched;
 
 use std::{
@@ -42,6 +43,8 @@ pub struct World {
     pub catalog: Catalog,
     /// An object that is not here is unread.
     bodies: BTreeMap<ObjectRef, Body>,
+    /// The targets in other clusters, each with its MergeTarget.
+    remote: BTreeMap<(Name, ObjectRef), Body>,
     /// What plans need of the sources that are too large to be among the bodies.
     shelf: Shelf,
     /// The MergeTargets that may have inputs which the user cannot even list.
@@ -91,7 +94,7 @@ impl World {
     pub fn snapshot(&self, merge_target: &Arc<MergeTarget>) -> Snapshot {
         let body = |id: &ObjectRef| self.bodies.get(id).cloned().unwrap_or(Body::Unread);
         let mut snapshot = self.catalog.snapshot(merge_target);
-        snapshot.live = snapshot.target.as_ref().map_or(Body::Unread, body);
+        snapshot.live = snapshot.target.as_ref().map_or(Body::Unread, |id| self.target_body(merge_target, id).clone());
         snapshot.now = k8s_openapi::jiff::Timestamp::now();
         snapshot.fill(body);
         self.shelf.fill(Some(merge_target), &mut snapshot.feeds, false);
@@ -116,9 +119,10 @@ impl World {
     /// itself. Says whether there was any such input.
     pub fn overlook_unread(&mut self, merge_target: &MergeTarget) -> bool {
         let (name, targets) = (merge_target.name(), [merge_target.target().ok(), merge_target.status_target()]);
-        let unread: Vec<_> = targets.into_iter().flatten().filter(|id| !self.bodies.contains_key(id)).collect();
+        let is_unread = |id: &ObjectRef| matches!(self.target_body(merge_target, id), Body::Unread | Body::Refused(_));
+        let unread: Vec<_> = targets.into_iter().flatten().filter(is_unread).collect();
         let was_partial = !unread.is_empty() || self.obscured.contains(&name);
-        unread.iter().for_each(|id| self.remove(id));
+        unread.iter().for_each(|id| self.set_target(merge_target, id, None));
         self.obscured.retain(|other| *other != name);
         was_partial
     }

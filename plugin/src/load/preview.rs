@@ -48,7 +48,7 @@ impl Preview {
         loop {
             let mut after = applied(manifests, &live, &before);
             let known = |name: &Name| after.catalog.merge_targets.get(name).cloned();
-            let targets = touched.iter().filter_map(known).filter_map(|each| each.target().ok());
+            let targets = touched.iter().filter_map(known).filter_map(|each| each.local_target());
             let changed: BTreeSet<_> = targets.chain(ids.iter().cloned()).collect();
             let count = touched.len();
             for name in [&before, &after].into_iter().flat_map(|world| bearing_on(&world.catalog, &changed, manifests))
@@ -118,7 +118,7 @@ fn bearing_on(catalog: &Catalog, ids: &BTreeSet<ObjectRef>, manifests: &Manifest
         (has_namespace && (allows_some || !source.namespace_selector().is_empty()))
             || heads.any(|(id, head)| selection.includes(id, &head.labels) != Some(false))
     };
-    let writers = catalog.merge_targets.values().filter(|each| each.target().is_ok_and(|id| ids.contains(&id)));
+    let writers = catalog.merge_targets.values().filter(|each| each.local_target().is_some_and(|id| ids.contains(&id)));
     let readers = catalog.active_sources().filter(bears).filter_map(|source| source.merge_target().ok());
     readers.chain(writers.map(|each| each.name())).collect()
 }

@@ -61,16 +61,13 @@ impl Cluster for Play<'_> {
 
     async fn carry_out(&mut self, step: Step<'_>) -> Result<(), Failure> {
         match step {
-            Step::Write(View { plan, .. }) => {
+            Step::Write(View { plan, snapshot }) => {
                 self.has_written = true;
                 // The next plan will not say these again.
                 let told_once = plan.keys.iter().filter_map(|(key, report)| Some((key, report.warning.as_ref()?)));
                 let name = self.name;
                 self.world.warnings.extend(told_once.map(|(key, it)| format!("MergeTarget {name}, key {key}: {it}")));
-                match &plan.next {
-                    Some(next) => self.world.insert(next.clone()),
-                    None => plan.target.iter().for_each(|target| self.world.remove(target)),
-                }
+                plan.target.iter().for_each(|id| self.world.set_target(&snapshot.merge_target, id, plan.next.clone()));
             }
             Step::StoreStatus(status) => {
                 let stored = self.world.catalog.merge_targets.get_mut(self.name);

@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{MergeSource, MergeSourceSpec, MergeTarget, MergeTargetSpec, MergeTargetStatus, TargetKey};
+use super::{KubeConfig, MergeSource, MergeSourceSpec, MergeTarget, MergeTargetSpec, MergeTargetStatus, TargetKey};
 use crate::{name::Kind, problem::shorten};
 
 /// A namespace, a slash and a name.
@@ -18,6 +18,7 @@ impl MergeTarget {
             // So that its target is still read as the same kind, with the same rights.
             target_kind: serde_json::from_value(body["spec"]["targetKind"].clone()).unwrap_or_default(),
             service_account_name: body["spec"]["serviceAccountName"].as_str().map(str::to_owned),
+            kube_config: (!body["spec"]["kubeConfig"].is_null()).then(KubeConfig::default),
             undecodable: Some(error),
             ..MergeTargetSpec::default()
         });

@@ -64,7 +64,8 @@ pub struct SourceKey {
 pub struct Decryption {
     /// What has encrypted the fragments.
     pub provider: Provider,
-    /// A Secret in this namespace, whose *.agekey entries are age keys.
+    /// A Secret in this namespace, whose *.agekey entries are age keys. Default: only the controller's key service.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub secret_ref: SecretRef,
 }
 
@@ -74,7 +75,7 @@ pub enum Provider {
     Sops,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SecretRef {
     /// The Secret's name.
     #[schemars(regex(pattern = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"), length(max = 253))]
@@ -110,8 +111,8 @@ impl MergeSource {
 
     /// The Secret with the keys that decrypt its fragments.
     pub fn age_keys(&self) -> Option<ObjectRef> {
-        let name = Name::new(&self.name().namespace, &self.spec.decryption.as_ref()?.secret_ref.name);
-        Some(ObjectRef { kind: Kind::Secret, name })
+        let name = &self.spec.decryption.as_ref()?.secret_ref.name;
+        (!name.is_empty()).then(|| ObjectRef { kind: Kind::Secret, name: Name::new(&self.name().namespace, name) })
     }
 
     pub fn selector(&self) -> Selector {

@@ -48,6 +48,9 @@ pub struct MergeTargetSpec {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(regex(pattern = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"), length(max = 253))]
     pub service_account_name: Option<String>,
+    /// The way to another cluster, which has the target. Needs a service account. Default: this cluster.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kube_config: Option<KubeConfig>,
     /// Who may feed the target. Default: anyone.
     #[serde(skip_serializing_if = "is_default")]
     pub allowed_sources: AllowedSources,
@@ -85,6 +88,24 @@ pub struct MergeTargetSpec {
     /// Why the stored spec could not be read, if it could not.
     #[serde(skip)]
     pub undecodable: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct KubeConfig {
+    /// A Secret in this namespace with a kubeconfig, which is read as the service account.
+    pub secret_ref: SecretKeyRef,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SecretKeyRef {
+    /// The Secret's name.
+    #[schemars(regex(pattern = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"), length(max = 253))]
+    pub name: String,
+    /// The key that has the kubeconfig. Default: value, or else value.yaml.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 253))]
+    pub key: String,
 }
 
 /// What stands in for one source in one key of the target.
@@ -194,6 +215,21 @@ impl MergeTarget {
     pub fn target(&self) -> Result<ObjectRef, ParseNameError> {
         let name = Name::parse(&self.spec.target, self.metadata.namespace.as_deref().unwrap_or_default())?;
         Ok(ObjectRef { kind: self.spec.target_kind, name })
+    }
+
+    /// Whether its target is in another cluster.
+    pub fn is_remote(&self) -> bool {
+        self.spec.kube_config.is_some()
+    }
+
+    /// The object that the spec names, if that is in this cluster.
+    pub fn local_target(&self) -> Option<ObjectRef> {
+        self.target().ok().filter(|_| !self.is_remote())
+    }
+
+    /// The object that the status is about, if that is in this cluster.
+    pub fn local_status_target(&self) -> Option<ObjectRef> {
+        self.status_target().filter(|_| self.status.as_ref().is_some_and(|status| status.cluster.is_none()))
     }
 
     /// How many revisions to keep.

@@ -28,6 +28,8 @@ pub mod annotation {
     pub const PREFIX: &str = "config.cmmc.k8s.cash.app/";
     /// On a target: its MergeTarget.
     pub const MANAGED_BY: &str = "config.cmmc.k8s.cash.app/managed-by-merge-target";
+    /// On a target: that its MergeTarget is in another cluster.
+    pub const MANAGED_REMOTELY: &str = "config.cmmc.k8s.cash.app/managed-remotely";
     /// On a target: which entries are whose.
     pub const LEDGER: &str = "config.cmmc.k8s.cash.app/ledger";
     /// On a selected object: the MergeSources that select it.

@@ -19,6 +19,9 @@ pub struct MergeTargetStatus {
     /// The object that this status is about, as Kind/namespace/name.
     #[serde(skip_serializing_if = "is_default")]
     pub target: Option<String>,
+    /// If that object is in another cluster, a digest of the cluster's address and authority.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cluster: Option<String>,
     /// YES if the controller created the target, NO if it was there.
     #[serde(skip_serializing_if = "is_default")]
     pub newly_created: String,

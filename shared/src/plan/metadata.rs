@@ -52,8 +52,11 @@ pub fn next_object(
     }
     if !snapshot.releasing {
         annotations.insert(annotation::MANAGED_BY.into(), snapshot.merge_target.name().to_string());
+        annotations.remove(annotation::MANAGED_REMOTELY);
+        annotations.extend(spec.kube_config.as_ref().map(|_| (annotation::MANAGED_REMOTELY.into(), "true".into())));
     } else if snapshot.annotated_owner() == Some(snapshot.merge_target.name()) {
         annotations.remove(annotation::MANAGED_BY);
+        annotations.remove(annotation::MANAGED_REMOTELY);
     }
     if !snapshot.releasing || !ledger.keys.is_empty() {
         annotations.insert(annotation::LEDGER.into(), ledger.encode());
@@ -90,12 +93,13 @@ fn keep(map: &mut Map, owned: &mut Vec<String>, wanted: &Map) {
 
 /// At most how many bytes the next annotations take, besides the ledger's records.
 pub fn annotation_bytes(snapshot: &Snapshot) -> usize {
-    /// Our two annotations' names, the MergeTarget's name, and the ledger's header.
+    /// Our annotations' names, the MergeTarget's name, and the ledger's header.
     const OWN: usize = 512;
     let wanted = &snapshot.merge_target.spec.target_metadata;
     let live = snapshot.live.object().and_then(|live| live.metadata.annotations.as_ref()).into_iter().flatten();
     let foreign = live.filter(|(name, _)| {
-        *name != annotation::LEDGER && *name != annotation::MANAGED_BY && !wanted.annotations.contains_key(*name)
+        ![annotation::LEDGER, annotation::MANAGED_BY, annotation::MANAGED_REMOTELY].contains(&name.as_str())
+            && !wanted.annotations.contains_key(*name)
     });
     let listed: usize = wanted.labels.keys().chain(wanted.annotations.keys()).map(|name| 2 * name.len() + 4).sum();
     OWN + listed + foreign.chain(&wanted.annotations).map(|(name, value)| name.len() + value.len()).sum::<usize>()

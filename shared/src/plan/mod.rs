@@ -62,6 +62,8 @@ use crate::{
 pub struct Plan {
     /// The object that this is about.
     pub target: Option<ObjectRef>,
+    /// The other cluster that has it.
+    pub cluster: Option<String>,
     /// Whether the object is being given up.
     pub releasing: bool,
     /// What it takes to get from the live object to `next`.
@@ -173,6 +175,7 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
     let live = snapshot.live.object();
     let mut plan = Plan {
         target: snapshot.target.clone().ok(),
+        cluster: snapshot.cluster.clone(),
         releasing: snapshot.releasing,
         next: live.cloned(),
         exists: live.is_some(),
@@ -249,6 +252,7 @@ fn preconditions(snapshot: &Snapshot) -> Result<(&ObjectRef, Option<Ledger>), Bl
     if let Some(owner) = snapshot.other_owner() {
         return Err(Block::Conflict(owner));
     }
+    snapshot.cluster_conflict().map(Block::Held).map_or(Ok(()), Err)?;
     let ledger = live.map(Ledger::of).transpose().map_err(Block::Held)?.flatten();
     Ok((target, ledger.map(|ledger| ledger.salted(Salt::fresh(snapshot)))))
 }

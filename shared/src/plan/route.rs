@@ -140,7 +140,12 @@ impl<'a> Routes<'a> {
                     let key = feed.merge_source.target_key(&member.id.name, &source_key);
                     let encryption = keys.clone().map(|keys| {
                         let settings = snapshot.merge_target.settings(&key);
-                        Encryption::new(keys, settings.map(|(_, it)| it), &member.id.name.namespace)
+                        Encryption::new(
+                            keys,
+                            member.unwrapped.clone(),
+                            settings.map(|(_, it)| it),
+                            &member.id.name.namespace,
+                        )
                     });
                     let content = Content::new(value, encryption);
                     let owner = Owner::source(&member.id, &source_key);

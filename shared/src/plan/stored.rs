@@ -23,7 +23,8 @@ impl<'a> StoredTarget<'a> {
     pub fn new(snapshot: &'a Snapshot, target: &ObjectRef, ledger: Option<&'a Ledger>) -> Self {
         let merge_target = &snapshot.merge_target;
         let salt = ledger.map_or_else(|| Salt::fresh(snapshot), |ledger| ledger.salt);
-        let is_about_target = merge_target.status_target().is_none_or(|about| about == *target);
+        let is_about_target =
+            merge_target.status_target().is_none_or(|about| about == *target) && !snapshot.has_changed_cluster();
         Self { snapshot, status: merge_target.status.as_ref().filter(|_| is_about_target), ledger, salt }
     }
 

@@ -44,6 +44,7 @@ pub fn target_status(
         Some(Block::InvalidTarget(_) | Block::Held(_) | Block::Conflict(_)) => before,
         _ => MergeTargetStatus {
             target: plan.target.as_ref().map(ToString::to_string),
+            cluster: plan.cluster.clone(),
             newly_created: if plan.created { YES } else { NO }.into(),
             data: plan.keys.iter().map(|(key, report)| (key.clone(), report.status.clone())).collect(),
             ..MergeTargetStatus::default()
@@ -67,6 +68,7 @@ pub fn released_status(merge_target: &MergeTarget) -> MergeTargetStatus {
     MergeTargetStatus {
         observed_generation: before.observed_generation,
         target: before.observed_generation.and(merge_target.target().ok()).map(|target| target.to_string()),
+        cluster: before.cluster,
         conditions: before.conditions,
         ..MergeTargetStatus::default()
     }
@@ -155,6 +157,7 @@ fn readiness(plan: &Plan, setback: Option<&Setback>, held: &[&str], problems: &[
         (Some(Block::Held(fault)), _) if fault.reason == Reason::InvalidSettings => {
             not_ready("invalidSpec", fault, true)
         }
+        (Some(Block::Held(fault)), _) if fault.reason == Reason::Conflict => not_ready("targetConflict", fault, true),
         (Some(Block::Held(fault)), _) if fault.reason == Reason::Incomplete => not_ready("errorUpdating", fault, false),
         (Some(block @ (Block::Held(_) | Block::Immutable)), _) => not_ready("errorUpdating", block, true),
         (Some(block @ Block::Absent), _) => not_ready("targetMissing", block, false),

@@ -3,8 +3,17 @@
 use super::{Catalog, Rival, Snapshot};
 use crate::{
     api::{KeyStatus, MergeTarget, annotation},
+    digest::Hasher,
     name::{Name, ObjectRef},
+    problem::{Fault, Reason},
 };
+
+/// What a status knows another cluster by. It shows nothing of the Secret that names the cluster.
+pub fn cluster_id(address: &str, authorities: &[Vec<u8>]) -> String {
+    let mut hasher = Hasher::new("cluster");
+    let digest = authorities.iter().fold(hasher.add(address), Hasher::add).finish();
+    format!("{:016x}", u64::from_be_bytes(digest.0))
+}
 
 /// Whether a MergeTarget's status says that it has written a key.
 fn has_written(merge_target: &MergeTarget) -> bool {
@@ -30,7 +39,8 @@ impl Catalog {
             // The status is lost, or is the Go controller's, which has no `target`. Only the annotation can tell.
             let name = Some(merge_target.name());
             let current = named.as_ref().and_then(|named| self.objects.get(named));
-            if !(has_written(merge_target) || may_have_moved_unrecorded(merge_target))
+            if merge_target.is_remote()
+                || !(has_written(merge_target) || may_have_moved_unrecorded(merge_target))
                 || current.is_some_and(|head| head.marks().managed_by == name)
             {
                 return None;
@@ -40,13 +50,14 @@ impl Catalog {
             let (id, head) = annotated.max_by_key(|(_, head)| head.marks().has_ledger)?;
             (head.marks().has_ledger || (current.is_some() && has_written(merge_target))).then(|| id.clone())
         })?;
-        (Some(&former) != named.as_ref() && self.policy.sees(&former.name.namespace)).then_some(former)
+        let is_seen = merge_target.is_remote() || self.policy.sees(&former.name.namespace);
+        (Some(&former) != named.as_ref() && is_seen).then_some(former)
     }
 
     pub(super) fn rivals(&self, merge_target: &MergeTarget, target: &ObjectRef) -> Vec<Rival> {
         let own = merge_target.name();
         let rival = |other: &std::sync::Arc<MergeTarget>| {
-            let reports_on_it = other.status_target().is_none_or(|reported| reported == *target);
+            let reports_on_it = other.status_target().is_none() || other.local_status_target().as_ref() == Some(target);
             Rival { name: other.name(), has_written: reports_on_it && has_written(other) }
         };
         self.claimants(target).map(rival).filter(|rival| rival.name != own).collect()
@@ -59,6 +70,35 @@ impl Snapshot {
         Name::parse(self.live.object()?.annotation(annotation::MANAGED_BY)?, "").ok()
     }
 
+    fn is_managed_remotely(&self) -> bool {
+        self.live.object().is_some_and(|live| live.annotation(annotation::MANAGED_REMOTELY).is_some())
+    }
+
+    /// Whether the status is about another cluster than the one that the MergeTarget now leads to.
+    pub(crate) fn has_changed_cluster(&self) -> bool {
+        self.merge_target.status.as_ref().is_some_and(|it| it.target.is_some() && it.cluster != self.cluster)
+    }
+
+    /// Whether the MergeTarget has written a target, and the object that was read does not show that it is that one.
+    pub fn lacks_own_mark(&self) -> bool {
+        has_written(&self.merge_target) && self.annotated_owner() != Some(self.merge_target.name())
+    }
+
+    /// Why the target must be left alone, as one in the wrong cluster.
+    pub(crate) fn cluster_conflict(&self) -> Option<Fault> {
+        let is_namesake = self.annotated_owner() == Some(self.merge_target.name())
+            && self.is_managed_remotely() != self.merge_target.is_remote();
+        let detail = if is_namesake {
+            "the target belongs to a MergeTarget of the same name in another cluster, and can have only one"
+        } else if self.has_changed_cluster() && self.lacks_own_mark() {
+            "spec.kubeConfig, or its Secret, no longer leads to the cluster that has the merged target; put it back, \
+             or delete the MergeTarget and create it again to merge in the new cluster"
+        } else {
+            return None;
+        };
+        Some(Fault::new(Reason::Conflict, detail))
+    }
+
     /// The other MergeTarget that has the target, if one does.
     ///
     /// Between two that have never written, there is none: the first write wins, and the other then sees its annotation.
@@ -66,6 +106,8 @@ impl Snapshot {
         let own = self.merge_target.name();
         match self.annotated_owner() {
             Some(owner) if owner == own => None,
+            // Whether a MergeTarget in another cluster still exists is not known.
+            Some(owner) if self.merge_target.is_remote() || self.is_managed_remotely() => Some(owner),
             Some(owner)
                 if self.rivals.iter().any(|rival| rival.name == owner) || !self.policy.sees(&owner.namespace) =>
             {

@@ -15,10 +15,12 @@ impl Catalog {
         let source_key = &feed.merge_source.spec.source.data;
         let mut downstream = None;
         for member in &mut feed.members {
-            let is_target = self.objects.get(&member.id).is_some_and(|head| head.marks().managed_by.is_some());
-            let detail = if member.id == target {
+            let owner = self.objects.get(&member.id).and_then(|head| head.marks().managed_by.as_ref());
+            // A kubeconfig can lead back to this cluster.
+            let is_here = || !merge_target.is_remote() || owner == Some(&merge_target.name());
+            let detail = if member.id == target && is_here() {
                 "this object is the target, which cannot feed itself"
-            } else if is_target
+            } else if owner.is_some()
                 && downstream
                     .get_or_insert_with(|| self.downstream(merge_target))
                     .iter()
@@ -35,7 +37,7 @@ impl Catalog {
     /// The targets that the merged keys of `start` flow into, each with its MergeTarget.
     fn downstream<'a>(&'a self, start: &'a MergeTarget) -> Vec<(ObjectRef, &'a MergeTarget)> {
         let mut seen = BTreeSet::from([start.name()]);
-        let mut reached = Vec::from_iter(start.target().map(|id| (id, start)));
+        let mut reached = Vec::from_iter(start.local_target().map(|id| (id, start)));
         let mut next = 0;
         while let Some((id, writer)) = reached.get(next).cloned() {
             next += 1;
@@ -53,7 +55,7 @@ impl Catalog {
                     let owns = |id: &ObjectRef| {
                         self.objects.get(id).is_some_and(|head| head.marks().managed_by == Some(fed.name()))
                     };
-                    reached.extend(fed.target().ok().filter(owns).map(|id| (id, &**fed)));
+                    reached.extend(fed.local_target().filter(owns).map(|id| (id, &**fed)));
                 }
             }
         }

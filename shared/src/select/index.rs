@@ -100,7 +100,7 @@ impl Tables {
     }
 
     fn target(&mut self, target: &MergeTarget, is_in: bool) {
-        let named = target.target().into_iter().chain(target.status_target());
+        let named = target.local_target().into_iter().chain(target.local_status_target());
         named.for_each(|id| self.claimants.set(id, &target.name(), is_in));
     }
 }
@@ -204,8 +204,8 @@ impl Catalog {
         let mentions = |text: &str| text.ends_with(&*id.name.name);
         let claims = move |it: &&Arc<MergeTarget>| {
             let reported = it.status.as_ref().and_then(|status| status.target.as_deref());
-            (mentions(&it.spec.target) && it.target().as_ref() == Ok(id))
-                || (reported.is_some_and(mentions) && it.status_target().as_ref() == Some(id))
+            (mentions(&it.spec.target) && it.local_target().as_ref() == Some(id))
+                || (reported.is_some_and(mentions) && it.local_status_target().as_ref() == Some(id))
         };
         among(&self.merge_targets, self.index.0.as_ref().map(|it| it.claimants.get(id).cloned().collect()))
             .filter(claims)

@@ -16,7 +16,7 @@ use std::{
     sync::Arc,
 };
 
-pub use claim::may_have_moved_unrecorded;
+pub use claim::{cluster_id, may_have_moved_unrecorded};
 pub use index::Index;
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
 pub use policy::Policy;
@@ -154,6 +154,7 @@ impl Catalog {
             account: self.policy.account(&merge_source.name(), merge_source.spec.service_account_name.as_ref()),
             refusal: None,
             age_keys: merge_source.age_keys().map(|id| (id, Body::Unread)),
+            has_key_service: self.policy.has_key_service,
             members: Vec::new(),
             unknown_namespaces: BTreeSet::new(),
             // A namespace that cannot be listed may have a new source.
@@ -169,6 +170,7 @@ impl Catalog {
                     body: Body::Unread,
                     version: head.version.clone(),
                     cost: None,
+                    unwrapped: None,
                     sifted: None,
                 }),
                 Some(false) => {}
@@ -192,24 +194,26 @@ impl Catalog {
     pub fn snapshot(&self, merge_target: &Arc<MergeTarget>) -> Snapshot {
         let is_deleted = merge_target.metadata.deletion_timestamp.is_some();
         let account = self.policy.account(&merge_target.name(), merge_target.spec.service_account_name.as_ref());
-        let permit =
-            |target: ObjectRef| match self.policy.forbids_target(&merge_target.name(), account.as_ref(), &target) {
-                Some(cause) => Err(invalid_target(&cause)),
-                None => Ok(target),
-            };
+        let permit = |target: ObjectRef| match self.policy.forbids_target(merge_target, account.as_ref(), &target) {
+            Some(cause) => Err(invalid_target(&cause)),
+            None => Ok(target),
+        };
         let named = merge_target.target().map_err(|error| invalid_target(&error)).and_then(permit);
         // A name with a typo in it releases nothing.
         let former = self.former_target(merge_target).filter(|_| is_deleted || named.is_ok());
         let releasing = is_deleted || former.is_some();
         let target = former.map_or(named, permit);
-        let mut names = [merge_target.name()].into_iter().chain(target.iter().map(|id| id.name.clone()));
+        let local = target.as_ref().ok().filter(|_| !merge_target.is_remote());
+        let mut names = [merge_target.name()].into_iter().chain(local.map(|id| id.name.clone()));
         let unlisted = names.find_map(|name| self.unlisted.get(&name.namespace));
         // A rival in such a namespace may not be known, as in one that is not watched.
         let mut policy = self.policy.clone();
         policy.namespaces.iter_mut().for_each(|all| all.retain(|name| !self.unlisted.contains_key(name.as_str())));
+        let reported_cluster = merge_target.status.as_ref().and_then(|status| status.cluster.clone());
         Snapshot {
             merge_target: merge_target.clone(),
-            rivals: target.as_ref().map(|target| self.rivals(merge_target, target)).unwrap_or_default(),
+            rivals: local.map(|target| self.rivals(merge_target, target)).unwrap_or_default(),
+            cluster: merge_target.is_remote().then(|| reported_cluster.unwrap_or_default()),
             merge_sources: self.active_sources().cloned().collect(),
             policy,
             account,

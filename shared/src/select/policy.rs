@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::name::{Kind, Name, ObjectRef};
+use crate::{
+    api::MergeTarget,
+    name::{Kind, Name, ObjectRef},
+};
 
 /// The controller's flags that decide what is merged. The default is a preview's, which knows none and forbids nothing.
 #[derive(Clone, Debug, Default)]
@@ -13,6 +16,10 @@ pub struct Policy {
     pub default_service_account: Option<String>,
     /// None in a preview.
     pub enable_secrets: Option<bool>,
+    /// None in a preview.
+    pub enable_remote_targets: Option<bool>,
+    /// Whether sops's key service can be asked. None in a preview.
+    pub has_key_service: Option<bool>,
     /// Whether a problem may quote secret content. Only a preview sets it, for a user who asked to see that content.
     pub shows_secrets: bool,
 }
@@ -40,16 +47,23 @@ impl Policy {
     /// Why a MergeTarget that acts as `account` may not name this object.
     pub(super) fn forbids_target(
         &self,
-        merge_target: &Name,
+        merge_target: &MergeTarget,
         account: Option<&Name>,
         target: &ObjectRef,
     ) -> Option<String> {
-        if !self.sees(&target.name.namespace) {
-            Some(format!("the controller does not watch namespace {}", target.name.namespace))
-        } else if self.no_cross_namespace_refs && target.name.namespace != merge_target.namespace {
-            Some("it is in another namespace, and the controller runs with --no-cross-namespace-refs".into())
+        let cause = if merge_target.is_remote() {
+            // What it may do there is for that cluster to say.
+            match (self.enable_remote_targets, account) {
+                (Some(false), _) => Some("spec.kubeConfig needs the controller's flag --enable-remote-targets"),
+                (Some(true), None) => Some("spec.kubeConfig needs a serviceAccountName, as which its Secret is read"),
+                _ => None,
+            }
+        } else if !self.sees(&target.name.namespace) {
+            return Some(format!("the controller does not watch namespace {}", target.name.namespace));
         } else {
-            self.forbids_secrets(account).filter(|_| target.kind == Kind::Secret).map(str::to_owned)
-        }
+            (self.no_cross_namespace_refs && target.name.namespace != merge_target.name().namespace)
+                .then_some("it is in another namespace, and the controller runs with --no-cross-namespace-refs")
+        };
+        cause.or(self.forbids_secrets(account).filter(|_| target.kind == Kind::Secret)).map(str::to_owned)
     }
 }

@@ -14,7 +14,7 @@ use crate::{
     object::{Object, Value},
     problem::{Fault, Reason},
     read::Judgement,
-    sops::Keys,
+    sops::{Keys, Unwrapped},
 };
 
 #[derive(Clone)]
@@ -22,6 +22,8 @@ pub struct Snapshot {
     pub merge_target: Arc<MergeTarget>,
     /// The object to plan for.
     pub target: Result<ObjectRef, Fault>,
+    /// The [other cluster](super::cluster_id) that has it. A catalog takes it for the one in the status.
+    pub cluster: Option<String>,
     /// Whether that object is being given up: the MergeTarget is deleted, or names another.
     pub releasing: bool,
     pub live: Body,
@@ -67,6 +69,8 @@ pub struct Feed {
     pub refusal: Option<Fault>,
     /// The Secret with the keys that decrypt its fragments.
     pub age_keys: Option<(ObjectRef, Body)>,
+    /// Whether sops's key service can be asked for what those do not open. None in a preview.
+    pub has_key_service: Option<bool>,
     /// In merge order.
     pub members: Vec<Member>,
     /// Namespaces with objects that are selected or not depending on labels that are not known.
@@ -88,6 +92,8 @@ pub struct Member {
     pub version: Box<str>,
     /// About how much memory it takes in a plan, once it is [sifted](crate::sift).
     pub cost: Option<usize>,
+    /// What the key service has answered for its fragments.
+    pub unwrapped: Option<Arc<Unwrapped>>,
     /// If this is set, the body is its object, which may lack the text of rejected fragments.
     pub(crate) sifted: Option<Arc<Sifted>>,
 }
@@ -102,12 +108,17 @@ pub(crate) struct Sifted {
 impl Member {
     /// The same member with another content.
     pub fn with_body(&self, body: Body) -> Self {
-        Self { body, cost: None, sifted: None, ..self.clone() }
+        Self { body, cost: None, unwrapped: None, sifted: None, ..self.clone() }
     }
 
     /// Whether a plan needs a body that it does not have. What is not allowed is never read.
     pub fn wants_body(&self) -> bool {
         matches!(self.body, Body::Unread) && !self.is_outsider()
+    }
+
+    /// Whether the key service must be asked about it again.
+    pub fn awaits_a_key(&self) -> bool {
+        self.unwrapped.as_ref().is_some_and(|it| it.is_pending)
     }
 
     pub(crate) fn is_outsider(&self) -> bool {
@@ -196,15 +207,17 @@ impl Feed {
 
     /// None if it does not decrypt.
     pub(crate) fn keys(&self) -> Option<Result<Keys, Fault>> {
-        let (id, body) = self.age_keys.as_ref()?;
-        Some(match body {
-            Body::Read(secret) => Keys::of(secret, &id.name.to_string()),
-            Body::Refused(fault) => Err(fault.clone()),
-            Body::Missing => {
+        self.merge_source.spec.decryption.as_ref()?;
+        let keys = match &self.age_keys {
+            None => Ok(Keys::default()),
+            Some((id, Body::Read(secret))) => Keys::of(secret, &id.name.to_string()),
+            Some((_, Body::Refused(fault))) => Err(fault.clone()),
+            Some((id, Body::Missing)) => {
                 Err(Fault::new(Reason::Decryption, format_args!("Secret {} of age keys does not exist", id.name)))
             }
-            Body::Unread => Err(Fault::new(Reason::Incomplete, format_args!("{id} could not be read"))),
-        })
+            Some((id, Body::Unread)) => Err(Fault::new(Reason::Incomplete, format_args!("{id} could not be read"))),
+        };
+        Some(keys.map(|keys| Keys { has_service: self.has_key_service, ..keys }))
     }
 
     /// Whether it could give something to this key, or to a key of this pattern.

@@ -19,6 +19,7 @@ use crate::{
     problem::{Fault, Reason},
     read::{Content, Encryption, Reader},
     select::{Body, Feed, Member, Sifted, Snapshot},
+    sops::Needs,
 };
 
 /// About how much memory the fragments of one plan may take. A full target needs a third of it.
@@ -54,7 +55,9 @@ pub fn sift(merge_target: Option<&MergeTarget>, feeds: &mut [Feed]) {
                     && let Ok(reader) = &*readers.entry(item).or_insert_with(|| Reader::new(settings))
                     && reader.lacks(&facts).is_none()
                 {
-                    let encryption = keys.clone().map(|keys| Encryption::new(keys, Some(settings), &id.name.namespace));
+                    let encryption = keys.clone().map(|keys| {
+                        Encryption::new(keys, member.unwrapped.clone(), Some(settings), &id.name.namespace)
+                    });
                     let content = if cost > MAX_OBJECT_COST { Err(too_costly()) } else { Ok(value.clone()) };
                     let judgement = reader.read(&Content::new(content, encryption), &facts, None).judgement;
                     is_needed = judgement.fault.is_none() || value.len() <= SMALL;
@@ -71,6 +74,14 @@ pub fn sift(merge_target: Option<&MergeTarget>, feeds: &mut [Feed]) {
         }
     }
     ration(feeds);
+}
+
+/// For the members that are still to be sifted, by their place in the feed, what the key service must unwrap.
+pub fn needs(feed: &Feed) -> Vec<(usize, Vec<Needs>)> {
+    let Some(Ok(keys)) = feed.keys() else { return Vec::new() };
+    let members = feed.members.iter().enumerate().filter(|(_, it)| is_raw(it) && it.barred.is_none());
+    let needs = |member| feed.fragments(member).filter_map(|(_, value)| keys.needs(value.text()?)).collect();
+    members.map(|(index, member)| (index, needs(member))).collect()
 }
 
 fn too_costly() -> Fault {

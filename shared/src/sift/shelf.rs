@@ -10,6 +10,7 @@ use crate::{
     digest::{Digest, Hasher},
     name::{Name, ObjectRef},
     select::{Body, Catalog, Feed, Sifted},
+    sops::Unwrapped,
 };
 
 #[derive(Clone, Default)]
@@ -21,6 +22,7 @@ struct Item {
     version: Box<str>,
     namespace_labels: Option<LabelSet>,
     cost: usize,
+    unwrapped: Option<Arc<Unwrapped>>,
     /// None if it was crowded out.
     sifted: Option<Arc<Sifted>>,
 }
@@ -39,7 +41,7 @@ fn occasions(merge_target: Option<&MergeTarget>, feeds: &[Feed]) -> Vec<Arc<Occa
     let keys = Digest::of("keys", serde_json::to_string(&settings).unwrap_or_default());
     let occasion = |feed: &Feed| {
         let (spec, mut hasher) = (&feed.merge_source.spec, Hasher::new("occasion"));
-        hasher.add(keys).add(&spec.target.data);
+        hasher.add(keys).add(&spec.target.data).add([u8::from(spec.decryption.is_some())]);
         if let Some((_, keys)) = &feed.age_keys {
             // A body shows its version, and none of its content.
             hasher.add(format!("{keys:?}"));
@@ -67,6 +69,7 @@ impl Shelf {
                 let is_same = |it: &&Item| it.occasion == occasion && it.namespace_labels == member.namespace_labels;
                 if let Some(item) = items.clone().find(is_same) {
                     (member.cost, member.sifted) = (Some(item.cost), item.sifted.clone());
+                    member.unwrapped.clone_from(&item.unwrapped);
                     match &item.sifted {
                         Some(sifted) => member.body = Body::Read(sifted.object.clone()),
                         None if all => {}
@@ -83,7 +86,7 @@ impl Shelf {
     /// Keeps the members that are sifted, unless `catalog` has another version by now.
     pub fn keep(&mut self, merge_target: Option<&MergeTarget>, feeds: &[Feed], catalog: &Catalog) {
         for (occasion, feed) in occasions(merge_target, feeds).into_iter().zip(feeds) {
-            for member in feed.members.iter().filter(|member| !member.wants_body()) {
+            for member in feed.members.iter().filter(|member| !member.wants_body() && !member.awaits_a_key()) {
                 let is_current = catalog.objects.get(&member.id).is_some_and(|head| head.version == member.version);
                 let Some(cost) = member.cost.filter(|_| is_current) else { continue };
                 let items = self.0.entry(member.id.clone()).or_insert_with(|| Vec::with_capacity(1));
@@ -93,6 +96,7 @@ impl Shelf {
                     version: member.version.clone(),
                     namespace_labels: member.namespace_labels.clone(),
                     cost,
+                    unwrapped: member.unwrapped.clone(),
                     sifted: member.sifted.clone(),
                 });
             }

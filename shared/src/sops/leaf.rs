@@ -86,24 +86,27 @@ impl Leaf {
         text.into_bytes().into()
     }
 
-    /// What sops writes for this, but with a string always in quotes. None for a number that JSON does not have.
+    /// What sops writes for this, but with a string always in quotes. None for what the form cannot hold.
     pub fn written(&self, line: u32, form: Form) -> Option<Node> {
         let plain = |text: &str| Node::new(line, Shape::Scalar(Scalar::new(text, Style::Plain)));
         Some(match (self, form) {
             (Self::Null, _) => plain("null"),
             (Self::Bool(value), _) => plain(&value.to_string()),
             (Self::Int(number), _) => plain(&number.to_string()),
-            (Self::Float(number), Form::Json) if number.is_finite() => plain(&decimal(*number, -6..21, 1)),
+            (Self::Float(number), form) if form != Form::Yaml && number.is_finite() => {
+                plain(&decimal(*number, -6..21, 1))
+            }
             (Self::Float(_), Form::Json) => return None,
             (Self::Float(number), _) if number.is_nan() => plain(".nan"),
             (Self::Float(number), _) if number.is_infinite() => plain(if *number > 0.0 { ".inf" } else { "-.inf" }),
             (Self::Float(number), _) => plain(&decimal(*number, -4..6, 2)),
             (Self::Time(time), Form::Yaml) => plain(&time.to_string()),
-            (Self::Time(time), Form::Json) => Node::string(line, &time.to_string()),
+            (Self::Time(time), _) => Node::string(line, &time.to_string()),
             (Self::String(bytes), _) => match (str::from_utf8(bytes), form) {
                 (Ok(text), _) => Node::string(line, text),
                 (Err(_), Form::Yaml) => Node { tag: Some("!!binary".into()), ..plain(&BASE64_STANDARD.encode(bytes)) },
                 (Err(_), Form::Json) => Node::string(line, &replace_invalid(bytes)),
+                (Err(_), Form::Dotenv | Form::Ini) => return None,
             },
         })
     }

@@ -1,7 +1,9 @@
 //! The `sops` map of a file: its keys, its MAC, and the rule that says which values are encrypted.
 
+use std::collections::BTreeMap;
+
 use super::{
-    Form, fault,
+    Form, ServiceKey, Wrapped, fault,
     leaf::{Leaf, boolean},
     not_sops,
     pattern::Pattern,
@@ -34,6 +36,19 @@ pub enum Mark {
     Comment(Pattern),
 }
 
+/// The data key, or one share of it, encrypted for each key of a group.
+#[derive(Default)]
+pub struct Group {
+    pub for_age: Vec<String>,
+    pub wrapped: Vec<Wrapped>,
+}
+
+/// In all groups together. Each costs a key exchange for each of our keys, or a call of the key service.
+const MAX_KEYS: usize = 64;
+/// Far more than any kind of key makes of 33 bytes.
+const MAX_WRAPPED: usize = 8 << 10;
+const KINDS: [&str; 6] = ["age", "pgp", "kms", "gcp_kms", "azure_kv", "hc_vault"];
+
 const RULES: [&str; 6] = [
     "unencrypted_suffix",
     "encrypted_suffix",
@@ -60,13 +75,36 @@ impl<'a> Metadata<'a> {
         })
     }
 
-    pub fn has_keys(&self, kind: &str) -> bool {
-        !self.fields.list(kind).is_empty()
-    }
-
-    /// The data key, encrypted for each age recipient in turn.
-    pub fn encrypted_data_keys(&self) -> impl Iterator<Item = String> {
-        self.fields.list("age").iter().filter_map(|map| Fields { map, ..self.fields }.text("enc").ok())
+    /// The key groups, and how many of them must be opened. Keys outside a group are the only group.
+    pub fn groups(&self) -> Result<(Vec<Group>, usize), Fault> {
+        let keys_of = |group: Fields<'a>| {
+            KINDS
+                .into_iter()
+                .flat_map(move |kind| group.list(kind).iter().map(move |map| (kind, Fields { map, ..group })))
+        };
+        let mut maps = vec![self.fields];
+        if keys_of(self.fields).next().is_none() {
+            maps = self.fields.list("key_groups").iter().map(|map| Fields { map, ..self.fields }).collect();
+        }
+        if maps.is_empty() {
+            return Err(fault("it is encrypted for no key of age, PGP, Vault, AWS, Google Cloud or Azure"));
+        }
+        let (mut groups, mut room) = (Vec::new(), MAX_KEYS);
+        for map in maps.into_iter().take(MAX_KEYS) {
+            let mut group = Group::default();
+            for (kind, key) in keys_of(map).take(room) {
+                room -= 1;
+                if kind == "age" {
+                    group.for_age.extend(key.text("enc"));
+                } else if key.map.weight() <= MAX_WRAPPED {
+                    group.wrapped.extend(key.wrapped(kind).ok().filter(|it| it.key.is_well_formed()));
+                }
+            }
+            groups.push(group);
+        }
+        let threshold = self.fields.text("shamir_threshold")?.parse().ok().filter(|count| *count > 0);
+        let threshold = if groups.len() == 1 { 1 } else { threshold.unwrap_or(groups.len()) };
+        Ok((groups, threshold))
     }
 }
 
@@ -113,6 +151,30 @@ impl<'a> Fields<'a> {
             Leaf::Bool(value) => Ok(u8::from(value).to_string()),
             leaf => String::from_utf8(leaf.signed().into_owned()).map_err(|_| bad(name)),
         }
+    }
+
+    /// A profile of AWS is a name on the author's machine, and is left out.
+    fn wrapped(self, kind: &str) -> Result<Wrapped, Fault> {
+        let text = |name| self.text(name);
+        let key = match kind {
+            "pgp" => ServiceKey::Pgp { fingerprint: text("fp")?.replace(' ', "") },
+            "kms" => ServiceKey::Aws { arn: text("arn")?, role: text("role")?, context: self.strings("context")? },
+            "gcp_kms" => ServiceKey::Gcp { resource_id: text("resource_id")? },
+            "azure_kv" => {
+                ServiceKey::Azure { vault_url: text("vault_url")?, name: text("name")?, version: text("version")? }
+            }
+            _ => ServiceKey::Vault {
+                address: text("vault_address")?,
+                engine_path: text("engine_path")?,
+                name: text("key_name")?,
+            },
+        };
+        Ok(Wrapped { key, ciphertext: text("enc")? })
+    }
+
+    fn strings(self, name: &str) -> Result<BTreeMap<String, String>, Fault> {
+        let Some(map @ Node { shape: Shape::Map(members), .. }) = self.get(name) else { return Ok(BTreeMap::new()) };
+        members.iter().map(|it| Ok((it.key.text.to_string(), Self { map, ..self }.text(&it.key.text)?))).collect()
     }
 
     fn flag(self, name: &str) -> Result<bool, Fault> {

@@ -1,41 +1,44 @@
-//! Decrypts what `sops` has encrypted for age keys, in its YAML, JSON and binary forms, and checks the MAC.
+//! Decrypts what `sops` has encrypted, in each of its forms, and checks the MAC.
 //!
 //! The result means what `sops decrypt` prints, and what sops refuses is refused. Where we cannot tell what sops would
-//! do, we refuse and say why. No message from here quotes the file, since parts of it may be in the clear.
+//! do, we refuse and say why. No message from here quotes the file's values, since some may be in the clear.
+//!
+//! age keys are used here. All others are the key service's, whose answers a plan is given as [`Unwrapped`].
 
 mod cipher;
 mod comments;
+mod flat;
+mod keys;
 mod leaf;
 mod metadata;
 mod open;
 mod pattern;
 mod time;
+mod wrapped;
 
-use std::{borrow::Cow, fmt::Write as _, io::Read as _};
+use std::{borrow::Cow, fmt::Write as _};
 
 use serde::de::IgnoredAny;
 
-use self::{cipher::DataKey, metadata::Metadata, open::Opener};
+pub(crate) use self::keys::Keys;
+pub use self::wrapped::{Needs, ServiceKey, Unwrapped, Wrapped};
+use self::{metadata::Metadata, open::Opener};
 use crate::{
     document::{self, Node},
-    object::{Object, Value},
+    object::Value,
     problem::{Fault, Reason},
 };
 
-/// Each costs a key exchange for each of our keys.
-const MAX_RECIPIENTS: usize = 64;
-const OTHER_KEY_TYPES: [&str; 7] = ["pgp", "kms", "gcp_kms", "azure_kv", "hc_vault", "hckms", "key_groups"];
 /// Less than the size at which a document's writer stops, so that a text is never cut short in silence.
 const MAX_CLEAR_TEXT: usize = 3 << 20;
-
-/// The age keys of one MergeSource.
-pub struct Keys(Vec<Box<dyn age::Identity + Send + Sync>>);
 
 /// The syntax of a file. The binary form is JSON with one string, `data`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Form {
     Yaml,
     Json,
+    Dotenv,
+    Ini,
 }
 
 fn fault(detail: impl std::fmt::Display) -> Fault {
@@ -43,32 +46,16 @@ fn fault(detail: impl std::fmt::Display) -> Fault {
 }
 
 fn not_sops() -> Fault {
-    fault("this is not a file that sops has encrypted in YAML, JSON or binary form")
+    fault("this is not a file that sops has encrypted")
 }
 
 impl Keys {
-    /// Reads the `*.agekey` entries of a Secret, as `age-keygen` writes them.
-    pub fn of(secret: &Object, name: &str) -> Result<Self, Fault> {
-        let mut keys = Vec::new();
-        for (key, value) in secret.data.iter().filter(|(key, _)| key.strip_suffix(".agekey").is_some()) {
-            let lines = value.text().unwrap_or_default().trim_start_matches('\u{feff}').lines().map(str::trim);
-            let file = age::IdentityFile::from_buffer(lines.collect::<Vec<_>>().join("\n").as_bytes());
-            let read = file.ok().and_then(|file| file.into_identities().ok());
-            keys.extend(read.ok_or_else(|| fault(format_args!("{key} in Secret {name} is not an age key")))?);
-        }
-        if keys.is_empty() {
-            return Err(fault(format_args!("Secret {name} has no *.agekey entry, and only age keys are supported")));
-        }
-        Ok(Self(keys))
-    }
-
     /// The clear text, in the form that the file has.
-    pub fn decrypt(&self, file: &str) -> Result<Value, Fault> {
-        let file = file.trim_start_matches('\u{feff}');
-        let form = if file.trim_start().starts_with('{') { Form::Json } else { Form::Yaml };
+    pub fn decrypt(&self, file: &str, unwrapped: Option<&Unwrapped>) -> Result<Value, Fault> {
+        let (file, form) = Form::of(file);
         let documents = form.read(file)?;
         let metadata = Metadata::of(documents.first().ok_or_else(not_sops)?, form)?;
-        let mut opener = Opener::new(file, form, &metadata, self.data_key(&metadata)?)?;
+        let mut opener = Opener::new(file, form, &metadata, self.data_key(&metadata, unwrapped)?)?;
         let opened = documents.iter().map(|document| opener.document(document)).collect::<Result<Vec<_>, _>>()?;
         match opener.verify(&opened)? {
             Some(bytes) => Ok(Value::from_bytes(&bytes)),
@@ -76,27 +63,24 @@ impl Keys {
         }
     }
 
-    fn data_key(&self, metadata: &Metadata<'_>) -> Result<DataKey, Fault> {
-        let open = |armored: String| {
-            let armored = age::armor::ArmoredReader::new(armored.as_bytes());
-            let keys = self.0.iter().map(|key| &**key as &dyn age::Identity);
-            let mut key = Vec::new();
-            age::Decryptor::new_buffered(armored).ok()?.decrypt(keys).ok()?.read_to_end(&mut key).ok()?;
-            DataKey::new(&key)
-        };
-        metadata.encrypted_data_keys().take(MAX_RECIPIENTS).find_map(open).ok_or_else(|| {
-            match OTHER_KEY_TYPES.into_iter().find(|name| !metadata.has_keys("age") && metadata.has_keys(name)) {
-                Some(name) => fault(format_args!("it is encrypted with {name}, which is not supported; use age keys")),
-                None => fault("it is not encrypted for any of the MergeSource's age keys"),
-            }
-        })
+    /// What the key service must unwrap before the file can be decrypted.
+    pub fn needs(&self, file: &str) -> Option<Needs> {
+        let (file, form) = Form::of(file);
+        self.needs_of(&Metadata::of(form.read(file).ok()?.first()?, form).ok()?)
     }
 }
 
 impl Form {
+    fn of(file: &str) -> (&str, Self) {
+        let file = file.trim_start_matches('\u{feff}');
+        (file, flat::form_of(file).unwrap_or(if file.trim_start().starts_with('{') { Self::Json } else { Self::Yaml }))
+    }
+
     /// To sops `<<` is a key like any other, and a step in the path of the values below it.
     fn read(self, file: &str) -> Result<Vec<Node>, Fault> {
         let text = match self {
+            Self::Dotenv => return Ok(vec![flat::read_dotenv(file)?]),
+            Self::Ini => return Ok(vec![flat::read_ini(file)?]),
             Self::Yaml if file.contains(['\u{2028}', '\u{2029}']) => {
                 return Err(fault("it has U+2028 or U+2029 in the clear, which YAML readers disagree on; encrypt it"));
             }
@@ -118,6 +102,8 @@ impl Form {
             text += &match self {
                 Self::Yaml => document::to_yaml_text(document),
                 Self::Json => document::to_json_text(document),
+                Self::Dotenv => flat::write_dotenv(document),
+                Self::Ini => flat::write_ini(document),
             };
             if text.len() > MAX_CLEAR_TEXT {
                 return Err(fault("it decrypts to more than 3 MiB"));

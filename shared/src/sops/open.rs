@@ -44,6 +44,9 @@ impl<'a> Opener<'a> {
     pub fn new(file: &str, form: Form, metadata: &'a Metadata<'a>, key: DataKey) -> Result<Self, Fault> {
         let marked_lines = match (&metadata.rule.mark, form) {
             (Mark::Comment(pattern), Form::Yaml) => MarkedLines::of(file, pattern)?,
+            (Mark::Comment(_), Form::Dotenv | Form::Ini) => {
+                return Err(fault("a rule that goes by comments is supported only in the YAML form"));
+            }
             _ => MarkedLines::default(),
         };
         let mut mac = Sha512::new();
@@ -112,7 +115,7 @@ impl<'a> Opener<'a> {
         if !matches!(Leaf::read(key, None, self.form), Some(Leaf::String(_))) {
             return Err(fault("this key is not a string, and sops takes no other; put it in quotes").at(member.line));
         }
-        if self.form == Form::Json || &*key.text != "<<" {
+        if self.form != Form::Yaml || &*key.text != "<<" {
             return Ok(as_string(key));
         }
         let merged =
@@ -161,7 +164,7 @@ impl<'a> Opener<'a> {
         }
         let opened = match leaf {
             Leaf::String(_) if !is_encrypted && node.tag.is_none() => Node::new(line, Shape::Scalar(as_string(scalar))),
-            _ => leaf.written(line, self.form).ok_or_else(|| changed(line))?,
+            _ => leaf.written(line, self.form).ok_or_else(|| fault("this form cannot hold this value").at(line))?,
         };
         self.last = leaf;
         Ok(Some(opened))

@@ -26,7 +26,7 @@ impl Watcher {
     /// `current` gives the store's version, for the bookmark that a watch ends with.
     pub fn open(store: &Store, call: &Call, current: impl Fn() -> u64 + Send + 'static) -> Result<(Self, Events)> {
         let (events, inbox) = unbounded_channel();
-        let asked = call.number("resourceVersion");
+        let asked = call.number("resourceVersion").filter(|version| *version > 0);
         let after = asked.unwrap_or(store.version());
         let watcher = Self { call: call.clone(), selector: call.selector()?, after, events };
         match store.changes_after(after) {

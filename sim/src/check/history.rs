@@ -20,7 +20,7 @@ impl View<'_> {
     }
 
     pub fn target(&self) -> Result<Option<Object>> {
-        let stored = self.server.get(&self.setting.target(&self.world.target));
+        let stored = self.targets.get(&self.setting.target(&self.world.target));
         Ok(stored.map(|it| serde_json::from_value(it.value.clone())).transpose()?)
     }
 

@@ -17,6 +17,7 @@ use crate::{
 /// The cluster, beside what was done to it.
 pub struct View<'a> {
     pub server: &'a Server,
+    pub targets: &'a Server,
     pub setting: &'a Setting,
     pub world: &'a World,
 }
@@ -51,7 +52,7 @@ impl View<'_> {
     }
 
     pub fn entries(&self) -> Result<Vec<String>> {
-        self.setting.entries(self.server.get(&self.setting.target(&self.world.target)).as_deref())
+        self.setting.entries(self.targets.get(&self.setting.target(&self.world.target)).as_deref())
     }
 
     pub fn has(&self, entry: &String) -> Result<()> {
@@ -61,7 +62,7 @@ impl View<'_> {
 
     pub fn former_targets_are_released(&self) -> Result<()> {
         for (name, _) in self.world.targets.iter().filter(|(_, target)| target.tenure != Tenure::Named) {
-            let target = self.server.get(&self.setting.target(name));
+            let target = self.targets.get(&self.setting.target(name));
             let left = merged(&self.setting.entries(target.as_deref())?);
             ensure!(left.is_empty() && !target.as_deref().is_some_and(is_managed), "{name} is not released: {left:?}");
         }

@@ -37,7 +37,7 @@ spec:
                     - sops
                     type: string
                   secretRef:
-                    description: A Secret in this namespace, whose *.agekey entries are age keys.
+                    description: 'A Secret in this namespace, whose *.agekey entries are age keys. Default: only the controller''s key service.'
                     properties:
                       name:
                         description: The Secret's name.
@@ -49,7 +49,6 @@ spec:
                     type: object
                 required:
                 - provider
-                - secretRef
                 type: object
               namespaceSelector:
                 additionalProperties:

@@ -48,3 +48,18 @@ clientConfig:
   caBundle: {{ . }}
   {{- end }}
 {{- end }}
+
+{{- /* The sidecar. Its socket is open to any user, since only this pod has the folder. */}}
+{{- define "cmmc.keyService" -}}
+{{- if not .Values.secrets.enabled }}
+{{- fail "sops.keys needs secrets.enabled" }}
+{{- end }}
+{{- $own := deepCopy (.Values.sops.keyService | default dict) }}
+{{- $_ := required "sops.keys needs sops.keyService.image" $own.image }}
+{{- $script := "rm -f /run/sops/socket && umask 0 && exec sops keyservice --network unix --address /run/sops/socket" }}
+{{- $security := dict "runAsUser" 65532 "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
+{{- $container := mergeOverwrite (dict "name" "sops" "command" (list "sh" "-c" $script) "securityContext" $security) $own }}
+{{- $_ = set $container "env" (prepend ($own.env | default list) (dict "name" "HOME" "value" "/run/sops")) }}
+{{- $_ = set $container "volumeMounts" (append ($own.volumeMounts | default list) (dict "name" "sops" "mountPath" "/run/sops")) }}
+{{- toJson $container }}
+{{- end }}

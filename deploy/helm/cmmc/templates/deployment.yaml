@@ -1,3 +1,29 @@
+{{- /* `helm upgrade --reuse-values` from 0.2.0 has none of the newer values. */}}
+{{- $sops := .Values.sops | default dict }}
+{{- $keys := list }}
+{{- range $namespace, $names := $sops.keys }}
+{{- range $names }}
+{{- $keys = append $keys (printf "%s=%s" $namespace .) }}
+{{- end }}
+{{- end }}
+{{- $volumes := $sops.volumes | default list }}
+{{- $mounts := list }}
+{{- if .Values.webhook.enabled }}
+{{- $volumes = append $volumes (dict "name" "webhook" "secret" (dict "secretName" (include "cmmc.webhookName" .))) }}
+{{- $mounts = append $mounts (dict "name" "webhook" "mountPath" "/etc/cmmc/webhook" "readOnly" true) }}
+{{- with .Values.webhook.clientCAConfigMap }}
+{{- $volumes = append $volumes (dict "name" "client-ca" "configMap" (dict "name" .)) }}
+{{- $mounts = append $mounts (dict "name" "client-ca" "mountPath" "/etc/cmmc/client-ca" "readOnly" true) }}
+{{- end }}
+{{- end }}
+{{- if $keys }}
+{{- $volumes = append $volumes (dict "name" "sops" "emptyDir" (dict "medium" "Memory")) }}
+{{- $mounts = append $mounts (dict "name" "sops" "mountPath" "/run/sops") }}
+{{- end }}
+{{- if (.Values.pprof).enabled }}
+{{- $volumes = append $volumes (dict "name" "tmp" "emptyDir" dict) }}
+{{- $mounts = append $mounts (dict "name" "tmp" "mountPath" "/tmp") }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -37,12 +63,9 @@ spec:
           labelSelector:
             matchLabels:
               app.kubernetes.io/name: cmmc
-      {{- if .Values.webhook.enabled }}
+      {{- with $volumes }}
       volumes:
-        - {name: webhook, secret: {secretName: {{ include "cmmc.webhookName" . }}}}
-        {{- with .Values.webhook.clientCAConfigMap }}
-        - {name: client-ca, configMap: {name: {{ quote . }}}}
-        {{- end }}
+        {{- toYaml . | nindent 8 }}
       {{- end }}
       containers:
         - name: manager
@@ -84,6 +107,20 @@ spec:
             - name: CMMC_ENABLE_SECRETS
               value: "true"
             {{- end }}
+            {{- if (.Values.remoteTargets).enabled }}
+            - name: CMMC_ENABLE_REMOTE_TARGETS
+              value: "true"
+            {{- end }}
+            {{- with $keys }}
+            - name: CMMC_SOPS_KEYSERVICE
+              value: /run/sops/socket
+            - name: CMMC_SOPS_KEYS
+              value: {{ join "," . | quote }}
+            {{- end }}
+            {{- if (.Values.pprof).enabled }}
+            - name: CMMC_PPROF
+              value: "true"
+            {{- end }}
             {{- with .Values.env }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -95,12 +132,11 @@ spec:
             {{- if .Values.webhook.enabled }}
             - name: webhook
               containerPort: 9443
+            {{- end }}
+          {{- with $mounts }}
           volumeMounts:
-            - {name: webhook, mountPath: /etc/cmmc/webhook, readOnly: true}
-            {{- if .Values.webhook.clientCAConfigMap }}
-            - {name: client-ca, mountPath: /etc/cmmc/client-ca, readOnly: true}
-            {{- end }}
-            {{- end }}
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
           livenessProbe:
             httpGet:
               path: /healthz
@@ -118,3 +154,6 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+        {{- if $keys }}
+        - {{ include "cmmc.keyService" . }}
+        {{- end }}

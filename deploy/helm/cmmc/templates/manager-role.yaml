@@ -8,8 +8,8 @@
 {{- end }}
 {{- if .Values.impersonation.enabled }}
 {{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "serviceaccounts") "verbs" (list "impersonate")) }}
-{{- else if or .Values.secrets.enabled .Values.lockdown.enabled }}
-{{- fail "secrets.enabled and lockdown.enabled need impersonation.enabled" }}
+{{- else if or .Values.secrets.enabled .Values.lockdown.enabled (.Values.remoteTargets).enabled }}
+{{- fail "remoteTargets.enabled, secrets.enabled and lockdown.enabled need impersonation.enabled" }}
 {{- end }}
 {{- if .Values.secrets.enabled }}
 {{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "secrets") "verbs" (list "get" "list" "watch" "patch")) }}

@@ -1,6 +1,8 @@
 //! The locked-down set-up, with real RBAC and a tenant who tries what they should not be able to do.
 
 mod contract;
+mod key_service;
+mod remote;
 mod rights;
 mod room;
 mod secrets;

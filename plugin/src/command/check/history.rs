@@ -59,7 +59,11 @@ pub async fn check(cluster: &Cluster, overview: Option<&Overview>) -> Result<Opt
 
 async fn is_recorded(cluster: &Cluster, world: &World, merge_target: &MergeTarget) -> Result<bool> {
     let history = load::history::read(cluster, merge_target).await?;
-    Ok(merge_target.target().ok().and_then(|id| world.object(&id)).is_some_and(|target| history.is_current(target)))
+    Ok(merge_target
+        .target()
+        .ok()
+        .and_then(|id| world.target(merge_target, &id))
+        .is_some_and(|target| history.is_current(target)))
 }
 
 fn pins(merge_target: &MergeTarget) -> Option<Note> {

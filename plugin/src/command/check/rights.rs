@@ -63,7 +63,7 @@ fn needs(deployment: &Deployment) -> Vec<Need<'_>> {
         Need { loss: Some("teams get no Events"), ..need("", "events", &["create", "patch"]) },
     ];
     in_each.extend(deployment.has_secrets.then_some(need("", "secrets", &["get", "list", "watch", "patch"])));
-    if deployment.has_secrets || deployment.default_account.is_some() {
+    if deployment.has_secrets || deployment.has_remote_targets || deployment.default_account.is_some() {
         // A role may be narrowed to the default account's name.
         let name = deployment.default_account.as_deref();
         in_each.push(Need { name, ..need("", "serviceaccounts", &["impersonate"]) });

@@ -145,7 +145,7 @@ impl Answer {
     pub fn conclude(&mut self, world: &World, object: &Object, is_open: bool) {
         let has = |states: &[State]| self.places.iter().any(|place| states.contains(&place.state));
         let is_named =
-            world.catalog.merge_targets.values().find(|each| each.target().is_ok_and(|id| id == object.id()));
+            world.catalog.merge_targets.values().find(|each| each.local_target().is_some_and(|id| id == object.id()));
         let writer = is_named.map(|each| each.name().to_string());
         let writer = writer.or(object.annotation(annotation::MANAGED_BY).map(str::to_owned));
         let unwatched = world.unwatched.iter().filter(|it| it.objects.contains(&object.id()));

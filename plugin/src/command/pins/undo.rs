@@ -7,6 +7,7 @@ use cmmc_shared::{
     history::{Reach, Refusal},
     name::Name,
     problem::Reason,
+    select::Body,
 };
 use tokio::time::{Instant, sleep};
 
@@ -79,9 +80,12 @@ impl Undo {
         let id = merge_target.target().map_err(|error| Error::new(error.to_string(), "correct spec.target"))?;
         loop {
             let history = load::history::read(cluster, merge_target).await?;
-            let hint = format!("`kubectl cmmc status {name}` tells more");
-            let target =
-                world.object(&id).ok_or_else(|| Error::new(format!("{id} is gone, or you may not read it"), hint))?;
+            let unread = |cause| Error::new(cause, format!("`kubectl cmmc status {name}` tells more"));
+            let target = match world.target_body(merge_target, &id) {
+                Body::Read(target) => target,
+                Body::Refused(fault) => return Err(unread(fault.to_string())),
+                Body::Missing | Body::Unread => return Err(unread(format!("{id} is gone, or you may not read it"))),
+            };
             match history.undo(reach, target, &merge_target.spec.pins) {
                 Ok(pins) => {
                     let last = pins.iter().filter_map(|pin| pin.undoes).max().unwrap_or_default();
@@ -94,7 +98,7 @@ impl Undo {
                     if !history.is_current(target) && Instant::now() < deadline =>
                 {
                     sleep(POLL).await;
-                    load::cluster::read_again(cluster, world, id.clone()).await?;
+                    load::target::read(cluster, world, merge_target, &id).await?;
                 }
                 Err(refusal) => return Err(Error::new(format!("cannot undo: {refusal}"), hint_for(&refusal, &name))),
             }

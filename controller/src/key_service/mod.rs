@@ -1,0 +1,159 @@
+//! Asks `sops keyservice` for the data keys that age cannot unwrap, once for each.
+//!
+//! A file's author names the key, and even Vault's address. So only what the operator has listed is ever sent.
+
+mod wire;
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
+
+use cmmc_shared::{
+    problem::{Fault, Reason, printable, shorten},
+    sops::{Needs, Unwrapped, Wrapped},
+};
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout};
+use tracing::warn;
+
+use crate::options::Options;
+
+/// How often a reconcile comes back for a fragment whose key is not known yet.
+pub const RECHECK: Duration = Duration::from_secs(2);
+/// A key that has failed is sent again after as long as it has been failing, up to this.
+const LONGEST_PAUSE: Duration = Duration::from_mins(1);
+const DEADLINE: Duration = Duration::from_secs(5);
+/// How long the keys of one namespace's fragments may delay a merge. The rest wait for the next.
+const SHARE: Duration = Duration::from_millis(500);
+/// About how much memory the answers may take. Past it, all are forgotten.
+const MAX_COST: usize = 4 << 20;
+const ANSWER_COST: usize = 512;
+
+pub struct KeyService {
+    socket: PathBuf,
+    grants: Vec<(String, String)>,
+    memory: Mutex<Memory>,
+}
+
+#[derive(Default)]
+struct Memory {
+    answers: BTreeMap<Wrapped, Answer>,
+    cost: usize,
+    /// Why the service did not answer, and until when that is believed.
+    outage: Option<(Fault, Instant)>,
+}
+
+#[derive(Clone)]
+enum Answer {
+    Key(Arc<[u8]>),
+    Failed { since: Instant, until: Instant },
+}
+
+/// The time that each namespace has spent in one reconcile.
+#[derive(Default)]
+pub struct Turn(HashMap<Arc<str>, Duration>);
+
+impl Turn {
+    pub fn of(&mut self, namespace: &Arc<str>) -> &mut Duration {
+        self.0.entry(namespace.clone()).or_default()
+    }
+}
+
+fn not_known(detail: impl std::fmt::Display) -> Fault {
+    Fault::new(Reason::Incomplete, detail)
+}
+
+impl KeyService {
+    pub fn new(options: &Options) -> Option<Self> {
+        let (socket, grants) = options.sops_keyservice.clone().zip(options.sops_keys.clone())?;
+        Some(Self { socket, grants, memory: Mutex::default() })
+    }
+
+    /// `namespace` is the MergeSource's.
+    pub async fn unwrap(&self, namespace: &str, files: Vec<Needs>, spent: &mut Duration) -> Unwrapped {
+        let mut unwrapped = Unwrapped::default();
+        for Needs { groups, mut count } in files {
+            let (mut outage, mut may_open) = (None, false);
+            for group in groups {
+                for wrapped in if count > 0 { group } else { Vec::new() } {
+                    let answer = self.answer(namespace, &wrapped, spent, &mut outage).await;
+                    may_open |= answer.as_ref().is_err_and(|fault| fault.reason == Reason::Incomplete);
+                    if unwrapped.answers.entry(wrapped).or_insert(answer).is_ok() {
+                        count -= 1;
+                        break;
+                    }
+                }
+            }
+            if count > 0 {
+                unwrapped.is_pending |= may_open;
+                unwrapped.outage = unwrapped.outage.or(outage);
+            }
+        }
+        unwrapped
+    }
+
+    async fn answer(
+        &self,
+        namespace: &str,
+        wrapped: &Wrapped,
+        spent: &mut Duration,
+        outage: &mut Option<Fault>,
+    ) -> Result<Arc<[u8]>, Fault> {
+        let name = wrapped.key.to_string();
+        let is_same = |listed: &str| listed == name || listed.to_uppercase() == name;
+        if !self.grants.iter().any(|(own, listed)| own == namespace && is_same(listed)) {
+            let name = printable(&shorten(&name, 200));
+            let detail = format_args!("the controller's --sops-keys does not list {name} for namespace {namespace}");
+            return Err(Fault::new(Reason::Decryption, detail));
+        }
+        // Its own words may tell of the operator's accounts.
+        let failed = || {
+            not_known(format_args!("the key service has not unwrapped it with {name}; the controller's log says why"))
+        };
+        let (known, away) = {
+            let memory = self.memory.lock();
+            (memory.answers.get(wrapped).cloned(), memory.outage.clone().filter(|(_, until)| Instant::now() < *until))
+        };
+        let since = match (known, away) {
+            (Some(Answer::Key(key)), _) => return Ok(key),
+            (Some(Answer::Failed { until, .. }), _) if Instant::now() < until => return Err(failed()),
+            (_, Some((fault, _))) => return Err(outage.insert(fault).clone()),
+            _ if *spent >= SHARE => return Err(not_known("it waits for its turn at the key service")),
+            (Some(Answer::Failed { since, .. }), _) => since,
+            (None, _) => Instant::now(),
+        };
+        let started = Instant::now();
+        let reply = timeout(DEADLINE, wire::decrypt(&self.socket, wrapped.clone())).await;
+        *spent += started.elapsed();
+        let answer = match reply {
+            Ok(Ok(Ok(key))) => Answer::Key(key.into()),
+            Ok(Err(error)) => {
+                let fault = not_known(format_args!("the key service is away: {}", error.root_cause()));
+                self.memory.lock().outage = Some((fault.clone(), Instant::now() + RECHECK / 2));
+                return Err(outage.insert(fault).clone());
+            }
+            Ok(Ok(Err(_))) | Err(_) => {
+                let error =
+                    reply.ok().and_then(|it| it.ok()?.err()).unwrap_or_else(|| format!("no answer in {DEADLINE:?}"));
+                warn!(key = name, error = shorten(&error, 600), "the key service has not unwrapped a key");
+                Answer::Failed { since, until: Instant::now() + since.elapsed().min(LONGEST_PAUSE) }
+            }
+        };
+        self.memory.lock().keep(wrapped, answer.clone());
+        if let Answer::Key(key) = answer { Ok(key) } else { Err(failed()) }
+    }
+}
+
+impl Memory {
+    fn keep(&mut self, wrapped: &Wrapped, answer: Answer) {
+        if self.cost > MAX_COST {
+            *self = Self::default();
+        }
+        if self.answers.insert(wrapped.clone(), answer).is_none() {
+            self.cost += ANSWER_COST + format!("{wrapped:?}").len();
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! A kubeconfig that a tenant wrote. It may not make the controller run a program or read a file.
+
+use kube::config::{AuthInfo, Cluster, Config, Kubeconfig};
+
+const MAX_BYTES: usize = 256 << 10;
+
+/// No message quotes the text, which has credentials.
+pub fn read(bytes: &[u8]) -> Result<Config, String> {
+    if bytes.len() > MAX_BYTES {
+        return Err(format!("it is over {} KiB", MAX_BYTES >> 10));
+    }
+    let parse = |text: &str| Kubeconfig::from_yaml(text.trim_start_matches('\u{feff}')).ok();
+    let file = str::from_utf8(bytes).ok().and_then(parse).ok_or("it is not a valid kubeconfig")?;
+    let clusters = file.clusters.iter().filter_map(|it| cluster_fault(it.cluster.as_ref()?));
+    let users = file.auth_infos.iter().filter_map(|it| user_fault(it.auth_info.as_ref()?));
+    if let Some(fault) = clusters.chain(users).next() {
+        return Err(fault.into());
+    }
+    let current = file.contexts.iter().find(|context| Some(&context.name) == file.current_context.as_ref());
+    let context = current.and_then(|it| it.context.as_ref()).ok_or("its current-context names none of its contexts")?;
+    if file.auth_infos.iter().all(|user| Some(&user.name) != context.user.as_ref()) {
+        return Err("its current context names none of its users".into());
+    }
+    Config::try_from(file).map_err(|_| "its current context has no cluster with a usable address and authority".into())
+}
+
+fn first<'a, const N: usize>(faults: [(bool, &'a str); N]) -> Option<&'a str> {
+    faults.into_iter().find_map(|(holds, fault)| holds.then_some(fault))
+}
+
+fn cluster_fault(cluster: &Cluster) -> Option<&'static str> {
+    let is_https = cluster.server.as_ref().is_some_and(|server| server.starts_with("https://"));
+    first([
+        (cluster.insecure_skip_tls_verify == Some(true), "it skips TLS checks; use certificate-authority-data"),
+        (!is_https, "a server's address does not start with https://"),
+        (cluster.certificate_authority.is_some(), "it names a file; use certificate-authority-data"),
+        (cluster.proxy_url.is_some(), "it names a proxy, which is not supported"),
+    ])
+}
+
+fn user_fault(user: &AuthInfo) -> Option<&'static str> {
+    first([
+        (
+            user.exec.is_some() || user.auth_provider.is_some(),
+            "it runs a program to log in; use a token or a certificate",
+        ),
+        (user.token_file.is_some(), "it names a file; use token"),
+        (user.client_certificate.is_some(), "it names a file; use client-certificate-data"),
+        (user.client_key.is_some(), "it names a file; use client-key-data"),
+    ])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with(cluster: &str, user: &str) -> String {
+        format!(
+            "current-context: c\ncontexts: [{{name: c, context: {{cluster: c, user: u}}}}]\n\
+             clusters: [{{name: c, cluster: {{{cluster}}}}}]\nusers: [{{name: u, user: {{{user}}}}}]\n"
+        )
+    }
+
+    const SERVER: &str = "server: 'https://far.example'";
+
+    #[test]
+    fn one_with_a_token_is_read_however_it_is_saved() {
+        let text = with(SERVER, "token: hunter2");
+        for saved in [text.clone(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
+            assert_eq!(read(saved.as_bytes()).unwrap().cluster_url, "https://far.example/");
+        }
+    }
+
+    #[test]
+    fn programs_files_and_unchecked_servers_are_refused_without_a_quote() {
+        let beside = |field| with(&format!("{SERVER}, {field}"), "token: hunter2");
+        let cases = [
+            (with(SERVER, "exec: {command: hunter2}"), "runs a program"),
+            (with(SERVER, "auth-provider: {name: gcp, config: {cmd-path: hunter2}}"), "runs a program"),
+            (with(SERVER, "tokenFile: hunter2"), "names a file"),
+            (with(SERVER, "client-certificate: hunter2"), "names a file"),
+            (with(SERVER, "client-key: hunter2"), "names a file"),
+            (beside("certificate-authority: hunter2"), "names a file"),
+            (beside("insecure-skip-tls-verify: true"), "skips TLS checks"),
+            (beside("proxy-url: 'http://hunter2.example'"), "proxy"),
+            (beside("certificate-authority-data: 'hunter2!'"), "usable"),
+            (with("server: 'http://far.example'", "token: hunter2"), "https://"),
+            (with(SERVER, "token: hunter2").replace("user: u}", "user: v}"), "none of its users"),
+            (with(SERVER, "token: hunter2").replace("current-context: c", ""), "current-context"),
+            ("users: hunter2".into(), "not a valid kubeconfig"),
+            ("#".repeat(MAX_BYTES + 1), "over 256 KiB"),
+        ];
+        for (text, cause) in cases {
+            let message = read(text.as_bytes()).err().unwrap();
+            assert!(message.contains(cause) && !message.contains("hunter2"), "{cause}: {message}");
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! The dotenv and INI forms, as trees. Their metadata has a path in each name, such as `age__list_0__map_enc`.
+
+use std::{collections::BTreeMap, fmt::Write as _};
+
+use super::{Form, fault, not_sops};
+use crate::{
+    count::count,
+    document::{Member, Node, Scalar, Shape, Style},
+    problem::Fault,
+};
+
+/// The section of the keys that come before any header.
+const DEFAULT: &str = "DEFAULT";
+/// That of `key_groups__list_0__map_kms__list_0__map_context__map_name`.
+const MAX_DEPTH: usize = 6;
+const TRIPLE: &str = "\"\"\"";
+
+type Pair<'a> = (u32, &'a str, String);
+
+pub fn form_of(file: &str) -> Option<Form> {
+    file.lines().find_map(|line| match line.trim_end() {
+        "[sops]" => Some(Form::Ini),
+        line => line.starts_with("sops_mac=").then_some(Form::Dotenv),
+    })
+}
+
+pub fn read_dotenv(file: &str) -> Result<Node, Fault> {
+    let (mut values, mut metadata) = (Vec::new(), Vec::new());
+    for (number, line) in numbered(file).filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
+        let (name, value) = line.split_once('=').ok_or_else(|| not_sops().at(number))?;
+        let value = value.replace("\\n", "\n");
+        match name.strip_prefix("sops_") {
+            Some(name) => metadata.push((number, name, value)),
+            None => values.push(member(number, name, Node::string(number, &value))),
+        }
+    }
+    values.push(member(1, "sops", unflatten(metadata, 1)));
+    Ok(map(values))
+}
+
+pub fn read_ini(file: &str) -> Result<Node, Fault> {
+    let mut sections: Vec<(&str, Vec<Pair<'_>>)> = vec![(DEFAULT, Vec::new())];
+    let mut lines = numbered(file);
+    while let Some((number, whole)) = lines.next() {
+        let line = whole.trim();
+        if let Some((name, _)) = line.strip_prefix('[').and_then(|rest| rest.rsplit_once(']')) {
+            sections.push((name, Vec::new()));
+        } else if let Some((_, pairs)) =
+            sections.last_mut().filter(|_| !line.is_empty() && !line.starts_with(['#', ';']))
+        {
+            let pair = ini_pair(whole.trim_start(), lines.by_ref().map(|(_, line)| line));
+            let (name, value) = pair.ok_or_else(|| fault("this line is not as sops writes it").at(number))?;
+            pairs.push((number, name, value));
+        }
+    }
+    let section = |(name, pairs): (&str, Vec<Pair<'_>>)| {
+        let pairs = pairs.into_iter();
+        let node = if name == "sops" {
+            unflatten(pairs.map(|(line, name, value)| (line, name, value.replace("\\n", "\n"))).collect(), 1)
+        } else {
+            map(pairs.map(|(line, name, value)| member(line, name, Node::string(line, &value))).collect())
+        };
+        member(1, name, node)
+    };
+    Ok(map(sections.into_iter().map(section).collect()))
+}
+
+/// A value in quotes may go on in the `further` lines.
+fn ini_pair<'a>(line: &'a str, further: impl Iterator<Item = &'a str>) -> Option<(&'a str, String)> {
+    let quote_of = |text: &str| [TRIPLE, "`", "\""].into_iter().find(|quote| text.starts_with(quote));
+    let (name, rest) = match quote_of(line) {
+        Some(quote) => line[quote.len()..].split_once(quote)?,
+        None => line.split_at(line.find(['=', ':'])?),
+    };
+    let rest = rest.trim_start().strip_prefix(['=', ':'])?.trim_start();
+    let Some(quote @ (TRIPLE | "`")) = quote_of(rest) else {
+        let bare = rest.split(['#', ';']).next()?.trim_end();
+        let within = |quote| bare.strip_prefix(quote)?.strip_suffix(quote).filter(|it| !it.contains(quote));
+        return Some((name.trim(), within('"').or_else(|| within('\'')).unwrap_or(bare).into()));
+    };
+    let mut value = String::new();
+    for line in [&rest[quote.len()..]].into_iter().chain(further) {
+        if let Some((last, _)) = line.rsplit_once(quote) {
+            return Some((name.trim(), value + last));
+        }
+        value.extend([line, "\n"]);
+    }
+    None
+}
+
+fn numbered(file: &str) -> impl Iterator<Item = (u32, &str)> {
+    file.lines().enumerate().map(|(index, line)| (count(index + 1), line))
+}
+
+fn member(line: u32, name: &str, value: Node) -> Member {
+    Member { key: Scalar::new(name, Style::Double), line, value }
+}
+
+fn map(members: Vec<Member>) -> Node {
+    Node::new(1, Shape::Map(members.into()))
+}
+
+/// Each name is what is left of a path. `map_` and `list_` stand before all of its steps but the first.
+fn unflatten(pairs: Vec<Pair<'_>>, depth: usize) -> Node {
+    let mut children: BTreeMap<(Option<usize>, &str), Vec<Pair<'_>>> = BTreeMap::new();
+    for (line, path, value) in pairs {
+        if path.is_empty() || depth > MAX_DEPTH {
+            return Node::string(line, &value);
+        }
+        let end = ["__map_", "__list_"].into_iter().filter_map(|separator| path.find(separator)).min();
+        let (step, rest) = end.map_or((path, ""), |end| (&path[..end], &path[end + 2..]));
+        let index = step.strip_prefix("list_").and_then(|index| index.parse().ok());
+        children.entry((index, step.strip_prefix("map_").unwrap_or(step))).or_default().push((line, rest, value));
+    }
+    let is_list = depth > 1 && children.keys().all(|(index, _)| index.is_some());
+    let children = children.into_iter().map(|((_, name), pairs)| member(1, name, unflatten(pairs, depth + 1)));
+    if is_list { Node::new(1, Shape::List(children.map(|it| it.value).collect())) } else { map(children.collect()) }
+}
+
+fn members(node: &Node) -> &[Member] {
+    if let Shape::Map(members) = &node.shape { members } else { &[] }
+}
+
+fn text(node: &Node) -> &str {
+    if let Shape::Scalar(scalar) = &node.shape { &scalar.text } else { "" }
+}
+
+pub fn write_dotenv(document: &Node) -> String {
+    let line = |it: &Member| format!("{}={}\n", it.key.text, text(&it.value).replace('\n', "\\n"));
+    members(document).iter().map(line).collect()
+}
+
+/// With the quotes that sops gives, which not every reader of INI takes off again.
+pub fn write_ini(document: &Node) -> String {
+    let quoted = |quote: &str, text: &str| format!("{quote}{text}{quote}");
+    let mut file = String::new();
+    for (index, section) in members(document).iter().enumerate() {
+        if index > 0 {
+            let _ = writeln!(file, "{}[{}]", if file.is_empty() { "" } else { "\n" }, section.key.text);
+        }
+        for Member { key, value, .. } in members(&section.value) {
+            let name = match &*key.text {
+                name if name.contains(['"', '=', ':']) => quoted("`", name),
+                name => quoted(if name.contains('`') { TRIPLE } else { "" }, name),
+            };
+            let value = match text(value) {
+                value if value.contains(['\n', '`']) => quoted(TRIPLE, value),
+                value if value.contains(['#', ';']) => quoted("`", value),
+                value => quoted(if value.trim() == value { "" } else { "\"" }, value),
+            };
+            let _ = writeln!(file, "{name} = {value}");
+        }
+    }
+    file
+}

@@ -1,0 +1,63 @@
+//! A file's data key as it is encrypted for a key that only sops's key service can use, and what that has answered.
+
+use std::{collections::BTreeMap, fmt, sync::Arc};
+
+use crate::problem::Fault;
+
+/// All of it is the file's author's to choose.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ServiceKey {
+    Pgp { fingerprint: String },
+    Aws { arn: String, role: String, context: BTreeMap<String, String> },
+    Gcp { resource_id: String },
+    Azure { vault_url: String, name: String, version: String },
+    Vault { address: String, engine_path: String, name: String },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Wrapped {
+    pub key: ServiceKey,
+    pub ciphertext: String,
+}
+
+/// What one file needs of the key service: one key of each of `count` of these groups.
+pub struct Needs {
+    pub groups: Vec<Vec<Wrapped>>,
+    pub count: usize,
+}
+
+/// The answers for the fragments of one object. A fault of the reason `Incomplete` says that there is none yet.
+#[derive(Default)]
+pub struct Unwrapped {
+    pub answers: BTreeMap<Wrapped, Result<Arc<[u8]>, Fault>>,
+    /// Whether a fragment waits for such an answer.
+    pub is_pending: bool,
+    /// Why the key service could not be asked at all.
+    pub outage: Option<Fault>,
+}
+
+impl ServiceKey {
+    /// Whether its name has the form of its kind, so that no key passes for one of another kind.
+    pub(super) fn is_well_formed(&self) -> bool {
+        match self {
+            Self::Pgp { fingerprint } => fingerprint.chars().all(|c| c.is_ascii_hexdigit() || c == '!'),
+            Self::Aws { arn, .. } => arn.starts_with("arn:"),
+            Self::Gcp { resource_id } => resource_id.starts_with("projects/"),
+            Self::Azure { vault_url, .. } => vault_url.starts_with("https://") && !vault_url.contains("/v1/"),
+            Self::Vault { address, .. } => address.starts_with("http"),
+        }
+    }
+}
+
+/// The key's name, as `sops encrypt` takes it.
+impl fmt::Display for ServiceKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Pgp { fingerprint } => f.write_str(&fingerprint.to_uppercase()),
+            Self::Aws { arn, role, .. } => write!(f, "{arn}{}{role}", if role.is_empty() { "" } else { "+" }),
+            Self::Gcp { resource_id } => f.write_str(resource_id),
+            Self::Azure { vault_url, name, version } => write!(f, "{vault_url}/keys/{name}/{version}"),
+            Self::Vault { address, engine_path, name } => write!(f, "{address}/v1/{engine_path}/keys/{name}"),
+        }
+    }
+}
