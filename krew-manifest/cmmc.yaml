@@ -1,20 +1,21 @@
-# `cargo xtask dist` writes version, homepage and platforms.
+# A template. `cargo xtask dist --repository URL` fills it in as dist/cmmc.yaml, with one platform for each archive.
 apiVersion: krew.googlecontainertools.github.com/v1alpha2
 kind: Plugin
 metadata:
   name: cmmc
 spec:
-  version: v0.2.0
+  version: v${VERSION}
+  homepage: ${REPOSITORY}
   shortDescription: Show what cmmc merged, from where, and why not
   description: |
     cmmc merges the ConfigMap fragments of many teams into one ConfigMap.
-    This plugin shows each target's state and the objects that feed it, and
-    previews a merge from files, with no cluster.
+    This plugin shows each target's state and the objects that feed it,
+    previews a merge from files, and undoes a team's change.
   platforms:
-  - bin: kubectl-cmmc
-    selector:
-      matchLabels:
-        arch: amd64
-        os: linux
-    sha256: aac945d10f6b04ccffbf5e9d05e098c6229c28e57e90e3c7a30c99157ac032bc
-    uri: kubectl-cmmc-v0.2.0-linux-amd64.tar.gz
+    - selector:
+        matchLabels:
+          os: ${OS}
+          arch: ${ARCH}
+      uri: ${REPOSITORY}/releases/download/v${VERSION}/${ARCHIVE}
+      sha256: ${SHA256}
+      bin: ${PROGRAM}

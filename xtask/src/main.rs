@@ -6,6 +6,7 @@ mod dist;
 mod fields;
 mod generate;
 mod lint;
+mod pods;
 mod sim;
 
 use clap::Parser;
@@ -25,6 +26,8 @@ enum Task {
     Sim(sim::Options),
     /// Build the image, the plugin's archives and the krew manifest
     Dist(dist::Options),
+    /// Install, use, upgrade and remove the image on a node with real pods; needs root
+    Pods(pods::Options),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -35,5 +38,6 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(options) => bench::run(&options),
         Task::Sim(options) => sim::run(&options),
         Task::Dist(options) => dist::run(&options),
+        Task::Pods(options) => pods::run(&options),
     }
 }

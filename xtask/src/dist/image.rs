@@ -43,25 +43,24 @@ impl Files {
         descriptor
     }
 
-    fn add_image(&mut self, platform: Platform, controller: &[u8], license: &[u8]) -> Result<Value> {
-        let layer = tar([("LICENSE", DATA, license), ("manager", PROGRAM, controller)])?;
+    fn add_image(&mut self, platform: Platform, layer: &[u8], entrypoint: &[&str]) -> Result<Value> {
         let config = json!({
             "os": platform.os,
             "architecture": platform.arch,
             "config": {
                 // A number, so that the kubelet can check runAsNonRoot.
                 "User": "65532:65532",
-                "Entrypoint": ["/manager"],
+                "Entrypoint": entrypoint,
                 "WorkingDir": "/",
                 "Labels": {"org.opencontainers.image.version": VERSION, "org.opencontainers.image.licenses": "Apache-2.0"},
             },
-            "rootfs": {"type": "layers", "diff_ids": [format!("sha256:{}", sha256(&layer))]},
+            "rootfs": {"type": "layers", "diff_ids": [format!("sha256:{}", sha256(layer))]},
         });
         let manifest = json!({
             "schemaVersion": 2,
             "mediaType": MANIFEST,
             "config": self.add_blob(CONFIG, config.to_string()),
-            "layers": [self.add_blob(LAYER, gzip(&layer)?)],
+            "layers": [self.add_blob(LAYER, gzip(layer)?)],
         });
         let mut descriptor = self.add_blob(MANIFEST, manifest.to_string());
         descriptor["platform"] = json!({"os": platform.os, "architecture": platform.arch});
@@ -74,11 +73,23 @@ pub fn layout(name: &Name, controllers: &[(Platform, Vec<u8>)], license: &[u8]) 
     let mut images = Vec::new();
     for (platform, controller) in controllers {
         runs_alone(*platform, controller).with_context(|| format!("{CONTROLLER} for {} is unfit", platform.arch))?;
-        images.push(files.add_image(*platform, controller, license)?);
+        let layer = tar([("LICENSE", DATA, license), ("manager", PROGRAM, controller)])?;
+        images.push(files.add_image(*platform, &layer, &["/manager"])?);
     }
+    tagged(name, files, &images)
+}
+
+/// An image for this machine with nothing but these programs, each with its path.
+pub fn of_programs(name: &str, programs: &[(&str, &[u8])], entrypoint: &[&str]) -> Result<Vec<u8>> {
+    let (mut files, layer) = (Files::default(), tar(programs.iter().map(|(path, bytes)| (*path, PROGRAM, *bytes)))?);
+    let image = files.add_image(Platform { os: "linux", arch: "amd64" }, &layer, entrypoint)?;
+    tagged(&Name::parse(name)?, files, &[image])
+}
+
+fn tagged(name: &Name, mut files: Files, images: &[Value]) -> Result<Vec<u8>> {
     let index =
         |manifests: &[Value]| json!({"schemaVersion": 2, "mediaType": INDEX, "manifests": manifests}).to_string();
-    let mut tagged = files.add_blob(INDEX, index(&images));
+    let mut tagged = files.add_blob(INDEX, index(images));
     tagged["annotations"] = json!({
         "org.opencontainers.image.ref.name": VERSION,
         "io.containerd.image.name": format!("{}:{VERSION}", name.0),

@@ -1,16 +1,13 @@
 //! The plugin's archives, and the manifest by which krew finds and checks them.
 
-use anyhow::{Context as _, Result};
-use serde_json::json;
-use serde_yaml::{Value, to_value};
+use anyhow::{Context as _, Result, ensure};
+use serde_yaml::Value;
 
 use super::{
     PLUGIN, VERSION,
     archive::{DATA, PROGRAM, gzip, sha256, tar},
     platform::Platform,
 };
-
-const HEADER: &str = "# `cargo xtask dist` writes version, homepage and platforms.\n";
 
 pub struct Archive {
     platform: Platform,
@@ -26,24 +23,46 @@ impl Archive {
 }
 
 /// With no repository, each `uri` is a bare file name, and krew needs `--archive`.
-pub fn fill(manifest: &str, repository: Option<&str>, archives: &[Archive]) -> Result<String> {
+pub fn fill(template: &str, repository: Option<&str>, archives: &[Archive]) -> Result<String> {
     let repository = repository.map(|url| url.trim_end_matches('/'));
-    let downloads = repository.map(|url| format!("{url}/releases/download/v{VERSION}/")).unwrap_or_default();
-    let entry = |Archive { platform, file, bytes }: &Archive| {
-        json!({
-            "selector": {"matchLabels": {"os": platform.os, "arch": platform.arch}},
-            "uri": format!("{downloads}{file}"),
-            "sha256": sha256(bytes),
-            "bin": platform.program(PLUGIN),
-        })
-    };
-    let mut manifest: Value = serde_yaml::from_str(manifest)?;
+    ensure!(
+        repository.is_none_or(|url| url.starts_with("https://")),
+        "--repository takes an address that starts with https://"
+    );
+    let mut manifest: Value = serde_yaml::from_str(template)?;
     let spec = manifest.get_mut("spec").and_then(Value::as_mapping_mut).context("the krew manifest has no spec")?;
-    spec.insert("version".into(), format!("v{VERSION}").into());
-    spec.shift_remove("homepage");
-    spec.extend(repository.map(|url| ("homepage".into(), url.into())));
-    spec.insert("platforms".into(), to_value(archives.iter().map(entry).collect::<Vec<_>>())?);
-    Ok(format!("{HEADER}{}", serde_yaml::to_string(&manifest)?))
+    let mut entry = spec["platforms"][0].clone();
+    if repository.is_none() {
+        spec.shift_remove("homepage");
+        entry["uri"] = "${ARCHIVE}".into();
+    }
+    let entries = archives.iter().map(|Archive { platform, file, bytes }| {
+        let (digest, program) = (sha256(bytes), platform.program(PLUGIN));
+        let values = [
+            ("OS", platform.os),
+            ("ARCH", platform.arch),
+            ("ARCHIVE", file),
+            ("SHA256", &digest),
+            ("PROGRAM", &program),
+        ];
+        filled(entry.clone(), &values)
+    });
+    spec["platforms"] = entries.collect();
+    Ok(serde_yaml::to_string(&filled(
+        manifest,
+        &[("VERSION", VERSION), ("REPOSITORY", repository.unwrap_or_default())],
+    ))?)
+}
+
+fn filled(template: Value, values: &[(&str, &str)]) -> Value {
+    match template {
+        Value::String(text) => {
+            values.iter().fold(text, |text, (name, value)| text.replace(&format!("${{{name}}}"), value)).into()
+        }
+        Value::Sequence(items) => items.into_iter().map(|item| filled(item, values)).collect(),
+        Value::Mapping(map) => Value::Mapping(map.into_iter().map(|(key, item)| (key, filled(item, values))).collect()),
+        other => other,
+    }
 }
 
 #[cfg(test)]
@@ -66,7 +85,9 @@ mod tests {
         let files = unpack(flate2::read::GzDecoder::new(&*archives[0].bytes));
         assert_eq!(files.keys().collect::<Vec<_>>(), ["LICENSE", "kubectl-cmmc.exe"]);
 
-        let refilled = fill(&filled, None, &archives).unwrap();
-        assert!(!refilled.contains("git.example"), "{refilled}");
+        let local = fill(&committed, None, &archives).unwrap();
+        assert!(local.contains(&format!("uri: {}", archives[0].file)), "{local}");
+        assert!(!filled.contains('$') && !local.contains('$'), "{filled}{local}");
+        assert!(fill(&committed, Some("git@git.example:cmmc.git"), &archives).is_err());
     }
 }

@@ -2,7 +2,7 @@
 
 mod archive;
 mod build;
-mod image;
+pub mod image;
 mod krew;
 mod platform;
 
@@ -11,7 +11,8 @@ use std::{fs, path::PathBuf};
 use anyhow::{Context as _, Result, ensure};
 use cmmc_e2e::workspace_root;
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub const IMAGE: &str = "localhost/cmmc";
 const CONTROLLER: &str = "cmmc-controller";
 const PLUGIN: &str = "kubectl-cmmc";
 const MANIFEST: &str = "krew-manifest/cmmc.yaml";
@@ -22,7 +23,7 @@ pub struct Options {
     #[arg(long, value_name = "URL")]
     repository: Option<String>,
     /// The image's name, without a tag
-    #[arg(long, value_name = "NAME", default_value = "localhost/cmmc")]
+    #[arg(long, value_name = "NAME", default_value = IMAGE)]
     image: String,
     /// Package the programs in DIR/<target triple>/ [default: build them for this machine]
     #[arg(long, value_name = "DIR")]
@@ -35,6 +36,17 @@ pub struct Options {
 /// Builds the controller as it is shipped.
 pub fn release_controller() -> Result<PathBuf> {
     Ok(build::for_host()?.1.join(CONTROLLER))
+}
+
+/// Builds what is shipped for this machine into `dist`. Returns the image's file, and the plugin's.
+pub fn for_host() -> Result<[PathBuf; 2]> {
+    let (repository, image) = (None, IMAGE.into());
+    run(&Options { repository, image, binaries: None, out: None })?;
+    Ok([workspace_root().join("dist").join(image_file()), build::for_host()?.1.join(PLUGIN)])
+}
+
+fn image_file() -> String {
+    format!("cmmc-v{VERSION}.oci.tar")
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -58,17 +70,16 @@ pub fn run(options: &Options) -> Result<()> {
 
     let mut files: Vec<_> = plugins.into_iter().map(|plugin| (plugin.file, plugin.bytes)).collect();
     if !controllers.is_empty() {
-        files.push((format!("cmmc-v{VERSION}.oci.tar"), image::layout(&image, &controllers, &license)?));
+        files.push((image_file(), image::layout(&image, &controllers, &license)?));
     }
     ensure!(!files.is_empty(), "--binaries has no folder for a target triple");
     let sums: Vec<_> = files.iter().map(|(name, bytes)| format!("{}  {name}\n", archive::sha256(bytes))).collect();
     files.push(("SHA256SUMS".into(), sums.concat().into()));
-    files.push(("cmmc.yaml".into(), manifest.clone().into()));
+    files.push(("cmmc.yaml".into(), manifest.into()));
 
     let out = options.out.clone().unwrap_or_else(|| workspace_root().join("dist"));
     fs::create_dir_all(&out).with_context(|| format!("cannot create {}", out.display()))?;
-    let files = files.into_iter().map(|(name, bytes)| (out.join(name), bytes));
-    for (path, bytes) in files.chain([(workspace_root().join(MANIFEST), manifest.into())]) {
+    for (path, bytes) in files.into_iter().map(|(name, bytes)| (out.join(name), bytes)) {
         fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display()))?;
         println!("{}", path.display());
     }
