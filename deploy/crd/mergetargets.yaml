@@ -451,7 +451,7 @@ spec:
                       minimum: 0.0
                       type: integer
                     init:
-                      description: 'The base: what the key holds that is not ours. For a Concat key that the controller created, the spec''s init.'
+                      description: 'The base: what the key has that is not ours. For a Concat key that the controller created, the spec''s init.'
                       type: string
                     newlyCreated:
                       description: YES if the controller created the key.

@@ -16,6 +16,7 @@ tests:
             exp_annotations:
               summary: No cmmc replica answers, so no target follows its sources.
               description: Read the pods' events and logs.
+              runbook_url: docs/runbook.md#cmmcdown
 
   - name: a handover is quiet, and a Lease that stays unheld is not
     interval: 1m
@@ -33,6 +34,7 @@ tests:
             exp_annotations:
               summary: No cmmc replica holds the Lease, so no target follows its sources.
               description: The pods' logs name the holder or the missing right.
+              runbook_url: docs/runbook.md#cmmcnoleader
 
   - name: only the silent watch is reported
     interval: 1m
@@ -48,6 +50,7 @@ tests:
             exp_annotations:
               summary: a hears nothing about configmaps.
               description: Check its rights, and its path to the API server.
+              runbook_url: docs/runbook.md#cmmcwatchstale
 
   - name: one failure is quiet, and lasting failures are not
     interval: 1m
@@ -66,6 +69,7 @@ tests:
             exp_annotations:
               summary: Reconciles of mergetarget keep failing.
               description: The leader's log names the resource and the cause.
+              runbook_url: docs/runbook.md#cmmcreconcileerrors
       - eval_time: 17m
         alertname: CmmcWritesFailing
         exp_alerts:
@@ -73,6 +77,7 @@ tests:
             exp_annotations:
               summary: The target of p/a cannot be written.
               description: Run kubectl cmmc status p/a
+              runbook_url: docs/runbook.md#cmmcwritesfailing
 
   - name: a resource that is not ready is one alert across a change of leader
     interval: 1m
@@ -94,6 +99,7 @@ tests:
             exp_annotations:
               summary: MergeTarget p/a is not ready.
               description: Its Ready condition gives the cause.
+              runbook_url: docs/runbook.md#cmmcresourcenotready
 
   - name: held keys and rejected fragments are reported until they are mended
     interval: 1m
@@ -108,6 +114,7 @@ tests:
             exp_annotations:
               summary: "p/a holds 2 key(s): even removals do not arrive."
               description: Run kubectl cmmc status p/a
+              runbook_url: docs/runbook.md#cmmckeyheld
       - {eval_time: 12m, alertname: CmmcKeyHeld}
       - eval_time: 16m
         alertname: CmmcFragmentRejected
@@ -116,6 +123,7 @@ tests:
             exp_annotations:
               summary: p/a rejects 3 fragment(s) of k.
               description: Run kubectl cmmc sources p/a --problems
+              runbook_url: docs/runbook.md#cmmcfragmentrejected
       - {eval_time: 19m, alertname: CmmcFragmentRejected}
 
   - name: only what is near its limit is reported
@@ -133,6 +141,7 @@ tests:
             exp_annotations:
               summary: The target of p/a is 93.75% full.
               description: Spread the data over several targets.
+              runbook_url: docs/runbook.md#cmmctargetnearlyfull
       - eval_time: 16m
         alertname: CmmcLedgerNearlyFull
         exp_alerts:
@@ -140,6 +149,7 @@ tests:
             exp_annotations:
               summary: The ledger of p/b is 87.5% full.
               description: Spread the fragments over several targets.
+              runbook_url: docs/runbook.md#cmmcledgernearlyfull
 
   - name: a target near a limit is a warning, and a namespace near its quota is only information
     interval: 1m
@@ -159,6 +169,7 @@ tests:
             exp_annotations:
               summary: p/a uses 80% of its targetBytes.
               description: Run kubectl cmmc sources p/a --by-namespace
+              runbook_url: docs/runbook.md#cmmctargetnearlimit
       - eval_time: 16m
         alertname: CmmcNamespaceNearQuota
         exp_alerts:
@@ -166,6 +177,7 @@ tests:
             exp_annotations:
               summary: x uses 80% of its maxBytes in p/a.
               description: Tell that team, or raise the MergeTarget's perNamespace.
+              runbook_url: docs/runbook.md#cmmcnamespacenearquota
 
   - name: an outsider and a team over its quota raise no alert
     interval: 1m
@@ -192,6 +204,7 @@ tests:
             exp_annotations:
               summary: "p/a pins 2 fragment(s): even their removals do not arrive."
               description: Run kubectl cmmc status p/a
+              runbook_url: docs/runbook.md#cmmcsourcepinned
       - eval_time: 16m
         alertname: CmmcHistoryFailing
         exp_alerts:
@@ -199,3 +212,4 @@ tests:
             exp_annotations:
               summary: Changes of p/b are not recorded, so they cannot be undone.
               description: Run kubectl cmmc check
+              runbook_url: docs/runbook.md#cmmchistoryfailing

@@ -59,7 +59,7 @@ impl Reason {
             Self::Syntax => "correct the text at that line",
             Self::Schema => "change the value so that it fits the schema, as the message says",
             Self::Rule => "change the fragment as the message says",
-            Self::Conflict => "remove or rename the entry, or have its holder give it up",
+            Self::Conflict => "remove or rename the entry, or have its owner give it up",
             Self::TooLarge => "make the fragment smaller, or spread the data over several targets",
             Self::NotAllowed => "ask the MergeTarget's owner to allow this source",
             Self::Forbidden => "grant the service account the right that the message names",

@@ -179,7 +179,8 @@ impl<'a> Reader<'a> {
     fn measure(&self, entries: &[Entry], bytes: usize) -> Result<(usize, usize), Fault> {
         let (nodes, least) = entries.iter().map(Entry::extent).fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
         if least > MAX_DATA_BYTES {
-            let detail = format_args!("written out, it has {least} bytes or more, and a target holds {MAX_DATA_BYTES}");
+            let detail =
+                format_args!("written out, it has {least} bytes or more, and a target has room for {MAX_DATA_BYTES}");
             return Err(Fault::new(Reason::TooLarge, detail));
         }
         let written =

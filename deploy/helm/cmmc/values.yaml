@@ -73,6 +73,8 @@ prometheus:
   enabled: false
   # The labels by which your Prometheus selects both.
   labels: {}
+  # The address of your copy of the folder docs, for each alert's runbook_url.
+  manualUrl: ""
 
 grafana:
   # The dashboard, in a ConfigMap for Grafana's sidecar.

@@ -100,7 +100,7 @@ impl Render {
         let found = targets.iter().filter_map(|target| Some((target.id().name, self.secrets.value(target, key)?)));
         match found.collect::<Vec<_>>().as_slice() {
             [(_, value)] => value::print_raw(value),
-            [] => Err(Error::new(format!("no target has the key {key:?}"), "leave out --key to see what they hold")
+            [] => Err(Error::new(format!("no target has the key {key:?}"), "leave out --key to see what they have")
                 .suggest(key, targets.iter().flat_map(|target| target.data.keys()))),
             [(first, _), (second, _), ..] => Err(Error::new(
                 format!("both {first} and {second} have the key {key:?}"),

@@ -1,4 +1,4 @@
-//! Conflicts: the base wins, then `init` and `footer`, then the holder, then the earlier newcomer.
+//! Conflicts: the base wins, then `init` and `footer`, then the occupant, then the earlier newcomer.
 //!
 //! All current fragments are tried together, and only a loser falls back to its kept entries. Trying one source at a
 //! time against the live value would let two teams that trade entries block each other for good.
@@ -112,12 +112,12 @@ impl<'a> ConflictSolver<'a> {
                 !claimant.source.last.is_empty() || claimant.reserves.iter().any(|claims| !claims.is_empty())
             };
             // A loser's kept entries may displace others, and its reserves may have displaced them already.
-            let stakeholders: Vec<_> = losers.iter().filter(has_stake).collect();
-            if stakeholders.is_empty() {
+            let stakeoccupants: Vec<_> = losers.iter().filter(has_stake).collect();
+            if stakeoccupants.is_empty() {
                 losers.into_iter().for_each(|index| claims.out[index] = Some(Rc::default()));
                 break claims;
             }
-            stakeholders.into_iter().for_each(|index| rejected[*index] = true);
+            stakeoccupants.into_iter().for_each(|index| rejected[*index] = true);
             round += 1;
             if round == MAX_ROUNDS {
                 // Too long a cascade. From everyone's last entries, the retries still admit whoever fits alone.
@@ -182,7 +182,7 @@ impl<'a> ConflictSolver<'a> {
             return standings;
         }
 
-        // Losers go in last, so that a slot which one of them shares is named after its other holder.
+        // Losers go in last, so that a slot which one of them shares is named after its other occupant.
         let mut table = self.terms.fixed.table.clone();
         for losers in [false, true] {
             for (index, standing) in standings.iter().enumerate().filter(|(index, _)| lost[*index] == losers) {
@@ -199,15 +199,15 @@ impl<'a> ConflictSolver<'a> {
         let mut wanted =
             self.claimants[index].entries.iter().flat_map(|entry| entry.claims().map(move |claim| (entry, claim)));
         let clash = wanted.find_map(|(entry, claim)| {
-            table.obstacle(claim).filter(|held| held.holder != Giver::Source(index)).map(|held| (entry, claim, held))
+            table.obstacle(claim).filter(|held| held.occupant != Giver::Source(index)).map(|held| (entry, claim, held))
         });
         let Some((entry, claim, held)) = clash else {
-            return Fault::new(Reason::Conflict, "it changes an entry that another source still holds");
+            return Fault::new(Reason::Conflict, "it changes an entry that another source still owns");
         };
-        let holder = match held.holder {
-            Giver::Source(holder) => self.claimants[holder].source.name.to_string(),
+        let occupant = match held.occupant {
+            Giver::Source(occupant) => self.claimants[occupant].source.name.to_string(),
             other => other.describe().to_owned(),
         };
-        Fault::new(Reason::Conflict, entry.describe_conflict(claim, held.value, &holder)).at(entry.line)
+        Fault::new(Reason::Conflict, entry.describe_conflict(claim, held.value, &occupant)).at(entry.line)
     }
 }

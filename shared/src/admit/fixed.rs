@@ -105,7 +105,7 @@ impl<'a> FixedEntries<'a> {
             return None;
         }
         if let Some((claim, held)) = self.table.clash(entry) {
-            let detail = entry.describe_conflict(claim, held.value, held.holder.describe());
+            let detail = entry.describe_conflict(claim, held.value, held.occupant.describe());
             let fault = Fault::new(Reason::Conflict, detail).at(entry.line);
             self.overruled.push(fault.about(Reason::Conflict, giver.field()));
             return None;

@@ -52,7 +52,7 @@ pub struct MergeTargetStatus {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct KeyStatus {
-    /// The base: what the key holds that is not ours. For a Concat key that the controller created, the spec's init.
+    /// The base: what the key has that is not ours. For a Concat key that the controller created, the spec's init.
     #[serde(skip_serializing_if = "is_default")]
     pub init: Option<String>,
     /// YES if the controller created the key.

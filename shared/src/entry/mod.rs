@@ -150,10 +150,10 @@ impl Entry {
         [shape, Some(Claim { slot, value: self.digest })]
     }
 
-    /// Says that `holder` has something else in the slot of `claim`, which is one of this entry's.
-    pub fn describe_conflict(&self, claim: Claim, held: Digest, holder: &str) -> String {
+    /// Says that `occupant` has something else in the slot of `claim`, which is one of this entry's.
+    pub fn describe_conflict(&self, claim: Claim, held: Digest, occupant: &str) -> String {
         let Body::Leaf { path, role, .. } = &self.body else {
-            return format!("{holder} already gives the whole value");
+            return format!("{occupant} already gives the whole value");
         };
         let place = path.ancestors().find(|path| path.digest() == claim.slot).unwrap_or(path).describe();
         let shape = |value| match value {
@@ -164,16 +164,16 @@ impl Entry {
         };
         if path.steps().filter_map(|step| step.readings).flatten().any(|reading| reading == claim) {
             format!(
-                "{holder} has a key that some decoders take for one in {place}, and others do not; put both in quotes"
+                "{occupant} has a key that some decoders take for one in {place}, and others do not; put both in quotes"
             )
         } else if self.layer.is_some() && claim.value == self.digest {
-            format!("{holder} has something else at {place} with the same order, and only a higher order overrides")
+            format!("{occupant} has something else at {place} with the same order, and only a higher order overrides")
         } else if matches!(role, Role::Item { .. }) && claim.slot == self.slot {
-            format!("{holder} already has a different item with this identity in the list at {place}")
+            format!("{occupant} already has a different item with this identity in the list at {place}")
         } else if shape(held) == shape(claim.value) {
-            format!("{holder} already has a different value at {place}")
+            format!("{occupant} already has a different value at {place}")
         } else {
-            format!("{holder} has {} at {place}, and this is {}", shape(held), shape(claim.value))
+            format!("{occupant} has {} at {place}, and this is {}", shape(held), shape(claim.value))
         }
     }
 
@@ -282,7 +282,7 @@ pub struct Table<H>(HashMap<Digest, Held<H>>);
 pub struct Held<H> {
     pub value: Digest,
     /// The first to claim the slot.
-    pub holder: H,
+    pub occupant: H,
     count: usize,
 }
 
@@ -301,13 +301,13 @@ impl<H: Copy> Table<H> {
     }
 
     /// Takes the slot, unless it is held with another value.
-    pub fn claim(&mut self, claim: Claim, holder: H) {
-        let held = self.0.entry(claim.slot).or_insert(Held { value: claim.value, holder, count: 0 });
+    pub fn claim(&mut self, claim: Claim, occupant: H) {
+        let held = self.0.entry(claim.slot).or_insert(Held { value: claim.value, occupant, count: 0 });
         held.count += usize::from(held.value == claim.value);
     }
 
-    pub fn add(&mut self, entry: &Entry, holder: H) {
-        entry.claims().for_each(|claim| self.claim(claim, holder));
+    pub fn add(&mut self, entry: &Entry, occupant: H) {
+        entry.claims().for_each(|claim| self.claim(claim, occupant));
     }
 
     /// Undoes one `add` that met no clash.

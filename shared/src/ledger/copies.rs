@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use super::{Holding, Owner, Salt, marks};
+use super::{Owner, Salt, Stake, marks};
 use crate::{
     digest::Digest,
     entry::{Entry, Tally},
@@ -19,14 +19,14 @@ struct Written {
 }
 
 /// For each mark, in the order of the record, its index in `live`.
-pub fn locate(live: &[Entry], holdings: &[Holding], salt: Salt) -> Vec<Option<usize>> {
+pub fn locate(live: &[Entry], stakes: &[Stake], salt: Salt) -> Vec<Option<usize>> {
     let mut copies: HashMap<Digest, Vec<usize>> = HashMap::default();
     for (index, entry) in live.iter().enumerate() {
         copies.entry(salt.on(entry.digest)).or_default().push(index);
     }
     let can_repeat = |digest| copies.get(&digest).is_some_and(|copies| live[copies[0]].can_repeat());
-    let writers = writers(holdings, can_repeat);
-    let mut written: Vec<_> = (marks(holdings).zip(&writers).enumerate())
+    let writers = writers(stakes, can_repeat);
+    let mut written: Vec<_> = (marks(stakes).zip(&writers).enumerate())
         .map(|(rank, ((owner, mark), writer))| {
             (rank == *writer).then_some(Written { digest: mark.digest, is_base: owner == Owner::Base, found: None })
         })
@@ -43,8 +43,8 @@ pub fn locate(live: &[Entry], holdings: &[Holding], salt: Salt) -> Vec<Option<us
 /// For each mark, the rank of the mark whose entry was written for it.
 ///
 /// `init` and `footer` are written in full, and a source's n-th copy of an entry only if nobody else had an n-th.
-fn writers(holdings: &[Holding], can_repeat: impl Fn(Digest) -> bool) -> Vec<usize> {
-    let ranked = || marks(holdings).enumerate();
+fn writers(stakes: &[Stake], can_repeat: impl Fn(Digest) -> bool) -> Vec<usize> {
+    let ranked = || marks(stakes).enumerate();
     let mut writers: Vec<_> = ranked().map(|(rank, _)| rank).collect();
     let mut written: HashMap<(Digest, u32), usize> = HashMap::default();
     let mut own = Tally::default();

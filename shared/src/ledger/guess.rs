@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap, ops::Range};
 
 use foldhash::HashMap;
 
-use super::{Holding, Owner, Recovered, Salt, parts, recover::take_away};
+use super::{Owner, Recovered, Salt, Stake, parts, recover::take_away};
 use crate::{
     entry::Entry,
     object::Value,
@@ -21,9 +21,9 @@ pub fn guess(format: &Format, live: &Value, parts: &[(Owner, &[Entry])]) -> Resu
         let found = found.into_iter().map(|(owner, range)| (owner, range.map(place))).collect();
         parts::divide(text, found, format.separator())
     } else {
-        let holdings: Vec<_> =
-            parts.iter().filter_map(|(owner, entries)| Holding::of(*owner, *entries, Salt::default())).collect();
-        take_away(format.split(live)?.entries, &holdings, Salt::default(), false)
+        let stakes: Vec<_> =
+            parts.iter().filter_map(|(owner, entries)| Stake::of(*owner, *entries, Salt::default())).collect();
+        take_away(format.split(live)?.entries, &stakes, Salt::default(), false)
     };
     // A fragment that is not in the value may simply be new.
     recovered.ours_are_damaged = false;

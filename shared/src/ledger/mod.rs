@@ -49,9 +49,9 @@ pub struct Record {
     /// Whether we created the key.
     pub created: bool,
     /// In merge order.
-    pub holdings: Vec<Holding>,
+    pub stakes: Vec<Stake>,
     /// The entries of the base that each source gives too, or once gave, and the slots in which it is overridden.
-    pub shadowed: Vec<Holding>,
+    pub shadowed: Vec<Stake>,
     /// Whether entries of ours stand among the base's, where they were when they were adopted.
     pub keeps_places: bool,
     /// Whether `adopt` wrote this, and no controller has since. Its watches and the status may be older than that.
@@ -59,7 +59,7 @@ pub struct Record {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Holding {
+pub struct Stake {
     pub owner: Owner,
     pub marks: Vec<Mark>,
 }
@@ -109,8 +109,8 @@ impl Ledger {
         if self.salt.0.is_none() && salt.0.is_some() {
             self.salt = salt;
             let records = self.keys.values_mut().flatten();
-            let holdings = records.flat_map(|record| record.holdings.iter_mut().chain(&mut record.shadowed));
-            holdings.flat_map(|holding| &mut holding.marks).for_each(|mark| *mark = mark.salted(salt));
+            let stakes = records.flat_map(|record| record.stakes.iter_mut().chain(&mut record.shadowed));
+            stakes.flat_map(|stake| &mut stake.marks).for_each(|mark| *mark = mark.salted(salt));
         }
         self
     }
@@ -132,21 +132,21 @@ impl Owner {
 }
 
 impl Record {
-    pub fn new(format: Format, keeps_foreign: bool, created: bool, holdings: Vec<Holding>) -> Self {
+    pub fn new(format: Format, keeps_foreign: bool, created: bool, stakes: Vec<Stake>) -> Self {
         let (shadowed, keeps_places, is_handed_over) = (Vec::new(), false, false);
-        Self { format, keeps_foreign, created, holdings, shadowed, keeps_places, is_handed_over }
+        Self { format, keeps_foreign, created, stakes, shadowed, keeps_places, is_handed_over }
     }
 
     /// At most how much longer the annotation is for this record of `key`.
     pub fn cost(&self, key: &str) -> usize {
         let head = key.len() + postcard::to_stdvec(&self.format).map_or(0, |format| format.len()) + 10;
         let heads = head + self.suffixes().map(|suffix| key.len() + suffix.len() + 10).sum::<usize>();
-        let holdings = self.holdings.iter().chain(&self.shadowed);
-        (heads * 4).div_ceil(3) + holdings.map(|holding| cost(holding.marks.iter().copied())).sum::<usize>()
+        let stakes = self.stakes.iter().chain(&self.shadowed);
+        (heads * 4).div_ceil(3) + stakes.map(|stake| cost(stake.marks.iter().copied())).sum::<usize>()
     }
 }
 
-impl Holding {
+impl Stake {
     /// None if there are no entries.
     pub fn of<'a>(owner: Owner, entries: impl IntoIterator<Item = &'a Entry>, salt: Salt) -> Option<Self> {
         let marks: Vec<_> = entries.into_iter().map(|entry| Mark::of(entry).salted(salt)).collect();
@@ -173,8 +173,8 @@ impl Mark {
     }
 }
 
-fn marks(holdings: &[Holding]) -> impl Iterator<Item = (Owner, &Mark)> {
-    holdings.iter().flat_map(|holding| holding.marks.iter().map(|mark| (holding.owner, mark)))
+fn marks(stakes: &[Stake]) -> impl Iterator<Item = (Owner, &Mark)> {
+    stakes.iter().flat_map(|stake| stake.marks.iter().map(|mark| (stake.owner, mark)))
 }
 
 /// At most how much longer the annotation is for one owner's entries.

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::{Holding, Mark, Owner, Recovered, Salt, marks};
+use super::{Mark, Owner, Recovered, Salt, Stake, marks};
 use crate::{
     count::count,
     entry::{Body, Entry},
@@ -17,7 +17,7 @@ pub type Placed = (usize, Entry);
 
 pub fn recover(
     text: &str,
-    holdings: &[Holding],
+    stakes: &[Stake],
     salt: Salt,
     separator: Option<&str>,
     given: &[(Owner, &[Entry])],
@@ -50,7 +50,7 @@ pub fn recover(
         cursor = start + mark.length;
         Some((start, part))
     };
-    let found: Vec<_> = marks(holdings).map(|(owner, mark)| (owner, locate(mark))).collect();
+    let found: Vec<_> = marks(stakes).map(|(owner, mark)| (owner, locate(mark))).collect();
     divide(text, found, separator)
 }
 

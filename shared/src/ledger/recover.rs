@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::{Holding, Owner, Record, Salt, copies, marks, parts};
+use super::{Owner, Record, Salt, Stake, copies, marks, parts};
 use crate::{
     digest::Digest,
     entry::{Body, Entry, Tally},
@@ -46,10 +46,10 @@ impl Recovered {
 /// Cuts `live` as the record says, and takes away one copy of each recorded entry. `given` only saves work.
 pub fn recover(record: &Record, salt: Salt, live: &Value, given: &[(Owner, &[Entry])]) -> Result<Recovered, Fault> {
     if let Some(text) = live.text().filter(|_| !record.format.splits_back()) {
-        return Ok(parts::recover(text, &record.holdings, salt, record.format.separator(), given));
+        return Ok(parts::recover(text, &record.stakes, salt, record.format.separator(), given));
     }
     let split = record.format.split(live)?;
-    let recovered = take_away(split.entries.clone(), &record.holdings, salt, true);
+    let recovered = take_away(split.entries.clone(), &record.stakes, salt, true);
     Ok(Recovered { live: Some(split), ..recovered })
 }
 
@@ -61,11 +61,11 @@ enum Found {
 }
 
 /// With `by_slot`, an entry that stands where a missing one of ours stood is ours too.
-pub(super) fn take_away(live: Vec<Entry>, holdings: &[Holding], salt: Salt, by_slot: bool) -> Recovered {
+pub(super) fn take_away(live: Vec<Entry>, stakes: &[Stake], salt: Salt, by_slot: bool) -> Recovered {
     let mut recovered = Recovered::default();
     let mut found = vec![Found::Nobody; live.len()];
     let mut missing: HashMap<Digest, Vec<Owner>> = HashMap::default();
-    for ((owner, mark), index) in marks(holdings).zip(copies::locate(&live, holdings, salt)) {
+    for ((owner, mark), index) in marks(stakes).zip(copies::locate(&live, stakes, salt)) {
         match (index, owner) {
             (Some(index), Owner::Base) => found[index] = Found::Base,
             (Some(index), _) => {

@@ -9,7 +9,7 @@ use base64::{Engine as _, prelude::BASE64_STANDARD_NO_PAD};
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::{Holding, Ledger, Owner, Record, Salt};
+use super::{Ledger, Owner, Record, Salt, Stake};
 use crate::{
     api::annotation,
     object::Object,
@@ -47,7 +47,7 @@ struct WireRecord {
     format: usize,
     keeps_foreign: bool,
     created: bool,
-    holdings: Vec<Holding>,
+    stakes: Vec<Stake>,
 }
 
 impl Ledger {
@@ -58,21 +58,16 @@ impl Ledger {
 
     pub fn encode(&self) -> String {
         let mut formats = Vec::new();
-        let mut wire = |record: &Record, holdings: &[Holding]| {
+        let mut wire = |record: &Record, stakes: &[Stake]| {
             let format = formats.iter().position(|format| *format == record.format).unwrap_or_else(|| {
                 formats.push(record.format.clone());
                 formats.len() - 1
             });
-            WireRecord {
-                format,
-                keeps_foreign: record.keeps_foreign,
-                created: record.created,
-                holdings: holdings.to_vec(),
-            }
+            WireRecord { format, keeps_foreign: record.keeps_foreign, created: record.created, stakes: stakes.to_vec() }
         };
         let mut keys = Vec::new();
         for (key, record) in &self.keys {
-            keys.push((key.clone(), record.as_ref().map(|record| wire(record, &record.holdings))));
+            keys.push((key.clone(), record.as_ref().map(|record| wire(record, &record.stakes))));
             for (record, suffix) in record.iter().flat_map(|record| record.suffixes().map(move |it| (record, it))) {
                 keys.push((format!("{key}{suffix}"), (suffix == SHADOWED).then(|| wire(record, &record.shadowed))));
             }
@@ -109,16 +104,16 @@ impl Ledger {
         }
         let mut keys = BTreeMap::<_, Option<Record>>::new();
         for (key, stored) in wire.keys {
-            let record = |WireRecord { format, keeps_foreign, created, holdings }| {
+            let record = |WireRecord { format, keeps_foreign, created, stakes }| {
                 let format = wire.formats.get(format).ok_or_else(damaged)?.clone();
-                let record = Record::new(format, keeps_foreign, created, holdings);
+                let record = Record::new(format, keeps_foreign, created, stakes);
                 Ok(if version == "1" { record.without_copies() } else { record })
             };
             let record = stored.map(record).transpose()?;
             let suffix = [SHADOWED, KEEPS_PLACES, HANDED_OVER].into_iter().find(|suffix| key.ends_with(suffix));
             match suffix.map(|it| (it, keys.get_mut(&key[..key.len() - it.len()]).and_then(Option::as_mut))) {
                 None => drop(keys.insert(key, record)),
-                Some((SHADOWED, Some(own))) => own.shadowed = record.map(|it| it.holdings).unwrap_or_default(),
+                Some((SHADOWED, Some(own))) => own.shadowed = record.map(|it| it.stakes).unwrap_or_default(),
                 Some((KEEPS_PLACES, Some(own))) => own.keeps_places = true,
                 Some((_, Some(own))) => own.is_handed_over = true,
                 Some((_, None)) => {}
@@ -141,17 +136,17 @@ impl Record {
 impl Record {
     fn has_copies(&self) -> bool {
         let (mut seen, ours) =
-            (HashSet::default(), super::marks(&self.holdings).filter(|(owner, _)| *owner != Owner::Base));
+            (HashSet::default(), super::marks(&self.stakes).filter(|(owner, _)| *owner != Owner::Base));
         let mut copies = ours.filter(|(owner, mark)| !seen.insert((owner.is_source().then_some(*owner), mark.digest)));
         self.format.splits_back() && copies.next().is_some()
     }
 
     fn without_copies(mut self) -> Self {
-        let footer = super::marks(&self.holdings).filter(|(owner, _)| *owner == Owner::Footer);
+        let footer = super::marks(&self.stakes).filter(|(owner, _)| *owner == Owner::Footer);
         let footer: HashSet<_> = footer.map(|(_, mark)| mark.digest).filter(|_| self.format.splits_back()).collect();
-        let init = self.holdings.iter_mut().filter(|holding| holding.owner == Owner::Init);
-        init.for_each(|holding| holding.marks.retain(|mark| !footer.contains(&mark.digest)));
-        self.holdings.retain(|holding| !holding.marks.is_empty());
+        let init = self.stakes.iter_mut().filter(|stake| stake.owner == Owner::Init);
+        init.for_each(|stake| stake.marks.retain(|mark| !footer.contains(&mark.digest)));
+        self.stakes.retain(|stake| !stake.marks.is_empty());
         self
     }
 }
@@ -191,13 +186,13 @@ mod tests {
     use crate::api::{KeySettings, Strategy};
 
     fn ledger_with(owners: &[(Owner, usize)]) -> Ledger {
-        let holding = |(owner, copies): &(Owner, usize)| Holding {
+        let stake = |(owner, copies): &(Owner, usize)| Stake {
             owner: *owner,
             marks: vec![crate::ledger::Mark::bare(crate::digest::Digest::of("line", "a")); *copies],
         };
         let format = Format::of(&KeySettings { strategy: Strategy::Lines, ..KeySettings::default() });
-        let holdings = owners.iter().map(holding).collect();
-        let record = Record::new(format, true, true, holdings);
+        let stakes = owners.iter().map(stake).collect();
+        let record = Record::new(format, true, true, stakes);
         Ledger { keys: [("k".into(), Some(record))].into(), ..Ledger::default() }
     }
 

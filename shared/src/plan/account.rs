@@ -14,7 +14,7 @@ use crate::{
     count::count,
     entry::{Entry, Tally, differ},
     go,
-    ledger::{Holding, Owner, Record},
+    ledger::{Owner, Record, Stake},
     object::Value,
     problem::{Reason, State},
 };
@@ -63,9 +63,9 @@ impl Inputs<'_> {
             return None;
         }
         // Another writer may have removed what the ledger lists, and to put that back is no growth.
-        let holdings = self.ownership.record.iter().flat_map(|record| &record.holdings);
+        let stakes = self.ownership.record.iter().flat_map(|record| &record.stakes);
         let mut listed = Tally::default();
-        let marks = holdings.filter(|it| it.owner == given.fragment.owner).flat_map(|it| &it.marks);
+        let marks = stakes.filter(|it| it.owner == given.fragment.owner).flat_map(|it| &it.marks);
         marks.for_each(|mark| _ = listed.add(mark.digest));
         if next.iter().all(|entry| entry.copy < listed.get(self.key.stored.salt.on(entry.digest))) {
             return None;
@@ -90,14 +90,14 @@ impl Inputs<'_> {
 
         let fragments = self.key.fragments.iter().zip(standings);
         let init = fixed.of(Giver::Init).filter(|entry| winners.over(entry).is_none());
-        let before = [Holding::of(Owner::Base, leading, salt), Holding::of(Owner::Init, init, salt)];
+        let before = [Stake::of(Owner::Base, leading, salt), Stake::of(Owner::Init, init, salt)];
         let after = [(Owner::Footer, Giver::Footer), (Owner::Base, Giver::Ending)];
-        let holdings = (before.into_iter())
-            .chain(fragments.map(|(fragment, standing)| Holding::of(fragment.owner, &*standing.entries, salt)))
-            .chain(after.map(|(owner, giver)| Holding::of(owner, fixed.of(giver), salt)));
+        let stakes = (before.into_iter())
+            .chain(fragments.map(|(fragment, standing)| Stake::of(fragment.owner, &*standing.entries, salt)))
+            .chain(after.map(|(owner, giver)| Stake::of(owner, fixed.of(giver), salt)));
         let (format, created) = (self.reader.format.clone(), self.ownership.created);
-        let record = Record::new(format, keeps_foreign, created, holdings.flatten().collect());
-        let has_ours = record.holdings.iter().any(|holding| holding.owner != Owner::Base);
+        let record = Record::new(format, keeps_foreign, created, stakes.flatten().collect());
+        let has_ours = record.stakes.iter().any(|stake| stake.owner != Owner::Base);
         Record { keeps_places: has_ours && self.key.keeps_places(), ..record }
     }
 

@@ -18,7 +18,7 @@ use crate::{
     admit::Giver,
     api::annotation,
     entry::{Entry, Tally},
-    ledger::{self, Holding, Ledger, Owner, Record},
+    ledger::{self, Ledger, Owner, Record, Stake},
     name::{Name, ObjectRef},
     object::{Object, Value},
     problem::{Fault, Reason},
@@ -245,18 +245,18 @@ impl Inputs<'_> {
         let (format, keeps_foreign) = (&self.reader.format, self.key.keeps_foreign());
         let mut record = self.ownership.record.cloned().unwrap_or_else(|| {
             let base = self.ownership.base.iter().filter(|entry| !keeps_foreign || entry.is_vacancy());
-            let holdings = Vec::from_iter(Holding::of(Owner::Base, base, self.key.stored.salt));
-            Record::new(format.clone(), keeps_foreign, false, holdings)
+            let stakes = Vec::from_iter(Stake::of(Owner::Base, base, self.key.stored.salt));
+            Record::new(format.clone(), keeps_foreign, false, stakes)
         });
-        record.holdings =
+        record.stakes =
             if format.splits_back() { self.share_entries(&record, shares) } else { self.share_parts(shares)? };
         Some(Record { keeps_places: keeps_foreign, is_handed_over: true, ..record })
     }
 
     /// Takes one copy of each entry from the base, however many heirs it has.
-    fn share_entries(&self, record: &Record, shares: &[&Share]) -> Vec<Holding> {
+    fn share_entries(&self, record: &Record, shares: &[&Share]) -> Vec<Stake> {
         let salt = self.key.stored.salt;
-        let (mut holdings, mut taken) = (record.holdings.clone(), Tally::default());
+        let (mut stakes, mut taken) = (record.stakes.clone(), Tally::default());
         for share in shares {
             let mut own = Tally::default();
             for digest in share.copies.iter().map(|entry| salt.on(entry.digest)) {
@@ -264,36 +264,36 @@ impl Inputs<'_> {
                     taken.add(digest);
                 }
             }
-            let index = holdings.iter().position(|it| it.owner == share.owner).unwrap_or_else(|| {
-                holdings.push(Holding { owner: share.owner, marks: Vec::new() });
-                holdings.len() - 1
+            let index = stakes.iter().position(|it| it.owner == share.owner).unwrap_or_else(|| {
+                stakes.push(Stake { owner: share.owner, marks: Vec::new() });
+                stakes.len() - 1
             });
-            let marks = &mut holdings[index].marks;
-            marks.extend(Holding::of(share.owner, &share.copies, salt).into_iter().flat_map(|it| it.marks));
+            let marks = &mut stakes[index].marks;
+            marks.extend(Stake::of(share.owner, &share.copies, salt).into_iter().flat_map(|it| it.marks));
             // In the heir's own order, so that only a later change of that moves an entry.
             let given = self.given.iter().find(|it| it.fragment.owner == share.owner).map(|it| &*it.entries);
             let end = if share.owner == Owner::Init { &self.reader.init } else { &self.reader.footer };
             ledger::sort_as(marks, given.unwrap_or(&end.entries), salt);
         }
         let mut removed = Tally::default();
-        for holding in holdings.iter_mut().rev().filter(|holding| holding.owner == Owner::Base) {
-            holding.marks.retain(|mark| removed.add(mark.digest) >= taken.get(mark.digest));
+        for stake in stakes.iter_mut().rev().filter(|stake| stake.owner == Owner::Base) {
+            stake.marks.retain(|mark| removed.add(mark.digest) >= taken.get(mark.digest));
         }
-        // The base's ending is the only holding of the base that follows another.
-        let is_ending = |index: usize| index > 0 && holdings[index].owner == Owner::Base;
-        let rank = |index: usize| match holdings[index].owner {
+        // The base's ending is the only stake of the base that follows another.
+        let is_ending = |index: usize| index > 0 && stakes[index].owner == Owner::Base;
+        let rank = |index: usize| match stakes[index].owner {
             Owner::Base => (if is_ending(index) { 4 } else { 0 }, None),
             Owner::Init => (1, None),
             Owner::Footer => (3, None),
             owner @ Owner::Source { .. } => (2, self.given.iter().position(|it| it.fragment.owner == owner)),
         };
-        let mut order: Vec<_> = (0..holdings.len()).filter(|index| !holdings[*index].marks.is_empty()).collect();
+        let mut order: Vec<_> = (0..stakes.len()).filter(|index| !stakes[*index].marks.is_empty()).collect();
         order.sort_by_cached_key(|index| rank(*index));
-        order.into_iter().map(|index| holdings[index].clone()).collect()
+        order.into_iter().map(|index| stakes[index].clone()).collect()
     }
 
     /// Cuts each heir's part out of the base. Parts are listed in the order of the value.
-    fn share_parts(&self, shares: &[&Share]) -> Option<Vec<Holding>> {
+    fn share_parts(&self, shares: &[&Share]) -> Option<Vec<Stake>> {
         let mut wanted: Vec<_> = shares.iter().map(|share| (share.owner, &*share.copies)).collect();
         let mut parts = Vec::new();
         for (owner, part) in self.live_parts()? {
@@ -305,6 +305,6 @@ impl Inputs<'_> {
                 parts.push((owner, part));
             }
         }
-        Some(parts.iter().filter_map(|(owner, part)| Holding::of(*owner, [part], self.key.stored.salt)).collect())
+        Some(parts.iter().filter_map(|(owner, part)| Stake::of(*owner, [part], self.key.stored.salt)).collect())
     }
 }

@@ -102,8 +102,8 @@ fn sum(terms: impl Iterator<Item = u64>) -> u64 {
 
 /// Each entry of a source that the record lists, with its object.
 fn listed(record: &Record) -> impl Iterator<Item = (u64, u64)> {
-    let objects = record.holdings.iter().filter_map(|holding| Some((object_of(holding.owner)?, holding)));
-    objects.flat_map(|(object, holding)| holding.marks.iter().map(move |mark| (object, number(mark.digest))))
+    let objects = record.stakes.iter().filter_map(|stake| Some((object_of(stake.owner)?, stake)));
+    objects.flat_map(|(object, stake)| stake.marks.iter().map(move |mark| (object, number(mark.digest))))
 }
 
 fn terms(key: &str, record: &Record) -> impl Iterator<Item = (u64, u64)> {
@@ -152,7 +152,7 @@ pub fn find<'e, 'a: 'e>(
         objects.entry(object).or_default().listed.push(entry);
     }
     // In the record's order, where one object has several fragments.
-    let mut owners: indexmap::IndexSet<_> = record.iter().flat_map(|it| &it.holdings).map(|it| it.owner).collect();
+    let mut owners: indexmap::IndexSet<_> = record.iter().flat_map(|it| &it.stakes).map(|it| it.owner).collect();
     owners.extend(ownership.ours.keys());
     for (object, owner) in owners.into_iter().filter_map(|owner| Some((object_of(owner)?, owner))) {
         objects.entry(object).or_default().entries[0].extend(ownership.of(owner));

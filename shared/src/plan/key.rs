@@ -167,9 +167,9 @@ impl Inputs<'_> {
             (fixed.follows_layout, fixed.templates) = (key.keeps_foreign(), self.templates(fixed.live.as_ref()));
             fixed.new_footer =
                 if fixed.live.is_none() && self.base_text.is_empty() { &key.settings.footer } else { "" };
-            let holdings = key.stored.record().into_iter().flat_map(|record| &record.holdings);
+            let stakes = key.stored.record().into_iter().flat_map(|record| &record.stakes);
             fixed.places = key.keeps_places().then(|| Places {
-                written: holdings.flat_map(|holding| ownership.of(holding.owner)).collect(),
+                written: stakes.flat_map(|stake| ownership.of(stake.owner)).collect(),
                 had: key.fragments.iter().map(|fragment| ownership.of(fragment.owner)).collect(),
                 init: ownership.of(Owner::Init),
             });

@@ -184,7 +184,7 @@ impl<'a> StoredTarget<'a> {
     fn plan(&self, key: &Key<'_>, room: Room) -> Outcome {
         let feeds = || self.snapshot.feeds.iter().filter(|feed| feed.names(key.name));
         let has_sources =
-            key.stored.record().is_some_and(|record| record.holdings.iter().any(|holding| holding.owner.is_source()));
+            key.stored.record().is_some_and(|record| record.stakes.iter().any(|stake| stake.owner.is_source()));
         let is_found = key.stored.status.is_none_or(|status| status.awaiting_merge_source);
         let awaits = has_sources && is_found && feeds().next().is_none();
         let waiting = awaits.then(|| {

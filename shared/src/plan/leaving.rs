@@ -49,12 +49,12 @@ pub fn removals(target: &StoredTarget<'_>, outcomes: &BTreeMap<String, Outcome>)
         let (Some(record), NextListing::Recorded(next)) = (target.key(key).record(), &outcome.listing) else {
             continue;
         };
-        let staying: HashSet<_> = next.holdings.iter().flat_map(|it| &it.marks).map(|mark| mark.digest).collect();
-        for holding in record.holdings.iter().filter(|holding| holding.owner.is_source()) {
-            let gone = holding.marks.iter().filter(|mark| !staying.contains(&mark.digest));
+        let staying: HashSet<_> = next.stakes.iter().flat_map(|it| &it.marks).map(|mark| mark.digest).collect();
+        for stake in record.stakes.iter().filter(|stake| stake.owner.is_source()) {
+            let gone = stake.marks.iter().filter(|mark| !staying.contains(&mark.digest));
             removals.extend(gone.map(|it| LeavingSource {
                 key: key.clone(),
-                owner: Some(holding.owner),
+                owner: Some(stake.owner),
                 entry: Some(it.digest),
             }));
         }
@@ -71,10 +71,10 @@ pub fn find(target: &StoredTarget<'_>, outcomes: &BTreeMap<String, Outcome>) -> 
         match stored.current_record() {
             Some(record) => {
                 let staying: HashSet<_> = match &outcome.listing {
-                    NextListing::Recorded(next) => next.holdings.iter().map(|holding| holding.owner).collect(),
+                    NextListing::Recorded(next) => next.stakes.iter().map(|stake| stake.owner).collect(),
                     _ => HashSet::default(),
                 };
-                let owners = record.holdings.iter().map(|holding| holding.owner);
+                let owners = record.stakes.iter().map(|stake| stake.owner);
                 let leaving = owners.filter(|owner| owner.is_source() && !staying.contains(owner));
                 found.extend(leaving.map(Some).map(leaving_source));
             }

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::{
     KeyReport, OnWrite, SourceChange, Verdict, changes,
     key::{Given, Inputs, Key},
-    outcome::{NextListing, Outcome, holders},
+    outcome::{NextListing, Outcome, source_count},
     release,
     route::Fragment,
     warn::Leftovers,
@@ -16,7 +16,7 @@ use crate::{
     admit::{Admission, FixedEntries, Giver, Room, Source, Standing, Terms, admit},
     api::{KeyState, KeyStatus, OnInvalid},
     entry::Entry,
-    ledger::{Holding, Mark, Record},
+    ledger::{Mark, Record, Stake},
     object::Value,
     problem::{Fault, Reason, State},
     strategy::says,
@@ -82,7 +82,7 @@ impl Inputs<'_> {
         leftovers.warnings.extend(self.overridden(&admitted, &winners));
         for (fragment, standing) in key.fragments.iter().zip(&admitted) {
             let marks: Vec<_> = winners.slots_over(&standing.entries, key.stored.salt).map(Mark::bare).collect();
-            leftovers.shadowed.extend((!marks.is_empty()).then_some(Holding { owner: fragment.owner, marks }));
+            leftovers.shadowed.extend((!marks.is_empty()).then_some(Stake { owner: fragment.owner, marks }));
         }
         let warnings = self.warn(&fixed, &placed, &value, leftovers.warnings, &mut verdicts);
 
@@ -117,7 +117,7 @@ impl Inputs<'_> {
         if waits {
             // The key is put back without the rejected fragments, and held from then on.
             report.status.state = Some(KeyState::Held);
-            report.status.sources = Some(holders(&record));
+            report.status.sources = Some(source_count(&record));
             verdicts.iter_mut().for_each(Verdict::hold);
         }
         let listing = NextListing::Recorded(record);
@@ -146,11 +146,11 @@ impl Inputs<'_> {
             let fragment = &key.fragments[index];
             (keeps || fragment.keeps_regardless()) && reader.may_keep(entries, &fragment.source())
         };
-        let holdings = ownership.record.iter().flat_map(|record| &record.holdings);
-        let marks: HashMap<_, _> = holdings.map(|holding| (holding.owner, holding.marks.as_slice())).collect();
+        let stakes = ownership.record.iter().flat_map(|record| &record.stakes);
+        let marks: HashMap<_, _> = stakes.map(|stake| (stake.owner, stake.marks.as_slice())).collect();
         let mut unwritten = HashMap::<_, Vec<_>>::default();
-        for holding in ownership.record.iter().flat_map(|record| &record.shadowed) {
-            unwritten.entry(holding.owner).or_default().extend(holding.marks.iter().map(|mark| mark.digest));
+        for stake in ownership.record.iter().flat_map(|record| &record.shadowed) {
+            unwritten.entry(stake.owner).or_default().extend(stake.marks.iter().map(|mark| mark.digest));
         }
         let sources =
             self.given.iter().enumerate().map(|(index, Given { fragment, judgement, contribution, .. })| Source {
@@ -213,7 +213,7 @@ impl Inputs<'_> {
         let verdict = |given: &Given<'_>| {
             let conflict = Fault::new(
                 Reason::Conflict,
-                "the key holds another writer's content; remove it from the target to hand it over",
+                "the key has another writer's content; remove it from the target to hand it over",
             );
             let fault = given.judgement.fault.clone().or_else(|| given.contribution.ours.first().map(|_| conflict));
             self.verdict(given, &Standing { fault, entries: Rc::default() }, false)

@@ -85,7 +85,7 @@ impl Outcome {
         let status = KeyStatus {
             state: Some(KeyState::Held),
             bytes: Some(count(stored.live.map_or(0, Value::len))),
-            sources: stored.record().map(holders),
+            sources: stored.record().map(source_count),
             ..status
         };
         verdicts.iter_mut().for_each(Verdict::hold);
@@ -142,6 +142,6 @@ impl Verdict {
 }
 
 /// How many fragments have entries in a key.
-pub fn holders(record: &Record) -> u32 {
-    count(record.holdings.iter().filter(|holding| holding.owner.is_source()).count())
+pub fn source_count(record: &Record) -> u32 {
+    count(record.stakes.iter().filter(|stake| stake.owner.is_source()).count())
 }

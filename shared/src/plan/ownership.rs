@@ -68,7 +68,7 @@ impl<'a> StoredKey<'a> {
     ) -> Result<Ownership<'a>, Fault> {
         let base_is_fixed = self.status_leads() || !record.keeps_foreign && (!keeps_foreign || self.live.is_none());
         let stored = self.status.and_then(KeyStatus::base).filter(|_| base_is_fixed);
-        let had_base = record.holdings.iter().any(|holding| holding.owner == Owner::Base);
+        let had_base = record.stakes.iter().any(|stake| stake.owner == Owner::Base);
         let mut recovered = match recovered {
             Ok(recovered) => recovered,
             Err(_) if base_is_fixed && (stored.is_some() || !had_base) => {
@@ -128,8 +128,8 @@ impl<'a> StoredKey<'a> {
     /// Whether the status has yet to hear that `adopt` has made the base smaller.
     fn is_from_before_adoption(&self, record: &Record, base: &str) -> bool {
         let is_recorded = || {
-            let holdings = record.holdings.iter().filter(|it| it.owner == Owner::Base).cloned().collect();
-            let found = ledger::recover(&Record { holdings, ..record.clone() }, self.salt, &base.into(), &[]);
+            let stakes = record.stakes.iter().filter(|it| it.owner == Owner::Base).cloned().collect();
+            let found = ledger::recover(&Record { stakes, ..record.clone() }, self.salt, &base.into(), &[]);
             found.is_ok_and(|found| !found.base_is_damaged && found.foreign.len() == found.base.len())
         };
         record.is_handed_over && !self.status_leads() && !is_recorded()
@@ -219,11 +219,11 @@ impl Ownership<'_> {
 
     /// The same, with what another writer has removed or altered put right, if `given` is what the record lists.
     pub fn held_by(&self, owner: Owner, given: &[Entry], salt: Salt) -> Vec<Entry> {
-        let holdings = self.record.iter().filter(|_| self.damaged).flat_map(|record| &record.holdings);
+        let stakes = self.record.iter().filter(|_| self.damaged).flat_map(|record| &record.stakes);
         let known = || self.of(owner).iter().chain(given);
         let known: HashMap<_, _> = known().filter(|_| self.damaged).map(|it| (salt.on(it.digest), it)).collect();
         let mut copies = Tally::default();
-        let marks = holdings.filter(|holding| holding.owner == owner).flat_map(|holding| &holding.marks);
+        let marks = stakes.filter(|stake| stake.owner == owner).flat_map(|stake| &stake.marks);
         let whole =
             marks.map(|mark| known.get(&mark.digest).map(|it| Entry { copy: copies.add(it.digest), ..(*it).clone() }));
         whole.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty()).unwrap_or_else(|| self.of(owner).to_vec())

@@ -61,9 +61,9 @@ impl<'a> Routes<'a> {
         let name = &member.id.name;
         let ids = [Kind::ConfigMap, Kind::Secret].map(|kind| ObjectRef { kind, name: name.clone() });
         let digests = ids.each_ref().map(Owner::object_digest);
-        let held = record.iter().flat_map(|record| &record.holdings).filter_map(|holding| {
-            let Owner::Source { object, .. } = holding.owner else { return None };
-            Some((holding.owner, ids[digests.iter().position(|digest| *digest == object)?].kind))
+        let held = record.iter().flat_map(|record| &record.stakes).filter_map(|stake| {
+            let Owner::Source { object, .. } = stake.owner else { return None };
+            Some((stake.owner, ids[digests.iter().position(|digest| *digest == object)?].kind))
         });
         let held: Vec<_> = held.collect();
         let is_its = |it: &super::Verdict| it.object.name == *name && it.key == pin.key;

@@ -181,7 +181,7 @@ impl<'a> Routes<'a> {
                 for (meant, fault) in slips(snapshot, feed, member) {
                     let stand_in = fragment(meant.into(), Err(fault.clone()));
                     let record = ledger.and_then(|ledger| ledger.keys.get(&stand_in.key)?.as_ref());
-                    if record.is_some_and(|record| record.holdings.iter().any(|it| it.owner == stand_in.owner)) {
+                    if record.is_some_and(|record| record.stakes.iter().any(|it| it.owner == stand_in.owner)) {
                         fragments.push(stand_in);
                     } else if warnings.is_empty() && !name::is_pattern(wanted) {
                         warnings.push(Fault { reason: Reason::NoEffect, ..fault });
@@ -237,18 +237,17 @@ impl<'a> Routes<'a> {
     /// The fragments of a key, with a stand-in for each that the ledger has from an object that cannot be read.
     pub fn fragments(&self, key: &str, record: Option<&Record>) -> Vec<Fragment<'a>> {
         let mut fragments = self.keys.get(key).cloned().unwrap_or_default();
-        let holdings = record.map_or(&[][..], |record| &record.holdings);
+        let stakes = record.map_or(&[][..], |record| &record.stakes);
         for unreadable in self.unreadable.iter().filter(|fragment| name::matches(&fragment.key, key)) {
             if fragments.iter().any(|it| it.pin.is_some() && it.member.id == unreadable.member.id) {
                 continue;
             }
             let digest = Owner::object_digest(&unreadable.member.id);
-            for holding in holdings
-                .iter()
-                .filter(|holding| matches!(holding.owner, Owner::Source { object, .. } if object == digest))
+            for stake in
+                stakes.iter().filter(|stake| matches!(stake.owner, Owner::Source { object, .. } if object == digest))
             {
-                if fragments.iter().all(|fragment| fragment.owner != holding.owner) {
-                    fragments.push(Fragment { owner: holding.owner, ..unreadable.clone() });
+                if fragments.iter().all(|fragment| fragment.owner != stake.owner) {
+                    fragments.push(Fragment { owner: stake.owner, ..unreadable.clone() });
                 }
             }
         }

@@ -11,7 +11,7 @@ use crate::{
     check::idle,
     digest::Digest,
     entry::{Body, Entry, Tally},
-    ledger::{Holding, Mark},
+    ledger::{Mark, Stake},
     object::Value,
     problem::{Fault, Reason, first_of_each, shorten},
     strategy::{Format, concat},
@@ -160,7 +160,7 @@ fn doubled(placed: &[(&Entry, Giver)], separator: Option<&str>) -> Warnings {
 /// The entries of the base that sources give too, or once gave, and a warning for each that its source has removed.
 #[derive(Default)]
 pub struct Leftovers {
-    pub shadowed: Vec<Holding>,
+    pub shadowed: Vec<Stake>,
     pub warnings: Warnings,
 }
 
@@ -172,9 +172,9 @@ impl Leftovers {
         let base = ownership.base.iter().filter(|entry| format.splits_back() && !entry.says_nothing());
         let base: HashMap<Digest, &Entry> = base.map(|entry| (salt.on(entry.digest), entry)).collect();
         let mut recorded: HashMap<_, Vec<Digest>> = HashMap::default();
-        for holding in ownership.record.iter().flat_map(|record| record.shadowed.iter().chain(&record.holdings)) {
-            for mark in holding.marks.iter().filter(|mark| base.contains_key(&mark.digest)) {
-                recorded.entry(holding.owner).or_default().push(mark.digest);
+        for stake in ownership.record.iter().flat_map(|record| record.shadowed.iter().chain(&record.stakes)) {
+            for mark in stake.marks.iter().filter(|mark| base.contains_key(&mark.digest)) {
+                recorded.entry(stake.owner).or_default().push(mark.digest);
             }
         }
 
@@ -198,7 +198,7 @@ impl Leftovers {
                 leftovers.warnings.push((Giver::Source(index), left_behind(format, base[digest], may_quote)));
             }
             let marks: Vec<_> = digests.into_iter().map(Mark::bare).collect();
-            leftovers.shadowed.extend((!marks.is_empty()).then_some(Holding { owner: fragment.owner, marks }));
+            leftovers.shadowed.extend((!marks.is_empty()).then_some(Stake { owner: fragment.owner, marks }));
         }
         leftovers
     }

@@ -118,7 +118,7 @@ fn claims(plan: &Plan, setback: Option<&Setback>, problems: &[Problem], has_our_
         && is_planned
         && plan.keys.values().all(|key| key.status.is_adopted() || !(key.changes || is_held(&key.status)))
     {
-        claim(AVAILABLE, true, "targetMerged", "The target holds a valid merge.")
+        claim(AVAILABLE, true, "targetMerged", "The target has a valid merge.")
     } else {
         claim(AVAILABLE, false, "notMerged", "The target has not been merged yet.")
     };

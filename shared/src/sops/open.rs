@@ -164,7 +164,9 @@ impl<'a> Opener<'a> {
         }
         let opened = match leaf {
             Leaf::String(_) if !is_encrypted && node.tag.is_none() => Node::new(line, Shape::Scalar(as_string(scalar))),
-            _ => leaf.written(line, self.form).ok_or_else(|| fault("this form cannot hold this value").at(line))?,
+            _ => leaf
+                .written(line, self.form)
+                .ok_or_else(|| fault("this form has no way to write this value").at(line))?,
         };
         self.last = leaf;
         Ok(Some(opened))

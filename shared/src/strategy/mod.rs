@@ -283,7 +283,7 @@ impl Format {
         let mut table = Table::new();
         for entry in &split.entries {
             if let Some((claim, held)) = table.clash(entry) {
-                let detail = entry.describe_conflict(claim, held.value, &format!("line {}", held.holder));
+                let detail = entry.describe_conflict(claim, held.value, &format!("line {}", held.occupant));
                 return Err(Fault::new(Reason::Conflict, detail).at(entry.line));
             }
             table.add(entry, entry.line);

@@ -16,6 +16,7 @@ spec:
           annotations:
             summary: No cmmc replica answers, so no target follows its sources.
             description: Read the pods' events and logs.
+            runbook_url: docs/runbook.md#cmmcdown
         - alert: CmmcNoLeader
           expr: max(leader_election_master_status{job="cmmc"}) == 0
           for: 5m
@@ -23,6 +24,7 @@ spec:
           annotations:
             summary: No cmmc replica holds the Lease, so no target follows its sources.
             description: The pods' logs name the holder or the missing right.
+            runbook_url: docs/runbook.md#cmmcnoleader
         - alert: CmmcWatchStale
           expr: max by (pod, resource) (cmmc_watch_age_seconds{job="cmmc"}) > 300
           for: 5m
@@ -30,6 +32,7 @@ spec:
           annotations:
             summary: "{{ $labels.pod }} hears nothing about {{ $labels.resource }}."
             description: Check its rights, and its path to the API server.
+            runbook_url: docs/runbook.md#cmmcwatchstale
         - alert: CmmcReconcileErrors
           expr: sum by (controller) (rate(controller_runtime_reconcile_errors_total{job="cmmc"}[10m])) > 0
           for: 15m
@@ -37,6 +40,7 @@ spec:
           annotations:
             summary: Reconciles of {{ $labels.controller }} keep failing.
             description: The leader's log names the resource and the cause.
+            runbook_url: docs/runbook.md#cmmcreconcileerrors
     # Each rule drops the pod, so that a change of leader does not make a new alert.
     - name: cmmc-resources
       rules:
@@ -47,6 +51,7 @@ spec:
           annotations:
             summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is not ready."
             description: Its Ready condition gives the cause.
+            runbook_url: docs/runbook.md#cmmcresourcenotready
         - alert: CmmcKeyHeld
           expr: max by (namespace, name) (cmmc_keys_held{job="cmmc"}) > 0
           for: 5m
@@ -54,6 +59,7 @@ spec:
           annotations:
             summary: "{{ $labels.namespace }}/{{ $labels.name }} holds {{ $value }} key(s): even removals do not arrive."
             description: Run kubectl cmmc status {{ $labels.namespace }}/{{ $labels.name }}
+            runbook_url: docs/runbook.md#cmmckeyheld
         - alert: CmmcSourcePinned
           expr: max by (namespace, name) (cmmc_fragments_pinned{job="cmmc"}) > 0
           for: 15m
@@ -61,6 +67,7 @@ spec:
           annotations:
             summary: "{{ $labels.namespace }}/{{ $labels.name }} pins {{ $value }} fragment(s): even their removals do not arrive."
             description: Run kubectl cmmc status {{ $labels.namespace }}/{{ $labels.name }}
+            runbook_url: docs/runbook.md#cmmcsourcepinned
         - alert: CmmcHistoryFailing
           expr: max by (namespace, name) (cmmc_history_failing{job="cmmc"}) > 0
           for: 15m
@@ -68,6 +75,7 @@ spec:
           annotations:
             summary: Changes of {{ $labels.namespace }}/{{ $labels.name }} are not recorded, so they cannot be undone.
             description: Run kubectl cmmc check
+            runbook_url: docs/runbook.md#cmmchistoryfailing
         # An outsider, or a team over its quota, is the target's limits at work, and nothing for its owner to mend.
         - alert: CmmcFragmentRejected
           expr: max by (namespace, name, key, reason) (cmmc_fragments_rejected{job="cmmc", reason!~"NotAllowed|Quota"}) > 0
@@ -76,6 +84,7 @@ spec:
           annotations:
             summary: "{{ $labels.namespace }}/{{ $labels.name }} rejects {{ $value }} fragment(s) of {{ $labels.key }}."
             description: Run kubectl cmmc sources {{ $labels.namespace }}/{{ $labels.name }} --problems
+            runbook_url: docs/runbook.md#cmmcfragmentrejected
         - alert: CmmcWritesFailing
           expr: sum by (namespace, name) (rate(cmmc_target_writes_total{job="cmmc", result="error"}[10m])) > 0
           for: 15m
@@ -83,6 +92,7 @@ spec:
           annotations:
             summary: The target of {{ $labels.namespace }}/{{ $labels.name }} cannot be written.
             description: Run kubectl cmmc status {{ $labels.namespace }}/{{ $labels.name }}
+            runbook_url: docs/runbook.md#cmmcwritesfailing
         - alert: CmmcTargetNearlyFull
           expr: max by (namespace, name) (cmmc_target_bytes{job="cmmc"}) / 1048576 > 0.9
           for: 15m
@@ -90,6 +100,7 @@ spec:
           annotations:
             summary: The target of {{ $labels.namespace }}/{{ $labels.name }} is {{ $value | humanizePercentage }} full.
             description: Spread the data over several targets.
+            runbook_url: docs/runbook.md#cmmctargetnearlyfull
         - alert: CmmcLedgerNearlyFull
           expr: max by (namespace, name) (cmmc_ledger_bytes{job="cmmc"}) / 262144 > 0.8
           for: 15m
@@ -97,6 +108,7 @@ spec:
           annotations:
             summary: The ledger of {{ $labels.namespace }}/{{ $labels.name }} is {{ $value | humanizePercentage }} full.
             description: Spread the fragments over several targets.
+            runbook_url: docs/runbook.md#cmmcledgernearlyfull
         - alert: CmmcTargetNearLimit
           expr: max by (namespace, name, limit) (cmmc_limit_used_ratio{job="cmmc", source_namespace=""}) >= 0.8
           for: 15m
@@ -104,6 +116,7 @@ spec:
           annotations:
             summary: "{{ $labels.namespace }}/{{ $labels.name }} uses {{ $value | humanizePercentage }} of its {{ $labels.limit }}."
             description: Run kubectl cmmc sources {{ $labels.namespace }}/{{ $labels.name }} --by-namespace
+            runbook_url: docs/runbook.md#cmmctargetnearlimit
         # Any team can cause this one, and only that team is hurt, so it must not page.
         - alert: CmmcNamespaceNearQuota
           expr: max by (namespace, name, limit, source_namespace) (cmmc_limit_used_ratio{job="cmmc", source_namespace!=""}) >= 0.8
@@ -112,3 +125,4 @@ spec:
           annotations:
             summary: "{{ $labels.source_namespace }} uses {{ $value | humanizePercentage }} of its {{ $labels.limit }} in {{ $labels.namespace }}/{{ $labels.name }}."
             description: Tell that team, or raise the MergeTarget's perNamespace.
+            runbook_url: docs/runbook.md#cmmcnamespacenearquota

@@ -62,7 +62,7 @@ impl Pin {
         };
         let pins: Vec<_> = self.keys(cluster, &subject, &source)?.into_iter().map(pin).collect();
         if pins.iter().any(|pin| !spec.data.contains_key(&pin.key)) {
-            let warning = format!("a pin holds one key, and {name} can still add a new key under the pattern");
+            let warning = format!("a pin covers one key, and {name} can still add a new key under the pattern");
             subject.world.warnings.push(warning);
         }
         if load::source(cluster, &subject.world.snapshot(&subject.merge_target), &self.source).is_err() {

@@ -3,11 +3,14 @@
 //! An `sh` block must succeed. In a `console` block, each `$` command must print the lines below it, in which `...`
 //! stands for any text, and as a line for any lines. It is repeated until it does, if it only reads.
 
-use std::{env, fs, path::Path, process::Command};
+use std::{env, os::unix::fs::symlink, path::Path, process::Command};
 
 use cmmc_e2e::{Output, Plane, eventually, workspace_root};
 use cmmc_shared::name::matches;
 use tempfile::TempDir;
+
+use super::blocks;
+use crate::install::read;
 
 pub struct Reader<'a> {
     plane: &'a Plane,
@@ -17,8 +20,9 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn of(plane: &'a Plane, page: &str) -> Self {
-        let page = fs::read_to_string(workspace_root().join("docs").join(page)).unwrap();
-        Self { plane, page, folder: TempDir::new().unwrap() }
+        let (page, folder) = (read(&format!("docs/{page}")), TempDir::new().unwrap());
+        symlink(workspace_root().join("examples"), folder.path().join("examples")).unwrap();
+        Self { plane, page, folder }
     }
 
     /// Runs the blocks between this heading and the next of any level.
@@ -26,17 +30,26 @@ impl<'a> Reader<'a> {
     pub fn follow(&self, heading: &str) {
         let (_, rest) = self.page.split_once(&format!("# {heading}\n")).expect("the page has the heading");
         let pieces: Vec<_> = rest.split("```").collect();
-        let blocks = pieces.chunks_exact(2).take_while(|pair| !pair[0].contains("\n#")).map(|pair| pair[1]);
-        let mut count = 0;
-        for (language, text) in blocks.filter_map(|block| block.split_once('\n')) {
-            match language {
-                "sh" => drop(self.run(text)),
-                "console" => format!("\n{text}").split("\n$ ").skip(1).for_each(|step| self.expect(step)),
-                _ => continue,
+        let within = pieces.chunks_exact(2).take_while(|pair| !pair[0].contains("\n#")).flatten();
+        self.run_blocks(&within.map(|piece| [piece, "```"].concat()).collect::<String>());
+    }
+
+    #[track_caller]
+    pub fn follow_all(&self) {
+        self.run_blocks(&self.page);
+    }
+
+    #[track_caller]
+    fn run_blocks(&self, text: &str) {
+        let commands: Vec<_> = blocks(text).filter(|(language, _)| matches!(*language, "sh" | "console")).collect();
+        assert!(!commands.is_empty(), "there is no command in {text}");
+        for (language, text) in commands {
+            if language == "sh" {
+                self.run(text);
+            } else {
+                format!("\n{text}").split("\n$ ").skip(1).for_each(|step| self.expect(step));
             }
-            count += 1;
         }
-        assert!(count > 0, "{heading} has no command");
     }
 
     #[track_caller]
@@ -55,7 +68,8 @@ impl<'a> Reader<'a> {
             anyhow::ensure!(matches(&pattern, printed.trim()), "$ {command}\n{printed}");
             Ok(())
         };
-        let only_reads = ["get", "status", "history", "explain", "diff", "blame"].map(|it| format!(" {it} "));
+        let only_reads =
+            ["get", "status", "history", "explain", "diff", "blame", "targets"].map(|it| format!(" {it} "));
         if only_reads.iter().any(|verb| command.contains(verb)) { eventually(command, check) } else { check().unwrap() }
     }
 
@@ -66,7 +80,11 @@ impl<'a> Reader<'a> {
         let path = kubectl.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, value)| value).unwrap();
         let own = Path::new(kubectl.get_program()).parent().map(Path::to_owned);
         shell.env("PATH", env::join_paths(own.into_iter().chain(env::split_paths(path))).unwrap());
-        shell.env_remove("COLUMNS").env("NO_COLOR", "1").current_dir(self.folder.path());
+        shell
+            .env_remove("COLUMNS")
+            .env("NO_COLOR", "1")
+            .env("HOME", self.folder.path())
+            .current_dir(self.folder.path());
         Output::of(shell.args(["-euo", "pipefail", "-c", script]))
     }
 }
