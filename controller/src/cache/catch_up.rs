@@ -37,12 +37,8 @@ impl Cache {
         fault.map_or(Ok(()), |fault| Err(Error::Unwatched(fault.detail.clone())))
     }
 
-    async fn await_list(
-        &self,
-        client: &Client,
-        Stream { resource, namespace }: &Stream,
-        selector: &Selector,
-    ) -> Result<()> {
+    async fn await_list(&self, client: &Client, stream: &Stream, selector: &Selector) -> Result<()> {
+        let Stream { resource, namespace } = stream;
         if self.catalog().unlisted.contains_key(namespace) {
             return Ok(());
         }
@@ -54,8 +50,10 @@ impl Cache {
             unlisted.remove(&Name::of(&it.metadata));
         };
         match client.list(*resource, namespace, &selector.to_string(), Detail::Metadata, each).await {
-            // A selector that the server cannot parse matches nothing.
-            Err(error) if error.code() == Some(400) => {}
+            // A selector that the server cannot parse may still match something here.
+            Err(error) if error.code() == Some(400) && !selector.is_empty() => {
+                return Box::pin(self.await_list(client, stream, &Selector::default())).await;
+            }
             // A watch outlives its right. Only a new one shows whether the namespace is down.
             Err(error) if error.is_missing_right() && !namespace.is_empty() => {
                 self.relist();

@@ -28,7 +28,7 @@ const LONGEST_PAUSE: Duration = Duration::from_mins(1);
 const DEADLINE: Duration = Duration::from_secs(5);
 /// How long the keys of one namespace's fragments may delay a merge. The rest wait for the next.
 const SHARE: Duration = Duration::from_millis(500);
-/// About how much memory the answers may take. Past it, all are forgotten.
+/// About how much memory the answers may take.
 const MAX_COST: usize = 4 << 20;
 const ANSWER_COST: usize = 512;
 
@@ -42,6 +42,8 @@ pub struct KeyService {
 struct Memory {
     answers: BTreeMap<Wrapped, Answer>,
     cost: usize,
+    /// The listed keys that were not answered for, and until when they are not sent again.
+    hanging: HashMap<String, Instant>,
     /// Why the service did not answer, and until when that is believed.
     outage: Option<(Fault, Instant)>,
 }
@@ -113,6 +115,7 @@ impl KeyService {
         let failed = || {
             not_known(format_args!("the key service has not unwrapped it with {name}; the controller's log says why"))
         };
+        let hangs = self.memory.lock().hanging.get(&name).is_some_and(|until| Instant::now() < *until);
         let (known, away) = {
             let memory = self.memory.lock();
             (memory.answers.get(wrapped).cloned(), memory.outage.clone().filter(|(_, until)| Instant::now() < *until))
@@ -120,6 +123,7 @@ impl KeyService {
         let since = match (known, away) {
             (Some(Answer::Key(key)), _) => return Ok(key),
             (Some(Answer::Failed { until, .. }), _) if Instant::now() < until => return Err(failed()),
+            _ if hangs => return Err(failed()),
             (_, Some((fault, _))) => return Err(outage.insert(fault).clone()),
             _ if *spent >= SHARE => return Err(not_known("it waits for its turn at the key service")),
             (Some(Answer::Failed { since, .. }), _) => since,
@@ -128,6 +132,9 @@ impl KeyService {
         let started = Instant::now();
         let reply = timeout(DEADLINE, wire::decrypt(&self.socket, wrapped.clone())).await;
         *spent += started.elapsed();
+        if reply.is_err() {
+            self.memory.lock().hanging.insert(name.clone(), Instant::now() + LONGEST_PAUSE);
+        }
         let answer = match reply {
             Ok(Ok(Ok(key))) => Answer::Key(key.into()),
             Ok(Err(error)) => {
@@ -149,11 +156,17 @@ impl KeyService {
 
 impl Memory {
     fn keep(&mut self, wrapped: &Wrapped, answer: Answer) {
+        let cost = |wrapped: &Wrapped| ANSWER_COST + format!("{wrapped:?}").len();
+        // Anyone can cause failures, so those must not crowd out the keys.
         if self.cost > MAX_COST {
-            *self = Self::default();
+            self.answers.retain(|_, answer| matches!(answer, Answer::Key(_)));
+            self.cost = self.answers.keys().map(cost).sum();
+            if self.cost > MAX_COST * 3 / 4 {
+                (self.answers, self.cost) = Default::default();
+            }
         }
         if self.answers.insert(wrapped.clone(), answer).is_none() {
-            self.cost += ANSWER_COST + format!("{wrapped:?}").len();
+            self.cost += cost(wrapped);
         }
     }
 }

@@ -2,7 +2,12 @@
 
 mod go_syntax;
 
-use std::{num::NonZeroU32, path::PathBuf, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    num::NonZeroU32,
+    path::PathBuf,
+    time::Duration,
+};
 
 use clap::{
     Args, Parser, ValueEnum,
@@ -202,7 +207,18 @@ fn grants(text: &str) -> Result<Vec<(String, String)>, String> {
         let (name, key) = text.split_once('=').ok_or_else(|| format!("{text:?} is not NAMESPACE=KEY"))?;
         Ok((namespace(name.trim())?, key.trim().into()))
     };
-    text.split(',').map(str::trim).filter(|it| !it.is_empty()).map(grant).collect()
+    let all =
+        text.split(',').map(str::trim).filter(|it| !it.is_empty()).map(grant).collect::<Result<Vec<_>, String>>()?;
+    let mut keyrings = BTreeMap::<_, BTreeSet<_>>::new();
+    for (name, key) in all.iter().filter(|(_, key): &&(String, String)| !key.contains([':', '/'])) {
+        keyrings.entry(name).or_default().insert(key.to_uppercase());
+    }
+    if keyrings.values().collect::<BTreeSet<_>>().len() > 1 {
+        return Err(
+            "sops tries every key of its PGP keyring, so all namespaces that have PGP keys must have the same".into()
+        );
+    }
+    Ok(all)
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
@@ -330,6 +346,7 @@ mod tests {
             "--sops-keys=a=key",
             "--sops-keyservice=tcp://localhost:5000 --sops-keys=a=key",
             "--sops-keyservice=/run/sops.sock --sops-keys=key",
+            "--sops-keyservice=/run/sops.sock --sops-keys=a=0A1B,b=0A1B,b=2C3D",
         ];
         for args in wrong {
             assert!(read(args).is_err(), "{args}");

@@ -24,7 +24,7 @@ pub fn read(bytes: &[u8]) -> Result<Config, String> {
     Config::try_from(file).map_err(|_| "its current context has no cluster with a usable address and authority".into())
 }
 
-fn first<'a, const N: usize>(faults: [(bool, &'a str); N]) -> Option<&'a str> {
+fn first<const N: usize>(faults: [(bool, &str); N]) -> Option<&str> {
     faults.into_iter().find_map(|(holds, fault)| holds.then_some(fault))
 }
 

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
+    time::Duration,
 };
 
 use cmmc_shared::{
@@ -16,12 +17,16 @@ use cmmc_shared::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
+use tokio::time::timeout;
 
 use crate::{
     cache::Cache,
     client::{Client, Detail, Resource, Result},
     remote,
 };
+
+/// A review keeps its place meanwhile, so a cluster that hangs must not have it for long.
+const REMOTE_DEADLINE: Duration = Duration::from_millis(700);
 
 /// The request of an `AdmissionReview`. For a deletion, `object` is null.
 #[derive(Default, Deserialize)]
@@ -162,8 +167,10 @@ async fn judge(
         catalog.merge_targets.get(&route.merge_target).map(|merge_target| catalog.snapshot(merge_target))
     } else {
         let mut snapshot = cache.snapshot(client, &route.merge_target).await?;
-        if let Some(snapshot) = &mut snapshot {
-            remote::read_target(client, snapshot, &mut None).await?;
+        if let Some(snapshot) = &mut snapshot
+            && !matches!(timeout(REMOTE_DEADLINE, remote::read_target(client, snapshot, &mut None)).await, Ok(Ok(())))
+        {
+            return Ok(Opinion::default());
         }
         snapshot
     };

@@ -36,4 +36,12 @@ fn a_removal_and_the_plugin_list_config_maps_once_for_many_merge_sources() {
     let (before, kubeconfig) = (lists(), proxy.kubeconfig().display().to_string());
     let sources = plane.cmmc(&["sources", "auth", "-n", &fixture.platform, "--kubeconfig", &kubeconfig]);
     assert_eq!((sources.stdout.matches("Merged").count(), lists() - before), (SOURCES - 1, 1), "{sources}");
+
+    // The API server stores this selector, and refuses to list by it or by any that covers it.
+    let malformed =
+        json!({"selector": {"into": "a b"}, "source": {"data": "k"}, "target": {"name": "auth", "data": "k"}});
+    fixture.apply("MergeSource", "malformed", &malformed);
+    fixture.await_condition(Kind::MergeSource, "malformed", "Ready", "True", "outputAccumulated");
+    plane.delete(Kind::ConfigMap, &fixture.platform, "s8");
+    eventually_eq("another line less", lines, Some(SOURCES - 2));
 }

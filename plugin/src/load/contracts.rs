@@ -79,7 +79,7 @@ impl Contracts {
             merge_target.target().iter().for_each(|target| world.remove(target));
             let sources = contract.routes.iter().map(|route| route.stand_in(name));
             sources.for_each(|source| drop(world.catalog.set_merge_source(&source.name(), Some(source.into()))));
-            world.catalog.set_merge_target(&name, Some(Arc::new(merge_target)));
+            world.catalog.set_merge_target(name, Some(Arc::new(merge_target)));
             world.catalog.namespaces.insert(self.namespace.as_str().into(), contract.namespace_labels.iter().collect());
         }
         for kind in self.offers().map(|offer| offer.route.kind).collect::<BTreeSet<_>>() {

@@ -31,7 +31,7 @@ pub struct Follower<'a> {
 impl<'a> Follower<'a> {
     /// `namespace` is that of the MergeTargets, or None for all.
     pub fn new(cluster: &'a Cluster, namespace: Option<&'a str>, overview: &Overview) -> Self {
-        let targets = overview.chosen.iter().filter_map(|each| Some(each.target().ok()?.kind));
+        let targets = overview.chosen.iter().filter_map(|each| Some(each.local_target()?.kind));
         let sources = overview.world.catalog.objects.keys().map(|id| id.kind);
         let kinds: BTreeSet<_> = targets.chain(sources).chain([Kind::ConfigMap]).collect();
         let inputs = kinds.into_iter().map(Resource::Objects).chain([Resource::MergeSources, Resource::Namespaces]);
@@ -104,7 +104,7 @@ fn is_input(overview: &Overview, id: &ObjectRef, head: &Head) -> bool {
     catalog.objects.contains_key(id)
         || overview.chosen.iter().any(|each| {
             let mut sources = catalog.sources_of(&each.name()).into_iter();
-            each.target().is_ok_and(|target| target == *id)
+            each.local_target().is_some_and(|target| target == *id)
                 || sources.any(|source| catalog.selection(source).includes(id, &head.labels) != Some(false))
         })
 }

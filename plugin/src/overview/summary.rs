@@ -56,6 +56,9 @@ pub struct Summary {
     pub name: String,
     pub target: String,
     pub target_kind: Kind,
+    /// Whether the target is in another cluster.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub remote: bool,
     /// Whether the `Ready` condition is true, and is not known to be old.
     pub ready: bool,
     pub verdict: Verdict,
@@ -85,6 +88,7 @@ impl Summary {
             name: name.name.to_string(),
             target: target.as_ref().map_or_else(|| merge_target.spec.target.clone(), |id| id.name.to_string()),
             target_kind: target.map(|id| id.kind).unwrap_or_default(),
+            remote: merge_target.is_remote(),
             ready: verdict != Verdict::Deleting && ready.is_some_and(|ready| ready.status == "True"),
             verdict,
             reason: ready.map(|ready| ready.reason.clone()),

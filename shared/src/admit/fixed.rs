@@ -15,6 +15,9 @@ use crate::{
     strategy::{self, Container, Format, Position, Split, says},
 };
 
+/// Each entry of a value in its order, with who gave it.
+type Layout = Vec<(Digest, Giver)>;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Giver {
     Base,
@@ -51,7 +54,7 @@ pub struct FixedEntries<'a> {
     pub places: Option<Places<'a>>,
     pub container: Option<Container>,
     /// The last value that was made, after the layout that it is of.
-    last: RefCell<(Vec<(Digest, Giver)>, Option<Value>)>,
+    last: RefCell<(Layout, Option<Value>)>,
 }
 
 impl<'a> FixedEntries<'a> {

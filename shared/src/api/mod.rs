@@ -28,7 +28,7 @@ pub mod annotation {
     pub const PREFIX: &str = "config.cmmc.k8s.cash.app/";
     /// On a target: its MergeTarget.
     pub const MANAGED_BY: &str = "config.cmmc.k8s.cash.app/managed-by-merge-target";
-    /// On a target: that its MergeTarget is in another cluster.
+    /// On a target whose MergeTarget is in another cluster: the UID of that.
     pub const MANAGED_REMOTELY: &str = "config.cmmc.k8s.cash.app/managed-remotely";
     /// On a target: which entries are whose.
     pub const LEDGER: &str = "config.cmmc.k8s.cash.app/ledger";

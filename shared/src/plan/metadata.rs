@@ -53,7 +53,10 @@ pub fn next_object(
     if !snapshot.releasing {
         annotations.insert(annotation::MANAGED_BY.into(), snapshot.merge_target.name().to_string());
         annotations.remove(annotation::MANAGED_REMOTELY);
-        annotations.extend(spec.kube_config.as_ref().map(|_| (annotation::MANAGED_REMOTELY.into(), "true".into())));
+        if snapshot.merge_target.is_remote() {
+            let uid = snapshot.merge_target.metadata.uid.as_deref().or(snapshot.remote_mark());
+            annotations.insert(annotation::MANAGED_REMOTELY.into(), uid.unwrap_or_default().into());
+        }
     } else if snapshot.annotated_owner() == Some(snapshot.merge_target.name()) {
         annotations.remove(annotation::MANAGED_BY);
         annotations.remove(annotation::MANAGED_REMOTELY);
@@ -95,6 +98,7 @@ fn keep(map: &mut Map, owned: &mut Vec<String>, wanted: &Map) {
 pub fn annotation_bytes(snapshot: &Snapshot) -> usize {
     /// Our annotations' names, the MergeTarget's name, and the ledger's header.
     const OWN: usize = 512;
+    const REMOTE_MARK: usize = 128;
     let wanted = &snapshot.merge_target.spec.target_metadata;
     let live = snapshot.live.object().and_then(|live| live.metadata.annotations.as_ref()).into_iter().flatten();
     let foreign = live.filter(|(name, _)| {
@@ -102,5 +106,7 @@ pub fn annotation_bytes(snapshot: &Snapshot) -> usize {
             && !wanted.annotations.contains_key(*name)
     });
     let listed: usize = wanted.labels.keys().chain(wanted.annotations.keys()).map(|name| 2 * name.len() + 4).sum();
-    OWN + listed + foreign.chain(&wanted.annotations).map(|(name, value)| name.len() + value.len()).sum::<usize>()
+    OWN + REMOTE_MARK * usize::from(snapshot.merge_target.is_remote())
+        + listed
+        + foreign.chain(&wanted.annotations).map(|(name, value)| name.len() + value.len()).sum::<usize>()
 }

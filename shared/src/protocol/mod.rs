@@ -20,7 +20,7 @@ pub use step::{Cluster, Ending, Failure, Next, Step, View, at_once};
 use crate::{
     api::MergeTargetStatus,
     plan::{Block, Plan, Verdict},
-    problem::Reason,
+    problem::{Fault, Reason},
     report::{Setback, must_store_first, released_status, target_status, unplanned_status},
     select::Refusal,
 };
@@ -154,6 +154,12 @@ impl<C: Cluster> Run<'_, C> {
             (_, Some(Setback::Failed(_) | Setback::Contested(_))) => return Ok(false),
             (Some(Block::Suspended), _) if !view.is_deleted() => return Ok(false),
             _ if !view.is_deleted() && merge_target.spec.undecodable.is_some() => return Ok(false),
+            // The new target is in the same cluster, so nothing is gained by giving up on one that is away.
+            (Some(Block::Held(Fault { reason: Reason::Incomplete, .. })), _)
+                if merge_target.is_remote() && !view.is_deleted() =>
+            {
+                return Ok(false);
+            }
             (Some(Block::Conflict(_)), _) => (None, false),
             (Some(Block::Suspended), _) => (Some("the MergeTarget is suspended".to_owned()), false),
             (Some(Block::Held(fault)), _) => {
@@ -206,6 +212,8 @@ impl<C: Cluster> Run<'_, C> {
     /// Says why there is no report, so that an old `Ready` does not pass for current.
     async fn report_failure(&mut self, failure: &Failure) {
         let since = *self.memory.failing_since.get_or_insert(self.now);
+        // A request that was never answered has taken its time already.
+        self.now = self.cluster.now().0;
         let has_lasted = matches!(failure, Failure::Lasting { .. }) || self.since(since) >= PATIENCE;
         let Some(merge_target) = self.cluster.merge_target().filter(|_| has_lasted && !self.is_reported) else {
             return;

@@ -70,8 +70,9 @@ impl Snapshot {
         Name::parse(self.live.object()?.annotation(annotation::MANAGED_BY)?, "").ok()
     }
 
-    fn is_managed_remotely(&self) -> bool {
-        self.live.object().is_some_and(|live| live.annotation(annotation::MANAGED_REMOTELY).is_some())
+    /// The UID of the MergeTarget in another cluster that has marked the target.
+    pub(crate) fn remote_mark(&self) -> Option<&str> {
+        self.live.object()?.annotation(annotation::MANAGED_REMOTELY)
     }
 
     /// Whether the status is about another cluster than the one that the MergeTarget now leads to.
@@ -86,10 +87,16 @@ impl Snapshot {
 
     /// Why the target must be left alone, as one in the wrong cluster.
     pub(crate) fn cluster_conflict(&self) -> Option<Fault> {
-        let is_namesake = self.annotated_owner() == Some(self.merge_target.name())
-            && self.is_managed_remotely() != self.merge_target.is_remote();
-        let detail = if is_namesake {
-            "the target belongs to a MergeTarget of the same name in another cluster, and can have only one"
+        // One that comes from a file has no UID.
+        let is_own = |mark| self.merge_target.metadata.uid.as_ref().is_none_or(|uid| uid == mark);
+        let fits = if self.merge_target.is_remote() {
+            self.remote_mark().is_some_and(is_own)
+        } else {
+            self.remote_mark().is_none()
+        };
+        let detail = if self.annotated_owner() == Some(self.merge_target.name()) && !fits {
+            "the target belongs to a MergeTarget of the same name in another cluster, or to an earlier one; if that is gone, \
+             remove the target's annotation config.cmmc.k8s.cash.app/managed-by-merge-target"
         } else if self.has_changed_cluster() && self.lacks_own_mark() {
             "spec.kubeConfig, or its Secret, no longer leads to the cluster that has the merged target; put it back, \
              or delete the MergeTarget and create it again to merge in the new cluster"
@@ -107,7 +114,7 @@ impl Snapshot {
         match self.annotated_owner() {
             Some(owner) if owner == own => None,
             // Whether a MergeTarget in another cluster still exists is not known.
-            Some(owner) if self.merge_target.is_remote() || self.is_managed_remotely() => Some(owner),
+            Some(owner) if self.merge_target.is_remote() || self.remote_mark().is_some() => Some(owner),
             Some(owner)
                 if self.rivals.iter().any(|rival| rival.name == owner) || !self.policy.sees(&owner.namespace) =>
             {

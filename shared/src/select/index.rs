@@ -3,7 +3,7 @@
 //! An index only narrows: whoever asks still tests each object or resource that it gives.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, btree_map},
     hash::Hash,
     sync::Arc,
 };
@@ -27,6 +27,8 @@ pub struct Index(Option<Box<Tables>>);
 struct Tables {
     /// For each term that some MergeSource asks for, the objects that have it.
     objects: HashMap<Term, BTreeSet<ObjectRef>>,
+    /// The namespaces that have had an object.
+    namespaces: BTreeSet<Arc<str>>,
     /// Each MergeSource under the terms of one of its requirements. None has those that ask for no label.
     selectors: Multimap<Option<Term>>,
     /// The MergeSources of each MergeTarget.
@@ -76,6 +78,7 @@ fn terms(kind: Kind, labels: &LabelSet) -> impl Iterator<Item = Term> {
 
 impl Tables {
     fn object(&mut self, id: &ObjectRef, head: &Head, is_in: bool) {
+        self.namespaces.insert(id.name.namespace.clone());
         for term in terms(id.kind, &head.labels) {
             if let Some(objects) = self.objects.get_mut(&term) {
                 _ = if is_in { objects.insert(id.clone()) } else { objects.remove(id) };
@@ -172,9 +175,18 @@ impl Catalog {
     ) -> Box<dyn Iterator<Item = (&'a ObjectRef, &'a Head)> + 'a> {
         let size = |sets: &Vec<&BTreeSet<ObjectRef>>| sets.iter().map(|set| set.len()).sum::<usize>();
         let sets = |terms: &Vec<Term>| terms.iter().map(|it| self.index.0.as_ref()?.objects.get(it)).collect();
-        let Some(fewest) = demands(source).iter().filter_map(sets).min_by_key(size) else {
-            return Box::new(self.objects.iter());
-        };
+        let fewest = demands(source).iter().filter_map(sets).min_by_key(size);
+        // Many MergeSources may share a label, and differ only in their namespaces.
+        if let Some(tables) = self.index.0.as_ref().filter(|_| !source.namespace_selector().is_empty())
+            && fewest.as_ref().is_none_or(|fewest| size(fewest) > tables.namespaces.len())
+        {
+            let may_select =
+                |name: &&Arc<str>| self.namespaces.get(*name).is_none_or(|it| source.selects_namespace(it));
+            return Box::new(
+                tables.namespaces.iter().filter(may_select).flat_map(|it| self.objects_in(source.source_kind(), it)),
+            );
+        }
+        let Some(fewest) = fewest else { return Box::new(self.objects.iter()) };
         let found = |id| self.objects.get_key_value(id);
         match fewest[..] {
             // Looking each up costs more than passing it.
@@ -214,6 +226,6 @@ impl Catalog {
 
 /// The resources of these names, or all.
 fn among<T>(all: &BTreeMap<Name, T>, names: Option<BTreeSet<Name>>) -> impl Iterator<Item = &T> {
-    let rest = names.is_none().then(|| all.values()).unwrap_or_default();
+    let rest = if names.is_none() { all.values() } else { btree_map::Values::default() };
     names.into_iter().flatten().filter_map(|name| all.get(&name)).chain(rest)
 }

@@ -31,6 +31,7 @@ pub fn read_dotenv(file: &str) -> Result<Node, Fault> {
         let value = value.replace("\\n", "\n");
         match name.strip_prefix("sops_") {
             Some(name) => metadata.push((number, name, value)),
+            None if name == "sops" => return Err(fault("a variable may not be named sops").at(number)),
             None => values.push(member(number, name, Node::string(number, &value))),
         }
     }
@@ -89,7 +90,12 @@ fn ini_pair<'a>(line: &'a str, further: impl Iterator<Item = &'a str>) -> Option
 }
 
 fn numbered(file: &str) -> impl Iterator<Item = (u32, &str)> {
-    file.lines().enumerate().map(|(index, line)| (count(index + 1), line))
+    // sops keeps a carriage return in a clear value. Only if its own lines have one was the file saved with CRLF.
+    let is_crlf = file
+        .split('\n')
+        .any(|line| line.ends_with('\r') && (line.starts_with("sops_mac=") || line.starts_with("[sops]")));
+    let lines = file.split('\n').map(move |line| line.strip_suffix('\r').filter(|_| is_crlf).unwrap_or(line));
+    lines.enumerate().map(|(index, line)| (count(index + 1), line))
 }
 
 fn member(line: u32, name: &str, value: Node) -> Member {

@@ -96,7 +96,7 @@ fn runs_on(text: &str) -> bool {
             (None, '<') if chars.peek() == Some(&'<') => return true,
             (None, '(') => awaited.push(')'),
             (_, '$') => {
-                awaited.extend(chars.next_if(|it| "({".contains(*it)).map(|it| if it == '(' { ')' } else { '}' }))
+                awaited.extend(chars.next_if(|it| "({".contains(*it)).map(|it| if it == '(' { ')' } else { '}' }));
             }
             _ => {}
         }

@@ -7,7 +7,7 @@ use cmmc_shared::{
     kept,
     name::Name,
     plan::plan,
-    select::{Catalog, Head},
+    select::{Catalog, Feed, Head},
 };
 use fastrand::Rng;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -32,7 +32,11 @@ fn merge_source(rng: &mut Rng, name: &str) -> MergeSource {
     let test =
         json!({"key": word(rng, "l", 6), "operator": operator, "values": [word(rng, "v", 3), word(rng, "v", 3)]});
     let tests = Vec::from_iter(rng.bool().then_some(test));
-    let spec = json!({"selector": labels(rng), "selectorExpressions": tests, "target": {"name": word(rng, "t", 3)}});
+    let mut spec =
+        json!({"selector": labels(rng), "selectorExpressions": tests, "target": {"name": word(rng, "t", 3)}});
+    if rng.bool() {
+        spec["namespaceSelector"] = json!({"zone": word(rng, "v", 2)});
+    }
     MergeSource::decode(meta(name, &json!({})), &json!({"spec": spec}))
 }
 
@@ -40,7 +44,9 @@ fn merge_source(rng: &mut Rng, name: &str) -> MergeSource {
 fn answers(catalog: &Catalog) -> Vec<String> {
     let names =
         |sources: Vec<&Arc<MergeSource>>| format!("{:?}", sources.iter().map(|it| it.name()).collect::<Vec<_>>());
-    let members = catalog.merge_sources.values().flat_map(|it| catalog.feed(it).members).map(|it| it.id.to_string());
+    let feed =
+        |it: Feed| format!("{:?} {:?}", it.members.iter().map(|it| &it.id).collect::<Vec<_>>(), it.unknown_namespaces);
+    let members = catalog.merge_sources.values().map(|it| feed(catalog.feed(it)));
     let selecting = catalog.objects.iter().map(|(id, head)| names(catalog.sources_selecting(id.kind, &head.labels)));
     let feeding = catalog.merge_targets.keys().map(|name| names(catalog.sources_of(name)));
     let claimants = catalog.objects.keys().flat_map(|id| catalog.claimants(id)).map(|it| it.name().to_string());
@@ -51,11 +57,14 @@ fn answers(catalog: &Catalog) -> Vec<String> {
 fn a_catalog_answers_alike_with_an_index_and_without() {
     for seed in 0..20 {
         let (rng, mut catalogs) = (&mut Rng::with_seed(seed), [Catalog::default(), Catalog::default()]);
+        for (catalog, (name, zone)) in [0, 1].into_iter().flat_map(|it| [(it, ("home", "v0")), (it, ("east", "v1"))]) {
+            catalogs[catalog].namespaces.insert(name.into(), [("zone", zone)].into_iter().collect());
+        }
         catalogs[1].reindex();
         for step in 0..300 {
             let (exists, name) = (rng.u8(..5) > 0, Name::new("home", &word(rng, "t", 6)));
             let head = Head::of(&meta("any", &labels(rng)));
-            let object = id(&format!("home/{}", word(rng, "o", 80)));
+            let object = id(&format!("{}/{}", ["home", "east", "unknown"][rng.usize(..3)], word(rng, "o", 30)));
             let source = Arc::new(merge_source(rng, &name.name));
             let stored =
                 json!({"spec": {"target": word(rng, "o", 3)}, "status": {"target": word(rng, "ConfigMap/home/o", 3)}});

@@ -38,11 +38,14 @@ pub fn release_controller() -> Result<PathBuf> {
     Ok(build::for_host()?.1.join(CONTROLLER))
 }
 
-/// Builds what is shipped for this machine into `dist`. Returns the image's file, and the plugin's.
-pub fn for_host() -> Result<[PathBuf; 2]> {
-    let (repository, image) = (None, IMAGE.into());
-    run(&Options { repository, image, binaries: None, out: None })?;
-    Ok([workspace_root().join("dist").join(image_file()), build::for_host()?.1.join(PLUGIN)])
+/// Fills `dist` as [`run`] does by default. Returns the image's file, and the plugin for Linux on x86-64.
+pub fn for_host(binaries: Option<PathBuf>) -> Result<[PathBuf; 2]> {
+    let folder = match &binaries {
+        Some(parent) => parent.join("x86_64-unknown-linux-gnu"),
+        None => build::for_host()?.1,
+    };
+    run(&Options { repository: None, image: IMAGE.into(), binaries, out: None })?;
+    Ok([workspace_root().join("dist").join(image_file()), folder.join(PLUGIN)])
 }
 
 fn image_file() -> String {

@@ -5,7 +5,7 @@ use std::{fs, path::Path, process::Command};
 use anyhow::{Context as _, Result};
 use cmmc_e2e::{Output, Tool, workspace_root};
 
-use super::node;
+use super::{Options, node};
 use crate::dist::{self, image};
 
 /// A shell and `sops`. It stands in for a pod's pause container, for a consumer and for the key service's image.
@@ -13,15 +13,15 @@ pub const TOOLBOX: &str = "localhost/toolbox";
 pub const OLD_VERSION: &str = "0.2.0";
 const OLD_COMMIT: &str = "28c820f90f614b5e2fb8b92d2bd573e5a676507c";
 
-pub fn prepare(folder: &Path, old_image: Option<&Path>) -> Result<()> {
-    let [image, plugin] = dist::for_host()?;
+pub fn prepare(folder: &Path, options: &Options) -> Result<()> {
+    let [image, plugin] = dist::for_host(options.binaries.clone())?;
     let (shell, sops) = (fs::read(node::packages()?.program("busybox"))?, fs::read(Tool::Sops.path()?)?);
     let programs = [("bin/sh", &*shell), ("bin/sleep", &shell), ("bin/cat", &shell), ("bin/sops", &sops)];
     fs::create_dir(folder.join("images"))?;
     fs::write(folder.join("images/toolbox.tar"), image::of_programs(TOOLBOX, &programs, &["/bin/sleep", "999999"])?)?;
     fs::copy(image, folder.join("images/new.tar"))?;
     fs::copy(plugin, folder.join("kubectl-cmmc"))?;
-    if let Some(old) = old_image {
+    if let Some(old) = &options.old_image {
         fs::copy(old, folder.join("images/0.tar")).with_context(|| format!("cannot read {}", old.display()))?;
     }
     let mut git = Command::new("sh");

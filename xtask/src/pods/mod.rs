@@ -24,6 +24,9 @@ pub struct Options {
     /// The image of release 0.2.0, named localhost/cmmc, to upgrade from [default: its chart runs today's image]
     #[arg(long, value_name = "FILE")]
     old_image: Option<PathBuf>,
+    /// Use the programs in DIR/<target triple>/, as `dist` does [default: build them]
+    #[arg(long, value_name = "DIR")]
+    binaries: Option<PathBuf>,
     /// Run only the checks with this in their name
     #[arg(long, value_name = "TEXT", default_value = "")]
     only: String,
@@ -42,7 +45,7 @@ pub fn run(options: &Options) -> Result<()> {
     let tools = [Tool::Etcd, Tool::Scheduler, Tool::Kubelet, Tool::Kubectl, Tool::Helm, Tool::Sops, Tool::Vault];
     tools.into_iter().try_for_each(|tool| tool.path().map(drop))?;
     let sandbox = Sandbox::new("pods")?;
-    images::prepare(sandbox.folder(), options.old_image.as_deref())?;
+    images::prepare(sandbox.folder(), options)?;
 
     let before = cgroups();
     let mut unshare = Command::new("unshare");

@@ -156,10 +156,14 @@ fn a_secret_that_comes_to_name_another_cluster_releases_and_adopts_nothing() {
     fixture.await_event(&fixture.platform, "auth", "Retained");
     assert_eq!((out(&plane), &out(&far)["data"]["k"]), (strangers, &json!("c\n")));
 
-    // Nor does a cluster that is gone for good keep a MergeTarget.
+    // A new MergeTarget of the same name could be another home's.
     fixture.lead_to(&there);
     fixture.merge_abroad();
+    fixture.await_not_ready("targetConflict", "or to an earlier one");
+    kubectl(&far, &format!("annotate configmap out {}-", annotation::MANAGED_BY));
     await_out(&far, "a\n");
+
+    // A cluster that is gone for good keeps no MergeTarget.
     far.stop_api_server();
     fixture.remove(Kind::MergeTarget, "auth");
 }

@@ -64,7 +64,13 @@ pub async fn explain(cluster: &Cluster, kind: Kind, typed: &str) -> Result<Model
         if answer.verdict == Verdict::Unknown {
             infer(cluster, &object, !names.is_empty(), &mut answer).await?;
         }
-        warnings.push("you may not read all that decides this, so it is what the controller last recorded".into());
+        let is_abroad = |name: &Name| world.catalog.merge_targets.get(name).is_some_and(|it| it.is_remote());
+        let cause = if cluster.abroad.is_none() && names.iter().any(is_abroad) {
+            "a target in another cluster is not read without --target-context"
+        } else {
+            "you may not read all that decides this"
+        };
+        warnings.push(format!("{cause}, so it is what the controller last recorded"));
     } else {
         answer.conclude(&world, &object, false);
         warnings.clone_from(&world.warnings);

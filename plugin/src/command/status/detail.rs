@@ -139,7 +139,9 @@ impl Detail {
     fn write_verdict(&self, page: &mut Page) {
         let Summary { namespace, name, target, target_kind, verdict, message, problems, .. } = &self.summary;
         let subject = Tone::Strong.paint(format_args!("{namespace}/{name}"));
-        let title = verdict.tone().mark(verdict).then(": ").then(subject).then(format!(" → {target_kind} {target}"));
+        let place = if self.summary.remote { ", in another cluster" } else { "" };
+        let title =
+            verdict.tone().mark(verdict).then(": ").then(subject).then(format!(" → {target_kind} {target}{place}"));
         page.hanging(&Text::default(), &title);
         let held = self.keys.iter().filter(|key| key.state == Some(KeyState::Held)).count();
         // The controller's message would repeat the problems below.
