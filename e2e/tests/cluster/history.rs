@@ -99,6 +99,7 @@ fn the_runbooks_drills_undo_a_harmful_edit_and_a_mass_deletion() {
     assert!(last.lines().count() == 42 && earlier.contains(last), "{last}");
     let left = || plane.events("platform", "hosts").iter().filter(|it| it["reason"] == "SourceLeft").count();
     eventually_eq("an Event for each", left, 40);
+    reader.follow("After the restore");
     assert!(controller.logs().contains("shop/hosts +1 -1"));
 }
 

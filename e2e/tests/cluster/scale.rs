@@ -4,7 +4,10 @@ use cmmc_e2e::{Controller, Kind, Proxy, eventually_eq};
 use cmmc_shared::api::API_VERSION;
 use serde_json::json;
 
-use crate::fixture::{Fixture, own_plane};
+use crate::{
+    fixture::{Fixture, own_plane},
+    install::run,
+};
 
 #[test]
 fn a_removal_and_the_plugin_list_config_maps_once_for_many_merge_sources() {
@@ -33,8 +36,18 @@ fn a_removal_and_the_plugin_list_config_maps_once_for_many_merge_sources() {
     eventually_eq("one line less", lines, Some(SOURCES - 1));
     assert!((1..=3).contains(&(lists() - before)), "{} lists", lists() - before);
 
-    let (before, kubeconfig) = (lists(), proxy.kubeconfig().display().to_string());
-    let sources = plane.cmmc(&["sources", "auth", "-n", &fixture.platform, "--kubeconfig", &kubeconfig]);
+    // The plugin sends no credentials over plain HTTP.
+    run(plane.kubectl().args([
+        "create",
+        "clusterrolebinding",
+        "anyone",
+        "--clusterrole=cluster-admin",
+        "--user=system:anonymous",
+    ]));
+    let kubeconfig = proxy.kubeconfig().display().to_string();
+    let list_sources = || plane.cmmc(&["sources", "auth", "-n", &fixture.platform, "--kubeconfig", &kubeconfig]);
+    eventually_eq("the role", || list_sources().code, 0);
+    let (before, sources) = (lists(), list_sources());
     assert_eq!((sources.stdout.matches("Merged").count(), lists() - before), (SOURCES - 1, 1), "{sources}");
 
     // The API server stores this selector, and refuses to list by it or by any that covers it.

@@ -11,12 +11,16 @@ use crate::dist::{self, image};
 /// A shell and `sops`. It stands in for a pod's pause container, for a consumer and for the key service's image.
 pub const TOOLBOX: &str = "localhost/toolbox";
 pub const OLD_VERSION: &str = "0.2.0";
+const LOADER: &str = "lib64/ld-linux-x86-64.so.2";
 const OLD_COMMIT: &str = "28c820f90f614b5e2fb8b92d2bd573e5a676507c";
 
 pub fn prepare(folder: &Path, options: &Options) -> Result<()> {
     let [image, plugin] = dist::for_host(options.binaries.clone())?;
     let (shell, sops) = (fs::read(node::packages()?.program("busybox"))?, fs::read(Tool::Sops.path()?)?);
-    let programs = [("bin/sh", &*shell), ("bin/sleep", &shell), ("bin/cat", &shell), ("bin/sops", &sops)];
+    // sops needs no library, and still a loader.
+    let loader = fs::read(format!("/{LOADER}"))?;
+    let programs =
+        [(LOADER, &*loader), ("bin/sh", &shell), ("bin/sleep", &shell), ("bin/cat", &shell), ("bin/sops", &sops)];
     fs::create_dir(folder.join("images"))?;
     fs::write(folder.join("images/toolbox.tar"), image::of_programs(TOOLBOX, &programs, &["/bin/sleep", "999999"])?)?;
     fs::copy(image, folder.join("images/new.tar"))?;

@@ -148,7 +148,7 @@ fn a_secret_that_comes_to_name_another_cluster_releases_and_adopts_nothing() {
     fixture.lead_to(&there);
     await_out(&far, "c\n");
 
-    put_out(&plane, &json!({annotation::MANAGED_BY: null}), "c\n");
+    put_out(&plane, &json!({}), "c\n");
     let strangers = out(&plane);
     fixture.await_ready();
     fixture.lead_to(&here);

@@ -16,7 +16,7 @@ use crate::{
 
 /// Freeze, silence or replace one source, while the others flow
 ///
-/// Without --empty or --from-file, the source keeps the entries that it has in the target now. A pin holds whatever
+/// Without --empty or --from-file, the source keeps the entries that it has in the target now. A pin stands whatever
 /// the source says, and even if it is deleted, until `unpin`.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
