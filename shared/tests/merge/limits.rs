@@ -210,7 +210,7 @@ fn aliases_and_depth_swell_a_fragment_only_so_far() {
     let aliases = format!("- &a0 0\n{}", (0..7).map(level).collect::<String>());
     let deep = format!("{}{}{}", "[".repeat(90), "0,".repeat(12_000), "]".repeat(90));
     for (text, reason, figure) in
-        [(aliases, Reason::Syntax, "more than 31232 bytes"), (deep, Reason::TooLarge, "holds 1048576")]
+        [(aliases, Reason::Syntax, "more than 31232 bytes"), (deep, Reason::TooLarge, "room for 1048576")]
     {
         let mut world = World::new(&json!({"strategy": "Json"}));
         world.put("a", "k", &text);
