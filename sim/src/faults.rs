@@ -90,6 +90,7 @@ pub fn deny(stage: &mut Stage, denial: Denial) {
     // An account that the controller may not act as is one that may not read.
     if stage.setting.has_accounts && user == CONTROLLER && verbs.is_none() && kind.is_none() {
         stage.world.sources.values_mut().for_each(|source| source.was_rejected = true);
+        stage.let_a_move_go_unseen();
     }
     stage.server.deny(denial);
     if stage.rng.u8(..3) == 0 {

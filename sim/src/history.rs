@@ -159,7 +159,7 @@ async fn come_to_rest(stage: &mut Stage) -> Result<()> {
         stage.wait(time + QUIET - Instant::now()).await?;
     }
     stage.view().is_settled().context("at rest")?;
-    stage.view().history_is_true()?;
+    stage.view().history_is_true(stage.replicas.iter().map(|it| it.restarts.get()).sum())?;
 
     let before = stage.network.last_write();
     stage.replicas.iter().for_each(Replica::stop);

@@ -265,9 +265,13 @@ impl Connection {
     /// Whether this is the first write of a target that the MergeTarget has left. There was nothing to release, so no
     /// version has moved, and no controller can stop it.
     fn would_revive(&self, call: &Call) -> bool {
-        let is_target = call.body["metadata"]["annotations"][annotation::MANAGED_BY].is_string();
+        let annotations = &call.body["metadata"]["annotations"];
+        let (is_target, uid) =
+            (annotations[annotation::MANAGED_BY].is_string(), annotations.get(annotation::MANAGED_REMOTELY));
         let names_it = |it: Arc<Object>| {
-            it.value["spec"]["target"] == call.object_name() && it.value["metadata"]["deletionTimestamp"].is_null()
+            it.value["spec"]["target"] == call.object_name()
+                && it.value["metadata"]["deletionTimestamp"].is_null()
+                && uid.is_none_or(|uid| *uid == it.value["metadata"]["uid"])
         };
         let is_first = !self
             .server

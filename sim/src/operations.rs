@@ -269,6 +269,11 @@ async fn retarget(stage: &mut Stage) -> Result<()> {
 /// The annotation must come back once the rival is gone. Until then, the status alone says whose the entries are.
 async fn rival(stage: &mut Stage) -> Result<()> {
     stage.suspend(false)?;
+    // With the status lost too, nothing would say that an edit which is not undone yet is no part of the base.
+    if !by(INTRUDER, &stage.view().entries()?).is_empty() {
+        stage.mend()?;
+        stage.settle().await?;
+    }
     let is_suspended = stage.rng.bool();
     let rival = bring_rival(stage, is_suspended).await?;
     edit(stage).await?;
@@ -276,7 +281,11 @@ async fn rival(stage: &mut Stage) -> Result<()> {
     let is_taken_back = |view: &View<'_>| {
         let target = view.targets.get(&view.setting.target(&view.world.target));
         let owner = target.as_ref().map(|it| &it.value["metadata"]["annotations"][annotation::MANAGED_BY]);
-        ensure!(owner != Some(&json!(format!("{HOME}/rival"))), "the target is not taken back from the rival");
+        let is_orphaned = !target.as_deref().is_some_and(is_managed) && !merged(&view.entries()?).is_empty();
+        ensure!(
+            owner != Some(&json!(format!("{HOME}/rival"))) && !is_orphaned,
+            "the target is not taken back from the rival"
+        );
         Ok(())
     };
     stage.until(2 * PATIENCE, is_taken_back).await

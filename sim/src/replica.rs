@@ -1,6 +1,6 @@
 //! One process of the controller, which is started again whenever it ends.
 
-use std::{sync::Arc, time::Duration};
+use std::{cell::Cell, rc::Rc, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use cmmc_controller::{Metrics, Options, Planner, Surroundings, Transport};
@@ -14,6 +14,7 @@ const FLAGS: [&str; 4] =
 
 pub struct Replica {
     pub name: &'static str,
+    pub restarts: Rc<Cell<usize>>,
     kill: Arc<Notify>,
     stop: Arc<Notify>,
     task: JoinHandle<Result<()>>,
@@ -23,6 +24,8 @@ impl Replica {
     pub fn start(name: &'static str, flags: Vec<String>, server: &Server, network: &Network, mut rng: Rng) -> Self {
         let (kill, stop) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
         let (server, network, killed, stopped) = (server.clone(), network.clone(), kill.clone(), stop.clone());
+        let restarts = Rc::new(Cell::new(0));
+        let count = restarts.clone();
         let task = tokio::task::spawn_local(async move {
             loop {
                 let options = Options::read(FLAGS.map(Into::into).into_iter().chain(flags.iter().map(Into::into)))?;
@@ -47,10 +50,11 @@ impl Replica {
                         Err(error) => return Err(error),
                     },
                 }
+                count.update(|count| count + 1);
                 sleep(Duration::from_millis(rng.u64(1..1500))).await;
             }
         });
-        Self { name, kill, stop, task }
+        Self { name, restarts, kill, stop, task }
     }
 
     pub fn kill(&self) {

@@ -162,10 +162,10 @@ impl Stage {
         self.give(name, Fragment::Valid(kept.into_iter().chain([entry.into()]).collect()))
     }
 
-    /// An entry that moves into a namespace which cannot be read looks revoked, and a revocation does not wait.
+    /// An entry that moves into a source which cannot be read looks revoked, and a revocation does not wait.
     pub fn let_a_move_go_unseen(&mut self) {
-        let Setting { is_confined, on_invalid, .. } = self.setting;
-        if let Some(mover) = self.world.sources.get_mut(MOVER).filter(|it| is_confined && it.was_rejected) {
+        let Setting { on_invalid, .. } = self.setting;
+        if let Some(mover) = self.world.sources.get_mut(MOVER).filter(|it| it.was_rejected) {
             mover.deselect();
             mover.select(on_invalid);
         }

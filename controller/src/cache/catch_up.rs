@@ -30,11 +30,10 @@ impl Cache {
         Ok(())
     }
 
-    /// Fails if a namespace has never been listed, since what seems to be gone may then be there.
+    /// Fails if a namespace is down, since a source that has never been seen may then be there.
     pub fn check_all_seen(&self) -> Result<()> {
-        let state = self.state.lock();
-        let fault = state.streams.never_listed().and_then(|namespace| state.catalog.unlisted.get(namespace));
-        fault.map_or(Ok(()), |fault| Err(Error::Unwatched(fault.detail.clone())))
+        let fault = self.catalog().unlisted.values().next().cloned();
+        fault.map_or(Ok(()), |fault| Err(Error::Unwatched(fault.detail)))
     }
 
     async fn await_list(&self, client: &Client, stream: &Stream, selector: &Selector) -> Result<()> {

@@ -26,7 +26,7 @@ pub struct Stream {
 pub struct Progress {
     /// Every change up to this version is in the catalog. None while the stream has to list.
     pub cursor: Option<u128>,
-    /// The highest that the cursor has been since versions last went back. None before the first list.
+    /// The highest that the cursor has been since versions last went back.
     pub highest: Option<u128>,
     pub last_sign_of_life: Instant,
     pub trouble: Option<Trouble>,
@@ -73,11 +73,6 @@ impl Streams {
             Some((namespace.clone(), Fault::new(Reason::Incomplete, detail)))
         };
         self.all.iter().filter_map(down).collect()
-    }
-
-    /// A namespace of which some kind has never been listed, so that not even an old view of it is known.
-    pub fn never_listed(&self) -> Option<&Arc<str>> {
-        self.all.iter().find(|(_, progress)| progress.highest.is_none()).map(|(stream, _)| &stream.namespace)
     }
 
     /// None while the stream that carries this namespace has to list, or if there is none.
@@ -139,7 +134,7 @@ impl Cache {
     pub fn relist(&self) {
         let mut state = self.state.lock();
         for progress in state.streams.all.values_mut() {
-            (progress.cursor, progress.highest) = (None, progress.highest.and(Some(0)));
+            (progress.cursor, progress.highest) = (None, None);
         }
         state.streams.epoch += 1;
         (state.bodies, state.sources) = (Bodies::default(), cmmc_shared::sift::Shelf::default());

@@ -41,6 +41,8 @@ pub struct Journal {
     pub stored: Option<(Index, Option<MergeRevisionSpec>)>,
     /// Whether the limit has been lowered.
     pub must_prune: bool,
+    /// A revision that got no answer may be stored until then, even after it has been pruned.
+    pub unsure_until: Option<Instant>,
     pub is_failing: bool,
 }
 
@@ -53,6 +55,7 @@ impl Journal {
             open: None,
             waiting: VecDeque::new(),
             stored: None,
+            unsure_until: None,
             must_prune: false,
             is_failing: false,
         }

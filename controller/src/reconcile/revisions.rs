@@ -30,6 +30,9 @@ impl Reconciler {
             // The next revision shows a gap, and it is tried afresh.
             journal.waiting.retain(|_| !is_lasting);
             journal.must_prune &= !is_lasting;
+            if matches!(error, Error::Unanswered(_)) {
+                journal.unsure_until = Some(Instant::now() + self.background.timeout());
+            }
             (is_lasting && !std::mem::replace(&mut journal.is_failing, true)).then(|| journal.merge_target.clone())
         });
         if let Some(merge_target) = merge_target.flatten() {
@@ -60,6 +63,12 @@ impl Reconciler {
                         .queues
                         .histories
                         .add_after(name.clone(), (*end - Instant::now()).max(Duration::from_millis(1)));
+                }
+                if journal.unsure_until.take_if(|until| *until <= Instant::now()).is_some() {
+                    (journal.stored, journal.must_prune) = (None, true);
+                }
+                if let Some(until) = journal.unsure_until {
+                    self.cache.queues.histories.add_after(name.clone(), until - Instant::now());
                 }
                 let draft = journal.waiting.front().cloned();
                 // After a failure, what is stored is listed again.

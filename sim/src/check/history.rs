@@ -25,9 +25,15 @@ impl View<'_> {
     }
 
     /// From the target as it is now, each revision must lead back to the one before, until a gap or a pruned one.
-    pub fn history_is_true(&self) -> Result<()> {
+    ///
+    /// A process that ends between storing a revision and pruning leaves one too many, until the next change.
+    pub fn history_is_true(&self, restarts: usize) -> Result<()> {
         let (history, Some(target)) = (self.history()?, self.target()?) else { return Ok(()) };
-        ensure!(history.0.len() <= self.setting.history_limit as usize, "there are {} revisions", history.0.len());
+        ensure!(
+            history.0.len() <= self.setting.history_limit as usize + restarts.min(self.setting.history_limit as usize),
+            "there are {} revisions",
+            history.0.len()
+        );
         if !history.is_current(&target) || history.0.iter().any(|revision| revision.gap) {
             history.0.first().into_iter().for_each(|_| count("met: gap in the history"));
         }
