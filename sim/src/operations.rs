@@ -166,10 +166,12 @@ async fn write_as_another(stage: &mut Stage) -> Result<()> {
     let (setting, mut entries) = (stage.setting, stage.view().entries()?);
     let key = setting.target(&stage.world.target);
     let is_free = !stage.targets.get(&key).as_deref().is_some_and(is_managed);
+    let has_ledger =
+        stage.targets.get(&key).is_some_and(|it| it.value["metadata"]["annotations"][annotation::LEDGER].is_string());
     let author = match stage.rng.u8(..4) {
         0 => None,
         // A rival has left it without our name. Whether an edit is now undone depends on whether the status is lost.
-        _ if is_free && setting.overwrites && !merged(&entries).is_empty() => None,
+        _ if is_free && setting.overwrites && (has_ledger || !merged(&entries).is_empty()) => None,
         _ if is_free || !setting.overwrites => setting.allows_a_base().then_some(OWNER),
         // Only merged entries show for sure that the base has been taken.
         _ => (!merged(&entries).is_empty()).then_some(INTRUDER),

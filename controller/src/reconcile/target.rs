@@ -275,10 +275,14 @@ impl Steps<'_> {
     async fn catch_up(&self, view: &View) -> Result<()> {
         let Reconciler { cache, client, verdicts, .. } = self.with;
         let members = view.snapshot.feeds.iter().flat_map(|feed| &feed.members).map(|member| &member.id);
-        if let Err(error) = cache.check_all_seen()
-            && !Departure::are_of(&view.plan.departures, verdicts.lock().objects(self.name).chain(members))
-        {
-            return Err(error);
+        if let Err(error) = cache.check_all_seen() {
+            // An object in a namespace that is down may have the labels by now that a new selector asks for.
+            let mut known: Vec<_> = verdicts.lock().objects(self.name).cloned().collect();
+            let catalog = cache.catalog();
+            known.retain(|id| !(catalog.unlisted.contains_key(&id.name.namespace) && catalog.objects.contains_key(id)));
+            if !Departure::are_of(&view.plan.departures, known.iter().chain(members)) {
+                return Err(error);
+            }
         }
         cache.catch_up(client, self.name).await
     }
