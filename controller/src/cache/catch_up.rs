@@ -27,6 +27,10 @@ impl Cache {
                 self.await_list(client, stream, &selector).await?;
             }
         }
+        // The objects that have just arrived may have the labels for a selector that has changed meanwhile.
+        for stream in streams.iter().filter(|stream| stream.resource == Resource::MergeSources) {
+            self.await_list(client, stream, &Selector::default()).await?;
+        }
         Ok(())
     }
 

@@ -147,6 +147,26 @@ fn a_lost_role_stops_only_the_sources_in_its_namespace_and_every_target_says_tha
 }
 
 #[test]
+fn a_new_selector_drops_no_source_whose_new_label_cannot_be_seen() {
+    let fixture = Fixture::on(&PLANE);
+    let lost = fixture.give("a", "a\n");
+    fixture.merge(&json!({}));
+    let _controller = fixture.controller_with_roles(&[&fixture.platform, &lost], &[SHORT_WATCHES]);
+    fixture.await_value("a\n");
+    fixture.await_ready();
+    let versions = PLANE.versions(Kind::ConfigMap, &fixture.platform, "out");
+
+    PLANE.delete(Kind::Role, &lost, CONTROLLER);
+    fixture.await_unready(&[&lost]);
+    PLANE.patch(Kind::ConfigMap, &lost, "part", json!({"metadata": {"labels": {"moved": "yes"}}}));
+    PLANE.patch(Kind::MergeSource, &fixture.platform, "all", json!({"spec": {"selector": {"moved": "yes"}}}));
+    fixture.await_unready(&["cannot plan", &lost]);
+    fixture.set_role(CONTROLLER, &lost, ALL);
+    fixture.await_ready();
+    assert_eq!(values(&versions), ["a\n"]);
+}
+
+#[test]
 fn a_watch_of_the_whole_cluster_that_is_refused_shows_in_ready() {
     let plane = own_plane();
     let fixture = Fixture::on(&plane);
