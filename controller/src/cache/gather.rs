@@ -29,6 +29,8 @@ use crate::{
 const LIST_FROM: usize = 32;
 /// Work that takes more memory than this is done one piece at a time. Less never waits for it.
 const HEAVY: usize = 4 << 20;
+/// A plan with a source that costs this much keeps no readings, which would add several of its size to the peak.
+const MAX_KEPT_SOURCE: usize = 1 << 20;
 /// About how much memory a byte of text takes once it is parsed.
 const PARSED: usize = 16;
 
@@ -78,8 +80,10 @@ impl Cache {
         let texts = raw.map(|member| &member.body).chain([&snapshot.live]).filter_map(Body::object);
         let memory = sift::cost(&snapshot.feeds) + PARSED * texts.map(Object::size).sum::<usize>();
         let name = snapshot.merge_target.name();
+        let mut members = snapshot.feeds.iter().flat_map(|feed| &feed.members);
+        let is_worth_keeping = members.all(|member| member.cost.is_none_or(|cost| cost < MAX_KEPT_SOURCE));
         let plan = move || {
-            if Planner::keeps_readings() {
+            if is_worth_keeping && Planner::keeps_readings() {
                 kept::with_readings_of(&name, || View::of(snapshot))
             } else {
                 View::of(snapshot)
