@@ -11,6 +11,7 @@ mod options;
 
 pub mod log;
 mod metrics;
+mod planner;
 mod queue;
 
 mod surroundings;
@@ -37,5 +38,6 @@ mod run;
 pub use client::{connect, dial};
 pub use metrics::Metrics;
 pub use options::Options;
+pub use planner::Planner;
 pub use run::run;
-pub use surroundings::{Dial, Planner, Surroundings, Transport};
+pub use surroundings::{Dial, Surroundings, Transport};

@@ -22,15 +22,11 @@ use super::{Cache, State, ordinal, read::CONCURRENT_READS, version};
 use crate::{
     client::{Client, Resource, Result},
     key_service::{self, Turn},
-    surroundings::Planner,
+    planner::Planner,
 };
 
 /// From this many missing bodies on, one labelled list is cheaper than a read of each.
 const LIST_FROM: usize = 32;
-/// Work that takes more memory than this is done one piece at a time. Less never waits for it.
-const HEAVY: usize = 4 << 20;
-/// A plan with a source that costs this much keeps no readings, which would add several of its size to the peak.
-const MAX_KEPT_SOURCE: usize = 1 << 20;
 /// About how much memory a byte of text takes once it is parsed.
 const PARSED: usize = 16;
 
@@ -45,6 +41,19 @@ struct Gathering<'a> {
     /// The bytes that are read and not sifted yet.
     raw: usize,
     turn: Turn,
+}
+
+/// About how much memory its plan takes.
+pub fn plan_cost(snapshot: &Snapshot) -> usize {
+    let raw = snapshot.feeds.iter().flat_map(|feed| &feed.members).filter(|member| member.cost.is_none());
+    let texts = raw.map(|member| &member.body).chain([&snapshot.live]).filter_map(Body::object);
+    sift::cost(&snapshot.feeds) + PARSED * texts.map(Object::size).sum::<usize>()
+}
+
+pub async fn plan(planner: Planner, snapshot: Snapshot) -> View {
+    let (name, memory) = (snapshot.merge_target.name(), plan_cost(&snapshot));
+    let plan = move || View::of(snapshot);
+    planner.run(memory, move || if Planner::keeps_readings() { kept::with_readings_of(&name, plan) } else { plan() }).await
 }
 
 impl Cache {
@@ -73,34 +82,6 @@ impl Cache {
             Some((merge_target.cloned(), vec![catalog.feed(source)]))
         };
         Ok(self.gather(client, select, |feeds| feeds, false).await?.and_then(|mut feeds| feeds.pop()))
-    }
-
-    pub async fn plan(&self, client: &Client, snapshot: Snapshot) -> View {
-        let raw = snapshot.feeds.iter().flat_map(|feed| &feed.members).filter(|member| member.cost.is_none());
-        let texts = raw.map(|member| &member.body).chain([&snapshot.live]).filter_map(Body::object);
-        let memory = sift::cost(&snapshot.feeds) + PARSED * texts.map(Object::size).sum::<usize>();
-        let name = snapshot.merge_target.name();
-        let mut members = snapshot.feeds.iter().flat_map(|feed| &feed.members);
-        let is_worth_keeping = members.all(|member| member.cost.is_none_or(|cost| cost < MAX_KEPT_SOURCE));
-        let plan = move || {
-            if is_worth_keeping && Planner::keeps_readings() {
-                kept::with_readings_of(&name, || View::of(snapshot))
-            } else {
-                View::of(snapshot)
-            }
-        };
-        self.compute(client, memory, plan).await
-    }
-
-    async fn compute<T: Send + 'static>(
-        &self,
-        client: &Client,
-        memory: usize,
-        work: impl FnOnce() -> T + Send + 'static,
-    ) -> T {
-        let turn = if memory > HEAVY { Some(self.heavy_work.clone().lock_owned().await) } else { None };
-        // The work cannot be stopped, so it keeps its turn until it ends.
-        client.around().planner.run(move || (work(), turn).0).await
     }
 
     /// When to ask again for the first of the objects that these feeds, or `target`'s account, were refused.
@@ -262,7 +243,7 @@ impl Gathering<'_> {
         let Some(service) = &self.cache.key_service else { return };
         for feed in self.feeds.iter_mut().filter(|feed| feed.merge_source.spec.decryption.is_some()) {
             let (copy, namespace) = (feed.clone(), feed.merge_source.name().namespace);
-            let needs = self.cache.compute(self.client, PARSED * bytes, move || sift::needs(&copy)).await;
+            let needs = self.client.around().planner.run(PARSED * bytes, move || sift::needs(&copy)).await;
             for (index, needs) in needs.into_iter().filter(|(_, needs)| !needs.is_empty()) {
                 let member = &mut feed.members[index];
                 let unwrapped = service.unwrap(&namespace, needs, self.turn.of(&member.id.name.namespace)).await;
@@ -279,7 +260,7 @@ impl Gathering<'_> {
                 sift::sift(merge_target.as_deref(), &mut feeds);
                 feeds
             };
-            *self.feeds = self.cache.compute(self.client, PARSED * bytes, work).await;
+            *self.feeds = self.client.around().planner.run(PARSED * bytes, work).await;
             let State { catalog, sources, .. } = &mut *self.cache.state.lock();
             sources.keep(self.merge_target.as_deref(), self.feeds, catalog);
         }

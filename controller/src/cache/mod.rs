@@ -20,6 +20,7 @@ use cmmc_shared::{
     select::{Catalog, Head, Marks, Policy},
     sift::Shelf,
 };
+pub use gather::{plan, plan_cost};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use serde::Deserialize;
@@ -34,8 +35,6 @@ pub struct Cache {
     state: Mutex<State>,
     /// Notified whenever a stream moves.
     progress: Notify,
-    /// Held while something large is parsed.
-    heavy_work: Arc<tokio::sync::Mutex<()>>,
     pub queues: Queues,
     key_service: Option<KeyService>,
 }
@@ -72,7 +71,6 @@ impl Cache {
             key_service,
             state: Mutex::new(State::new(policy)),
             progress: Notify::new(),
-            heavy_work: Arc::default(),
             queues: Queues::default(),
         }
     }

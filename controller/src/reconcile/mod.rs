@@ -18,7 +18,7 @@ use std::{collections::HashMap, fmt::Display, hash::Hash, panic::AssertUnwindSaf
 use cmmc_shared::name::Name;
 use futures::{FutureExt as _, StreamExt as _, stream::FuturesUnordered};
 use parking_lot::Mutex;
-use tokio::{sync::watch, time::Instant};
+use tokio::{sync::{Semaphore, watch}, time::Instant};
 use tracing::{debug, error, warn};
 
 use crate::{
@@ -49,8 +49,10 @@ struct Reconciler {
     debts: Mutex<HashMap<Name, pace::Debt>>,
     contracts: Mutex<HashMap<Name, contract::Settled>>,
     histories: Mutex<HashMap<Name, history::Journal>>,
-    /// How many reconciles wait for another cluster.
-    abroad: watch::Sender<usize>,
+    /// How many reconciles of MergeTargets wait without a worker.
+    aside: watch::Sender<usize>,
+    /// Half of the workers. A target whose plans are large needs one of these, so that small ones always find a worker.
+    places_for_large: Semaphore,
 }
 
 /// Reconciles until it is dropped, which is as harmless as a crash.
@@ -58,6 +60,8 @@ pub async fn run(cache: Arc<Cache>, client: Client, options: &Options) {
     let background = client.in_lane(Lane::Background);
     let (events, inbox) = events::Events::new();
     let annotate_sources = options.annotate_sources;
+    let targets = options.merge_target_max_concurrent_reconciles.get() as usize;
+    let sources = options.merge_source_max_concurrent_reconciles.get() as usize;
     let this = Reconciler {
         cache,
         metrics: client.around().metrics.clone(),
@@ -71,7 +75,8 @@ pub async fn run(cache: Arc<Cache>, client: Client, options: &Options) {
         debts: Mutex::default(),
         contracts: Mutex::default(),
         histories: Mutex::default(),
-        abroad: watch::Sender::default(),
+        aside: watch::Sender::default(),
+        places_for_large: Semaphore::new((targets / 2).max(1)),
     };
     let (this, queues) = (&this, &this.cache.queues);
     let resync = async {
@@ -90,8 +95,6 @@ pub async fn run(cache: Arc<Cache>, client: Client, options: &Options) {
             this.histories.lock().values_mut().for_each(|journal| journal.stored = None);
         }
     };
-    let targets = options.merge_target_max_concurrent_reconciles.get() as usize;
-    let sources = options.merge_source_max_concurrent_reconciles.get() as usize;
     tokio::join!(
         this.work("mergetarget", &queues.targets, targets, |name, since| async move {
             this.reconcile_target(&name, since).await
@@ -111,17 +114,17 @@ pub async fn run(cache: Arc<Cache>, client: Client, options: &Options) {
 }
 
 impl Reconciler {
-    /// Meanwhile the reconcile takes no worker, so that a cluster which does not answer stalls only its own targets.
-    async fn abroad<T>(&self, request: impl Future<Output = T>) -> T {
-        struct Trip<'a>(&'a watch::Sender<usize>);
-        impl Drop for Trip<'_> {
+    /// Meanwhile the reconcile takes no worker, so that what it waits for stalls no other target.
+    async fn aside<T>(&self, wait: impl Future<Output = T>) -> T {
+        struct Leave<'a>(&'a watch::Sender<usize>);
+        impl Drop for Leave<'_> {
             fn drop(&mut self) {
                 self.0.send_modify(|count| *count -= 1);
             }
         }
-        self.abroad.send_modify(|count| *count += 1);
-        let _trip = Trip(&self.abroad);
-        request.await
+        self.aside.send_modify(|count| *count += 1);
+        let _leave = Leave(&self.aside);
+        wait.await
     }
 
     async fn work<K, F>(
@@ -168,12 +171,12 @@ impl Reconciler {
             queue.failed(key, pause);
         };
         let mut running = FuturesUnordered::new();
-        let mut abroad = self.abroad.subscribe();
+        let mut aside = self.aside.subscribe();
         loop {
             let busy = running.len();
-            let has_room = |abroad: &usize| busy < concurrency + if controller == "mergetarget" { *abroad } else { 0 };
+            let has_room = |aside: &usize| busy < concurrency + if controller == "mergetarget" { *aside } else { 0 };
             let next = async {
-                drop(abroad.wait_for(has_room).await);
+                drop(aside.wait_for(has_room).await);
                 self.cache.decided().await;
                 queue.next().await
             };

@@ -12,12 +12,14 @@ use cmmc_shared::{
     select::Snapshot,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
-use tokio::time::Instant;
+use tokio::{sync::SemaphorePermit, time::{Instant, timeout}};
 use tracing::info;
 
 use super::{Reconciler, fight::Fight, pace::Pace};
 use crate::{
+    cache,
     client::{Client, Error, Resource, Result},
+    planner,
     remote::{self, Link},
 };
 
@@ -25,6 +27,8 @@ use crate::{
 const OLD_CRDS_RECHECK: Duration = Duration::from_mins(1);
 /// No watch shows that a kubeconfig's Secret is mended.
 const KUBECONFIG_RECHECK: Duration = Duration::from_secs(5);
+/// A large target waits no longer for a place, or `/healthz` would take it for stuck.
+const LONGEST_WAIT: Duration = Duration::from_mins(1);
 /// Events in another cluster that come this close together make one look.
 const REMOTE_DELAY: Duration = Duration::from_millis(100);
 
@@ -41,6 +45,7 @@ pub struct Memory {
     at_rest: Option<Versions>,
     /// Whether it is to be repeated although nothing changes.
     has_retry: bool,
+    is_large: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -68,6 +73,8 @@ struct Steps<'a> {
     error: Option<Error>,
     /// What it has cost: the bytes written, and a share for each plan.
     bytes: usize,
+    /// Whether its last plan was large.
+    is_large: bool,
     reselections: u64,
     /// What the status that is about to be stored changes of the bases.
     bases: Option<Draft>,
@@ -76,6 +83,7 @@ struct Steps<'a> {
 impl Reconciler {
     /// `since` is when the change was seen.
     pub(super) async fn reconcile_target(&self, name: &Name, since: Instant) -> Result<()> {
+        let _place = self.place_for(name).await;
         let news = self.cache.queues.take_news(name);
         let Some(merge_target) = self.reconciled(name) else {
             self.forget_target(name);
@@ -104,6 +112,7 @@ impl Reconciler {
             retry: None,
             error: None,
             bytes: 0,
+            is_large: memory.is_large,
             bases: None,
             reselections: memory.reselections,
         };
@@ -119,7 +128,7 @@ impl Reconciler {
             memory.reselections = reselections;
         }
         memory.pace.add(&news, steps.bytes);
-        memory.has_retry = steps.retry.is_some();
+        (memory.has_retry, memory.is_large) = (steps.retry.is_some(), steps.is_large);
         memory.at_rest = steps.at_rest().filter(|_| result.is_ok());
         self.memories.lock().insert(name.clone(), Memory { fight: steps.fight, link: steps.link, ..memory });
         match (result, steps.error) {
@@ -129,6 +138,13 @@ impl Reconciler {
             }
             _ => Ok(()),
         }
+    }
+
+    /// One in another cluster takes none, since it could keep that for as long as its cluster does not answer.
+    async fn place_for(&self, name: &Name) -> Option<SemaphorePermit<'_>> {
+        self.memories.lock().get(name).filter(|memory| memory.is_large && memory.link.is_none())?;
+        let wait = timeout(LONGEST_WAIT, self.places_for_large.acquire());
+        self.aside(wait).await.ok()?.ok()
     }
 
     pub(super) fn merge_target(&self, name: &Name) -> Option<Arc<MergeTarget>> {
@@ -184,7 +200,8 @@ impl Cluster for Steps<'_> {
 
     async fn plan(&mut self, snapshot: Snapshot) -> View {
         self.bytes += cmmc_shared::sift::cost(&snapshot.feeds) / 32;
-        let view = self.with.cache.plan(&self.with.client, snapshot).await;
+        self.is_large = cache::plan_cost(&snapshot) > planner::LARGE;
+        let view = cache::plan(self.with.client.around().planner, snapshot).await;
         if view.snapshot.merge_target.is_remote() && matches!(view.plan.block, Some(Block::Held(_))) {
             self.come_back(Instant::now() + KUBECONFIG_RECHECK);
         }
@@ -263,7 +280,7 @@ impl Steps<'_> {
             return Ok(());
         }
         let (with, name) = (self.with, self.name.clone());
-        let result = with.abroad(remote::read_target(&with.client, snapshot, &mut self.link)).await;
+        let result = with.aside(remote::read_target(&with.client, snapshot, &mut self.link)).await;
         let cache = with.cache.clone();
         if let (Some(link), Ok(id)) = (&mut self.link, &snapshot.target) {
             // It is paced as a namespace of its own is.
@@ -332,7 +349,7 @@ impl Steps<'_> {
 
     async fn send(&self, view: &View, is_dry: bool) -> Result<Option<Object>> {
         match &self.link {
-            Some(link) => self.with.abroad(send(&link.client.dry(is_dry), view)).await,
+            Some(link) => self.with.aside(send(&link.client.dry(is_dry), view)).await,
             None => send(&self.with.client.acting_as(view.snapshot.account.as_ref()).dry(is_dry), view).await,
         }
     }

@@ -20,7 +20,7 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 use crate::{
-    cache::Cache,
+    cache::{self, Cache},
     client::{Client, Detail, Resource, Result},
     remote,
 };
@@ -205,7 +205,7 @@ async fn judge(
         let fault = verdict.fault.as_ref().filter(is_own).filter(may_tell);
         fault.filter(|_| !revokes && !was_given).map(|it| tell(verdict, it))
     };
-    let plan = cache.plan(client, snapshot).await.plan;
+    let plan = cache::plan(client.around().planner, snapshot).await.plan;
     let verdicts = plan.verdicts.iter().filter(|verdict| verdict.object == id);
     Ok(Opinion {
         objections: verdicts.clone().filter_map(objection).collect(),
