@@ -1,15 +1,14 @@
 //! A CPU profile over HTTP, at the path and in the format that `go tool pprof` expects.
 
-use std::{convert::Infallible, time::Duration};
+use std::time::Duration;
 
-use http::{Response, StatusCode, Uri};
+use http::{Request, Response, StatusCode, Uri};
 use http_body_util::Full;
-use hyper::{body::Bytes, server::conn::http1, service::service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper::body::{Bytes, Incoming};
 use prost::Message as _;
 use tokio::net::TcpListener;
 
-use crate::serve::accept;
+use crate::serve::{accept, converse};
 
 const PATH: &str = "/debug/pprof/profile";
 const HERTZ: i32 = 100;
@@ -17,20 +16,17 @@ const DEFAULT_SECONDS: u64 = 30;
 const MAX_SECONDS: u64 = 300;
 
 pub async fn serve(listener: TcpListener) {
-    let answer = async |uri: Uri| {
-        let (status, body) = match profile(&uri).await {
-            Ok(bytes) => (StatusCode::OK, Bytes::from(bytes)),
-            Err((status, message)) => (status, message.into()),
-        };
-        let mut response = Response::new(Full::new(body));
-        *response.status_mut() = status;
-        Ok::<_, Infallible>(response)
+    accept(listener, |stream| converse(stream, answer)).await;
+}
+
+async fn answer(request: Request<Incoming>) -> Response<Full<Bytes>> {
+    let (status, body) = match profile(request.uri()).await {
+        Ok(bytes) => (StatusCode::OK, Bytes::from(bytes)),
+        Err((status, message)) => (status, message.into()),
     };
-    let connection = move |stream| async move {
-        let service = service_fn(|request| answer(request.uri().clone()));
-        drop(http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service).await);
-    };
-    accept(listener, connection).await;
+    let mut response = Response::new(Full::new(body));
+    *response.status_mut() = status;
+    response
 }
 
 async fn profile(uri: &Uri) -> Result<Vec<u8>, (StatusCode, String)> {

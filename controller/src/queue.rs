@@ -11,6 +11,8 @@ use tokio::{sync::Notify, time::Instant};
 
 const FIRST_RETRY: Duration = Duration::from_millis(20);
 const LAST_RETRY: Duration = Duration::from_secs(30);
+/// A watch that has stayed open for this long has not failed.
+pub const HEALTHY_WATCH: Duration = Duration::from_millis(900);
 
 pub struct Queue<K> {
     state: Mutex<State<K>>,
@@ -35,6 +37,11 @@ impl<K> Default for Queue<K> {
 /// How long to wait after so many failures in a row.
 pub fn backoff(failures: u32) -> Duration {
     FIRST_RETRY.saturating_mul(1 << failures.min(16)).min(LAST_RETRY).mul_f64(0.8 + 0.2 * fastrand::f64())
+}
+
+/// The same for a watch. It stops growing at about five seconds, since no change is seen meanwhile.
+pub fn watch_backoff(failures: u32) -> Duration {
+    backoff(failures.min(8))
 }
 
 impl<K: Clone + Ord + Hash> Queue<K> {

@@ -1,12 +1,13 @@
 //! The probes and the metrics, over HTTP.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{convert::Infallible, future::ready, sync::Arc, time::Duration};
 
 use anyhow::Context as _;
-use http::{Response, StatusCode, header::CONTENT_TYPE};
-use hyper::{server::conn::http1, service::service_fn};
+use futures::FutureExt as _;
+use http::{Request, Response, StatusCode, header::CONTENT_TYPE};
+use hyper::{body::{Body, Incoming}, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::{io::{AsyncRead, AsyncWrite}, net::{TcpListener, TcpStream}};
 
 use crate::{
     cache::Cache,
@@ -43,15 +44,19 @@ pub async fn accept<F: Future<Output = ()> + Send + 'static>(
     }
 }
 
+/// Answers the requests of one connection until it closes.
+pub async fn converse<B, F>(stream: impl AsyncRead + AsyncWrite + Unpin, answer: impl Fn(Request<Incoming>) -> F)
+where
+    B: Body<Error = Infallible> + 'static,
+    F: Future<Output = Response<B>>,
+{
+    let service = service_fn(|request| answer(request).map(Ok::<_, Infallible>));
+    drop(http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service).await);
+}
+
 pub async fn serve(listener: TcpListener, answer: impl Fn(&str) -> Reply + Clone + Send + Sync + 'static) {
-    let connection = |stream| {
-        let answer = answer.clone();
-        let service = service_fn(move |request| std::future::ready(Ok::<_, Infallible>(answer(request.uri().path()))));
-        async move {
-            drop(http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service).await);
-        }
-    };
-    accept(listener, connection).await;
+    let answer = move |request: Request<Incoming>| ready(answer(request.uri().path()));
+    accept(listener, |stream| converse(stream, answer.clone())).await;
 }
 
 pub fn reply(status: StatusCode, content_type: &'static str, body: String) -> Reply {

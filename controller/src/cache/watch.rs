@@ -20,12 +20,10 @@ use super::{
     version,
 };
 use crate::{
-    client::{Client, Detail, Error, MAX_WATCH, Resource, Result, WATCH_GRACE},
-    queue::backoff,
+    client::{Client, Detail, Error, MAX_WATCH, Resource, Result},
+    queue::{HEALTHY_WATCH, watch_backoff},
 };
 
-/// The backoff stops growing here, since nothing is merged while a stream is down.
-const MAX_FAILURES: u32 = 8;
 /// How long a stream is waited for while the server refuses it, and while the server does not answer. In the second
 /// case no status can be written either, so there is no hurry.
 const DOWN_AFTER: [Duration; 2] = [Duration::from_secs(5), Duration::from_mins(1)];
@@ -45,7 +43,7 @@ pub async fn watch(cache: Arc<Cache>, client: Client, stream: Stream) {
         let ended_early = started.elapsed() < client.timeout().min(MAX_WATCH) / 2;
         let broke = result.as_ref().map_or_else(|error| error.code().is_none(), |()| ended_early);
         // A list does not reset the backoff: with no right to watch, we would list without a pause.
-        let was_healthy = cursor.is_some() && started.elapsed() >= Duration::from_millis(900);
+        let was_healthy = cursor.is_some() && started.elapsed() >= HEALTHY_WATCH;
         // One that keeps breaking at once must not keep the others from ever being whole.
         if cursor.is_some() && broke && (was_healthy || failures == 0) {
             cache.relist();
@@ -58,7 +56,7 @@ pub async fn watch(cache: Arc<Cache>, client: Client, stream: Stream) {
         // Plans start as soon as a list is in, so the watch must too.
         let has_listed = cursor.is_none() && result.is_ok();
         if (failures > 0 && !has_listed) || !pause.is_zero() {
-            tokio::time::sleep(backoff(failures.min(MAX_FAILURES)).max(pause)).await;
+            tokio::time::sleep(watch_backoff(failures).max(pause)).await;
         }
     }
 }
@@ -126,7 +124,7 @@ impl Watcher<'_> {
         catalog.reindex();
     }
 
-    /// Follows changes until the server ends the watch. One that stays open past its end is dead.
+    /// Follows changes until the server ends the watch.
     async fn follow(&self, cursor: u128) -> Result<()> {
         let Stream { resource, namespace } = self.stream;
         // Opening has its own deadline, and a pause before it is no part of the watch's life.
@@ -153,8 +151,7 @@ impl Watcher<'_> {
             self.advance(&mut self.cache.state.lock(), cursor);
             Ok(())
         };
-        let silent = |_| Err(Error::Unanswered("the watch went silent".into()));
-        tokio::time::timeout(self.client.timeout() + WATCH_GRACE, follow).await.unwrap_or_else(silent)
+        self.client.until_silent(follow).await
     }
 
     fn advance(&self, state: &mut State, version: u128) {

@@ -40,7 +40,7 @@ const PAGE_SIZE: u32 = 100;
 /// kube refuses a longer one.
 pub const MAX_WATCH: Duration = Duration::from_secs(290);
 /// How long after its end a watch may stay open before it counts as dead.
-pub const WATCH_GRACE: Duration = Duration::from_secs(3);
+const WATCH_GRACE: Duration = Duration::from_secs(3);
 
 /// Another cluster is its tenant's, and could answer without end. JSON can make six bytes of one.
 const MAX_REMOTE_ANSWER: usize = 8 << 20;
@@ -230,9 +230,13 @@ impl Client {
         let request = resource.path(&name.namespace).watch_metadata(&params, "0");
         let body = self.call(request, |body| std::future::ready(Ok(body))).await?;
         changed();
-        let events = body.into_data_stream().map_ok(|_| changed()).try_collect::<()>();
+        self.until_silent(body.into_data_stream().map_ok(|_| changed()).err_into().try_collect()).await
+    }
+
+    /// Follows a watch that has just been opened. One that stays open past its end is dead.
+    pub async fn until_silent(&self, follow: impl Future<Output = Result<()>>) -> Result<()> {
         let silent = |_| Error::Unanswered("the watch went silent".into());
-        Ok(tokio::time::timeout(self.timeout() + WATCH_GRACE, events).await.map_err(silent)??)
+        tokio::time::timeout(self.timeout() + WATCH_GRACE, follow).await.map_err(silent)?
     }
 
     fn watch_params(&self) -> WatchParams {

@@ -48,7 +48,12 @@ struct Memory {
     outage: Option<(Fault, Instant)>,
 }
 
-#[derive(Clone)]
+enum Reply {
+    Key(Arc<[u8]>),
+    Failed,
+    Away(Fault),
+}
+
 enum Answer {
     Key(Arc<[u8]>),
     Failed { since: Instant, until: Instant },
@@ -111,52 +116,70 @@ impl KeyService {
             let detail = format_args!("the controller's --sops-keys does not list {name} for namespace {namespace}");
             return Err(Fault::new(Reason::Decryption, detail));
         }
-        // Its own words may tell of the operator's accounts.
-        let failed = || {
-            not_known(format_args!("the key service has not unwrapped it with {name}; the controller's log says why"))
+        let known = self.memory.lock().recall(wrapped, &name);
+        let reply = match known {
+            Some(reply) => reply,
+            None if *spent >= SHARE => return Err(not_known("it waits for its turn at the key service")),
+            None => {
+                let started = Instant::now();
+                let reply = self.ask(wrapped, &name).await;
+                *spent += started.elapsed();
+                reply
+            }
         };
-        let hangs = self.memory.lock().hanging.get(&name).is_some_and(|until| Instant::now() < *until);
-        let (known, away) = {
-            let memory = self.memory.lock();
-            (memory.answers.get(wrapped).cloned(), memory.outage.clone().filter(|(_, until)| Instant::now() < *until))
-        };
-        let since = match (known, away) {
-            (Some(Answer::Key(key)), _) => return Ok(key),
-            (Some(Answer::Failed { until, .. }), _) if Instant::now() < until => return Err(failed()),
-            _ if hangs => return Err(failed()),
-            (_, Some((fault, _))) => return Err(outage.insert(fault).clone()),
-            _ if *spent >= SHARE => return Err(not_known("it waits for its turn at the key service")),
-            (Some(Answer::Failed { since, .. }), _) => since,
-            (None, _) => Instant::now(),
-        };
+        match reply {
+            Reply::Key(key) => Ok(key),
+            // Its own words may tell of the operator's accounts.
+            Reply::Failed => Err(not_known(format_args!(
+                "the key service has not unwrapped it with {name}; the controller's log says why"
+            ))),
+            Reply::Away(fault) => Err(outage.insert(fault).clone()),
+        }
+    }
+
+    async fn ask(&self, wrapped: &Wrapped, name: &str) -> Reply {
         let started = Instant::now();
         let reply = timeout(DEADLINE, wire::decrypt(&self.socket, wrapped.clone())).await;
-        *spent += started.elapsed();
-        if reply.is_err() {
-            self.memory.lock().hanging.insert(name.clone(), Instant::now() + LONGEST_PAUSE);
-        }
-        let answer = match reply {
-            Ok(Ok(Ok(key))) => Answer::Key(key.into()),
+        let mut memory = self.memory.lock();
+        let reply = reply.unwrap_or_else(|_| {
+            memory.hanging.insert(name.into(), Instant::now() + LONGEST_PAUSE);
+            Ok(Err(format!("no answer in {DEADLINE:?}")))
+        });
+        match reply {
+            Ok(Ok(key)) => {
+                let key: Arc<[u8]> = key.into();
+                memory.keep(wrapped, Answer::Key(key.clone()));
+                Reply::Key(key)
+            }
             Ok(Err(error)) => {
-                let fault = not_known(format_args!("the key service is away: {}", error.root_cause()));
-                self.memory.lock().outage = Some((fault.clone(), Instant::now() + RECHECK / 2));
-                return Err(outage.insert(fault).clone());
-            }
-            Ok(Ok(Err(_))) | Err(_) => {
-                let error =
-                    reply.ok().and_then(|it| it.ok()?.err()).unwrap_or_else(|| format!("no answer in {DEADLINE:?}"));
                 warn!(key = name, error = shorten(&error, 600), "the key service has not unwrapped a key");
-                Answer::Failed { since, until: Instant::now() + since.elapsed().min(LONGEST_PAUSE) }
+                let since = if let Some(Answer::Failed { since, .. }) = memory.answers.get(wrapped) { *since } else { started };
+                memory.keep(wrapped, Answer::Failed { since, until: Instant::now() + since.elapsed().min(LONGEST_PAUSE) });
+                Reply::Failed
             }
-        };
-        self.memory.lock().keep(wrapped, answer.clone());
-        if let Answer::Key(key) = answer { Ok(key) } else { Err(failed()) }
+            Err(error) => {
+                let fault = not_known(format_args!("the key service is away: {}", error.root_cause()));
+                memory.outage = Some((fault.clone(), Instant::now() + RECHECK / 2));
+                Reply::Away(fault)
+            }
+        }
     }
 }
 
 impl Memory {
+    /// None if the service has to be asked.
+    fn recall(&self, wrapped: &Wrapped, name: &str) -> Option<Reply> {
+        let lasts = |until: &Instant| Instant::now() < *until;
+        match self.answers.get(wrapped) {
+            Some(Answer::Key(key)) => Some(Reply::Key(key.clone())),
+            Some(Answer::Failed { until, .. }) if lasts(until) => Some(Reply::Failed),
+            _ if self.hanging.get(name).is_some_and(lasts) => Some(Reply::Failed),
+            _ => self.outage.as_ref().filter(|(_, until)| lasts(until)).map(|(fault, _)| Reply::Away(fault.clone())),
+        }
+    }
+
     fn keep(&mut self, wrapped: &Wrapped, answer: Answer) {
-        let cost = |wrapped: &Wrapped| ANSWER_COST + format!("{wrapped:?}").len();
+        let cost = |wrapped: &Wrapped| ANSWER_COST + wrapped.size();
         // Anyone can cause failures, so those must not crowd out the keys.
         if self.cost > MAX_COST {
             self.answers.retain(|_, answer| matches!(answer, Answer::Key(_)));

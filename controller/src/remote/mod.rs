@@ -5,7 +5,7 @@
 
 mod kubeconfig;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use cmmc_shared::{
     api::SecretKeyRef,
@@ -19,12 +19,10 @@ use tracing::debug;
 
 use crate::{
     client::{Client, Detail, Resource, Result},
-    queue::backoff,
+    queue::{HEALTHY_WATCH, watch_backoff},
 };
 
 const DEFAULT_KEYS: [&str; 2] = ["value", "value.yaml"];
-/// The backoff of a watch stops growing here, so that a cluster that is back is soon seen.
-const MAX_FAILURES: u32 = 8;
 
 /// The way to one MergeTarget's cluster. Its watch ends with its last copy.
 #[derive(Clone)]
@@ -114,7 +112,7 @@ async fn follow(client: Client, id: ObjectRef, look: impl Fn()) {
             debug!(target = %id, %error, "cannot watch; trying again");
             look();
         }
-        failures = if started.elapsed() < Duration::from_millis(900) { failures + 1 } else { 0 };
-        tokio::time::sleep(backoff(failures.min(MAX_FAILURES))).await;
+        failures = if started.elapsed() < HEALTHY_WATCH { failures + 1 } else { 0 };
+        tokio::time::sleep(watch_backoff(failures)).await;
     }
 }

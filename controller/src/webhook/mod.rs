@@ -3,12 +3,11 @@
 mod judge;
 mod tls;
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use http::{Method, Request, StatusCode};
 use http_body_util::{BodyExt as _, Limited};
-use hyper::{body::Incoming, server::conn::http1, service::service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper::body::Incoming;
 use serde::Deserialize;
 use serde_json::{Value, json};
 pub use tls::Tls;
@@ -47,13 +46,11 @@ pub async fn serve(listener: TcpListener, tls: Tls, cache: Arc<Cache>, client: C
     let connection = |stream| {
         let (tls, webhook) = (tls.clone(), webhook.clone());
         async move {
-            let stream = match tls.accept(stream).await {
-                Ok(stream) => stream,
+            match tls.accept(stream).await {
+                Ok(stream) => serve::converse(stream, |request| webhook.answer(request)).await,
                 // Not a warning, or anyone who reaches the port could fill the log.
-                Err(error) => return debug!(%error, "turned a caller of the webhook away"),
-            };
-            let service = service_fn(|request| async { Ok::<_, Infallible>(webhook.answer(request).await) });
-            drop(http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service).await);
+                Err(error) => debug!(%error, "turned a caller of the webhook away"),
+            }
         }
     };
     serve::accept(listener, connection).await;

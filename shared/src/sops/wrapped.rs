@@ -36,6 +36,15 @@ pub struct Unwrapped {
     pub outage: Option<Fault>,
 }
 
+impl Wrapped {
+    /// The bytes of all its texts.
+    pub fn size(&self) -> usize {
+        let context = if let ServiceKey::Aws { context, .. } = &self.key { Some(context) } else { None };
+        let context = context.into_iter().flatten().map(|(name, value)| name.len() + value.len());
+        self.key.to_string().len() + self.ciphertext.len() + context.sum::<usize>()
+    }
+}
+
 impl ServiceKey {
     /// Whether its name has the form of its kind, so that no key passes for one of another kind.
     pub(super) fn is_well_formed(&self) -> bool {
