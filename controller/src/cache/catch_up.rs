@@ -1,6 +1,6 @@
 //! Asks the API server whether the catalog is behind, where acting on an old view would do harm.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc};
 
 use cmmc_shared::{
     api::Selector,
@@ -13,8 +13,9 @@ use super::{Cache, State, Stored, Stream, ordinal, version};
 use crate::client::{Client, Detail, Error, Resource, Result};
 
 impl Cache {
-    /// Waits until the watches have shown all that now decides which objects feed this MergeTarget.
-    pub async fn catch_up(&self, client: &Client, name: &Name) -> Result<()> {
+    /// Waits until the watches have shown all that now decides which objects feed this MergeTarget. `unselected` are
+    /// objects that fed it before it selected anew.
+    pub async fn catch_up(&self, client: &Client, name: &Name, unselected: &[ObjectRef]) -> Result<()> {
         let streams = self.streams();
         for stream in &streams {
             if matches!(stream.resource, Resource::MergeSources | Resource::MergeTargets) {
@@ -23,7 +24,9 @@ impl Cache {
         }
         for stream in &streams {
             let selectors = selectors(&self.catalog(), name, stream.resource);
-            for selector in Selector::cover(selectors) {
+            // One that has got the new label and is deleted by now is in no list. It would come back with that label.
+            let former = labels_of(&self.catalog(), unselected, stream.resource);
+            for selector in [selectors, former].into_iter().flat_map(Selector::cover) {
                 self.await_list(client, stream, &selector).await?;
             }
         }
@@ -46,13 +49,13 @@ impl Cache {
             return Ok(());
         }
         let (cursor, mut newest) = (self.state.lock().streams.cursor(*resource, namespace), 0);
-        // A list does not say when an object left it. One that it lacks must be seen to change.
+        // A list does not say when an object left it. One that it lacks must be seen to leave.
         let mut unlisted = self.selected(*resource, namespace, selector);
         let each = |it: Stored| {
             newest = newest.max(version(&it.metadata));
             unlisted.remove(&Name::of(&it.metadata));
         };
-        match client.list(*resource, namespace, &selector.to_string(), Detail::Metadata, each).await {
+        let listed = match client.list(*resource, namespace, &selector.to_string(), Detail::Metadata, each).await {
             // A selector that the server cannot parse may still match something here.
             Err(error) if error.code() == Some(400) && !selector.is_empty() => {
                 return Box::pin(self.await_list(client, stream, &Selector::default())).await;
@@ -62,28 +65,29 @@ impl Cache {
                 self.relist();
                 return Err(error);
             }
-            listed if Some(ordinal(listed.as_ref().map_err(Error::clone)?)) < cursor => {
-                return Err(self.went_back(*resource));
-            }
-            _ => {}
+            listed => ordinal(&listed?),
+        };
+        if Some(listed) < cursor {
+            return Err(self.went_back(*resource));
         }
         self.reach(*resource, namespace, newest).await?;
         let Resource::Objects(kind) = *resource else { return Ok(()) };
-        let is_old = |state: &State, name: &Name, version: &str| {
-            state.catalog.objects.get(&ObjectRef { kind, name: name.clone() }).is_some_and(|it| *it.version == *version)
+        let is_old = |state: &State, name: &Name| {
+            let head = state.catalog.objects.get(&ObjectRef { kind, name: name.clone() });
+            head.is_some_and(|it| ordinal(&it.version) <= listed && selector.matches(&it.labels))
         };
-        self.soon(*resource, |state| !unlisted.iter().any(|(name, version)| is_old(state, name, version))).await
+        self.soon(*resource, |state| !unlisted.iter().any(|name| is_old(state, name))).await
     }
 
-    /// The versions of the objects of one stream that a selector matches.
-    fn selected(&self, resource: Resource, namespace: &str, selector: &Selector) -> BTreeMap<Name, Box<str>> {
+    /// The objects of one stream that a selector matches.
+    fn selected(&self, resource: Resource, namespace: &str, selector: &Selector) -> BTreeSet<Name> {
         let catalog = self.catalog();
         let objects = catalog.objects.iter().filter(|(id, head)| {
             Resource::Objects(id.kind) == resource
                 && (namespace.is_empty() || *id.name.namespace == *namespace)
                 && selector.matches(&head.labels)
         });
-        objects.map(|(id, head)| (id.name.clone(), head.version.clone())).collect()
+        objects.map(|(id, _)| id.name.clone()).collect()
     }
 
     /// Reads a MergeTarget or MergeSource again, after a write to it has shown that ours is old.
@@ -94,6 +98,12 @@ impl Cache {
         }
         Ok(())
     }
+}
+
+/// For each of the objects of this resource that the catalog still has, a selector of its labels.
+fn labels_of(catalog: &Catalog, objects: &[ObjectRef], resource: Resource) -> Vec<Selector> {
+    let own = objects.iter().filter(|id| Resource::Objects(id.kind) == resource);
+    own.filter_map(|id| Some(Selector::of(&catalog.objects.get(id)?.labels))).collect()
 }
 
 /// The selectors by which objects of this resource decide what feeds a MergeTarget.

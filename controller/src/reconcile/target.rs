@@ -1,13 +1,13 @@
 //! Carries out the protocol's steps for one MergeTarget, on the API server.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use cmmc_shared::{
     api::{MergeTarget, MergeTargetStatus, annotation, condition, finalizer},
     history::Draft,
     name::{Kind, Name, ObjectRef},
     object::Object,
-    plan::{Block, Departure},
+    plan::{Block, LeavingSource},
     protocol::{self, Cluster, Failure, Next, Step, View},
     select::Snapshot,
 };
@@ -292,16 +292,17 @@ impl Steps<'_> {
     async fn catch_up(&self, view: &View) -> Result<()> {
         let Reconciler { cache, client, verdicts, .. } = self.with;
         let members = view.snapshot.feeds.iter().flat_map(|feed| &feed.members).map(|member| &member.id);
+        let members: HashSet<_> = members.collect();
+        let mut former: Vec<_> = verdicts.lock().objects(self.name).filter(|id| !members.contains(id)).cloned().collect();
         if let Err(error) = cache.check_all_seen() {
             // An object in a namespace that is down may have the labels by now that a new selector asks for.
-            let mut known: Vec<_> = verdicts.lock().objects(self.name).cloned().collect();
             let catalog = cache.catalog();
-            known.retain(|id| !(catalog.unlisted.contains_key(&id.name.namespace) && catalog.objects.contains_key(id)));
-            if !Departure::are_of(&view.plan.departures, known.iter().chain(members)) {
+            former.retain(|id| !(catalog.unlisted.contains_key(&id.name.namespace) && catalog.objects.contains_key(id)));
+            if !LeavingSource::are_of(&view.plan.departures, former.iter().chain(members)) {
                 return Err(error);
             }
         }
-        cache.catch_up(client, self.name).await
+        cache.catch_up(client, self.name, if self.is_reselected() { &former } else { &[] }).await
     }
 
     async fn store_status(&mut self, status: &MergeTargetStatus) -> Result<()> {

@@ -84,13 +84,14 @@ impl fmt::Display for Requirement {
 pub struct Selector(pub Vec<Requirement>);
 
 impl Selector {
-    pub(super) fn new<'a>(labels: impl IntoIterator<Item = (&'a String, &'a String)>, more: &[Requirement]) -> Self {
-        let equal = |(key, value): (&String, &String)| Requirement {
-            key: key.clone(),
-            operator: Operator::In,
-            values: vec![value.clone()],
-        };
+    pub(super) fn new<T: Into<String>>(labels: impl IntoIterator<Item = (T, T)>, more: &[Requirement]) -> Self {
+        let equal = |(key, value): (T, T)| Requirement { key: key.into(), operator: Operator::In, values: vec![value.into()] };
         Self(labels.into_iter().map(equal).chain(more.iter().cloned()).collect())
+    }
+
+    /// Matches what has all these labels.
+    pub fn of(labels: &LabelSet) -> Self {
+        Self::new(labels.iter(), &[])
     }
 
     /// Whether the selector that [`Self::new`] would make matches.

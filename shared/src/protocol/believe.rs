@@ -10,7 +10,7 @@ use super::View;
 use crate::{
     api::annotation,
     name::ObjectRef,
-    plan::Departure,
+    plan::LeavingSource,
     select::{Snapshot, may_have_moved_unrecorded},
 };
 
@@ -56,7 +56,7 @@ impl Doubted {
         let is_still_gone = self.rounds >= if is_covered { 1 } else { MAX_ROUNDS };
         let is_steady = old == new && self.was_steady;
         // The last plan may have seen fragments from before `adopt`, and would bring those back.
-        let is_outdated = before.iter().any(Departure::is_handed_over) && self.rounds < MAX_ROUNDS;
+        let is_outdated = before.iter().any(LeavingSource::is_handed_over) && self.rounds < MAX_ROUNDS;
         if !before.is_empty() && !is_outdated && (is_still_gone || is_steady) {
             return Ok(last);
         }
@@ -85,7 +85,7 @@ fn has_edits(old: &View, new: &View) -> bool {
 }
 
 /// What the plan takes out, as far as a watch that lags could be the cause.
-fn doubts(view: &View) -> BTreeSet<Departure> {
+fn doubts(view: &View) -> BTreeSet<LeavingSource> {
     let plan = &view.plan;
     if plan.releasing || !view.writes() { BTreeSet::new() } else { &plan.departures | &plan.removals }
 }
