@@ -14,6 +14,7 @@
 pub mod answer;
 mod count;
 pub mod json;
+mod lines;
 pub mod name;
 pub mod problem;
 

@@ -1,5 +1,9 @@
 //! Digests of what a tree means. Key order, flow or block style and needless quotes never count.
 
+use std::hash::Hash;
+
+use foldhash::{HashMap, HashMapExt as _};
+
 use super::{Meaning, Node, Scalar, Shape};
 use crate::{
     digest::{Digest, Hasher},
@@ -17,6 +21,22 @@ pub enum Likeness {
     Text,
     /// They have the same characters, whatever their quotes and case.
     TextIgnoringCase,
+}
+
+/// For each of `wanted`, the index of the first equal one of `have` that no earlier one has taken.
+pub(crate) fn pair_up<K: Hash + Eq>(
+    have: impl DoubleEndedIterator<Item = Option<K>> + ExactSizeIterator,
+    wanted: impl Iterator<Item = K>,
+) -> Vec<Option<usize>> {
+    let (mut first, mut next_equal) = (HashMap::with_capacity(have.len()), vec![None; have.len()]);
+    for (index, key) in have.enumerate().rev() {
+        next_equal[index] = key.and_then(|key| first.insert(key, Some(index))?);
+    }
+    let take = |key| {
+        let first = first.get_mut(&key)?;
+        std::mem::replace(first, next_equal[(*first)?])
+    };
+    wanted.map(take).collect()
 }
 
 impl Node {
@@ -44,9 +64,14 @@ impl Node {
 
     /// The digest by spelling of a list's item, which a plan asks for many times.
     pub(crate) fn item_digest(&self) -> Digest {
+        self.kept_digest("spelling", || self.digest(Likeness::Spelling))
+    }
+
+    /// What `compute` gives, which is kept for a map. It may depend on nothing but the node and `how`.
+    pub(crate) fn kept_digest(&self, how: impl Hash, compute: impl FnOnce() -> Digest) -> Digest {
         match &self.shape {
-            Shape::Map(members) if self.tag.is_none() => kept::reading_of(members, || self.digest(Likeness::Spelling)),
-            _ => self.digest(Likeness::Spelling),
+            Shape::Map(members) if self.tag.is_none() => kept::digest(members, how, compute),
+            _ => compute(),
         }
     }
 

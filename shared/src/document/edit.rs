@@ -3,14 +3,12 @@
 //! A list or map in block style is a run of *blocks* of lines, one for each item or member, with comments and blank
 //! lines between them. Blocks are kept, dropped or added. Anything else that differs is written anew, below its key.
 
-use std::{
-    collections::{BTreeMap, VecDeque},
-    ops::Range,
-};
+use std::{collections::BTreeMap, ops::Range};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
-use super::{Likeness, Member, Node, Scalar, Shape, Style, parse_one, to_yaml_text};
+use super::{Likeness, Member, Node, Scalar, Shape, Style, pair_up, parse_one, to_yaml_text};
+use crate::lines;
 
 /// An edit below an anchor changes its aliases too, and a further pass spells those out.
 const PASSES: usize = 4;
@@ -37,8 +35,9 @@ fn edit_as(text: &str, wanted: &Node) -> Option<String> {
                 edited.strip_suffix(newline).filter(|it| is_open && parse_one(it).is_ok_and(|it| is_wanted(&it)));
             return Some(format!("{}{}", &text[..text.len() - body.len()], open.unwrap_or(&edited)));
         }
-        let lines = edited.split_inclusive('\n').collect();
-        let mut editor = Editor { lines, newline, gone: &gone, out: String::new(), rewrote_last_flow: false };
+        let lines = lines::ended(&edited).collect();
+        let mut editor =
+            Editor { lines, newline, gone: &gone, out: String::with_capacity(edited.len()), rewrote_last_flow: false };
         editor.document(root.as_ref(), wanted);
         let Editor { out, rewrote_last_flow, .. } = editor;
         if let Ok(next) = parse_one(&out) {
@@ -97,11 +96,11 @@ struct Block {
     child: Option<usize>,
 }
 
-fn indent(line: &str) -> usize {
+pub(super) fn indent(line: &str) -> usize {
     line.len() - line.trim_start_matches(' ').len()
 }
 
-fn has_content(line: &str) -> bool {
+pub(super) fn has_content(line: &str) -> bool {
     !line.trim_ascii().is_empty() && !line.trim_ascii_start().starts_with('#')
 }
 
@@ -208,11 +207,8 @@ impl Editor<'_> {
     /// An item that moves takes along the comments above it. Those above one that goes pass to the item that takes its
     /// place, or to the next.
     fn items(&mut self, have: &[Node], wanted: &[Node], layout: &Layout) {
-        let mut unused = HashMap::<_, VecDeque<_>>::default();
-        for (index, item) in have.iter().enumerate().filter(|(index, _)| !self.dangles(&layout.blocks[*index].lines)) {
-            unused.entry(item.item_digest()).or_default().push_back(index);
-        }
-        let found: Vec<_> = wanted.iter().map(|it| unused.get_mut(&it.item_digest())?.pop_front()).collect();
+        let usable = |(item, block): (&Node, &Block)| (!self.dangles(&block.lines)).then(|| item.item_digest());
+        let found = pair_up(have.iter().zip(&layout.blocks).map(usable), wanted.iter().map(Node::item_digest));
         let mut stays = vec![false; have.len()];
         found.iter().flatten().for_each(|index| stays[*index] = true);
         // The blocks of items that go, as long as the comments above them are not written.

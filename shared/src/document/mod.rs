@@ -8,16 +8,19 @@ mod edit;
 mod emit;
 mod members;
 mod parse;
+mod pieces;
 mod respell;
 mod scalar;
+mod seams;
 
 use std::rc::Rc;
 
-pub(crate) use compare::Likeness;
+pub(crate) use compare::{Likeness, pair_up};
 pub(crate) use edit::{edit, split_comment};
 pub use emit::{to_json_text, to_yaml_text};
 pub(crate) use parse::{Keys, first_misleading_tag};
 pub use parse::{parse, parse_one, parse_saved};
+pub(crate) use pieces::{LONG, Piece};
 pub use scalar::{Meaning, Scalar, Style};
 
 /// Marks a JSON number that no float holds, which YAML would take for a string. No text can have this tag.
@@ -168,10 +171,17 @@ impl Node {
         add(own, (0, self.tag.as_deref().map_or(0, str::len)))
     }
 
-    /// About how much memory it takes.
+    /// About how much memory it takes, besides its own place in a list or map.
     pub(crate) fn cost(&self) -> usize {
-        let (nodes, bytes) = self.extent(0);
-        bytes + nodes * size_of::<Member>()
+        /// For the counts of a shared value, and the allocator's own header and rounding.
+        const BLOCK: usize = 32;
+        let text = |it: &Scalar| BLOCK + it.text.len() + it.spelling.as_ref().map_or(0, |it| 2 * BLOCK + it.len());
+        let member = |it: &Member| size_of::<Member>() + text(&it.key) + it.value.cost();
+        match &self.shape {
+            Shape::Scalar(scalar) => text(scalar),
+            Shape::List(items) => BLOCK + items.iter().map(|it| size_of::<Self>() + it.cost()).sum::<usize>(),
+            Shape::Map(members) => BLOCK + members.iter().map(member).sum::<usize>(),
+        }
     }
 
     /// The value that Kubernetes' decoder gives. `.inf` and `.nan`, which it refuses, stay text.

@@ -7,6 +7,7 @@ use super::{
     Member, Node, Scalar, Shape, Style,
     members::Members,
     respell::{is_in_name, respell},
+    seams,
 };
 use crate::{
     count::count,
@@ -61,7 +62,7 @@ impl Keys {
     fn read(self, text: &str) -> Result<Stream, Fault> {
         let text = text.trim_start_matches('\u{feff}');
         refuse_unprintable(text)?;
-        Reader::new(text, self).stream().or_else(|fault| Reader::new(&respell(text).ok_or(fault)?, self).stream())
+        Reader::new(text, self).stream(0).or_else(|fault| Reader::new(&respell(text).ok_or(fault)?, self).stream(0))
     }
 
     pub fn parse_saved(self, text: &str) -> Result<Vec<Node>, Fault> {
@@ -79,10 +80,19 @@ impl Keys {
 
     pub fn parse_one(self, text: &str) -> Result<Option<Node>, Fault> {
         let cost = |read: &Result<Option<Node>, Fault>| read.iter().flatten().map(Node::cost).sum();
-        kept::reading(("tree", self), text, || self.parse_first(text), cost)
+        let read = || seams::read(text, self).map_or_else(|| self.parse_first(text), |root| Ok(Some(root)));
+        kept::reading(("tree", self), text, read, cost)
     }
 
-    fn parse_first(self, text: &str) -> Result<Option<Node>, Fault> {
+    /// One document that stands `depth` levels down. None if it has an alias, whose limit is that of the whole text.
+    pub(super) fn parse_piece(self, text: &str, depth: usize) -> Option<Node> {
+        refuse_unprintable(text).ok()?;
+        let Stream { mut documents, has_aliases, .. } = Reader::new(text, self).stream(depth).ok()?;
+        documents.pop().filter(|_| documents.is_empty() && !has_aliases)
+    }
+
+    /// As [`Self::parse_one`], and nothing is kept.
+    pub fn parse_first(self, text: &str) -> Result<Option<Node>, Fault> {
         let mut documents = self.parse(text)?.into_iter();
         let first = documents.next();
         match documents.find(|document| !document.is_null()) {
@@ -125,6 +135,7 @@ struct Place {
 
 struct Stream {
     documents: Vec<Node>,
+    has_aliases: bool,
     misleading: Option<Node>,
 }
 
@@ -149,13 +160,15 @@ impl<'a> Reader<'a> {
         Self { text, keys, parser, anchors: HashMap::default(), expansion: 0, misleading: None }
     }
 
-    fn stream(mut self) -> Result<Stream, Fault> {
+    fn stream(mut self, depth: usize) -> Result<Stream, Fault> {
         let mut documents = Vec::new();
         loop {
             match self.next()? {
-                (Event::StreamEnd { .. }, _) => return Ok(Stream { documents, misleading: self.misleading }),
+                (Event::StreamEnd { .. }, _) => {
+                    return Ok(Stream { documents, has_aliases: self.expansion > 0, misleading: self.misleading });
+                }
                 (event, span) if event.is_node() => {
-                    documents.push(self.node(event, span, Place { depth: 0, in_flow: false })?.node);
+                    documents.push(self.node(event, span, Place { depth, in_flow: false })?.node);
                 }
                 _ => {}
             }
@@ -261,9 +274,12 @@ impl<'a> Reader<'a> {
                 return Err(syntax(line, "parsers disagree on this ? or : inside brackets; add quotes or a space"));
             }
         }
-        if matches!(style, Style::Literal | Style::Folded) && !text.trim().is_empty() {
-            // The span starts at the text, and the node on the line of its `|` or `>` above.
-            line = line.saturating_sub(1 + count(text.len() - text.trim_start_matches('\n').len())).max(1);
+        if matches!(style, Style::Literal | Style::Folded) {
+            // The node starts at its `|` or `>`. The span starts at what follows, unless nothing does.
+            let (before, rest) = self.text.split_at(span.byte_range().map_or(0, |range| range.start));
+            let is_at_header = text.trim().is_empty() && rest.starts_with(['|', '>']);
+            let gap = if is_at_header { "" } else { &before[before.trim_ascii_end().len()..] };
+            line = line.saturating_sub(count(gap.replace("\r\n", "\n").matches(['\n', '\r']).count())).max(1);
         }
         let node = Node::new(line, Shape::Scalar(Scalar::new(text, style)));
         Ok(Measured { node, size: text.len() + NODE_COST, height: 0 })

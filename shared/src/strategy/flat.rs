@@ -1,6 +1,6 @@
 //! Formats that are keys on lines, in sections or not. A [`Dialect`] only reads them, and the rest is here.
 
-use std::{ops::Range, rc::Rc, sync::Arc};
+use std::{any::type_name, ops::Range, rc::Rc, sync::Arc};
 
 use foldhash::HashSet;
 use indexmap::IndexMap;
@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Codec, Container, Document, MAX_ENTRIES, Split,
-    spelled::{self, spelling, syntax},
+    spelled::{self, members, spelling, syntax},
     text,
     tree::{self, PathRule, Purpose},
     tree_join::Branch,
 };
 use crate::{
     count::count,
-    document::{Likeness, Member, Node, Scalar, Shape, Style},
+    document::{Likeness, Member, Node, Piece, Scalar, Shape, Style},
     entry::{Entry, Path},
     object::Value,
     problem::{Fault, Reason, shorten},
@@ -24,6 +24,8 @@ use crate::{
 pub trait Dialect {
     /// Whether another spelling of the same entry is written.
     const MINDS_SPELLING: bool = false;
+    /// Whether a line that starts with `[` always starts a section.
+    const HAS_SECTIONS: bool = false;
 
     /// Reads what starts at `lines[at]`, and says how many lines that has. The lines have no ends.
     fn statement(&self, lines: &[&str], at: usize, purpose: Purpose) -> Result<(Statement, usize), Fault>;
@@ -60,9 +62,6 @@ fn key(name: Rc<str>) -> Scalar {
 }
 
 fn sections(root: Option<&Node>) -> Sections<'_> {
-    fn members(node: &Node) -> &[Member] {
-        if let Shape::Map(members) = &node.shape { members } else { &[] }
-    }
     let mut sections = Sections::from([(None, IndexMap::new())]);
     for Member { key, value, .. } in root.map(members).unwrap_or_default() {
         if let Shape::Map(own) = &value.shape {
@@ -117,9 +116,9 @@ impl<D: Dialect> Flat<D> {
         Ok(runs)
     }
 
-    fn cut(&self, value: &Value, purpose: Purpose) -> Result<Split, Fault> {
+    fn root(&self, text: &str, purpose: Purpose) -> Result<Node, Fault> {
         let mut sections = IndexMap::<_, (u32, IndexMap<_, Member>)>::new();
-        for Run { section, keys } in self.runs(&spelled::lines(spelled::without_bom(text(value)?)), purpose)? {
+        for Run { section, keys } in self.runs(&spelled::lines(spelled::without_bom(text)), purpose)? {
             let (name, at) = section.unzip();
             let (_, members) = sections.entry(name).or_insert((count(at.unwrap_or(0) + 1), IndexMap::new()));
             for (member, _) in keys {
@@ -141,7 +140,19 @@ impl<D: Dialect> Flat<D> {
                 return Err(syntax(line, "this section has the name of a key above the first section"));
             }
         }
-        tree::split(vec![Node::new(1, Shape::Map(root.into_values().collect()))], false, &self.paths, purpose)
+        Ok(Node::new(1, Shape::Map(root.into_values().collect())))
+    }
+
+    /// The same for a live value, unless a section is in two pieces.
+    fn root_in_pieces(&self, text: &str) -> Option<Node> {
+        let mut root = Vec::new();
+        for piece in Piece::whole(text).filter(|_| D::HAS_SECTIONS)?.cut(|line| line.starts_with('[')) {
+            let own = piece.read(type_name::<D>(), |text| self.root(text, Purpose::Live).ok())?;
+            root.extend_from_slice(members(&own));
+        }
+        let mut names = HashSet::default();
+        let are_distinct = root.iter().all(|member| names.insert(&*member.key.text));
+        are_distinct.then(|| Node::new(1, Shape::Map(root.into())))
     }
 
     fn edit_lines(&self, text: &str, wanted: &Sections<'_>) -> Option<String> {
@@ -204,11 +215,13 @@ impl<D: Dialect> Flat<D> {
 
 impl<D: Dialect> Codec for Flat<D> {
     fn cut_live(&self, value: &Value) -> Result<Split, Fault> {
-        self.cut(value, Purpose::Live)
+        let text = text(value)?;
+        let root = self.root_in_pieces(text).map_or_else(|| self.root(text, Purpose::Live), Ok)?;
+        tree::split(vec![root], false, &self.paths, Purpose::Live)
     }
 
     fn cut_given(&self, value: &Value) -> Result<Split, Fault> {
-        self.cut(value, Purpose::Fragment)
+        tree::split(vec![self.root(text(value)?, Purpose::Fragment)?], false, &self.paths, Purpose::Fragment)
     }
 
     fn write(&self, entries: &[&Entry], _: Option<Container>) -> Value {
@@ -224,7 +237,7 @@ impl<D: Dialect> Codec for Flat<D> {
     }
 
     fn comments<'t>(&self, text: &'t str) -> Vec<(u32, &'t str)> {
-        let lines = (1..).zip(spelled::without_bom(text).lines());
+        let lines = (1..).zip(crate::lines::ended(spelled::without_bom(text)));
         lines.filter_map(|(at, line)| Some((at, self.dialect.comment(line)?.trim()))).collect()
     }
 

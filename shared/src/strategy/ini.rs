@@ -13,6 +13,8 @@ use crate::{count::count, document::Style, problem::Fault};
 pub struct Ini;
 
 impl Dialect for Ini {
+    const HAS_SECTIONS: bool = true;
+
     fn statement(&self, lines: &[&str], at: usize, purpose: Purpose) -> Result<(Statement, usize), Fault> {
         let (line, number) = (lines[at].trim(), count(at + 1));
         let refuse = |detail| Err(syntax(number, detail));

@@ -241,9 +241,9 @@ impl Format {
     fn kept(&self, what: &str, value: &Value, cut: impl FnOnce() -> Result<Split, Fault>) -> Result<Split, Fault> {
         let cost = |split: &Result<Split, Fault>| split.iter().flat_map(|it| &it.entries).map(Entry::cost).sum();
         // A part is only its text, and is found as fast as it is made.
-        match value.text().filter(|_| self.splits_back()) {
-            Some(text) => kept::reading((what, self), text, cut, cost),
-            None => cut(),
+        match value {
+            Value::Text(text) if self.splits_back() => kept::reading((what, self), text.clone(), cut, cost),
+            _ => cut(),
         }
     }
 
@@ -309,5 +309,61 @@ fn text(value: &Value) -> Result<&Arc<str>, Fault> {
     match value {
         Value::Text(text) => Ok(text),
         Value::Binary(_) => Err(Fault::new(Reason::Syntax, "binary data, which only strategy Copy takes")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::name::Name;
+
+    /// A long text of `block`s gets lines that look like a seam and are none, or that reach across one.
+    fn cuts_alike_in_pieces_and_whole(strategy: Strategy, block: &str, traps: &[&str]) {
+        let format = Format::of(&KeySettings { strategy, ..KeySettings::default() });
+        let clean: String = (0..80).map(|index| block.replace('@', &index.to_string())).collect();
+        let mut sound = 0;
+        for seed in 0..150 {
+            let (mut rng, mut lines) = (fastrand::Rng::with_seed(seed), clean.lines().collect::<Vec<_>>());
+            for _ in 0..rng.usize(..3) {
+                lines.insert(
+                    if rng.u8(..5) == 0 { 0 } else { rng.usize(..=lines.len()) },
+                    traps[rng.usize(..traps.len())],
+                );
+            }
+            let value = Value::from(&*lines.join(if rng.u8(..5) == 0 { "\r\n" } else { "\n" }));
+            let cut = || format.split(&value).map(|split| format!("{:?}", split.entries));
+            let whole = cut();
+            assert!(kept::with_readings_of(&Name::new("a", "b"), cut) == whole, "{strategy}, seed {seed}");
+            sound += u32::from(whole.is_ok());
+        }
+        assert!((30..150).contains(&sound), "{strategy}: {sound}");
+    }
+
+    #[test]
+    fn a_long_value_is_cut_alike_in_pieces_and_whole() {
+        let toml = [
+            "[all]",
+            "[[all]]",
+            "[all.sub]",
+            "[[all.sub]]",
+            "[t7]",
+            "[t7.u]",
+            "[x.y]",
+            "[x]",
+            "all = []",
+            "x.z = 1",
+            "s = '''",
+            "'''",
+            "l = [",
+            "[1]]",
+            "[[ all ]]",
+            "['all']",
+            "# note",
+        ];
+        cuts_alike_in_pieces_and_whole(Strategy::Toml, "[[all]]\nname = 'item @'\n[t@]\nkey = @\n", &toml);
+        let ini = ["[s7]", "[new]", "[", "s7 = top", "key = 1", "x = a\\", "", " [s8]", "; note", "a = 1\r[s9]"];
+        cuts_alike_in_pieces_and_whole(Strategy::Ini, "[s@]\nkey = the value of section @\n", &ini);
+        let pem = ["-----BEGIN KEY-----", "-----END KEY-----", "# -----BEGIN KEY-----", "words", "", "AAAA", "a\rb"];
+        cuts_alike_in_pieces_and_whole(Strategy::Pem, "-----BEGIN KEY-----\nAAAA@\n-----END KEY-----\n", &pem);
     }
 }

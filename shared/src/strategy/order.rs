@@ -1,6 +1,6 @@
 //! Whether a live value already says what it should, so that it need not be rewritten.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt as _, HashSet};
 
 use crate::{digest::Digest, entry::Entry};
 
@@ -18,7 +18,7 @@ pub enum Position {
 /// Whether `live` has exactly the `wanted` entries, each where it must stand.
 pub fn says<'a>(live: &[Entry], wanted: impl IntoIterator<Item = (&'a Entry, Position)>) -> bool {
     let mut latent = HashSet::default();
-    let mut unmatched: HashMap<Digest, usize> = HashMap::default();
+    let mut unmatched: HashMap<Digest, usize> = HashMap::with_capacity(live.len());
     let mut lists: HashMap<Digest, Vec<Digest>> = HashMap::default();
     for entry in live.iter().filter(|entry| !entry.is_blank()) {
         if entry.latent {

@@ -1,9 +1,9 @@
 //! `Pem`: an entry is a block. Checks see a list with what each block is, and not its bytes.
 
-use std::{collections::VecDeque, ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc};
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
-use foldhash::HashMap;
+use foldhash::HashSet;
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
@@ -25,7 +25,7 @@ use super::{
 use crate::{
     count::count,
     digest::Hasher,
-    document::{Member, Node, Scalar, Shape, Style},
+    document::{Member, Node, Piece, Scalar, Shape, Style, pair_up},
     entry::{Body, Entry, Path, Role, Tally},
     object::Value,
     problem::{Fault, Reason},
@@ -44,6 +44,9 @@ fn blocks<'t>(lines: &[&'t str]) -> Result<Vec<(&'t str, Range<usize>)>, Fault> 
             let label = line.strip_prefix(word)?.strip_suffix("-----")?;
             (!label.contains("--") && label.bytes().all(|it| matches!(it, b' '..=b'~'))).then_some(label)
         };
+        if !line.contains('-') {
+            continue;
+        }
         let is_marker = !line.starts_with('#') && (line.contains("--BEGIN") || line.contains("--END"));
         match (open, label("-----BEGIN "), label("-----END ")) {
             (None, Some(label), _) => open = Some((label, at)),
@@ -150,11 +153,11 @@ fn field<'n>(block: &'n Node, name: &str) -> &'n str {
 
 /// An entry's blocks: one, or all of them under an atomic path.
 fn blocks_of(entry: &Entry) -> &[Node] {
-    match &entry.body {
-        Body::Leaf { node: Node { shape: Shape::List(items), .. }, .. } => items,
-        Body::Leaf { node, .. } => std::slice::from_ref(node),
-        _ => &[],
-    }
+    if let Body::Leaf { node, .. } = &entry.body { items_of(node) } else { &[] }
+}
+
+fn items_of(node: &Node) -> &[Node] {
+    if let Shape::List(items) = &node.shape { items } else { std::slice::from_ref(node) }
 }
 
 fn written(block: &Node) -> [&str; 2] {
@@ -166,16 +169,30 @@ fn identity(block: &Node) -> [&str; 2] {
 }
 
 impl Pem {
-    fn read(text: &str, purpose: Purpose) -> Result<Vec<(Node, Range<usize>)>, Fault> {
+    fn read(text: &str, purpose: Purpose) -> Result<Node, Fault> {
         let lines = spelled::lines(spelled::without_bom(text));
         let found =
             blocks(&lines)?.into_iter().take(if purpose == Purpose::Live { usize::MAX } else { MAX_ENTRIES + 1 });
-        found.map(|(label, own)| Ok((node(label, &lines[own.clone()], count(own.start + 1), purpose)?, own))).collect()
+        let nodes = found.map(|(label, own)| node(label, &lines[own.clone()], count(own.start + 1), purpose));
+        Ok(Node::new(1, Shape::List(nodes.collect::<Result<_, _>>()?)))
+    }
+
+    /// The same for a live value.
+    fn read_live(text: &str) -> Result<Node, Fault> {
+        let in_pieces = || {
+            let mut items = Vec::new();
+            for piece in Piece::whole(text)?.cut(|line| line.starts_with("-----BEGIN ")) {
+                items.extend_from_slice(items_of(&piece.read("pem", |text| Self::read(text, Purpose::Live).ok())?));
+            }
+            Some(Node::new(1, Shape::List(items.into())))
+        };
+        in_pieces().map_or_else(|| Self::read(text, Purpose::Live), Ok)
     }
 
     fn cut(&self, value: &Value, purpose: Purpose) -> Result<Split, Fault> {
-        let items = Self::read(text(value)?, purpose)?.into_iter().map(|(node, _)| node).collect();
-        let mut split = tree::split(vec![Node::new(1, Shape::List(items))], false, &self.paths, purpose)?;
+        let text = text(value)?;
+        let root = if purpose == Purpose::Live { Self::read_live(text) } else { Self::read(text, purpose) }?;
+        let mut split = tree::split(vec![root], false, &self.paths, purpose)?;
         for entry in &mut split.entries {
             // The ledger stores this, so it must not depend on how a library words a name.
             let fields = blocks_of(entry).iter().flat_map(identity);
@@ -214,22 +231,20 @@ impl Codec for Pem {
     /// The text above a block moves with it, and stays when it goes.
     fn try_edit(&self, text: &str, entries: &[&Entry], _: Option<Container>) -> Option<Value> {
         let edited = spelled::edit_plainly(text, |text| {
-            let (lines, have) = (spelled::lines(text), Self::read(text, Purpose::Live).ok()?);
-            let mut unused = HashMap::<_, VecDeque<_>>::default();
-            have.iter().enumerate().for_each(|(index, it)| unused.entry(identity(&it.0)).or_default().push_back(index));
-            let wanted = entries.iter().flat_map(|entry| blocks_of(entry));
-            let wanted: Vec<_> =
-                wanted.map(|it| (it, unused.get_mut(&identity(it)).and_then(VecDeque::pop_front))).collect();
-            let mut gone: Vec<_> = unused.into_values().flatten().collect();
-            gone.sort_unstable_by(|a, b| b.cmp(a));
+            let (lines, root) = (spelled::lines(text), Self::read_live(text).ok()?);
+            let have: Vec<_> = items_of(&root).iter().zip(blocks(&lines).ok()?.into_iter().map(|it| it.1)).collect();
+            let wanted = || entries.iter().flat_map(|entry| blocks_of(entry));
+            let found = pair_up(have.iter().map(|it| Some(identity(it.0))), wanted().map(identity));
+            let staying: HashSet<_> = found.iter().flatten().copied().collect();
+            let mut gone: Vec<_> = (0..have.len()).rev().filter(|index| !staying.contains(index)).collect();
 
             let start = |index: usize| index.checked_sub(1).map_or(0, |before| have[before].1.end);
             let above = |index: usize| lines[start(index)..have[index].1.start].iter().copied();
-            let (mut out, mut tail) = (String::new(), &lines[start(have.len())..]);
+            let (mut out, mut tail) = (String::with_capacity(text.len()), &lines[start(have.len())..]);
             if have.is_empty() {
                 out.extend(std::mem::take(&mut tail).iter().copied());
             }
-            for (block, index) in wanted {
+            for (block, index) in wanted().zip(found) {
                 while let Some(replaced) = gone.pop_if(|it| index.map_or(out.is_empty() && *it == 0, |own| *it < own)) {
                     out.extend(above(replaced));
                 }
@@ -245,7 +260,7 @@ impl Codec for Pem {
     }
 
     fn comments<'t>(&self, text: &'t str) -> Vec<(u32, &'t str)> {
-        let mut lines: Vec<_> = spelled::without_bom(text).lines().map(str::trim).collect();
+        let mut lines: Vec<_> = crate::lines::ended(spelled::without_bom(text)).map(str::trim).collect();
         let inside: Vec<_> = blocks(&lines).unwrap_or_default().into_iter().map(|(_, own)| own).collect();
         inside.into_iter().for_each(|own| lines[own].fill(""));
         (1..).zip(lines).filter(|(_, line)| !line.is_empty()).collect()

@@ -1,7 +1,7 @@
 //! What the formats share whose scalars carry their own spelling.
 
 use crate::{
-    document::{Node, Scalar, Shape, Style},
+    document::{Member, Node, Scalar, Shape, Style},
     entry::{Body, Entry},
     problem::{Fault, Reason},
 };
@@ -21,12 +21,19 @@ pub fn spelling(node: &Node) -> &str {
     scalar.spelling.as_deref().map_or(&scalar.text, String::as_str)
 }
 
+pub fn members(node: &Node) -> &[Member] {
+    if let Shape::Map(members) = &node.shape { members } else { &[] }
+}
+
 pub fn without_bom(text: &str) -> &str {
     text.trim_start_matches(BOM)
 }
 
 /// The lines, each with its end. A lone CR ends one too, or it could hide a second line from the rules.
 pub fn lines(text: &str) -> Vec<&str> {
+    if !text.contains('\r') {
+        return crate::lines::ended(text).collect();
+    }
     let mut lines = Vec::new();
     for mut line in text.split_inclusive('\n') {
         while let Some(at) = line.find('\r').filter(|at| !matches!(&line[at + 1..], "\n" | "")) {

@@ -168,11 +168,16 @@ impl Splitter {
                 for item in items.iter() {
                     rule.filter(|_| self.purpose == Purpose::Fragment)
                         .map_or(Ok(()), |rule| rule.check_spelling(item))?;
+                    let purpose = self.purpose;
                     self.push(|| {
                         let entry = leaf(path, Role::Item { has_identity: rule.is_some() }, item.clone(), item.line);
                         // Without an identity, an item is still known again after a Go program has respelled it.
                         let respelled = || digest(path, "item", item.digest(Likeness::Decoded));
-                        Entry { slot: rule.map_or_else(respelled, |rule| rule.identity_of(item, path)), ..entry }
+                        let slot = || rule.map_or_else(respelled, |rule| rule.identity_of(item, path));
+                        match purpose {
+                            Purpose::Live => Entry { slot: item.kept_digest((path.digest(), rule), slot), ..entry },
+                            Purpose::Fragment => Entry { slot: slot(), ..entry },
+                        }
                     });
                 }
             }

@@ -13,6 +13,7 @@ use crate::{
     api::{KeySettings, Strategy},
     document::{self, Keys, Node, Shape},
     entry::{Entry, Path},
+    lines,
     object::Value,
     problem::Fault,
 };
@@ -36,7 +37,9 @@ impl Yaml {
 
 impl Codec for Yaml {
     fn cut_live(&self, value: &Value) -> Result<Split, Fault> {
-        tree::split(Vec::from_iter(self.keys().parse_one(text(value)?)?), self.json, &self.paths, Purpose::Live)
+        // The editor needs the tree again, and `Json` has no editor.
+        let parse = if self.json { Keys::parse_first } else { Keys::parse_one };
+        tree::split(Vec::from_iter(parse(self.keys(), text(value)?)?), self.json, &self.paths, Purpose::Live)
     }
 
     fn cut_given(&self, value: &Value) -> Result<Split, Fault> {
@@ -69,7 +72,8 @@ impl Codec for Yaml {
     }
 
     fn comments<'t>(&self, text: &'t str) -> Vec<(u32, &'t str)> {
-        let lines = (1..).zip(text.lines()).filter(|(_, line)| !self.json && line.contains('#'));
+        let lines =
+            (1..).zip(lines::through_last(text, '#').lines()).filter(|(_, line)| !self.json && line.contains('#'));
         lines.map(|(at, line)| (at, document::split_comment(line).1.trim())).filter(|it| !it.1.is_empty()).collect()
     }
 

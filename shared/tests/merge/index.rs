@@ -113,8 +113,11 @@ fn kept_readings_follow_the_last_plan_and_stay_within_their_bound() {
         kept::cost()
     };
     let large = |word: &str| format!("- {}\n", word.repeat(200_000));
+    // The first plan of a process also compiles the checks.
+    cost_after("t", "- c");
     let first = cost_after("t", &large("a"));
-    assert!(first > 200_000 && cost_after("t", &large("b")) == first && cost_after("t", "- c") < 2000);
-    let most = (0..14).map(|index| cost_after(&index.to_string(), &large("d"))).max().unwrap();
-    assert!((8 << 20..=12 << 20).contains(&most), "{most}");
+    let (second, small) = (cost_after("t", &large("b")), cost_after("t", "- c"));
+    assert!(first > 200_000 && second == first && small < 2000, "{first} {second} {small}");
+    let most = (0..20).map(|index| cost_after(&index.to_string(), &large("d"))).max().unwrap();
+    assert!((12 << 20..=16 << 20).contains(&most), "{most}");
 }

@@ -17,5 +17,6 @@ mod ledger;
 mod limits;
 mod misspelt;
 mod order;
+mod pieces;
 mod reports;
 mod world;

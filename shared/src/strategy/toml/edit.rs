@@ -2,14 +2,13 @@
 
 use std::{collections::VecDeque, ops::Range};
 
-use foldhash::HashMap;
 use indexmap::IndexMap;
 use toml_edit::{Array, ArrayOfTables, Item, Key, Table, Value};
 
 use super::{members, read::Text, write};
 use crate::{
     digest::Digest,
-    document::{Member, Node, Shape},
+    document::{self, Member, Node, Shape},
 };
 
 /// Every line of `text` ends in a newline.
@@ -42,11 +41,8 @@ fn digest(node: &Node) -> Digest {
 
 /// For each wanted item, the index of an equal one that is there.
 fn pair_up(have: impl Iterator<Item = Option<Node>>, wanted: &[Node]) -> Option<Vec<Option<usize>>> {
-    let mut unused = HashMap::<_, VecDeque<_>>::default();
-    for (index, node) in have.enumerate() {
-        unused.entry(digest(&node?)).or_default().push_back(index);
-    }
-    Some(wanted.iter().map(|it| unused.get_mut(&digest(it))?.pop_front()).collect())
+    let have: Vec<_> = have.map(|node| Some(digest(&node?))).collect::<Option<_>>()?;
+    Some(document::pair_up(have.into_iter().map(Some), wanted.iter().map(digest)))
 }
 
 fn has_header(table: &Table) -> bool {

@@ -1,6 +1,7 @@
 //! `Toml`: a tree as under `Yaml`, in which an array of tables is a list.
 
 mod edit;
+mod long;
 mod read;
 mod write;
 
@@ -9,13 +10,16 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Codec, Container, Document, Split, spelled, text,
+    Codec, Container, Document, Split,
+    spelled::{self, members},
+    text,
     tree::{self, PathRule, Purpose},
     tree_join::Branch,
 };
 use crate::{
-    document::{Member, Node, Shape},
+    document::{Node, Shape},
     entry::{Entry, Path},
+    lines,
     object::Value,
     problem::Fault,
 };
@@ -25,10 +29,6 @@ pub struct Toml {
     pub(super) paths: Arc<[PathRule]>,
 }
 
-fn members(node: &Node) -> &[Member] {
-    if let Shape::Map(members) = &node.shape { members } else { &[] }
-}
-
 fn root(entries: &[&Entry]) -> Node {
     Branch::of(entries).map_or_else(|| Node::new(1, Shape::Map([].into())), |root| root.node())
 }
@@ -36,7 +36,8 @@ fn root(entries: &[&Entry]) -> Node {
 impl Toml {
     fn cut(&self, value: &Value, purpose: Purpose) -> Result<Split, Fault> {
         let text = spelled::without_bom(text(value)?).replace("\r\n", "\n");
-        tree::split(vec![read::Text::new(&text).root(purpose)?], false, &self.paths, purpose)
+        let root = if purpose == Purpose::Live { long::read(&text) } else { read::Text::new(&text).root(purpose) }?;
+        tree::split(vec![root], false, &self.paths, purpose)
     }
 }
 
@@ -56,11 +57,16 @@ impl Codec for Toml {
     }
 
     fn try_edit(&self, text: &str, entries: &[&Entry], _: Option<Container>) -> Option<Value> {
-        Some(spelled::edit_plainly(text, |text| edit::edit(text, &root(entries)))?.as_str().into())
+        let root = root(entries);
+        Some(
+            spelled::edit_plainly(text, |text| long::edit(text, &root).or_else(|| edit::edit(text, &root)))?
+                .as_str()
+                .into(),
+        )
     }
 
     fn comments<'t>(&self, text: &'t str) -> Vec<(u32, &'t str)> {
-        read::Text::new(spelled::without_bom(text)).comments()
+        read::Text::new(lines::through_last(spelled::without_bom(text), '#')).comments()
     }
 
     fn height(&self, entry: &Entry, _: &[&str]) -> usize {
