@@ -1,15 +1,30 @@
 //! Short cryptographic digests. The ledger stores them, so how each is computed is part of its format.
 
+use std::cmp::Ordering;
+
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 /// The first 8 bytes of a SHA-256.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Digest(pub [u8; 8]);
 
 impl Digest {
     pub fn of(domain: &str, bytes: impl AsRef<[u8]>) -> Self {
         Hasher::new(domain).add(bytes).finish()
+    }
+}
+
+/// By its bytes, in one comparison.
+impl Ord for Digest {
+    fn cmp(&self, other: &Self) -> Ordering {
+        u64::from_be_bytes(self.0).cmp(&u64::from_be_bytes(other.0))
+    }
+}
+
+impl PartialOrd for Digest {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

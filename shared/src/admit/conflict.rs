@@ -39,7 +39,10 @@ impl<'a> Claimant<'a> {
     fn new(source: &'a Source<'a>, salt: Salt) -> Self {
         let entries = source.given.as_deref().unwrap_or_default();
         let mut reserves = [Vec::new(), Vec::new()];
-        if entries.first().is_some_and(|entry| entry.claims().next().is_some()) {
+        if source.marks.iter().map(|mark| mark.digest).eq(entries.iter().map(|entry| salt.on(entry.digest))) {
+            // It gives just what it has, as most sources do in most plans.
+            reserves[0].extend(entries.iter().flat_map(Entry::claims));
+        } else if entries.first().is_some_and(|entry| entry.claims().next().is_some()) {
             let marked: HashSet<_> = source.marks.iter().map(|mark| mark.digest).collect();
             let still_given = entries.iter().filter(|entry| marked.contains(&salt.on(entry.digest)));
             let mut held: HashMap<_, _> = source.marks.iter().map(|mark| (mark.slot(), None)).collect();
@@ -112,12 +115,12 @@ impl<'a> ConflictSolver<'a> {
                 !claimant.source.last.is_empty() || claimant.reserves.iter().any(|claims| !claims.is_empty())
             };
             // A loser's kept entries may displace others, and its reserves may have displaced them already.
-            let stakeoccupants: Vec<_> = losers.iter().filter(has_stake).collect();
-            if stakeoccupants.is_empty() {
+            let with_stakes: Vec<_> = losers.iter().filter(has_stake).collect();
+            if with_stakes.is_empty() {
                 losers.into_iter().for_each(|index| claims.out[index] = Some(Rc::default()));
                 break claims;
             }
-            stakeoccupants.into_iter().for_each(|index| rejected[*index] = true);
+            with_stakes.into_iter().for_each(|index| rejected[*index] = true);
             round += 1;
             if round == MAX_ROUNDS {
                 // Too long a cascade. From everyone's last entries, the retries still admit whoever fits alone.
@@ -133,6 +136,7 @@ impl<'a> ConflictSolver<'a> {
     /// Claims the kept entries of the rejected.
     fn claim_kept(&self, rejected: &[bool]) -> Claims {
         let mut table = self.terms.fixed.table.clone();
+        table.reserve(self.claimants.len());
         let mut claim_kept = |index| {
             let take =
                 |entry: &&Entry| table.clash(entry).is_none().then(|| table.add(entry, Giver::Source(index))).is_some();

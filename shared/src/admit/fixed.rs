@@ -136,7 +136,8 @@ impl<'a> FixedEntries<'a> {
         let winners = self.winners(fragments.clone());
         // A fragment's copy of a footer entry must not pull it forward.
         let mut written = Tally::of(self.of(Giver::Footer));
-        let mut placed = Vec::with_capacity(self.before.len());
+        let mut placed = Vec::with_capacity(self.before.len() + fragments.clone().map(<[_]>::len).sum::<usize>());
+        written.reserve(placed.capacity());
         for (entry, giver) in &self.before {
             let (entry, giver) = winners.over(entry).unwrap_or((entry, *giver));
             if giver == Giver::Base || written.add(entry.digest) == 0 || entry.can_repeat() || !unites {

@@ -85,7 +85,8 @@ pub struct Selector(pub Vec<Requirement>);
 
 impl Selector {
     pub(super) fn new<T: Into<String>>(labels: impl IntoIterator<Item = (T, T)>, more: &[Requirement]) -> Self {
-        let equal = |(key, value): (T, T)| Requirement { key: key.into(), operator: Operator::In, values: vec![value.into()] };
+        let equal =
+            |(key, value): (T, T)| Requirement { key: key.into(), operator: Operator::In, values: vec![value.into()] };
         Self(labels.into_iter().map(equal).chain(more.iter().cloned()).collect())
     }
 

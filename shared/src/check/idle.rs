@@ -95,6 +95,10 @@ impl<'a> Search<'a> {
                 }
                 _ => Vec::from_iter(node.child(step).map(|(_, child)| child)),
             };
+            // As a rule, the first item has the field, and that settles it.
+            if self.descend(items[..1].to_vec(), &steps, member).is_ok_and(|found| !found.is_empty()) {
+                return None;
+            }
             let why = self.descend(items.clone(), &steps, member).err()?;
             Some(format!("has the identity {:?}, which {why}", shorten(field, 80)))
         })

@@ -263,6 +263,10 @@ impl Tally {
         tally
     }
 
+    pub fn reserve(&mut self, more: usize) {
+        self.0.reserve(more);
+    }
+
     pub fn get(&self, digest: Digest) -> u32 {
         self.0.get(&digest).copied().unwrap_or(0)
     }
@@ -289,6 +293,10 @@ pub struct Held<H> {
 impl<H: Copy> Table<H> {
     pub fn new() -> Self {
         Self(HashMap::default())
+    }
+
+    pub fn reserve(&mut self, more: usize) {
+        self.0.reserve(more);
     }
 
     /// What stands in the way of `claim`.

@@ -20,6 +20,20 @@ struct Written {
 
 /// For each mark, in the order of the record, its index in `live`.
 pub fn locate(live: &[Entry], stakes: &[Stake], salt: Salt) -> Vec<Option<usize>> {
+    without_copies(live, stakes, salt).unwrap_or_else(|| among_copies(live, stakes, salt))
+}
+
+/// The usual case: no entry is twice in the value, and none of those is twice in the record.
+fn without_copies(live: &[Entry], stakes: &[Stake], salt: Salt) -> Option<Vec<Option<usize>>> {
+    let mut places: HashMap<_, _> =
+        live.iter().enumerate().map(|(index, it)| (salt.on(it.digest), Some(index))).collect();
+    if places.len() < live.len() {
+        return None;
+    }
+    marks(stakes).map(|(_, mark)| places.get_mut(&mark.digest).map_or(Some(None), |it| it.take().map(Some))).collect()
+}
+
+fn among_copies(live: &[Entry], stakes: &[Stake], salt: Salt) -> Vec<Option<usize>> {
     let mut copies: HashMap<Digest, Vec<usize>> = HashMap::default();
     for (index, entry) in live.iter().enumerate() {
         copies.entry(salt.on(entry.digest)).or_default().push(index);

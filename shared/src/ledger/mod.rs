@@ -123,7 +123,7 @@ impl Owner {
     }
 
     pub fn object_digest(object: &ObjectRef) -> Digest {
-        Hasher::new("source").add(object.kind.to_string()).add(&*object.name.namespace).add(&*object.name.name).finish()
+        Hasher::new("source").add(object.kind.name()).add(&*object.name.namespace).add(&*object.name.name).finish()
     }
 
     pub fn is_source(self) -> bool {

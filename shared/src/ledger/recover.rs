@@ -70,7 +70,8 @@ pub(super) fn take_away(live: Vec<Entry>, stakes: &[Stake], salt: Salt, by_slot:
             (Some(index), Owner::Base) => found[index] = Found::Base,
             (Some(index), _) => {
                 found[index] = Found::Ours;
-                recovered.ours.entry(owner).or_default().push(Entry { latent: false, ..live[index].clone() });
+                let own = recovered.ours.entry(owner).or_insert_with(|| Vec::with_capacity(1));
+                own.push(Entry { latent: false, ..live[index].clone() });
             }
             (None, _) => {
                 *if owner == Owner::Base { &mut recovered.base_is_damaged } else { &mut recovered.ours_are_damaged } =

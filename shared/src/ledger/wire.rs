@@ -3,10 +3,10 @@
 //! Version 1 is a [`Wire`], and is written for as long as it can say everything, so that 0.2.0 can read it. Version 2
 //! has a [`Header`] before that.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use base64::{Engine as _, prelude::BASE64_STANDARD_NO_PAD};
-use foldhash::HashSet;
+use foldhash::{HashSet, HashSetExt as _};
 use serde::{Deserialize, Serialize};
 
 use super::{Ledger, Owner, Record, Salt, Stake};
@@ -34,20 +34,20 @@ struct Header {
 
 /// The keys of a pattern share one format, which is stored once.
 #[derive(Serialize, Deserialize)]
-struct Wire {
+struct Wire<'a> {
     created: bool,
     labels: Vec<String>,
     annotations: Vec<String>,
     formats: Vec<Format>,
-    keys: Vec<(String, Option<WireRecord>)>,
+    keys: Vec<(String, Option<WireRecord<'a>>)>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct WireRecord {
+struct WireRecord<'a> {
     format: usize,
     keeps_foreign: bool,
     created: bool,
-    stakes: Vec<Stake>,
+    stakes: Cow<'a, [Stake]>,
 }
 
 impl Ledger {
@@ -56,14 +56,14 @@ impl Ledger {
         object.annotation(annotation::LEDGER).map(Self::decode).transpose()
     }
 
-    pub fn encode(&self) -> String {
+    pub fn encode<'a>(&'a self) -> String {
         let mut formats = Vec::new();
-        let mut wire = |record: &Record, stakes: &[Stake]| {
+        let mut wire = |record: &Record, stakes: &'a [Stake]| {
             let format = formats.iter().position(|format| *format == record.format).unwrap_or_else(|| {
                 formats.push(record.format.clone());
                 formats.len() - 1
             });
-            WireRecord { format, keeps_foreign: record.keeps_foreign, created: record.created, stakes: stakes.to_vec() }
+            WireRecord { format, keeps_foreign: record.keeps_foreign, created: record.created, stakes: stakes.into() }
         };
         let mut keys = Vec::new();
         for (key, record) in &self.keys {
@@ -104,9 +104,9 @@ impl Ledger {
         }
         let mut keys = BTreeMap::<_, Option<Record>>::new();
         for (key, stored) in wire.keys {
-            let record = |WireRecord { format, keeps_foreign, created, stakes }| {
+            let record = |WireRecord { format, keeps_foreign, created, stakes }: WireRecord<'_>| {
                 let format = wire.formats.get(format).ok_or_else(damaged)?.clone();
-                let record = Record::new(format, keeps_foreign, created, stakes);
+                let record = Record::new(format, keeps_foreign, created, stakes.into_owned());
                 Ok(if version == "1" { record.without_copies() } else { record })
             };
             let record = stored.map(record).transpose()?;
@@ -135,8 +135,10 @@ impl Record {
 /// take a second copy for another writer's, and so keep it when it is revoked.
 impl Record {
     fn has_copies(&self) -> bool {
-        let (mut seen, ours) =
-            (HashSet::default(), super::marks(&self.stakes).filter(|(owner, _)| *owner != Owner::Base));
+        let (mut seen, ours) = (
+            HashSet::with_capacity(self.stakes.len()),
+            super::marks(&self.stakes).filter(|(owner, _)| *owner != Owner::Base),
+        );
         let mut copies = ours.filter(|(owner, mark)| !seen.insert((owner.is_source().then_some(*owner), mark.digest)));
         self.format.splits_back() && copies.next().is_some()
     }
@@ -155,7 +157,7 @@ fn bytes_of(value: &impl Serialize) -> Vec<u8> {
     postcard::to_stdvec(value).expect("every sequence has a known length")
 }
 
-fn version_2(bytes: &[u8]) -> Result<(Salt, Wire), Fault> {
+fn version_2(bytes: &[u8]) -> Result<(Salt, Wire<'static>), Fault> {
     let (header, rest) = postcard::take_from_bytes::<Header>(bytes).map_err(|_| damaged())?;
     let wire = postcard::take_from_bytes(rest);
     // This error is an unknown variant: a later format, or a later kind of owner.
@@ -165,7 +167,7 @@ fn version_2(bytes: &[u8]) -> Result<(Salt, Wire), Fault> {
     Ok((header.salt, whole(wire)?))
 }
 
-fn whole(read: postcard::Result<(Wire, &[u8])>) -> Result<Wire, Fault> {
+fn whole(read: postcard::Result<(Wire<'static>, &[u8])>) -> Result<Wire<'static>, Fault> {
     if let Ok((wire, [])) = read { Ok(wire) } else { Err(damaged()) }
 }
 

@@ -1,6 +1,6 @@
 //! The account of a merged key: each fragment's verdict, the ledger's record and the status.
 
-use std::collections::BTreeSet;
+use foldhash::HashSet;
 
 use super::{
     KeyReport, OnWrite, Usage, Verdict,
@@ -103,7 +103,7 @@ impl Inputs<'_> {
 
     pub fn report(&self, record: &Record, value: &Value, verdicts: &[Verdict], is_degraded: bool) -> KeyReport {
         let Self { key, ownership, .. } = self;
-        let objects: BTreeSet<_> =
+        let objects: HashSet<_> =
             verdicts.iter().filter(|verdict| verdict.state != State::Rejected).map(|verdict| &verdict.object).collect();
         let status = KeyStatus {
             sources: Some(count(objects.len())),

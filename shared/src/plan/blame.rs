@@ -100,7 +100,7 @@ fn lines(
     let Some(format) = format.filter(|_| stored.may_be_ours()) else { return Ok(vec![vec![Author::Base]; text.len()]) };
 
     let read = |value: &Value| format.read_fragment(value).map(|split| split.entries).unwrap_or_default();
-    let fragments = routes.keys.get(key).into_iter().flatten();
+    let fragments = routes.keys.get(key).into_iter().flat_map(|all| all.iter());
     let given: Vec<_> = fragments.map(|each| (each, each.content.clear().map(read).unwrap_or_default())).collect();
     let recovered = if let Some(record) = record {
         ledger::recover(record, stored.salt, value, &[])?

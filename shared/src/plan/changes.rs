@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
-use indexmap::IndexMap;
+use foldhash::{HashMap, HashSet};
+use indexmap::{IndexMap, IndexSet};
 
 use super::{
     outcome::{NextListing, Outcome},
@@ -133,28 +133,42 @@ struct Sides<'e, 'a> {
     entries: [Vec<&'e Entry>; 2],
 }
 
+/// The objects of all that lies between the first difference and the last. Any other has the same entries on both sides.
+fn touched(before: &[(u64, u64)], after: &[(u64, u64)]) -> HashSet<u64> {
+    let head = before.iter().zip(after).take_while(|(a, b)| a == b).count();
+    let tail = before[head..].iter().rev().zip(after[head..].iter().rev()).take_while(|(a, b)| a == b).count();
+    [before, after].into_iter().flat_map(|all| &all[head..all.len() - tail]).map(|(object, _)| *object).collect()
+}
+
 /// `next` has each fragment with the entries that it will have.
 pub fn find<'e, 'a: 'e>(
     key: &str,
     stored: &StoredKey<'_>,
     format: &Format,
     ownership: &'e Ownership<'_>,
-    next: impl IntoIterator<Item = (&'e Fragment<'a>, &'e [Entry])>,
+    next: impl IntoIterator<Item = (&'e Fragment<'a>, &'e [Entry]), IntoIter: Clone>,
 ) -> Vec<SourceChange> {
+    let (record, next) = (stored.current_record(), next.into_iter());
+    let coming = next.clone().flat_map(|(fragment, entries)| {
+        let object = object_of(fragment.owner).unwrap_or_default();
+        entries.iter().map(move |entry| (object, number(stored.salt.on(entry.digest))))
+    });
+    let touched = record.map(|record| touched(&listed(record).collect::<Vec<_>>(), &coming.collect::<Vec<_>>()));
+    let is_touched = |object: u64| touched.as_ref().is_none_or(|all| all.contains(&object));
+
     let mut objects = IndexMap::<u64, Sides<'e, 'a>>::new();
-    for (fragment, entries) in next {
+    for (fragment, entries) in next.filter(|(it, _)| is_touched(object_of(it.owner).unwrap_or_default())) {
         let sides = objects.entry(object_of(fragment.owner).unwrap_or_default()).or_default();
         sides.fragment.get_or_insert(fragment);
         sides.entries[1].extend(entries);
     }
-    let record = stored.current_record();
-    for (object, entry) in record.into_iter().flat_map(listed) {
+    for (object, entry) in record.into_iter().flat_map(listed).filter(|(object, _)| is_touched(*object)) {
         objects.entry(object).or_default().listed.push(entry);
     }
     // In the record's order, where one object has several fragments.
-    let mut owners: indexmap::IndexSet<_> = record.iter().flat_map(|it| &it.stakes).map(|it| it.owner).collect();
-    owners.extend(ownership.ours.keys());
-    for (object, owner) in owners.into_iter().filter_map(|owner| Some((object_of(owner)?, owner))) {
+    let owners = record.iter().flat_map(|it| &it.stakes).map(|it| it.owner).chain(ownership.ours.keys().copied());
+    let owners = owners.filter_map(|owner| Some((object_of(owner).filter(|it| is_touched(*it))?, owner)));
+    for (object, owner) in owners.collect::<IndexSet<_>>() {
         objects.entry(object).or_default().entries[0].extend(ownership.of(owner));
     }
 

@@ -26,7 +26,7 @@ pub struct Key<'a> {
     pub reader: &'a Result<Reader<'a>, Fault>,
     /// The pattern that covers it, unless it has settings of its own.
     pub pattern: Option<&'a str>,
-    pub fragments: Vec<Fragment<'a>>,
+    pub fragments: Rc<Vec<Fragment<'a>>>,
     pub stored: StoredKey<'a>,
     /// Whether the target has a quota.
     pub is_metered: bool,

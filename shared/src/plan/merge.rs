@@ -29,7 +29,7 @@ impl Key<'_> {
             Ok(inputs) => {
                 let mut outcome = inputs.merge(room, hold);
                 if outcome.is_held() {
-                    for (verdict, fragment) in outcome.verdicts.iter_mut().zip(&self.fragments) {
+                    for (verdict, fragment) in outcome.verdicts.iter_mut().zip(&*self.fragments) {
                         verdict.usage = inputs.usage(inputs.ownership.of(fragment.owner));
                     }
                 }

@@ -29,7 +29,10 @@ pub fn next_object(
         None => Object { secret_type: spec.secret_type.clone(), ..Object::new(target) },
     };
     let was_ours = ledger.is_some() || snapshot.annotated_owner() == Some(snapshot.merge_target.name());
-    let mut ledger = Ledger { salt, created, ..ledger.cloned().unwrap_or_default() };
+    let (labels, annotations) = ledger.map(|it| (it.labels.clone(), it.annotations.clone())).unwrap_or_default();
+    let unplanned = ledger.into_iter().flat_map(|it| &it.keys).filter(|(key, _)| !outcomes.contains_key(*key));
+    let keys = unplanned.map(|(key, record)| (key.clone(), record.clone())).collect();
+    let mut ledger = Ledger { salt, created, labels, annotations, keys };
     for (key, outcome) in outcomes {
         match &outcome.value {
             Some(value) => next.data.insert(key.clone(), value.clone()),
@@ -38,7 +41,7 @@ pub fn next_object(
         match &outcome.listing {
             NextListing::Recorded(record) => ledger.keys.insert(key.clone(), Some(record.clone())),
             NextListing::Uncut => ledger.keys.insert(key.clone(), None),
-            NextListing::Unlisted => ledger.keys.remove(key),
+            NextListing::Unlisted => None,
         };
     }
 

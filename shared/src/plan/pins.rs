@@ -1,6 +1,6 @@
 //! Puts each pin in the place of its source's fragments in one key, or of a source that is gone.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, rc::Rc};
 
 use foldhash::{HashMap, HashSet};
 
@@ -34,7 +34,7 @@ impl<'a> Routes<'a> {
         for (key, pins) in by_key {
             let record = ledger.and_then(|ledger| ledger.keys.get(key)?.as_ref());
             let mut sources = HashMap::<_, Vec<_>>::default();
-            for fragment in self.keys.remove(key).unwrap_or_default() {
+            for fragment in Rc::unwrap_or_clone(self.keys.remove(key).unwrap_or_default()) {
                 sources.entry(fragment.member.id.name.clone()).or_default().push(fragment);
             }
             for (index, pin, member) in pins {
@@ -45,7 +45,7 @@ impl<'a> Routes<'a> {
             }
             let mut fragments: Vec<_> = sources.into_values().flatten().collect();
             fragments.sort_by_cached_key(Fragment::rank);
-            self.keys.insert(key.into(), fragments);
+            self.keys.insert(key.into(), fragments.into());
         }
     }
 

@@ -23,6 +23,9 @@ use crate::{
 /// How many guesses at a retyped key one object gets.
 const MAX_SLIPS: usize = 1000;
 
+/// For each key, where each owner's fragment is among that key's.
+type Seen = HashMap<String, HashMap<Owner, usize>>;
+
 /// One key of one selected object.
 #[derive(Clone)]
 pub struct Fragment<'a> {
@@ -46,7 +49,7 @@ pub struct Fragment<'a> {
 
 #[derive(Default)]
 pub struct Routes<'a> {
-    pub keys: BTreeMap<String, Vec<Fragment<'a>>>,
+    pub keys: BTreeMap<String, Rc<Vec<Fragment<'a>>>>,
     /// Objects that could not be read, under a pattern, so that it is not known which keys they have.
     pub unreadable: Vec<Fragment<'a>>,
     /// The verdicts on what reaches no key.
@@ -128,7 +131,7 @@ impl Fragment<'_> {
 impl<'a> Routes<'a> {
     pub fn of(snapshot: &'a Snapshot, ledger: Option<&Ledger>) -> Self {
         let mut routes = Self::default();
-        let mut seen = HashMap::default();
+        let (mut seen, mut fragments) = (Seen::default(), Vec::new());
         let mut left_out = Vec::new();
         let refusals: HashMap<_, _> = snapshot.refusals.iter().map(|it| ((&it.object, it.key.as_str()), it)).collect();
         for feed in &snapshot.feeds {
@@ -176,7 +179,7 @@ impl<'a> Routes<'a> {
                             Fragment { known: known.map(|(it, _)| it), ..fragment(key.into(), Ok(value.clone())) }
                         }
                     };
-                let mut fragments: Vec<_> = feed.fragments(member).map(given).collect();
+                fragments.extend(feed.fragments(member).map(given));
                 let mut warnings = Vec::new();
                 for (meant, fault) in slips(snapshot, feed, member) {
                     let stand_in = fragment(meant.into(), Err(fault.clone()));
@@ -198,29 +201,36 @@ impl<'a> Routes<'a> {
                     }
                     _ => {}
                 }
-                for fragment in fragments {
-                    let key = fragment.key.clone();
-                    match member.barred.clone().or_else(|| unknown_key(snapshot, &fragment, &key)) {
+                for fragment in fragments.drain(..) {
+                    match member.barred.clone().or_else(|| unknown_key(snapshot, &fragment)) {
                         Some(fault) => {
-                            left_out.push((fragment.owner, fragment.verdict(&key, State::Rejected, Some(fault))));
+                            left_out
+                                .push((fragment.owner, fragment.verdict(&fragment.key, State::Rejected, Some(fault))));
                         }
                         None if name::is_pattern(&fragment.source_key) => routes.unreadable.push(fragment),
-                        None => routes.add(key, fragment, &mut seen),
+                        None => routes.add(fragment, &mut seen),
                     }
                 }
             }
         }
         // What one MergeSource may not give, another may.
-        let is_new = |(owner, verdict): &(Owner, Verdict)| seen.insert((verdict.key.clone(), *owner), 0).is_none();
+        let is_new = |(owner, verdict): &(Owner, Verdict)| {
+            seen.entry(verdict.key.clone()).or_default().insert(*owner, 0).is_none()
+        };
         routes.strays.extend(left_out.into_iter().filter(is_new).map(|(_, verdict)| verdict));
         routes.pin(snapshot, ledger);
         routes
     }
 
     /// An object that two MergeSources route to one key counts once, for the first that can read it.
-    fn add(&mut self, key: String, fragment: Fragment<'a>, seen: &mut HashMap<(String, Owner), usize>) {
-        let fragments = self.keys.entry(key.clone()).or_default();
-        match seen.entry((key, fragment.owner)) {
+    fn add(&mut self, fragment: Fragment<'a>, seen: &mut Seen) {
+        if !seen.contains_key(&fragment.key) {
+            seen.insert(fragment.key.clone(), HashMap::default());
+            self.keys.insert(fragment.key.clone(), Rc::default());
+        }
+        let Some((fragments, seen)) = self.keys.get_mut(&fragment.key).zip(seen.get_mut(&fragment.key)) else { return };
+        let fragments = Rc::make_mut(fragments);
+        match seen.entry(fragment.owner) {
             Entry::Vacant(place) => {
                 place.insert(fragments.len());
                 fragments.push(fragment);
@@ -235,8 +245,12 @@ impl<'a> Routes<'a> {
     }
 
     /// The fragments of a key, with a stand-in for each that the ledger has from an object that cannot be read.
-    pub fn fragments(&self, key: &str, record: Option<&Record>) -> Vec<Fragment<'a>> {
-        let mut fragments = self.keys.get(key).cloned().unwrap_or_default();
+    pub fn fragments(&self, key: &str, record: Option<&Record>) -> Rc<Vec<Fragment<'a>>> {
+        let routed = self.keys.get(key).cloned().unwrap_or_default();
+        if self.unreadable.is_empty() {
+            return routed;
+        }
+        let mut fragments = routed.to_vec();
         let stakes = record.map_or(&[][..], |record| &record.stakes);
         for unreadable in self.unreadable.iter().filter(|fragment| name::matches(&fragment.key, key)) {
             if fragments.iter().any(|it| it.pin.is_some() && it.member.id == unreadable.member.id) {
@@ -251,10 +265,8 @@ impl<'a> Routes<'a> {
                 }
             }
         }
-        if !self.unreadable.is_empty() {
-            fragments.sort_by_cached_key(Fragment::rank);
-        }
-        fragments
+        fragments.sort_by_cached_key(Fragment::rank);
+        fragments.into()
     }
 
     /// The verdicts when nothing can be planned.
@@ -284,8 +296,8 @@ fn slips(snapshot: &Snapshot, feed: &Feed, member: &Member) -> Vec<(String, Faul
     missing.filter(|(typed, _)| !snapshot.is_routed(member, typed)).map(slip).collect()
 }
 
-fn unknown_key(snapshot: &Snapshot, fragment: &Fragment<'_>, key: &str) -> Option<Fault> {
-    let merge_target = &snapshot.merge_target;
+fn unknown_key(snapshot: &Snapshot, fragment: &Fragment<'_>) -> Option<Fault> {
+    let (merge_target, key) = (&snapshot.merge_target, &*fragment.key);
     let shown = || shorten(key, 100);
     let detail = if name::is_pattern(&fragment.source_key) || merge_target.spec.undecodable.is_some() {
         return None;

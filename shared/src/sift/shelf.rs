@@ -87,6 +87,12 @@ impl Shelf {
     pub fn keep(&mut self, merge_target: Option<&MergeTarget>, feeds: &[Feed], catalog: &Catalog) {
         for (occasion, feed) in occasions(merge_target, feeds).into_iter().zip(feeds) {
             for member in feed.members.iter().filter(|member| !member.wants_body() && !member.awaits_a_key()) {
+                let is_known = |item: &Item| {
+                    item.sifted.as_ref().zip(member.sifted.as_ref()).is_some_and(|(own, new)| Arc::ptr_eq(own, new))
+                };
+                if self.0.get(&member.id).is_some_and(|items| items.iter().any(is_known)) {
+                    continue;
+                }
                 let is_current = catalog.objects.get(&member.id).is_some_and(|head| head.version == member.version);
                 let Some(cost) = member.cost.filter(|_| is_current) else { continue };
                 let items = self.0.entry(member.id.clone()).or_insert_with(|| Vec::with_capacity(1));
