@@ -118,14 +118,22 @@ async fn unlabel_namespace(stage: &mut Stage) -> Result<()> {
     stage.pause().await
 }
 
-/// Moves to another label, in the order that keeps every source selected throughout.
 async fn change_selector(stage: &mut Stage) -> Result<()> {
+    move_selector(stage, None).await
+}
+
+/// Moves to another label, in the order that keeps every source selected throughout. One may be deleted on the way.
+pub async fn move_selector(stage: &mut Stage, deleted: Option<&str>) -> Result<()> {
     let (old, new) = (stage.world.label.clone(), stage.word("label"));
     stage.world.has_changed_selector = true;
     note("user", format_args!("the selector moves from {old} to {new}"));
     let selected = stage.world.sources.iter().filter(|(name, it)| *name != MOVER && it.fragment != Fragment::Absent);
-    let keys: Vec<_> = selected.map(|(name, _)| stage.source_key(name)).collect();
+    let mut keys: Vec<_> = selected.map(|(name, _)| stage.source_key(name)).collect();
     keys.iter().try_for_each(|key| stage.apply(key, json!({"metadata": {"labels": {&new: "yes"}}})))?;
+    if let Some(name) = deleted {
+        stage.give(name, Fragment::Absent)?;
+        keys.retain(|key| key.name != name);
+    }
     stage.pause().await?;
     stage.apply(&setting::merge_source(), json!({"spec": {"selector": {&old: null, &new: "yes"}}}))?;
     stage.pause().await?;

@@ -14,7 +14,7 @@ use crate::{
     format::{Entries, by},
     journal::{count, note},
     network::{CONTROLLER, Trouble},
-    operations::TEAMS,
+    operations::{TEAMS, move_selector},
     setting::{self, HOME, KEY, WRITER, account},
     stage::{PATIENCE, Stage, send},
     step::{Step, steps},
@@ -26,6 +26,7 @@ pub const TRIALS: &[Step] = steps![
     a_policy_stops_only_its_team: 4,
     a_pin_holds_while_the_others_flow: 10,
     another_cluster_is_left_alone: 12 if |setting| setting.is_remote,
+    a_deleted_source_stays_away: 8 if |setting| setting.is_confined,
     deletions_starve_no_edit: 1 if |setting| !setting.has_large_base,
 ];
 
@@ -150,6 +151,17 @@ async fn a_pin_holds_while_the_others_flow(stage: &mut Stage) -> Result<()> {
     stage.source(team).unpin(on_invalid);
     stage.apply(&setting::merge_target(), json!({"spec": {"pins": null}}))?;
     stage.pause().await
+}
+
+/// Its watch lags, and then shows it with the label for a new selector before it shows that it is gone.
+async fn a_deleted_source_stays_away(stage: &mut Stage) -> Result<()> {
+    let (team, namespace) = TEAMS[0];
+    stage.edit(team)?;
+    prepare(stage).await?;
+    stage.network.suffer(Trouble::Lag(stage.setting.source_kind, Some(namespace)), Duration::from_millis(1500));
+    move_selector(stage, Some(team)).await?;
+    stage.wait(Duration::from_secs(3)).await?;
+    stage.settle().await
 }
 
 /// Sources are deleted faster than the controller can ask the server about them.
