@@ -1,4 +1,4 @@
-//! What one tenant can cost. Each workload times another team's edits, and fails if memory is past its bound.
+//! What one tenant can cost. Each workload times another team's edits, and fails if one is late or memory is past its bound.
 
 use std::{
     path::Path,
@@ -18,6 +18,7 @@ use super::{
 
 const SAMPLES: usize = 7;
 const BOUND: f64 = 64.0;
+const LONGEST_EDIT: Duration = Duration::from_secs(1);
 
 /// The tenant's fragments and another team's go into the key `k` of `out`.
 struct Scene {
@@ -80,6 +81,7 @@ impl Scene {
             "{ratio:.1} times the floor ({time:.0?}, at most {longest:.0?}), peak {peak:.1} MiB, the plugin {plugin:.1} MiB"
         );
         ensure!(peak.max(plugin) < bound, "over {bound} MiB: {figures}");
+        ensure!(longest < LONGEST_EDIT, "an edit took over {LONGEST_EDIT:?}: {figures}");
         Ok(figures)
     }
 

@@ -1,6 +1,6 @@
 //! One tenant takes neither the room of the others, nor the controller's memory.
 
-use cmmc_e2e::{Controller, Kind, Proxy, eventually_eq};
+use cmmc_e2e::{Controller, Fate, Kind, Proxy, eventually_eq};
 use serde_json::{Value, json};
 
 use crate::fixture::{Fixture, metric, own_plane};
@@ -65,4 +65,40 @@ fn what_is_not_allowed_is_never_read_and_what_is_rejected_only_once() {
     let count =
         |reason: Value, bytes: usize| items.iter().filter(|it| it["reason"] == reason && it["bytes"] == bytes).count();
     assert_eq!([count(json!("TooLarge"), 1_000_000), count(json!("NotAllowed"), 0), count(Value::Null, 2)], [14, 1, 1]);
+}
+
+#[test]
+fn large_targets_leave_a_worker_to_a_small_one() {
+    const LARGE: [&str; 3] = ["large-0", "large-1", "large-2"];
+    let plane = own_plane();
+    let (fixture, proxy) = (Fixture::on(&plane), Proxy::start(&plane).unwrap());
+    let team = fixture.give("a", "old\n");
+    fixture.merge(&json!({}));
+    let give = |letter: &str| {
+        fixture.config_map(&team, "large", &json!({"large": "yes"}), &json!({"k": letter.repeat(300_000)}));
+    };
+    give("a");
+    for name in LARGE {
+        fixture.apply("MergeTarget", name, &json!({"target": name, "data": {"k": {}}}));
+        let route =
+            json!({"selector": {"large": "yes"}, "source": {"data": "k"}, "target": {"name": name, "data": "k"}});
+        fixture.apply("MergeSource", name, &route);
+    }
+    let flags = ["--merge-target-max-concurrent-reconciles=2", "--kube-api-timeout=5m"];
+    let _controller = Controller::builder(&plane).kubeconfig(proxy.kubeconfig()).args(flags).start().unwrap();
+    // A plan is large once its target is.
+    for letter in ["b", "c"] {
+        give(letter);
+        for name in LARGE {
+            let value = || plane.get(Kind::ConfigMap, &fixture.platform, name).unwrap_or_default()["data"]["k"].take();
+            eventually_eq(name, || value().as_str().is_some_and(|it| it.starts_with(letter)), true);
+        }
+    }
+
+    proxy.set_rule(|it| if it.is_write() && it.path.contains("/configmaps/large-") { Fate::Hang } else { Fate::Pass });
+    give("d");
+    proxy.await_fate(Fate::Hang);
+    fixture.give("a", "new\n");
+    fixture.await_value("new\n");
+    assert_eq!(proxy.count(Fate::Hang), 1);
 }
