@@ -5,9 +5,16 @@ use std::{convert::Infallible, future::ready, sync::Arc, time::Duration};
 use anyhow::Context as _;
 use futures::FutureExt as _;
 use http::{Request, Response, StatusCode, header::CONTENT_TYPE};
-use hyper::{body::{Body, Incoming}, server::conn::http1, service::service_fn};
+use hyper::{
+    body::{Body, Incoming},
+    server::conn::http1,
+    service::service_fn,
+};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::{io::{AsyncRead, AsyncWrite}, net::{TcpListener, TcpStream}};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpStream},
+};
 
 use crate::{
     cache::Cache,

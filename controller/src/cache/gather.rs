@@ -1,7 +1,7 @@
 //! Fills a snapshot with bodies. It answers with a whole snapshot or with an error, never with a part of one.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
@@ -15,6 +15,7 @@ use cmmc_shared::{
     select::{Body, Catalog, Feed, Member, Snapshot},
     sift,
 };
+use foldhash::HashMap;
 use futures::{StreamExt as _, stream};
 use tokio::time::Instant;
 
@@ -53,7 +54,9 @@ pub fn plan_cost(snapshot: &Snapshot) -> usize {
 pub async fn plan(planner: Planner, snapshot: Snapshot) -> View {
     let (name, memory) = (snapshot.merge_target.name(), plan_cost(&snapshot));
     let plan = move || View::of(snapshot);
-    planner.run(memory, move || if Planner::keeps_readings() { kept::with_readings_of(&name, plan) } else { plan() }).await
+    planner
+        .run(memory, move || if Planner::keeps_readings() { kept::with_readings_of(&name, plan) } else { plan() })
+        .await
 }
 
 impl Cache {
@@ -282,11 +285,12 @@ impl State {
     }
 
     fn cursors(&self, feeds: &[Feed]) -> HashMap<(Kind, Arc<str>), u128> {
-        let cursor = |Member { id, .. }: &Member| {
-            let cursor = self.streams.cursor(Resource::Objects(id.kind), &id.name.namespace);
-            ((id.kind, id.name.namespace.clone()), cursor.unwrap_or_default())
-        };
-        feeds.iter().flat_map(|feed| &feed.members).map(cursor).collect()
+        let cursor = |(kind, namespace): &(Kind, Arc<str>)| self.streams.cursor(Resource::Objects(*kind), namespace);
+        let mut cursors = HashMap::default();
+        for Member { id, .. } in feeds.iter().flat_map(|feed| &feed.members) {
+            cursors.entry((id.kind, id.name.namespace.clone())).or_insert_with_key(|it| cursor(it).unwrap_or_default());
+        }
+        cursors
     }
 
     fn unknown_namespaces(&self, feeds: &[Feed]) -> BTreeSet<Arc<str>> {

@@ -67,12 +67,7 @@ fn version(meta: &ObjectMeta) -> u128 {
 
 impl Cache {
     pub fn new(policy: Policy, key_service: Option<KeyService>) -> Self {
-        Self {
-            key_service,
-            state: Mutex::new(State::new(policy)),
-            progress: Notify::new(),
-            queues: Queues::default(),
-        }
+        Self { key_service, state: Mutex::new(State::new(policy)), progress: Notify::new(), queues: Queues::default() }
     }
 
     pub fn catalog(&self) -> MappedMutexGuard<'_, Catalog> {

@@ -153,8 +153,12 @@ impl KeyService {
             }
             Ok(Err(error)) => {
                 warn!(key = name, error = shorten(&error, 600), "the key service has not unwrapped a key");
-                let since = if let Some(Answer::Failed { since, .. }) = memory.answers.get(wrapped) { *since } else { started };
-                memory.keep(wrapped, Answer::Failed { since, until: Instant::now() + since.elapsed().min(LONGEST_PAUSE) });
+                let since =
+                    if let Some(Answer::Failed { since, .. }) = memory.answers.get(wrapped) { *since } else { started };
+                memory.keep(
+                    wrapped,
+                    Answer::Failed { since, until: Instant::now() + since.elapsed().min(LONGEST_PAUSE) },
+                );
                 Reply::Failed
             }
             Err(error) => {

@@ -1,10 +1,6 @@
 //! Notes each change of a target as it happens. That takes no request: [`super::revisions`] stores them later.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use cmmc_shared::{
     api::{KeyState, MergeRevisionSpec, MergeTarget, MergeTargetStatus},
@@ -14,6 +10,7 @@ use cmmc_shared::{
     plan::{SourceChange, Write},
     protocol::View,
 };
+use foldhash::HashMap;
 use tokio::time::Instant;
 
 use super::Reconciler;
@@ -51,7 +48,7 @@ impl Journal {
         Self {
             merge_target: merge_target.clone(),
             settings_digest: settings_digest(&merge_target.spec),
-            names: HashMap::new(),
+            names: HashMap::default(),
             open: None,
             waiting: VecDeque::new(),
             stored: None,

@@ -18,7 +18,10 @@ use std::{collections::HashMap, fmt::Display, hash::Hash, panic::AssertUnwindSaf
 use cmmc_shared::name::Name;
 use futures::{FutureExt as _, StreamExt as _, stream::FuturesUnordered};
 use parking_lot::Mutex;
-use tokio::{sync::{Semaphore, watch}, time::Instant};
+use tokio::{
+    sync::{Semaphore, watch},
+    time::Instant,
+};
 use tracing::{debug, error, warn};
 
 use crate::{

@@ -12,7 +12,10 @@ use cmmc_shared::{
     select::Snapshot,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
-use tokio::{sync::SemaphorePermit, time::{Instant, timeout}};
+use tokio::{
+    sync::SemaphorePermit,
+    time::{Instant, timeout},
+};
 use tracing::info;
 
 use super::{Reconciler, fight::Fight, pace::Pace};
@@ -293,11 +296,13 @@ impl Steps<'_> {
         let Reconciler { cache, client, verdicts, .. } = self.with;
         let members = view.snapshot.feeds.iter().flat_map(|feed| &feed.members).map(|member| &member.id);
         let members: HashSet<_> = members.collect();
-        let mut former: Vec<_> = verdicts.lock().objects(self.name).filter(|id| !members.contains(id)).cloned().collect();
+        let mut former: Vec<_> =
+            verdicts.lock().objects(self.name).filter(|id| !members.contains(id)).cloned().collect();
         if let Err(error) = cache.check_all_seen() {
             // An object in a namespace that is down may have the labels by now that a new selector asks for.
             let catalog = cache.catalog();
-            former.retain(|id| !(catalog.unlisted.contains_key(&id.name.namespace) && catalog.objects.contains_key(id)));
+            former
+                .retain(|id| !(catalog.unlisted.contains_key(&id.name.namespace) && catalog.objects.contains_key(id)));
             if !LeavingSource::are_of(&view.plan.departures, former.iter().chain(members)) {
                 return Err(error);
             }

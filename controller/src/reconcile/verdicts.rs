@@ -1,12 +1,11 @@
 //! The last verdicts of every MergeTarget, by object, from which the notes on objects are written.
 
-use std::collections::HashMap;
-
 use cmmc_shared::{
     name::{Name, ObjectRef},
     plan::Verdict,
     report::Place,
 };
+use foldhash::{HashMap, HashMapExt as _};
 
 #[derive(Default)]
 pub struct Verdicts(HashMap<Name, HashMap<ObjectRef, Vec<Place>>>);

@@ -64,15 +64,12 @@ impl Change {
     async fn to_merge_target(&self, client: &Client) -> Opinion {
         let [mut new, old] = [&self.object, &self.old_object].map(|it| MergeTarget::decode(ObjectMeta::default(), it));
         new.spec.data.retain(|key, settings| old.spec.data.get(key) != Some(settings));
-        client
-            .around()
-            .planner
-            .run(move || {
-                let broken = broken_settings(&new).into_iter();
-                let objections = broken.map(|(key, fault)| format!("{key}: {}: {fault}", fault.reason)).collect();
-                Opinion { objections, warnings: Vec::new() }
-            })
-            .await
+        let judge = move || {
+            let broken = broken_settings(&new).into_iter();
+            let objections = broken.map(|(key, fault)| format!("{key}: {}: {fault}", fault.reason)).collect();
+            Opinion { objections, warnings: Vec::new() }
+        };
+        client.around().planner.run(0, judge).await
     }
 
     async fn to_source(&self, cache: &Cache, client: &Client) -> Result<Opinion> {
@@ -86,7 +83,7 @@ impl Change {
             let mut opinion = judge(cache, client, &route, old.as_ref(), &new).await?;
             if !opinion.objections.is_empty() {
                 // The write just before this one, which may have made way for it, must have been seen.
-                cache.catch_up(client, &route.merge_target).await?;
+                cache.catch_up(client, &route.merge_target, &[]).await?;
                 opinion = judge(cache, client, &route, old.as_ref(), &new).await?;
             }
             all.objections.extend(opinion.objections);
