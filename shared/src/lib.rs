@@ -3,10 +3,10 @@
 //! A [`MergeTarget`](api::MergeTarget) names an object and says how each of its keys is merged. A
 //! [`MergeSource`](api::MergeSource) selects objects and routes one of their keys, a *fragment*, to a key of the
 //! target. A strategy cuts fragments into *entries*, and the *ledger* on the target records whose each entry is. What
-//! a key holds that is not ours is its *base*.
+//! a key has that is not ours is its *base*.
 //!
 //! ```text
-//! Catalog ──select──► Snapshot ──plan──► Plan ──protocol──► steps, with the statuses and notes that report words
+//! Catalog ──select──► Snapshot ──plan──► Plan ──protocol──► steps, which carry the statuses and notes from report
 //! ```
 //!
 //! Each module below uses only those above it.

@@ -51,7 +51,7 @@ impl fmt::Display for Name {
     }
 }
 
-/// The kinds of object that hold fragments and merged values.
+/// The kinds of object that can be a source or a target.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum Kind {
     #[default]

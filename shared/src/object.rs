@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
 use crate::name::{Kind, Name, ObjectRef};
 
-/// The controller's.
+/// The field manager under which the controller writes.
 pub const FIELD_MANAGER: &str = "cmmc";
 
 /// What Kubernetes lets the values of one object add up to.

@@ -1,4 +1,4 @@
-//! `split`: a value that is kept by hand, cut into one fragment for each namespace.
+//! `split`: a value that is maintained by hand, cut into one fragment for each namespace.
 
 use std::collections::BTreeMap;
 

@@ -33,9 +33,9 @@ pub struct Queues {
     pub contracts: Queue<Name>,
     /// By the name of the MergeTarget.
     pub histories: Queue<Name>,
-    /// The MergeTargets for which more has changed than they and their targets, which our own writes change too.
+    /// What each MergeTarget is queued for, besides a change to itself or its target, which may be our own write.
     with_news: Mutex<HashMap<Name, News>>,
-    /// How often what each MergeTarget selects has been changed by more than an object itself.
+    /// For each MergeTarget, how often a spec or a namespace's labels may have changed what it selects.
     reselections: Mutex<HashMap<Name, u64>>,
     /// Only the leader queues work.
     is_open: AtomicBool,
@@ -253,7 +253,7 @@ impl Queues {
         selected.for_each(|(id, _)| self.add_note(id.clone()));
     }
 
-    /// A cycle can be broken, and a key that looked retyped be routed, far from the MergeTargets that report it.
+    /// A cycle can be broken, and a key that looked misspelled be routed, far from the MergeTargets that report it.
     fn add_cyclic(&self, catalog: &Catalog) {
         let is_cyclic = |merge_target: &MergeTarget| {
             merge_target

@@ -16,7 +16,7 @@ pub enum Error {
     /// The server asks for a pause that the call had no time for.
     #[error("{message}")]
     Busy { code: u16, message: String, pause: Duration },
-    /// A 403 that is no missing right.
+    /// The 403 of a namespace that is being deleted. No right would help.
     #[error("{}", answer::TERMINATING)]
     Terminating,
     /// No usable answer came. A write may have gone through all the same.

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 pub enum Lane {
     /// What a target's write depends on.
     Foreground,
-    /// Annotations, Events and MergeSources' status. They run on what the foreground leaves.
+    /// Annotations, Events, MergeSources, contracts, history and the webhook. They get what the foreground leaves.
     Background,
     /// The Lease, and what every replica does at its start. These wait for no token and need no leadership.
     Unconditional,

@@ -173,7 +173,7 @@ impl Client {
         detail: Detail,
         mut each: impl FnMut(T),
     ) -> Result<String> {
-        // Before each removal, these two are listed to see that no watch lags. That must not take a request for each few.
+        // Before each removal, these two kinds are listed to see that no watch lags, so their pages are large.
         let is_ours = matches!(resource, Resource::MergeSources | Resource::MergeTargets);
         let path = resource.path(namespace);
         let mut params = ListParams {
@@ -302,7 +302,7 @@ impl Client {
         .await
     }
 
-    /// Deletes exactly this version of this object.
+    /// Deletes the object only at the resourceVersion and the UID in `object`, as far as it has them.
     pub async fn delete(&self, resource: Resource, object: &ObjectMeta) -> Result<()> {
         let preconditions =
             Preconditions { resource_version: object.resource_version.clone(), uid: object.uid.clone() };

@@ -129,7 +129,7 @@ impl KeyService {
         };
         match reply {
             Reply::Key(key) => Ok(key),
-            // Its own words may tell of the operator's accounts.
+            // The service's error is only logged, since it may name the operator's accounts.
             Reply::Failed => Err(not_known(format_args!(
                 "the key service has not unwrapped it with {name}; the controller's log says why"
             ))),

@@ -36,7 +36,7 @@ pub struct Journal {
     pub waiting: VecDeque<Draft>,
     /// What is stored, once that has been listed, with the last revision but for its changes.
     pub stored: Option<(Index, Option<MergeRevisionSpec>)>,
-    /// Whether the limit has been lowered.
+    /// Whether more revisions may be stored than the limit allows.
     pub must_prune: bool,
     /// A revision that got no answer may be stored until then, even after it has been pruned.
     pub unsure_until: Option<Instant>,
@@ -131,7 +131,7 @@ impl Reconciler {
                     self.cache.queues.histories.add(new.name());
                 }
             }
-            // Otherwise a source that is gone may still have entries.
+            // While a write waits or a key is held, a source that is gone may still have entries.
             if plan.write == Write::Nothing && plan.keys.values().all(|it| it.status.state != Some(KeyState::Held)) {
                 journal.names.clear();
             }

@@ -51,7 +51,7 @@ pub struct Pace {
 }
 
 impl Pace {
-    /// A change waits no longer for standing beside that of a namespace in debt. The owner's never waits.
+    /// The shortest pause among the namespaces that have changed. A change that is no namespace's never waits.
     pub fn pause(&self, news: &News) -> Duration {
         let pause = |namespace: &Option<Arc<str>>| {
             let own = self.of_namespaces.get(namespace.as_ref()?).copied().unwrap_or_default();

@@ -27,7 +27,7 @@ impl Reconciler {
         };
         let is_lasting = error.is_refusal() || error.code() == Some(404);
         let merge_target = self.journal(name, |journal| {
-            // The next revision shows a gap, and it is tried afresh.
+            // After a lasting failure the waiting drafts are dropped, and the next revision shows a gap.
             journal.waiting.retain(|_| !is_lasting);
             journal.must_prune &= !is_lasting;
             if matches!(error, Error::Unanswered(_)) {

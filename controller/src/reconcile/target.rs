@@ -30,7 +30,7 @@ use crate::{
 const OLD_CRDS_RECHECK: Duration = Duration::from_mins(1);
 /// No watch shows that a kubeconfig's Secret is mended.
 const KUBECONFIG_RECHECK: Duration = Duration::from_secs(5);
-/// A large target waits no longer for a place, or `/healthz` would take it for stuck.
+/// The longest that a large target waits for a place, so that `/healthz` does not take it for stuck.
 const LONGEST_WAIT: Duration = Duration::from_mins(1);
 /// Events in another cluster that come this close together make one look.
 const REMOTE_DELAY: Duration = Duration::from_millis(100);
@@ -143,7 +143,7 @@ impl Reconciler {
         }
     }
 
-    /// One in another cluster takes none, since it could keep that for as long as its cluster does not answer.
+    /// A place for a large target. One in another cluster takes none, or a cluster that hangs would keep it.
     async fn place_for(&self, name: &Name) -> Option<SemaphorePermit<'_>> {
         self.memories.lock().get(name).filter(|memory| memory.is_large && memory.link.is_none())?;
         let wait = timeout(LONGEST_WAIT, self.places_for_large.acquire());
@@ -286,7 +286,7 @@ impl Steps<'_> {
         let result = with.aside(remote::read_target(&with.client, snapshot, &mut self.link)).await;
         let cache = with.cache.clone();
         if let (Some(link), Ok(id)) = (&mut self.link, &snapshot.target) {
-            // It is paced as a namespace of its own is.
+            // The empty name makes the other cluster count as one more namespace when writes are paced.
             link.watch(id, move || cache.queues.add_news(name.clone(), [Some("".into())], REMOTE_DELAY));
         }
         result

@@ -193,7 +193,7 @@ async fn judge(
         format!("MergeTarget {}: {}: {}: {fault}", route.merge_target, verdict.key, fault.reason)
     };
     let objection = |verdict: &Verdict| {
-        // A verdict on a key that is gone is about one that was retyped.
+        // A verdict on a key that is gone is about one that is now misspelled.
         let value = new.data.get(&verdict.source_key);
         let revokes = value.is_some_and(|value| value.bytes().trim_ascii().is_empty());
         let was_given = fed_before.iter().any(|feed| feed.merge_source.name() == verdict.merge_source)

@@ -24,7 +24,7 @@ struct Claimant<'a> {
     /// Why it is out before any conflict.
     barred: Option<Fault>,
     entries: &'a [Entry],
-    /// Its claims to slots that it holds: first those with an unchanged value, then those with a new one.
+    /// Its claims to slots that it occupies: first those with an unchanged value, then those with a new one.
     reserves: [Vec<Claim>; 2],
     kept: OnceCell<Rc<[Entry]>>,
 }
@@ -146,7 +146,7 @@ impl<'a> ConflictSolver<'a> {
         Claims { table, out }
     }
 
-    /// Lets the others reserve what they hold, and then claim the rest in merge order. Returns the losers.
+    /// Lets the others reserve the slots that they occupy, and then claim the rest in merge order. Returns the losers.
     fn compete(&self, Claims { table, out }: &mut Claims) -> Vec<usize> {
         let running = || self.claimants.iter().enumerate().filter(|(index, _)| out[*index].is_none());
         for rank in 0..2 {

@@ -40,9 +40,9 @@ pub struct Source<'a> {
     pub given: Result<Rc<[Entry]>, Fault>,
     /// Its entries in the live value.
     pub last: Rc<[Entry]>,
-    /// Its entries in the ledger, which it holds even while another writer has removed them.
+    /// Its entries in the ledger, which stay its own even while another writer has removed them.
     pub marks: &'a [Mark],
-    /// The slots that it holds while its entry there is overridden, as the ledger has them.
+    /// The slots that it occupies while its entry there is overridden, as the ledger has them.
     pub overridden: Vec<Digest>,
 }
 

@@ -1,4 +1,4 @@
-//! Lays a failure of the whole value's schema or rules on the fragments that cause it.
+//! Finds the fragments at fault when the whole value fails its schema or its rules.
 //!
 //! Most failures lie within one source's entries, and all of those are blamed at once. For the rest, such as a list
 //! that is too long, a bounded search starts from everyone's last entries and finds the changes that bring them about.
@@ -28,7 +28,7 @@ struct Finding {
     signature: String,
     /// Set if one giver alone has a share in the node that fails.
     sole: Option<Giver>,
-    /// Set if the failure lies within one entry, whatever else the value holds.
+    /// Set if the failure lies within one entry, whatever else the value has.
     entry: Option<Digest>,
 }
 

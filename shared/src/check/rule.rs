@@ -20,7 +20,7 @@ use crate::{
     problem::{Fault, Reason, shorten},
 };
 
-/// The loop iterations that one rule may spend on one fragment.
+/// The loop iterations that one rule may spend on one fragment, or on one whole value.
 const MAX_STEPS: usize = 100_000;
 /// Parsing and evaluating both recurse, so these keep a rule from exhausting the stack.
 const MAX_NESTING: u16 = 32;

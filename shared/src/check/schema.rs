@@ -113,7 +113,7 @@ fn failures_of(error: &ValidationError<'_>, document: &Document) -> Vec<Failure>
         };
         return unexpected.iter().map(each).collect();
     }
-    // A map or a list may hold other teams' entries, and is too long to quote anyway.
+    // A map or a list may have other teams' entries, and is too long to quote anyway.
     let value = match &**error.instance() {
         Value::Object(_) => "a map".to_owned(),
         Value::Array(_) => "a list".to_owned(),

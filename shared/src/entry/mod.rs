@@ -278,7 +278,7 @@ impl Tally {
     }
 }
 
-/// Who holds which slot.
+/// Who occupies which slot.
 #[derive(Clone)]
 pub struct Table<H>(HashMap<Digest, Held<H>>);
 
@@ -308,7 +308,7 @@ impl<H: Copy> Table<H> {
         entry.claims().find_map(|claim| Some((claim, self.obstacle(claim)?)))
     }
 
-    /// Takes the slot, unless it is held with another value.
+    /// Takes the slot, unless it is occupied with another value.
     pub fn claim(&mut self, claim: Claim, occupant: H) {
         let held = self.0.entry(claim.slot).or_insert(Held { value: claim.value, occupant, count: 0 });
         held.count += usize::from(held.value == claim.value);

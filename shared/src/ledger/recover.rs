@@ -30,7 +30,7 @@ pub struct Recovered {
     pub ours_are_damaged: bool,
     /// The live value in the record's format, if it had to be split.
     pub live: Option<Split>,
-    /// For a value that is made of parts: whose each is, in order. The base has all that is foreign.
+    /// For a value that is made of parts: whose each is, in order. What is not ours counts as the base's.
     pub order: Vec<Owner>,
 }
 

@@ -23,7 +23,7 @@ pub struct Blame {
     pub key: String,
     /// Whether a ledger says so. Otherwise the lines were matched with the current fragments.
     pub is_recorded: bool,
-    /// The authors of each of the value's `lines()`. A line that only holds entries together has none, and a binary
+    /// The authors of each of the value's `lines()`. A line that only joins entries has none, and a binary
     /// value counts as one line.
     pub lines: Result<Vec<Vec<Author>>, Fault>,
     /// For each line, the revision in which its first author added it, if the history has that.

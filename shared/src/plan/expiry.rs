@@ -29,7 +29,7 @@ impl Key<'_> {
         (entries.iter().filter(|entry| self.expired(format, entry).is_none()).cloned().collect(), warnings)
     }
 
-    /// The first end that is still to come.
+    /// When the first of these entries that is still valid expires.
     pub fn next_expiry<'e>(&self, format: &Format, entries: impl Iterator<Item = &'e Entry>) -> Option<Timestamp> {
         entries.filter_map(|entry| format.expiry(entry)).filter(|end| end.as_second() >= self.now.as_second()).min()
     }

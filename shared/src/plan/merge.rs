@@ -207,7 +207,7 @@ impl Inputs<'_> {
         (!is_sound).then(|| Fault::new(Reason::Unreadable, detail))
     }
 
-    /// Neither a pattern nor `Copy` takes over a key that holds someone else's content.
+    /// Neither a pattern nor `Copy` takes over a key that has another writer's content.
     fn refuse_takeover(&self) -> Outcome {
         let key = self.key;
         let verdict = |given: &Given<'_>| {

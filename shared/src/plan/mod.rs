@@ -83,7 +83,7 @@ pub struct Plan {
     pub faults: Vec<(String, Fault)>,
     /// The warnings that belong to no fragment, each with its key.
     pub warnings: Vec<(String, Fault)>,
-    /// How many MergeSources name the MergeTarget.
+    /// How many MergeSources name the MergeTarget and are allowed to feed it.
     pub merge_sources: usize,
     /// Those in other namespaces that may not feed it. Anyone can make one, so they are not the MergeTarget's problem.
     pub refused_merge_sources: BTreeSet<Name>,

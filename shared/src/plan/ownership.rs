@@ -32,7 +32,7 @@ pub struct Ownership<'a> {
     pub live: Option<Split>,
     /// Whether another writer has removed or changed entries of ours.
     pub damaged: bool,
-    /// How many entries stay foreign only because the ledger was lost.
+    /// How many entries stay in the base only because the ledger was lost.
     pub unaccounted: usize,
 }
 

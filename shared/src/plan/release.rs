@@ -55,7 +55,7 @@ pub fn release(
     }
 }
 
-/// The key with only its base, or no key if we created it and nothing foreign is in it.
+/// The key with only its base, or no key if we created it and no other writer has put anything in it.
 pub fn to_base(stored: &StoredKey<'_>, format: &Format, ownership: &Ownership<'_>) -> Outcome {
     let is_base = |live: &&Value| format.is_text_of(live, &ownership.base);
     let restored = || {

@@ -20,7 +20,7 @@ use crate::{
     select::{Body, Feed, Member, Snapshot},
 };
 
-/// How many guesses at a retyped key one object gets.
+/// How many guesses at a misspelled key one object gets.
 const MAX_SLIPS: usize = 1000;
 
 /// For each key, where each owner's fragment is among that key's.
@@ -121,7 +121,7 @@ impl Fragment<'_> {
             || self.content.clear().is_err_and(|fault| fault.reason == Reason::Forbidden)
     }
 
-    /// Whether it holds no key, whatever `onInvalid` says: it is retyped, refused by a policy, or not read.
+    /// Whether its key goes on, whatever `onInvalid` says: it is misspelled, refused by a policy, or not read.
     pub fn lets_others_flow(&self) -> bool {
         let is_such = |fault: &Fault| matches!(fault.reason, Reason::UnknownKey | Reason::Refused | Reason::Incomplete);
         self.member.is_crowded_out() || self.content.clear().is_err_and(is_such)

@@ -1,6 +1,6 @@
 //! The order in which a reconcile does things. The controller, the plugin and the tests only carry its [`Step`]s out.
 //!
-//! 1. **Look.** Gather and plan. One that takes a source out, or selects anew, is believed once the watches catch up.
+//! 1. **Look.** Gather and plan. A plan that takes a source out, or selects anew, waits for the watches to catch up.
 //! 2. **Claim.** Store the status, which has the base, and then add the finalizer.
 //! 3. **Write** the target. If its content is refused, find the sources at fault and write without their changes.
 //! 4. **Let go** of a target that is released, or that cannot be.
@@ -25,11 +25,11 @@ use crate::{
     select::Refusal,
 };
 
-/// How long reconciles may fail for a cause that passes, before `Ready` says so.
+/// How long reconciles may fail for a cause that passes, before `Ready` says so. A failed write is told at once.
 const PATIENCE: Duration = Duration::from_secs(5);
-/// The longest wait before something is tried again whose mending no watch shows.
+/// The longest wait before a retry, where no watch would show that the cause is gone.
 const RECHECK: Duration = Duration::from_mins(1);
-/// A timer does not follow a clock that is set.
+/// The longest wait for an expiry, since a timer does not notice when the clock is set.
 const LONGEST_SLEEP: Duration = Duration::from_hours(1);
 
 /// What the reconciles of one MergeTarget remember. To lose it only costs time.

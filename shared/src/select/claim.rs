@@ -45,7 +45,7 @@ impl Catalog {
             {
                 return None;
             }
-            // That one also left its annotation on every earlier target, so one without a ledger may be long given up.
+            // The Go controller left its annotation on earlier targets, so one without a ledger may be long given up.
             let annotated = self.objects.iter().filter(|(_, head)| head.marks().managed_by == name);
             let (id, head) = annotated.max_by_key(|(_, head)| head.marks().has_ledger)?;
             (head.marks().has_ledger || (current.is_some() && has_written(merge_target))).then(|| id.clone())

@@ -85,7 +85,7 @@ pub struct Member {
     pub id: ObjectRef,
     pub labels: LabelSet,
     pub namespace_labels: Option<LabelSet>,
-    /// Why it is left out, whatever it holds.
+    /// Why it is left out, whatever its content.
     pub barred: Option<Fault>,
     pub body: Body,
     /// Its resourceVersion.
@@ -154,7 +154,7 @@ pub enum Body {
     Read(Arc<Object>),
     /// The API server says that there is no such object.
     Missing,
-    /// The account may not read it.
+    /// A plan cannot have it: the account may not read it, it is out of reach, or no memory is left for it.
     Refused(Fault),
 }
 

@@ -67,7 +67,7 @@ pub fn sift(merge_target: Option<&MergeTarget>, feeds: &mut [Feed]) {
                 object.data.insert(key.clone(), if is_needed { value.clone() } else { "".into() });
             }
             let object = Arc::new(Object { kind: id.kind, ..object });
-            // Any one fragment can be planned.
+            // The cap lets even the largest object fit in a plan by itself.
             member.cost = Some((cost + object.size()).min(BUDGET * 3 / 4));
             member.body = Body::Read(object.clone());
             member.sifted = Some(Arc::new(Sifted { object, judgements: judgements.into() }));

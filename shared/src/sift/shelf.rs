@@ -43,7 +43,7 @@ fn occasions(merge_target: Option<&MergeTarget>, feeds: &[Feed]) -> Vec<Arc<Occa
         let (spec, mut hasher) = (&feed.merge_source.spec, Hasher::new("occasion"));
         hasher.add(keys).add(&spec.target.data).add([u8::from(spec.decryption.is_some())]);
         if let Some((_, keys)) = &feed.age_keys {
-            // A body shows its version, and none of its content.
+            // The debug form of a body has its version, and none of its values.
             hasher.add(format!("{keys:?}"));
         }
         let (merge_source, account) = (feed.merge_source.name(), feed.account.clone());

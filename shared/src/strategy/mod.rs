@@ -1,6 +1,6 @@
-//! The formats behind the strategies. Each is one file with a [`Codec`], and is listed in [`Format`].
+//! The formats behind the strategies. Each has a [`Codec`], and is listed in [`Format`].
 //!
-//! Nothing outside this module asks which format it has. It asks the codec for the property that it needs.
+//! Code that merges does not ask which format it has. It asks the codec for the property that it needs.
 
 mod comments;
 pub mod concat;
@@ -73,7 +73,7 @@ pub trait Codec {
     /// The text of `entries`. With none, a tree is an empty `container`.
     fn write(&self, entries: &[&Entry], container: Option<Container>) -> Value;
 
-    /// What [`Format::edit`] gives, once that has read it back.
+    /// `text` with the lines changed that make it have `entries`. [`Format::edit`] reads the result back.
     fn try_edit(&self, _text: &str, _entries: &[&Entry], _: Option<Container>) -> Option<Value> {
         None
     }

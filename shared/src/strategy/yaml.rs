@@ -37,7 +37,7 @@ impl Yaml {
 
 impl Codec for Yaml {
     fn cut_live(&self, value: &Value) -> Result<Split, Fault> {
-        // The editor needs the tree again, and `Json` has no editor.
+        // `parse_one` remembers the tree for the editor, which `Json` does not have.
         let parse = if self.json { Keys::parse_first } else { Keys::parse_one };
         tree::split(Vec::from_iter(parse(self.keys(), text(value)?)?), self.json, &self.paths, Purpose::Live)
     }
