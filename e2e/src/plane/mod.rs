@@ -22,7 +22,7 @@ use servers::{ApiServer, Etcd};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
-    /// Records every write for [`Plane::writes`]. On by default; a benchmark may do without.
+    /// Records every write for [`Plane::writes`]. On by default.
     pub audit: bool,
 }
 

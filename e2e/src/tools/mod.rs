@@ -1,4 +1,4 @@
-//! Programs from conda-forge, pinned by digest, fetched on first use and kept in the user's cache.
+//! Programs from conda-forge, pinned by digest, and from Debian. Each is fetched on first use into the user's cache.
 
 mod coredns;
 mod debian;

@@ -69,7 +69,7 @@ struct Line {
     /// Whose entries it overrides.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     overrides: Vec<Credit>,
-    /// That which added its entry, if the history has it.
+    /// The revision that added its entry, if the history has it.
     #[serde(skip_serializing_if = "Option::is_none")]
     revision: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]

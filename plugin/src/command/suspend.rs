@@ -120,7 +120,7 @@ async fn set(cluster: &Cluster, merge_target: &MergeTarget, suspend: bool) -> Re
     Ok(stored["metadata"]["generation"].as_i64())
 }
 
-/// For a write.
+/// The error for a failed write. The usual hint for a missing right is about reading.
 pub(super) fn refusal(failure: Failure) -> Error {
     match failure {
         Failure::Forbidden(Error { message, .. }) => {

@@ -66,7 +66,7 @@ fn name_of(path: &Path) -> String {
     if path == Path::new("-") { "<stdin>".into() } else { path.display().to_string() }
 }
 
-/// That of a file, or of standard input for `-`.
+/// The text of a file, or of standard input for `-`.
 pub fn text(path: &Path) -> Result<String> {
     let text = if path == Path::new("-") { io::read_to_string(io::stdin()) } else { fs::read_to_string(path) };
     text.map_err(|error| unreadable(&name_of(path), &error))

@@ -1,4 +1,4 @@
-//! Loads an overview again whenever an input changes. The number of watches does not grow with the sources or the targets.
+//! Loads an overview again whenever an input changes. The number of watches does not grow with sources or targets.
 
 use std::{collections::BTreeSet, time::Duration};
 

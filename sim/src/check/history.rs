@@ -1,4 +1,4 @@
-//! The history is true, or shows that it is not whole.
+//! The MergeRevisions must tell what each source had in the target, or else show a gap.
 
 use anyhow::{Result, ensure};
 use cmmc_shared::{api::Subject, history::History, object::Object};

@@ -1,4 +1,5 @@
-//! What one tenant can cost. Each workload times another team's edits, and fails if one is late or memory is past its bound.
+//! What one tenant can cost. Each workload times another team's edits, and fails if one is late or memory is past
+//! its bound.
 
 use std::{
     path::Path,
@@ -85,7 +86,7 @@ impl Scene {
         Ok(figures)
     }
 
-    /// That of `sources -A`, as last seen before it ended. The plugin is beside the controller.
+    /// The peak memory of `sources -A`, as last seen before it ended. The plugin is beside the controller.
     fn plugin_peak(&self, controller: &Path) -> Result<f64> {
         let mut command = Command::new(controller.with_file_name("kubectl-cmmc"));
         command.args(["sources", "-A", "--kubeconfig"]).arg(self.stage.plane.kubeconfig()).stdout(Stdio::null());

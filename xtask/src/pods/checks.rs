@@ -192,7 +192,7 @@ fn profile(node: &Node) -> Result<()> {
     })
 }
 
-/// A team counts up in its fragment. Every version must have the base, the other team, and no lower count than the last.
+/// A team counts up in its fragment. Every version must have the base and the other team, and no count may go down.
 fn failover(node: &Node) -> Result<()> {
     let value = |count: usize| format!("base\n{count}\nb\n");
     node.give("team-a", "0\n")?;

@@ -33,7 +33,7 @@ impl Node {
         )
     }
 
-    /// Installs or upgrades the release `cmmc`. `chart` is today's if it is None.
+    /// Installs or upgrades the release `cmmc`. `chart` is this workspace's if it is None.
     pub fn helm(&self, chart: Option<&str>, values: &Value) -> Result<()> {
         let own = workspace_root().join("deploy/helm/cmmc").display().to_string();
         self.write("values.json", values)?;

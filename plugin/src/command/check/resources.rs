@@ -35,7 +35,7 @@ const CHECKS: [(&str, Check, &str); 6] = [
     ("Room", filling, "no target or namespace is near a limit"),
 ];
 
-/// Gives work under way until `patience` to finish. None if the two kinds are not served.
+/// Gives work under way until `patience` to finish. None if MergeTargets or MergeSources are not served.
 pub async fn overview(cluster: &Cluster, patience: Duration) -> Result<Option<Overview>> {
     for resource in [Resource::MergeTargets, Resource::MergeSources] {
         let query = Query { namespace: Some(&cluster.namespace), metadata_only: true, ..Query::default() };

@@ -1,4 +1,4 @@
-//! `unpin`: let sources flow again.
+//! `unpin`: remove pins, so that the sources' own fragments are merged again.
 
 use super::{Common, Edit, Outcome};
 use crate::{
