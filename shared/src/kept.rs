@@ -53,8 +53,15 @@ struct Current {
     own: Readings,
     /// Of the other MergeTargets.
     others_cost: usize,
-    /// The parts of each reading that is being made, the innermost last.
-    under_way: Vec<Vec<u64>>,
+    /// The innermost is last.
+    under_way: Vec<UnderWay>,
+}
+
+/// A reading that is being made.
+#[derive(Default)]
+struct UnderWay {
+    parts: Vec<u64>,
+    own_cost: usize,
 }
 
 thread_local! {
@@ -111,10 +118,15 @@ pub(crate) fn reading<T: Clone + 'static>(
         Some(Ok(found)) => return found,
         Some(Err(key)) => key,
     };
-    with_current(|current| current.under_way.push(Vec::new()));
+    with_current(|current| current.under_way.push(UnderWay::default()));
     let reading = read();
     with_current(|current| current.keep(key, text, &reading, size(&reading)));
     reading
+}
+
+/// Says that the reading which is being made has this much memory that it shares with none of its parts.
+pub(crate) fn add_cost(bytes: usize) {
+    with_current(|current| current.under_way.last_mut().map(|reading| reading.own_cost += bytes));
 }
 
 /// What `compute` gives for a shared value. It may depend on nothing but that and `how`.
@@ -141,20 +153,20 @@ impl Current {
         let item = self.own.items.get_mut(&key).filter(|item| *item.text == *text).ok_or(key)?;
         let reading = item.reading.downcast_ref::<T>().ok_or(key)?;
         item.is_used = true;
-        self.under_way.last_mut().into_iter().for_each(|parts| parts.push(key));
+        self.under_way.last_mut().into_iter().for_each(|outer| outer.parts.push(key));
         Ok(reading.clone())
     }
 
     fn keep<T: Clone + 'static>(&mut self, key: u64, text: impl AsRef<str> + Into<Arc<str>>, reading: &T, size: usize) {
-        let mut parts = self.under_way.pop().unwrap_or_default();
+        let UnderWay { mut parts, own_cost } = self.under_way.pop().unwrap_or_default();
         parts.sort_unstable();
         parts.dedup();
         let shared: usize = parts.iter().filter_map(|part| self.own.items.get(part)).map(|part| part.size).sum();
-        let cost = size.saturating_sub(shared) + text.as_ref().len() + ITEM_COST;
+        let cost = size.saturating_sub(shared).max(own_cost) + text.as_ref().len() + ITEM_COST;
         if self.make_room(cost) {
             let (text, reading, parts) = (text.into(), Box::new(reading.clone()), parts.into());
             self.own.items.insert(key, Item { text, reading, parts, size, cost, is_used: true });
-            self.under_way.last_mut().into_iter().for_each(|parts| parts.push(key));
+            self.under_way.last_mut().into_iter().for_each(|outer| outer.parts.push(key));
         }
     }
 

@@ -244,7 +244,8 @@ impl Gathering<'_> {
 
     async fn unwrap_keys(&mut self, bytes: usize) {
         let Some(service) = &self.cache.key_service else { return };
-        for feed in self.feeds.iter_mut().filter(|feed| feed.merge_source.spec.decryption.is_some()) {
+        let has_raw = |feed: &Feed| sift::raw_bytes(std::slice::from_ref(feed)).is_some();
+        for feed in self.feeds.iter_mut().filter(|feed| feed.merge_source.spec.decryption.is_some() && has_raw(feed)) {
             let (copy, namespace) = (feed.clone(), feed.merge_source.name().namespace);
             let needs = self.client.around().planner.run(PARSED * bytes, move || sift::needs(&copy)).await;
             for (index, needs) in needs.into_iter().filter(|(_, needs)| !needs.is_empty()) {

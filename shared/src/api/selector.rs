@@ -90,9 +90,9 @@ impl Selector {
         Self(labels.into_iter().map(equal).chain(more.iter().cloned()).collect())
     }
 
-    /// Matches what has all these labels.
+    /// Matches what has these labels. It tests only a few, since a request's address has no room for any number.
     pub fn of(labels: &LabelSet) -> Self {
-        Self::new(labels.iter(), &[])
+        Self::new(labels.iter().take(4), &[])
     }
 
     /// Whether the selector that [`Self::new`] would make matches.

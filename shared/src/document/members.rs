@@ -46,6 +46,10 @@ impl Members {
         })
     }
 
+    pub fn len(&self) -> usize {
+        self.list.len()
+    }
+
     pub fn into_shape(self) -> Shape {
         Shape::Map(self.list.into())
     }

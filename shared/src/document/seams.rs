@@ -9,7 +9,7 @@ use super::{
     pieces::{LONG, Piece},
     split_comment,
 };
-use crate::lines::ended;
+use crate::{kept, lines::ended};
 
 /// How many keys deep a long value is still cut.
 const MAX_DEPTH: usize = 4;
@@ -39,8 +39,9 @@ fn collection(lines: Piece<'_>, keys: Keys, depth: usize) -> Option<Node> {
     let first = content.next()?;
     let column = indent(first);
     let is_start = [is_item, is_key].into_iter().find(|is_start| is_start(&first[column..]))?;
-    // A `<<` reaches from one key to the others.
-    let merges = |line: &str| indent(line) == column && !is_item(&line[column..]) && line.contains("<<");
+    // A `<<` reaches from one key to the others. After `?`, a tag or an anchor it can be spelled in other ways.
+    let may_merge = |start: &str| !is_item(start) && (start.contains("<<") || start.starts_with(['?', '!', '&']));
+    let merges = |line: &str| indent(line) == column && may_merge(&line[column..]);
     if merges(first) || content.any(|line| indent(line) < column || merges(line)) {
         return None;
     }
@@ -60,6 +61,7 @@ fn collection(lines: Piece<'_>, keys: Keys, depth: usize) -> Option<Node> {
     if keys == Keys::Decoded {
         members.refuse_synonyms().ok()?;
     }
+    kept::add_cost(size_of_val(&*items) + members.len() * size_of::<Member>());
     Some(Node::new(nodes[0].line, if items.is_empty() { members.into_shape() } else { Shape::List(items.into()) }))
 }
 

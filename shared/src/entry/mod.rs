@@ -233,7 +233,12 @@ impl Entry {
 
     /// About how much memory it takes.
     pub fn cost(&self) -> usize {
-        size_of::<Self>() + if let Body::Leaf { node, .. } = &self.body { node.cost() } else { self.weight() }
+        self.own_cost() + if let Body::Leaf { node, .. } = &self.body { node.cost() } else { self.weight() }
+    }
+
+    /// The same without its node, which it shares with the tree that it was cut from. A list's items share their path.
+    pub fn own_cost(&self) -> usize {
+        size_of::<Self>() + if self.sequence().is_none() { size_of::<Step>() } else { 0 }
     }
 
     /// The fewest bytes in which this can be written.

@@ -240,6 +240,7 @@ impl Format {
 
     fn kept(&self, what: &str, value: &Value, cut: impl FnOnce() -> Result<Split, Fault>) -> Result<Split, Fault> {
         let cost = |split: &Result<Split, Fault>| split.iter().flat_map(|it| &it.entries).map(Entry::cost).sum();
+        let cut = || cut().inspect(|split| kept::add_cost(split.entries.iter().map(Entry::own_cost).sum()));
         // A part is only its text, and is found as fast as it is made.
         match value {
             Value::Text(text) if self.splits_back() => kept::reading((what, self), text.clone(), cut, cost),

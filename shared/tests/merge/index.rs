@@ -105,6 +105,13 @@ fn a_few_selectors_match_whatever_many_match() {
 }
 
 #[test]
+fn the_selector_of_an_object_is_short_however_many_labels_that_has() {
+    let labels: LabelSet = (0..600).map(|index| (format!("{index:063}"), "v".repeat(63))).collect();
+    let selector = Selector::of(&labels);
+    assert!(selector.matches(&labels) && !selector.is_empty() && selector.to_string().len() < 1000);
+}
+
+#[test]
 fn kept_readings_follow_the_last_plan_and_stay_within_their_bound() {
     let mut world = World::new(&json!({"strategy": "Yaml"}));
     let mut cost_after = |name: &str, text: &str| {

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Lines that look like a seam and are none, or that reach across one.
-const TRAPS: [&str; 40] = [
+const TRAPS: [&str; 41] = [
     "",
     " ",
     "\t",
@@ -41,6 +41,7 @@ const TRAPS: [&str; 40] = [
     "k: *x",
     "<<: {a: 1}",
     "? q",
+    "!!merge \"\\x3c<\": {a: 1}",
     ": v",
     "---",
     "...",

@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, map::Entry};
 
-use super::{edit, members, read::Text};
+use super::{edit, members, read::Text, write};
 use crate::{
     document::{LONG, Member, Node, Piece, Shape},
     lines,
@@ -21,12 +21,13 @@ fn read_in_pieces(text: &str) -> Option<Node> {
     // With each, the items so far if it is an array of tables.
     let mut root = IndexMap::<_, (Member, Option<Vec<Node>>)>::new();
     for piece in Piece::whole(text)?.cut(is_seam) {
+        let lines: Vec<_> = lines::ended(piece.text).collect();
         for member in members(&piece.read("toml", |text| Text::new(text).root(Purpose::Live).ok())?) {
             let items = if let Shape::List(items) = &member.value.shape { Some(items) } else { None };
             match root.entry(member.key.text.clone()) {
                 Entry::Occupied(mut known) => known.get_mut().1.as_mut()?.extend_from_slice(items?),
                 Entry::Vacant(place) => {
-                    let line = lines::ended(piece.text).nth((member.line - piece.lines_above - 1) as usize)?;
+                    let line = lines.get((member.line - piece.lines_above - 1) as usize)?;
                     let items = items.filter(|_| line.trim_start().starts_with("[["));
                     place.insert((member.clone(), items.map(|items| items.to_vec())));
                 }
@@ -52,10 +53,8 @@ pub fn edit(text: &str, wanted: &Node) -> Option<String> {
     let is_same = |(one, other): &(&Node, &Node)| one.item_digest() == other.item_digest();
     let mut differing = have.iter().filter(|it| wanted.get(&it.key.text).is_none_or(|new| !is_same(&(&it.value, new))));
     let member = differing.next().filter(|_| have.len() == wanted.len() && differing.next().is_none())?;
-    let (Shape::List(old), Shape::List(new)) = (&member.value.shape, &wanted.get(&member.key.text)?.shape) else {
-        return None;
-    };
-    let head = old.iter().zip(&**new).take_while(is_same).count();
+    let (old, new) = write::tables(&member.value).zip(write::tables(wanted.get(&member.key.text)?))?;
+    let head = old.iter().zip(new).take_while(is_same).count();
     let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(is_same).count();
     let (head, tail) = (head.saturating_sub(1), tail.saturating_sub(1));
 
