@@ -116,7 +116,7 @@ impl Client {
         Self { account: account.cloned(), ..self.clone() }
     }
 
-    /// The creates and replacements of a dry one are judged, and not stored.
+    /// The creates, replacements and deletions of a dry one are judged, and not stored.
     pub fn dry(&self, is_dry: bool) -> Self {
         Self { is_dry, ..self.clone() }
     }
@@ -307,8 +307,8 @@ impl Client {
         let preconditions =
             Preconditions { resource_version: object.resource_version.clone(), uid: object.uid.clone() };
         let name = Name::of(object);
-        let request =
-            resource.path(&name.namespace).delete(&name.name, &DeleteParams::default().preconditions(preconditions));
+        let params = DeleteParams { dry_run: self.is_dry, ..DeleteParams::default() }.preconditions(preconditions);
+        let request = resource.path(&name.namespace).delete(&name.name, &params);
         self.send::<serde::de::IgnoredAny>(request).await.map(drop)
     }
 

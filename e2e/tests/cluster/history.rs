@@ -145,6 +145,13 @@ fn pin_freezes_silences_and_replaces_and_refuses_what_would_be_rejected() {
     assert!(explained.contains("Pinned") && explained.contains("audit"), "{explained}");
     fixture.give("b", "- other\n");
     fixture.await_value("- one\n- other\n");
+    // The manifest in Git has no pins, and to apply it leaves them.
+    let mut in_git = fixture.plane.get(Kind::MergeTarget, &fixture.platform, "auth").unwrap();
+    in_git["spec"].as_object_mut().unwrap().remove("pins").unwrap();
+    let manifest = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(manifest.path(), in_git.to_string()).unwrap();
+    let diff = fixture.plane.cmmc(&["diff", "-f", manifest.path().to_str().unwrap()]);
+    assert!(diff.code == 0 && !diff.stdout.contains("two"), "{diff}");
     assert_eq!(pin(" --empty").code, 0);
     fixture.await_value("- other\n");
 

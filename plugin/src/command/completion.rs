@@ -128,7 +128,7 @@ fn values(arg: &Arg) -> Expected {
         "name" => Expected::MergeTargets,
         "contract" => Expected::Contracts,
         "namespace" => Expected::Namespaces,
-        "context" => Expected::Contexts,
+        "context" | "target_context" => Expected::Contexts,
         _ if is_path => Expected::Files,
         _ => Expected::Words(arg.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect()),
     }

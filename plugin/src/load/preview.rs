@@ -68,11 +68,16 @@ impl Preview {
     }
 }
 
-/// The API server takes no status from a manifest, and keeps the one that it has.
+/// The API server takes no status from a manifest, and keeps the one that it has. Pins stay too, unless
+/// the manifest has some.
 fn put_resources(manifests: &Manifests, live: &Catalog, world: &mut World) {
     for each in manifests.merge_targets() {
-        let status = live.merge_targets.get(&each.name()).and_then(|live| live.status.clone());
-        world.catalog.set_merge_target(&each.name(), Some(Arc::new(MergeTarget { status, ..(**each).clone() })));
+        let live = live.merge_targets.get(&each.name());
+        let mut next = MergeTarget { status: live.and_then(|live| live.status.clone()), ..(**each).clone() };
+        if let Some(live) = live.filter(|_| next.spec.pins.is_empty()) {
+            next.spec.pins.clone_from(&live.spec.pins);
+        }
+        world.catalog.set_merge_target(&each.name(), Some(Arc::new(next)));
     }
     manifests.merge_sources().for_each(|each| drop(world.catalog.set_merge_source(&each.name(), Some(each.clone()))));
 }

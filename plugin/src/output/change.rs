@@ -63,7 +63,7 @@ impl Change {
         let mut compare = |field, maps: [Option<&BTreeMap<String, String>>; 2]| {
             for key in maps.iter().flatten().flat_map(|map| map.keys()).collect::<BTreeSet<_>>() {
                 let [old, new] = maps.map(|map| Some(format!("{}\n", map?.get(key)?)));
-                if old != new && ![annotation::LEDGER, annotation::MANAGED_BY, LAST_APPLIED].contains(&key.as_str()) {
+                if old != new && !UNSHOWN.contains(&key.as_str()) {
                     changes.push(Self::new(field, key, old.as_deref(), new.as_deref()));
                 }
             }

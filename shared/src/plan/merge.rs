@@ -216,7 +216,8 @@ impl Inputs<'_> {
                 "the key has another writer's content; remove it from the target to hand it over",
             );
             let fault = given.judgement.fault.clone().or_else(|| given.contribution.ours.first().map(|_| conflict));
-            self.verdict(given, &Standing { fault, entries: Rc::default() }, false)
+            // This conflict quotes nothing, so it is told for a Secret too.
+            Verdict { fault: fault.clone(), ..self.verdict(given, &Standing { fault, entries: Rc::default() }, false) }
         };
         let verdicts: Vec<_> = self.given.iter().map(verdict).collect();
         let state =

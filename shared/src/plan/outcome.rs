@@ -1,12 +1,14 @@
 //! What planning one key gives.
 
+use std::collections::BTreeSet;
+
 use super::{KeyReport, OnWrite, SourceChange, Usage, Verdict, stored::StoredKey};
 use crate::{
     admit::Room,
     api::{KeyState, KeyStatus},
     count::count,
     go,
-    ledger::Record,
+    ledger::{Owner, Record, Stake},
     name::ObjectRef,
     object::Value,
     problem::{Fault, State},
@@ -141,7 +143,8 @@ impl Verdict {
     }
 }
 
-/// How many fragments have entries in a key.
+/// How many objects have entries in a key.
 pub fn source_count(record: &Record) -> u32 {
-    count(record.stakes.iter().filter(|stake| stake.owner.is_source()).count())
+    let object = |stake: &Stake| if let Owner::Source { object, .. } = stake.owner { Some(object) } else { None };
+    count(record.stakes.iter().filter_map(object).collect::<BTreeSet<_>>().len())
 }

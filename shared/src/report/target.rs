@@ -131,7 +131,9 @@ fn claims(plan: &Plan, setback: Option<&Setback>, problems: &[Problem], has_our_
         claim(DEGRADED, false, "noProblems", "No fragment is rejected, and no key is held.")
     } else {
         let rejected = problems.iter().filter(|problem| problem.source.is_some()).count();
-        claim(DEGRADED, true, "problemsFound", format!("{rejected} fragment(s) rejected, {} key(s) held.", held.len()))
+        // A doubt about the sources stands under no key, and holds none.
+        let held = held.iter().filter(|key| !key.is_empty()).count();
+        claim(DEGRADED, true, "problemsFound", format!("{rejected} fragment(s) rejected, {held} key(s) held."))
     };
     let upgradeable = if has_our_crds {
         claim(UPGRADEABLE, true, "crdsCurrent", "The CRDs keep every status field.")
@@ -169,7 +171,8 @@ fn readiness(plan: &Plan, setback: Option<&Setback>, held: &[&str], problems: &[
             let causes = || problems.iter().filter(|problem| held.contains(&problem.key.as_str()));
             // Sources that are missing may be on their way, as in the middle of a restore.
             let stalled = causes().any(|problem| !matches!(problem.reason, Reason::MinSources | Reason::NoMergeSource));
-            (claim(READY, None, "partialUpdate", format!("Held: {}", summary(causes()))), stalled)
+            let title = if held.iter().all(|key| key.is_empty()) { "" } else { "Held: " };
+            (claim(READY, None, "partialUpdate", format!("{title}{}", summary(causes()))), stalled)
         }
         (None, None) if plan.write != Write::Nothing => {
             (claim(READY, None, "updating", "A change is being written."), false)

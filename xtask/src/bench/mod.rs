@@ -58,6 +58,9 @@ const WORKLOADS: [(&str, bool, Workload); 24] = [
 ];
 
 pub fn run(options: &Options) -> Result<()> {
+    for text in &options.only {
+        ensure!(WORKLOADS.iter().any(|(name, ..)| name.contains(text)), "no workload has {text:?} in its name");
+    }
     let ours = options.controller.clone().map_or_else(crate::dist::release_controller, Ok)?;
     if let Some(minutes) = options.churn {
         return workloads::churn(&ours, Duration::from_mins(minutes));

@@ -24,6 +24,7 @@ const CHECKS: [(&str, Check); 3] = [
 ];
 
 pub fn run(node: &Node, options: &Options) -> Result<()> {
+    ensure!(CHECKS.iter().any(|(name, _)| name.contains(&options.only)), "no check has {:?} in its name", options.only);
     for (name, check) in CHECKS.iter().filter(|(name, _)| name.contains(&options.only)) {
         node.create_namespaces()?;
         step(name, || check(node, options)).inspect_err(|_| {

@@ -38,7 +38,8 @@ pub struct Explain {
     #[arg(required_unless_present = "paths", conflicts_with_all = ["paths", "local"])]
     object: Option<String>,
     /// The name, if OBJECT is only the kind, as in `configmap roles`
-    name: Option<String>,
+    #[arg(value_name = "NAME")]
+    object_name: Option<String>,
     #[command(flatten)]
     files: Files,
     /// Judge by the files alone, and ask no cluster
@@ -77,7 +78,7 @@ impl Explain {
     pub async fn run(self, connection: &Connection) -> Result<Outcome> {
         let model = match &self.object {
             Some(object) => {
-                let (kind, name) = live::split(object, self.name.as_deref())?;
+                let (kind, name) = live::split(object, self.object_name.as_deref())?;
                 live::explain(&connection.open()?, kind, name).await?
             }
             None => files::explain(connection, &self.files, self.local).await?,

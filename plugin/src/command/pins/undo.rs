@@ -72,7 +72,8 @@ impl Undo {
     }
 
     async fn pins(&self, cluster: &Cluster, subject: &mut Subject, reach: &Reach) -> Result<Vec<api::Pin>> {
-        let (Subject { merge_target, world }, deadline) = (subject, Instant::now() + self.timeout);
+        let (Subject { merge_target, world }, deadline) =
+            (subject, Instant::now() + self.timeout.min(Duration::from_hours(24)));
         let name = merge_target.name();
         if merge_target.history_limit() == 0 {
             return Err(Error::new("there is no history, because spec.historyLimit is 0", by_hand(&name)));
