@@ -112,7 +112,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: p, name: a}
             exp_annotations:
-              summary: "p/a holds 2 key(s): even removals do not arrive."
+              summary: "p/a has 2 held key(s): even removals do not arrive."
               description: Run kubectl cmmc status p/a
               runbook_url: docs/runbook.md#cmmckeyheld
       - {eval_time: 12m, alertname: CmmcKeyHeld}

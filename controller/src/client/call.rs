@@ -50,7 +50,8 @@ impl Client {
                 .try_into()
                 .ok()
                 .filter(|_| !self.around().transport.impersonates);
-            let message = format!("the controller cannot act as service account {namespace}/{name}");
+            let cause = if self.around().transport.impersonates { ", because its kubeconfig has `as`" } else { "" };
+            let message = format!("the controller cannot act as service account {namespace}/{name}{cause}");
             let refusal = Error::Status { code: 403, reason: "Forbidden".into(), message };
             request.headers_mut().insert("impersonate-user", user.ok_or(refusal)?);
         }

@@ -45,7 +45,7 @@ pub struct Options {
     /// Neither create nor upgrade the CRDs
     #[arg(long)]
     pub skip_crd_creation: bool,
-    /// How often to recheck rights, renew warnings and sweep stale annotations
+    /// How often to recheck rights, renew warnings and remove outdated annotations
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
     pub resync_interval: Duration,
     /// How long to keep trying a release that is refused, before the merged entries are left in the target
@@ -235,7 +235,7 @@ fn workers(text: &str) -> Result<NonZeroU32, std::num::ParseIntError> {
 }
 
 fn rate(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|rate| (0.01..=1e9).contains(rate)).ok_or("expected a number above 0")
+    text.parse().ok().filter(|rate| (0.01..=1e9).contains(rate)).ok_or("expected a number from 0.01 to 1e9")
 }
 
 fn level(text: &str) -> Result<Level, &'static str> {

@@ -120,7 +120,7 @@ impl Diff {
         if !is_whole {
             return Err(Error::new(
                 "cannot tell all that would change, because some inputs cannot be read",
-                "the warnings above say what is missing; `kubectl cmmc explain` needs less",
+                "the warnings above say what is missing; `kubectl cmmc explain` needs fewer rights",
             ));
         }
         Ok(if model.items.is_empty() && model.problems.is_empty() { Outcome::Fine } else { Outcome::Problems })

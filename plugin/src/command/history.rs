@@ -75,7 +75,7 @@ struct Row {
 impl History {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
         let merge_target = load::cluster::merge_target(cluster, &cluster.name(&self.name)?).await?;
-        let source = self.source.as_ref().map(|typed| cluster.name(typed)).transpose()?.map(|it| it.to_string());
+        let source = self.source.as_ref().map(|typed| cluster.source_name(typed)).transpose()?.map(|it| it.to_string());
         // The target first, so that a change which is recorded meanwhile is no gap.
         let (mut world, id) = (World::default(), merge_target.target().ok());
         if let Some(id) = &id {

@@ -47,7 +47,7 @@ Examples:
   # One value, from the output of another tool
   kubectl kustomize prod | kubectl cmmc render -f - --key mapRoles
 
-  # Start from what the cluster holds now
+  # Start from the live target
   kubectl get cm -n kube-system aws-auth -o yaml |
     kubectl cmmc render -f manifests/ -f -";
 

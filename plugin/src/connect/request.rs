@@ -86,6 +86,12 @@ impl Cluster {
             .map_err(|error| Error::new(error.to_string(), "`kubectl cmmc status -A` lists the MergeTargets"))
     }
 
+    /// The same for the value of `--source`.
+    pub fn source_name(&self, typed: &str) -> Result<Name> {
+        Name::parse(typed, &self.namespace)
+            .map_err(|error| Error::new(error.to_string(), "`kubectl cmmc sources NAME` lists the sources"))
+    }
+
     /// The namespace of a cluster-wide object is empty.
     pub async fn get(&self, resource: Resource, name: &Name) -> Result<Option<Value>, Failure> {
         match self.send(resource.path(&name.namespace).get(&name.name, &GetParams::default())).await {

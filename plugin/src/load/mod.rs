@@ -151,7 +151,7 @@ impl World {
 
 /// Reads the name of a source as it was typed. It must be among those that the snapshot selects.
 pub fn source(cluster: &Cluster, snapshot: &Snapshot, typed: &str) -> Result<Name> {
-    let (name, merge_target) = (cluster.name(typed)?, snapshot.merge_target.name());
+    let (name, merge_target) = (cluster.source_name(typed)?, snapshot.merge_target.name());
     let known = || snapshot.feeds.iter().flat_map(|feed| &feed.members).map(|member| &member.id.name);
     if known().any(|known| *known == name) {
         return Ok(name);

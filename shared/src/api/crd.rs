@@ -19,7 +19,7 @@ pub fn crds() -> [Value; 2] {
     ]
 }
 
-/// That of MergeRevision, without which merging goes on, and then the same.
+/// The CRDs of MergeRevision, MergeSource and MergeTarget. Merging goes on without the first.
 pub fn all_crds() -> [Value; 3] {
     let number = json!({"name": "Revision", "type": "integer", "jsonPath": ".spec.revision"});
     let columns = json!([column("MergeTarget", ".spec.mergeTarget"), number, column("Time", ".spec.time")]);

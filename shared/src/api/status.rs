@@ -43,7 +43,8 @@ pub struct MergeTargetStatus {
     /// How many MergeSources in other namespaces name this MergeTarget and are not allowed to. Each says why in its own status.
     #[serde(skip_serializing_if = "is_default")]
     pub refused_merge_sources: u32,
-    /// Ready, cmmc/Validation, Available, Progressing, Degraded and Upgradeable; Stalled while a person must act.
+    /// Ready, cmmc/Validation, Available, Progressing, Degraded and Upgradeable; Stalled while a person must act;
+    /// cmmc/RollbackSafe while a base is not backed up.
     #[serde(skip_serializing_if = "is_default")]
     pub conditions: Vec<Condition>,
 }

@@ -85,8 +85,10 @@ pub fn needs(feed: &Feed) -> Vec<(usize, Vec<Needs>)> {
 }
 
 fn too_costly() -> Fault {
-    let detail =
-        format_args!("the keys before this one need the {} MiB of memory that one object has", MAX_OBJECT_COST >> 20);
+    let detail = format_args!(
+        "the keys before this one need the {} MiB of memory that one object has; move some to another",
+        MAX_OBJECT_COST >> 20
+    );
     Fault::new(Reason::TooLarge, detail)
 }
 

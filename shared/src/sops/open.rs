@@ -154,9 +154,10 @@ impl<'a> Opener<'a> {
                 None => return Ok(None),
             },
             _ => {
-                return Err(
-                    fault("this value is in the clear, where the file's rule says that it is encrypted").at(line)
-                );
+                return Err(fault(
+                    "this value is in the clear, and the file says that it is encrypted; edit the file with sops",
+                )
+                .at(line));
             }
         };
         if is_encrypted || !self.metadata.mac_only_encrypted {

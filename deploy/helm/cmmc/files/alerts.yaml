@@ -57,7 +57,7 @@ spec:
           for: 5m
           labels: {severity: warning}
           annotations:
-            summary: "{{ $labels.namespace }}/{{ $labels.name }} holds {{ $value }} key(s): even removals do not arrive."
+            summary: "{{ $labels.namespace }}/{{ $labels.name }} has {{ $value }} held key(s): even removals do not arrive."
             description: Run kubectl cmmc status {{ $labels.namespace }}/{{ $labels.name }}
             runbook_url: docs/runbook.md#cmmckeyheld
         - alert: CmmcSourcePinned

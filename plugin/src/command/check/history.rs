@@ -68,6 +68,9 @@ async fn is_recorded(cluster: &Cluster, world: &World, merge_target: &MergeTarge
 
 fn pins(merge_target: &MergeTarget) -> Option<Note> {
     let (name, count) = (merge_target.name(), Some(merge_target.spec.pins.len()).filter(|count| *count > 0)?);
-    let message = format!("MergeTarget {name} has {}, which even a removal cannot pass", output::count(count, "pin"));
+    let message = format!(
+        "MergeTarget {name} has {}; a pinned source can neither change nor revoke its entries",
+        output::count(count, "pin")
+    );
     Some(Warning.note(message).remedy("`kubectl cmmc status NAME` lists them, and `kubectl cmmc unpin` removes them"))
 }

@@ -40,7 +40,8 @@ Checks:
   Changes      a controller has seen the latest change to everything
   Bases        no key's base repeats one of its fragments
   Access       no target takes fragments from any namespace
-  Merges       nothing is merged otherwise than its author may expect
+  Merges       no merge has a warning
+  Room         no target, namespace or fragment is at 80% of a limit
   Contracts    every allowed namespace has its own, and the examples parse
   History      changes are recorded, and no source is pinned
 

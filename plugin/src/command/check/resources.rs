@@ -136,7 +136,9 @@ fn doubled(overview: &Overview) -> Vec<Note> {
             Some(match (repetition(status.base()?, fragment)?, status.strategy) {
                 (Repetition::Lines, Strategy::Concat) => Failed.note(message).remedy(in_status),
                 (Repetition::Text, Strategy::Concat) => Warning.note(message).remedy(in_status),
-                (Repetition::Lines, _) => Warning.note(message).remedy("delete the copy from the target once"),
+                (Repetition::Lines, _) => {
+                    Warning.note(message).remedy(format!("`kubectl cmmc adopt {name}` hands it over to that source"))
+                }
                 (Repetition::Text, _) => return None,
             })
         };

@@ -132,7 +132,7 @@ async fn infer(cluster: &Cluster, object: &Object, is_selected: bool, answer: &m
         return Ok(());
     }
     answer.verdict = Verdict::Unselected;
-    answer.message = "It has no note from the controller, so no MergeSource selects it, or none has yet.".into();
+    answer.message = "It has no status annotation, so no MergeSource selects it, or none has yet.".into();
     let is_merged = |meta: &&ObjectMeta| Head::of(meta).marks().watched_by.is_some();
     let neighbours = neighbours(cluster, &id).await?;
     let example =

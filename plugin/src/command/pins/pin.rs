@@ -14,7 +14,7 @@ use crate::{
     load,
 };
 
-/// Freeze, silence or replace one source, while the others flow
+/// Freeze, silence or replace one source, while the others are still merged
 ///
 /// Without --empty or --from-file, the source keeps the entries that it has in the target now. A pin stands whatever
 /// the source says, and even if it is deleted, until `unpin`.
@@ -52,7 +52,7 @@ Examples:
 impl Pin {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
         let text = self.from_file.as_deref().map(load::files::text).transpose()?.or(self.empty.then(String::new));
-        let (mut subject, source) = (self.common.load(cluster).await?, cluster.name(&self.source)?);
+        let (mut subject, source) = (self.common.load(cluster).await?, cluster.source_name(&self.source)?);
         let (spec, name) = (&subject.merge_target.spec, source.to_string());
         let pin = |(key, merge_source): (String, _)| {
             // To freeze what a pin gives is to keep that pin's text, which outlives the target.

@@ -56,7 +56,7 @@ Examples:
 
 impl Undo {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
-        let source = self.source.as_ref().map(|typed| cluster.name(typed)).transpose()?;
+        let source = self.source.as_ref().map(|typed| cluster.source_name(typed)).transpose()?;
         let reach = source.map(Reach::LastChangeOf).or(self.to.map(Reach::To)).unwrap_or(Reach::LastRevision);
         let mut subject = self.common.load(cluster).await?;
         let mut pins = self.pins(cluster, &mut subject, &reach).await?;

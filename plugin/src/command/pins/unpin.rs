@@ -7,7 +7,7 @@ use crate::{
     load,
 };
 
-/// Remove pins, so that their sources flow again
+/// Remove pins, so that the sources' own fragments are merged again
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Unpin {
@@ -33,7 +33,7 @@ Examples:
 impl Unpin {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
         let subject = self.common.load(cluster).await?;
-        let source = self.source.as_ref().map(|typed| cluster.name(typed)).transpose()?;
+        let source = self.source.as_ref().map(|typed| cluster.source_name(typed)).transpose()?;
         let mut pins = subject.merge_target.spec.pins.clone();
         pins.retain(|pin| (self.all || pin.source() == source) && self.key.as_ref().is_none_or(|key| *key == pin.key));
         if let Some(key) =

@@ -180,7 +180,7 @@ fn recall(world: &World, merge_target: &Name, verdict: &mut Verdict) {
     match noted.find(|noted| noted.key == verdict.key && noted.source_key == verdict.source_key) {
         Some(noted) => *verdict = Verdict { merge_source: verdict.merge_source.clone(), bytes: verdict.bytes, ..noted },
         None if verdict.state == State::Held => {
-            verdict.fault = Some(Fault::new(Reason::Incomplete, "its state is not known: it has no note"));
+            verdict.fault = Some(Fault::new(Reason::Incomplete, "its state is not known: it has no status annotation"));
         }
         None => {}
     }

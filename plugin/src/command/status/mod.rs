@@ -41,6 +41,7 @@ const EXAMPLES: &str = "\
 Verdicts:
   Ready       the target is up to date, and nothing is rejected
   Degraded    the target is up to date, but a fragment is rejected
+  Pinned      the target is up to date, but a pin stands in for a fragment
   Held        a key keeps its live value until a problem is solved
   Failed      the target cannot be written
   Waiting     a change is not written yet, or the target does not exist

@@ -66,7 +66,10 @@ impl<'t> Text<'t> {
         let tokens = Source::new(self.text).lex().filter(|it| it.kind() != TokenKind::Whitespace);
         for (index, token) in tokens.enumerate() {
             if index == MAX_TOKENS {
-                return Err(Fault::new(Reason::TooLarge, format_args!("more than {MAX_TOKENS} words and signs")));
+                return Err(Fault::new(
+                    Reason::TooLarge,
+                    format_args!("more than {MAX_TOKENS} keys, values and signs; split the fragment"),
+                ));
             }
             let (kind, text) = (token.kind(), &self.text[token.span().start()..token.span().end()]);
             let is_value = last != TokenKind::Newline;
