@@ -10,7 +10,7 @@ use tracing::{debug, info, warn};
 
 use crate::{
     client::{Client, Detail, Resource, Result},
-    queue::backoff,
+    queue::watch_backoff,
 };
 
 /// Returns once the API server has given an answer, whether that is yes or no.
@@ -29,7 +29,7 @@ pub async fn ensure(client: &Client) {
                 }
                 Err(error) => debug!(%error, "cannot read the CRDs; trying again"),
             }
-            tokio::time::sleep(backoff(failures.min(8))).await;
+            tokio::time::sleep(watch_backoff(failures)).await;
         }
     }
 }

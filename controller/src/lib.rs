@@ -29,6 +29,7 @@ mod crds;
 mod leader;
 mod serve;
 
+mod probes;
 #[cfg(unix)]
 mod profile;
 mod webhook;

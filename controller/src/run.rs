@@ -13,7 +13,7 @@ use crate::{
     key_service::KeyService,
     leader::Elector,
     options::Options,
-    reconcile, serve,
+    probes, reconcile, serve,
     surroundings::Surroundings,
     webhook,
 };
@@ -28,10 +28,10 @@ pub async fn run(options: Options, surroundings: Surroundings, stop: impl Future
     let mut tasks = JoinSet::new();
     if let Some(listener) = serve::bind("health-probe-bind-address", &options.health_probe_bind_address).await? {
         let stuck_after = (10 * options.api.timeout).max(Duration::from_mins(10));
-        tasks.spawn(serve::serve(listener, serve::probes(cache.clone(), stuck_after)));
+        tasks.spawn(serve::serve(listener, probes::health(cache.clone(), stuck_after)));
     }
     if let Some(listener) = serve::bind("metrics-bind-address", &options.metrics_bind_address).await? {
-        tasks.spawn(serve::serve(listener, serve::metrics(cache.clone(), metrics)));
+        tasks.spawn(serve::serve(listener, probes::metrics(cache.clone(), metrics)));
     }
     if let Some(listener) = serve::bind("webhook-bind-address", &options.webhook_bind_address).await? {
         // Anyone who may write a ConfigMap causes these reads, so they must not delay a target.

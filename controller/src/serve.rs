@@ -1,6 +1,6 @@
-//! The probes and the metrics, over HTTP.
+//! Serves HTTP.
 
-use std::{convert::Infallible, future::ready, sync::Arc, time::Duration};
+use std::{convert::Infallible, future::ready, time::Duration};
 
 use anyhow::Context as _;
 use futures::FutureExt as _;
@@ -16,11 +16,7 @@ use tokio::{
     net::{TcpListener, TcpStream},
 };
 
-use crate::{
-    cache::Cache,
-    metrics::{Metrics, level},
-    options::BindAddress,
-};
+use crate::options::BindAddress;
 
 pub type Reply = Response<String>;
 
@@ -75,64 +71,4 @@ pub fn reply(status: StatusCode, content_type: &'static str, body: String) -> Re
 
 pub fn text(status: StatusCode, body: &str) -> Reply {
     reply(status, "text/plain; charset=utf-8", body.to_owned())
-}
-
-/// Readiness does not wait for leadership, or a rolling upgrade would deadlock. Health does not depend on the API
-/// server, since a restart would not bring that back.
-pub fn probes(cache: Arc<Cache>, stuck_after: Duration) -> impl Fn(&str) -> Reply + Clone {
-    move |path| {
-        let queues = &cache.queues;
-        let longest = queues.targets.longest_run().max(queues.sources.longest_run()).max(queues.notes.longest_run());
-        let trouble = match path.trim_end_matches('/') {
-            "/healthz" => {
-                (longest > stuck_after).then(|| format!("a reconcile has been running for {} s", longest.as_secs()))
-            }
-            "/readyz" => cache.incompleteness(),
-            _ => return text(StatusCode::NOT_FOUND, "not found"),
-        };
-        trouble.map_or_else(|| text(StatusCode::OK, "ok"), |trouble| text(StatusCode::INTERNAL_SERVER_ERROR, &trouble))
-    }
-}
-
-pub fn metrics(cache: Arc<Cache>, metrics: Arc<Metrics>) -> impl Fn(&str) -> Reply + Clone {
-    move |path| {
-        if path != "/metrics" {
-            return text(StatusCode::NOT_FOUND, "not found");
-        }
-        let queues = &cache.queues;
-        for (name, depth) in [
-            ("mergetarget", queues.targets.depth()),
-            ("mergesource", queues.sources.depth()),
-            ("annotation", queues.notes.depth()),
-            ("contract", queues.contracts.depth()),
-            ("history", queues.histories.depth()),
-        ] {
-            metrics.queue_depth.with_label_values(&[name]).set(level(depth));
-        }
-        for (stream, age) in cache.ages() {
-            metrics.watch_age.with_label_values(&[stream.resource.plural(), &stream.namespace]).set(age.as_secs_f64());
-        }
-        match metrics.render() {
-            Ok(body) => reply(StatusCode::OK, prometheus::TEXT_FORMAT, body),
-            Err(error) => text(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use cmmc_shared::{name::Name, select::Policy};
-
-    use super::*;
-
-    #[tokio::test(start_paused = true)]
-    async fn health_fails_when_a_reconcile_is_stuck_and_not_when_the_api_server_is_away() {
-        let cache = Arc::new(Cache::new(Policy::default(), None));
-        let probe = probes(cache.clone(), Duration::from_mins(5));
-        cache.queues.targets.add(Name::new("a", "b"));
-        cache.queues.targets.next().await;
-        assert_eq!([probe("/healthz").status(), probe("/readyz").status()], [200, 500]);
-        tokio::time::advance(Duration::from_mins(6)).await;
-        assert_eq!(probe("/healthz").status(), 500);
-    }
 }

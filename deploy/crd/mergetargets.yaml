@@ -403,7 +403,7 @@ spec:
                 description: If that object is in another cluster, a digest of the cluster's address and authority.
                 type: string
               conditions:
-                description: Ready, cmmc/Validation, Available, Progressing, Degraded and Upgradeable; Stalled while a person must act.
+                description: Ready, cmmc/Validation, Available, Progressing, Degraded and Upgradeable; Stalled while a person must act; cmmc/RollbackSafe while a base is not backed up.
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:

@@ -23,13 +23,6 @@ const PACKAGE_VARIABLES: &[&str] = &[
     "OUT_DIR",
 ];
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Profile {
-    #[default]
-    Dev,
-    Release,
-}
-
 #[derive(Debug)]
 pub struct Binaries {
     pub controller: PathBuf,
@@ -43,15 +36,10 @@ struct Message {
 }
 
 impl Binaries {
-    /// Runs cargo on the first call for each profile. Later calls give the same answer, even a failure.
-    pub fn build(profile: Profile) -> Result<&'static Self> {
-        static DEV: OnceLock<Result<Binaries>> = OnceLock::new();
-        static RELEASE: OnceLock<Result<Binaries>> = OnceLock::new();
-        let built = match profile {
-            Profile::Dev => DEV.get_or_init(|| run_cargo("dev")),
-            Profile::Release => RELEASE.get_or_init(|| run_cargo("release")),
-        };
-        built.as_ref().map_err(|error| anyhow!("{error:#}"))
+    /// Runs cargo on the first call. Later calls give the same answer, even a failure.
+    pub fn build() -> Result<&'static Self> {
+        static BUILT: OnceLock<Result<Binaries>> = OnceLock::new();
+        BUILT.get_or_init(run_cargo).as_ref().map_err(|error| anyhow!("{error:#}"))
     }
 }
 
@@ -61,17 +49,23 @@ pub fn workspace_root() -> &'static Path {
     package.parent().unwrap_or(package)
 }
 
-fn run_cargo(profile: &str) -> Result<Binaries> {
+/// Cargo in the workspace, as if a person had started it.
+pub fn cargo() -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    // With the whole workspace selected, dependencies get the features that they were already built with.
-    cargo.args(["build", "--workspace", "--bin", CONTROLLER, "--bin", PLUGIN, "--profile", profile]);
-    cargo.arg("--message-format=json-render-diagnostics");
     for (name, _) in env::vars_os() {
         if PACKAGE_VARIABLES.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
             cargo.env_remove(name);
         }
     }
-    let output = cargo.current_dir(workspace_root()).stderr(Stdio::inherit()).output().context("cannot run cargo")?;
+    cargo.current_dir(workspace_root());
+    cargo
+}
+
+fn run_cargo() -> Result<Binaries> {
+    // With the whole workspace selected, dependencies get the features that they were already built with.
+    let args =
+        ["build", "--workspace", "--bin", CONTROLLER, "--bin", PLUGIN, "--message-format=json-render-diagnostics"];
+    let output = cargo().args(args).stderr(Stdio::inherit()).output().context("cannot run cargo")?;
     ensure!(output.status.success(), "cargo could not build {CONTROLLER} and {PLUGIN}");
 
     let executables: Vec<_> = String::from_utf8_lossy(&output.stdout)

@@ -8,7 +8,7 @@ use std::thread;
 
 use anyhow::Result;
 
-use crate::binaries::{Binaries, Profile};
+use crate::binaries::Binaries;
 use crate::plane::Plane;
 use crate::port::Port;
 use crate::process::{Process, isolated};
@@ -162,7 +162,7 @@ impl ControllerBuilder<'_> {
     pub fn spawn(self) -> Result<Controller> {
         let binary = match self.binary.or_else(|| std::env::var_os("CMMC_CONTROLLER").map(PathBuf::from)) {
             Some(binary) => binary,
-            None => Binaries::build(Profile::Dev)?.controller.clone(),
+            None => Binaries::build()?.controller.clone(),
         };
         let kubeconfig = match self.kubeconfig {
             Some(kubeconfig) => kubeconfig,

@@ -24,10 +24,10 @@ mod sandbox;
 pub mod tools;
 mod wait;
 
-pub use binaries::{Binaries, Profile, workspace_root};
+pub use binaries::{Binaries, cargo, workspace_root};
 pub use controller::{Controller, ControllerBuilder, Response};
 pub use kit::{Kind, Output, Scope, Versions};
-pub use plane::{Options, Plane, Write};
+pub use plane::{Plane, Write};
 pub use port::Port;
 pub use process::{Process, isolated};
 pub use proxy::{Fate, Proxy, Request};

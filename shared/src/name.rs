@@ -1,6 +1,6 @@
 //! References to objects, and the keys and key patterns of their data.
 
-use std::{fmt, sync::Arc};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use schemars::JsonSchema;
@@ -118,6 +118,13 @@ pub fn matches(pattern: &str, key: &str) -> bool {
     between
         .and_then(|rest| middle.split('*').try_fold(rest, |rest, piece| Some(&rest[rest.find(piece)? + piece.len()..])))
         .is_some()
+}
+
+/// The item of this name, or else that of the longest pattern that matches it, and of those the first.
+pub(crate) fn covering<'a, T>(items: &'a BTreeMap<String, T>, key: &str) -> Option<(&'a str, &'a T)> {
+    let patterns = items.iter().rev().filter(|(pattern, _)| matches(pattern, key));
+    let (item, value) = items.get_key_value(key).or_else(|| patterns.max_by_key(|(pattern, _)| pattern.len()))?;
+    Some((item, value))
 }
 
 /// Whether some key could match both. Between two patterns, only their fixed ends are compared.

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use cmmc_e2e::{Binaries, Controller, Output, Plane, Profile, Tool, poll, workspace_root};
+use cmmc_e2e::{Binaries, Controller, Output, Plane, Tool, poll, workspace_root};
 use owo_colors::OwoColorize as _;
 use serde_json::Value;
 use tokio::signal::unix::{SignalKind, signal};
@@ -34,7 +34,7 @@ pub struct Demo {
 impl Demo {
     pub fn run(self) -> Result<()> {
         say("Building cmmc, and starting etcd and kube-apiserver on this machine.");
-        let binaries = Binaries::build(Profile::Dev)?;
+        let binaries = Binaries::build()?;
         let plane = Plane::start()?;
         say("Installing cmmc, and running the controller as its ServiceAccount.");
         echo(&["apply", "-k", "deploy"]);
@@ -93,7 +93,7 @@ fn keep(plane: &Plane, plugin: &Path) -> Result<()> {
 /// Waits until the controller has seen both teams, and has come to this verdict.
 fn wait_for(plane: &Plane, verdict: &str) -> Result<()> {
     poll(PATIENCE, || {
-        let mut status = plane.try_kubectl(Profile::Dev)?;
+        let mut status = plane.try_kubectl()?;
         let output = Output::try_of(status.args(["cmmc", "status", "platform/aws-auth", "-o", "json"]))?;
         let status: Value = serde_json::from_str(&output.stdout).with_context(|| output.to_string())?;
         let item = &status["items"][0];
@@ -104,7 +104,7 @@ fn wait_for(plane: &Plane, verdict: &str) -> Result<()> {
 
 fn kubectl(plane: &Plane, args: &[&str]) -> Result<()> {
     echo(args);
-    let status = plane.try_kubectl(Profile::Dev)?.args(args).current_dir(workspace_root()).status()?;
+    let status = plane.try_kubectl()?.args(args).current_dir(workspace_root()).status()?;
     ensure!(status.success(), "kubectl failed ({status})");
     if io::stdout().is_terminal() {
         thread::sleep(PAUSE);

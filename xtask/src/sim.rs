@@ -1,9 +1,7 @@
 //! `cargo xtask sim`: builds the simulation with optimisation, and runs it.
 
-use std::process::Command;
-
 use anyhow::{Result, ensure};
-use cmmc_e2e::workspace_root;
+use cmmc_e2e::cargo;
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
@@ -14,9 +12,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    cargo.args(["run", "--profile=sim", "--bin=cmmc-sim", "--"]).args(&options.flags);
-    let status = cargo.current_dir(workspace_root()).status()?;
+    let status = cargo().args(["run", "--profile=sim", "--bin=cmmc-sim", "--"]).args(&options.flags).status()?;
     ensure!(status.success(), "the simulation ended with {status}");
     Ok(())
 }

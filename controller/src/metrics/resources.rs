@@ -55,9 +55,9 @@ impl Family {
             self.series.extend([if index == 0 { "{" } else { "," }, label, "=\""]);
             for c in text.chars() {
                 if matches!(c, '"' | '\\' | '\n') {
-                    self.series.extend(c.escape_default())
+                    self.series.extend(c.escape_default());
                 } else {
-                    self.series.push(c)
+                    self.series.push(c);
                 }
             }
             self.series.push('"');

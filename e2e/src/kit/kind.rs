@@ -9,7 +9,6 @@ use crate::plane::Plane;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     ClusterRole,
-    ClusterRoleBinding,
     ConfigMap,
     CustomResourceDefinition,
     Deployment,
@@ -20,18 +19,14 @@ pub enum Kind {
     MergeTarget,
     Namespace,
     Role,
-    RoleBinding,
     Secret,
-    ServiceAccount,
 }
 
 impl Kind {
     pub(crate) fn gvk(self) -> GroupVersionKind {
         let (group, version) = match self {
-            Self::ConfigMap | Self::Event | Self::Namespace | Self::Secret | Self::ServiceAccount => ("", "v1"),
-            Self::ClusterRole | Self::ClusterRoleBinding | Self::Role | Self::RoleBinding => {
-                ("rbac.authorization.k8s.io", "v1")
-            }
+            Self::ConfigMap | Self::Event | Self::Namespace | Self::Secret => ("", "v1"),
+            Self::ClusterRole | Self::Role => ("rbac.authorization.k8s.io", "v1"),
             Self::CustomResourceDefinition => ("apiextensions.k8s.io", "v1"),
             Self::Deployment => ("apps", "v1"),
             Self::Lease => ("coordination.k8s.io", "v1"),

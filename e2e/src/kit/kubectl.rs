@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use kube::api::ListParams;
 
 use super::{Kind, Output};
-use crate::binaries::{Binaries, Profile, workspace_root};
+use crate::binaries::{Binaries, workspace_root};
 use crate::plane::Plane;
 use crate::process::isolated;
 use crate::runtime::call;
@@ -19,11 +19,11 @@ impl Plane {
     /// kubectl as the administrator, with the dev build of `kubectl-cmmc` first on its `PATH`.
     #[track_caller]
     pub fn kubectl(&self) -> Command {
-        self.try_kubectl(Profile::Dev).or_panic("cannot prepare kubectl")
+        self.try_kubectl().or_panic("cannot prepare kubectl")
     }
 
-    pub fn try_kubectl(&self, profile: Profile) -> Result<Command> {
-        let plugins = Binaries::build(profile)?.plugin.parent().map(Path::to_owned);
+    pub fn try_kubectl(&self) -> Result<Command> {
+        let plugins = Binaries::build()?.plugin.parent().map(Path::to_owned);
         let inherited = env::var_os("PATH").unwrap_or_default();
         let mut kubectl = self.kubectl_without_plugin()?;
         kubectl.env("PATH", env::join_paths(plugins.into_iter().chain(env::split_paths(&inherited)))?);

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::Value;
 
 use super::Plane;
@@ -45,7 +45,7 @@ impl Plane {
     }
 
     fn read_audit_log(&self) -> Result<Vec<Write>> {
-        let log = fs::read(self.api_server.audit_log().context("this plane was started without one")?)?;
+        let log = fs::read(self.api_server.audit_log())?;
         // The server may be in the middle of the last line.
         let lines = log.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
         lines.map(|line| Ok(Write::from_event(&serde_json::from_slice(line)?))).collect()

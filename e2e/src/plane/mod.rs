@@ -20,18 +20,6 @@ use crate::runtime::call;
 use crate::sandbox::Sandbox;
 use servers::{ApiServer, Etcd};
 
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
-    /// Records every write for [`Plane::writes`]. On by default.
-    pub audit: bool,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { audit: true }
-    }
-}
-
 /// Its processes and files go when it is dropped, or when this process ends in any way.
 pub struct Plane {
     // Fields drop in this order, so the servers stop before their folder goes.
@@ -50,13 +38,9 @@ impl Plane {
 
     /// Starts an empty plane, and waits until it is ready.
     pub fn start() -> Result<Self> {
-        Self::start_with(Options::default())
-    }
-
-    pub fn start_with(options: Options) -> Result<Self> {
         let sandbox = Sandbox::new("plane")?;
         let etcd = Etcd::start(&sandbox)?;
-        let api_server = ApiServer::prepare(sandbox.folder(), Port::reserve()?, &etcd, options)?;
+        let api_server = ApiServer::prepare(sandbox.folder(), Port::reserve()?, &etcd)?;
         let api_process = Mutex::new(api_server.start(&sandbox)?);
         let kubeconfig = api_server.admin_kubeconfig();
         let admin = call(servers::connect(&kubeconfig))?;

@@ -12,7 +12,7 @@ use kube::core::Request;
 use kube::{Api, Client, Config};
 use serde_json::json;
 
-use super::{Options, Plane, audit};
+use super::{Plane, audit};
 use crate::port::Port;
 use crate::process::{Process, isolated};
 use crate::runtime::call;
@@ -79,12 +79,11 @@ pub struct ApiServer {
     folder: PathBuf,
     port: Port,
     etcd_url: String,
-    options: Options,
 }
 
 impl ApiServer {
-    pub fn prepare(folder: &Path, port: Port, etcd: &Etcd, options: Options) -> Result<Self> {
-        let server = Self { folder: folder.to_owned(), port, etcd_url: format!("http://{}", etcd.clients), options };
+    pub fn prepare(folder: &Path, port: Port, etcd: &Etcd) -> Result<Self> {
+        let server = Self { folder: folder.to_owned(), port, etcd_url: format!("http://{}", etcd.clients) };
         let token = random_token()?;
         fs::write(folder.join("tokens.csv"), format!("{token},{0},{0},system:masters\n", Plane::ADMIN))?;
         fs::write(folder.join("audit-policy.yaml"), audit::POLICY)?;
@@ -116,8 +115,8 @@ impl ApiServer {
         }))?)
     }
 
-    pub fn audit_log(&self) -> Option<PathBuf> {
-        self.options.audit.then(|| self.folder.join("audit.log"))
+    pub fn audit_log(&self) -> PathBuf {
+        self.folder.join("audit.log")
     }
 
     /// An `AdmissionConfiguration`, which the server reads at its start if the file is there.
@@ -143,9 +142,7 @@ impl ApiServer {
             "--service-account-signing-key-file=pki/apiserver.key",
             &format!("--service-account-issuer={}", self.url()),
         ]);
-        if let Some(log) = self.audit_log() {
-            command.args(["--audit-policy-file=audit-policy.yaml", "--audit-log-path"]).arg(log);
-        }
+        command.args(["--audit-policy-file=audit-policy.yaml", "--audit-log-path"]).arg(self.audit_log());
         if self.admission_file().exists() {
             command.arg("--admission-control-config-file").arg(self.admission_file());
         }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use cmmc_e2e::{Controller, Kind, Options, Output, Plane, Scope, eventually, eventually_eq, workspace_root};
+use cmmc_e2e::{Controller, Kind, Output, Plane, Scope, eventually, eventually_eq, workspace_root};
 use cmmc_shared::api::{API_VERSION, annotation};
 use serde_json::{Value, json};
 
@@ -152,9 +152,9 @@ impl<'a> Fixture<'a> {
     }
 }
 
-/// An installed plane with an audit log, for a test that runs its own controller.
+/// An installed plane, for a test that runs its own controller.
 pub fn own_plane() -> Plane {
-    let plane = Plane::start_with(Options { audit: true }).expect("the plane starts");
+    let plane = Plane::start().expect("the plane starts");
     plane.install().expect("the manifests apply");
     plane
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fs, os::unix::fs::symlink, process::Command};
 
-use cmmc_e2e::{Binaries, Controller, Kind, Output, Plane, Profile, Scope, Tool, eventually_eq, workspace_root};
+use cmmc_e2e::{Binaries, Controller, Kind, Output, Plane, Scope, Tool, eventually_eq, workspace_root};
 use serde::Deserialize as _;
 use serde_json::{Value, json};
 
@@ -358,7 +358,7 @@ fn the_manual_lists_every_object_and_every_flag() {
             assert!(manual.contains(&row), "docs/install.md lacks {row}");
         }
     }
-    let help = run(Command::new(&Binaries::build(Profile::Dev).unwrap().controller).arg("--help"));
+    let help = run(Command::new(&Binaries::build().unwrap().controller).arg("--help"));
     let flags: Vec<_> =
         help.lines().filter_map(|line| line.strip_prefix("      --")?.split([' ', '[']).next()).collect();
     assert!(flags.contains(&"kubeconfig"), "{help}");

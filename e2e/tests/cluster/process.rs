@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, TcpStream};
 use std::path::Path;
 use std::process::Command;
 
-use cmmc_e2e::{Binaries, Controller, Fate, Kind, Output, Plane, Port, Profile, Proxy, eventually_eq};
+use cmmc_e2e::{Binaries, Controller, Fate, Kind, Output, Plane, Port, Proxy, eventually_eq};
 use cmmc_shared::api::{CRD_REVISION, GROUP, LEASE, annotation};
 use serde_json::{Value, json};
 
@@ -23,7 +23,7 @@ fn annotations(plane: &Plane, namespace: &str, name: &str) -> Value {
 /// Runs a controller that must refuse to start, with no cluster in its environment. Returns its code and only line.
 #[track_caller]
 fn refusal(home: &Path, args: &[&str], variables: &[(&str, &str)]) -> (i32, String) {
-    let mut command = Command::new(&Binaries::build(Profile::Dev).unwrap().controller);
+    let mut command = Command::new(&Binaries::build().unwrap().controller);
     command.env_clear().env("HOME", home).envs(variables.iter().copied()).current_dir(home);
     let output = Output::of(command.args(["--metrics-bind-address=0", "--health-probe-bind-address=0"]).args(args));
     assert_eq!((output.stdout.as_str(), output.stderr.lines().count()), ("", 1), "{output}");

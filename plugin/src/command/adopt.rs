@@ -12,7 +12,7 @@ use cmmc_shared::{
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Outcome, suspend::refusal};
+use super::Outcome;
 use crate::{
     connect::{Cluster, Failure, Resource},
     error::{Error, Result},
@@ -141,7 +141,7 @@ impl Adopt {
             match home.patch(Resource::Objects(id.kind), &id.name, patch).await {
                 Ok(Some(_)) => return Ok(adoption),
                 Ok(None) | Err(Failure::Conflict) => load::target::read(cluster, world, &merge_target, &id).await?,
-                Err(failure) => return Err(refusal(failure)),
+                Err(failure) => return Err(failure.of_write()),
             }
         }
         Err(Failure::Conflict.into())

@@ -45,11 +45,12 @@ impl Detach {
         let mut lines = Vec::new();
         let sources = world.catalog.merge_sources.values();
         for source in sources.filter(|source| source.merge_target().is_ok_and(|named| named == name)) {
-            let state = release(cluster, Resource::MergeSources, &source.name(), finalizer::MERGE_SOURCE).await?;
+            let state =
+                drop_finalizer(cluster, Resource::MergeSources, &source.name(), finalizer::MERGE_SOURCE).await?;
             lines.push(format!("MergeSource {} {state}.", source.name()));
         }
         // Last, because one that is being deleted then goes, and a failed run could not be repeated.
-        let state = release(cluster, Resource::MergeTargets, &name, finalizer::MERGE_TARGET).await?;
+        let state = drop_finalizer(cluster, Resource::MergeTargets, &name, finalizer::MERGE_TARGET).await?;
         lines.push(format!("MergeTarget {name} {state}."));
         lines.extend(merge_target.target().map(|id| format!("The data in {} {} stays.", id.kind, id.name)));
         suspend::tell("Detached", &name, &lines)?;
@@ -62,7 +63,7 @@ impl Detach {
 }
 
 /// Drops our finalizer and no other. Says what has become of the resource.
-async fn release(cluster: &Cluster, resource: Resource, name: &Name, ours: &str) -> Result<&'static str> {
+async fn drop_finalizer(cluster: &Cluster, resource: Resource, name: &Name, ours: &str) -> Result<&'static str> {
     for _ in 0..ATTEMPTS {
         let Some(stored) = cluster.get(resource, name).await? else { return Ok("is deleted") };
         let meta = &stored["metadata"];
@@ -72,7 +73,7 @@ async fn release(cluster: &Cluster, resource: Resource, name: &Name, ours: &str)
             let patch = json!({"metadata": {"resourceVersion": meta["resourceVersion"], "finalizers": others}});
             match cluster.patch(resource, name, patch).await {
                 Err(Failure::Conflict) => continue,
-                answer => drop(answer.map_err(suspend::refusal)?),
+                answer => drop(answer.map_err(Failure::of_write)?),
             }
         }
         return Ok(match (others.is_empty(), meta["deletionTimestamp"].is_null()) {

@@ -13,7 +13,7 @@ use super::Outcome;
 use crate::{
     connect::{Cluster, Resource},
     error::{Error, Result},
-    load::{self, Unwatched, World, cluster::Choice, files::Files, manifests::Manifests, preview::Preview},
+    load::{self, Unwatched, World, choice::Choice, files::Files, manifests::Manifests, preview::Preview},
     output::{
         self, Finding, Page, Tone,
         change::{Action, Change},

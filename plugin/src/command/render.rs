@@ -7,7 +7,6 @@ use cmmc_shared::{
     object::Object,
     plan::{Block, Plan},
 };
-use serde::Serialize;
 
 use super::Outcome;
 use crate::{
@@ -16,7 +15,7 @@ use crate::{
     output::{
         self, Finding, Page,
         data::{self, Syntax},
-        value::{self, Secrets, Shown},
+        value::{self, Secrets},
     },
 };
 
@@ -51,14 +50,6 @@ Examples:
   kubectl get cm -n kube-system aws-auth -o yaml |
     kubectl cmmc render -f manifests/ -f -";
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct List {
-    api_version: &'static str,
-    kind: &'static str,
-    items: Vec<Shown>,
-}
-
 impl Render {
     pub fn run(self, namespace: &str) -> Result<Outcome> {
         let manifests = self.files.read(namespace)?;
@@ -91,7 +82,7 @@ impl Render {
         }
         let items: Vec<_> = targets.iter().map(|target| self.secrets.object(target)).collect();
         match self.output {
-            Syntax::Json => data::print(Syntax::Json, &List { api_version: "v1", kind: "List", items }),
+            Syntax::Json => data::print(Syntax::Json, &data::List::of(items)),
             Syntax::Yaml => data::print_documents(&items),
         }
     }

@@ -105,7 +105,7 @@ impl Suspension {
 async fn set(cluster: &Cluster, merge_target: &MergeTarget, suspend: bool) -> Result<Option<i64>> {
     let name = merge_target.name();
     let patch = json!({"spec": {"suspend": suspend.then_some(true)}});
-    let stored = cluster.patch(Resource::MergeTargets, &name, patch).await.map_err(refusal)?;
+    let stored = cluster.patch(Resource::MergeTargets, &name, patch).await.map_err(Failure::of_write)?;
     let stored: Value = stored.ok_or_else(|| {
         Error::new(format!("MergeTarget {name} was deleted"), "`kubectl cmmc status -A` lists those that are left")
     })?;
@@ -118,16 +118,6 @@ async fn set(cluster: &Cluster, merge_target: &MergeTarget, suspend: bool) -> Re
         output::warn(&["the Go controller wrote its status, and ignores spec.suspend: stop it, if it runs".into()]);
     }
     Ok(stored["metadata"]["generation"].as_i64())
-}
-
-/// The error for a failed write. The usual hint for a missing right is about reading.
-pub(super) fn refusal(failure: Failure) -> Error {
-    match failure {
-        Failure::Forbidden(Error { message, .. }) => {
-            Error::new(message, "ask for that right, then run the command again")
-        }
-        failure => failure.into(),
-    }
 }
 
 pub(super) fn tell(title: &str, name: &Name, lines: &[String]) -> Result<Outcome> {

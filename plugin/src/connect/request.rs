@@ -79,6 +79,18 @@ impl From<Failure> for Error {
     }
 }
 
+impl Failure {
+    /// The error for a failed write. The usual hint for a missing right is about reading.
+    pub fn of_write(self) -> Error {
+        match self {
+            Self::Forbidden(Error { message, .. }) => {
+                Error::new(message, "ask for that right, then run the command again")
+            }
+            failure => failure.into(),
+        }
+    }
+}
+
 impl Cluster {
     /// Reads `name` or `namespace/name`, as typed on the command line.
     pub fn name(&self, typed: &str) -> Result<Name> {

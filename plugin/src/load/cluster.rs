@@ -25,35 +25,6 @@ pub(super) const AT_ONCE: usize = 16;
 /// Sources that take more than this are read and sifted a few at a time.
 const MAX_LISTED: usize = 12 << 20;
 
-/// The arguments that say which MergeTargets a command is about.
-#[derive(clap::Args)]
-pub struct Choice {
-    /// A MergeTarget, as name or namespace/name
-    #[arg(conflicts_with_all = ["all_namespaces", "selector"])]
-    pub name: Option<String>,
-    /// Take the MergeTargets of all namespaces
-    #[arg(short = 'A', long)]
-    pub all_namespaces: bool,
-    /// Take only the MergeTargets with these labels, such as team=platform
-    #[arg(short = 'l', long)]
-    pub selector: Option<String>,
-}
-
-impl Choice {
-    /// None for all.
-    pub fn namespace<'a>(&self, cluster: &'a Cluster) -> Option<&'a str> {
-        (!self.all_namespaces).then_some(&cluster.namespace)
-    }
-
-    pub async fn merge_targets(&self, cluster: &Cluster) -> Result<Vec<Arc<MergeTarget>>> {
-        if let Some(name) = &self.name {
-            return Ok(vec![merge_target(cluster, &cluster.name(name)?).await?]);
-        }
-        let query = Query { namespace: self.namespace(cluster), labels: self.selector.as_deref(), ..Query::default() };
-        Ok(cluster.list(Resource::MergeTargets, query).await?.iter().map(decode_merge_target).collect())
-    }
-}
-
 /// Fails if there is none of that name, and suggests a near one.
 pub async fn merge_target(cluster: &Cluster, name: &Name) -> Result<Arc<MergeTarget>> {
     if let Some(found) = cluster.get(Resource::MergeTargets, name).await? {

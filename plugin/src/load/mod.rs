@@ -1,5 +1,6 @@
 //! The inputs of plans, read from a cluster or from files into one [`World`].
 
+pub mod choice;
 pub mod cluster;
 pub mod contracts;
 mod fields;

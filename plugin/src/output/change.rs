@@ -17,6 +17,9 @@ use super::{
     value::{LAST_APPLIED, Secrets},
 };
 
+/// The annotations that cmmc and kubectl keep for themselves.
+const UNSHOWN: [&str; 4] = [annotation::LEDGER, annotation::MANAGED_BY, annotation::MANAGED_REMOTELY, LAST_APPLIED];
+
 /// After this a diff is still right, but longer than it need be.
 const PATIENCE: Duration = Duration::from_secs(2);
 

@@ -18,6 +18,21 @@ pub enum Syntax {
     Yaml,
 }
 
+/// Manifests, in the form that kubectl takes.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct List<T> {
+    api_version: &'static str,
+    kind: &'static str,
+    items: Vec<T>,
+}
+
+impl<T> List<T> {
+    pub fn of(items: Vec<T>) -> Self {
+        Self { api_version: "v1", kind: "List", items }
+    }
+}
+
 pub fn print(syntax: Syntax, model: &impl Serialize) -> Result<()> {
     let text = match syntax {
         Syntax::Json => json(model)?,

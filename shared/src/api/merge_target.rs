@@ -257,9 +257,6 @@ impl MergeTarget {
 
     /// The item of `spec.data` that covers `key`. An exact key beats a pattern, and a longer pattern a shorter.
     pub fn settings(&self, key: &str) -> Option<(&str, &KeySettings)> {
-        let data = &self.spec.data;
-        let patterns = data.iter().rev().filter(|(pattern, _)| name::matches(pattern, key));
-        let (item, settings) = data.get_key_value(key).or_else(|| patterns.max_by_key(|(pattern, _)| pattern.len()))?;
-        Some((item, settings))
+        name::covering(&self.spec.data, key)
     }
 }

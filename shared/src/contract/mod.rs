@@ -115,8 +115,7 @@ impl Contract {
 
     /// The settings of a key of the target.
     pub fn settings(&self, key: &str) -> Option<&KeySettings> {
-        let patterns = self.data.iter().rev().filter(|(pattern, _)| name::matches(pattern, key));
-        self.data.get(key).or_else(|| Some(patterns.max_by_key(|(pattern, _)| pattern.len())?.1))
+        name::covering(&self.data, key).map(|(_, settings)| settings)
     }
 
     /// How a fragment fails the schema of the whole value, whatever the others give.

@@ -106,6 +106,11 @@ impl Node {
         }
     }
 
+    /// Empty unless it is a map.
+    pub(crate) fn members(&self) -> &[Member] {
+        if let Shape::Map(members) = &self.shape { members } else { &[] }
+    }
+
     /// The member with this key, or the item at this index, and the line that introduces it.
     pub fn child(&self, step: &str) -> Option<(u32, &Node)> {
         match &self.shape {

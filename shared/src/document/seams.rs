@@ -53,7 +53,7 @@ fn collection(lines: Piece<'_>, keys: Keys, depth: usize) -> Option<Node> {
             _ if node.tag.is_some() => return None,
             Shape::List(own) if is_item(&first[column..]) => items.extend(own.iter().cloned()),
             Shape::Map(own) if is_key(&first[column..]) => {
-                own.iter().try_for_each(|it| members.add(it.clone(), keys)).ok()?
+                own.iter().try_for_each(|it| members.add(it.clone(), keys)).ok()?;
             }
             _ => return None,
         }

@@ -18,8 +18,9 @@ mod key;
 mod expiry;
 
 // What is said of a key.
-mod changes;
 mod outcome;
+
+mod changes;
 mod usage;
 
 mod account;

@@ -123,28 +123,24 @@ fn unflatten(pairs: Vec<Pair<'_>>, depth: usize) -> Node {
     if is_list { Node::new(1, Shape::List(children.map(|it| it.value).collect())) } else { map(children.collect()) }
 }
 
-fn members(node: &Node) -> &[Member] {
-    if let Shape::Map(members) = &node.shape { members } else { &[] }
-}
-
 fn text(node: &Node) -> &str {
     if let Shape::Scalar(scalar) = &node.shape { &scalar.text } else { "" }
 }
 
 pub fn write_dotenv(document: &Node) -> String {
     let line = |it: &Member| format!("{}={}\n", it.key.text, text(&it.value).replace('\n', "\\n"));
-    members(document).iter().map(line).collect()
+    document.members().iter().map(line).collect()
 }
 
 /// With the quotes that sops gives, which not every reader of INI takes off again.
 pub fn write_ini(document: &Node) -> String {
     let quoted = |quote: &str, text: &str| format!("{quote}{text}{quote}");
     let mut file = String::new();
-    for (index, section) in members(document).iter().enumerate() {
+    for (index, section) in document.members().iter().enumerate() {
         if index > 0 {
             let _ = writeln!(file, "{}[{}]", if file.is_empty() { "" } else { "\n" }, section.key.text);
         }
-        for Member { key, value, .. } in members(&section.value) {
+        for Member { key, value, .. } in section.value.members() {
             let name = match &*key.text {
                 name if name.contains(['"', '=', ':']) => quoted("`", name),
                 name => quoted(if name.contains('`') { TRIPLE } else { "" }, name),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Codec, Container, Document, MAX_ENTRIES, Split,
-    spelled::{self, members, spelling, syntax},
+    spelled::{self, spelling, syntax},
     text,
     tree::{self, PathRule, Purpose},
     tree_join::Branch,
@@ -63,7 +63,7 @@ fn key(name: Rc<str>) -> Scalar {
 
 fn sections(root: Option<&Node>) -> Sections<'_> {
     let mut sections = Sections::from([(None, IndexMap::new())]);
-    for Member { key, value, .. } in root.map(members).unwrap_or_default() {
+    for Member { key, value, .. } in root.map(Node::members).unwrap_or_default() {
         if let Shape::Map(own) = &value.shape {
             sections.insert(Some(&key.text), own.iter().map(|it| (&*it.key.text, &it.value)).collect());
         } else {
@@ -148,7 +148,7 @@ impl<D: Dialect> Flat<D> {
         let mut root = Vec::new();
         for piece in Piece::whole(text).filter(|_| D::HAS_SECTIONS)?.cut(|line| line.starts_with('[')) {
             let own = piece.read(type_name::<D>(), |text| self.root(text, Purpose::Live).ok())?;
-            root.extend_from_slice(members(&own));
+            root.extend_from_slice(own.members());
         }
         let mut names = HashSet::default();
         let are_distinct = root.iter().all(|member| names.insert(&*member.key.text));

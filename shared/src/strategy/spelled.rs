@@ -1,7 +1,7 @@
 //! What the formats share whose scalars carry their own spelling.
 
 use crate::{
-    document::{Member, Node, Scalar, Shape, Style},
+    document::{Node, Scalar, Shape, Style},
     entry::{Body, Entry},
     problem::{Fault, Reason},
 };
@@ -19,10 +19,6 @@ pub fn scalar(line: u32, text: &str, style: Style, spelling: &str) -> Node {
 pub fn spelling(node: &Node) -> &str {
     let Shape::Scalar(scalar) = &node.shape else { return "" };
     scalar.spelling.as_deref().map_or(&scalar.text, String::as_str)
-}
-
-pub fn members(node: &Node) -> &[Member] {
-    if let Shape::Map(members) = &node.shape { members } else { &[] }
 }
 
 pub fn without_bom(text: &str) -> &str {

@@ -94,7 +94,7 @@ fn allows(step: &str, key: &Scalar) -> bool {
 /// The members of a map whose key is `name` in any case. Upper case also folds the long s, as Go's decoder does.
 fn spellings<'a>(node: &'a Node, name: &str) -> impl Iterator<Item = &'a Member> + use<'a> {
     let fold = |text: &str| text.to_uppercase().to_lowercase();
-    let (members, name) = (if let Shape::Map(members) = &node.shape { &**members } else { &[] }, fold(name));
+    let (members, name) = (node.members(), fold(name));
     members.iter().filter(move |member| fold(&member.key.text) == name)
 }
 

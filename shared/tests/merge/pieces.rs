@@ -113,8 +113,8 @@ fn yaml_reads_alike_in_pieces_and_whole() {
 fn edit_a_long_value(strategy: &str, block: impl Fn(&str, usize) -> String) {
     for (seed, mut rng) in seeds(2) {
         let mut world = World::new(&json!({"strategy": strategy}));
-        let base: String =
-            (0..30).map(|index| format!("# note {index}\n{}", block(&format!("base{index}"), 2))).collect();
+        let commented = |index| format!("# note {index}\n") + &block(&format!("base{index}"), 2);
+        let base: String = (0..30).map(commented).collect();
         world.put("home/out", "k", &base);
         for step in 0..12 {
             for _ in 0..if step == 0 { 20 } else { 1 } {

@@ -81,7 +81,7 @@ pub fn merge_source(into: &str, merge_target: &str) -> Value {
     resource("MergeSource", into, &json!({"selector": {"into": into}, "source": {"data": "k"}, "target": route}))
 }
 
-fn resource(kind: &str, name: &str, spec: &Value) -> Value {
+pub fn resource(kind: &str, name: &str, spec: &Value) -> Value {
     json!({"apiVersion": cmmc_shared::api::API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec})
 }
 

@@ -11,7 +11,7 @@ use std::{
 };
 
 use anyhow::{Context as _, Result};
-use cmmc_e2e::{Controller, Options, Plane};
+use cmmc_e2e::{Controller, Plane};
 use futures::{AsyncBufRead, AsyncBufReadExt as _, StreamExt as _, TryStreamExt as _, stream};
 use http::Request;
 use serde_json::{Value, json};
@@ -69,7 +69,7 @@ pub fn delete(name: &str) -> Result<Request<Vec<u8>>> {
 
 impl Stage {
     pub fn new() -> Result<Self> {
-        let plane = Plane::start_with(Options { audit: true })?;
+        let plane = Plane::start()?;
         plane.install()?;
         plane.try_apply(
             &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}}).to_string(),

@@ -13,6 +13,7 @@ use cmmc_e2e::Controller;
 use serde_json::{Value, json};
 
 use super::{
+    content::{merge_source, resource},
     stage::{self, NAMESPACE, Stage, Watch, config_map, memory, memory_of},
     timing::{Floor, percentile, token},
 };
@@ -31,9 +32,7 @@ struct Scene {
 
 fn resources(target: &str, mut spec: Value) -> [Value; 2] {
     spec["target"] = target.into();
-    let resource = |kind, spec| json!({"apiVersion": cmmc_shared::api::API_VERSION, "kind": kind, "metadata": {"name": target}, "spec": spec});
-    let route = json!({"selector": {"into": target}, "source": {"data": "k"}, "target": {"name": target, "data": "k"}});
-    [resource("MergeTarget", spec), resource("MergeSource", route)]
+    [resource("MergeTarget", target, &spec), merge_source(target, target)]
 }
 
 fn fragment(index: usize, target: &str, text: &str) -> Value {

@@ -1,13 +1,13 @@
 //! Where the programs come from: a release build, or folders that other machines filled.
 
 use std::{
-    env, fs,
+    fs,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
 use anyhow::{Context as _, Result, ensure};
-use cmmc_e2e::workspace_root;
+use cmmc_e2e::{cargo, workspace_root};
 use serde_json::Value;
 
 use super::{CONTROLLER, PLUGIN, platform::Platform};
@@ -43,10 +43,6 @@ pub fn for_host() -> Result<Build> {
         serde_json::from_str(&stdout(cargo().args(["metadata", "--no-deps", "--format-version=1"]))?)?;
     let target = metadata["target_directory"].as_str().context("cargo names no target folder")?;
     Ok((platform, Path::new(target).join(triple).join("release")))
-}
-
-fn cargo() -> Command {
-    Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
 }
 
 fn stdout(command: &mut Command) -> Result<String> {

@@ -2,7 +2,7 @@
 
 use std::{fs, process::Command};
 
-use cmmc_e2e::{Binaries, Output, Profile};
+use cmmc_e2e::{Binaries, Output};
 use cmmc_shared::{
     api::{API_VERSION, MergeSource, MergeTarget},
     plan::broken_settings,
@@ -54,7 +54,7 @@ fn merge(example: &Value) -> Option<String> {
         items.push(object(json!({"namespace": team, "name": "part", "labels": {"is": "part"}}), text));
     }
     let manifests = file(&json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string());
-    let plugin = &Binaries::build(Profile::Dev).unwrap().plugin;
+    let plugin = &Binaries::build().unwrap().plugin;
     let output = Output::of(Command::new(plugin).args(["render", "--key=k", "-f"]).arg(manifests.path()));
     let rejected = example["rejected"].as_object().cloned().unwrap_or_default();
     let is_told = |(team, reason): (&String, &Value)| {

@@ -18,7 +18,7 @@ use serde_json::json;
 pub use undo::Undo;
 pub use unpin::Unpin;
 
-use super::{Outcome, suspend::refusal};
+use super::Outcome;
 use crate::{
     connect::{Cluster, Failure, Resource},
     error::{Error, INSTALL_PAGE, Result},
@@ -215,7 +215,7 @@ async fn store(cluster: &Cluster, read: &Arc<MergeTarget>, pins: &[api::Pin]) ->
                 return Err(Error::new(message, format!("apply this version's CRDs, as {INSTALL_PAGE} says")));
             }
             Ok(None) | Err(Failure::Conflict) => current = load::cluster::merge_target(cluster, &name).await?,
-            Err(failure) => return Err(refusal(failure)),
+            Err(failure) => return Err(failure.of_write()),
         }
         if (&current.metadata.uid, &current.spec) != (&read.metadata.uid, &read.spec) {
             break;

@@ -15,7 +15,7 @@ use super::Outcome;
 use crate::{
     connect::Cluster,
     error::{Error, Result},
-    load::{self, Unwatched, World, cluster::Choice},
+    load::{self, Unwatched, World, choice::Choice},
     output::{self, Finding, Page, Table, View, data},
 };
 

@@ -15,7 +15,6 @@ use cmmc_shared::{
     problem::Reason,
     split,
 };
-use serde::Serialize;
 use serde_json::json;
 
 use self::drafts::{Document, Draft};
@@ -79,14 +78,6 @@ Examples:
   kubectl cmmc split -f prometheus.yaml --each /scrape_configs \\
     --identity job_name --by \"self.job_name.split('/')[0]\"";
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct List<'a> {
-    api_version: &'static str,
-    kind: &'static str,
-    items: Vec<&'a Document>,
-}
-
 fn strategy(text: &str) -> Result<Strategy, String> {
     serde_json::from_value(json!(text)).map_err(|error| error.to_string().replace("variant", "strategy"))
 }
@@ -130,7 +121,7 @@ impl Split {
         match (self.output, &self.out) {
             (None, Some(_)) => steps.print()?,
             (Some(syntax), _) => {
-                data::print(syntax, &List { api_version: "v1", kind: "List", items: manifests })?;
+                data::print(syntax, &data::List::<&Document>::of(manifests))?;
                 steps.eprint();
             }
             (None, None) => data::print_documents(&manifests).map(|()| steps.eprint())?,

@@ -13,7 +13,7 @@ use super::Outcome;
 use crate::{
     connect::{self, Cluster},
     error::Result,
-    load::cluster::Choice,
+    load::choice::Choice,
     output::{self, Page, Table, Tone, View, data},
     overview::{Overview, Summary, Verdict},
 };

@@ -5,7 +5,7 @@ use std::{collections::VecDeque, ops::Range};
 use indexmap::IndexMap;
 use toml_edit::{Array, ArrayOfTables, Item, Key, Table, Value};
 
-use super::{members, read::Text, write};
+use super::{read::Text, write};
 use crate::{
     digest::Digest,
     document::{self, Member, Node, Shape},
@@ -15,7 +15,7 @@ use crate::{
 pub fn edit(text: &str, wanted: &Node) -> Option<String> {
     let text = Text::new(text);
     let (document, mut editor) = (text.parse().ok()?, Editor { text, splices: Vec::new(), end: String::new() });
-    editor.table(document.as_table(), members(wanted), "", "")?;
+    editor.table(document.as_table(), wanted.members(), "", "")?;
     let Editor { text: Text { text, .. }, mut splices, end } = editor;
     splices.sort_by_key(|(range, _)| (range.start, range.end));
     let (mut out, mut copied) = (String::new(), 0);

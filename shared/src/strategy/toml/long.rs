@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, map::Entry};
 
-use super::{edit, members, read::Text, write};
+use super::{edit, read::Text, write};
 use crate::{
     document::{LONG, Member, Node, Piece, Shape},
     lines,
@@ -22,7 +22,7 @@ fn read_in_pieces(text: &str) -> Option<Node> {
     let mut root = IndexMap::<_, (Member, Option<Vec<Node>>)>::new();
     for piece in Piece::whole(text)?.cut(is_seam) {
         let lines: Vec<_> = lines::ended(piece.text).collect();
-        for member in members(&piece.read("toml", |text| Text::new(text).root(Purpose::Live).ok())?) {
+        for member in piece.read("toml", |text| Text::new(text).root(Purpose::Live).ok())?.members() {
             let items = if let Shape::List(items) = &member.value.shape { Some(items) } else { None };
             match root.entry(member.key.text.clone()) {
                 Entry::Occupied(mut known) => known.get_mut().1.as_mut()?.extend_from_slice(items?),
@@ -48,7 +48,7 @@ fn with_items(member: &Member, items: &[Node]) -> Member {
 /// Edits only the lines of the items that differ, and of one on each side. None if more differs than one array's items.
 pub fn edit(text: &str, wanted: &Node) -> Option<String> {
     let root = (text.len() >= LONG).then(|| read(text).ok())??;
-    let (have, wanted) = (members(&root), members(wanted));
+    let (have, wanted) = (root.members(), wanted.members());
     let wanted: IndexMap<_, _> = wanted.iter().map(|member| (&member.key.text, &member.value)).collect();
     let is_same = |(one, other): &(&Node, &Node)| one.item_digest() == other.item_digest();
     let mut differing = have.iter().filter(|it| wanted.get(&it.key.text).is_none_or(|new| !is_same(&(&it.value, new))));

@@ -10,9 +10,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Codec, Container, Document, Split,
-    spelled::{self, members},
-    text,
+    Codec, Container, Document, Split, spelled, text,
     tree::{self, PathRule, Purpose},
     tree_join::Branch,
 };
@@ -52,7 +50,7 @@ impl Codec for Toml {
 
     fn write(&self, entries: &[&Entry], _: Option<Container>) -> Value {
         let mut out = String::new();
-        write::body(&mut out, "", &Vec::from_iter(members(&root(entries))));
+        write::body(&mut out, "", &Vec::from_iter(root(entries).members()));
         out.trim_start_matches('\n').into()
     }
 

@@ -1,6 +1,5 @@
 //! A tree to TOML text. Every key stands below a header of its own table, so none falls into another's.
 
-use super::members;
 use crate::{
     document::{Member, Node, Scalar, Shape},
     strategy::spelled::spelling,
@@ -50,7 +49,7 @@ pub fn body(out: &mut String, path: &str, members: &[&Member]) {
         let path = join(path, key(name));
         match tables(value) {
             Some(items) => items.iter().for_each(|it| item(out, &path, it)),
-            None => table(out, &path, &Vec::from_iter(self::members(value))),
+            None => table(out, &path, &Vec::from_iter(value.members())),
         }
     }
 }
@@ -65,6 +64,6 @@ pub fn table(out: &mut String, path: &str, members: &[&Member]) {
 pub fn item(out: &mut String, path: &str, item: &Node) {
     if out.len() <= MAX_OUTPUT {
         out.extend(["\n[[", path, "]]\n"]);
-        body(out, path, &Vec::from_iter(members(item)));
+        body(out, path, &Vec::from_iter(item.members()));
     }
 }
