@@ -44,11 +44,12 @@ struct Gathering<'a> {
     turn: Turn,
 }
 
-/// About how much memory its plan takes.
+/// About how much memory its plan takes: for the fragments, and for the live value or the next, if that is longer.
 pub fn plan_cost(snapshot: &Snapshot) -> usize {
-    let raw = snapshot.feeds.iter().flat_map(|feed| &feed.members).filter(|member| member.cost.is_none());
-    let texts = raw.map(|member| &member.body).chain([&snapshot.live]).filter_map(Body::object);
-    sift::cost(&snapshot.feeds) + PARSED * texts.map(Object::size).sum::<usize>()
+    let members = snapshot.feeds.iter().flat_map(|feed| &feed.members);
+    let next: usize = members.filter_map(|member| member.body.object()).map(Object::size).sum();
+    let live = snapshot.live.object().map_or(0, Object::size);
+    sift::cost(&snapshot.feeds) + PARSED * (sift::raw_bytes(&snapshot.feeds).unwrap_or(0) + live.max(next))
 }
 
 pub async fn plan(planner: Planner, snapshot: Snapshot) -> View {

@@ -77,7 +77,6 @@ fn large_targets_leave_a_worker_to_a_small_one() {
     let give = |letter: &str| {
         fixture.config_map(&team, "large", &json!({"large": "yes"}), &json!({"k": letter.repeat(300_000)}));
     };
-    give("a");
     for name in LARGE {
         fixture.apply("MergeTarget", name, &json!({"target": name, "data": {"k": {}}}));
         let route =
@@ -86,8 +85,8 @@ fn large_targets_leave_a_worker_to_a_small_one() {
     }
     let flags = ["--merge-target-max-concurrent-reconciles=2", "--kube-api-timeout=5m"];
     let _controller = Controller::builder(&plane).kubeconfig(proxy.kubeconfig()).args(flags).start().unwrap();
-    // A plan is large once its target is.
-    for letter in ["b", "c"] {
+    // A target is known to be large once it has been planned.
+    for letter in ["a", "b"] {
         give(letter);
         for name in LARGE {
             let value = || plane.get(Kind::ConfigMap, &fixture.platform, name).unwrap_or_default()["data"]["k"].take();
@@ -96,7 +95,7 @@ fn large_targets_leave_a_worker_to_a_small_one() {
     }
 
     proxy.set_rule(|it| if it.is_write() && it.path.contains("/configmaps/large-") { Fate::Hang } else { Fate::Pass });
-    give("d");
+    give("c");
     proxy.await_fate(Fate::Hang);
     fixture.give("a", "new\n");
     fixture.await_value("new\n");
