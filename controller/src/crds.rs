@@ -1,7 +1,7 @@
 //! Creates or upgrades the CRDs at the start, where the controller's account may. It never downgrades them.
 
 use cmmc_shared::{
-    api::{CRD_REVISION, all_crds, annotation},
+    api::{CRD_REVISION, annotation, crds},
     name::Name,
 };
 use serde::de::IgnoredAny;
@@ -15,7 +15,7 @@ use crate::{
 
 /// Returns once the API server has given an answer, whether that is yes or no.
 pub async fn ensure(client: &Client) {
-    for crd in all_crds() {
+    for crd in crds() {
         let name = Name::new("", crd["metadata"]["name"].as_str().unwrap_or_default());
         for failures in 0.. {
             match ensure_one(client, &name, &crd).await {

@@ -77,7 +77,7 @@ impl World {
     /// Blames the live target, plans, and stores the next target unless something forbids that.
     pub fn reconcile(&mut self) -> Plan {
         let snapshot = self.snapshot();
-        drop(blame(&snapshot, None));
+        drop(blame(&snapshot, None, &[]));
         let plan = plan(&snapshot);
         drop(plan.problems());
         if let (Some(next), None) = (&plan.next, &plan.block) {

@@ -48,11 +48,6 @@ pub enum Reason {
 }
 
 impl Reason {
-    /// Whether the source is left out as if it did not exist: nothing of it is kept, and it holds no key.
-    pub fn excludes(self) -> bool {
-        matches!(self, Self::NotAllowed | Self::Cycle)
-    }
-
     /// What a person can do about it. A fragment's author may not be able to read anything but the fragment.
     pub fn remedy(self) -> &'static str {
         match self {

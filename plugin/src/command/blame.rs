@@ -105,7 +105,7 @@ impl Blame {
         } else {
             Vec::new()
         };
-        let keys = blame::blame_with_history(&snapshot, self.key.as_deref(), &history)
+        let keys = blame::blame(&snapshot, self.key.as_deref(), &history)
             .map_err(|fault| Error::new(fault.to_string(), fault.reason.remedy()))?;
 
         let mut model = Model {

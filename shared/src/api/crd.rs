@@ -8,23 +8,18 @@ use super::{MergeRevision, MergeSource, MergeTarget, annotation};
 /// Raised with every change to a schema. A controller never replaces CRDs of a higher revision.
 pub const CRD_REVISION: u32 = 2;
 
-/// The CRDs of MergeSource and MergeTarget, in that order.
-pub fn crds() -> [Value; 2] {
+/// The CRDs of MergeRevision, MergeSource and MergeTarget. Merging goes on without the first.
+pub fn crds() -> [Value; 3] {
+    let number = json!({"name": "Revision", "type": "integer", "jsonPath": ".spec.revision"});
+    let revision_columns = json!([column("MergeTarget", ".spec.mergeTarget"), number, column("Time", ".spec.time")]);
     let ready = column("Ready", r#".status.conditions[?(@.type=="Ready")].status"#);
     let status = column("Status", r#".status.conditions[?(@.type=="Ready")].message"#);
     let validation = column("Validation", r#".status.conditions[?(@.type=="cmmc/Validation")].message"#);
     [
+        finish(json!(MergeRevision::crd()), revision_columns),
         finish(json!(MergeSource::crd()), json!([ready, status])),
         finish(json!(MergeTarget::crd()), json!([column("Target", ".spec.target"), ready, status, validation])),
     ]
-}
-
-/// The CRDs of MergeRevision, MergeSource and MergeTarget. Merging goes on without the first.
-pub fn all_crds() -> [Value; 3] {
-    let number = json!({"name": "Revision", "type": "integer", "jsonPath": ".spec.revision"});
-    let columns = json!([column("MergeTarget", ".spec.mergeTarget"), number, column("Time", ".spec.time")]);
-    let [sources, targets] = crds();
-    [finish(json!(MergeRevision::crd()), columns), sources, targets]
 }
 
 fn column(name: &str, path: &str) -> Value {

@@ -10,7 +10,7 @@ mod resource;
 mod selector;
 mod status;
 
-pub use crd::{CRD_REVISION, all_crds, crds};
+pub use crd::{CRD_REVISION, crds};
 pub use key::*;
 pub use merge_revision::*;
 pub use merge_source::*;

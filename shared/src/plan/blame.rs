@@ -51,17 +51,8 @@ pub enum Author {
     Unknown,
 }
 
-/// Blames `only` that key of the live target, or else each managed key that it has.
-pub fn blame(snapshot: &Snapshot, only: Option<&str>) -> Result<Vec<Blame>, Fault> {
-    blame_with_history(snapshot, only, &[])
-}
-
-/// `history` is in order.
-pub fn blame_with_history(
-    snapshot: &Snapshot,
-    only: Option<&str>,
-    history: &[MergeRevisionSpec],
-) -> Result<Vec<Blame>, Fault> {
+/// Blames `only` that key of the live target, or else each managed key that it has. `history` is in order.
+pub fn blame(snapshot: &Snapshot, only: Option<&str>, history: &[MergeRevisionSpec]) -> Result<Vec<Blame>, Fault> {
     let Some(live) = snapshot.live.object() else { return Ok(Vec::new()) };
     let merge_target = &snapshot.merge_target;
     let ledger = Ledger::of(live)?;

@@ -57,7 +57,7 @@ async fn connect(kubeconfig: &Path) -> Client {
 }
 
 fn install_twin(plane: &Plane) {
-    let [_, mut crd] = cmmc_shared::api::crds();
+    let [.., mut crd] = cmmc_shared::api::crds();
     crd["metadata"] = json!({"name": "twins.conformance.test"});
     crd["spec"]["group"] = json!(TWIN.group());
     crd["spec"]["names"] = json!({"kind": TWIN.name, "plural": TWIN.plural});
