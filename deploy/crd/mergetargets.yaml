@@ -3,7 +3,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    config.cmmc.k8s.cash.app/crd-revision: '2'
+    config.cmmc.k8s.cash.app/crd-revision: '3'
   name: mergetargets.config.cmmc.k8s.cash.app
 spec:
   group: config.cmmc.k8s.cash.app
@@ -107,6 +107,13 @@ spec:
                     fragment:
                       description: Checks on each fragment alone. An empty fragment passes them all.
                       properties:
+                        action:
+                          description: 'What the size limit, the schema and the rules do to a fragment that fails. Warn merges it with a warning, Reject rejects it, and Evict also removes its entries if those fail too. Default: Reject.'
+                          enum:
+                          - Warn
+                          - Reject
+                          - Evict
+                          type: string
                         description:
                           description: What a fragment is for, in words for its author. It is published in the contract.
                           type: string
@@ -131,6 +138,13 @@ spec:
                           items:
                             description: A CEL expression that must be true.
                             properties:
+                              action:
+                                description: 'What this rule does when it fails. Default: fragment.action, except that a rule on the whole value only warns if it says so here.'
+                                enum:
+                                - Warn
+                                - Reject
+                                - Evict
+                                type: string
                               each:
                                 description: A JSON pointer to a list or map, in which * stands for any one key or index. The rule then runs with each member as self and its index or name as key, and a failure cites its line.
                                 pattern: ^(/.*)?$
@@ -198,6 +212,13 @@ spec:
                       items:
                         description: A CEL expression that must be true.
                         properties:
+                          action:
+                            description: 'What this rule does when it fails. Default: fragment.action, except that a rule on the whole value only warns if it says so here.'
+                            enum:
+                            - Warn
+                            - Reject
+                            - Evict
+                            type: string
                           each:
                             description: A JSON pointer to a list or map, in which * stands for any one key or index. The rule then runs with each member as self and its index or name as key, and a failure cites its line.
                             pattern: ^(/.*)?$

@@ -107,6 +107,15 @@ pub enum OnInvalid {
     Hold,
 }
 
+// In order of severity.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum Action {
+    Warn,
+    #[default]
+    Reject,
+    Evict,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum ForeignEntries {
     Keep,
@@ -145,6 +154,10 @@ impl PathSettings {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct FragmentChecks {
+    /// What the size limit, the schema and the rules do to a fragment that fails. Warn merges it with a warning, Reject
+    /// rejects it, and Evict also removes its entries if those fail too. Default: Reject.
+    #[serde(skip_serializing_if = "is_default")]
+    pub action: Action,
     /// The most bytes that a fragment may have.
     #[serde(skip_serializing_if = "is_default")]
     pub max_bytes: Option<u32>,
@@ -181,6 +194,10 @@ pub struct Rule {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(regex(pattern = "^(/.*)?$"))]
     pub each: Option<String>,
+    /// What this rule does when it fails. Default: fragment.action, except that a rule on the whole value only warns if
+    /// it says so here.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub action: Option<Action>,
 }
 
 impl KeySettings {
