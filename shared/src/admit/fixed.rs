@@ -169,6 +169,11 @@ impl<'a> FixedEntries<'a> {
         value.get_or_insert_with(|| self.make_value(placed)).clone()
     }
 
+    /// Drops the last value, which is known by its entries' meaning and may have had other spellings.
+    pub fn forget_value(&self) {
+        self.last.take();
+    }
+
     fn make_value(&self, placed: &[(&Entry, Giver)]) -> Value {
         let only_base = placed.iter().all(|(_, giver)| giver.is_base());
         if let Some((live, _)) = self.live.as_ref().filter(|(live, split)| {
