@@ -33,5 +33,4 @@ mod telemetry;
 mod tenants;
 mod terminating;
 mod upgrade;
-mod upgrade_0_2;
 mod warnings;

@@ -1,4 +1,6 @@
-//! Taking over from the Go controller, in place.
+//! Taking over from the Go controller, in place. `releases` takes over from earlier releases of this one.
+
+mod releases;
 
 use anyhow::{Context as _, ensure};
 use cmmc_e2e::{Controller, Kind, Plane, Proxy, Versions, eventually, eventually_eq};

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::fixture::{await_reconciles, install_components, metric, own_plane};
 
-const LEFT: &str = include_str!("upgrade/left-by-0.2.0.yaml");
+const LEFT: &str = include_str!("left-by-0.2.0.yaml");
 
 /// One namespace of [`LEFT`], and what its key `k` must become.
 struct Case {
