@@ -14,7 +14,7 @@ use crate::{
     journal::{self, Tally},
     operations::{CARRIERS, OPERATIONS, TEAMS, delete_merge_target, name_target, rewrite},
     replica::Replica,
-    setting::{self, FAR, HOME, KEY, NAMESPACES, encode},
+    setting::{self, FAR, HOME, KEY, NAMESPACES, Setting, encode},
     stage::{PATIENCE, Stage, send},
     step::Step,
     trials::TRIALS,
@@ -39,21 +39,38 @@ pub fn step_names() -> impl Iterator<Item = &'static str> {
 }
 
 pub fn run(seed: u64) -> Outcome {
+    run_with(seed, Setting::draw, play)
+}
+
+/// A history with steps of its own, which start once the controller has. The seed decides only the delays and the base.
+pub fn run_script(seed: u64, setting: Setting, script: impl AsyncFnOnce(&mut Stage) -> Result<()>) -> Outcome {
+    run_with(seed, |_| setting, script)
+}
+
+fn run_with(
+    seed: u64,
+    setting: impl FnOnce(&mut Rng) -> Setting,
+    steps: impl AsyncFnOnce(&mut Stage) -> Result<()>,
+) -> Outcome {
     let mut rng = Rng::with_seed(seed);
     // The controller's jitter.
     fastrand::seed(rng.u64(..));
     let runtime = runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
     let (result, journal) = LocalSet::new().block_on(&runtime.expect("a runtime with no I/O starts"), async {
         journal::open();
-        (play(&mut Stage::new(rng)).await, journal::close())
+        let mut stage = Stage::new(setting(&mut rng), rng);
+        journal::note("setting", format_args!("{:?}", stage.setting));
+        let result = match set_up(&mut stage) {
+            Ok(()) => steps(&mut stage).await,
+            Err(error) => Err(error),
+        };
+        (result, journal::close())
     });
     let failure = result.err().map(|error| format!("{error:#}").replace("<<", ""));
     Outcome { seed, failure, trace: journal.text, tally: journal.tally }
 }
 
 async fn play(stage: &mut Stage) -> Result<()> {
-    journal::note("setting", format_args!("{:?}", stage.setting));
-    set_up(stage)?;
     if stage.rng.u8(..4) > 0 {
         stage.wait(Duration::from_secs(2)).await?;
     }

@@ -50,6 +50,11 @@ pub fn note(who: &str, what: impl fmt::Display) {
     });
 }
 
+/// Whether something with this text has been noted.
+pub fn has(text: &str) -> bool {
+    JOURNAL.with_borrow(|journal| journal.text.contains(text))
+}
+
 pub fn count(what: &'static str) {
     JOURNAL.with_borrow_mut(|journal| *journal.tally.entry(what).or_default() += 1);
 }

@@ -10,25 +10,25 @@
 //! Each module below uses only those above it.
 
 pub mod api;
-mod format;
-mod journal;
+pub mod format;
+pub mod journal;
 
-mod setting;
-mod world;
+pub mod setting;
+pub mod world;
 
-mod network;
+pub mod network;
 
-mod check;
+pub mod check;
 mod replica;
 
-mod stage;
+pub mod stage;
 mod step;
 
 mod plugin;
 
-mod operations;
+pub mod operations;
 
-mod faults;
+pub mod faults;
 
 mod trials;
 

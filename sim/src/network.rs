@@ -12,9 +12,9 @@ use tokio::{
 };
 
 use crate::{
-    api::{self, Call, Failure, Key, Kind, Object, Reply, Server, Verb},
+    api::{self, Call, Failure, Kind, Reply, Server, Verb},
     journal,
-    setting::{FAR, merge_target},
+    setting::FAR,
 };
 
 pub const CONTROLLER: &str = "system:serviceaccount:cmmc:controller";
@@ -30,6 +30,10 @@ pub enum Trouble {
     LateWrites,
     /// The next write kills its sender, and arrives at once or seconds later.
     FatalWrite,
+    /// The next write that merges into a target seems to fail, and arrives so much later. It may kill its sender.
+    LateMerge { by: Duration, is_fatal: bool },
+    /// Every request for this kind in this namespace gets a 500.
+    Failing(Kind, &'static str),
     /// Writes of this kind get a 413.
     TooLarge(Kind),
     /// Watches of this kind, in one namespace or in all, deliver nothing. Reads are fresh.
@@ -157,6 +161,15 @@ impl State {
                     let by = if self.rng.bool() { by } else { Duration::ZERO };
                     ("met: crash at a write", Fate::Late { by, is_fatal: true })
                 }
+                Trouble::LateMerge { by, is_fatal }
+                    if call.body["metadata"]["annotations"][annotation::MANAGED_BY].is_string() =>
+                {
+                    self.troubles.retain(|(other, _)| *other != trouble);
+                    ("met: late write", Fate::Late { by, is_fatal })
+                }
+                Trouble::Failing(kind, namespace) if kind == call.kind && namespace == call.namespace => {
+                    ("met: 500", Fate::Answer(Failure::new(500, "", "etcdserver: leader changed")))
+                }
                 Trouble::TooLarge(kind) if is_write && kind == call.kind && call.verb != Verb::Delete => {
                     ("met: 413", Fate::Answer(Failure::too_large()))
                 }
@@ -256,29 +269,10 @@ impl Connection {
         let this = self.clone();
         tokio::spawn(async move {
             sleep_until(at).await;
-            if this.check().is_ok() && !this.would_revive(&call) {
+            if this.check().is_ok() {
                 this.deliver(&call, ", late");
             }
         });
-    }
-
-    /// Whether this is the first write of a target that the MergeTarget has left. There was nothing to release, so no
-    /// version has moved, and no controller can stop it.
-    fn would_revive(&self, call: &Call) -> bool {
-        let annotations = &call.body["metadata"]["annotations"];
-        let (is_target, uid) =
-            (annotations[annotation::MANAGED_BY].is_string(), annotations.get(annotation::MANAGED_REMOTELY));
-        let names_it = |it: Arc<Object>| {
-            it.value["spec"]["target"] == call.object_name()
-                && it.value["metadata"]["deletionTimestamp"].is_null()
-                && uid.is_none_or(|uid| *uid == it.value["metadata"]["uid"])
-        };
-        let is_first = !self
-            .server
-            .get(&Key::new(call.kind, &call.namespace, call.object_name()))
-            .as_deref()
-            .is_some_and(|it| it.value["metadata"]["annotations"][annotation::MANAGED_BY].is_string());
-        is_first && is_target && !self.network.server.get(&merge_target()).is_some_and(names_it)
     }
 
     fn relay(

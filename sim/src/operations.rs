@@ -267,12 +267,16 @@ pub fn name_target(stage: &mut Stage) -> Result<()> {
     Ok(())
 }
 
-async fn retarget(stage: &mut Stage) -> Result<()> {
+pub fn change_target(stage: &mut Stage) -> Result<()> {
     stage.world.is_first_target = false;
     stage.world.set_tenure(Tenure::GivenUp);
     name_target(stage)?;
     note("user", format_args!("sets spec.target to {}", stage.world.target));
-    stage.apply(&setting::merge_target(), json!({"spec": {"target": stage.world.target}}))?;
+    stage.apply(&setting::merge_target(), json!({"spec": {"target": stage.world.target}}))
+}
+
+async fn retarget(stage: &mut Stage) -> Result<()> {
+    change_target(stage)?;
     if stage.rng.u8(..3) == 0 { wipe_status(stage).await } else { stage.pause().await }
 }
 
@@ -324,6 +328,10 @@ async fn suspend(stage: &mut Stage) -> Result<()> {
 
 async fn recreate_merge_target(stage: &mut Stage) -> Result<()> {
     delete_merge_target(stage).await?;
+    create_merge_target(stage).await
+}
+
+pub async fn create_merge_target(stage: &mut Stage) -> Result<()> {
     note("user", "creates the MergeTarget");
     stage.world.is_first_target = true;
     stage.world.set_tenure(Tenure::Named);

@@ -39,8 +39,8 @@ pub struct Stage {
 }
 
 impl Stage {
-    pub fn new(mut rng: Rng) -> Self {
-        let (setting, server) = (Setting::draw(&mut rng), Server::new(Kind::ALL));
+    pub fn new(setting: Setting, mut rng: Rng) -> Self {
+        let server = Server::new(Kind::ALL);
         let targets = if setting.is_remote { Server::new(Kind::ALL) } else { server.clone() };
         let network = Network::new(server.clone(), targets.clone(), rng.fork());
         Self {
@@ -257,7 +257,7 @@ impl Stage {
     }
 }
 
-pub fn send(server: &Server, call: &Call) -> Result<()> {
+pub(crate) fn send(server: &Server, call: &Call) -> Result<()> {
     match server.serve(call) {
         Reply::Failed(failure) => bail!("a user cannot {call}: {failure}"),
         _ => Ok(()),

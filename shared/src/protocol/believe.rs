@@ -8,7 +8,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::View;
 use crate::{
-    api::annotation,
     name::ObjectRef,
     plan::LeavingSource,
     select::{Snapshot, may_have_moved_unrecorded},
@@ -41,7 +40,12 @@ impl Doubted {
         };
         self.tries += 1;
         // An entry that moves to and fro between two watches can be missed by both plans, unless nothing has moved.
-        if !view.plan.removals.is_empty() && self.tries < MAX_ROUNDS && has_edits(&last, &view) {
+        let may_miss_a_move = if view.is_first_merge() && has_several_watches(&view.snapshot) {
+            has_edits(&last, &view) || has_edits(&view, &last)
+        } else {
+            !view.plan.removals.is_empty() && has_edits(&last, &view)
+        };
+        if may_miss_a_move && self.tries < MAX_ROUNDS {
             return Err(self.last.insert(view));
         }
         let before = doubts(&last);
@@ -68,11 +72,16 @@ impl Doubted {
 /// Whether no status or no ledger can show what is left out, where the MergeTarget may have merged before or an entry
 /// may be on its way from one watch to another.
 fn has_no_record(view: &View) -> bool {
-    let View { snapshot: Snapshot { merge_target, live, .. }, plan } = view;
-    let is_new_target =
-        view.writes() && !plan.releasing && live.object().is_none_or(|it| it.annotation(annotation::LEDGER).is_none());
+    let merge_target = &view.snapshot.merge_target;
     may_have_moved_unrecorded(merge_target)
-        || (is_new_target && (merge_target.metadata.generation > Some(1) || view.snapshot.policy.namespaces.is_some()))
+        || (view.is_first_merge()
+            && (merge_target.metadata.generation > Some(1) || has_several_watches(&view.snapshot)))
+}
+
+/// Whether the sources come from watches of which one can lag behind another.
+fn has_several_watches(snapshot: &Snapshot) -> bool {
+    let kinds: BTreeSet<_> = snapshot.feeds.iter().map(|feed| feed.merge_source.source_kind()).collect();
+    snapshot.policy.namespaces.is_some() || kinds.len() > 1
 }
 
 /// Whether `new` has a version of a source that `old` has not.

@@ -3,12 +3,13 @@
 //! 1. **Look.** Gather and plan. A plan that takes a source out, or selects anew, waits for the watches to catch up.
 //! 2. **Claim.** Store the status, which has the base, and then add the finalizer.
 //! 3. **Write** the target. If its content is refused, find the sources at fault and write without their changes.
-//! 4. **Let go** of a target that is released, or that cannot be.
+//! 4. **Let go** of a target that is released, or that cannot be. If a first write may still be on its way, wait for that.
 //! 5. **Report.** Whatever failed above, `Ready` says so.
 //!
 //! It may be dropped between any two steps, which is as harmless as a crash.
 
 mod believe;
+mod late;
 mod refusal;
 mod step;
 
@@ -39,6 +40,7 @@ pub struct Memory {
     release_refused_since: Option<Timestamp>,
     /// The changes that are left out, since when there have been any, and until when.
     refusals: Option<(Vec<Refusal>, Timestamp, Timestamp)>,
+    late_write: late::LateWrite,
 }
 
 /// `release_timeout` is how long a release that is refused is tried again.
@@ -87,6 +89,13 @@ impl<C: Cluster> Run<'_, C> {
     }
 
     async fn act(&mut self, view: &mut View) -> Result<Next, Failure> {
+        if C::IS_WATCHED {
+            self.memory.late_write.planned(view, self.cluster.now().0);
+        }
+        if let Some(wait) = self.memory.late_write.wait(view, self.cluster.now().0) {
+            self.report_no_plan("an earlier write of the target got no answer, and may still arrive").await?;
+            return Ok(Next::After(wait));
+        }
         let written = match self.claim(view).await {
             Ok(()) => self.write(view).await,
             Err(failure) => Err(failure),
@@ -129,14 +138,14 @@ impl<C: Cluster> Run<'_, C> {
         if let Some(contested) = self.cluster.backs_off(view) {
             return Ok(Some(contested));
         }
-        match self.cluster.carry_out(Step::Write(view)).await {
+        match self.send(view).await {
             Err(failure @ Failure::Lasting { is_about_content: true, .. }) if !view.plan.releasing => {
                 *view = refusal::single_out(self.cluster, view).await?.ok_or(failure)?;
                 let since = self.memory.refusals.as_ref().map_or(self.now, |(_, since, _)| *since);
                 let until = self.now + self.since(since).clamp(Duration::from_secs(1), RECHECK);
                 self.memory.refusals = Some((view.snapshot.refusals.clone(), since, until));
                 if view.writes() {
-                    self.cluster.carry_out(Step::Write(view)).await?;
+                    self.send(view).await?;
                 }
             }
             result => result?,
@@ -145,6 +154,14 @@ impl<C: Cluster> Run<'_, C> {
             view.plan.mark_written();
         }
         Ok(None)
+    }
+
+    async fn send(&mut self, view: &View) -> Result<(), Failure> {
+        let result = self.cluster.carry_out(Step::Write(view)).await;
+        if matches!(result, Err(Failure::Passing(_))) {
+            self.memory.late_write.unanswered(view, self.cluster.now().0);
+        }
+        result
     }
 
     /// Returns false while the release has yet to happen.
@@ -189,6 +206,7 @@ impl<C: Cluster> Run<'_, C> {
             self.cluster.carry_out(Step::StoreStatus(&released_status(merge_target))).await?;
         }
         self.memory.release_refused_since = None;
+        self.memory.late_write.released();
         Ok(true)
     }
 
@@ -215,14 +233,19 @@ impl<C: Cluster> Run<'_, C> {
         // A request that was never answered has taken its time already.
         self.now = self.cluster.now().0;
         let has_lasted = matches!(failure, Failure::Lasting { .. }) || self.since(since) >= PATIENCE;
-        let Some(merge_target) = self.cluster.merge_target().filter(|_| has_lasted && !self.is_reported) else {
-            return;
-        };
-        let status = unplanned_status(&merge_target, &failure.to_string(), &self.cluster.now());
-        if merge_target.status.as_ref() != Some(&status) {
+        if has_lasted && !self.is_reported {
             // The first failure is the one to retry and to log.
-            let _ = self.cluster.carry_out(Step::StoreStatus(&status)).await;
+            let _ = self.report_no_plan(&failure.to_string()).await;
         }
+    }
+
+    async fn report_no_plan(&mut self, cause: &str) -> Result<(), Failure> {
+        let Some(merge_target) = self.cluster.merge_target() else { return Ok(()) };
+        let status = unplanned_status(&merge_target, cause, &self.cluster.now());
+        if merge_target.status.as_ref() == Some(&status) {
+            return Ok(());
+        }
+        self.cluster.carry_out(Step::StoreStatus(&status)).await
     }
 
     fn next(&mut self, view: &View) -> Next {

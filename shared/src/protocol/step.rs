@@ -10,7 +10,7 @@ use std::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use crate::{
-    api::{MergeTarget, MergeTargetStatus},
+    api::{MergeTarget, MergeTargetStatus, annotation},
     plan::{Plan, Write, plan},
     select::Snapshot,
 };
@@ -107,6 +107,12 @@ impl View {
 
     pub(super) fn writes(&self) -> bool {
         self.plan.write != Write::Nothing && self.plan.block.is_none()
+    }
+
+    /// Whether it writes a target that has no ledger, so that nothing shows what the plan leaves out.
+    pub fn is_first_merge(&self) -> bool {
+        let ledger = self.snapshot.live.object().and_then(|live| live.annotation(annotation::LEDGER));
+        self.writes() && !self.plan.releasing && ledger.is_none()
     }
 
     pub(super) fn is_deleted(&self) -> bool {

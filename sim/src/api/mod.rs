@@ -28,7 +28,7 @@ use k8s_openapi::jiff::Timestamp;
 pub use kind::{Kind, Shape};
 use parking_lot::Mutex;
 use serde_json::json;
-pub(crate) use store::{Change, Key, Object, Store};
+pub use store::{Change, Key, Object, Store};
 use tokio::time::Instant;
 pub(crate) use wire::{Reply, client};
 
@@ -102,7 +102,7 @@ impl Server {
         state.watchers.clear();
     }
 
-    pub(crate) fn get(&self, key: &Key) -> Option<Arc<Object>> {
+    pub fn get(&self, key: &Key) -> Option<Arc<Object>> {
         self.state.lock().store.get(key).cloned()
     }
 

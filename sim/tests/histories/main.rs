@@ -1,6 +1,10 @@
 //! The histories that every change must pass.
 #![cfg(test)]
 
+mod first_merge;
+mod limits;
+mod script;
+
 use cmmc_sim::{batch, history};
 
 /// What requests and watches must have met, so that a fault which stops striking is noticed.

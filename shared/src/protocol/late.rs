@@ -1,0 +1,65 @@
+//! A first write that got no answer may still arrive, after its target has been given up.
+//!
+//! Any other write is stopped by its resourceVersion, which the release moves. But a target that has nothing of ours
+//! needs no release, and one that is deleted can be created again. So such a target is given up only once no write can
+//! be on its way, and what has arrived by then is released.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::View;
+use crate::{plan::Write, select::may_have_moved_unrecorded};
+
+/// How long after its failure a write may still be stored. The API server cancels a request whose connection has
+/// ended, and etcd gives up on one after about seven seconds.
+const LONGEST_DELAY: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Default)]
+pub struct LateWrite {
+    /// Whether this process has planned the MergeTarget before.
+    has_planned: bool,
+    may_arrive_until: Option<Timestamp>,
+}
+
+impl LateWrite {
+    /// Takes in a plan. The process before this one may have ended in the middle of a first write.
+    pub fn planned(&mut self, view: &View, now: Timestamp) {
+        if view.plan.is_planned() && !self.has_planned {
+            self.has_planned = true;
+            let merge_target = &view.snapshot.merge_target;
+            let may_write = view.plan.exists || merge_target.spec.create_target != Some(false);
+            if merge_target.has_finalizer() && may_write {
+                self.unanswered(view, now);
+            }
+        }
+    }
+
+    /// Takes in that the plan's write may or may not have been stored.
+    pub fn unanswered(&mut self, view: &View, now: Timestamp) {
+        if !is_marked_as_ours(view) {
+            self.may_arrive_until = Some(now + LONGEST_DELAY);
+        }
+    }
+
+    /// Takes in that the target has been given up.
+    pub fn released(&mut self) {
+        self.may_arrive_until = None;
+    }
+
+    /// How long the plan must wait, if it would forget a target that a write may still reach.
+    pub fn wait(&self, view: &View, now: Timestamp) -> Option<Duration> {
+        let forgets_a_target = if view.plan.releasing {
+            view.plan.write != Write::Update && view.plan.block.is_none()
+        } else {
+            // Without the status, only its annotation can tell of a former target.
+            may_have_moved_unrecorded(&view.snapshot.merge_target) && !is_marked_as_ours(view)
+        };
+        let left = Duration::try_from(now.duration_until(self.may_arrive_until?)).ok()?;
+        (forgets_a_target && !left.is_zero()).then_some(left.min(LONGEST_DELAY))
+    }
+}
+
+fn is_marked_as_ours(view: &View) -> bool {
+    view.snapshot.annotated_owner() == Some(view.snapshot.merge_target.name())
+}

@@ -1,0 +1,59 @@
+//! A first merge has no ledger to show what it leaves out, and no release that would stop it.
+
+use anyhow::Result;
+use cmmc_sim::{
+    api::Kind,
+    format::Entries,
+    network::Trouble,
+    operations::{change_target, delete_merge_target},
+    setting,
+    stage::Stage,
+    world::Fragment,
+};
+
+use crate::script::{CONFINED, PLAIN, await_trace, move_entry_west, play, seconds};
+
+#[test]
+fn an_entry_that_moves_just_after_the_watches_have_caught_up_is_in_the_first_merge() {
+    for left_behind in [Fragment::Valid(Entries::new()), Fragment::Absent] {
+        play(CONFINED, async |stage| {
+            await_trace(stage, "list configmaps west/ labelSelector").await?;
+            stage.network.suffer(Trouble::Lag(Kind::CONFIG_MAP, Some("west")), seconds(5));
+            move_entry_west(stage, left_behind.clone())?;
+            stage.wait(seconds(5)).await?;
+            stage.settle().await
+        });
+    }
+}
+
+/// The first write is delayed by ten seconds. `give_up` follows at once, or after a second try has been stored.
+fn after_a_late_first_write(give_up: impl AsyncFn(&mut Stage) -> Result<()>) {
+    for (is_fatal, pause) in [(false, 0), (false, 5), (true, 0), (true, 5)] {
+        play(PLAIN, async |stage| {
+            stage.network.suffer(Trouble::LateMerge { by: seconds(10), is_fatal }, seconds(30));
+            await_trace(stage, "delayed by").await?;
+            stage.wait(seconds(pause)).await?;
+            give_up(stage).await?;
+            stage.wait(seconds(60)).await?;
+            stage.view().former_targets_are_released()
+        });
+    }
+}
+
+#[test]
+fn a_late_first_write_leaves_nothing_once_the_merge_target_is_deleted() {
+    after_a_late_first_write(delete_merge_target);
+}
+
+#[test]
+fn a_late_first_write_leaves_nothing_once_another_target_is_named() {
+    after_a_late_first_write(async |stage| change_target(stage));
+}
+
+#[test]
+fn a_late_first_write_leaves_nothing_once_another_target_is_named_and_the_status_is_lost() {
+    after_a_late_first_write(async |stage| {
+        change_target(stage)?;
+        stage.wipe_status(&setting::merge_target())
+    });
+}

@@ -1,0 +1,134 @@
+//! Where cmmc cannot keep a promise. The random histories allow or leave out these cases, and each test shows how far
+//! the harm goes. `docs/simulation.md` lists them.
+
+use anyhow::{Result, ensure};
+use cmmc_shared::api::annotation;
+use cmmc_sim::{
+    api::{Denial, Key, Kind},
+    check::versions::merged,
+    faults::deny,
+    format::{Entries, Format, INTRUDER},
+    network::{CONTROLLER, Trouble},
+    operations::{change_target, create_merge_target, delete_merge_target, rewrite},
+    setting::{self, Setting},
+    stage::Stage,
+    world::{Fragment, Tenure},
+};
+use serde_json::json;
+use tokio::time::Instant;
+
+use crate::script::{CONFINED, PLAIN, await_trace, has_moving_entry, move_entry_west, play, seconds};
+
+fn target(stage: &Stage) -> Key {
+    stage.setting.target(&stage.world.target)
+}
+
+fn merged_in(stage: &Stage, target: &Key) -> Result<Entries> {
+    Ok(merged(&stage.setting.entries(stage.targets.get(target).as_deref())?))
+}
+
+fn is_ready(stage: &Stage) -> Result<bool> {
+    Ok(stage.view().ready(&setting::merge_target())?["status"] == "True")
+}
+
+fn remove_the_annotation(stage: &Stage) -> Result<()> {
+    stage.apply(&target(stage), json!({"metadata": {"annotations": {annotation::MANAGED_BY: null}}}))
+}
+
+/// Deletes the MergeTarget while its first write is on its way. A new one then takes over what that has left.
+async fn the_late_write_stays_until_a_new_merge_target_comes(stage: &mut Stage) -> Result<()> {
+    delete_merge_target(stage).await?;
+    stage.world.set_tenure(Tenure::Named);
+    stage.wait(seconds(60)).await?;
+    ensure!(!merged_in(stage, &target(stage))?.is_empty(), "the write has left nothing");
+    create_merge_target(stage).await?;
+    stage.settle().await?;
+    delete_merge_target(stage).await
+}
+
+/// So that the first write has to create it.
+fn delete_the_target(stage: &Stage) -> Result<()> {
+    stage.delete(&target(stage))
+}
+
+#[test]
+fn a_first_write_that_is_delayed_for_longer_than_twenty_seconds_stays() {
+    play(PLAIN, async |stage| {
+        delete_the_target(stage)?;
+        stage.network.suffer(Trouble::LateMerge { by: seconds(40), is_fatal: false }, seconds(30));
+        await_trace(stage, "delayed by").await?;
+        the_late_write_stays_until_a_new_merge_target_comes(stage).await
+    });
+}
+
+#[test]
+fn a_late_creation_stays_if_the_controller_has_created_the_target_again_and_then_restarted() {
+    play(PLAIN, async |stage| {
+        delete_the_target(stage)?;
+        stage.network.suffer(Trouble::LateMerge { by: seconds(15), is_fatal: false }, seconds(30));
+        await_trace(stage, "wrote the target").await?;
+        stage.replicas[0].kill();
+        the_late_write_stays_until_a_new_merge_target_comes(stage).await
+    });
+}
+
+#[test]
+fn an_entry_that_moves_into_a_source_that_cannot_be_read_is_missing_until_it_can() {
+    play(CONFINED, async |stage| {
+        stage.settle().await?;
+        let (user, until) = (CONTROLLER.into(), Instant::now() + seconds(600));
+        deny(stage, Denial { user, verbs: None, kind: None, namespace: Some("west"), until });
+        stage.network.break_connections();
+        stage.wait(seconds(30)).await?;
+        move_entry_west(stage, Fragment::Valid(Entries::new()))?;
+        stage.wait(seconds(30)).await?;
+        ensure!(!has_moving_entry(stage)? && !is_ready(stage)?, "the entry has stayed, or Ready hides that it has not");
+        stage.settle().await
+    });
+}
+
+/// Names another target and wipes the status. The new target is merged, and the former keeps what it had.
+async fn the_former_target_keeps_its_entries(stage: &mut Stage) -> Result<()> {
+    let former = target(stage);
+    let entries = merged_in(stage, &former)?;
+    change_target(stage)?;
+    stage.wipe_status(&setting::merge_target())?;
+    stage.replicas[0].kill();
+    stage.wait(seconds(60)).await?;
+    ensure!(merged_in(stage, &former)? == entries, "the former target has changed");
+    ensure!(merged_in(stage, &target(stage))? == entries && is_ready(stage)?, "the new target is not merged");
+    Ok(())
+}
+
+#[test]
+fn a_former_target_keeps_its_entries_if_both_the_status_and_its_annotation_are_lost() {
+    play(PLAIN, async |stage| {
+        stage.settle().await?;
+        remove_the_annotation(stage)?;
+        the_former_target_keeps_its_entries(stage).await
+    });
+}
+
+#[test]
+fn a_former_target_in_another_cluster_keeps_its_entries_if_the_status_is_lost() {
+    play(Setting { has_accounts: true, is_remote: true, ..PLAIN }, async |stage| {
+        stage.settle().await?;
+        the_former_target_keeps_its_entries(stage).await
+    });
+}
+
+#[test]
+fn an_edit_under_concat_joins_the_base_if_both_the_status_and_the_annotation_are_lost() {
+    play(Setting { format: Format::Concat, overwrites: true, ..PLAIN }, async |stage| {
+        stage.settle().await?;
+        let (edit, mut entries) = (stage.entry(INTRUDER, Kind::CONFIG_MAP), stage.view().entries()?);
+        entries.push(edit.clone());
+        rewrite(stage, &entries)?;
+        remove_the_annotation(stage)?;
+        stage.wipe_status(&setting::merge_target())?;
+        stage.replicas[0].kill();
+        stage.wait(seconds(60)).await?;
+        ensure!(is_ready(stage)?, "the target is not merged");
+        entries.iter().try_for_each(|entry| stage.view().has(entry))
+    });
+}
