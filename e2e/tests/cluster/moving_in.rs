@@ -7,7 +7,7 @@ use std::{
     thread,
 };
 
-use cmmc_e2e::{Controller, Fate, Kind, Output, Proxy, Versions, eventually_eq};
+use cmmc_e2e::{Controller, Fate, Kind, Output, Plane, Proxy, Versions, eventually_eq};
 use cmmc_shared::api::annotation;
 use serde_json::{Value, json};
 
@@ -17,9 +17,12 @@ use crate::{
 };
 
 const BY_HAND: &str = "# b\n- role: b\n- role:  nodes  # never remove\n# a\n- role: a\n";
+const NO_KEY: &str = "(no such key)";
 
+/// The key's value in each version, without repeats in a row.
 fn values(versions: &Versions, key: &str) -> Vec<String> {
-    let mut values: Vec<_> = versions.all().iter().map(|it| it["data"][key].as_str().unwrap().to_owned()).collect();
+    let value = |version: &Value| version["data"][key].as_str().unwrap_or(NO_KEY).to_owned();
+    let mut values: Vec<_> = versions.all().iter().map(value).collect();
     values.dedup();
     values
 }
@@ -49,23 +52,64 @@ impl Fixture<'_> {
     }
 }
 
-#[test]
-fn the_manuals_walk_through_changes_no_byte_until_a_team_edits_its_fragment() {
-    let plane = own_plane();
-    let (_controller, reader) = (Controller::start(&plane).unwrap(), Reader::of(&plane, "moving-in.md"));
-    reader.follow("The example");
+/// How the pipeline of the manual's page applies the target.
+struct Pipeline {
+    heading: &'static str,
+    apply: &'static str,
+}
+
+const PIPELINES: [Pipeline; 2] = [
+    Pipeline { heading: "Client-side apply", apply: "kubectl apply" },
+    Pipeline { heading: "Server-side apply", apply: "kubectl apply --server-side" },
+];
+
+/// Has the pipeline create the example's target anew, and follows the page until cmmc manages that.
+fn move_in(plane: &Plane, reader: &Reader<'_>, pipeline: &Pipeline) -> Versions {
+    reader.run(&format!("rm -rf teams; kubectl delete -f aws-auth.yaml; {} -f aws-auth.yaml", pipeline.apply));
     let versions = plane.versions(Kind::ConfigMap, "kube-system", "aws-auth");
-    let by_hand = values(&versions, "mapRoles").remove(0);
     for step in ["1. Draft the manifests", "2. Apply them, and compare", "3. Hand the entries over", "4. Resume"] {
         reader.follow(step);
     }
-    assert_eq!(values(&versions, "mapRoles"), [&*by_hand]);
-    reader.follow("5. Let the teams edit");
-    reader.follow("Going back");
-    assert_eq!(values(&versions, "mapRoles"), [&*by_hand, &by_hand.replace("blog:editors", "blog:authors")]);
-    let annotations =
-        plane.get(Kind::ConfigMap, "kube-system", "aws-auth").unwrap()["metadata"]["annotations"].to_string();
-    assert!(!annotations.contains(annotation::PREFIX), "{annotations}");
+    assert_eq!(values(&versions, "mapRoles").len(), 1);
+    versions
+}
+
+#[test]
+fn with_either_apply_the_manuals_walk_through_changes_no_byte_until_a_team_edits_its_fragment() {
+    let plane = own_plane();
+    let (_controller, reader) = (Controller::start(&plane).unwrap(), Reader::of(&plane, "moving-in.md"));
+    reader.follow("The example");
+    for pipeline in &PIPELINES {
+        let versions = move_in(&plane, &reader, pipeline);
+        let by_hand = values(&versions, "mapRoles").remove(0);
+        for step in ["5. Take the key out of your pipeline", pipeline.heading, "6. Let the teams edit"] {
+            reader.follow(step);
+        }
+        reader.run(&format!("{} -f without-roles.yaml", pipeline.apply));
+        reader.follow("Going back");
+        assert_eq!(values(&versions, "mapRoles"), [&*by_hand, &by_hand.replace("blog:editors", "blog:authors")]);
+        assert_eq!(values(&versions, "mapUsers"), ["[]"]);
+        let annotations = versions.all().last().unwrap()["metadata"]["annotations"].to_string();
+        assert!(!annotations.contains(annotation::PREFIX), "{annotations}");
+    }
+}
+
+#[test]
+fn the_manuals_uninstall_keeps_adopted_entries_and_its_other_way_leaves_the_base() {
+    let plane = own_plane();
+    let (_controller, reader) = (Controller::start(&plane).unwrap(), Reader::of(&plane, "moving-in.md"));
+    let uninstaller = Reader::of(&plane, "upgrade.md");
+    reader.follow("The example");
+
+    let versions = move_in(&plane, &reader, &PIPELINES[0]);
+    uninstaller.follow("Uninstall");
+    assert!(plane.list(Kind::MergeTarget, "").is_empty() && plane.list(Kind::MergeSource, "").is_empty());
+    assert_eq!(values(&versions, "mapRoles").len(), 1);
+
+    let versions = move_in(&plane, &reader, &PIPELINES[0]);
+    uninstaller.follow("Uninstall and remove the merged entries");
+    let left = values(&versions, "mapRoles").pop().unwrap();
+    assert!(left.contains("role/eks-nodes") && !left.contains("tenant:"), "{left}");
 }
 
 #[test]
