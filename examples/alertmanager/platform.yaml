@@ -41,6 +41,7 @@ spec:
           - name: {namespace}/chat
             webhook_configs:
             - url: https://chat.example.com/hooks/{namespace}
+              http_config: {follow_redirects: false}
         maxBytes: 8192
         # Anything else could silence other teams, read the pod's files, or fail the whole file.
         jsonSchema: |
@@ -82,6 +83,7 @@ spec:
                       properties:
                         url: {type: string, pattern: "^https://[a-z0-9][a-z0-9.-]*(:[0-9]{1,5})?(/[A-Za-z0-9/._~?=&-]*)?$"}
                         send_resolved: {type: boolean}
+                        http_config: {const: {follow_redirects: false}}
                   pagerduty_configs:
                     type: array
                     items:
@@ -96,7 +98,13 @@ spec:
             message: a receiver's name must be <your namespace>/<name>
           - each: /route/routes
             rule: ('namespace="' + source.namespace + '"') in self.matchers
+            action: Evict
             message: a route must have the matcher namespace="<your namespace>", with no spaces
+          # A webhook without its own gets global.http_config, and would send your credentials to the team's address.
+          - each: /receivers/*/webhook_configs
+            rule: has(self.http_config)
+            action: Evict
+            message: "a webhook must have http_config: {follow_redirects: false}"
           # Alertmanager refuses the whole file for a route to a receiver that does not exist.
           - rule: >-
               !has(self.route) || !has(self.route.routes) ||

@@ -16,3 +16,4 @@ stringData:
     - name: team-b/chat
       webhook_configs:
       - url: https://chat.example.com/hooks/example-token
+        http_config: {follow_redirects: false}

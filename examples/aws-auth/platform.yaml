@@ -45,11 +45,13 @@ spec:
         rules:
           - each: ""
             rule: "(self.groups + [self.username]).all(n, n.startsWith('tenant:' + source.namespace + ':'))"
+            action: Evict
             message: username and groups must start with tenant:<your namespace>
           # Otherwise a team could map a role of anyone's, or that of a node group to come. With - in the place of _,
           # team-a could map the roles of team-a-b.
           - each: ""
             rule: "self.rolearn.matches('^arn:aws:iam::111122223333:role/' + source.namespace + '_[A-Za-z0-9+=,.@_-]+$')"
+            action: Evict
             message: rolearn must be arn:aws:iam::111122223333:role/<your namespace>_<name>, with no path
 ---
 apiVersion: config.cmmc.k8s.cash.app/v1beta1

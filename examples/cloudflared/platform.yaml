@@ -52,12 +52,14 @@ spec:
         rules:
           - each: /ingress
             rule: self.hostname.matches(r'^[a-z0-9][a-z0-9-]*\.' + source.namespace + r'\.example\.com$')
+            action: Evict
             message: hostname must be <name>.<your namespace>.example.com
           # Otherwise a team could put any address that the tunnel reaches on the internet.
           - each: /ingress
             rule: >-
               self.service.matches(r'^https?://[a-z][a-z0-9-]*\.' + source.namespace +
               r'\.svc\.cluster\.local(:[1-9][0-9]{0,4})?$')
+            action: Evict
             message: service must be http://<name>.<your namespace>.svc.cluster.local:<port>
           # A path is a regular expression, and a bad one fails the whole file.
           - each: /ingress

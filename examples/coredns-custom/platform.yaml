@@ -32,6 +32,7 @@ spec:
               self.replace('\r\n', '\n').matches(r'^\s*' + source.namespace + r'\.corp\.example +\{ *\n' +
               r'(\s*errors *\n)?(\s*cache [1-9][0-9]{0,2} *\n)?' +
               r'\s*forward \.( 10\.20(\.(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){2}){1,3} *\n\s*\}\s*$')
+            action: Evict
             message: >-
               write one block, <your namespace>.corp.example { }, with no comments and these lines in order:
               errors (optional), cache <seconds> (optional), forward . <up to three addresses in 10.20.0.0/16>

@@ -44,6 +44,7 @@ spec:
         rules:
           - each: ""
             rule: key.matches(r'^plugin\.' + source.namespace + '-[a-z0-9]+-(app|panel|datasource)$')
+            action: Evict
             message: a section must be plugin.<your namespace>-<name>-<app, panel or datasource>, with no hyphen in <name>
 ---
 apiVersion: config.cmmc.k8s.cash.app/v1beta1

@@ -68,12 +68,15 @@ spec:
           # cannot use the names of team-a-b.
           - each: /extensionProviders
             rule: self.name.matches('^' + source.namespace + '-[a-z0-9]+$') && size(self.name) <= 63
+            action: Evict
             message: name must be <your namespace>-<name>, with only letters and digits in <name>
+          # Without the namespace before it, a ServiceEntry anywhere could claim the host, and Istio would deny the requests.
           - each: /extensionProviders
             rule: >-
-              self.all(field, field == 'name' || self[field].service.matches('^(' + source.namespace + '/)?' +
+              self.all(field, field == 'name' || self[field].service.matches('^' + source.namespace + '/' +
               r'[a-z]([a-z0-9-]{0,61}[a-z0-9])?\.' + source.namespace + r'\.svc\.cluster\.local$'))
-            message: service must be <name>.<your namespace>.svc.cluster.local, best with <your namespace>/ before it
+            action: Evict
+            message: service must be <your namespace>/<name>.<your namespace>.svc.cluster.local
 ---
 apiVersion: config.cmmc.k8s.cash.app/v1beta1
 kind: MergeSource

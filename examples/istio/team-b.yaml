@@ -10,5 +10,5 @@ data:
     extensionProviders:
     - name: team-b-traces
       opentelemetry:
-        service: collector.team-b.svc.cluster.local
+        service: team-b/collector.team-b.svc.cluster.local
         port: 4317

@@ -25,6 +25,7 @@ spec:
         rules:
           - each: ""
             rule: key.matches(r'^tenant\.' + source.namespace + r'(\.[A-Za-z0-9_]+)*\.level$')
+            action: Evict
             message: a key must be tenant.<your namespace>.level, or tenant.<your namespace>.<logger>.level
           - each: ""
             rule: self in ['OFF', 'SEVERE', 'WARNING', 'INFO', 'CONFIG', 'FINE']

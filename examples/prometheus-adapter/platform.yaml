@@ -16,7 +16,15 @@ spec:
   data:
     config.yaml:
       strategy: Yaml
-      init: "rules: []"
+      # Your own rules go last. Of two rules that give a metric one name, the adapter uses the later.
+      footer: |
+        rules:
+        - seriesQuery: 'http_requests_total{namespace!="",pod!=""}'
+          resources:
+            template: <<.Resource>>
+          name:
+            as: http_requests
+          metricsQuery: sum(rate(<<.Series>>{<<.LabelMatchers>>}[2m])) by (<<.GroupBy>>)
       fragment:
         description: >-
           Rules that turn series of your pods into custom metrics for autoscaling. Name each metric
@@ -64,6 +72,7 @@ spec:
             rule: >-
               self.seriesQuery.matches(r'^[a-zA-Z_:][a-zA-Z0-9_:]*\{namespace="' + source.namespace + r'", ?pod!=""\}$') &&
               !self.seriesQuery.matches(r'(?i)^(inf|nan|on|bool|ignoring|group_left|group_right|atan2)\{')
+            action: Evict
             message: seriesQuery must be <metric>{namespace="<your namespace>",pod!=""}
           # Free text could read other teams' series, or be a template that keeps the adapter from starting.
           - each: /rules
@@ -71,6 +80,7 @@ spec:
               self.metricsQuery.replace('<<.Series>>{<<.LabelMatchers>>}', '@')
               .matches(r'^(sum|avg|min|max)\((@|rate\(@\[[1-9][0-9]?[sm]\]\))\) by \(<<\.GroupBy>>\)$') &&
               !self.metricsQuery.contains('@')
+            action: Evict
             message: metricsQuery must be like sum(rate(<<.Series>>{<<.LabelMatchers>>}[2m])) by (<<.GroupBy>>); rate is optional
 ---
 apiVersion: config.cmmc.k8s.cash.app/v1beta1

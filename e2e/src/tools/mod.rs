@@ -5,6 +5,7 @@ mod debian;
 mod package;
 mod pins;
 mod prometheus;
+mod traefik;
 
 use std::env;
 use std::fs::{self, File};
@@ -23,6 +24,7 @@ pub use package::Package;
 use pins::TOOLS;
 pub use pins::Tool;
 pub use prometheus::Prometheus;
+pub use traefik::traefik_routers;
 
 const ASSETS: &str = "KUBEBUILDER_ASSETS";
 

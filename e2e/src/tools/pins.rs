@@ -50,6 +50,10 @@ const COREDNS: Package = Package {
     file: "coredns-1.8.4-ha8f183a_0.tar.bz2",
     sha256: "c08a38880c25d4e5ac2be81f308530d3be55a25b7ee6cbeea67552a449273c7e",
 };
+const TRAEFIK: Package = Package {
+    file: "traefik-3.7.1-h1266ff2_0.conda",
+    sha256: "3b807f754028a8c3df7e3f3abc88c441b33dc6d85601ec14faaca91b106a448a",
+};
 const CARGO_DENY: Package = Package {
     file: "cargo-deny-0.19.0-hb17b654_0.conda",
     sha256: "2fde7b941f0dbffabd1bbf73bd28bc7f68b122b3aa096fb8da26feca76000ce8",
@@ -79,6 +83,7 @@ pub(super) const TOOLS: &[(Tool, &str, Package)] = &[
     (Tool::Vault, "vault", VAULT),
     (Tool::AgeKeygen, "age-keygen", AGE),
     (Tool::CoreDns, "coredns", COREDNS),
+    (Tool::Traefik, "traefik", TRAEFIK),
     (Tool::CargoDeny, "cargo-deny", CARGO_DENY),
     (Tool::CargoMachete, "cargo-machete", CARGO_MACHETE),
     (Tool::Shellcheck, "shellcheck", SHELLCHECK),
@@ -101,6 +106,7 @@ pub enum Tool {
     Vault,
     AgeKeygen,
     CoreDns,
+    Traefik,
     CargoDeny,
     CargoMachete,
     Shellcheck,

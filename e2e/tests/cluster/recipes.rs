@@ -2,7 +2,11 @@
 
 use std::{collections::BTreeMap, fs, path::Path};
 
-use cmmc_e2e::{Controller, Kind, Output, Plane, eventually_eq, tools::start_coredns, workspace_root};
+use cmmc_e2e::{
+    Controller, Kind, Output, Plane, eventually_eq,
+    tools::{start_coredns, traefik_routers},
+    workspace_root,
+};
 use cmmc_shared::object::Object;
 use serde_json::{Value, json};
 
@@ -74,4 +78,13 @@ fn coredns_starts_with_the_merged_zones_and_not_with_a_refused_one() {
     zones.values_mut().for_each(|zone| *zone = zone.replace(".53", ".353"));
     let error = start_coredns(&zones).unwrap_err().to_string();
     assert!(error.contains("not an IP address"), "{error}");
+}
+
+#[test]
+fn traefik_enables_the_routers_of_the_platform_and_of_both_teams() {
+    let routers = traefik_routers(&workspace_root().join("examples/traefik/expected")).unwrap();
+    assert_eq!(
+        json!(routers),
+        json!({"home@file": "enabled", "team-a_shop@file": "enabled", "team-b_api@file": "enabled"})
+    );
 }

@@ -20,3 +20,5 @@ receivers:
 - name: team-b/chat
   webhook_configs:
   - url: https://chat.example.com/hooks/example-token
+    http_config:
+      follow_redirects: false

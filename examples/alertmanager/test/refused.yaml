@@ -35,7 +35,7 @@ kind: Secret
 metadata: {name: reads-a-file, namespace: team-b, labels: {merge-into: alertmanager}, annotations: {refused: Schema}}
 stringData:
   alertmanager.yaml: |
-    receivers: [{name: team-b/x, webhook_configs: [{url_file: /etc/token}]}]
+    receivers: [{name: team-b/x, webhook_configs: [{url_file: /etc/token, http_config: {follow_redirects: false}}]}]
 ---
 apiVersion: v1
 kind: Secret
@@ -65,3 +65,17 @@ metadata: {name: tag-that-takes-the-list, namespace: team-a, labels: {merge-into
 stringData:
   alertmanager.yaml: |
     route: {routes: !x []}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: inherits-credentials, namespace: team-b, labels: {merge-into: alertmanager}, annotations: {refused: Rule}}
+stringData:
+  alertmanager.yaml: |
+    receivers: [{name: team-b/x, webhook_configs: [{url: "https://chat.example.com"}]}]
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: inherits-through-null, namespace: team-b, labels: {merge-into: alertmanager}, annotations: {refused: Schema}}
+stringData:
+  alertmanager.yaml: |
+    receivers: [{name: team-b/x, webhook_configs: [{url: "https://chat.example.com", http_config: null}]}]

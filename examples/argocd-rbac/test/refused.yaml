@@ -91,3 +91,10 @@ metadata: {name: widens-a-project-role, namespace: team-b, labels: {merge-into: 
 data:
   policy.csv: |
     g,proj:team-a:ci,role:team-b:oncall
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: default-project, namespace: default, labels: {merge-into: argocd-rbac}, annotations: {refused: Rule}}
+data:
+  policy.csv: |
+    p, role:default:admin, applications, *, default/*, allow

@@ -11,28 +11,28 @@ kind: ConfigMap
 metadata: {name: foreign-service, namespace: team-b, labels: {merge-into: istio}, annotations: {refused: Rule}}
 data:
   mesh: |
-    extensionProviders: [{name: team-b-x, envoyExtAuthzGrpc: {service: a.team-a.svc.cluster.local, port: 80}}]
+    extensionProviders: [{name: team-b-x, envoyExtAuthzGrpc: {service: team-b/a.team-a.svc.cluster.local, port: 80}}]
 ---
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: built-in-name, namespace: team-b, labels: {merge-into: istio}, annotations: {refused: Rule}}
 data:
   mesh: |
-    extensionProviders: [{name: prometheus, opentelemetry: {service: a.team-b.svc.cluster.local, port: 80}}]
+    extensionProviders: [{name: prometheus, opentelemetry: {service: team-b/a.team-b.svc.cluster.local, port: 80}}]
 ---
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: field-of-another-kind, namespace: team-b, labels: {merge-into: istio}, annotations: {refused: Schema}}
 data:
   mesh: |
-    extensionProviders: [{name: team-b-x, opentelemetry: {service: a.team-b.svc.cluster.local, port: 80, timeout: 1s}}]
+    extensionProviders: [{name: team-b-x, opentelemetry: {service: team-b/a.team-b.svc.cluster.local, port: 80, timeout: 1s}}]
 ---
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: same-name, namespace: team-b, labels: {merge-into: istio}, annotations: {refused: Conflict}}
 data:
   mesh: |
-    extensionProviders: [{name: team-b-traces, opentelemetry: {service: a.team-b.svc.cluster.local, port: 80}}]
+    extensionProviders: [{name: team-b-traces, opentelemetry: {service: team-b/a.team-b.svc.cluster.local, port: 80}}]
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -50,7 +50,7 @@ kind: ConfigMap
 metadata: {name: name-of-team-a-b, namespace: team-a, labels: {merge-into: istio}, annotations: {refused: Rule}}
 data:
   mesh: |
-    extensionProviders: [{name: team-a-b-oauth, envoyExtAuthzGrpc: {service: a.team-a.svc.cluster.local, port: 80}}]
+    extensionProviders: [{name: team-a-b-oauth, envoyExtAuthzGrpc: {service: team-a/a.team-a.svc.cluster.local, port: 80}}]
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -58,3 +58,10 @@ metadata: {name: foreign-service-entry, namespace: team-b, labels: {merge-into: 
 data:
   mesh: |
     extensionProviders: [{name: team-b-x, envoyExtAuthzGrpc: {service: team-a/a.team-b.svc.cluster.local, port: 80}}]
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: host-of-any-namespace, namespace: team-b, labels: {merge-into: istio}, annotations: {refused: Rule}}
+data:
+  mesh: |
+    extensionProviders: [{name: team-b-x, envoyExtAuthzGrpc: {service: a.team-b.svc.cluster.local, port: 80}}]

@@ -19,3 +19,9 @@ rules:
   name:
     as: team-b_queue_length
   metricsQuery: max(<<.Series>>{<<.LabelMatchers>>}) by (<<.GroupBy>>)
+- seriesQuery: 'http_requests_total{namespace!="",pod!=""}'
+  resources:
+    template: <<.Resource>>
+  name:
+    as: http_requests
+  metricsQuery: sum(rate(<<.Series>>{<<.LabelMatchers>>}[2m])) by (<<.GroupBy>>)
