@@ -5,8 +5,9 @@
 use std::{cell::OnceCell, rc::Rc, sync::Arc};
 
 use crate::{
-    api::KeySettings,
-    check::{self, Checks, Refusal, SourceFacts, WholeChecks},
+    api::{Action, KeySettings},
+    check::{self, Checks, FailedChecks, SourceFacts, WholeChecks},
+    digest::Digest,
     entry::Entry,
     object::{MAX_DATA_BYTES, Value},
     problem::{Fault, Reason, first_of_each},
@@ -57,6 +58,10 @@ pub struct Reading {
 pub struct Judgement {
     pub fault: Option<Fault>,
     pub warnings: Vec<Fault>,
+    /// How it fails the checks that only warn.
+    pub warned: Option<Fault>,
+    /// If a check rejects it, the digests of its entries. They tell whether it only revokes.
+    pub failing: Option<Arc<[Digest]>>,
     pub container: Option<Container>,
     /// The size of the clear text.
     pub bytes: usize,
@@ -95,7 +100,8 @@ impl Encryption {
         settings: Option<&KeySettings>,
         namespace: &str,
     ) -> Self {
-        Self { keys, unwrapped, max_bytes: settings.and_then(|it| check::max_bytes(&it.fragment, namespace)) }
+        let enforced = settings.map(|it| &it.fragment).filter(|checks| checks.action != Action::Warn);
+        Self { keys, unwrapped, max_bytes: enforced.and_then(|checks| check::max_bytes(checks, namespace)) }
     }
 
     fn open(&self, value: &Value) -> Result<Value, Fault> {
@@ -161,17 +167,42 @@ impl<'a> Reader<'a> {
         };
         let accepted = self.cut(content, source).and_then(|split| {
             if known.is_none() {
-                judgement.container = split.container;
-                self.format.secret_in(&split.entries).filter(|_| !source.feeds_a_secret).map_or(Ok(()), Err)?;
-                let (counted, cost) = self.measure(&split.entries, judgement.bytes)?;
-                self.checks.judge(&self.format, &split.entries, source).map_err(Refusal::into_fault)?;
-                (judgement.counted, judgement.cost, judgement.warnings) =
-                    (counted, cost, first_of_each(split.warnings));
+                self.judge(&split, content, source, &mut judgement)?;
             }
             Ok(split.entries)
         });
         judgement.fault = accepted.as_ref().err().cloned();
         Reading { judgement, entries: accepted.unwrap_or_default().into() }
+    }
+
+    fn judge(
+        &self,
+        split: &Split,
+        content: &Content,
+        source: &SourceFacts<'_>,
+        judgement: &mut Judgement,
+    ) -> Result<(), Fault> {
+        let entries = &split.entries;
+        let bytes = if source.is_rewritten { judgement.bytes.min(weight(entries)) } else { judgement.bytes };
+        let is_empty = entries.is_empty() && (source.is_rewritten || self.looks_empty(content));
+        let size = self.checks.judge_size(if is_empty { 0 } else { bytes }, source);
+        if let Some(fault) = size.rejection() {
+            return Err(judgement.reject(fault, entries));
+        }
+        judgement.container = split.container;
+        if !source.feeds_a_secret
+            && let Some(fault) = self.format.secret_in(entries)
+        {
+            return Err(fault);
+        }
+        let (counted, cost) = self.measure(entries, bytes)?;
+        let failed = size.and(self.checks.judge(&self.format, entries, source));
+        if let Some(fault) = failed.rejection() {
+            return Err(judgement.reject(fault, entries));
+        }
+        (judgement.counted, judgement.cost) = (counted, cost);
+        (judgement.warnings, judgement.warned) = (first_of_each(split.warnings.clone()), failed.warning());
+        Ok(())
     }
 
     /// What entries count towards a quota, and what they cost a plan. Those that no target has room for are not written
@@ -188,31 +219,57 @@ impl<'a> Reader<'a> {
         Ok((bytes.max(written / MAX_SWELLING), least + NODE_COST * nodes))
     }
 
-    /// A fragment's entries, whether or not they pass the checks.
+    /// A fragment's entries, whether or not they pass the checks. One that is too large is read all the same, to see
+    /// whether it only revokes, unless its size evicts.
     pub fn cut(&self, content: &Content, source: &SourceFacts<'_>) -> Result<Split, Fault> {
         let value = content.clear().map_err(Fault::clone)?;
-        let cut = || self.format.read_fragment(value);
-        let Some(too_large) = self.excess(value.len(), source) else { return cut() };
-        if source.is_rewritten {
-            let split = cut()?;
-            return self.excess(split.entries.iter().map(Entry::weight).sum(), source).map_or(Ok(split), Err);
+        let size = self.checks.judge_size(value.len(), source);
+        match size.rejection() {
+            Some(too_large) if !source.is_rewritten => {
+                if size.evicts && !self.looks_empty(content) {
+                    return Err(too_large);
+                }
+                self.format.read_fragment(value).map_err(|_| too_large)
+            }
+            _ => self.format.read_fragment(value),
         }
-        // Comments alone are an empty fragment, however long.
-        let empty = value.text().filter(|text| self.format.looks_empty(text)).and_then(|_| cut().ok());
-        empty.filter(|split| split.entries.is_empty()).ok_or(too_large)
     }
 
-    /// Whether no check says no to the entries that a rejected source would keep.
+    /// Comments alone are an empty fragment, however long.
+    fn looks_empty(&self, content: &Content) -> bool {
+        content.clear().ok().and_then(Value::text).is_some_and(|text| self.format.looks_empty(text))
+    }
+
+    /// How entries that are in the target fare with the schema and the rules.
+    pub fn check(&self, entries: &[Entry], source: &SourceFacts<'_>) -> FailedChecks {
+        self.checks.judge(&self.format, entries, source)
+    }
+
+    /// Whether no check evicts the entries that a rejected source would keep.
     pub fn may_keep(&self, entries: &[Entry], source: &SourceFacts<'_>) -> bool {
-        self.excess(entries.iter().map(Entry::weight).sum(), source).is_none()
-            && (source.feeds_a_secret || self.format.secret_in(entries).is_none())
-            && !matches!(self.checks.judge(&self.format, entries, source), Err(Refusal::No(_)))
+        let is_evicted = self.checks.has_action(Action::Evict)
+            && (self.checks.judge_size(weight(entries), source).evicts || self.check(entries, source).evicts);
+        !is_evicted && (source.feeds_a_secret || self.format.secret_in(entries).is_none())
     }
 
-    fn excess(&self, bytes: usize, source: &SourceFacts<'_>) -> Option<Fault> {
-        let limit = check::max_bytes(self.checks.settings, &source.object.namespace).filter(|limit| bytes > *limit)?;
-        Some(Fault::new(Reason::TooLarge, format_args!("{bytes} bytes, and fragment.maxBytes is {limit}")))
+    /// A check that kept entries fail. The size limit comes first, since it also guards against slow rules.
+    pub fn failure_of_kept(&self, entries: &[Entry], source: &SourceFacts<'_>) -> Option<Fault> {
+        let first = |failed: FailedChecks| failed.rejection().or_else(|| failed.warning());
+        first(self.checks.judge_size(weight(entries), source)).or_else(|| first(self.check(entries, source)))
     }
+}
+
+impl Judgement {
+    fn reject(&mut self, fault: Fault, entries: &[Entry]) -> Fault {
+        let digests: Arc<[Digest]> = entries.iter().filter(|it| !it.is_vacancy()).map(|it| it.digest).collect();
+        (self.cost, self.failing) = (size_of_val(&*digests), Some(digests));
+        fault
+    }
+}
+
+/// The size of entries whose own text is not known.
+fn weight(entries: &[Entry]) -> usize {
+    entries.iter().map(Entry::weight).sum()
 }
 
 #[cfg(test)]

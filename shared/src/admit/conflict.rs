@@ -93,13 +93,13 @@ impl<'a> ConflictSolver<'a> {
         self.claimants[source].barred = None;
     }
 
-    /// What a source has while it is rejected: its last entries, less those that the base or a check refuses.
+    /// What a source has while it is rejected: its last entries less those that the base refuses, unless a check evicts.
     fn kept(&self, index: usize) -> Rc<[Entry]> {
         let claimant = &self.claimants[index];
         let keep = || {
             let fits = |entry: &&Entry| self.terms.fixed.table.clash(entry).is_none();
             let entries: Rc<[Entry]> = claimant.source.last.iter().filter(fits).cloned().collect();
-            if (self.terms.may_keep)(index, &entries) { entries } else { Rc::default() }
+            if claimant.source.keeps && (self.terms.may_keep)(index, &entries) { entries } else { Rc::default() }
         };
         claimant.kept.get_or_init(keep).clone()
     }

@@ -2,108 +2,175 @@
 //!
 //! Most failures lie within one source's entries, and all of those are blamed at once. For the rest, such as a list
 //! that is too long, a bounded search starts from everyone's last entries and finds the changes that bring them about.
+//!
+//! An entry that is in the target already stays although it fails, unless its check evicts. Its source is rejected, and
+//! the others go on.
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Blame, FixedEntries, Giver, Source, Standing, Terms};
+use super::{
+    Blame, FixedEntries, Giver, Source, Standing, Terms,
+    search::{Fragments, Search},
+};
 use crate::{
-    check::WholeChecks,
+    check::{Failure, WholeChecks},
     digest::Digest,
-    entry::{Entry, differ},
+    entry::Entry,
+    ledger::Salt,
     problem::{Fault, Reason},
+    strategy::Format,
 };
 
-/// All searches of one pass may together validate this many bytes, and in any case this many values.
-const SEARCH_BYTES: usize = 8 << 20;
-const SEARCH_TRIES: usize = 64;
 /// A fragment that does not parse alone is tried again between `init` and `footer`, if all that is this small.
 const SMALL_FIXED: usize = 4096;
 
-type Fragments = Vec<Rc<[Entry]>>;
+/// What there is to say of a value that may be written.
+#[derive(Default)]
+pub struct Passed {
+    /// The sources that are rejected for entries that stay.
+    pub stale: Vec<Blame>,
+    pub failing: Vec<(Option<Giver>, Fault)>,
+}
 
 struct Finding {
     fault: Fault,
     signature: String,
+    evicts: bool,
     /// Set if one giver alone has a share in the node that fails.
     sole: Option<Giver>,
-    /// Set if the failure lies within one entry, whatever else the value has.
+    /// Set if the failure lies within one entry of a source, whatever else the value has.
     entry: Option<Digest>,
 }
 
 struct Judge<'a> {
     fixed: &'a FixedEntries<'a>,
     checks: &'a WholeChecks<'a>,
+    salt: Salt,
+    search: &'a Search<'a>,
     standings: &'a [Standing],
 }
 
-/// `tried` counts the values that the searches have validated so far.
-pub fn judge(
-    terms: &Terms<'_>,
-    sources: &[Source<'_>],
-    standings: &[Standing],
-    tried: &mut usize,
-) -> Option<(Fault, Vec<Blame>)> {
-    let judge = Judge { fixed: terms.fixed, checks: terms.checks?, standings };
-    let current: Fragments = standings.iter().map(|standing| standing.entries.clone()).collect();
-    let findings = judge.findings(&current);
-    let first = findings.first()?;
-    let subject = first.sole.filter(|giver| !matches!(giver, Giver::Source(_)));
-    let failure = match subject {
+pub fn judge(terms: &Terms<'_>, search: &Search<'_>) -> Result<Passed, (Fault, Vec<Blame>)> {
+    let Some(checks) = terms.checks else { return Ok(Passed::default()) };
+    let judge = Judge { fixed: terms.fixed, checks, salt: terms.salt, search, standings: search.standings };
+    let current = search.current();
+    let (staying, findings) = judge.set_aside_what_stays(judge.findings(&current));
+    let Some(first) = findings.first() else {
+        let mut passed = judge.of_staying(&staying);
+        let warnings = judge.find(&current, |format, entries| checks.warnings(format, entries));
+        passed.failing.extend(warnings.into_iter().map(|finding| (finding.sole, finding.fault)));
+        return Ok(passed);
+    };
+    let failure = match first.sole {
         Some(giver) if giver.is_base() => first.fault.about(first.fault.reason, "the base"),
+        Some(Giver::Source(_)) | None => {
+            Fault { line: None, ..first.fault.clone() }.about(first.fault.reason, "the merged value")
+        }
         Some(giver) => first.fault.about(first.fault.reason, giver.describe()),
-        None => Fault { line: None, ..first.fault.clone() }.about(first.fault.reason, "the merged value"),
     };
 
-    // An emptied fragment is never a suspect: revoking is not refused.
-    let mut baseline = current.clone();
-    let mut changed = Vec::new();
-    for (index, standing) in standings.iter().enumerate().filter(|(_, it)| it.fault.is_none() && !it.entries.is_empty())
-    {
-        let before = sources[index].last.clone();
-        if differ(&before, &standing.entries) {
-            baseline[index] = before;
-            changed.push(index);
-        }
-    }
-    let before = judge.findings(&baseline);
-
+    let changed: Vec<_> = search.suspects().filter(|source| search.has_changed(*source)).collect();
+    let before = judge.findings(&search.without(changed.iter().copied()));
     let mut blames = if first.fault.reason == Reason::Syntax { judge.unparsable(&changed) } else { Vec::new() };
     if blames.is_empty() {
         blames = judge.direct(&findings, &before, &changed);
     }
     if blames.is_empty() {
-        blames = judge.search(&findings, &before, baseline.clone(), &changed, tried);
+        blames = judge.bisect(&findings, &before, &changed);
     }
     if blames.is_empty() && first.fault.reason == Reason::Rule {
-        blames.extend(judge.spoiler(&first.fault, current, &baseline, &changed, tried));
+        blames.extend(judge.only_change_in_the_way(&first.fault, &staying, &changed));
     }
     if let (true, Some(Giver::Source(source))) = (blames.is_empty(), first.sole)
-        && standings[source].fault.is_none()
+        && search.standings[source].fault.is_none()
         && first.fault.reason == Reason::Syntax
     {
         blames.push(Blame { source, fault: first.fault.clone(), loses_kept: false });
     }
-    Some((failure, blames))
+    Err((failure, blames))
 }
 
 impl Judge<'_> {
     fn findings(&self, fragments: &Fragments) -> Vec<Finding> {
+        self.find(fragments, |format, entries| self.checks.failures(format, entries))
+    }
+
+    fn find(&self, fragments: &Fragments, check: impl Fn(&Format, &[&Entry]) -> Vec<Failure>) -> Vec<Finding> {
         let (entries, givers): (Vec<_>, Vec<_>) =
             self.fixed.lay_out(fragments.iter().map(|entries| &**entries)).into_iter().unzip();
-        let finding = |failure: crate::check::Failure| {
+        let finding = |failure: Failure| {
             let trace = failure.trace.filter(|trace| givers[trace.first] == givers[trace.last]);
             let sole = trace.map(|trace| givers[trace.first]);
-            let within = trace.filter(|trace| trace.enclosed && matches!(sole, Some(Giver::Source(_))));
-            Finding {
-                fault: failure.fault,
-                signature: failure.signature,
-                sole,
-                entry: within.map(|trace| entries[trace.first].digest),
-            }
+            let entry = match sole {
+                Some(Giver::Source(_)) => failure.entry().map(|index| entries[index].digest),
+                _ => None,
+            };
+            Finding { fault: failure.fault, signature: failure.signature, evicts: failure.evicts, sole, entry }
         };
-        self.checks.failures(self.fixed.format, &entries).into_iter().map(finding).collect()
+        check(self.fixed.format, &entries).into_iter().map(finding).collect()
+    }
+
+    /// Whether a source may have these entries although they fail, because none of them is new.
+    fn adds_nothing(&self, source: &Source<'_>, entries: &[Entry]) -> bool {
+        let mut had: HashSet<_> = source.marks.iter().map(|mark| mark.digest).collect();
+        had.extend(source.last.iter().map(|entry| self.salt.on(entry.digest)));
+        let is_old = |entry: &Entry| entry.is_vacancy() || had.contains(&self.salt.on(entry.digest));
+        source.is_restored || (source.keeps && entries.iter().all(is_old))
+    }
+
+    /// The findings in entries that stay although they fail, and the rest.
+    fn set_aside_what_stays(&self, findings: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
+        if findings.iter().all(|finding| finding.entry.is_none()) {
+            return (Vec::new(), findings);
+        }
+        let adds = |index: &usize| !self.adds_nothing(&self.search.sources[*index], &self.standings[*index].entries);
+        let adding: Vec<_> = (0..self.standings.len()).filter(adds).collect();
+        // An entry that fails only beside another source's change is no old failure.
+        let entries =
+            |findings: &[Finding]| findings.iter().filter_map(|finding| finding.entry).collect::<HashSet<_>>();
+        let mut staying = if adding.is_empty() {
+            entries(&findings)
+        } else {
+            entries(&self.findings(&self.search.without(adding.iter().copied())))
+        };
+        for entry in adding.iter().flat_map(|source| self.standings[*source].entries.iter()) {
+            staying.remove(&entry.digest);
+        }
+        findings.into_iter().partition(|it| !it.evicts && it.entry.is_some_and(|entry| staying.contains(&entry)))
+    }
+
+    /// Each source that has an entry of these findings, with the first such entry's. One that several give was written
+    /// once, for the first of them.
+    fn givers_of<'f>(&self, findings: impl Iterator<Item = &'f Finding>) -> Vec<(usize, &'f Finding, Fault)> {
+        let mut by_entry: HashMap<Digest, &Finding> = HashMap::default();
+        for finding in findings {
+            if let Some(entry) = finding.entry {
+                by_entry.entry(entry).or_insert(finding);
+            }
+        }
+        let first = |(source, standing): (usize, &Standing)| {
+            let (entry, finding) = standing.entries.iter().find_map(|it| Some((it, *by_entry.get(&it.digest)?)))?;
+            let is_own_line = finding.sole == Some(Giver::Source(source)) || !self.fixed.format.splits_back();
+            Some((
+                source,
+                finding,
+                if is_own_line { finding.fault.clone() } else { finding.fault.clone().at(entry.line) },
+            ))
+        };
+        if by_entry.is_empty() { Vec::new() } else { self.standings.iter().enumerate().filter_map(first).collect() }
+    }
+
+    fn of_staying(&self, staying: &[Finding]) -> Passed {
+        let mut passed = Passed::default();
+        for (source, _, fault) in self.givers_of(staying.iter()) {
+            passed.failing.push((Some(Giver::Source(source)), fault.clone()));
+            if !self.search.sources[source].is_restored {
+                passed.stale.push(Blame { source, fault, loses_kept: false });
+            }
+        }
+        passed
     }
 
     /// The fragments that do not parse by themselves. In the joined text, an open bracket fails in someone else's lines.
@@ -134,92 +201,58 @@ impl Judge<'_> {
         let is_changed = |index: usize| changed.binary_search(&index).is_ok();
         let failed_before: HashSet<_> = before.iter().filter_map(|finding| finding.entry).collect();
         let old_signatures: HashSet<_> = before.iter().map(|finding| &finding.signature).collect();
-        let mut failing: HashMap<Digest, &Finding> = HashMap::default();
         let mut blames = BTreeMap::new();
         for finding in findings {
-            let Some(Giver::Source(source)) = finding.sole else { continue };
-            // A source that has not changed is blamed only if its entry fails without the others' changes too.
-            let loses_kept = !is_changed(source) && finding.entry.is_some_and(|entry| failed_before.contains(&entry));
-            if loses_kept
-                || (is_changed(source) && (finding.entry.is_some() || !old_signatures.contains(&finding.signature)))
+            if let Some(Giver::Source(source)) = finding.sole
+                && is_changed(source)
+                && (finding.entry.is_some() || !old_signatures.contains(&finding.signature))
             {
-                blames.entry(source).or_insert(Blame { source, fault: finding.fault.clone(), loses_kept });
-                finding.entry.map(|entry| failing.entry(entry).or_insert(finding));
+                blames.entry(source).or_insert(Blame { source, fault: finding.fault.clone(), loses_kept: false });
             }
         }
-        // An entry that several give was written once, for the first of them.
-        for (source, standing) in self.standings.iter().enumerate().filter(|_| self.fixed.format.splits_back()) {
-            if let Some((entry, finding)) =
-                standing.entries.iter().find_map(|entry| Some((entry, failing.get(&entry.digest)?)))
-            {
-                let (fault, loses_kept) = (finding.fault.clone().at(entry.line), !is_changed(source));
-                if !loses_kept || failed_before.contains(&entry.digest) {
-                    blames.entry(source).or_insert(Blame { source, fault, loses_kept });
-                }
+        // A source that has not changed is blamed only if its entry fails without the others' changes too.
+        let is_old = |finding: &Finding| finding.entry.is_some_and(|entry| failed_before.contains(&entry));
+        let is_changed_in = |finding: &Finding| matches!(finding.sole, Some(Giver::Source(it)) if is_changed(it));
+        let at_fault = findings.iter().filter(|finding| is_old(finding) || is_changed_in(finding));
+        for (source, finding, fault) in self.givers_of(at_fault) {
+            if is_changed(source) || is_old(finding) {
+                blames.entry(source).or_insert(Blame { source, fault, loses_kept: false });
             }
         }
-        blames.into_values().collect()
+        for (source, _, fault) in self.givers_of(findings.iter().filter(|finding| finding.evicts && is_old(finding))) {
+            if !is_changed(source) {
+                blames.insert(source, Blame { source, fault, loses_kept: true });
+            }
+        }
+        // To blame a source again would change nothing.
+        blames.into_values().filter(|blame| blame.loses_kept || self.standings[blame.source].fault.is_none()).collect()
     }
 
-    /// The change without which all passes. A rule fails in one way only, so the search cannot tell a new cause from
-    /// an old one that another change mends.
-    fn spoiler(
-        &self,
-        fault: &Fault,
-        mut fragments: Fragments,
-        baseline: &Fragments,
-        changed: &[usize],
-        tried: &mut usize,
-    ) -> Option<Blame> {
-        let spoils = |index: &usize| {
-            *tried += 1;
-            let own = std::mem::replace(&mut fragments[*index], baseline[*index].clone());
-            let passes = *tried <= SEARCH_TRIES && self.findings(&fragments).is_empty();
-            fragments[*index] = own;
-            passes
-        };
-        let source = changed.iter().copied().rfind(spoils)?;
-        Some(Blame { source, fault: with_this_fragment(fault), loses_kept: false })
-    }
-
-    /// Applies the changes to `fragments` in halves, and blames each that brings one of `findings` about.
-    fn search(
-        &self,
-        findings: &[Finding],
-        before: &[Finding],
-        mut fragments: Fragments,
-        changed: &[usize],
-        tried: &mut usize,
-    ) -> Vec<Blame> {
+    /// Blames each change that brings one of `findings` about.
+    fn bisect(&self, findings: &[Finding], before: &[Finding], changed: &[usize]) -> Vec<Blame> {
         let mut sought: HashSet<_> = findings.iter().map(|finding| &finding.signature).collect();
-        before.iter().for_each(|finding| _ = sought.remove(&finding.signature));
-        let bytes: usize =
-            self.standings.iter().flat_map(|standing| standing.entries.iter()).map(|entry| entry.weight() + 32).sum();
-        let tries = if sought.is_empty() { 0 } else { SEARCH_TRIES.max(SEARCH_BYTES / (bytes + 4096)) };
-
-        let mut blames = Vec::new();
-        let mut groups = vec![changed];
-        while let Some(group) = groups.pop().filter(|_| *tried < tries) {
-            *tried += 1;
-            let mut trial = fragments.clone();
-            group.iter().for_each(|index| trial[*index] = self.standings[*index].entries.clone());
-            match (self.findings(&trial).into_iter().find(|finding| sought.contains(&finding.signature)), group) {
-                (None, _) => fragments = trial,
-                (Some(finding), &[source]) => {
-                    let fault = if finding.sole == Some(Giver::Source(source)) {
-                        finding.fault
-                    } else {
-                        with_this_fragment(&finding.fault)
-                    };
-                    blames.push(Blame { source, fault, loses_kept: false });
-                }
-                (Some(_), _) => {
-                    let (earlier, later) = group.split_at(group.len() / 2);
-                    groups.extend([later, earlier]);
-                }
-            }
+        for finding in before {
+            sought.remove(&finding.signature);
         }
-        blames
+        if sought.is_empty() {
+            return Vec::new();
+        }
+        self.search.bisect(&[changed], |fragments, source| {
+            let finding = self.findings(fragments).into_iter().find(|finding| sought.contains(&finding.signature))?;
+            let is_own = finding.sole == Some(Giver::Source(source));
+            Some(if is_own { finding.fault } else { with_this_fragment(&finding.fault) })
+        })
+    }
+
+    /// The change without which all passes. A rule fails in one way only, so bisecting cannot tell a new cause from an
+    /// old one that another change mends.
+    fn only_change_in_the_way(&self, fault: &Fault, staying: &[Finding], changed: &[usize]) -> Option<Blame> {
+        let staying: HashSet<_> = staying.iter().map(|finding| finding.entry).collect();
+        let passes_without = |source: &usize| {
+            self.findings(&self.search.without([*source])).iter().all(|finding| staying.contains(&finding.entry))
+        };
+        let source = changed.iter().rev().copied().take_while(|_| self.search.may_try()).find(passes_without)?;
+        Some(Blame { source, fault: with_this_fragment(fault), loses_kept: false })
     }
 }
 

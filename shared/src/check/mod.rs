@@ -1,6 +1,7 @@
 //! The checks that a MergeTarget sets on each fragment alone, and on a whole value.
 
 mod compiled;
+mod failed;
 mod field;
 pub mod idle;
 mod rule;
@@ -8,36 +9,30 @@ mod schema;
 mod tag;
 mod whole;
 
+pub use failed::FailedChecks;
+use failed::cause;
 pub use rule::{Program, SourceFacts};
 pub use schema::{Failure, Schema};
 pub use whole::WholeChecks;
 
 use crate::{
-    api::FragmentChecks,
+    api::{Action, FragmentChecks},
     entry::Entry,
     problem::{Fault, Reason},
     strategy::Format,
 };
 
 pub struct Checks<'a> {
-    pub settings: &'a FragmentChecks,
+    settings: &'a FragmentChecks,
     schema: Option<Schema>,
     rules: Vec<rule::Program<'a>>,
 }
 
-/// Why a fragment does not pass.
+/// Why a rule is not true.
 pub enum Refusal {
-    /// A check says no.
     No(Fault),
-    /// A rule could not be evaluated, and none says no.
+    /// It could not be evaluated. That never evicts.
     Unevaluated(Fault),
-}
-
-impl Refusal {
-    pub fn into_fault(self) -> Fault {
-        let (Self::No(fault) | Self::Unevaluated(fault)) = self;
-        fault
-    }
 }
 
 impl<'a> Checks<'a> {
@@ -55,38 +50,71 @@ impl<'a> Checks<'a> {
             && self.settings.rules.iter().any(|rule| rule.rule.contains("namespaceLabels"))
     }
 
+    /// Whether the size limit, the schema or any rule has this action.
+    pub fn has_action(&self, action: Action) -> bool {
+        self.settings.action == action || self.rules.iter().any(|rule| rule.action() == Some(action))
+    }
+
+    pub fn judge_size(&self, bytes: usize, source: &SourceFacts<'_>) -> FailedChecks {
+        let mut failed = FailedChecks::default();
+        if let Some(limit) = max_bytes(self.settings, &source.object.namespace).filter(|limit| bytes > *limit) {
+            let fault = Fault::new(Reason::TooLarge, format_args!("{bytes} bytes, and fragment.maxBytes is {limit}"));
+            failed.add(self.action(None, source), cause("size", &[]), fault);
+        }
+        failed
+    }
+
     /// Judges the entries of one source, which are exactly what would be written for it.
-    pub fn judge(&self, format: &Format, entries: &[Entry], source: &SourceFacts<'_>) -> Result<(), Refusal> {
-        let has_none = self.schema.is_none() && self.rules.is_empty();
-        if has_none || entries.is_empty() || exempts(self.settings, &source.object.namespace) {
-            return Ok(());
+    pub fn judge(&self, format: &Format, entries: &[Entry], source: &SourceFacts<'_>) -> FailedChecks {
+        let mut failed = FailedChecks::default();
+        let of_schema = self.schema.as_ref().map(|_| self.action(None, source));
+        let of_rules = self.rules.iter().map(|rule| self.action(rule.action(), source)).max();
+        let Some(strictest) = of_schema.max(of_rules) else { return failed };
+        if entries.is_empty() || exempts(self.settings, &source.object.namespace) {
+            return failed;
         }
-        let references: Vec<_> = entries.iter().collect();
-        // Without a schema, only a tree is read as YAML.
-        if self.schema.is_some() || format.is_tree() {
-            tag::refuse_misleading(format, &references).map_err(Refusal::No)?;
+        let entries: Vec<_> = entries.iter().collect();
+        // A tag can hide something from any check. Without a schema, only a tree is read as YAML.
+        if (self.schema.is_some() || format.is_tree())
+            && let Err(fault) = tag::refuse_misleading(format, &entries)
+        {
+            failed.add(strictest, cause("tag", &[]), fault);
         }
-        let failures = self.schema.iter().flat_map(|schema| schema.failures(format, &references));
-        let mut failed: Vec<_> = failures.map(|failure| failure.fault).take(Fault::MAX_CHECKS).collect();
-        let (fits_schema, mut unevaluated) = (failed.is_empty(), Vec::new());
-        if !self.rules.is_empty() {
-            let binary = || Refusal::No(Fault::new(Reason::Rule, "rules need text, and this is binary data"));
-            let subject = format.subject(&references);
-            let judge =
-                |rule: &rule::Program<'_>| subject.iter().flat_map(|it| rule.judge(it, source)).collect::<Vec<_>>();
-            let mut refusals = subject.is_none().then(binary).into_iter().chain(self.rules.iter().flat_map(judge));
-            while failed.len() < Fault::MAX_CHECKS
-                && let Some(refusal) = refusals.next()
-            {
+        let misfits = self.schema.as_ref().map(|schema| schema.failures(format, &entries)).unwrap_or_default();
+        let of_misfits = if misfits.is_empty() { None } else { of_schema };
+        for misfit in misfits {
+            failed.add(self.action(None, source), misfit.cause, misfit.fault);
+        }
+
+        let Some(of_rules) = of_rules else { return failed };
+        let Some(subject) = format.subject(&entries) else {
+            let fault = Fault::new(Reason::Rule, "rules need text, and this is binary data");
+            failed.add(of_rules, cause("binary", &[]), fault);
+            return failed;
+        };
+        let mut unevaluated = FailedChecks::default();
+        for (index, rule) in self.rules.iter().enumerate() {
+            let (action, name) = (self.action(rule.action(), source), format!("rule {index}"));
+            let short_of_evicting = action.min(Action::Reject);
+            for (steps, refusal) in rule.judge(&subject, Some(source)) {
                 match refusal {
-                    Refusal::No(fault) => failed.push(fault),
+                    Refusal::No(fault) => failed.add(action, cause(&name, &steps), fault),
                     // A rule may count on the schema, and would only say in other words that it is not met.
-                    Refusal::Unevaluated(fault) => unevaluated.extend(fits_schema.then_some(fault)),
+                    Refusal::Unevaluated(_) if of_misfits >= Some(short_of_evicting) => {}
+                    Refusal::Unevaluated(fault) => unevaluated.add(short_of_evicting, cause(&name, &steps), fault),
                 }
             }
         }
-        let refusal = if failed.is_empty() { Refusal::Unevaluated } else { Refusal::No };
-        Fault::of_all(failed.into_iter().chain(unevaluated)).map(refusal).map_or(Ok(()), Err)
+        failed.and(unevaluated)
+    }
+
+    /// What a check with this action of its own does to a source. An undo brings back what the target has had before,
+    /// and is stopped only by a check that would have removed that.
+    fn action(&self, own: Option<Action>, source: &SourceFacts<'_>) -> Action {
+        match own.unwrap_or(self.settings.action) {
+            Action::Reject if source.is_rewritten => Action::Warn,
+            action => action,
+        }
     }
 }
 

@@ -14,7 +14,7 @@ use cel::{
 
 use super::{Refusal, compiled::Compiled, field};
 use crate::{
-    api::{LabelSet, Rule},
+    api::{Action, LabelSet, Rule},
     document::{Node, Shape, pointer_steps},
     name::Name,
     problem::{Fault, Reason, shorten},
@@ -50,7 +50,7 @@ pub struct SourceFacts<'a> {
     pub namespace_labels: Option<&'a LabelSet>,
     /// Whether the target is a Secret. No rule sees this.
     pub feeds_a_secret: bool,
-    /// Whether the text is one that cmmc wrote for the history, and so may be longer than its author's.
+    /// Whether the text is one that an undo takes from the history. cmmc wrote it, so it may be longer than its author's.
     pub is_rewritten: bool,
 }
 
@@ -95,18 +95,12 @@ impl<'a> Program<'a> {
         Ok(Self { rule, expression })
     }
 
-    /// The members for which the rule is false, as many as a fault names, and the first for which it has no result.
-    pub fn judge(&self, subject: &Node, source: &SourceFacts<'_>) -> Vec<Refusal> {
-        self.judge_each(subject, Some(source), Fault::MAX_CHECKS).into_iter().map(|(_, refusal)| refusal).collect()
+    pub fn action(&self) -> Option<Action> {
+        self.rule.action
     }
 
-    /// The same for at `most` so many members, each with the way to it.
-    pub fn judge_each(
-        &self,
-        subject: &Node,
-        source: Option<&SourceFacts<'_>>,
-        most: usize,
-    ) -> Vec<(Vec<String>, Refusal)> {
+    /// The members for which the rule is false, and the first for which it has no result, each with the way to it.
+    pub fn judge(&self, subject: &Node, source: Option<&SourceFacts<'_>>) -> Vec<(Vec<String>, Refusal)> {
         let instances = match self.instances(subject) {
             Ok(instances) => instances,
             Err((steps, fault)) => return vec![(steps, Refusal::Unevaluated(fault))],
@@ -140,9 +134,6 @@ impl<'a> Program<'a> {
                 }
                 Ok(_) => unknown = unknown.or_else(|| unevaluated("the rule gave neither true nor false")),
                 Err(error) => unknown = unknown.or_else(|| unevaluated(&cause(&error))),
-            }
-            if failed.len() == most {
-                break;
             }
         }
         failed.into_iter().chain(unknown).collect()

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use jsonschema::{Draft, PatternOptions, ValidationError, Validator, error::ValidationErrorKind};
 use serde_json::Value;
 
-use super::compiled::Compiled;
+use super::{compiled::Compiled, failed::cause};
 use crate::{
+    digest::Digest,
     document::{self, pointer_steps},
     entry::Entry,
     problem::{Fault, Reason, shorten},
@@ -24,7 +25,18 @@ pub struct Failure {
     pub fault: Fault,
     /// The same for the same failure in another value.
     pub signature: String,
+    /// The same for the same check in the same place, whichever item of a list fails it and with which value.
+    pub cause: Digest,
     pub trace: Option<Trace>,
+    /// Whether an entry that fails so may not stay in the whole value.
+    pub evicts: bool,
+}
+
+impl Failure {
+    /// The index of the entry within which it lies, whatever else the value has.
+    pub fn entry(&self) -> Option<usize> {
+        self.trace.filter(|trace| trace.enclosed).map(|trace| trace.first)
+    }
 }
 
 impl Schema {
@@ -76,7 +88,7 @@ impl Schema {
             Err(fault) => {
                 let trace = fault.line.and_then(|line| document.trace_lines(line, line));
                 let fault = Fault { line: trace.map(|trace| trace.line), ..fault.clone() };
-                vec![Failure { fault, signature: "syntax".into(), trace }]
+                vec![Failure { fault, signature: "syntax".into(), cause: cause("syntax", &[]), trace, evicts: false }]
             }
         }
     }
@@ -100,10 +112,16 @@ fn at(pointer: &str) -> String {
 fn failures_of(error: &ValidationError<'_>, document: &Document) -> Vec<Failure> {
     let pointer = error.instance_path().as_str();
     let steps = pointer_steps(pointer);
+    let check = match error.kind() {
+        ValidationErrorKind::Required { property } => format!("{} {property}", error.schema_path()),
+        _ => error.schema_path().to_string(),
+    };
     let failure = |detail: &str, trace: Option<Trace>| Failure {
         fault: Fault { line: trace.map(|trace| trace.line), ..Fault::new(Reason::Schema, detail) },
         signature: format!("{pointer} {} {detail}", error.schema_path()),
+        cause: cause(&check, &steps),
         trace,
+        evicts: false,
     };
     if let ValidationErrorKind::AdditionalProperties { unexpected } = error.kind() {
         let each = |name: &String| {

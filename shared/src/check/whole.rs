@@ -1,8 +1,8 @@
 //! The checks on a whole value: its schema and its rules.
 
-use super::{Failure, Program, Schema};
+use super::{Failure, Program, Refusal, Schema, failed::cause};
 use crate::{
-    api::KeySettings,
+    api::{Action, KeySettings},
     document::Likeness,
     entry::Entry,
     problem::{Fault, Reason},
@@ -12,6 +12,8 @@ use crate::{
 pub struct WholeChecks<'a> {
     schema: Option<Schema>,
     rules: Vec<Program<'a>>,
+    /// That of the schema, and of a rule without its own.
+    action: Action,
 }
 
 impl<'a> WholeChecks<'a> {
@@ -23,18 +25,39 @@ impl<'a> WholeChecks<'a> {
         };
         let schema = Schema::compile("jsonSchema", &settings.json_schema)?;
         let rules: Vec<_> = settings.rules.iter().enumerate().map(rule).collect::<Result<_, _>>()?;
-        Ok((schema.is_some() || !rules.is_empty()).then_some(Self { schema, rules }))
+        // Trying out a policy on fragments must not switch off what keeps the value usable.
+        let action = settings.fragment.action.max(Action::Reject);
+        Ok((schema.is_some() || !rules.is_empty()).then_some(Self { schema, rules, action }))
     }
 
-    /// How the value that `entries` make fails. An empty value passes. A rule may count on the schema.
+    /// How the value that `entries` make fails the checks that reject. An empty value passes.
     pub fn failures(&self, format: &Format, entries: &[&Entry]) -> Vec<Failure> {
-        let failures = self.schema.as_ref().map(|schema| schema.failures(format, entries)).unwrap_or_default();
-        if !failures.is_empty() || self.rules.is_empty() || entries.is_empty() {
-            return failures;
+        let mut failures = self.schema.as_ref().map(|schema| schema.failures(format, entries)).unwrap_or_default();
+        for failure in &mut failures {
+            failure.evicts = self.action == Action::Evict;
+        }
+        // A rule may count on the schema. But a single entry may stay although it fails, and must not stop the rules.
+        if failures.iter().all(|failure| failure.entry().is_some()) {
+            failures.extend(self.rule_failures(format, entries, |action| action != Action::Warn));
+        }
+        failures
+    }
+
+    /// How it fails the rules that only warn.
+    pub fn warnings(&self, format: &Format, entries: &[&Entry]) -> Vec<Failure> {
+        self.rule_failures(format, entries, |action| action == Action::Warn)
+    }
+
+    fn rule_failures(&self, format: &Format, entries: &[&Entry], is_wanted: fn(Action) -> bool) -> Vec<Failure> {
+        let action = |rule: &Program<'_>| rule.action().unwrap_or(self.action);
+        let rules: Vec<_> = self.rules.iter().enumerate().filter(|(_, rule)| is_wanted(action(rule))).collect();
+        if rules.is_empty() || entries.is_empty() {
+            return Vec::new();
         }
         let Some(subject) = format.subject(entries) else {
             let fault = Fault::new(Reason::Rule, "rules need text, and this is binary data");
-            return vec![Failure { fault, signature: "binary".into(), trace: None }];
+            let cause = cause("binary", &[]);
+            return vec![Failure { fault, signature: "binary".into(), cause, trace: None, evicts: false }];
         };
         let tree = std::cell::LazyCell::new(|| format.document(entries));
         let trace = |steps: &[String]| {
@@ -45,8 +68,8 @@ impl<'a> WholeChecks<'a> {
             entries.get(index).map(|it| Trace { first: index, last: index, line: it.line, enclosed: true })
         };
         let mut failures = Vec::new();
-        for (index, rule) in self.rules.iter().enumerate() {
-            for (steps, refusal) in rule.judge_each(&subject, None, usize::MAX) {
+        for (index, rule) in rules {
+            for (steps, refusal) in rule.judge(&subject, None) {
                 // An item is known by its content, since its index depends on the others.
                 let member = (!steps.is_empty()).then(|| subject.nearest(&steps).1);
                 let trace = member.and_then(|_| trace(&steps));
@@ -54,9 +77,11 @@ impl<'a> WholeChecks<'a> {
                     Some(_) => format!("{index} {:?}", member.map(|it| it.digest(Likeness::Spelling))),
                     None => format!("{index} {steps:?}"),
                 };
-                let fault = refusal.into_fault();
+                let evicts = action(rule) == Action::Evict && matches!(refusal, Refusal::No(_));
+                let (Refusal::No(fault) | Refusal::Unevaluated(fault)) = refusal;
                 let line = trace.map(|trace| fault.line.filter(|_| trace.enclosed).unwrap_or(trace.line));
-                failures.push(Failure { fault: Fault { line, ..fault }, signature, trace });
+                let cause = cause(&format!("rule {index}"), &steps);
+                failures.push(Failure { fault: Fault { line, ..fault }, signature, cause, trace, evicts });
             }
         }
         failures

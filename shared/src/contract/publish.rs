@@ -95,6 +95,7 @@ fn route(source: &MergeSource) -> Route {
 fn published(settings: &KeySettings, namespace: &str) -> KeySettings {
     let all = &settings.fragment;
     let mut fragment = FragmentChecks {
+        action: all.action,
         description: all.description.clone(),
         example: all.example.replace(NAMESPACE, namespace),
         ..FragmentChecks::default()

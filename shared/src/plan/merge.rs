@@ -13,13 +13,11 @@ use super::{
     warn::Leftovers,
 };
 use crate::{
-    admit::{Admission, FixedEntries, Giver, Room, Source, Standing, Terms, admit},
+    admit::{Admission, FixedEntries, Room, Source, Standing, Terms, admit},
     api::{KeyState, KeyStatus, OnInvalid},
     entry::Entry,
     ledger::{Mark, Record, Stake},
-    object::Value,
     problem::{Fault, Reason, State},
-    strategy::says,
 };
 
 impl Key<'_> {
@@ -64,7 +62,8 @@ impl Inputs<'_> {
         }
 
         let fixed = self.fixed();
-        let Admission { standings: admitted, failure } = self.admit(&fixed, room);
+        let admission = self.admit(&fixed, room);
+        let admitted = &admission.standings;
         let entries = admitted.iter().map(|standing| &*standing.entries);
         let (placed, winners) = (fixed.lay_out(entries.clone()), fixed.winners(entries));
         let standings = admitted
@@ -79,12 +78,13 @@ impl Inputs<'_> {
         let growths: Vec<_> = metered.filter_map(|(index, verdict)| self.growth(index, verdict, &winners)).collect();
         let mut faults: Vec<_> = fixed.overruled.iter().map(|fault| key.stored.told(fault.clone())).collect();
         let mut leftovers = Leftovers::find(self);
-        leftovers.warnings.extend(self.overridden(&admitted, &winners));
-        for (fragment, standing) in key.fragments.iter().zip(&admitted) {
+        leftovers.warnings.extend(self.overridden(admitted, &winners));
+        for (fragment, standing) in key.fragments.iter().zip(admitted) {
             let marks: Vec<_> = winners.slots_over(&standing.entries, key.stored.salt).map(Mark::bare).collect();
             leftovers.shadowed.extend((!marks.is_empty()).then_some(Stake { owner: fragment.owner, marks }));
         }
-        let warnings = self.warn(&fixed, &placed, &value, leftovers.warnings, &mut verdicts);
+        let mut warnings = self.warn(&fixed, &placed, &value, leftovers.warnings, &mut verdicts);
+        warnings.extend(self.warn_of_failing(&admission, &mut verdicts));
 
         let is_rejected = standings.iter().any(|standing| standing.fault.is_some());
         let stops = |(it, standing): (&Fragment<'_>, &Standing)| {
@@ -92,14 +92,14 @@ impl Inputs<'_> {
         };
         let waits = key.settings.on_invalid() == OnInvalid::Hold && key.fragments.iter().zip(&standings).any(stops);
         let is_gone = ownership.adopted && key.stored.live.is_none();
-        let hold = hold
-            .or_else(|| failure.map(|fault| key.stored.told(fault)))
-            .or_else(|| self.obstacle(&standings))
-            .or_else(|| changes.then(|| self.unsoundness(&fixed, &value, &placed))?);
+        let failure = admission.failure.clone().map(|fault| key.stored.told(fault));
+        let only_revokes = admission.revokes && !waits;
+        let hold = hold.or(if only_revokes { None } else { failure.clone() }).or_else(|| self.obstacle(&standings));
         if hold.is_some() || (waits && !is_gone) {
             faults.extend(hold);
             return Outcome { warnings, growths, ..Outcome::held(&key.stored, Some(self.status()), verdicts, faults) };
         }
+        faults.extend(failure);
         let gives = |(it, given): (&Standing, &Given<'_>)| {
             !it.entries.is_empty() || (it.fault.is_none() && !given.contribution.shadowed.is_empty())
         };
@@ -114,11 +114,14 @@ impl Inputs<'_> {
         }
         let mut report = self.report(&record, &value, &verdicts, is_rejected || !faults.is_empty());
         report.next_expiry = key.next_expiry(&reader.format, placed.iter().map(|(entry, _)| *entry));
-        if waits {
-            // The key is put back without the rejected fragments, and held from then on.
+        if waits || only_revokes {
+            // The key is put back without the rejected fragments, or loses what is revoked, and is held from then on.
             report.status.state = Some(KeyState::Held);
             report.status.sources = Some(source_count(&record));
-            verdicts.iter_mut().for_each(Verdict::hold);
+            for (verdict, standing) in verdicts.iter_mut().zip(&standings) {
+                verdict.hold();
+                verdict.usage = self.usage(&standing.entries);
+            }
         }
         let listing = NextListing::Recorded(record);
         Outcome {
@@ -139,47 +142,40 @@ impl Inputs<'_> {
         changes::find(self.key.name, &self.key.stored, &self.reader.format, &self.ownership, next)
     }
 
-    fn admit(&self, fixed: &FixedEntries<'_>, room: Room) -> Admission {
+    fn admit<'a>(&'a self, fixed: &FixedEntries<'_>, room: Room) -> Admission {
         let Self { key, reader, ownership, .. } = self;
-        let keeps = key.settings.on_invalid() != OnInvalid::Drop;
-        let may_keep = |index: usize, entries: &[Entry]| {
-            let fragment = &key.fragments[index];
-            (keeps || fragment.keeps_regardless()) && reader.may_keep(entries, &fragment.source())
-        };
+        let may_keep = |index: usize, entries: &[Entry]| reader.may_keep(entries, &key.fragments[index].source());
         let stakes = ownership.record.iter().flat_map(|record| &record.stakes);
         let marks: HashMap<_, _> = stakes.map(|stake| (stake.owner, stake.marks.as_slice())).collect();
         let mut unwritten = HashMap::<_, Vec<_>>::default();
         for stake in ownership.record.iter().flat_map(|record| &record.shadowed) {
             unwritten.entry(stake.owner).or_default().extend(stake.marks.iter().map(|mark| mark.digest));
         }
-        let sources =
-            self.given.iter().enumerate().map(|(index, Given { fragment, judgement, contribution, .. })| Source {
+        let source = |(index, given): (usize, &'a Given<'_>)| {
+            let (fragment, last) = (given.fragment, self.last(given));
+            Source {
                 name: &fragment.member.id.name,
-                given: judgement
-                    .fault
-                    .as_ref()
-                    .or(key.over_quota.get(&index))
-                    .cloned()
-                    .map_or_else(|| Ok(contribution.ours.clone()), Err),
-                last: self
-                    .layers
-                    .apply(key.unexpired(&reader.format, ownership.of(fragment.owner).into()).0, Some(fragment.order)),
+                given: match given.judgement.fault.as_ref().or(key.over_quota.get(&index)) {
+                    Some(fault) => self.after_revocation(given, &last).ok_or_else(|| fault.clone()),
+                    None => Ok(given.contribution.ours.clone()),
+                },
+                last,
                 marks: marks.get(&fragment.owner).copied().unwrap_or_default(),
                 overridden: unwritten.remove(&fragment.owner).unwrap_or_default(),
-            });
+                keeps: self.keeps(given),
+                is_restored: fragment.is_frozen() || fragment.source().is_rewritten,
+            }
+        };
+        let sources: Vec<_> = self.given.iter().enumerate().map(source).collect();
         let room = room
             .minus(Room { value: 0, ledger: self.record(fixed, &[], &fixed.winners([].into_iter())).cost(key.name) });
-        admit(
-            &Terms {
-                fixed,
-                checks: reader.whole_checks.as_ref(),
-                room,
-                reserved: key.stored.reserved,
-                salt: key.stored.salt,
-                may_keep: &may_keep,
-            },
-            sources.collect(),
-        )
+        let (checks, reserved, salt) = (reader.whole_checks.as_ref(), key.stored.reserved, key.stored.salt);
+        let mut admission = admit(&Terms { fixed, checks, room, reserved, salt, may_keep: &may_keep }, &sources);
+        // A fragment that only revokes has had its way, and is rejected all the same.
+        for (standing, given) in admission.standings.iter_mut().zip(&self.given) {
+            standing.fault = given.judgement.fault.clone().or(standing.fault.take());
+        }
+        admission
     }
 
     /// A reason to hold the key that lies in what it has now.
@@ -196,15 +192,6 @@ impl Inputs<'_> {
                 format!("what {} has in the target cannot be read under the new settings", fragment.member.id.name);
             Some(key.stored.told(ownership.unreadable.get(&fragment.owner)?.about(Reason::Unreadable, &subject)))
         })
-    }
-
-    /// A last guard against a fault in our own writer.
-    fn unsoundness(&self, fixed: &FixedEntries<'_>, value: &Value, placed: &[(&Entry, Giver)]) -> Option<Fault> {
-        let format = &self.reader.format;
-        let wanted = placed.iter().map(|(entry, giver)| (*entry, fixed.position(*giver)));
-        let is_sound = !format.is_tree() || format.split(value).is_ok_and(|back| says(&back.entries, wanted));
-        let detail = "the merged value would not read back as its entries; please report this";
-        (!is_sound).then(|| Fault::new(Reason::Unreadable, detail))
     }
 
     /// Neither a pattern nor `Copy` takes over a key that has another writer's content.

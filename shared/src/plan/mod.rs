@@ -24,6 +24,7 @@ mod changes;
 mod usage;
 
 mod account;
+mod failing;
 mod warn;
 
 // Who is admitted, and the next value: of one key, of all, and of the object.

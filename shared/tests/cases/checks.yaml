@@ -19,10 +19,6 @@
   - {key: {strategy: Yaml}, live: "- f\n", sources: {a: "[1]"}, is: "- f\n- 1\n"}
   - {key: {strategy: Yaml, jsonSchema: "items: {type: integer}"}, faults: ["k: Schema: the base: line 1: *"], ready: Unknown*Stalled}
   - {key: {strategy: Yaml, jsonSchema: "minItems: 5"}, faults: ["k: Schema: the merged value*"], ready: Unknown*Stalled}
-- name: entries that fail a new whole-value schema go
-  steps:
-  - {key: {strategy: Yaml}, sources: {a: "[1]", b: "[two]"}, is: "- 1\n- two\n"}
-  - {key: {strategy: Yaml, jsonSchema: "items: {type: integer}"}, is: "- 1\n", verdicts: {b: "Rejected Schema line 1*"}}
 - name: an empty value passes the schema
   steps:
   - {key: {jsonSchema: "{type: array, minItems: 1}"}, sources: {a: "# note\n"}, is: "# note\n"}
@@ -127,10 +123,10 @@
       a: "Rejected Syntax line 1: with the tag !x, no other source could add to this*"
       b: Rejected Syntax line 1*
       c: Rejected Syntax line 2*
-- name: an unchecked fragment keeps its tags, and loses them as kept entries once it is checked
+- name: an unchecked fragment keeps its tags, and loses them as kept entries to a check that evicts
   steps:
   - {key: {strategy: Yaml}, sources: {a: "[!!binary abcd]", b: "[1]"}, is: "- !!binary abcd\n- 1\n"}
-  - {key: {strategy: Yaml, fragment: {rules: [{rule: "true"}]}}, is: "- 1\n", verdicts: {a: Rejected Syntax*}}
+  - {key: {strategy: Yaml, fragment: {rules: [{rule: "true", action: Evict}]}}, is: "- 1\n", verdicts: {a: Rejected Syntax*}}
 - name: a rule without each has no key
   steps:
   - {key: {strategy: Yaml, fragment: {rules: [{rule: "key == 1"}]}}, faults: ["k: InvalidSettings: *unknown variable \"key\"*"], ready: Unknown*Stalled}
@@ -149,12 +145,13 @@
     is: "red\n"
     verdicts: {b: "Rejected Rule line 3: failed rule*"}
   - {namespaces: {a: false}, faults: ["k: Incomplete*"], ready: Unknown*}
-- name: kept entries go when a check says no, and stay when a rule cannot be evaluated
+- name: kept entries go when a check that evicts says no, and stay when a rule cannot be evaluated
   steps:
   - {key: {strategy: Yaml}, sources: {a: "[{v: 1}]", b: "[{v: 2}]", c: "[{w: 3}]"}, is: "- v: 1\n- v: 2\n- w: 3\n"}
-  - key: {strategy: Yaml, fragment: {rules: [{each: "", rule: "self.v == 1"}]}}
+  - key: {strategy: Yaml, fragment: {rules: [{each: "", rule: "self.v == 1", action: Evict}]}}
     is: "- v: 1\n- w: 3\n"
     verdicts: {b: Rejected Rule*, c: Stale Rule*}
+    warnings: ["k: c/part: Rule: entries that it has in the target fail*"]
   - {sources: {a: "[{v: 5}]", b: "", c: ""}, is: "- v: 1\n", verdicts: {a: Stale Rule*}}
 - name: a runaway rule rejects, also behind an or
   steps:

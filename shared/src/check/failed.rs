@@ -1,0 +1,58 @@
+//! The checks that one source's entries fail, sorted by what those checks do about it.
+
+use std::collections::BTreeSet;
+
+use crate::{api::Action, digest::Digest, problem::Fault};
+
+#[derive(Clone, Default)]
+pub struct FailedChecks {
+    warnings: Vec<Fault>,
+    rejections: Vec<Fault>,
+    /// One for each check that rejects, and each place where it does.
+    causes: BTreeSet<Digest>,
+    /// Whether a check that evicts says no.
+    pub evicts: bool,
+}
+
+/// Names a check and the place where it fails. A list's indices are left out, since they shift when an item goes.
+pub fn cause(check: &str, steps: &[String]) -> Digest {
+    let keys: Vec<_> = steps.iter().filter(|step| step.parse::<usize>().is_err()).collect();
+    Digest::of(check, format!("{keys:?}"))
+}
+
+impl FailedChecks {
+    pub(super) fn add(&mut self, action: Action, cause: Digest, fault: Fault) {
+        let faults = if action == Action::Warn {
+            &mut self.warnings
+        } else {
+            self.causes.insert(cause);
+            &mut self.rejections
+        };
+        if faults.len() < Fault::MAX_CHECKS {
+            faults.push(fault);
+        }
+        self.evicts |= action == Action::Evict;
+    }
+
+    /// Both, with these first.
+    pub fn and(mut self, other: Self) -> Self {
+        self.warnings.extend(other.warnings);
+        self.rejections.extend(other.rejections);
+        self.causes.extend(other.causes);
+        self.evicts |= other.evicts;
+        self
+    }
+
+    pub fn rejection(&self) -> Option<Fault> {
+        Fault::of_all(self.rejections.iter().cloned())
+    }
+
+    pub fn warning(&self) -> Option<Fault> {
+        Fault::of_all(self.warnings.iter().cloned())
+    }
+
+    /// Whether `other` has each of these rejections too.
+    pub fn are_among(&self, other: &Self) -> bool {
+        self.causes.is_subset(&other.causes)
+    }
+}

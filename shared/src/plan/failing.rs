@@ -1,0 +1,92 @@
+//! Entries that are in the target and fail a check, as they do after a check was made stricter.
+//!
+//! They stay unless that check evicts. Their source is told, and can still revoke them one by one.
+
+use std::rc::Rc;
+
+use super::{
+    Verdict,
+    key::{Given, Inputs},
+};
+use crate::{
+    admit::{Admission, Giver},
+    api::OnInvalid,
+    entry::{Entry, Tally},
+    problem::{Fault, first_of_each},
+};
+
+impl Inputs<'_> {
+    /// Whether a source keeps its entries while it is rejected, as far as no check evicts them.
+    pub fn keeps(&self, given: &Given<'_>) -> bool {
+        self.key.settings.on_invalid() != OnInvalid::Drop || given.fragment.keeps_regardless()
+    }
+
+    /// A source's entries in the live value. If another writer has removed some, and the fragment that a check rejects
+    /// still has them, they are put back.
+    pub fn last(&self, given: &Given<'_>) -> Rc<[Entry]> {
+        let (Self { key, reader, ownership, .. }, fragment) = (self, given.fragment);
+        let last: Rc<[Entry]> = if ownership.damaged && given.judgement.failing.is_some() {
+            let own = reader.cut(&fragment.content, &fragment.source()).unwrap_or_default();
+            ownership.held_by(fragment.owner, &own.entries, key.stored.salt).into()
+        } else {
+            ownership.of(fragment.owner).into()
+        };
+        self.layers.apply(key.unexpired(&reader.format, last).0, Some(fragment.order))
+    }
+
+    /// What is left of `last`, if the fragment that a check rejects does nothing but remove entries from it.
+    pub fn after_revocation(&self, given: &Given<'_>, last: &[Entry]) -> Option<Rc<[Entry]>> {
+        let digests = given.judgement.failing.as_ref()?;
+        let mut wanted = Tally::default();
+        for digest in digests.iter() {
+            wanted.add(*digest);
+        }
+        let mut seen = Tally::default();
+        let stays = |entry: &&Entry| entry.is_vacancy() || seen.add(entry.digest) < wanted.get(entry.digest);
+        let rest: Rc<[Entry]> = last.iter().filter(stays).cloned().collect();
+        if rest.len() == last.len() || !self.keeps(given) {
+            return None;
+        }
+        let had = Tally::of(last.iter().chain(&self.ownership.base));
+        if digests.iter().any(|digest| wanted.get(*digest) > had.get(*digest)) {
+            return None;
+        }
+        // To remove a field that a check asks for is an edit like any other.
+        let source = given.fragment.source();
+        let is_no_worse = self.reader.check(&rest, &source).are_among(&self.reader.check(last, &source));
+        (is_no_worse && self.reader.may_keep(&rest, &source)).then_some(rest)
+    }
+
+    /// Warns each source that has entries that fail a check. Returns the warnings that are for the MergeTarget's owner.
+    pub fn warn_of_failing(&self, admission: &Admission, verdicts: &mut [Verdict]) -> Vec<Fault> {
+        let (mut by_source, mut for_owner) = (vec![Vec::new(); verdicts.len()], Vec::new());
+        for (giver, fault) in &admission.failing {
+            let fault = self.key.stored.told(fault.clone());
+            match giver {
+                Some(Giver::Source(index)) => by_source[*index].push(fault),
+                _ => for_owner.push(Fault { line: None, ..fault.clone() }.about(fault.reason, "the merged value")),
+            }
+        }
+        for (index, (given, of_whole)) in self.given.iter().zip(by_source).enumerate() {
+            let (fragment, standing) = (given.fragment, &admission.standings[index]);
+            if standing.fault.is_none() && !fragment.is_frozen() {
+                let own = given.judgement.warned.clone().map(|fault| fragment.told(fault));
+                verdicts[index].warnings.extend(own.into_iter().chain(first_of_each(of_whole)));
+            } else if !standing.entries.is_empty() {
+                let own = self.reader.failure_of_kept(&standing.entries, &fragment.source());
+                let failure = own.or_else(|| of_whole.into_iter().next());
+                verdicts[index].warnings.extend(failure.map(|fault| self.of_kept(given, fault)));
+            }
+        }
+        first_of_each(for_owner)
+    }
+
+    /// The lines of kept entries are those of the target, which their team may not be able to read.
+    fn of_kept(&self, given: &Given<'_>, fault: Fault) -> Fault {
+        let mut fault = self.key.stored.told(Fault { line: None, more: Vec::new(), ..fault });
+        if given.fragment.is_withheld {
+            fault = fault.withheld();
+        }
+        fault.about(fault.reason, "entries that it has in the target fail a check, and stay")
+    }
+}
