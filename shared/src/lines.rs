@@ -9,6 +9,32 @@ pub fn ended(text: &str) -> impl Iterator<Item = &str> + Clone {
     ends.scan(0, |start, end| Some(&text[std::mem::replace(start, end)..end]))
 }
 
+/// The same, where a lone CR ends a line too. Otherwise it could hide a second line from the rules.
+pub fn ended_by_any(text: &str) -> Vec<&str> {
+    if !text.contains('\r') {
+        return ended(text).collect();
+    }
+    let mut lines = Vec::new();
+    for mut line in ended(text) {
+        while let Some(at) = line.find('\r').filter(|at| !matches!(&line[at + 1..], "\n" | "")) {
+            lines.push(&line[..=at]);
+            line = &line[at + 1..];
+        }
+        lines.push(line);
+    }
+    lines
+}
+
+/// The line end for new lines: CRLF if all lines have it.
+pub fn usual_end(text: &str) -> &'static str {
+    if text.contains("\r\n") && text.matches('\n').count() == text.matches("\r\n").count() { "\r\n" } else { "\n" }
+}
+
+/// The spaces and tabs that a line starts with.
+pub fn indentation(line: &str) -> &str {
+    &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
+}
+
 /// As far as the end of the last line that has `sign`.
 pub fn through_last(text: &str, sign: char) -> &str {
     text.rfind(sign).map_or("", |at| text[at..].find('\n').map_or(text, |end| &text[..=at + end]))

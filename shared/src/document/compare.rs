@@ -1,6 +1,6 @@
 //! Digests of what a tree means. Key order, flow or block style and needless quotes never count.
 
-use std::hash::Hash;
+use std::{hash::Hash, ops::Range};
 
 use foldhash::{HashMap, HashMapExt as _};
 
@@ -37,6 +37,18 @@ pub(crate) fn pair_up<K: Hash + Eq>(
         std::mem::replace(first, next_equal[(*first)?])
     };
     wanted.map(take).collect()
+}
+
+/// Where each wanted member of a map goes if it is new: after the nearest one before it that the text has, or else
+/// before the first that the text has. `extents` says where the text has each, and `otherwise` is for when it has none.
+pub(crate) fn places(extents: &[Option<Range<usize>>], otherwise: usize) -> Vec<usize> {
+    let mut at = extents.iter().flatten().next().map_or(otherwise, |first| first.start);
+    let mut places = Vec::with_capacity(extents.len());
+    for extent in extents {
+        at = extent.as_ref().map_or(at, |extent| extent.end);
+        places.push(at);
+    }
+    places
 }
 
 impl Node {

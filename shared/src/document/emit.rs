@@ -114,7 +114,7 @@ fn one_line(scalar: &Scalar) -> String {
 }
 
 /// A string in double quotes, with only the escapes that JSON and YAML share.
-fn quoted(text: &str) -> String {
+pub(super) fn quoted(text: &str) -> String {
     let mut out = String::from('"');
     for c in text.chars() {
         match c {

@@ -5,7 +5,9 @@
 
 mod compare;
 mod edit;
+mod editor;
 mod emit;
+mod layout;
 mod members;
 mod parse;
 mod pieces;
@@ -15,9 +17,10 @@ mod seams;
 
 use std::rc::Rc;
 
-pub(crate) use compare::{Likeness, pair_up};
-pub(crate) use edit::{edit, split_comment};
+pub(crate) use compare::{Likeness, pair_up, places};
+pub(crate) use edit::edit;
 pub use emit::{to_json_text, to_yaml_text};
+pub(crate) use layout::comments;
 pub(crate) use parse::{Keys, first_misleading_tag};
 pub use parse::{parse, parse_one, parse_saved};
 pub(crate) use pieces::{LONG, Piece};

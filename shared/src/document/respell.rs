@@ -1,15 +1,36 @@
 //! Spellings that Go programs read and YAML 1.2 forbids, rewritten to legal ones that mean the same.
 //!
 //! The parser has no option for them. One pass finds where tokens start, so that nothing within a scalar is taken for
-//! syntax, and no edit adds or removes a line. The pass judges nothing: the parser reads its result.
+//! syntax, and no edit adds or removes a line. The pass judges nothing: the parser reads its result. It also tells the
+//! editor where the comments and the scalars are.
+
+use std::ops::Range;
 
 /// `text` with those spellings replaced, if it has any.
 pub(super) fn respell(text: &str) -> Option<String> {
-    let mut pass = Pass { text, ..Pass::default() };
-    while pass.skip_gap() {
-        pass.token();
-    }
+    let pass = Pass::over(text);
     (pass.copied > 0).then(|| pass.out + &text[pass.copied..])
+}
+
+pub(super) fn landmarks(text: &str) -> Landmarks<'_> {
+    Pass::over(text).found
+}
+
+/// What a tree does not tell of its text. Positions are in bytes, and in order.
+#[derive(Default)]
+pub(super) struct Landmarks<'a> {
+    pub comments: Vec<usize>,
+    /// The scalars that have several lines.
+    pub tall_scalars: Vec<Range<usize>>,
+    pub block_scalars: Vec<BlockScalar>,
+    pub anchors: Vec<&'a str>,
+}
+
+pub(super) struct BlockScalar {
+    /// From its `|` or `>` to the end of the last line that is a part of its value.
+    pub range: Range<usize>,
+    /// The column of the list or map that it is in.
+    pub parent: usize,
 }
 
 #[derive(Default)]
@@ -28,9 +49,18 @@ struct Pass<'a> {
     /// The new spelling of the first `copied` bytes.
     out: String,
     copied: usize,
+    found: Landmarks<'a>,
 }
 
-impl Pass<'_> {
+impl<'a> Pass<'a> {
+    fn over(text: &'a str) -> Self {
+        let mut pass = Self { text, ..Self::default() };
+        while pass.skip_gap() {
+            pass.token();
+        }
+        pass
+    }
+
     /// Zero past the end. The reader has refused a text that has a zero in it.
     fn peek(&self, ahead: usize) -> u8 {
         self.text.as_bytes().get(self.at + ahead).copied().unwrap_or(0)
@@ -93,6 +123,7 @@ impl Pass<'_> {
 
     /// Go needs no space before a comment, except after a plain scalar.
     fn comment(&mut self) {
+        self.found.comments.push(self.at);
         if self.column() > 0 && !self.text[..self.at].ends_with([' ', '\t']) {
             self.replace(1, " #");
         }
@@ -142,6 +173,7 @@ impl Pass<'_> {
 
     /// An anchor, an alias or a tag. To Go, the colon of `*name: value` is no part of the name.
     fn property(&mut self, first: u8) {
+        let start = self.at;
         if first == b'*' {
             self.step();
             self.skip_while(is_in_name);
@@ -151,10 +183,20 @@ impl Pass<'_> {
             }
         }
         self.skip_while(|byte| !b" \t\r\n,[]{}".contains(&byte));
+        if first == b'&' {
+            self.found.anchors.push(&self.text[start + 1..self.at]);
+        }
+    }
+
+    fn note_scalar(&mut self, range: Range<usize>) {
+        if self.line_start > range.start && self.text[range.clone()].contains(['\n', '\r']) {
+            self.found.tall_scalars.push(range);
+        }
     }
 
     /// A doubled `'` is passed as two scalars that touch, which comes to the same.
     fn quoted(&mut self, quote: u8) {
+        let start = self.at;
         self.step();
         while ![quote, 0].contains(&self.peek(0)) {
             match (quote, self.peek(0), self.peek(1)) {
@@ -163,39 +205,48 @@ impl Pass<'_> {
                 _ => self.step(),
             }
         }
+        self.note_scalar(start..self.at);
         self.step();
     }
 
     /// Also passes the white space that follows, in which Go takes no tab for indentation, even within brackets.
     fn plain(&mut self) {
-        let in_flow = self.brackets > 0;
+        let (start, in_flow) = (self.at, self.brackets > 0);
         self.step();
+        let mut end = self.at;
         loop {
             match self.peek(0) {
-                0 => return,
-                b':' if self.is_gap(1) => return,
-                b',' | b'[' | b']' | b'{' | b'}' if in_flow => return,
+                0 => break,
+                b':' if self.is_gap(1) => break,
+                b',' | b'[' | b']' | b'{' | b'}' if in_flow => break,
                 _ if self.is_gap(0) => {
-                    self.skip_while(|byte| byte.is_ascii_whitespace());
+                    self.skip_while(|byte| b" \t\r\n".contains(&byte));
                     if self.peek(0) == b'#' || self.at_document_marker() || (!in_flow && self.column() < self.inside())
                     {
-                        return;
+                        break;
                     }
                 }
-                _ => self.step(),
+                _ => {
+                    self.step();
+                    end = self.at;
+                }
             }
         }
+        self.note_scalar(start..end);
     }
 
     fn block_scalar(&mut self) {
-        let mut indent = None;
+        let (start, parent) = (self.at, self.blocks.last().copied().unwrap_or(0));
+        let (mut indent, mut keeps_blank_lines) = (None, false);
         self.step();
         while let indicator @ (b'+' | b'-' | b'1'..=b'9') = self.peek(0) {
             if indicator.is_ascii_digit() {
-                indent = Some(self.blocks.last().unwrap_or(&0) + usize::from(indicator - b'0'));
+                indent = Some(parent + usize::from(indicator - b'0'));
             }
+            keeps_blank_lines |= indicator == b'+';
             self.step();
         }
+        self.skip_while(|byte| matches!(byte, b' ' | b'\t'));
         if self.peek(0) == b'#' {
             self.comment();
         }
@@ -203,9 +254,21 @@ impl Pass<'_> {
             self.skip_line();
             self.skip_while(|byte| matches!(byte, b' ' | b'\n' | b'\r'));
             if self.peek(0) == 0 || self.column() < *indent.get_or_insert(self.column().max(self.inside()).max(1)) {
-                return;
+                break;
             }
         }
+        let mut end = if self.peek(0) == 0 { self.at } else { self.line_start };
+        // Spaces beyond the indentation are text.
+        let is_blank = |line: &&str| {
+            let line = line.trim_end_matches(['\r', '\n']);
+            line.bytes().all(|byte| byte == b' ') && indent.is_none_or(|indent| line.len() <= indent)
+        };
+        if !keeps_blank_lines {
+            let lines = crate::lines::ended_by_any(&self.text[start..end]);
+            end -= lines.into_iter().rev().take_while(is_blank).map(str::len).sum::<usize>();
+        }
+        self.note_scalar(start..end);
+        self.found.block_scalars.push(BlockScalar { range: start..end, parent });
     }
 }
 

@@ -4,10 +4,9 @@
 
 use super::{
     Keys, Member, Node, Shape,
-    edit::{has_content, indent},
+    layout::{Outline, indent},
     members::Members,
     pieces::{LONG, Piece},
-    split_comment,
 };
 use crate::{kept, lines::ended};
 
@@ -24,6 +23,10 @@ pub fn read(text: &str, keys: Keys) -> Option<Node> {
         return None;
     }
     collection(whole, keys, 0)
+}
+
+fn has_content(line: &str) -> bool {
+    !line.trim_ascii().is_empty() && !line.trim_ascii_start().starts_with('#')
 }
 
 fn is_item(start: &str) -> bool {
@@ -74,7 +77,7 @@ fn node(piece: Piece<'_>, keys: Keys, depth: usize) -> Option<Node> {
         let below = rest.text.split_inclusive('\n').find(|line| has_content(line))?;
         let is_its_value =
             indent(below) > indent(line) || (indent(below) == indent(line) && is_item(below.trim_start_matches(' ')));
-        let key = alone(head).filter(|_| is_its_value && split_comment(line).0.ends_with(':'))?;
+        let key = alone(head).filter(|_| is_its_value && Outline::of(line, 0).lines[0].code.ends_with(':'))?;
         let Shape::Map(own) = &key.shape else { return None };
         let [Member { value: Node { tag: None, shape: Shape::Scalar(value), .. }, .. }] = &**own else { return None };
         let is_bare = value.text.is_empty() && own[0].value.is_null();

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Codec, Container, Document, MAX_ENTRIES, Split,
+    Codec, Container, Document, MAX_ENTRIES, Split, flat_edit,
     spelled::{self, spelling, syntax},
     text,
     tree::{self, PathRule, Purpose},
@@ -15,8 +15,9 @@ use super::{
 };
 use crate::{
     count::count,
-    document::{Likeness, Member, Node, Piece, Scalar, Shape, Style},
+    document::{Member, Node, Piece, Scalar, Shape, Style},
     entry::{Entry, Path},
+    lines,
     object::Value,
     problem::{Fault, Reason, shorten},
 };
@@ -49,13 +50,14 @@ pub struct Flat<D> {
 
 /// One header and the keys below it. The first run has the keys that are before any section.
 #[derive(Default)]
-struct Run {
-    section: Option<(Rc<str>, usize)>,
-    keys: Vec<(Member, Range<usize>)>,
+pub struct Run {
+    pub section: Option<(Rc<str>, usize)>,
+    pub keys: Vec<(Member, Range<usize>)>,
 }
 
 /// The keys of each section. None is the top.
-type Sections<'n> = IndexMap<Option<&'n str>, IndexMap<&'n str, &'n Node>>;
+pub type Sections<'n> = IndexMap<Option<&'n str>, Keys<'n>>;
+pub type Keys<'n> = IndexMap<&'n str, &'n Node>;
 
 fn key(name: Rc<str>) -> Scalar {
     Scalar { text: name, style: Style::Double, spelling: None }
@@ -118,7 +120,7 @@ impl<D: Dialect> Flat<D> {
 
     fn root(&self, text: &str, purpose: Purpose) -> Result<Node, Fault> {
         let mut sections = IndexMap::<_, (u32, IndexMap<_, Member>)>::new();
-        for Run { section, keys } in self.runs(&spelled::lines(spelled::without_bom(text)), purpose)? {
+        for Run { section, keys } in self.runs(&lines::ended_by_any(spelled::without_bom(text)), purpose)? {
             let (name, at) = section.unzip();
             let (_, members) = sections.entry(name).or_insert((count(at.unwrap_or(0) + 1), IndexMap::new()));
             for (member, _) in keys {
@@ -154,63 +156,6 @@ impl<D: Dialect> Flat<D> {
         let are_distinct = root.iter().all(|member| names.insert(&*member.key.text));
         are_distinct.then(|| Node::new(1, Shape::Map(root.into())))
     }
-
-    fn edit_lines(&self, text: &str, wanted: &Sections<'_>) -> Option<String> {
-        let lines = spelled::lines(text);
-        let runs = self.runs(&lines, Purpose::Live).ok()?;
-        let indent = |at: usize| &lines[at][..lines[at].len() - lines[at].trim_start_matches([' ', '\t']).len()];
-        let is_blank = |at: usize| lines[at].trim().is_empty();
-        // What is written in the place of each line, and before it.
-        let (mut kept, mut before) = (vec![true; lines.len()], vec![String::new(); lines.len() + 1]);
-        let names: Vec<_> = runs.iter().map(|run| run.section.as_ref().map(|(name, _)| &**name)).collect();
-        for (run, name) in runs.iter().zip(&names) {
-            for (member, own) in &run.keys {
-                let value = wanted.get(name).and_then(|keys| keys.get(&*member.key.text));
-                let is_same = |it: &&Node| {
-                    spelling(it) == spelling(&member.value)
-                        || (!D::MINDS_SPELLING
-                            && it.digest(Likeness::Spelling) == member.value.digest(Likeness::Spelling))
-                };
-                if !value.is_some_and(is_same) {
-                    kept[own.clone()].fill(false);
-                    before[own.start].extend(value.into_iter().flat_map(|it| [indent(own.start), spelling(it), "\n"]));
-                }
-            }
-            if let Some((_, at)) = run.section.as_ref().filter(|_| !wanted.contains_key(name)) {
-                kept[at - usize::from(*at > 0 && is_blank(at - 1))..=*at].fill(false);
-            }
-        }
-        let had = runs.iter().zip(&names).flat_map(|(run, name)| run.keys.iter().map(|it| (*name, &*it.0.key.text)));
-        let (had, mut done): (HashSet<_>, _) = (had.collect(), HashSet::default());
-        for (index, (run, name)) in runs.iter().zip(&names).enumerate().rev().filter(|it| done.insert(*it.1.1)) {
-            let at = match (run.keys.last(), &run.section, runs.get(index + 1).and_then(|it| it.section.as_ref())) {
-                (Some((_, last)), ..) => last.end,
-                (None, Some((_, header)), _) => header + 1,
-                // The comments right above a header are about its section.
-                (None, None, Some((_, next))) => (0..*next).rfind(|at| is_blank(*at)).unwrap_or(0),
-                (None, None, None) => lines.len(),
-            };
-            // To some programs, a line that is indented further than a key goes on with that key's value.
-            let ends = run.keys.first().into_iter().chain(run.keys.last()).map(|(_, own)| indent(own.start));
-            let next = runs.get(index + 1).and_then(|it| it.section.as_ref()).map(|(_, at)| indent(*at));
-            let indent = ends.min_by_key(|it| it.len()).or(next).unwrap_or_default();
-            let new = wanted.get(name).into_iter().flatten().filter(|(key, _)| !had.contains(&(*name, **key)));
-            let new: String = new.flat_map(|(_, value)| [indent, spelling(value), "\n"]).collect();
-            // A last line that ends in a backslash would go on into the new one.
-            let is_continued = !new.is_empty() && at > 0 && kept[at - 1] && {
-                let line = lines[at - 1].trim_end_matches(['\r', '\n']);
-                (line.len() - line.trim_end_matches('\\').len()) % 2 == 1
-            };
-            before[at].insert_str(0, &format!("{}{new}", if is_continued { "\n" } else { "" }));
-        }
-        let own = lines.iter().zip(kept).map(|(line, is_kept)| if is_kept { *line } else { "" }).chain([""]);
-        let mut out: String = before.iter().zip(own).flat_map(|(before, line)| [before, line]).collect();
-        append(
-            &mut out,
-            &wanted.iter().filter(|it| !done.contains(it.0)).map(|(it, keys)| (*it, keys.clone())).collect(),
-        );
-        Some(out)
-    }
 }
 
 impl<D: Dialect> Codec for Flat<D> {
@@ -230,14 +175,18 @@ impl<D: Dialect> Codec for Flat<D> {
         out.as_str().into()
     }
 
-    fn try_edit(&self, text: &str, entries: &[&Entry], _: Option<Container>) -> Option<Value> {
-        let root = Branch::of(entries).map(|root| root.node());
-        let edited = spelled::edit_plainly(text, |text| self.edit_lines(text, &sections(root.as_ref())))?;
+    fn try_edit(&self, text: &str, entries: &[&Entry], _: &[&Entry], _: Option<Container>) -> Option<Value> {
+        let (root, newline) = (Branch::of(entries).map(|root| root.node()), lines::usual_end(text));
+        let edited = spelled::edit_plainly(text, newline, |text| {
+            let lines = lines::ended_by_any(text);
+            let runs = self.runs(&lines, Purpose::Live).ok()?;
+            Some(flat_edit::edit::<D>(&lines, &runs, &sections(root.as_ref()), newline))
+        })?;
         Some(edited.as_str().into())
     }
 
     fn comments<'t>(&self, text: &'t str) -> Vec<(u32, &'t str)> {
-        let lines = (1..).zip(crate::lines::ended(spelled::without_bom(text)));
+        let lines = (1..).zip(lines::ended(spelled::without_bom(text)));
         lines.filter_map(|(at, line)| Some((at, self.dialect.comment(line)?.trim()))).collect()
     }
 

@@ -7,6 +7,7 @@ pub mod concat;
 mod copy;
 mod env;
 mod flat;
+mod flat_edit;
 mod ini;
 mod json;
 mod lines;
@@ -73,8 +74,8 @@ pub trait Codec {
     /// The text of `entries`. With none, a tree is an empty `container`.
     fn write(&self, entries: &[&Entry], container: Option<Container>) -> Value;
 
-    /// `text` with the lines changed that make it have `entries`. [`Format::edit`] reads the result back.
-    fn try_edit(&self, _text: &str, _entries: &[&Entry], _: Option<Container>) -> Option<Value> {
+    /// `text` with the lines changed that make it have `entries`. [`Format::edit_beside`] reads the result back.
+    fn try_edit(&self, _text: &str, _entries: &[&Entry], _base: &[&Entry], _: Option<Container>) -> Option<Value> {
         None
     }
 
@@ -250,7 +251,18 @@ impl Format {
 
     /// `text` with only the lines changed that make it have `entries`. None if it is to be written anew.
     pub fn edit(&self, text: &str, entries: &[&Entry], container: Option<Container>) -> Option<Value> {
-        let edited = self.try_edit(text, entries, container)?;
+        self.edit_beside(entries, text, entries, container)
+    }
+
+    /// The same, where only `base` is another writer's. What stands around the other entries alone goes when they do.
+    pub fn edit_beside(
+        &self,
+        base: &[&Entry],
+        text: &str,
+        entries: &[&Entry],
+        container: Option<Container>,
+    ) -> Option<Value> {
+        let edited = self.try_edit(text, entries, base, container)?;
         let wanted = entries.iter().map(|entry| (*entry, Position::AmongBase));
         (self.reads_edits_back() || says(&self.split(&edited).ok()?.entries, wanted)).then_some(edited)
     }
@@ -296,9 +308,14 @@ impl Format {
     pub fn restore(&self, live: &Value, split: &Split, base: &[&Entry], base_text: &Value) -> Value {
         let entries: Vec<_> = split.entries.iter().filter(|entry| !entry.latent).collect();
         let edit = |text: &Value, entries| self.edit(text.text()?, entries, split.container);
-        let is_ours =
-            self.write(&entries, split.container) == *live || edit(base_text, &entries).as_ref() == Some(live);
-        if is_ours { None } else { edit(live, base) }.unwrap_or_else(|| base_text.clone())
+        if self.write(&entries, split.container) == *live {
+            return base_text.clone();
+        }
+        let Some(edited) = edit(live, base) else { return base_text.clone() };
+        let is_edited = |text: &Value| text.bytes().trim_ascii_end() == edited.bytes().trim_ascii_end();
+        // Our entries can leave a mark on the base, such as a list that is no longer in brackets.
+        let marked = || edit(&edit(base_text, &entries)?, base);
+        if is_edited(base_text) || marked().as_ref().is_some_and(is_edited) { base_text.clone() } else { edited }
     }
 
     pub fn join<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>, container: Option<Container>) -> Value {

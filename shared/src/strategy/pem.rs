@@ -27,8 +27,9 @@ use crate::{
     digest::Hasher,
     document::{Member, Node, Piece, Scalar, Shape, Style, pair_up},
     entry::{Body, Entry, Path, Role, Tally},
+    lines,
     object::Value,
-    problem::{Fault, Reason},
+    problem::Fault,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -168,9 +169,15 @@ fn identity(block: &Node) -> [&str; 2] {
     ["type", "sha256"].map(|name| field(block, name))
 }
 
+/// The first line that is neither blank nor a comment.
+fn first_prose(text: &str) -> Option<u32> {
+    let is_prose = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
+    lines::ended_by_any(spelled::without_bom(text)).iter().position(is_prose).map(|at| count(at + 1))
+}
+
 impl Pem {
     fn read(text: &str, purpose: Purpose) -> Result<Node, Fault> {
-        let lines = spelled::lines(spelled::without_bom(text));
+        let lines = lines::ended_by_any(spelled::without_bom(text));
         let found =
             blocks(&lines)?.into_iter().take(if purpose == Purpose::Live { usize::MAX } else { MAX_ENTRIES + 1 });
         let nodes = found.map(|(label, own)| node(label, &lines[own.clone()], count(own.start + 1), purpose));
@@ -217,9 +224,9 @@ impl Codec for Pem {
         if text(value)?.trim_start().starts_with(&BASE64_STANDARD.encode("-----BEGI")) {
             return Err(syntax(1, "this is PEM in base64; decode it once"));
         }
-        let mut lines = spelled::without_bom(text(value)?).lines().map(str::trim);
-        if split.entries.is_empty() && lines.any(|line| !line.is_empty() && !line.starts_with('#')) {
-            split.warnings.push(Fault::new(Reason::NoEffect, "this text has no -----BEGIN line, and so gives nothing"));
+        if let Some(line) = first_prose(text(value)?).filter(|_| split.entries.is_empty()) {
+            let detail = "this text has no -----BEGIN line; to give no block, leave only blank lines and # comments";
+            return Err(syntax(line, detail));
         }
         Ok(split)
     }
@@ -229,9 +236,10 @@ impl Codec for Pem {
     }
 
     /// The text above a block moves with it, and stays when it goes.
-    fn try_edit(&self, text: &str, entries: &[&Entry], _: Option<Container>) -> Option<Value> {
-        let edited = spelled::edit_plainly(text, |text| {
-            let (lines, root) = (spelled::lines(text), Self::read_live(text).ok()?);
+    fn try_edit(&self, text: &str, entries: &[&Entry], _: &[&Entry], _: Option<Container>) -> Option<Value> {
+        let newline = lines::usual_end(text);
+        let edited = spelled::edit_plainly(text, newline, |text| {
+            let (lines, root) = (lines::ended_by_any(text), Self::read_live(text).ok()?);
             let have: Vec<_> = items_of(&root).iter().zip(blocks(&lines).ok()?.into_iter().map(|it| it.1)).collect();
             let wanted = || entries.iter().flat_map(|entry| blocks_of(entry));
             let found = pair_up(have.iter().map(|it| Some(identity(it.0))), wanted().map(identity));
@@ -250,7 +258,7 @@ impl Codec for Pem {
                 }
                 match index {
                     Some(index) => out.extend(lines[start(index)..have[index].1.end].iter().copied()),
-                    None => out.extend(written(block)),
+                    None => out.push_str(&written(block).concat().replace('\n', newline)),
                 }
             }
             out.extend(gone.into_iter().rev().flat_map(above).chain(tail.iter().copied()));
@@ -260,7 +268,7 @@ impl Codec for Pem {
     }
 
     fn comments<'t>(&self, text: &'t str) -> Vec<(u32, &'t str)> {
-        let mut lines: Vec<_> = crate::lines::ended(spelled::without_bom(text)).map(str::trim).collect();
+        let mut lines: Vec<_> = lines::ended(spelled::without_bom(text)).map(str::trim).collect();
         let inside: Vec<_> = blocks(&lines).unwrap_or_default().into_iter().map(|(_, own)| own).collect();
         inside.into_iter().for_each(|own| lines[own].fill(""));
         (1..).zip(lines).filter(|(_, line)| !line.is_empty()).collect()
@@ -275,7 +283,7 @@ impl Codec for Pem {
     }
 
     fn looks_empty(&self, text: &str) -> bool {
-        text.lines().all(|line| line.trim().is_empty() || line.trim_start().starts_with('#'))
+        first_prose(text).is_none()
     }
 
     fn is_tree(&self) -> bool {

@@ -25,22 +25,6 @@ pub fn without_bom(text: &str) -> &str {
     text.trim_start_matches(BOM)
 }
 
-/// The lines, each with its end. A lone CR ends one too, or it could hide a second line from the rules.
-pub fn lines(text: &str) -> Vec<&str> {
-    if !text.contains('\r') {
-        return crate::lines::ended(text).collect();
-    }
-    let mut lines = Vec::new();
-    for mut line in text.split_inclusive('\n') {
-        while let Some(at) = line.find('\r').filter(|at| !matches!(&line[at + 1..], "\n" | "")) {
-            lines.push(&line[..=at]);
-            line = &line[at + 1..];
-        }
-        lines.push(line);
-    }
-    lines
-}
-
 /// How many lines an entry covers: from its own to the end of its last scalar.
 pub fn height(entry: &Entry) -> usize {
     fn end(node: &Node) -> usize {
@@ -55,14 +39,16 @@ pub fn height(entry: &Entry) -> usize {
     end(node).saturating_sub(entry.line as usize) + 1
 }
 
-/// Lets `edit` see a text without a BOM whose lines all end, and in LF. Its result gets the text's habits back.
-pub fn edit_plainly(text: &str, edit: impl FnOnce(&str) -> Option<String>) -> Option<String> {
+/// Lets `edit` see a text without a BOM whose last line ends, if need be in `newline`. Its result is saved as `text` was.
+pub fn edit_plainly(text: &str, newline: &str, edit: impl FnOnce(&str) -> Option<String>) -> Option<String> {
     let body = without_bom(text);
-    let is_crlf = body.contains("\r\n") && body.matches('\n').count() == body.matches("\r\n").count();
-    let is_open = !body.is_empty() && !body.ends_with('\n');
-    let plain = if is_crlf { body.replace("\r\n", "\n") } else { body.to_owned() } + if is_open { "\n" } else { "" };
-    let edited = edit(&plain)?;
-    let edited = edited.strip_suffix('\n').filter(|_| is_open).unwrap_or(&edited);
-    let edited = if is_crlf { edited.replace('\n', "\r\n") } else { edited.to_owned() };
-    Some(format!("{}{edited}", &text[..text.len() - body.len()]))
+    let bom = &text[..text.len() - body.len()];
+    if body.is_empty() || body.ends_with('\n') {
+        return Some(format!("{bom}{}", edit(body)?));
+    }
+    let newline = if body.ends_with('\r') { "\n" } else { newline };
+    let edited = edit(&format!("{body}{newline}"))?;
+    let open = edited.strip_suffix('\n').unwrap_or(&edited);
+    let open = if body.ends_with('\r') { open } else { open.strip_suffix('\r').unwrap_or(open) };
+    Some(format!("{bom}{open}"))
 }

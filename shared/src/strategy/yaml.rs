@@ -56,7 +56,7 @@ impl Codec for Yaml {
         }
     }
 
-    fn try_edit(&self, text: &str, entries: &[&Entry], container: Option<Container>) -> Option<Value> {
+    fn try_edit(&self, text: &str, entries: &[&Entry], _: &[&Entry], container: Option<Container>) -> Option<Value> {
         let empty = || {
             Some(Node::new(
                 1,
@@ -72,9 +72,7 @@ impl Codec for Yaml {
     }
 
     fn comments<'t>(&self, text: &'t str) -> Vec<(u32, &'t str)> {
-        let lines =
-            (1..).zip(lines::through_last(text, '#').lines()).filter(|(_, line)| !self.json && line.contains('#'));
-        lines.map(|(at, line)| (at, document::split_comment(line).1.trim())).filter(|it| !it.1.is_empty()).collect()
+        if self.json { Vec::new() } else { document::comments(lines::through_last(text, '#')) }
     }
 
     fn document(&self, entries: &[&Entry]) -> Document {

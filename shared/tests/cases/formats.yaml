@@ -73,8 +73,7 @@
       j: "-----BEGIN CERTIFICATE-----\nMIIBpTCCAUugAwIBAgIUJZ8vDuYgVfs2gK7Ikw5ug05AwHwwCgYIKoZIzj0EAwIwJzEPMA0GA1UECgwGdGVhbS1hMRQwEgYDVQQDDAv/ZWFtLWEgcm9vdDAgFw0yNjEyMjkwMTA2MjVaGA8yMTI2MTIwNTAxMDYyNVowJzEPMA0GA1UECgwGdGVhbS1hMRQwEgYDVQQDDAv/ZWFtLWEgcm9vdDBZMBMGByqGSM49AgEGCCqGSM49AwEHA0IABH/vYi61Sk32YX+nvHJZzqUQNl7VZ4BHP6GcGbg7d652z5T+yPczegngemlCsear2GOLjaPKtqfhUoxIcC/xfRGjUzBRMB0GA1UdDgQWBBRw0APe7OrSuvgTPIP/EKpslj/R4zAfBgNVHSMEGDAWgBRw0APe7OrSuvgTPIP/EKpslj/R4zAPBgNVHRMBAf8EBTADAQH/MAoGCCqGSM49BAMCA0gAMEUCIAFQyV4CqpsG5QJJ7TrIFnpGKhAjkeUoo30M5e+YIyfjAiEAoKADi46qH0Dj6s3jAZtDnydpDMuS3oQCsdSxjyxmBkw=\n-----END CERTIFICATE-----"
     is: *root
     verdicts: {c: "Rejected Syntax*X.509*", d: "Rejected Syntax*private key*", e: "Rejected Syntax line 1:*END*",
-      g: "Rejected Syntax*base64*", h: "Rejected Syntax*BEGIN*", i: "Rejected Syntax*revocation*", j: "Rejected Syntax*not text"}
-    warnings: ["k: f/part: NoEffect: *no -----BEGIN*"]
+      f: "Rejected Syntax line 1:*no -----BEGIN*", g: "Rejected Syntax*base64*", h: "Rejected Syntax*BEGIN*", i: "Rejected Syntax*revocation*", j: "Rejected Syntax*not text"}
 - name: env writes the spelling that is given now, although it is the same entry
   steps:
   - {key: {strategy: Env}, live: "# f\nF = 1\n", sources: {a: "A = one two", b: "export A='one two'"}, is: "# f\nF = 1\nA=one two\n"}

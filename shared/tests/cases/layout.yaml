@@ -33,13 +33,13 @@
   - key: {strategy: Yaml, init: "# merged\nl:\n- i\n", footer: "l:\n# the default\n- z  # last\n"}
     sources: {a: "l: [p]"}
     is: "# merged\nl:\n- i\n- p\n# the default\n# last\n- z\n"
-- name: a comment that is lost with a rewritten alias is told
+- name: an item keeps its comments when its alias is spelled out
   steps:
   - key: {strategy: Yaml}
     live: "a: &d\n  x: 1\nl:\n- one: *d  # shared\n"
     sources: {a: "a: {z: 2}"}
-    is: "a: &d\n  x: 1\n  z: 2\nl:\n- one:\n    x: 1\n"
-    warns: true
+    is: "a: &d\n  x: 1\n  z: 2\nl:\n- one:  # shared\n    x: 1\n"
+    warns: false
 - name: a comment in an entry that goes is no loss
   steps:
   - {key: {strategy: Yaml}, live: "- f\n", sources: {a: "- |\n  # text\n"}, is: "- f\n- |\n  # text\n"}

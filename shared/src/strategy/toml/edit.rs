@@ -1,261 +1,257 @@
 //! Makes a TOML text mean another tree, by changing only the lines of what differs.
+//!
+//! A table that has only other tables in it needs no header. So a header goes with its last value, unless it is the
+//! base's own. Above its tables, it is the base's if the base has anything in them. Below its tables, where we too put
+//! the header that a new value needs, the base's is told by a blank line that we write between it and our values.
 
-use std::{collections::VecDeque, ops::Range};
+use std::ops::Range;
 
-use indexmap::IndexMap;
-use toml_edit::{Array, ArrayOfTables, Item, Key, Table, Value};
+use foldhash::HashMap;
+use toml_edit::{ArrayOfTables, Item, Key, Table};
 
-use super::{read::Text, write};
+use super::{
+    inline,
+    layout::{Layout, has_header, with_line_ends},
+    read::Text,
+    write,
+};
 use crate::{
-    digest::Digest,
-    document::{self, Member, Node, Shape},
+    document::{Member, Node, Shape, places},
+    lines::indentation,
 };
 
-/// Every line of `text` ends in a newline.
-pub fn edit(text: &str, wanted: &Node) -> Option<String> {
-    let text = Text::new(text);
-    let (document, mut editor) = (text.parse().ok()?, Editor { text, splices: Vec::new(), end: String::new() });
-    editor.table(document.as_table(), wanted.members(), "", "")?;
-    let Editor { text: Text { text, .. }, mut splices, end } = editor;
-    splices.sort_by_key(|(range, _)| (range.start, range.end));
+/// Every line of `text` ends. `base` is the part of `wanted` that is another writer's.
+pub fn edit(text: &str, wanted: &Node, base: Option<&Node>, newline: &str) -> Option<String> {
+    let document = Text::new(text).parse().ok()?;
+    let root = document.as_table();
+    let mut editor = Editor { layout: Layout::new(Text::new(text), root), splices: Vec::new(), added: 0 };
+    let scope = Scope { have: root, wanted: wanted.members(), base, path: String::new(), dots: String::new() };
+    editor.table(&scope)?;
+    editor.splices.sort_by_key(|splice| (splice.range.start, splice.range.end, splice.has_header));
     let (mut out, mut copied) = (String::new(), 0);
-    for (range, new) in splices {
-        out.extend([&text[copied.min(range.start)..range.start], &new]);
+    for Splice { range, text: new, .. } in editor.splices {
+        out.push_str(&text[copied.min(range.start)..range.start]);
+        let new = if out.is_empty() { new.trim_start_matches(['\r', '\n']) } else { &new };
+        out.push_str(&with_line_ends(new, newline));
         copied = copied.max(range.end);
     }
-    out.push_str(&text[copied..]);
-    out.push_str(if out.is_empty() { end.trim_start_matches('\n') } else { &end });
-    Some(out)
+    Some(out + &text[copied..])
 }
 
 struct Editor<'t> {
-    text: Text<'t>,
-    splices: Vec<(Range<usize>, String)>,
-    /// The new tables, which go last.
-    end: String,
+    layout: Layout<'t>,
+    splices: Vec<Splice>,
+    /// The bytes of all new lines.
+    added: usize,
 }
 
-fn digest(node: &Node) -> Digest {
-    node.item_digest()
+struct Splice {
+    range: Range<usize>,
+    text: String,
+    /// In one place, values go above headers, or they would fall into the new table.
+    has_header: bool,
 }
 
-/// For each wanted item, the index of an equal one that is there.
-fn pair_up(have: impl Iterator<Item = Option<Node>>, wanted: &[Node]) -> Option<Vec<Option<usize>>> {
-    let have: Vec<_> = have.map(|node| Some(digest(&node?))).collect::<Option<_>>()?;
-    Some(document::pair_up(have.into_iter().map(Some), wanted.iter().map(digest)))
+/// One table of the text.
+struct Scope<'a> {
+    have: &'a Table,
+    wanted: &'a [Member],
+    base: Option<&'a Node>,
+    /// As a header spells it.
+    path: String,
+    /// What stands before a key in a table that is made of dotted keys.
+    dots: String,
 }
 
-fn has_header(table: &Table) -> bool {
-    !table.is_implicit() && !table.is_dotted()
+/// The members of a table that stay in the form that they have.
+type Staying<'a> = HashMap<&'a str, &'a Item>;
+
+fn by_key(members: &[Member]) -> HashMap<&str, &Node> {
+    members.iter().map(|member| (&*member.key.text, &member.value)).collect()
 }
 
 impl Editor<'_> {
-    /// The lines of each of a table's own values, dotted ones too, in order.
-    fn value_lines(&self, table: &Table) -> Vec<Range<usize>> {
-        let values = table.get_values().into_iter().filter_map(|(_, value)| value.span());
-        let mut lines: Vec<_> = values.map(|span| self.text.lines(span)).collect();
-        lines.sort_by_key(|it| it.start);
-        lines
+    fn replace(&mut self, range: Range<usize>, text: String) {
+        self.splices.push(Splice { range, text, has_header: false });
     }
 
-    /// A table's header, with the blank line above it.
-    fn header(&self, table: &Table) -> Option<Range<usize>> {
-        let start = table.span().filter(|_| has_header(table))?.start;
-        let line = self.text.lines(start..start);
-        Some(line.start - usize::from(self.text.text[..line.start].ends_with("\n\n"))..line.end)
+    /// None once there is far more than a target has room for.
+    fn insert(&mut self, at: usize, text: String, has_header: bool) -> Option<()> {
+        self.added += text.len();
+        self.splices.push(Splice { range: at..at, text, has_header });
+        (self.added <= write::MAX_OUTPUT).then_some(())
     }
 
-    /// The lines of all that is in an item. With `whole`, also those between the values of a table.
-    fn lines_of(&self, item: &Item, whole: bool, found: &mut Vec<Range<usize>>) {
-        match item {
-            Item::Value(value) => found.extend(value.span().map(|span| self.text.lines(span))),
-            Item::Table(table) => self.lines_of_table(table, whole, found),
-            _ => item.as_array_of_tables().into_iter().flatten().for_each(|it| self.lines_of_table(it, true, found)),
-        }
-    }
-
-    fn lines_of_table(&self, table: &Table, whole: bool, found: &mut Vec<Range<usize>>) {
-        if let Some(header) = self.header(table) {
-            let last = self.value_lines(table).pop().filter(|_| whole);
-            found.push(header.start..last.map_or(header.end, |last| last.end));
-        }
-        table.iter().for_each(|(_, item)| self.lines_of(item, whole, found));
-    }
-
-    fn remove(&mut self, item: &Item) {
-        let mut found = Vec::new();
-        self.lines_of(item, false, &mut found);
-        self.splices.extend(found.into_iter().map(|range| (range, String::new())));
-    }
-
-    /// `dots` is what stands before a key in a table that is made of dotted keys.
-    fn table(&mut self, have: &Table, wanted: &[Member], path: &str, dots: &str) -> Option<()> {
-        let mut missing: IndexMap<_, _> = wanted.iter().map(|member| (&*member.key.text, Some(member))).collect();
-        for (name, item) in have {
-            let Some(slot) = missing.get_mut(name) else {
-                self.remove(item);
+    /// Returns whether the table is left with values on lines of its own.
+    fn table(&mut self, scope: &Scope<'_>) -> Option<bool> {
+        let (wanted, base) = (by_key(scope.wanted), by_key(scope.base.map(Node::members).unwrap_or_default()));
+        let (mut staying, mut has_values) = (Staying::default(), false);
+        for (name, item) in scope.have {
+            let Some(&value) = wanted.get(name) else {
+                self.remove(item, false);
                 continue;
             };
-            let (member, step) = (slot.take()?, &self.text.text[have.key(name).and_then(Key::span)?]);
-            let path = write::join(path, step);
-            match (item, &member.value.shape, write::tables(&member.value)) {
-                (Item::Value(value), ..) => self.value(value, &member.value)?,
-                (Item::Table(table), Shape::Map(members), _) if has_header(table) || !members.is_empty() => {
-                    let dots = if table.is_dotted() { format!("{dots}{step}.") } else { String::new() };
-                    self.table(table, members, &path, &dots)?;
+            let step = self.layout.slice(scope.have.key(name).and_then(Key::span)?);
+            match (item, &value.shape, write::tables(value)) {
+                (Item::Value(have), ..) => {
+                    if let Some(new) = inline::edit(&self.layout.text, have, value) {
+                        self.replace(have.span()?, new);
+                    }
+                    has_values = true;
                 }
-                (Item::ArrayOfTables(tables), _, Some(items)) => self.items(tables, items, &path)?,
-                _ => {
-                    self.remove(item);
-                    *slot = Some(member);
+                (Item::Table(have), Shape::Map(wanted), _) if has_header(have) || !wanted.is_empty() => {
+                    let dots = if have.is_dotted() { format!("{}{step}.", scope.dots) } else { String::new() };
+                    let (base, path) = (base.get(name).copied(), write::join(&scope.path, step));
+                    has_values |= self.table(&Scope { have, wanted, base, path, dots })? && have.is_dotted();
+                }
+                (Item::ArrayOfTables(have), _, Some(items)) => {
+                    self.items(have, items, &write::join(&scope.path, step))?;
+                }
+                // An array of tables that gains an item of another kind has to go between brackets.
+                (_, shape, _) => {
+                    self.remove(item, matches!(shape, Shape::List(items) if !items.is_empty()));
+                    continue;
                 }
             }
+            staying.insert(name, item);
         }
-
-        let (tables, values): (Vec<_>, Vec<_>) =
-            missing.into_values().flatten().partition(|it| write::has_header(&it.value));
-        let (own, header) = (self.value_lines(have), self.header(have).filter(|_| !path.is_empty()));
-        let indent = own.first().map_or("", |it| indent(&self.text.text[it.clone()]));
-        let new: String =
-            values.iter().flat_map(|it| [indent.into(), dots.into(), write::pair(it), "\n".into()]).collect();
-        match own.last().or(header.as_ref()).map(|it| it.end) {
-            _ if new.is_empty() => {}
-            Some(at) => self.splices.push((at..at, new)),
-            None if path.is_empty() => self.splices.push((self.top(have), new)),
-            None => self.end.extend(["\n[", path, "]\n", &new]),
+        has_values |= self.add_values(scope, &staying)?;
+        self.add_tables(scope, &staying)?;
+        if !has_values && !scope.wanted.is_empty() {
+            self.tidy_header(scope);
         }
-        write::body(&mut self.end, path, &tables);
+        Some(has_values)
+    }
 
-        // A header below its own tables was only written for values, and goes with them.
-        let first_below = || have.iter().filter_map(|(_, it)| self.first_header(it)).min();
-        let is_bare = !own.is_empty() && !wanted.is_empty() && wanted.iter().all(|it| write::has_header(&it.value));
-        let has_inline =
-            || wanted.iter().filter_map(|it| have.get(&it.key.text)).any(|it| self.first_header(it).is_none());
-        let spare =
-            header.filter(|header| is_bare && first_below().is_some_and(|it| it < header.start) && !has_inline());
-        self.splices.extend(spare.map(|header| (header, String::new())));
+    fn remove(&mut self, item: &Item, keeps_comments: bool) {
+        for lines in self.layout.lines_of(item, false) {
+            let mut kept = String::new();
+            if keeps_comments {
+                kept.extend(self.layout.comments_in(&lines).flat_map(|comment| [comment, "\n"]));
+            }
+            self.replace(lines, kept);
+        }
+    }
+
+    fn header(&self, scope: &Scope<'_>) -> Option<Range<usize>> {
+        if scope.path.is_empty() { None } else { self.layout.header(scope.have) }
+    }
+
+    fn is_below_its_tables(&self, table: &Table, header: &Range<usize>) -> bool {
+        self.layout.headers_below(table).first().is_some_and(|first| first.start < header.start)
+    }
+
+    /// Where a table ends, with those in it.
+    fn end(&self, scope: &Scope<'_>) -> usize {
+        let headers = self.header(scope).into_iter().chain(self.layout.headers_below(scope.have).pop());
+        self.layout.end_of_section(headers.map(|line| line.end).max().unwrap_or(usize::MAX))
+    }
+
+    /// Returns whether there are any.
+    fn add_values(&mut self, scope: &Scope<'_>, staying: &Staying<'_>) -> Option<bool> {
+        let is_new = |member: &Member| !staying.contains_key(&*member.key.text) && !write::has_header(&member.value);
+        if !scope.wanted.iter().any(is_new) {
+            return Some(false);
+        }
+        let own = self.layout.value_lines(scope.have);
+        let indent = own.first().map_or("", |line| indentation(self.layout.slice(line.clone())));
+        let (otherwise, opening) = match (own.last(), self.header(scope)) {
+            (Some(last), _) => (last.end, String::new()),
+            (None, Some(header)) if self.is_below_its_tables(scope.have, &header) => (header.end, "\n".into()),
+            (None, Some(header)) => (header.end, String::new()),
+            (None, None) if scope.path.is_empty() => (self.layout.end_of_section(0), String::new()),
+            (None, None) => (self.end(scope), format!("\n[{}]\n", scope.path)),
+        };
+        let has_header = opening.contains('[');
+        self.insert(otherwise, opening, has_header)?;
+
+        let extent = |member: &Member| {
+            let lines = match staying.get(&*member.key.text)? {
+                Item::Table(table) if table.is_dotted() => self.layout.value_lines(table),
+                item @ Item::Value(_) => self.layout.lines_of(item, false),
+                _ => return None,
+            };
+            Some(lines.first()?.start..lines.last()?.end)
+        };
+        let extents: Vec<_> = scope.wanted.iter().map(extent).collect();
+        for (member, at) in scope.wanted.iter().zip(places(&extents, otherwise)) {
+            if is_new(member) {
+                self.insert(at, [indent, &scope.dots, &write::pair(member), "\n"].concat(), has_header)?;
+            }
+        }
+        Some(true)
+    }
+
+    fn add_tables(&mut self, scope: &Scope<'_>, staying: &Staying<'_>) -> Option<()> {
+        let is_new = |member: &Member| !staying.contains_key(&*member.key.text) && write::has_header(&member.value);
+        if !scope.wanted.iter().any(is_new) {
+            return Some(());
+        }
+        let extent = |member: &Member| self.layout.extent(staying.get(&*member.key.text)?);
+        let extents: Vec<_> = scope.wanted.iter().map(extent).collect();
+        for (member, at) in scope.wanted.iter().zip(places(&extents, self.end(scope))) {
+            if is_new(member) {
+                let mut new = String::new();
+                write::body(&mut new, &scope.path, &[member]);
+                self.insert(at, new, true)?;
+            }
+        }
         Some(())
     }
 
-    /// None for what has values on the lines of its parent.
-    fn first_header(&self, item: &Item) -> Option<usize> {
-        let mut found = Vec::new();
-        if !item.is_value() && !item.as_table().is_some_and(Table::is_dotted) {
-            self.lines_of(item, false, &mut found);
+    /// Removes what was written for the values of a table that is left with none: its header, or the blank line below.
+    fn tidy_header(&mut self, scope: &Scope<'_>) {
+        let own = self.layout.value_lines(scope.have);
+        let (Some(header), Some(first)) = (self.header(scope), own.first()) else { return };
+        let is_below = self.is_below_its_tables(scope.have, &header);
+        let is_ours = scope.base.is_none() || (is_below && header.end == first.start);
+        if is_ours && self.layout.comments_in(&header).next().is_none() {
+            self.replace(self.layout.with_blank_above(header.start)..header.end, String::new());
+        } else if is_below && self.layout.with_blank_above(first.start) == header.end {
+            self.replace(header.end..first.start, String::new());
         }
-        found.into_iter().map(|it| it.start).min()
     }
 
-    /// Where the first value of the root goes: above the first header and the comments that are right above that.
-    fn top(&self, root: &Table) -> Range<usize> {
-        let text = self.text.text;
-        let first = root.iter().filter_map(|(_, it)| self.first_header(it)).min();
-        let at = first.map_or(text.len(), |first| text[..=first].rfind("\n\n").map_or(0, |blank| blank + 1));
-        at..at
-    }
-
-    /// An item that stays in order is left alone. One that moves is cut and pasted, with the comments inside it.
+    /// An item that stays in order is left alone. One that moves is cut and pasted, with the comments in and above it.
     fn items(&mut self, have: &ArrayOfTables, wanted: &[Node], path: &str) -> Option<()> {
-        let found = pair_up(have.iter().map(|it| self.text.table(it, 1, 0).ok()), wanted)?;
-        let extent = |table| {
-            let mut lines = Vec::new();
-            self.lines_of_table(table, true, &mut lines);
-            lines.sort_by_key(|it| (it.start, usize::MAX - it.end));
-            lines.dedup_by(|next, before| next.end <= before.end);
-            lines
-        };
-        let extents: Vec<_> = have.iter().map(extent).collect();
+        let found = inline::pair_up(have.iter().map(|item| self.layout.text.table(item, 1, 0).ok()), wanted)?;
+        let headers: Vec<_> = have.iter().map(|item| self.layout.header(item)).collect::<Option<_>>()?;
+        let mut extents: Vec<_> = have.iter().map(|item| self.layout.lines_of_table(item, true)).collect();
         let mut is_wanted = vec![false; extents.len()];
         found.iter().flatten().for_each(|index| is_wanted[*index] = true);
         let (mut stays, mut next) = (vec![false; extents.len()], 0_usize);
+        // Where the next item goes that takes the place of none.
+        let mut at = self.layout.lead(headers.first()?.start);
         for (item, index) in wanted.iter().zip(found) {
-            if let Some(index) = index.filter(|index| *index >= next) {
-                (stays[index], next) = (true, index + 1);
-                continue;
-            }
             let mut new = String::new();
             match index {
-                Some(index) => new.extend(extents[index].iter().map(|it| &self.text.text[it.clone()])),
+                Some(index) if index >= next => {
+                    (stays[index], next) = (true, index + 1);
+                    at = self.layout.end_of_section(extents[index].last()?.end);
+                    continue;
+                }
+                Some(index) => {
+                    // Comments at the very top are about the whole text.
+                    let lead = self.layout.lead(headers[index].start);
+                    if lead > 0 {
+                        extents[index][0].start = lead;
+                    }
+                    new.extend(extents[index].iter().map(|lines| self.layout.slice(lines.clone())));
+                }
                 None => write::item(&mut new, path, item),
             }
-            let takes_place = is_wanted.get(next) == Some(&false);
-            let before = next.checked_sub(1).filter(|_| !takes_place);
-            let at = before.map_or(extents[next.min(extents.len() - 1)].first()?.start, |it| {
-                extents[it].last().map_or(0, |it| it.end)
-            });
-            let has_no_gap = before.is_none() && !self.text.text[at..].starts_with('\n');
-            self.splices.push((at..at, if has_no_gap { new.trim_start_matches('\n').into() } else { new }));
-            next += usize::from(takes_place);
+            if is_wanted.get(next) != Some(&false) {
+                self.insert(at, new, true)?;
+                continue;
+            }
+            let start = extents[next].first()?.start;
+            let has_gap = start < headers[next].start;
+            self.insert(start, if has_gap { new } else { new.trim_start_matches(['\r', '\n']).into() }, true)?;
+            at = self.layout.end_of_section(extents[next].last()?.end);
+            next += 1;
         }
         let gone = extents.into_iter().zip(stays).filter(|(_, stays)| !stays).flat_map(|(lines, _)| lines);
-        self.splices.extend(gone.map(|range| (range, String::new())));
+        gone.for_each(|lines| self.replace(lines, String::new()));
         Some(())
     }
-
-    fn value(&mut self, have: &Value, wanted: &Node) -> Option<()> {
-        if digest(&self.text.value(have, 0).ok()?) != digest(wanted) {
-            let new = match (have, &wanted.shape) {
-                (Value::Array(array), Shape::List(items)) => self.array(array, items)?,
-                _ => write::inline(wanted),
-            };
-            self.splices.push((have.span()?, new));
-        }
-        Some(())
-    }
-
-    /// Each item keeps what leads up to it, and the rest of its line. A new one is laid out as the last.
-    fn array(&self, have: &Array, wanted: &[Node]) -> Option<String> {
-        let (text, span) = (self.text.text, have.span()?);
-        let spans = have.iter().map(Value::span).collect::<Option<Vec<_>>>()?;
-        let starts = spans.iter().map(|it| it.start).chain([span.end - 1]);
-        let gaps = [span.start + 1].into_iter().chain(spans.iter().map(|it| it.end)).zip(starts);
-        let (spaces, gaps): (Vec<_>, Vec<_>) = gaps.map(|(from, to)| around_comma(&text[from..to])).unzip();
-        // The rest of a line, and what is before the next item.
-        let gaps: Vec<_> = gaps.iter().map(|gap| gap.split_at(gap.find('\n').map_or(0, |at| at + 1))).collect();
-        let (last, found) = (spans.len(), pair_up(have.iter().map(|it| self.text.value(it, 0).ok()), wanted)?);
-        let is_tall = !gaps[0].0.is_empty() && !gaps[last].0.is_empty();
-        let lead = |index: usize| gaps[index].1.split_at(gaps[index].1.rfind('\n').map_or(0, |at| at + 1));
-        let usual = match last {
-            0 if is_tall => format!("{}  ", lead(0).1),
-            0 | 1 if !is_tall => " ".into(),
-            _ => lead(last - 1).1.to_owned(),
-        };
-
-        let mut out = format!("[{}", gaps[0].0);
-        let mut is_gone = vec![true; last];
-        found.iter().flatten().for_each(|index| is_gone[*index] = false);
-        let mut gone = (0..last).filter(|index| is_gone[*index]).collect::<VecDeque<_>>();
-        for (position, (item, index)) in wanted.iter().zip(found).enumerate() {
-            while let Some(before) = gone.pop_front_if(|it| Some(*it) < index) {
-                out.push_str(lead(before).0);
-            }
-            out.push_str(index.map_or("", |index| lead(index).0));
-            out.push_str(match index {
-                _ if position == 0 && !is_tall && last > 0 => lead(0).1,
-                _ if position == 0 && !is_tall => "",
-                Some(index) if index > 0 || is_tall => lead(index).1,
-                _ => &usual,
-            });
-            out.push_str(&index.map_or_else(|| write::inline(item), |index| text[spans[index].clone()].to_owned()));
-            let has_comma = position + 1 < wanted.len() || have.trailing_comma() || (last == 0 && is_tall);
-            out.extend([index.map_or("", |index| spaces[index + 1]), ","].into_iter().filter(|_| has_comma));
-            out.push_str(index.map_or(if is_tall { "\n" } else { "" }, |index| gaps[index + 1].0));
-        }
-        out.extend(gone.into_iter().map(|index| lead(index).0));
-        Some(out + gaps[last].1 + "]")
-    }
-}
-
-fn indent(line: &str) -> &str {
-    &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
-}
-
-/// What is between two items of an array: the spaces before the comma, and the rest without it. One in a comment stays.
-fn around_comma(gap: &str) -> (&str, String) {
-    let (spaces, rest) = gap.split_once(',').filter(|(before, _)| *before == indent(before)).unwrap_or(("", gap));
-    let line = |line: &str| {
-        let (code, comment) = line.split_at(line.find('#').unwrap_or(line.len()));
-        code.replace(',', "") + comment
-    };
-    (spaces, rest.split_inclusive('\n').map(line).collect())
 }

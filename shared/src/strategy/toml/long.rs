@@ -46,7 +46,7 @@ fn with_items(member: &Member, items: &[Node]) -> Member {
 }
 
 /// Edits only the lines of the items that differ, and of one on each side. None if more differs than one array's items.
-pub fn edit(text: &str, wanted: &Node) -> Option<String> {
+pub fn edit(text: &str, wanted: &Node, newline: &str) -> Option<String> {
     let root = (text.len() >= LONG).then(|| read(text).ok())??;
     let (have, wanted) = (root.members(), wanted.members());
     let wanted: IndexMap<_, _> = wanted.iter().map(|member| (&member.key.text, &member.value)).collect();
@@ -64,5 +64,5 @@ pub fn edit(text: &str, wanted: &Node) -> Option<String> {
     let only = |items: &[Node]| Node::new(1, Shape::Map([with_items(member, &items[head..items.len() - tail])].into()));
     let part = &text[start..end];
     Text::new(part).root(Purpose::Live).ok().filter(|own| is_same(&(own, &only(old))))?;
-    Some([&text[..start], &edit::edit(part, &only(new))?, &text[end..]].concat())
+    Some([&text[..start], &edit::edit(part, &only(new), None, newline)?, &text[end..]].concat())
 }

@@ -1,6 +1,8 @@
 //! `Toml`: a tree as under `Yaml`, in which an array of tables is a list.
 
 mod edit;
+mod inline;
+mod layout;
 mod long;
 mod read;
 mod write;
@@ -15,6 +17,7 @@ use super::{
     tree_join::Branch,
 };
 use crate::{
+    count::count,
     document::{Node, Shape},
     entry::{Entry, Path},
     lines,
@@ -45,6 +48,11 @@ impl Codec for Toml {
     }
 
     fn cut_given(&self, value: &Value) -> Result<Split, Fault> {
+        let has_lone_return = |line: &str| line.strip_suffix("\r\n").unwrap_or(line).contains('\r');
+        if let Some(at) = lines::ended(text(value)?).position(has_lone_return) {
+            let detail = "a carriage return that is not followed by a line feed; remove it, or write \\r in a string";
+            return Err(spelled::syntax(count(at + 1), detail));
+        }
         self.cut(value, Purpose::Fragment)
     }
 
@@ -54,13 +62,14 @@ impl Codec for Toml {
         out.trim_start_matches('\n').into()
     }
 
-    fn try_edit(&self, text: &str, entries: &[&Entry], _: Option<Container>) -> Option<Value> {
-        let root = root(entries);
-        Some(
-            spelled::edit_plainly(text, |text| long::edit(text, &root).or_else(|| edit::edit(text, &root)))?
-                .as_str()
-                .into(),
-        )
+    fn try_edit(&self, text: &str, entries: &[&Entry], base: &[&Entry], _: Option<Container>) -> Option<Value> {
+        // A live value with a doubled carriage return is read as if it had one.
+        let text = text.replace("\r\r\n", "\r\n");
+        let (wanted, newline) = (root(entries), layout::line_end(spelled::without_bom(&text)));
+        let edit = |text: &str| {
+            long::edit(text, &wanted, newline).or_else(|| edit::edit(text, &wanted, Some(&root(base)), newline))
+        };
+        Some(spelled::edit_plainly(&text, newline, edit)?.as_str().into())
     }
 
     fn comments<'t>(&self, text: &'t str) -> Vec<(u32, &'t str)> {

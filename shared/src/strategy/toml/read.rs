@@ -132,6 +132,12 @@ impl<'t> Text<'t> {
                 Node::new(line, Shape::List(items.collect::<Result<_, _>>()?))
             }
             Value::InlineTable(table) => self.table(table, line, depth)?,
+            // How a file is saved changes no value.
+            Value::String(_) if raw.contains("\r\n") => {
+                let raw = raw.replace("\r\n", "\n");
+                let text: Value = raw.parse().map_err(|_| syntax(line, "a carriage return stands alone"))?;
+                scalar(line, text.as_str().unwrap_or_default(), Style::Double, &raw)
+            }
             Value::String(text) => scalar(line, text.value(), Style::Double, raw),
             // A tree reads plain text as YAML does, which has a dot before these two.
             Value::Float(_) => scalar(line, &raw.replace("inf", ".inf").replace("nan", ".nan"), Style::Plain, raw),

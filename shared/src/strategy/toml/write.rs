@@ -6,7 +6,7 @@ use crate::{
 };
 
 /// Writing stops here. No object holds half as much, and long paths in many headers could make far more.
-const MAX_OUTPUT: usize = 4 << 20;
+pub const MAX_OUTPUT: usize = 4 << 20;
 
 pub fn key(key: &Scalar) -> &str {
     key.spelling.as_deref().map_or(&key.text, String::as_str)
@@ -54,7 +54,7 @@ pub fn body(out: &mut String, path: &str, members: &[&Member]) {
     }
 }
 
-pub fn table(out: &mut String, path: &str, members: &[&Member]) {
+fn table(out: &mut String, path: &str, members: &[&Member]) {
     if members.is_empty() || members.iter().any(|it| !has_header(&it.value)) {
         out.extend(["\n[", path, "]\n"]);
     }
