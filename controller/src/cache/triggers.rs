@@ -247,9 +247,8 @@ impl Queues {
     }
 
     fn add_notes_of(&self, catalog: &Catalog, source: &MergeSource) {
-        let selection = catalog.selection(source);
         let selected =
-            catalog.objects_for(source).filter(|(id, head)| selection.includes(id, &head.labels) != Some(false));
+            catalog.objects_for(source).filter(|(id, head)| catalog.selects(source, id, &head.labels) != Some(false));
         selected.for_each(|(id, _)| self.add_note(id.clone()));
     }
 

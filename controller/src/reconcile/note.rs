@@ -65,7 +65,7 @@ impl Reconciler {
         let (mut watchers, mut merge_targets, mut note) = (Vec::new(), BTreeSet::new(), Note::default());
         let mut is_early = false;
         let selecting = catalog.sources_selecting(id.kind, &head.labels).into_iter();
-        for source in selecting.filter(|source| catalog.selection(source).includes(id, &head.labels) == Some(true)) {
+        for source in selecting.filter(|source| catalog.selects(source, id, &head.labels) == Some(true)) {
             watchers.push(source.name().to_string());
             let name = source.merge_target().ok();
             let exists =

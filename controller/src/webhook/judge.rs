@@ -104,7 +104,7 @@ fn feeds_of(catalog: &Catalog, object: &Object) -> Vec<Feed> {
     let (id, head) = (object.id(), Head::of(&object.metadata));
     let heads = [(id.clone(), head.clone())].into();
     let selecting = catalog.sources_selecting(id.kind, &head.labels).into_iter();
-    let selecting = selecting.filter(|source| catalog.selection(source).includes(&id, &head.labels) == Some(true));
+    let selecting = selecting.filter(|source| catalog.selects(source, &id, &head.labels) == Some(true));
     let feeds = selecting.map(|source| catalog.feed_among(source, &heads));
     feeds.filter(|feed| feed.members.iter().any(|member| matches!(member.body, Body::Unread))).collect()
 }

@@ -116,12 +116,11 @@ fn named_in(manifests: &Manifests, live: &Catalog) -> Vec<Name> {
 fn bearing_on(catalog: &Catalog, ids: &BTreeSet<ObjectRef>, manifests: &Manifests) -> Vec<Name> {
     let has_namespace = manifests.items.iter().any(|item| matches!(item, Manifest::Namespace(_)));
     let bears = |source: &&Arc<MergeSource>| {
-        let selection = catalog.selection(source);
         let mut heads = ids.iter().filter_map(|id| Some((id, catalog.objects.get(id)?)));
         let merge_target = source.merge_target().ok().and_then(|name| catalog.merge_targets.get(&name));
         let allows_some = merge_target.is_some_and(|it| it.spec.allowed_sources.namespaces().is_some());
         (has_namespace && (allows_some || !source.namespace_selector().is_empty()))
-            || heads.any(|(id, head)| selection.includes(id, &head.labels) != Some(false))
+            || heads.any(|(id, head)| catalog.selects(source, id, &head.labels) != Some(false))
     };
     let writers = catalog.merge_targets.values().filter(|each| each.local_target().is_some_and(|id| ids.contains(&id)));
     let readers = catalog.active_sources().filter(bears).filter_map(|source| source.merge_target().ok());

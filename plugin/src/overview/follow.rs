@@ -105,7 +105,7 @@ fn is_input(overview: &Overview, id: &ObjectRef, head: &Head) -> bool {
         || overview.chosen.iter().any(|each| {
             let mut sources = catalog.sources_of(&each.name()).into_iter();
             each.local_target().is_some_and(|target| target == *id)
-                || sources.any(|source| catalog.selection(source).includes(id, &head.labels) != Some(false))
+                || sources.any(|source| catalog.selects(source, id, &head.labels) != Some(false))
         })
 }
 

@@ -48,7 +48,7 @@ impl Catalog {
                 .filter(|source| writes(writer, &source.spec.source.data) && self.refusal(source).is_none())
             {
                 let fed = source.merge_target().ok().and_then(|name| self.merge_targets.get(&name));
-                if let Some(fed) = fed.filter(|_| self.selection(source).includes(&id, &head.labels) != Some(false))
+                if let Some(fed) = fed.filter(|_| self.selects(source, &id, &head.labels) != Some(false))
                     && seen.insert(fed.name())
                 {
                     // Naming an object is not enough, or anyone could make up a cycle through it.

@@ -88,33 +88,21 @@ impl Head {
     }
 }
 
-/// What a MergeSource selects.
-pub struct Selection<'a> {
-    catalog: &'a Catalog,
-    merge_source: &'a MergeSource,
-}
-
-impl Selection<'_> {
-    /// None if that depends on the labels of a namespace that is not known.
-    pub fn includes(&self, id: &ObjectRef, labels: &LabelSet) -> Option<bool> {
-        let spec = &self.merge_source.spec;
+impl Catalog {
+    /// Whether a MergeSource selects an object. None if that depends on the labels of a namespace that is not known.
+    pub fn selects(&self, merge_source: &MergeSource, id: &ObjectRef, labels: &LabelSet) -> Option<bool> {
+        let spec = &merge_source.spec;
         if spec.undecodable.is_some()
-            || id.kind != self.merge_source.source_kind()
-            || !self.merge_source.selects(labels)
+            || id.kind != merge_source.source_kind()
+            || !merge_source.selects(labels)
             || labels.get(label::CONTRACT).is_some()
         {
             Some(false)
         } else if spec.namespace_selector.is_empty() && spec.namespace_selector_expressions.is_empty() {
             Some(true)
         } else {
-            self.catalog.namespaces.get(&id.name.namespace).map(|labels| self.merge_source.selects_namespace(labels))
+            self.namespaces.get(&id.name.namespace).map(|labels| merge_source.selects_namespace(labels))
         }
-    }
-}
-
-impl Catalog {
-    pub fn selection<'a>(&'a self, merge_source: &'a MergeSource) -> Selection<'a> {
-        Selection { catalog: self, merge_source }
     }
 
     /// The MergeSources that are not being deleted.
@@ -148,7 +136,6 @@ impl Catalog {
         merge_source: &Arc<MergeSource>,
         objects: impl Iterator<Item = (&'a ObjectRef, &'a Head)>,
     ) -> Feed {
-        let selection = self.selection(merge_source);
         let mut feed = Feed {
             merge_source: merge_source.clone(),
             account: self.policy.account(&merge_source.name(), merge_source.spec.service_account_name.as_ref()),
@@ -161,7 +148,7 @@ impl Catalog {
             doubt: self.unlisted.values().next().cloned(),
         };
         for (id, head) in objects {
-            match selection.includes(id, &head.labels) {
+            match self.selects(merge_source, id, &head.labels) {
                 Some(true) => feed.members.push(Member {
                     id: id.clone(),
                     labels: head.labels.clone(),

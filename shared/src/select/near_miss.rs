@@ -42,7 +42,7 @@ impl Catalog {
         let readable =
             |source: &&Arc<MergeSource>| source.spec.undecodable.is_none() && source.source_kind() == id.kind;
         let sources: Vec<_> = self.active_sources().filter(readable).collect();
-        let selects = |source: &MergeSource| self.selection(source).includes(&id, &labels) == Some(true);
+        let selects = |source: &MergeSource| self.selects(source, &id, &labels) == Some(true);
         let takes = |source: &MergeSource, key: &str| name::matches(&source.spec.source.data, key);
         let is_taken = |key: &str| sources.iter().any(|source| takes(source, key) && selects(source));
         let left: Vec<_> = object.data.keys().filter(|key| !is_taken(key)).collect();

@@ -77,8 +77,9 @@ fn only_a_namespace_that_is_known_to_be_outside_has_none() {
 fn a_contract_is_no_source_even_where_everything_is_selected() {
     let catalog = catalog(&merge_target(&json!({})));
     let object = contract(&json!({}), "a").to_object(&Name::new("a", "c"), None);
-    let selection = catalog.selection(&catalog.merge_sources[&Name::new("p", "all")]);
-    let selected = [Head::of(&object.metadata), Head::default()].map(|it| selection.includes(&object.id(), &it.labels));
+    let source = &catalog.merge_sources[&Name::new("p", "all")];
+    let selected =
+        [Head::of(&object.metadata), Head::default()].map(|it| catalog.selects(source, &object.id(), &it.labels));
     assert_eq!(selected, [Some(false), Some(true)]);
 }
 

@@ -113,7 +113,7 @@ impl Answer {
             let has_key = || object.data.keys().any(|key| cmmc_shared::name::matches(&source.spec.source.data, key));
             // A key that the MergeTarget lacks is already the fragment's problem.
             let is_planned = source.merge_target().is_ok_and(|name| plans.contains_key(&name));
-            if !is_planned && world.catalog.selection(source).includes(&id, &labels) == Some(true) && has_key() {
+            if !is_planned && world.catalog.selects(source, &id, &labels) == Some(true) && has_key() {
                 answer.problems.extend(Finding::of_merge_source(&world.catalog, source));
             }
         }

@@ -130,7 +130,7 @@ pub fn is_open(world: &World, object: &Object) -> bool {
     let is_unseen =
         |name: Name| !world.has_all(Resource::MergeTargets) && !world.catalog.merge_targets.contains_key(&name);
     !world.has_all(Resource::MergeSources)
-        || world.catalog.active_sources().any(|source| match world.catalog.selection(source).includes(&id, &labels) {
+        || world.catalog.active_sources().any(|source| match world.catalog.selects(source, &id, &labels) {
             Some(selects) => selects && source.merge_target().is_ok_and(is_unseen),
             None => true,
         })

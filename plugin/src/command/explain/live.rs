@@ -41,8 +41,7 @@ pub async fn explain(cluster: &Cluster, kind: Kind, typed: &str) -> Result<Model
     let mut world = load::cluster::resources_near(cluster, &[], [id.name.namespace.to_string()].into()).await?;
     world.insert(object.clone());
     let (catalog, labels) = (&world.catalog, Head::of(&object.metadata).labels);
-    let selecting =
-        catalog.active_sources().filter(|each| catalog.selection(each).includes(&id, &labels) == Some(true));
+    let selecting = catalog.active_sources().filter(|each| catalog.selects(each, &id, &labels) == Some(true));
     let names: BTreeSet<_> = selecting.filter_map(|each| each.merge_target().ok()).collect();
     let mut chosen: Vec<_> = names.iter().filter_map(|name| catalog.merge_targets.get(name).cloned()).collect();
     load::cluster::read_objects(cluster, &mut world, &chosen).await?;
