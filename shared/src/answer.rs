@@ -12,14 +12,21 @@ pub const MAX_TRIES: u32 = 10;
 /// A longer pause is cut to this, so that one wrong header cannot stop a target for days.
 const MAX_PAUSE_SECONDS: u32 = 300;
 
+/// The reason in the API server's own 404.
+pub const NOT_FOUND: &str = "NotFound";
+
 /// What to say of an answer that [`is_terminating`].
 pub const TERMINATING: &str = "the namespace is terminating, so nothing new can be created in it";
 
 /// The failure that an HTTP status, the header `Retry-After` and a body stand for. A proxy's body can be anything.
 pub fn failure(code: u16, retry_after: Option<&str>, body: &[u8]) -> Box<Status> {
-    let parsed = serde_json::from_slice::<Status>(body).ok().filter(|status| status.code != 0);
+    let parsed = serde_json::from_slice::<Status>(body).ok().filter(|status| status.code == code);
     let mut status =
         parsed.unwrap_or_else(|| Status::failure(String::from_utf8_lossy(body).trim(), "").with_code(code));
+    // The API server passes etcd's refusal of a large object on as an error of its own.
+    if code == 500 && ["request is too large", "larger than max"].iter().any(|words| status.message.contains(words)) {
+        status.code = 413;
+    }
     // As in client-go, a date is not read.
     if let Some(seconds) = retry_after.and_then(|text| text.trim().parse::<u64>().ok()) {
         set_pause(&mut status, seconds.max(1));
@@ -43,6 +50,11 @@ fn set_pause(status: &mut Status, seconds: u64) {
 pub fn pause(status: &Status) -> Option<Duration> {
     let seconds = status.details.as_ref()?.retry_after_seconds.min(MAX_PAUSE_SECONDS);
     (seconds > 0 && matches!(status.code, 429 | 500..)).then(|| Duration::from_secs(seconds.into()))
+}
+
+/// Whether an answer's reason says that the object is gone. A 404 from something in between, such as a proxy, has none.
+pub fn is_not_found(reason: &str) -> bool {
+    reason == NOT_FOUND
 }
 
 /// Whether this is the 403 that a namespace gives while it is being deleted.
@@ -98,6 +110,17 @@ mod tests {
         );
         let headers = [Some("0"), Some("99999999999"), Some("-1"), Some("soon"), None];
         assert_eq!(headers.map(|header| asked(429, header)), [Some(1), Some(300), None, None, None]);
+    }
+
+    #[test]
+    fn only_the_api_servers_own_404_says_that_an_object_is_gone() {
+        let is_gone = |code, body: &str| is_not_found(&failure(code, None, body.as_bytes()).reason);
+        let own = r#"{"kind": "Status", "code": 404, "reason": "NotFound"}"#;
+        assert!(is_gone(404, own));
+        assert!(!is_gone(502, own));
+        for body in ["", "404 page not found", "<html>", r#"{"code": 404, "message": "no route"}"#] {
+            assert!(!is_gone(404, body), "{body}");
+        }
     }
 
     #[test]

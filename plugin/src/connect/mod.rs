@@ -83,6 +83,11 @@ impl Connection {
     /// Sends no request yet, but may run the kubeconfig's credential program.
     pub fn open(&self) -> Result<Cluster> {
         let mut config = kubeconfig::resolve(self)?;
+        // kube panics on such a token.
+        let user = serde_json::json!(config.auth_info);
+        if http::HeaderValue::from_str(user["token"].as_str().unwrap_or_default()).is_err() {
+            return Err(Failure::Credentials("the token has a line break or another control character".into()).into());
+        }
         // The client would retry an overloaded server for minutes, and its answer would never be shown.
         config.default_retry = false;
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();

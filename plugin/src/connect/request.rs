@@ -7,7 +7,7 @@ use std::{
 
 use cmmc_shared::{
     answer::{self, Pauses},
-    api::Resource,
+    api::{GROUP, Resource},
     name::Name,
 };
 use http::{Method, header::RETRY_AFTER};
@@ -211,7 +211,12 @@ impl Cluster {
                 return Ok(body);
             }
             let retry_after = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok());
-            let status = answer::failure(head.status.as_u16(), retry_after, &body.collect_bytes().await?);
+            let mut status = answer::failure(head.status.as_u16(), retry_after, &body.collect_bytes().await?);
+            // Without our CRDs, the API server's own 404 is plain text. Only this header tells it from a proxy's.
+            let is_for_our_kinds = request.uri().path().starts_with(&format!("/apis/{GROUP}/"));
+            if status.code == 404 && is_for_our_kinds && head.headers.contains_key("audit-id") {
+                status.reason = answer::NOT_FOUND.into();
+            }
             tries += 1;
             if !pauses().note(&id, &status, Instant::now()) || tries == answer::MAX_TRIES {
                 return Err(kube::Error::Api(status));
@@ -236,9 +241,15 @@ impl Cluster {
                     ))
                 }
                 403 => self.forbidden(first_line(&status.message)),
-                404 => Failure::NotFound,
+                404 if answer::is_not_found(&status.reason) => Failure::NotFound,
+                404 => Failure::Other(Error::new(
+                    format!("{server} answered 404, and not as a Kubernetes API server does"),
+                    "check --server and any proxy on the way, and that cmmc's CRDs are installed",
+                )),
                 409 => Failure::Conflict,
-                422 => Failure::Other(Error::new(first_line(&status.message), "correct the object, and try again")),
+                413 | 422 => {
+                    Failure::Other(Error::new(first_line(&status.message), "correct the object, and try again"))
+                }
                 code => Failure::Other(Error::new(
                     format!("{server} answered {code}: {}", first_line(&status.message)),
                     format!(
