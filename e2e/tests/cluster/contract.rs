@@ -233,3 +233,33 @@ fn a_file_is_judged_by_the_quota_in_the_contract_with_the_teams_live_fragments()
     assert_eq!(reason("added", "[3, 4]"), (1, json!("Quota")));
     assert_eq!(reason("live", "[3, 4, 5]"), (0, json!(null)));
 }
+
+#[test]
+fn a_draft_has_a_key_that_the_target_takes_whatever_the_patterns_are() {
+    let cases = [
+        ("*", "{key}", "roles.yaml"),
+        ("*", "{key}", "*.json"),
+        ("team-*", "{key}", "*.json"),
+        ("*", "policy.{namespace}.{key}", "policy.*.csv"),
+        ("k", "{name}.json", "board-*.json"),
+    ];
+    for (from, to, key) in cases {
+        let (fixture, file) = (Fixture::shared(), tempfile::NamedTempFile::new().unwrap());
+        let team = fixture.allowed_team("a");
+        let allowed = json!({"namespaceSelector": {"matchLabels": fixture.labels()}});
+        let data = json!({key: {"strategy": "Lines", "fragment": {"example": "one\u{202e}\ntwo\n"}}});
+        fixture.route("all", from, to);
+        let spec = json!({"target": "out", "publishContract": true, "allowedSources": allowed, "data": data});
+        fixture.apply("MergeTarget", "auth", &spec);
+        fixture.await_contract(&team, "example");
+
+        let draft = fixture.plane.cmmc(&["new", "auth", "-n", &team]).success().unwrap();
+        assert!(!draft.contains('\u{202e}'), "{draft:?}");
+        fs::write(file.path(), &draft).unwrap();
+        let explained = fixture.plane.cmmc(&["explain", "-n", &team, "-f", file.path().to_str().unwrap()]);
+        assert_eq!(explained.code, 0, "{draft}{explained}");
+        fixture.plane.apply(&draft);
+        let merged = || fixture.target().unwrap_or_default()["data"].to_string().contains("one\u{202e}\\ntwo");
+        eventually_eq("the draft to be merged", merged, true);
+    }
+}

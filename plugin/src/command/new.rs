@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cmmc_shared::name::{self, Kind};
+use cmmc_shared::name::{self, Kind, Name};
 use serde::Serialize;
 
 use super::{Outcome, targets::NO_CONTRACT};
@@ -60,12 +60,20 @@ enum Content {
     StringData(BTreeMap<String, String>),
 }
 
+/// The name of an object and one key of it, which a MergeTarget would take.
+#[derive(Clone)]
+struct Choice<'a> {
+    offer: Offer<'a>,
+    name: String,
+    key: String,
+}
+
 impl New {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
         let contracts = Contracts::load(cluster, &cluster.namespace).await?;
         output::warn(&contracts.warnings);
-        let (offer, key) = self.choose_key(self.offers(&contracts)?)?;
-        let (route, name) = (offer.route, offer.merge_target.name.to_string());
+        let Choice { offer, name, key } = self.choose(&self.offers(&contracts)?)?;
+        let route = offer.route;
         let example = offer.settings(&offer.target_key(&name, &key)).fragment.example;
         let content = if route.kind == Kind::Secret { Content::StringData } else { Content::Data };
         let draft = Draft {
@@ -109,24 +117,71 @@ impl New {
         }
     }
 
-    fn choose_key<'a>(&self, offers: Vec<Offer<'a>>) -> Result<(Offer<'a>, String)> {
-        let keys = Vec::from_iter(offers.iter().map(|it| it.route.key.as_str()).collect::<BTreeSet<_>>());
-        let hint = format!("choose with --key: {}", keys.join(", "));
-        let key = match (&self.key, keys.as_slice()) {
-            (Some(key), _) => key.as_str(),
-            (None, [only]) => only,
-            (None, _) => return Err(Error::new(format!("{} takes several keys", self.contract), hint)),
+    fn choose<'a>(&self, offers: &[Offer<'a>]) -> Result<Choice<'a>> {
+        let choices: Vec<_> = offers.iter().flat_map(Choice::all_of).collect();
+        let keys = Vec::from_iter(choices.iter().map(|choice| choice.key.as_str()).collect::<BTreeSet<_>>());
+        let hint = if keys.is_empty() {
+            "`kubectl cmmc targets -o json` shows which keys it takes; name one with --key".to_owned()
+        } else {
+            format!("choose with --key: {}", keys.join(", "))
         };
-        let own = key.replace('*', "example");
-        let by_own_key = offers.iter().position(|it| name::matches(&it.route.key, &own)).map(|index| (index, own));
+        let Some(typed) = &self.key else {
+            return match keys.len() {
+                0 => Err(Error::new(format!("cannot make up a key that {} takes", self.contract), hint)),
+                1 => Ok(choices[0].clone()),
+                _ => Err(Error::new(format!("{} takes several keys", self.contract), hint)),
+            };
+        };
+        let by_own_key = offers.iter().find_map(|offer| Choice::new(offer, &offer.merge_target.name, typed));
+        let by_pattern = || choices.iter().find(|choice| name::matches(typed, &choice.key)).cloned();
         // People know a key by its name in the target too.
-        let by_target_key = || {
-            let index = offers.iter().position(|it| it.route.target_key == key)?;
-            Some((index, offers[index].route.key.replace('*', "example")))
+        let by_target_key = || choices.iter().find(|choice| choice.leads_to(typed)).cloned();
+        let found = by_own_key.or_else(by_pattern).or_else(by_target_key);
+        found.ok_or_else(|| Error::new(format!("{} does not take the key {typed}", self.contract), hint))
+    }
+}
+
+impl<'a> Choice<'a> {
+    /// None if it would be rejected.
+    fn new(offer: &Offer<'a>, name: &str, key: &str) -> Option<Self> {
+        let is_taken = Name::parse(name, "any").is_ok() && offer.takes(name, key);
+        is_taken.then(|| Self { offer: *offer, name: name.into(), key: key.into() })
+    }
+
+    /// One for each key or pattern of the target that the offer can lead to.
+    fn all_of(offer: &Offer<'a>) -> Vec<Self> {
+        let (name, pattern) = (&*offer.merge_target.name, offer.route.key.as_str());
+        let plain_key = pattern.replace('*', "example");
+        let leading_to = |wanted: &str| {
+            let by_key = || Self::new(offer, name, &fill(&offer.target_key(name, "*"), pattern, wanted)?);
+            let by_name = || Self::new(offer, &fill(&offer.target_key("*", &plain_key), "*", wanted)?, &plain_key);
+            Self::new(offer, name, &plain_key).filter(|plain| plain.leads_to(wanted)).or_else(by_key).or_else(by_name)
         };
-        let found = by_own_key.or_else(by_target_key).filter(|(_, own)| name::is_valid_key(own));
-        found
-            .and_then(|(index, own)| Some((offers.into_iter().nth(index)?, own)))
-            .ok_or_else(|| Error::new(format!("{} does not take the key {key}", self.contract), hint))
+        offer.target_keys().filter_map(leading_to).collect()
+    }
+
+    fn leads_to(&self, wanted: &str) -> bool {
+        self.offer.route.target_key == wanted || name::matches(wanted, &self.offer.target_key(&self.name, &self.key))
+    }
+}
+
+/// A text of this `pattern` to put for the `*` in `template`, so that the result is likely to match `wanted`.
+fn fill(template: &str, pattern: &str, wanted: &str) -> Option<String> {
+    let (before, after) = template.split_once('*')?;
+    let whole = matching_both(&format!("{before}{pattern}{after}"), wanted);
+    Some(whole.strip_prefix(before)?.strip_suffix(after)?.to_owned())
+}
+
+/// A key that matches two keys or patterns, if any does.
+fn matching_both(a: &str, b: &str) -> String {
+    let [a, b] = [a, b].map(|pattern| pattern.split('*').collect::<Vec<_>>());
+    match (a.as_slice(), b.as_slice()) {
+        ([a_start, a_middle @ .., a_end], [b_start, b_middle @ .., b_end]) => {
+            let start = std::cmp::max_by_key(a_start, b_start, |start| start.len());
+            let end = std::cmp::max_by_key(a_end, b_end, |end| end.len());
+            format!("{start}example{}{}{end}", a_middle.concat(), b_middle.concat())
+        }
+        ([_], _) => a.concat(),
+        _ => b.concat(),
     }
 }

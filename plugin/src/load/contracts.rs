@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use cmmc_shared::{
     api::{KeySettings, MergeTarget, Quota, annotation, label},
     contract::{self, Contract, Route},
-    name::{Kind, Name},
+    name::{self, Kind, Name},
     report::Note,
 };
 
@@ -23,6 +23,7 @@ pub struct Contracts {
 }
 
 /// One key that the namespace can feed.
+#[derive(Clone, Copy)]
 pub struct Offer<'a> {
     pub merge_target: &'a Name,
     pub route: &'a Route,
@@ -36,8 +37,22 @@ impl Offer<'_> {
         self.route.stand_in(self.merge_target).target_key(&Name::new(self.namespace, object), key)
     }
 
+    /// Whether the MergeSource takes this key of an object of this name, and the MergeTarget has a place for it.
+    pub fn takes(&self, object: &str, key: &str) -> bool {
+        let target_key = self.target_key(object, key);
+        name::matches(&self.route.key, key)
+            && name::is_valid_key(key)
+            && name::is_valid_key(&target_key)
+            && self.contract.settings(&target_key).is_some()
+    }
+
+    /// The keys and patterns of the MergeTarget's `spec.data` that the contract has.
+    pub fn target_keys(&self) -> impl Iterator<Item = &str> {
+        self.contract.data.keys().map(String::as_str)
+    }
+
     pub fn settings(&self, target_key: &str) -> KeySettings {
-        let overlapping = || self.contract.data.iter().find(|(item, _)| cmmc_shared::name::overlap(item, target_key));
+        let overlapping = || self.contract.data.iter().find(|(item, _)| name::overlap(item, target_key));
         self.contract.settings(target_key).or_else(|| Some(overlapping()?.1)).cloned().unwrap_or_default()
     }
 }

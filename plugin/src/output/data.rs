@@ -48,23 +48,38 @@ pub fn print_documents(models: &[impl Serialize]) -> Result<()> {
 }
 
 fn json(model: &impl Serialize) -> Result<String> {
-    let mut text = String::new();
-    for c in serde_json::to_string_pretty(model).map_err(unprintable)?.chars() {
-        // JSON allows these in a string as they are, and a terminal would obey them.
-        if matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-            let _ = write!(text, "\\u{:04x}", u32::from(c));
+    Ok(escaped(&serde_json::to_string_pretty(model).map_err(unprintable)?) + "\n")
+}
+
+/// JSON and YAML allow these in a string as they are, and a terminal would obey them.
+fn needs_escape(c: char) -> bool {
+    let is_directional =
+        matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    is_directional || matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}')
+}
+
+/// Every character that [`needs_escape`] must stand between double quotes.
+fn escaped(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        if needs_escape(c) {
+            let _ = write!(out, "\\u{:04x}", u32::from(c));
         } else {
-            text.push(c);
+            out.push(c);
         }
     }
-    Ok(text + "\n")
+    out
+}
+
+fn string(text: &str) -> Scalar {
+    if text.contains(needs_escape) { Scalar::new(text, Style::Double) } else { Scalar::readable(text) }
 }
 
 /// Writes the lists of the top-level map an item at a time, so that they may be of any length.
 pub fn yaml(model: &impl Serialize) -> Result<String> {
     let piece = |shape| {
         let text = to_yaml_text(&Node::new(1, shape));
-        if text.len() > MAX_YAML { Err(unprintable("one item is over 4 MiB")) } else { Ok(text) }
+        if text.len() > MAX_YAML { Err(unprintable("one item is over 4 MiB")) } else { Ok(escaped(&text)) }
     };
     let root = node(&serde_yaml::to_value(model).map_err(unprintable)?);
     let Shape::Map(members) = &root.shape else { return piece(root.shape) };
@@ -86,7 +101,7 @@ pub fn yaml(model: &impl Serialize) -> Result<String> {
 fn node(value: &Value) -> Node {
     let plain = |text: &str| Shape::Scalar(Scalar::new(text, Style::Plain));
     let member = |(key, value): (&Value, &Value)| Member {
-        key: Scalar::readable(key.as_str().unwrap_or_default()),
+        key: string(key.as_str().unwrap_or_default()),
         line: 1,
         value: node(value),
     };
@@ -94,7 +109,7 @@ fn node(value: &Value) -> Node {
         Value::Null => plain("null"),
         Value::Bool(value) => plain(&value.to_string()),
         Value::Number(value) => plain(&value.to_string()),
-        Value::String(text) => Shape::Scalar(Scalar::readable(text)),
+        Value::String(text) => Shape::Scalar(string(text)),
         Value::Sequence(items) => Shape::List(items.iter().map(node).collect()),
         Value::Mapping(members) => Shape::Map(members.iter().map(member).collect()),
         Value::Tagged(tagged) => return node(&tagged.value),
@@ -104,4 +119,22 @@ fn node(value: &Value) -> Node {
 
 fn unprintable(cause: impl std::fmt::Display) -> Error {
     Error::new(format!("cannot print the answer in that format: {cause}"), "choose another with -o")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn text_that_would_steer_a_terminal_is_escaped_and_reads_back_the_same() {
+        for c in ['\u{1b}', '\u{85}', '\u{9b}', '\u{61c}', '\u{200f}', '\u{2028}', '\u{202e}', '\u{2066}', '\u{feff}'] {
+            let model = json!({"lines": format!("a{c}\nb\n"), "items": [{format!("k{c}"): format!("\"\\{c}'")}]});
+            for text in [yaml(&model).ok().unwrap(), json(&model).ok().unwrap()] {
+                assert!(!text.contains(c), "{text:?}");
+                assert_eq!(serde_yaml::from_str::<serde_json::Value>(&text).unwrap(), model);
+            }
+        }
+    }
 }
