@@ -7,12 +7,12 @@ use std::{
 };
 
 use cmmc_shared::{
-    api::MergeTarget,
+    api::{MergeTarget, MergeTargetSpec, Quota},
     name::{Kind, Name},
     object::Object,
     plan::{Verdict, broken_settings},
     problem::{Fault, Reason},
-    select::{Body, Catalog, Feed, Head},
+    select::{Body, Catalog, Feed, Head, Snapshot},
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, de::IgnoredAny};
@@ -39,6 +39,13 @@ pub struct Change {
     old_object: Value,
 }
 
+/// Whether a review is known to come from the API server. Anyone else can ask in any team's name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Caller {
+    Verified,
+    Unknown,
+}
+
 /// What there is to say about a change. Only an objection refuses it.
 #[derive(Default)]
 pub struct Opinion {
@@ -51,11 +58,11 @@ impl Change {
         Name::new(&self.namespace, &self.name)
     }
 
-    pub async fn opinion(&self, cache: &Cache, client: &Client) -> Result<Opinion> {
+    pub async fn opinion(&self, caller: Caller, cache: &Cache, client: &Client) -> Result<Opinion> {
         match self.object["kind"].as_str() {
             _ if !self.object["metadata"]["deletionTimestamp"].is_null() => Ok(Opinion::default()),
             Some("MergeTarget") => Ok(self.to_merge_target(client).await),
-            Some("ConfigMap" | "Secret") => self.to_source(cache, client).await,
+            Some("ConfigMap" | "Secret") => self.to_source(caller, cache, client).await,
             _ => Ok(Opinion::default()),
         }
     }
@@ -72,7 +79,7 @@ impl Change {
         client.around().planner.run(0, judge).await
     }
 
-    async fn to_source(&self, cache: &Cache, client: &Client) -> Result<Opinion> {
+    async fn to_source(&self, caller: Caller, cache: &Cache, client: &Client) -> Result<Opinion> {
         let Ok(new) = Object::deserialize(&self.object).map(Arc::new) else { return Ok(Opinion::default()) };
         let old = Object::deserialize(&self.old_object).ok();
         if old.as_ref().is_some_and(|old| old.data == new.data && old.metadata.labels == new.metadata.labels) {
@@ -80,11 +87,11 @@ impl Change {
         }
         let mut all = Opinion::default();
         for route in fed_by(cache, client, &new).await? {
-            let mut opinion = judge(cache, client, &route, old.as_ref(), &new).await?;
+            let mut opinion = judge(caller, cache, client, &route, old.as_ref(), &new).await?;
             if !opinion.objections.is_empty() {
                 // The write just before this one, which may have made way for it, must have been seen.
                 cache.catch_up(client, &route.merge_target, &[]).await?;
-                opinion = judge(cache, client, &route, old.as_ref(), &new).await?;
+                opinion = judge(caller, cache, client, &route, old.as_ref(), &new).await?;
             }
             all.objections.extend(opinion.objections);
             all.warnings.extend(opinion.warnings);
@@ -148,8 +155,29 @@ fn hidden_reasons(merge_target: &MergeTarget) -> &'static [Reason] {
     }
 }
 
+/// A snapshot in which a fragment meets only the checks on itself. It has no other source, no target, no pin and no key
+/// to decrypt with, so no answer can depend on one. What needs them, such as a check of the whole value, is off.
+fn empty_snapshot(catalog: &Catalog, name: &Name) -> Option<Snapshot> {
+    let stored = catalog.merge_targets.get(name)?;
+    let mut spec = MergeTargetSpec { pins: Vec::new(), per_namespace: Quota::default(), ..stored.spec.clone() };
+    for key in spec.data.values_mut() {
+        key.init.clear();
+        key.footer.clear();
+        key.json_schema.clear();
+        key.rules.clear();
+    }
+    let mut merge_target = MergeTarget::new(&name.name, spec);
+    merge_target.metadata.namespace = Some(name.namespace.to_string());
+    let mut snapshot = catalog.snapshot(&Arc::new(merge_target));
+    snapshot.live = Body::Missing;
+    snapshot.rivals.clear();
+    snapshot.feeds.iter_mut().for_each(|feed| feed.members.clear());
+    Some(snapshot)
+}
+
 /// Plans with the new object in the place of the stored one, and tells what is wrong with its changed fragments.
 async fn judge(
+    caller: Caller,
     cache: &Cache,
     client: &Client,
     route: &Route,
@@ -158,10 +186,9 @@ async fn judge(
 ) -> Result<Opinion> {
     let (id, fresh) = (new.id(), feeds_of(&cache.catalog(), new));
     let routed = fresh.iter().filter(|feed| route.merge_sources.contains(&feed.merge_source.name()));
-    let snapshot = if routed.flat_map(|feed| &feed.members).all(|member| member.barred.is_some()) {
-        // An outsider's answer needs nobody's content, so none is read or merged for it.
-        let catalog = cache.catalog();
-        catalog.merge_targets.get(&route.merge_target).map(|merge_target| catalog.snapshot(merge_target))
+    let is_outsider = routed.flat_map(|feed| &feed.members).all(|member| member.barred.is_some());
+    let snapshot = if is_outsider || caller == Caller::Unknown {
+        empty_snapshot(&cache.catalog(), &route.merge_target)
     } else {
         let mut snapshot = cache.snapshot(client, &route.merge_target).await?;
         if let Some(snapshot) = &mut snapshot
@@ -187,7 +214,10 @@ async fn judge(
     snapshot.now = client.around().now().0;
     let pins = snapshot.merge_target.unpin(&id.name);
     let hidden = hidden_reasons(&snapshot.merge_target);
-    let may_tell = |fault: &&Fault| !hidden.contains(&fault.reason);
+    // A cycle is made of other MergeTargets.
+    let may_tell = |fault: &&Fault| {
+        !hidden.contains(&fault.reason) && (caller == Caller::Verified || fault.reason != Reason::Cycle)
+    };
     let fed_before = old.map(|old| feeds_of(&cache.catalog(), old)).unwrap_or_default();
     let tell = |verdict: &Verdict, fault: &Fault| {
         format!("MergeTarget {}: {}: {}: {fault}", route.merge_target, verdict.key, fault.reason)

@@ -14,7 +14,7 @@ pub use tls::Tls;
 use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
 use tracing::{debug, info};
 
-use self::judge::Opinion;
+use self::judge::{Caller, Opinion};
 use crate::{
     cache::Cache,
     client::Client,
@@ -34,6 +34,7 @@ struct Review {
 
 #[derive(Clone)]
 struct Webhook {
+    caller: Caller,
     cache: Arc<Cache>,
     client: Client,
     /// Anyone who may write a ConfigMap can ask, so only a few reviews are under way at once.
@@ -41,7 +42,8 @@ struct Webhook {
 }
 
 pub async fn serve(listener: TcpListener, tls: Tls, cache: Arc<Cache>, client: Client) {
-    let webhook = Webhook { cache, client, places: Arc::new(Semaphore::new(CONCURRENT_REVIEWS)) };
+    let caller = if tls.verifies_callers() { Caller::Verified } else { Caller::Unknown };
+    let webhook = Webhook { caller, cache, client, places: Arc::new(Semaphore::new(CONCURRENT_REVIEWS)) };
     let tls = Arc::new(tls);
     let connection = |stream| {
         let (tls, webhook) = (tls.clone(), webhook.clone());
@@ -72,7 +74,8 @@ impl Webhook {
         };
         let (uid, name, this) = (change.uid.clone(), change.name(), self.clone());
         // A plan cannot be stopped, so it keeps its place until it ends.
-        let judging = tokio::spawn(async move { (change.opinion(&this.cache, &this.client).await, place).0 });
+        let judging =
+            tokio::spawn(async move { (change.opinion(this.caller, &this.cache, &this.client).await, place).0 });
         let Opinion { objections, mut warnings } = match timeout(DEADLINE, judging).await {
             Ok(Ok(Ok(opinion))) => opinion,
             Ok(Ok(Err(error))) => {

@@ -44,6 +44,10 @@ impl Tls {
         Ok(Self { folder, client_ca, client_name, last })
     }
 
+    pub fn verifies_callers(&self) -> bool {
+        self.client_ca.is_some()
+    }
+
     /// Fails for a caller that lacks the certificate that the flags ask for.
     pub async fn accept(&self, stream: TcpStream) -> Result<TlsStream<TcpStream>> {
         let stream = timeout(HANDSHAKE_TIMEOUT, self.acceptor().accept(stream)).await??;

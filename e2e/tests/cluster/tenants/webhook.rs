@@ -8,7 +8,7 @@ use cmmc_e2e::{Controller, Kind, Plane, Port, eventually, eventually_eq};
 use cmmc_shared::api::API_VERSION;
 use serde_json::{Value, json};
 
-use super::{ACCOUNT, install_components, secrets::MARKER};
+use super::{ACCOUNT, install_components, secrets::MARKER, webhook_callers::present};
 use crate::{
     fixture::{Fixture, own_plane},
     install::{Objects, chart, kubectl},
@@ -83,11 +83,15 @@ fn a_standby_refuses_what_a_plan_would_reject_allows_the_rest_and_fails_open() {
     let plane = own_plane();
     install_components(&plane, &["impersonation", "secrets"]);
     let (folder, port) = (tempfile::tempdir().unwrap(), Port::reserve().unwrap());
+    let client = tempfile::tempdir().unwrap();
+    certify(client.path(), &[]);
+    present(&plane, client.path(), port.number());
     configure(&plane, folder.path(), port.number());
     let common = ["--enable-secrets", "--leader-elect", "--leader-election-namespace=cmmc-system"];
     let leader = Controller::builder(&plane).args(common).start().unwrap();
     eventually_eq("a leader", || leader.logs().contains("became the leader"), true);
     let serving = Controller::builder(&plane).args(common).env("CMMC_WEBHOOK_CERT_DIR", folder.path());
+    let serving = serving.env("CMMC_WEBHOOK_CLIENT_CA", client.path().join("ca.crt"));
     let mut standby = serving.args([format!("--webhook-bind-address=127.0.0.1:{}", port.number())]).start().unwrap();
 
     let fixture = Fixture::on(&plane);
@@ -122,6 +126,40 @@ fn a_standby_refuses_what_a_plan_would_reject_allows_the_rest_and_fails_open() {
     plane.patch(Kind::ConfigMap, &team, "part", json!({"metadata": {"annotations": {"a": "b"}, "labels": {"c": "d"}}}));
     plane.delete(Kind::ConfigMap, &team, "part");
     assert!(!standby.logs().contains(MARKER));
+}
+
+#[test]
+fn a_caller_that_is_not_verified_hears_only_what_is_wrong_with_the_fragment_itself() {
+    let (plane, folder, port) = (own_plane(), tempfile::tempdir().unwrap(), Port::reserve().unwrap());
+    let fixture = Fixture::on(&plane);
+    fixture.config_map(&fixture.platform, "out", &json!({}), &json!({"k": "base: 1\n"}));
+    fixture.give("a", "port: 1\nlist: [x]\n");
+    let team = fixture.give("b", "own: 1\n");
+    let fragment = json!({"jsonSchema": "properties: {port: {type: integer}}"});
+    fixture.merge(
+        &json!({"strategy": "Yaml", "init": "first: 1\n", "jsonSchema": "maxProperties: 6", "fragment": fragment}),
+    );
+    let pins = json!([{"source": format!("{team}/part"), "key": "k"}]);
+    point(&plane, certify(folder.path(), &[]), port.number(), None);
+    let address = format!("--webhook-bind-address=127.0.0.1:{}", port.number());
+    let _controller =
+        Controller::builder(&plane).args([address]).env("CMMC_WEBHOOK_CERT_DIR", folder.path()).start().unwrap();
+    fixture.await_note(&team, "Merged");
+    fixture.amend(&json!({"pins": pins, "perNamespace": {"maxEntries": 3}}));
+    fixture.await_ready();
+
+    let ask = |name: &str, text: &str| {
+        let metadata = json!({"namespace": team, "name": name, "labels": fixture.labels()});
+        let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"k": text}});
+        let output = kubectl(&plane, &["apply", "--server-side", "--force-conflicts", "--dry-run=server"], &object);
+        (output.code, output.stderr)
+    };
+    eventually_eq("a refusal", || ask("guess", "[open").1.contains("k: Syntax"), true);
+    assert!(ask("guess", "port: http\n").1.contains("k: Schema"));
+    let guesses = ["port: 1", "port: 2", "list: [x]", "base: 1", "base: 2", "first: 2", "{p: 1, q: 1}", "own: 2"];
+    for (name, guess) in ["guess", "part"].into_iter().flat_map(|name| guesses.map(|guess| (name, guess))) {
+        assert_eq!(ask(name, guess), (0, String::new()), "{name}: {guess}");
+    }
 }
 
 fn refuses_broken_settings(fixture: &Fixture<'_>) {

@@ -13,7 +13,7 @@ use crate::fixture::{Fixture, own_plane};
 const HOST: &str = "cmmc-webhook.cmmc-system.svc";
 
 /// Has the API server show the certificate in `folder` to the webhook on this port.
-fn present(plane: &Plane, folder: &Path, port: u16) {
+pub fn present(plane: &Plane, folder: &Path, port: u16) {
     let user = json!({"client-certificate": folder.join("tls.crt"), "client-key": folder.join("tls.key")});
     let users = json!([{"name": format!("{HOST}:{port}"), "user": user}]);
     let kubeconfig = folder.join("kubeconfig");
