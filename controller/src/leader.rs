@@ -54,7 +54,7 @@ impl Elector {
     /// Waits until we lead. Returns whether that took more than one try.
     pub async fn acquire(&mut self) -> bool {
         let mut has_waited = false;
-        while timeout(self.times.renew_deadline, self.attempt()).await != Ok(true) {
+        while !self.attempt_within(self.times.renew_deadline).await {
             if !std::mem::replace(&mut has_waited, true) {
                 info!(lease = %self.name, holder = self.other_holder(), "waiting for the Lease");
             }
@@ -72,7 +72,7 @@ impl Elector {
             let renewal = async {
                 sleep(pause).await;
                 // One request that hangs must leave time for another.
-                timeout(patience, self.attempt()).await
+                self.attempt_within(patience).await
             };
             let _ = timeout_at(deadline, renewal).await;
             if self.other_holder().is_some() {
@@ -120,6 +120,14 @@ impl Elector {
 
     fn other_holder(&self) -> Option<&str> {
         holder(&self.seen.as_ref()?.0).filter(|holder| *holder != self.identity)
+    }
+
+    async fn attempt_within(&mut self, patience: Duration) -> bool {
+        let outcome = timeout(patience, self.attempt()).await;
+        if outcome.is_err() {
+            self.client.reconnect();
+        }
+        outcome == Ok(true)
     }
 
     async fn attempt(&mut self) -> bool {

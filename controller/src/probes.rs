@@ -20,7 +20,7 @@ pub fn health(cache: Arc<Cache>, stuck_after: Duration) -> impl Fn(&str) -> Repl
             "/healthz" => {
                 (longest > stuck_after).then(|| format!("a reconcile has been running for {} s", longest.as_secs()))
             }
-            "/readyz" => cache.incompleteness(),
+            "/readyz" => cache.unreadiness(),
             _ => return text(StatusCode::NOT_FOUND, "not found"),
         };
         trouble.map_or_else(|| text(StatusCode::OK, "ok"), |trouble| text(StatusCode::INTERNAL_SERVER_ERROR, &trouble))

@@ -16,13 +16,15 @@ pub struct Surroundings {
     pub planner: Planner,
 }
 
-/// Makes the way to another cluster's API server.
+/// Makes a way to an API server, with no connection open yet. Its errors quote nothing of the kubeconfig.
 pub type Dial = Arc<dyn Fn(kube::Config) -> anyhow::Result<kube::Client> + Send + Sync>;
 
 /// The way to the API server.
 #[derive(Clone)]
 pub struct Transport {
     pub kube: kube::Client,
+    /// What to dial again when connections have gone silent. None if it has no connections.
+    pub config: Option<Arc<kube::Config>>,
     /// The server's name in logs and metrics.
     pub host: String,
     /// Whether requests impersonate someone already, which would replace the account that we name.

@@ -32,7 +32,7 @@ impl Replica {
                 let (kube, server) = (network.client(None, name, killed.clone()), server.clone());
                 let (abroad, kill) = (network.clone(), killed.clone());
                 let surroundings = Surroundings {
-                    transport: Transport { kube, host: "model".into(), impersonates: false },
+                    transport: Transport { kube, config: None, host: "model".into(), impersonates: false },
                     dial: Arc::new(move |config| Ok(abroad.client(config.cluster_url.host(), name, kill.clone()))),
                     clock: Arc::new(move || server.now()),
                     metrics: Metrics::new()?.into(),

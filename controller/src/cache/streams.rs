@@ -28,6 +28,9 @@ pub struct Progress {
     pub cursor: Option<u128>,
     /// The highest that the cursor has been since versions last went back.
     pub highest: Option<u128>,
+    pub has_ever_listed: bool,
+    /// Whether its watch has broken off, and the server has yet to show that the cursor still holds.
+    pub is_unconfirmed: bool,
     pub last_sign_of_life: Instant,
     pub trouble: Option<Trouble>,
 }
@@ -36,9 +39,17 @@ pub struct Trouble {
     pub message: String,
     /// Since when it has been answered, or not answered, as it is now.
     pub since: Instant,
-    pub is_answered: bool,
+    /// The HTTP status of the last answer, if there was one.
+    pub code: Option<u16>,
     /// Whether it has lasted so long that nothing waits for the stream any more.
     pub is_down: bool,
+}
+
+impl Trouble {
+    fn fault(&self, Stream { resource, namespace }: &Stream) -> Fault {
+        let place = if namespace.is_empty() { String::new() } else { format!(" in namespace {namespace}") };
+        Fault::new(Reason::Incomplete, format_args!("cannot watch {}{place}: {}", resource.plural(), self.message))
+    }
 }
 
 pub struct Streams {
@@ -56,7 +67,14 @@ impl Streams {
         let streams = resources.into_iter().flat_map(|resource| {
             namespaces.iter().map(move |name| Stream { resource, namespace: name.as_str().into() })
         });
-        let start = || Progress { cursor: None, highest: None, last_sign_of_life: Instant::now(), trouble: None };
+        let start = || Progress {
+            cursor: None,
+            highest: None,
+            has_ever_listed: false,
+            is_unconfirmed: false,
+            last_sign_of_life: Instant::now(),
+            trouble: None,
+        };
         Self { all: streams.map(|stream| (stream, start())).collect(), epoch: 0 }
     }
 
@@ -66,13 +84,12 @@ impl Streams {
 
     /// The namespaces in which a stream is down, each with the cause. An empty one is all.
     pub fn down(&self) -> BTreeMap<Arc<str>, Fault> {
-        let down = |(Stream { resource, namespace }, progress): (&Stream, &Progress)| {
-            let trouble = progress.trouble.as_ref().filter(|trouble| trouble.is_down)?;
-            let place = if namespace.is_empty() { String::new() } else { format!(" in namespace {namespace}") };
-            let detail = format_args!("cannot watch {}{place}: {}", resource.plural(), trouble.message);
-            Some((namespace.clone(), Fault::new(Reason::Incomplete, detail)))
-        };
-        self.all.iter().filter_map(down).collect()
+        self.outages().map(|(stream, trouble)| (stream.namespace.clone(), trouble.fault(stream))).collect()
+    }
+
+    fn outages(&self) -> impl Iterator<Item = (&Stream, &Trouble)> {
+        let troubled = self.all.iter().filter_map(|(stream, progress)| Some((stream, progress.trouble.as_ref()?)));
+        troubled.filter(|(_, trouble)| trouble.is_down)
     }
 
     /// None while the stream that carries this namespace has to list, or if there is none.
@@ -83,10 +100,11 @@ impl Streams {
 }
 
 impl State {
-    /// The first stream whose list is still waited for.
+    /// The first stream that is still waited for.
     fn awaited(&self) -> Option<&Stream> {
-        let unlisted = self.streams.all.iter().filter(|(_, progress)| progress.cursor.is_none());
-        unlisted.map(|(stream, _)| stream).find(|stream| !self.catalog.unlisted.contains_key(&stream.namespace))
+        let behind =
+            self.streams.all.iter().filter(|(_, progress)| progress.cursor.is_none() || progress.is_unconfirmed);
+        behind.map(|(stream, _)| stream).find(|stream| !self.catalog.unlisted.contains_key(&stream.namespace))
     }
 
     /// Fails unless the catalog is whole, apart from single namespaces that are down.
@@ -107,12 +125,26 @@ impl Cache {
         self.state.lock().streams.all.keys().cloned().collect()
     }
 
-    /// Why the catalog is not complete, if it is not.
-    pub fn incompleteness(&self) -> Option<String> {
-        let state = self.state.lock();
-        let (stream, progress) = state.streams.all.iter().find(|(_, progress)| progress.cursor.is_none())?;
+    /// Why this process is not ready: it has yet to list, or it can watch no namespace at all. One namespace that is
+    /// down must not take the webhook away from the others, or stop a rollout.
+    pub fn unreadiness(&self) -> Option<String> {
+        let State { streams, catalog, .. } = &*self.state.lock();
+        let unlisted = || streams.all.iter().filter(|(_, progress)| progress.cursor.is_none());
+        let failing = unlisted().filter(|(_, progress)| progress.trouble.is_some());
+        let failing: BTreeSet<_> = failing.map(|(stream, _)| &stream.namespace).collect();
+        let do_all_fail = streams.all.keys().all(|stream| failing.contains(&stream.namespace));
+        let (stream, progress) = unlisted().find(|(stream, progress)| {
+            do_all_fail || !(progress.has_ever_listed || catalog.unlisted.contains_key(&stream.namespace))
+        })?;
         let cause = progress.trouble.as_ref().map(|trouble| format!(": {}", trouble.message));
         Some(format!("{} are not listed yet{}", stream.resource.plural(), cause.unwrap_or_default()))
+    }
+
+    /// Fails if a stream is down for a cause that passes by itself, and not because it is refused.
+    pub fn check_no_passing_outage(&self) -> Result<()> {
+        let state = self.state.lock();
+        let passing = state.streams.outages().find(|(_, trouble)| !matches!(trouble.code, Some(403 | 404)));
+        passing.map_or(Ok(()), |(stream, trouble)| Err(Error::Unwatched(trouble.fault(stream).detail)))
     }
 
     /// Waits until there is something to plan from.
@@ -134,7 +166,7 @@ impl Cache {
     pub fn relist(&self) {
         let mut state = self.state.lock();
         for progress in state.streams.all.values_mut() {
-            (progress.cursor, progress.highest) = (None, None);
+            (progress.cursor, progress.highest, progress.is_unconfirmed) = (None, None, false);
         }
         state.streams.epoch += 1;
         (state.bodies, state.sources) = (Bodies::default(), cmmc_shared::sift::Shelf::default());

@@ -33,20 +33,31 @@ pub async fn watch(cache: Arc<Cache>, client: Client, stream: Stream) {
     let mut failures = 0;
     loop {
         let (cursor, started) = (watcher.update(|progress| progress.cursor), Instant::now());
-        let result = tokio::select! {
+        let mut result = tokio::select! {
             biased;
             () = cache.relisting() => continue,
             result = async { if let Some(cursor) = cursor { watcher.follow(cursor).await } else { watcher.list().await } } => result,
         };
-        // A watch that breaks off may have lost its server, and etcd may come back from a backup. Its versions are
-        // then used again, and no answer need show it.
         let ended_early = started.elapsed() < client.timeout().min(MAX_WATCH) / 2;
         let broke = result.as_ref().map_or_else(|error| error.code().is_none(), |()| ended_early);
         // A list does not reset the backoff: with no right to watch, we would list without a pause.
         let was_healthy = cursor.is_some() && started.elapsed() >= HEALTHY_WATCH;
         // One that keeps breaking at once must not keep the others from ever being whole.
         if cursor.is_some() && broke && (was_healthy || failures == 0) {
-            cache.relist();
+            let confirmed = tokio::select! {
+                biased;
+                () = cache.relisting() => continue,
+                confirmed = watcher.confirm() => confirmed,
+            };
+            match confirmed {
+                Ok(()) if matches!(result, Err(Error::Cut(_))) => result = Ok(()),
+                // After a watch that went silent or never opened, the next could do the same, so this stream lists.
+                Ok(()) => {}
+                Err(error) => {
+                    cache.relist();
+                    result = Err(error);
+                }
+            }
         }
         failures = if was_healthy { 0 } else { failures + u32::from(cursor.is_some() || result.is_err()) };
         let pause = result.as_ref().err().map(Error::pause).unwrap_or_default();
@@ -100,9 +111,8 @@ impl Watcher<'_> {
         sources.sweep(catalog, false);
         bodies.retain_current(|id| catalog.objects.get(id).map(|head| &*head.version));
         self.advance(&mut state, ordinal(&version));
-        if state.check_complete().is_ok() {
-            self.cache.queues.add_all(&state.catalog);
-        }
+        state.streams.get(self.stream).has_ever_listed = true;
+        self.cache.queues.add_all(&state.catalog);
         Ok(())
     }
 
@@ -134,7 +144,7 @@ impl Watcher<'_> {
         }
         let follow = async {
             let mut events = pin!(events);
-            while let Some(event) = events.try_next().await? {
+            while let Some(event) = events.try_next().await.map_err(|error| Error::Cut(error.to_string()))? {
                 let (stored, exists) = match event {
                     WatchEvent::Added(stored) | WatchEvent::Modified(stored) => (stored, true),
                     WatchEvent::Deleted(stored) => (stored, false),
@@ -152,6 +162,22 @@ impl Watcher<'_> {
             Ok(())
         };
         self.client.until_silent(follow).await
+    }
+
+    /// After a watch has broken off, checks that it can go on where it was. Nothing is planned meanwhile.
+    ///
+    /// A proxy that has cut the watch leaves a server that answers at once. One that does not answer may come back with
+    /// etcd restored from a backup. Its versions are then used again, and no later answer need show it.
+    async fn confirm(&self) -> Result<()> {
+        let Stream { resource, namespace } = self.stream;
+        self.update(|progress| progress.is_unconfirmed = true);
+        let current = ordinal(&self.client.current_version(*resource, namespace).await?);
+        if self.update(|progress| progress.highest) > Some(current) {
+            return Err(self.cache.went_back(*resource));
+        }
+        self.update(|progress| (progress.is_unconfirmed, progress.last_sign_of_life) = (false, Instant::now()));
+        self.cache.progress.notify_waiters();
+        Ok(())
     }
 
     fn advance(&self, state: &mut State, version: u128) {
@@ -172,25 +198,25 @@ impl Watcher<'_> {
         };
         self.update(|progress| progress.cursor = progress.cursor.filter(|_| error.code() == Some(429)));
         let is_trouble = error.code() != Some(410) && !matches!(error, Error::Incomplete(_));
-        if is_trouble && self.set_trouble(Some((message.clone(), error.code().is_some()))) {
+        if is_trouble && self.set_trouble(Some((message.clone(), error.code()))) {
             warn!(resource, server = self.client.host(), error = message, "cannot watch; trying again");
         } else {
             debug!(resource, error = message, "cannot watch; trying again");
         }
     }
 
-    /// Takes a message, and whether the server has answered. Returns whether the message is news.
-    fn set_trouble(&self, trouble: Option<(String, bool)>) -> bool {
+    /// Takes a message, and the HTTP status if the server has answered. Returns whether the message is news.
+    fn set_trouble(&self, trouble: Option<(String, Option<u16>)>) -> bool {
         let mut state = self.cache.state.lock();
         let progress = state.streams.get(self.stream);
         let old = progress.trouble.take();
         let is_news = old.as_ref().map(|old| &old.message) != trouble.as_ref().map(|(message, _)| message);
-        progress.trouble = trouble.map(|(message, is_answered)| {
-            let same = old.as_ref().filter(|old| old.is_answered == is_answered);
+        progress.trouble = trouble.map(|(message, code)| {
+            let same = old.as_ref().filter(|old| old.code.is_some() == code.is_some());
             let since = same.map_or_else(Instant::now, |old| old.since);
             let is_down =
-                old.is_some_and(|old| old.is_down) || since.elapsed() >= DOWN_AFTER[usize::from(!is_answered)];
-            Trouble { message, since, is_answered, is_down }
+                old.is_some_and(|old| old.is_down) || since.elapsed() >= DOWN_AFTER[usize::from(code.is_none())];
+            Trouble { message, since, code, is_down }
         });
         let down = state.streams.down();
         if !down.keys().eq(state.catalog.unlisted.keys()) {

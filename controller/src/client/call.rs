@@ -33,9 +33,11 @@ impl Client {
             (left, tries) = (left.saturating_sub(started.elapsed()), tries + 1);
             let is_paused = matches!(&result, Ok(Err(kube::Error::Api(status)))
                 if self.shared.pauses.lock().note(&id, status, Instant::now().into_std()));
-            let result = match result {
-                Ok(result) => result.map_err(Error::from),
-                Err(_) => Err(Error::Unanswered(format!("no answer within {:?}", self.timeout()))),
+            let result = if let Ok(result) = result {
+                result.map_err(Error::from)
+            } else {
+                self.reconnect();
+                Err(Error::Unanswered(format!("no answer within {:?}", self.timeout())))
             };
             self.count(request.method(), result.as_ref().err());
             if !is_paused || tries == answer::MAX_TRIES {
@@ -81,7 +83,8 @@ impl Client {
         request: Request<Vec<u8>>,
         read: &impl Fn(Body) -> F,
     ) -> kube::Result<T> {
-        let (head, body) = self.around().transport.kube.send(request.map(Body::from)).await?.into_parts();
+        let kube = self.shared.pool.lock().kube.clone();
+        let (head, body) = kube.send(request.map(Body::from)).await?.into_parts();
         if head.status.as_u16() < 400 {
             return read(body).await;
         }

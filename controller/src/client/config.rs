@@ -10,6 +10,7 @@ use std::{
 use anyhow::{Context as _, Result, anyhow, bail};
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 
+use super::dial;
 use crate::surroundings::Transport;
 
 pub async fn connect(kubeconfig: Option<&Path>) -> Result<Transport> {
@@ -17,15 +18,9 @@ pub async fn connect(kubeconfig: Option<&Path>) -> Result<Transport> {
     Ok(Transport {
         host: config.cluster_url.authority().map(ToString::to_string).unwrap_or_default(),
         impersonates: config.auth_info.impersonate.is_some(),
-        kube: dial(config)?,
+        kube: dial(config.clone()).map_err(|cause| anyhow!("cannot use the kubeconfig: {cause}"))?,
+        config: Some(config.into()),
     })
-}
-
-pub fn dial(mut config: Config) -> Result<kube::Client> {
-    // Its own retries would outlast every deadline, and hide failures from the queues' backoff.
-    config.default_retry = false;
-    config.headers.push((http::header::USER_AGENT, concat!("cmmc/", env!("CARGO_PKG_VERSION")).parse()?));
-    config.try_into().map_err(|error| anyhow!("cannot use the kubeconfig: {error}"))
 }
 
 async fn load(flag: Option<&Path>) -> Result<Config> {

@@ -22,6 +22,9 @@ pub enum Error {
     /// No usable answer came. A write may have gone through all the same.
     #[error("{0}")]
     Unanswered(String),
+    /// A watch that was open has lost its connection.
+    #[error("{0}")]
+    Cut(String),
     /// The cache is not complete, or is behind the API server.
     #[error("waiting for the watch of {0}")]
     Incomplete(&'static str),
@@ -40,7 +43,7 @@ impl Error {
         match self {
             Self::Status { code, .. } | Self::Busy { code, .. } => Some(*code),
             Self::Terminating => Some(403),
-            Self::Unanswered(_) | Self::Incomplete(_) | Self::Unwatched(_) => None,
+            Self::Unanswered(_) | Self::Cut(_) | Self::Incomplete(_) | Self::Unwatched(_) => None,
         }
     }
 
@@ -49,9 +52,8 @@ impl Error {
         if let Self::Busy { pause, .. } = self { *pause } else { Duration::ZERO }
     }
 
-    /// A 404 from something in between, such as a proxy, has no reason, and does not say that the object is gone.
     pub fn is_not_found(&self) -> bool {
-        matches!(self, Self::Status { reason, .. } if reason == "NotFound")
+        matches!(self, Self::Status { reason, .. } if answer::is_not_found(reason))
     }
 
     pub fn is_forbidden(&self) -> bool {
@@ -134,10 +136,6 @@ fn is_from_rbac(message: &str) -> bool {
 impl From<Box<Status>> for Error {
     fn from(status: Box<Status>) -> Self {
         let (code, message) = (status.code, printable(&shorten(status.message.trim(), 600)));
-        // The API server passes etcd's refusal of a large object on as an error of its own.
-        let is_too_large =
-            code == 500 && ["request is too large", "larger than max"].iter().any(|it| message.contains(it));
-        let code = if is_too_large { 413 } else { code };
         match answer::pause(&status) {
             Some(pause) => Self::Busy { code, message, pause },
             None if answer::is_terminating(&status) => Self::Terminating,

@@ -1,5 +1,7 @@
 //! Requests to the API server, each with a deadline, a place in the rate limit and a metric.
 
+mod dial;
+
 mod config;
 mod error;
 mod limit;
@@ -10,7 +12,8 @@ use std::{sync::Arc, time::Duration};
 
 use cmmc_shared::{answer::Pauses, name::Name, object::Object};
 pub use cmmc_shared::{api::Resource, object::FIELD_MANAGER};
-pub use config::{connect, dial, pod_namespace};
+pub use config::{connect, pod_namespace};
+pub use dial::dial;
 pub use error::Error;
 use futures::{AsyncBufReadExt as _, Stream, StreamExt as _, TryStreamExt as _};
 use http::Request;
@@ -45,6 +48,9 @@ const WATCH_GRACE: Duration = Duration::from_secs(3);
 /// Another cluster is its tenant's, and could answer without end. JSON can make six bytes of one.
 const MAX_REMOTE_ANSWER: usize = 8 << 20;
 
+/// Requests that time out together replace the connections once.
+const MIN_POOL_AGE: Duration = Duration::from_secs(1);
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// How much of an object to ask for.
@@ -65,12 +71,25 @@ pub struct Client {
 
 struct Shared {
     around: Surroundings,
+    pool: Mutex<Pool>,
     timeout: Duration,
     limit: limit::Limit,
     pauses: Mutex<Pauses>,
     /// With an election, the time until which this process is sure to be the leader.
     mandate: Arc<Mutex<Option<Instant>>>,
     is_remote: bool,
+}
+
+/// The connections that requests go out on.
+struct Pool {
+    kube: kube::Client,
+    made: Instant,
+}
+
+impl Pool {
+    fn new(kube: kube::Client) -> Self {
+        Self { kube, made: Instant::now() }
+    }
 }
 
 #[derive(Deserialize)]
@@ -83,6 +102,7 @@ pub struct Page<T> {
 impl Client {
     pub fn new(around: Surroundings, options: &Options) -> Self {
         let shared = Shared {
+            pool: Mutex::new(Pool::new(around.transport.kube.clone())),
             around,
             timeout: options.api.timeout,
             limit: limit::Limit::new(options.api.qps, options.api.burst.get()),
@@ -94,10 +114,12 @@ impl Client {
     }
 
     /// A client of another cluster, with a rate limit of its own.
-    pub fn abroad(&self, kube: kube::Client) -> Self {
+    pub fn abroad(&self, config: kube::Config) -> anyhow::Result<Self> {
         let Shared { around, timeout, limit, mandate, .. } = &*self.shared;
-        let transport = Transport { kube, host: "remote".into(), impersonates: false };
+        let kube = (around.dial)(config.clone())?;
+        let transport = Transport { kube, config: Some(config.into()), host: "remote".into(), impersonates: false };
         let shared = Shared {
+            pool: Mutex::new(Pool::new(transport.kube.clone())),
             around: Surroundings { transport, ..around.clone() },
             timeout: *timeout,
             limit: limit.another(),
@@ -105,7 +127,19 @@ impl Client {
             mandate: mandate.clone(),
             is_remote: true,
         };
-        Self { shared: Arc::new(shared), lane: self.lane, account: None, is_dry: false }
+        Ok(Self { shared: Arc::new(shared), lane: self.lane, account: None, is_dry: false })
+    }
+
+    /// Sends later requests over new connections. When one has gone silent, the idle ones usually have too, and each of
+    /// them would cost a timeout of its own.
+    pub fn reconnect(&self) {
+        let (Surroundings { transport, dial, .. }, mut pool) = (self.around(), self.shared.pool.lock());
+        if pool.made.elapsed() >= MIN_POOL_AGE
+            && let Some(config) = &transport.config
+            && let Ok(kube) = dial(kube::Config::clone(config))
+        {
+            *pool = Pool::new(kube);
+        }
     }
 
     pub fn in_lane(&self, lane: Lane) -> Self {
@@ -192,6 +226,13 @@ impl Client {
         }
     }
 
+    /// The version that a list would have now, for the cost of one object's metadata.
+    pub async fn current_version(&self, resource: Resource, namespace: &str) -> Result<String> {
+        let request = resource.path(namespace).list_metadata(&ListParams::default().limit(1));
+        let page: Page<serde::de::IgnoredAny> = self.send(request).await?;
+        Ok(page.metadata.resource_version.unwrap_or_default())
+    }
+
     /// One page of whole objects, and the token of the next. None if it is over `max_bytes`.
     pub async fn small_page(
         &self,
@@ -235,8 +276,10 @@ impl Client {
 
     /// Follows a watch that has just been opened. One that stays open past its end is dead.
     pub async fn until_silent(&self, follow: impl Future<Output = Result<()>>) -> Result<()> {
-        let silent = |_| Error::Unanswered("the watch went silent".into());
-        tokio::time::timeout(self.timeout() + WATCH_GRACE, follow).await.map_err(silent)?
+        tokio::time::timeout(self.timeout().min(MAX_WATCH) + WATCH_GRACE, follow).await.unwrap_or_else(|_| {
+            self.reconnect();
+            Err(Error::Unanswered("the watch went silent".into()))
+        })
     }
 
     fn watch_params(&self) -> WatchParams {

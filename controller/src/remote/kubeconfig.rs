@@ -1,6 +1,7 @@
 //! A kubeconfig that a tenant wrote. It may not make the controller run a program or read a file.
 
-use kube::config::{AuthInfo, Cluster, Config, Kubeconfig};
+use kube::config::{AuthInfo, Cluster, Config, Kubeconfig, KubeconfigError};
+use serde::{Serialize, de::DeserializeOwned};
 
 const MAX_BYTES: usize = 256 << 10;
 
@@ -10,7 +11,9 @@ pub fn read(bytes: &[u8]) -> Result<Config, String> {
         return Err(format!("it is over {} KiB", MAX_BYTES >> 10));
     }
     let parse = |text: &str| Kubeconfig::from_yaml(text.trim_start_matches('\u{feff}')).ok();
-    let file = str::from_utf8(bytes).ok().and_then(parse).ok_or("it is not a valid kubeconfig")?;
+    let mut file = str::from_utf8(bytes).ok().and_then(parse).ok_or("it is not a valid kubeconfig")?;
+    file.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()).for_each(unset_empty_fields);
+    file.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()).for_each(unset_empty_fields);
     let clusters = file.clusters.iter().filter_map(|it| cluster_fault(it.cluster.as_ref()?));
     let users = file.auth_infos.iter().filter_map(|it| user_fault(it.auth_info.as_ref()?));
     if let Some(fault) = clusters.chain(users).next() {
@@ -21,7 +24,31 @@ pub fn read(bytes: &[u8]) -> Result<Config, String> {
     if file.auth_infos.iter().all(|user| Some(&user.name) != context.user.as_ref()) {
         return Err("its current context names none of its users".into());
     }
-    Config::try_from(file).map_err(|_| "its current context has no cluster with a usable address and authority".into())
+    let config = Config::try_from(file).map_err(|error| cause(&error))?;
+    if config.root_cert.as_ref().is_some_and(Vec::is_empty) {
+        return Err("certificate-authority-data has no CERTIFICATE block".into());
+    }
+    Ok(config)
+}
+
+/// To kubectl, a field with an empty string is not set, and templates write such fields.
+fn unset_empty_fields<T: Serialize + DeserializeOwned>(entry: &mut T) {
+    let Ok(serde_json::Value::Object(mut fields)) = serde_json::to_value(&*entry) else { return };
+    fields.retain(|_, value| value.as_str() != Some(""));
+    if let Ok(rest) = serde_json::from_value(fields.into()) {
+        *entry = rest;
+    }
+}
+
+fn cause(error: &KubeconfigError) -> &'static str {
+    match error {
+        KubeconfigError::ParseClusterUrl(_) => "its server's address is not a valid URL",
+        KubeconfigError::LoadCertificateAuthority(_) => "certificate-authority-data is not base64",
+        KubeconfigError::ParseCertificates(_) => "certificate-authority-data is not valid PEM",
+        KubeconfigError::ParseProxyUrl(_) => "the controller's HTTPS_PROXY is not a valid URL",
+        KubeconfigError::ParseNoProxy(_) => "the controller's NO_PROXY is not a valid list of hosts",
+        _ => "its current context names none of its clusters",
+    }
 }
 
 fn first<const N: usize>(faults: [(bool, &str); N]) -> Option<&str> {
@@ -72,6 +99,15 @@ mod tests {
     }
 
     #[test]
+    fn an_empty_field_is_not_set() {
+        let cluster = "proxy-url: '', certificate-authority: '', certificate-authority-data: '', tls-server-name: ''";
+        let user = "token: t, tokenFile: '', client-certificate: '', client-key: '', client-key-data: '', as: ''";
+        let config = read(with(&format!("{SERVER}, {cluster}"), user).as_bytes()).unwrap();
+        assert_eq!((config.root_cert, config.tls_server_name), (None, None));
+        assert_eq!(serde_json::json!(config.auth_info), serde_json::json!({"token": "t"}));
+    }
+
+    #[test]
     fn programs_files_and_unchecked_servers_are_refused_without_a_quote() {
         let beside = |field| with(&format!("{SERVER}, {field}"), "token: hunter2");
         let cases = [
@@ -83,7 +119,10 @@ mod tests {
             (beside("certificate-authority: hunter2"), "names a file"),
             (beside("insecure-skip-tls-verify: true"), "skips TLS checks"),
             (beside("proxy-url: 'http://hunter2.example'"), "proxy"),
-            (beside("certificate-authority-data: 'hunter2!'"), "usable"),
+            (beside("certificate-authority-data: 'hunter2!'"), "certificate-authority-data is not base64"),
+            (beside("certificate-authority-data: aHVudGVyMg=="), "no CERTIFICATE block"),
+            (with("server: 'https://hunter2 example'", ""), "not a valid URL"),
+            (with(SERVER, "token: hunter2").replace("cluster: c,", "cluster: d,"), "none of its clusters"),
             (with("server: 'http://far.example'", "token: hunter2"), "https://"),
             (with(SERVER, "token: hunter2").replace("user: u}", "user: v}"), "none of its users"),
             (with(SERVER, "token: hunter2").replace("current-context: c", ""), "current-context"),

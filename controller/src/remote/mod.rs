@@ -90,8 +90,8 @@ impl Link {
         let config = kubeconfig::read(text.bytes())?;
         let address = config.cluster_url.to_string();
         let cluster = cluster_id(address.trim_end_matches('/'), config.root_cert.as_deref().unwrap_or_default());
-        let kube = (home.around().dial)(config).map_err(|_| "its certificates or its token cannot be used")?;
-        Ok(Self { client: home.abroad(kube), kubeconfig: text.clone(), cluster, watch: None })
+        let client = home.abroad(config).map_err(|cause| cause.to_string())?;
+        Ok(Self { client, kubeconfig: text.clone(), cluster, watch: None })
     }
 
     /// From now on, calls `look` when the object may have changed, and at least once for each renewal of the watch.

@@ -31,6 +31,7 @@ pub struct Request {
     pub method: Method,
     /// Without the query.
     pub path: String,
+    pub query: String,
     pub is_watch: bool,
 }
 
@@ -76,6 +77,10 @@ struct Faults {
     record: Vec<(Request, Fate)>,
     /// The replies to this many of the first requests carry nothing more.
     silenced: usize,
+    /// How many connections have been accepted.
+    connections: usize,
+    /// This many of the first connections carry nothing more.
+    dead_connections: usize,
 }
 
 impl Proxy {
@@ -102,7 +107,14 @@ impl Proxy {
 
         listener.set_nonblocking(true)?;
         let listener = call(async { tokio::net::TcpListener::from_std(listener) })?;
-        let faults = Faults { rule: Box::new(|_| Fate::Pass), is_partitioned: false, record: Vec::new(), silenced: 0 };
+        let faults = Faults {
+            rule: Box::new(|_| Fate::Pass),
+            is_partitioned: false,
+            record: Vec::new(),
+            silenced: 0,
+            connections: 0,
+            dead_connections: 0,
+        };
         let state = Arc::new(State { upstream, faults: Mutex::new(faults), breaks: watch::Sender::new(()) });
         let server = RUNTIME.spawn(relay::serve(listener, Arc::clone(&state)));
         Ok(Self { state, kubeconfig, server })
@@ -128,6 +140,13 @@ impl Proxy {
     pub fn silence(&self) {
         let mut faults = self.state.faults();
         faults.silenced = faults.record.len();
+    }
+
+    /// Every open connection goes silent for good, the idle ones too, as when a firewall forgets them. New ones work.
+    pub fn silence_connections(&self) {
+        self.silence();
+        let mut faults = self.state.faults();
+        faults.dead_connections = faults.connections;
     }
 
     /// Nothing gets through in either direction until [`Proxy::heal`], and no connection is closed.
@@ -186,9 +205,10 @@ impl State {
     }
 
     /// Records the request. Returns its place in the record, and its fate.
-    fn decide(&self, request: Request) -> (usize, Fate) {
+    fn decide(&self, connection: usize, request: Request) -> (usize, Fate) {
         let mut faults = self.faults();
-        let fate = if faults.is_partitioned { Fate::Hang } else { (faults.rule)(&request) };
+        let is_cut_off = faults.is_partitioned || connection < faults.dead_connections;
+        let fate = if is_cut_off { Fate::Hang } else { (faults.rule)(&request) };
         // A reply counts as lost only once the server has given it, or a test could cut the write short.
         faults.record.push((request, if fate == Fate::LoseReply { Fate::Pass } else { fate }));
         (faults.record.len() - 1, fate)

@@ -22,9 +22,11 @@ type Reply = Response<UnsyncBoxBody<Bytes, kube::Error>>;
 pub async fn serve(listener: TcpListener, state: Arc<State>) {
     while let Ok((socket, _)) = listener.accept().await {
         let _ = socket.set_nodelay(true);
+        let connection = state.faults().connections;
+        state.faults().connections += 1;
         let (state, mut breaks) = (Arc::clone(&state), state.breaks.subscribe());
         tokio::spawn(async move {
-            let service = service_fn(|request| relay(request, Arc::clone(&state)));
+            let service = service_fn(|request| relay(request, connection, Arc::clone(&state)));
             tokio::select! {
                 _ = http1::Builder::new().serve_connection(TokioIo::new(socket), service) => {}
                 _ = breaks.changed() => {}
@@ -34,11 +36,13 @@ pub async fn serve(listener: TcpListener, state: Arc<State>) {
 }
 
 /// An error breaks the connection.
-async fn relay(request: http::Request<Incoming>, state: Arc<State>) -> Result<Reply> {
+async fn relay(request: http::Request<Incoming>, connection: usize, state: Arc<State>) -> Result<Reply> {
     let (mut head, body) = request.into_parts();
     let body = body.collect().await?.to_bytes();
-    let is_watch = head.uri.query().unwrap_or_default().split('&').any(|pair| pair == "watch=true");
-    let (number, fate) = state.decide(Request { method: head.method.clone(), path: head.uri.path().into(), is_watch });
+    let query = head.uri.query().unwrap_or_default().to_owned();
+    let is_watch = query.split('&').any(|pair| pair == "watch=true");
+    let (number, fate) = state
+        .decide(connection, Request { method: head.method.clone(), path: head.uri.path().into(), query, is_watch });
     match fate {
         Fate::Answer(code) => return status(code, is_watch),
         Fate::RetryAfter(code, seconds) => {

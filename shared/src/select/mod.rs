@@ -144,8 +144,7 @@ impl Catalog {
             has_key_service: self.policy.has_key_service,
             members: Vec::new(),
             unknown_namespaces: BTreeSet::new(),
-            // A namespace that cannot be listed may have a new source.
-            doubt: self.unlisted.values().next().cloned(),
+            doubt: self.unlisted.get(&merge_source.name().namespace).cloned(),
         };
         for (id, head) in objects {
             match self.selects(merge_source, id, &head.labels) {

@@ -121,22 +121,35 @@ fn a_release_that_is_refused_is_tried_again_before_the_finalizer_goes() {
 }
 
 #[test]
-fn a_lost_role_stops_only_the_sources_in_its_namespace_and_every_target_says_that_it_cannot_see_them() {
+fn a_lost_role_stops_only_the_sources_in_its_namespace_and_only_their_targets_say_so() {
     let (waiting, other) = (Fixture::on(&PLANE), Fixture::on(&PLANE));
     let (lost, kept) = (waiting.give("a", "a\n"), other.give("b", "b\n"));
     waiting.merge(&json!({}));
     other.merge(&json!({}));
     let namespaces = [&*waiting.platform, &lost, &other.platform, &kept];
-    let _controller = waiting.controller_with_roles(&namespaces, &[SHORT_WATCHES]);
+    let mut controller = waiting.controller_with_roles(&namespaces, &[SHORT_WATCHES]);
     waiting.await_value("a\n");
     waiting.await_ready();
     let versions = PLANE.versions(Kind::ConfigMap, &waiting.platform, "out");
 
     PLANE.delete(Kind::Role, &lost, CONTROLLER);
+    let has_noticed = || {
+        assert_eq!(controller.get("/readyz").unwrap().body.trim(), "ok");
+        waiting.status()["conditions"].to_string().contains(&lost)
+    };
+    eventually_eq("the loss to be noticed", has_noticed, true);
     waiting.await_unready(&[&lost]);
-    other.give("b", "b2\n");
-    other.await_value("b2\n");
-    other.await_unready(&[&lost]);
+    waiting.await_condition(Kind::MergeSource, "all", "Ready", "False", "errorReading");
+    let is_unharmed = |text: &str| {
+        other.give("b", text);
+        other.await_value(text);
+        other.await_ready();
+        other.await_condition(Kind::MergeSource, "all", "Ready", "True", "outputAccumulated");
+    };
+    is_unharmed("b2\n");
+    controller.restart().unwrap();
+    is_unharmed("b3\n");
+    waiting.await_unready(&[&lost]);
 
     waiting.give("a", "a2\n");
     waiting.set_role(CONTROLLER, &lost, ALL);

@@ -3,6 +3,7 @@
 mod contract;
 mod key_service;
 mod remote;
+mod remote_tls;
 mod rights;
 mod room;
 mod secrets;

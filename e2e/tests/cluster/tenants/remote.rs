@@ -26,7 +26,7 @@ fn kubectl(plane: &Plane, args: &str) {
 }
 
 /// A kubeconfig with all that it needs within it, for a new account that has only the rights which the manual lists.
-fn kubeconfig(far: &Plane, account: &str) -> Value {
+pub fn kubeconfig(far: &Plane, account: &str) -> Value {
     kubectl(far, &format!("create serviceaccount {account}"));
     kubectl(far, &format!("create role {account} --verb=get,watch,create,update,delete --resource=configmaps"));
     kubectl(far, &format!("create rolebinding {account} --role={account} --serviceaccount={NAMESPACE}:{account}"));
@@ -48,7 +48,7 @@ fn put_out(plane: &Plane, annotations: &Value, text: &str) {
 }
 
 #[track_caller]
-fn await_out(plane: &Plane, text: &str) {
+pub fn await_out(plane: &Plane, text: &str) {
     eventually_eq("the far value", || out(plane)["data"]["k"].clone(), json!(text));
 }
 
@@ -58,11 +58,11 @@ fn remote_spec(secret: &str) -> Value {
 }
 
 impl Fixture<'_> {
-    fn lead_to(&self, kubeconfig: &Value) {
+    pub(super) fn lead_to(&self, kubeconfig: &Value) {
         self.secret(&self.platform, "far", &json!({}), &json!({"value.yaml": kubeconfig.to_string()}));
     }
 
-    fn merge_abroad(&self) {
+    pub(super) fn merge_abroad(&self) {
         self.grant_target();
         self.grant(ACCOUNT, &self.give("a", "a\n"), &["get"]);
         self.route("all", "k", "k");
@@ -70,7 +70,7 @@ impl Fixture<'_> {
     }
 
     #[track_caller]
-    fn await_not_ready(&self, reason: &str, cause: &str) {
+    pub(super) fn await_not_ready(&self, reason: &str, cause: &str) {
         eventually(cause, || {
             let ready = self.await_condition(Kind::MergeTarget, "auth", "Ready", "False", reason);
             anyhow::ensure!(ready["message"].as_str().unwrap().contains(cause), "{ready}");
