@@ -6,6 +6,7 @@ mod fight;
 mod history;
 mod note;
 mod pace;
+mod panics;
 mod report;
 mod resource;
 mod revisions;
@@ -24,6 +25,7 @@ use tokio::{
 };
 use tracing::{debug, error, warn};
 
+use self::panics::after_a_panic;
 use crate::{
     cache::Cache,
     client::{Client, Error, Lane, Result},
@@ -100,9 +102,11 @@ pub async fn run(cache: Arc<Cache>, client: Client, options: &Options) {
     };
     tokio::join!(
         this.work("mergetarget", &queues.targets, targets, |name, since| async move {
-            this.reconcile_target(&name, since).await
+            after_a_panic(this.reconcile_target(&name, since), this.report_target_panic(&name)).await
         }),
-        this.work("mergesource", &queues.sources, sources, |name, _| async move { this.reconcile_source(&name).await }),
+        this.work("mergesource", &queues.sources, sources, |name, _| async move {
+            after_a_panic(this.reconcile_source(&name), this.report_source_panic(&name)).await
+        }),
         this.work("annotation", &queues.notes, CONCURRENT_NOTES, |id, _| async move { this.reconcile_note(&id).await }),
         this.work("contract", &queues.contracts, CONCURRENT_CONTRACTS, |name, _| async move {
             this.reconcile_contract(&name).await

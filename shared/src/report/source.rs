@@ -56,6 +56,16 @@ pub fn source_fault(catalog: &Catalog, merge_source: &MergeSource) -> Option<Sou
     None
 }
 
+/// The status when the sources could not be looked at. Only `Ready` is news.
+pub fn unread_source_status(merge_source: &MergeSource, cause: &str, now: &Time) -> MergeSourceStatus {
+    let mut status = merge_source.status.clone().unwrap_or_default();
+    let ready = vec![claim(READY, false, "errorReading", cause)];
+    let ready = conditions(ready, &status.conditions, merge_source.metadata.generation, now);
+    status.conditions.retain(|condition| condition.type_ != READY);
+    status.conditions.splice(..0, ready);
+    status
+}
+
 pub fn source_status(feed: &Feed, fault: Option<&SourceFault>, now: &Time) -> MergeSourceStatus {
     let merge_source = &feed.merge_source;
     let before = merge_source.status.clone().unwrap_or_default();
