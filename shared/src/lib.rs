@@ -21,6 +21,8 @@ pub mod problem;
 pub mod api;
 pub mod object;
 
+pub mod field_claims;
+
 mod digest;
 pub mod kept;
 

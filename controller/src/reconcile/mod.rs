@@ -2,6 +2,7 @@
 
 mod contract;
 mod events;
+mod field_claims;
 mod fight;
 mod history;
 mod note;

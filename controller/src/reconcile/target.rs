@@ -18,7 +18,7 @@ use tokio::{
 };
 use tracing::info;
 
-use super::{Reconciler, fight::Fight, pace::Pace};
+use super::{Reconciler, field_claims, fight::Fight, pace::Pace};
 use crate::{
     cache,
     client::{Client, Error, Resource, Result},
@@ -221,6 +221,14 @@ impl Cluster for Steps<'_> {
         Some(message)
     }
 
+    async fn give_up_fields(&mut self, view: &View) -> std::result::Result<(), Failure> {
+        let result = match &self.link {
+            Some(link) => self.with.aside(field_claims::give_up(&link.client, view)).await,
+            None => field_claims::give_up(&self.with.client.acting_as(view.snapshot.account.as_ref()), view).await,
+        };
+        result.map_err(|error| self.failed(error))
+    }
+
     async fn carry_out(&mut self, step: Step<'_>) -> std::result::Result<(), Failure> {
         let (with, resource) = (self.with, Resource::MergeTargets);
         let result = match step {
@@ -294,6 +302,9 @@ impl Steps<'_> {
 
     async fn catch_up(&self, view: &View) -> Result<()> {
         let Reconciler { cache, client, verdicts, .. } = self.with;
+        if view.is_first_merge() {
+            cache.check_no_passing_outage()?;
+        }
         let members = view.snapshot.feeds.iter().flat_map(|feed| &feed.members).map(|member| &member.id);
         let members: HashSet<_> = members.collect();
         let mut former: Vec<_> =

@@ -5,7 +5,7 @@ use std::{fs, process::Command};
 use cmmc_e2e::{Kind, Output, Tool};
 use serde_json::{Value, json};
 
-use crate::fixture::Fixture;
+use crate::{fixture::Fixture, install::kubectl};
 
 fn target(fixture: &Fixture<'_>, data: &Value) -> String {
     let metadata = json!({"namespace": fixture.platform, "name": "out"});
@@ -25,6 +25,56 @@ fn a_server_side_apply_leaves_the_keys_and_annotations_that_its_manifest_lacks()
     fixture.plane.apply(&target(&fixture, &json!({"own": "1"})));
     fixture.give("team-a", "- a\n");
     assert_eq!(versions(), before);
+}
+
+/// A pipeline's apply, which does not force conflicts.
+fn apply(fixture: &Fixture<'_>, data: &Value) -> Output {
+    let manifest = serde_json::from_str(&target(fixture, data)).unwrap();
+    kubectl(fixture.plane, &["apply", "--server-side", "--field-manager=pipeline"], &manifest)
+}
+
+#[test]
+fn once_cmmc_has_let_go_of_a_key_a_server_side_apply_takes_it_without_a_conflict() {
+    let ways: [(&str, fn(&Fixture<'_>)); 6] = [
+        ("deleted", |fixture| fixture.remove(Kind::MergeTarget, "auth")),
+        ("retained", |fixture| {
+            fixture.amend(&json!({"deletionPolicy": "Retain"}));
+            fixture.remove(Kind::MergeTarget, "auth");
+        }),
+        ("key dropped", |fixture| {
+            fixture.amend(&json!({"data": {"k": null, "other": {}}}));
+            fixture.await_ready();
+        }),
+        ("key retained", |fixture| {
+            fixture.amend(&json!({"deletionPolicy": "Retain", "data": {"k": null, "other": {}}}));
+            fixture.await_ready();
+        }),
+        ("retargeted", |fixture| {
+            fixture.amend(&json!({"target": "elsewhere"}));
+            fixture.await_ready();
+        }),
+        ("detached", |fixture| {
+            fixture.plane.cmmc(&["detach", "auth", "-n", &fixture.platform]).success().unwrap();
+        }),
+    ];
+    // With the key alone, the pipeline owns nothing once cmmc has written, and its entry in `managedFields` goes.
+    for data in [json!({"k": "- base\n"}), json!({"k": "- base\n", "own": "1"})] {
+        for (way, let_go) in ways {
+            let (fixture, mut next) = (Fixture::shared(), data.clone());
+            next["k"] = json!("- next\n");
+            apply(&fixture, &data).success().unwrap();
+            fixture.give("team-a", "- a\n");
+            fixture.merge(&json!({"strategy": "Yaml"}));
+            fixture.await_value("- base\n- a\n");
+            fixture.await_ready();
+            assert!(apply(&fixture, &next).stderr.contains("conflict with \"cmmc\""), "{way}");
+
+            let_go(&fixture);
+            let applied = apply(&fixture, &next);
+            assert_eq!(applied.code, 0, "{way}: {applied}");
+            assert_eq!(fixture.value("k").unwrap(), "- next\n", "{way}");
+        }
+    }
 }
 
 #[test]

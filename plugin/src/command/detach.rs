@@ -1,12 +1,18 @@
 //! `detach`: suspend a MergeTarget and drop its finalizers. The controller adds none while it is suspended.
 
-use cmmc_shared::{api::finalizer, name::Name};
+use cmmc_shared::{
+    api::{MergeTarget, annotation, finalizer},
+    field_claims,
+    name::Name,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::Deserialize as _;
 use serde_json::{Value, json};
 
 use super::{Outcome, suspend};
 use crate::{
     connect::{Cluster, Failure, Resource},
-    error::Result,
+    error::{Error, Result},
     load, output,
 };
 
@@ -24,7 +30,9 @@ pub struct Detach {
 
 const EXAMPLES: &str = "\
 It suspends the MergeTarget, and drops cmmc's finalizers from it and from its
-MergeSources. It deletes nothing, and `kubectl cmmc resume` undoes it.
+MergeSources. It gives up cmmc's claim on the target's fields, so that a
+server-side apply can take them. It deletes nothing, and `kubectl cmmc resume`
+undoes it.
 
 Examples:
   # Stop merging, and keep what is merged
@@ -42,6 +50,8 @@ impl Detach {
         // Until it has seen the suspension, a controller would put finalizers back and act on a deleted MergeSource.
         let is_seen = self.suspension.impose(cluster, &merge_target).await??;
 
+        let given_up = give_up_fields(cluster, &merge_target).await;
+
         let mut lines = Vec::new();
         let sources = world.catalog.merge_sources.values();
         for source in sources.filter(|source| source.merge_target().is_ok_and(|named| named == name)) {
@@ -57,9 +67,35 @@ impl Detach {
 
         let mut warnings = world.warnings;
         warnings.extend((!is_seen).then(|| format!("{}, run this again before you delete", suspend::UNSEEN)));
+        if let Err(Error { message, .. }) = given_up {
+            warnings.push(format!("the next server-side apply of the target may need --force-conflicts: {message}"));
+        }
         output::warn(&warnings);
         Ok(Outcome::Fine)
     }
+}
+
+/// Takes the controller's field manager out of the target's `managedFields`, as a release would.
+async fn give_up_fields(cluster: &Cluster, merge_target: &MergeTarget) -> Result<()> {
+    let Some(id) = merge_target.status_target() else { return Ok(()) };
+    let Some(cluster) = load::target::cluster_of(cluster, merge_target) else {
+        return Err(Error::new("it is in another cluster, and no --target-context names that", ""));
+    };
+    let resource = Resource::Objects(id.kind);
+    for _ in 0..ATTEMPTS {
+        let Some(stored) = cluster.get(resource, &id.name).await? else { return Ok(()) };
+        let meta = ObjectMeta::deserialize(&stored["metadata"]).unwrap_or_default();
+        if stored["metadata"]["annotations"][annotation::MANAGED_BY] != merge_target.name().to_string() {
+            return Ok(());
+        }
+        let Some(fields) = field_claims::without_any(&meta) else { return Ok(()) };
+        let patch = json!({"metadata": {"resourceVersion": meta.resource_version, "managedFields": fields}});
+        match cluster.patch(resource, &id.name, patch).await {
+            Err(Failure::Conflict) => {}
+            answer => return Ok(answer.map(drop)?),
+        }
+    }
+    Err(Failure::Conflict.into())
 }
 
 /// Drops our finalizer and no other. Says what has become of the resource.

@@ -3,7 +3,7 @@
 //! 1. **Look.** Gather and plan. A plan that takes a source out, or selects anew, waits for the watches to catch up.
 //! 2. **Claim.** Store the status, which has the base, and then add the finalizer.
 //! 3. **Write** the target. If its content is refused, find the sources at fault and write without their changes.
-//! 4. **Let go** of a target that is released, or that cannot be. If a first write may still be on its way, wait for that.
+//! 4. **Let go** of the fields that are released, and of a target that is released, or that cannot be. If a first write may still be on its way, wait for that.
 //! 5. **Report.** Whatever failed above, `Ready` says so.
 //!
 //! It may be dropped between any two steps, which is as harmless as a crash.
@@ -104,6 +104,9 @@ impl<C: Cluster> Run<'_, C> {
             Ok(contested) => contested.clone().map(Setback::Contested),
             Err(failure) => Some(refusal::setback(failure, &view.plan).ok_or_else(|| failure.clone())?),
         };
+        if setback.is_none() && view.plan.block.is_none() {
+            self.cluster.give_up_fields(view).await?;
+        }
         if view.plan.releasing && self.let_go(view, setback.as_ref()).await? {
             return Ok(if view.is_deleted() { Next::Rest } else { Next::After(Duration::ZERO) });
         }

@@ -97,6 +97,11 @@ pub trait Cluster {
         None
     }
 
+    /// Gives up the field manager's claim on what a plan that is written has released.
+    async fn give_up_fields(&mut self, _: &View) -> Result<(), Failure> {
+        Ok(())
+    }
+
     async fn carry_out(&mut self, step: Step<'_>) -> Result<(), Failure>;
 }
 
