@@ -37,7 +37,7 @@ spec:
                   description: How one source's entries in one key changed, or one key's base, or the settings.
                   properties:
                     added:
-                      description: How many entries came. For a base or the settings, how many lines.
+                      description: How many entries came. For anything but a source, how many lines.
                       format: int32
                       minimum: 0.0
                       type: integer
@@ -45,7 +45,7 @@ spec:
                       description: The same afterwards.
                       type: string
                     before:
-                      description: The source's entries before; for a base or the settings, the lines that changed. It is missing for a Secret, and where it was too large or not known.
+                      description: The entries that the source gave before, overridden ones too; for anything else, the lines that changed. It is missing for a Secret, and where it was too large or not known.
                       type: string
                     digestAfter:
                       description: The same for digestAfter.
@@ -68,6 +68,7 @@ spec:
                       - Source
                       - Base
                       - Settings
+                      - UndoneEdit
                       type: string
                     pinned:
                       description: True if a pin made the change.

@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use cmmc_shared::{
+    api::LabelSet,
     name::{Name, ObjectRef},
     object::Object,
     problem::{Fault, Reason},
@@ -50,7 +51,10 @@ impl Cache {
         let read = async |name: Arc<str>| {
             let found: Option<Stored> =
                 client.get(Resource::Namespaces, &Name::new("", &name), Detail::Metadata).await?;
-            let labels = found.iter().flat_map(|stored| stored.metadata.labels.iter().flatten()).collect();
+            let labels = match found {
+                Some(stored) => stored.metadata.labels.iter().flatten().collect(),
+                None => LabelSet::of_deleted_namespace(&name),
+            };
             self.catalog().namespaces.entry(name).or_insert(labels);
             Ok(())
         };

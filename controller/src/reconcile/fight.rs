@@ -7,6 +7,7 @@ use std::{
 
 use cmmc_shared::{
     api::annotation,
+    name::Kind,
     object::{Object, last_manager},
     plan::Plan,
     problem::{printable, shorten},
@@ -81,7 +82,14 @@ impl Fight {
         match snapshot.live.object() {
             _ if undone.is_empty() => {}
             None => warn("TargetRestored", "The target was deleted, and is restored.".into()),
-            live => warn("EditUndone", format!("Undid an edit of {} by {}.", undone.join(", "), last_writer(live))),
+            Some(live) => {
+                let mut message = format!("Undid an edit of {} by {}.", undone.join(", "), last_writer(Some(live)));
+                if live.kind == Kind::ConfigMap && merge_target.history_limit() > 0 && !plan.releasing {
+                    let command = format!("`kubectl cmmc history {}`", merge_target.name());
+                    message.extend([" Its lines are in the history: ", &command, " lists it as (undone)."]);
+                }
+                warn("EditUndone", message);
+            }
         }
         for (key, report) in &plan.keys {
             report.warning.iter().for_each(|warning| warn(report.warning_reason, format!("{key}: {warning}")));

@@ -4,7 +4,7 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use cmmc_shared::{
     api::{KeyState, MergeRevisionSpec, MergeTarget, MergeTargetStatus},
-    history::{Draft, Index, settings_digest},
+    history::{Draft, Index, Unwritten, settings_digest},
     name::{Name, ObjectRef},
     object::{Object, last_manager},
     plan::{SourceChange, Write},
@@ -31,6 +31,7 @@ pub struct Journal {
     settings_digest: String,
     /// Each source that may have entries, with its MergeSource. The ledger has no names for those that go.
     names: HashMap<ObjectRef, Name>,
+    unwritten: Unwritten,
     /// The burst that goes on, with when it began and when it ends unless more comes.
     pub open: Option<(Draft, Instant, Instant)>,
     pub waiting: VecDeque<Draft>,
@@ -49,6 +50,7 @@ impl Journal {
             merge_target: merge_target.clone(),
             settings_digest: settings_digest(&merge_target.spec),
             names: HashMap::default(),
+            unwritten: Unwritten::default(),
             open: None,
             waiting: VecDeque::new(),
             stored: None,
@@ -109,7 +111,7 @@ impl Reconciler {
         self.histories.lock().get_mut(name).into_iter().zip([draft]).for_each(|(it, draft)| self.add_draft(it, draft));
     }
 
-    /// Notes a change of the settings, and the names of the sources.
+    /// Notes a change of the settings or of entries that are not written, and the names of the sources.
     pub(super) fn note_plan(&self, view: &View) {
         let View { snapshot, plan } = view;
         if !plan.is_planned() {
@@ -131,9 +133,22 @@ impl Reconciler {
                     self.cache.queues.histories.add(new.name());
                 }
             }
+            if plan.write == Write::Nothing {
+                // A plan that has been written still lists its changes, and those are noted already.
+                let unwritten: Vec<_> = plan.changes.iter().filter(|it| !it.changes_target()).cloned().collect();
+                let changes = journal.unwritten.complete(&unwritten);
+                if let Some(live) = snapshot.live.object()
+                    && !changes.is_empty()
+                    && let Some(mut draft) = self.draft(journal, view, live)
+                {
+                    self.add_sources(&mut draft, changes, false);
+                    self.add_draft(journal, draft);
+                }
+            }
             // While a write waits or a key is held, a source that is gone may still have entries.
             if plan.write == Write::Nothing && plan.keys.values().all(|it| it.status.state != Some(KeyState::Held)) {
                 journal.names.clear();
+                journal.unwritten.retain(&plan.changes);
             }
             let holders = plan.verdicts.iter().filter(|verdict| verdict.usage.entries > 0);
             journal.names.extend(holders.map(|verdict| (verdict.object.clone(), verdict.merge_source.clone())));
@@ -157,33 +172,41 @@ impl Reconciler {
     /// Notes a write that has succeeded, and returns its sources in words for the log.
     pub(super) fn note_write(&self, view: &View, stored: Option<&Object>, is_reselected: bool) -> String {
         let View { snapshot, plan } = view;
-        let mut changes = plan.changes.clone();
-        self.with_journal(view, |journal| journal.name(&mut changes));
+        let changes = self.with_journal(view, |journal| {
+            let mut changes = journal.unwritten.complete(&plan.changes);
+            journal.name(&mut changes);
+            changes
+        });
+        let written: Vec<_> = changes.iter().filter(|change| change.changes_target()).collect();
         let who = |it: &SourceChange| it.source.as_ref().map_or("(unknown)".into(), |(id, _)| id.name.to_string());
-        let word = |it: &SourceChange| format!("{} +{} -{}", who(it), it.counts().0, it.counts().1);
-        let mut words: Vec<_> = changes.iter().take(MAX_LOGGED).map(word).collect();
-        words.extend((changes.len() > MAX_LOGGED).then(|| format!("and {} more", changes.len() - MAX_LOGGED)));
+        let word = |it: &&SourceChange| format!("{} +{} -{}", who(it), it.counts().0, it.counts().1);
+        let mut words: Vec<_> = written.iter().take(MAX_LOGGED).map(word).collect();
+        words.extend((written.len() > MAX_LOGGED).then(|| format!("and {} more", written.len() - MAX_LOGGED)));
 
-        for change in changes.iter().filter(|it| it.entries[1].is_empty() && !plan.releasing).take(MAX_EVENTS) {
+        for change in written.iter().filter(|it| it.after.written.is_empty() && !plan.releasing).take(MAX_EVENTS) {
             let message = format!("All entries of {} have left the key {}.", who(change), change.key);
             self.events.tell_once(Resource::MergeTargets, &snapshot.merge_target.metadata, "SourceLeft", &message);
         }
-        if let Some(stored) = stored.filter(|_| !changes.is_empty()) {
-            let with_manager = |change: SourceChange| {
-                let catalog = self.cache.catalog();
-                // After a new selector or new settings, the source's last writer may have had no part in this.
-                let is_own = !change.is_pinned && (!is_reselected || change.entries[0].is_empty());
-                let head = change.source.as_ref().filter(|_| is_own).and_then(|(id, _)| catalog.objects.get(id));
-                let manager = head.and_then(|head| head.manager.as_deref()).unwrap_or_default().to_owned();
-                (change, manager)
-            };
-            let changes: Vec<_> = changes.into_iter().map(with_manager).collect();
+        let is_news = !changes.is_empty() || plan.keys.values().any(|key| key.undoes);
+        if is_news && let Some(stored) = stored {
             self.with_journal(view, |journal| {
                 let Some(mut draft) = self.draft(journal, view, stored) else { return };
-                draft.wrote(plan, snapshot.live.object(), stored, changes);
+                draft.wrote(plan, snapshot.live.object(), stored);
+                self.add_sources(&mut draft, changes, is_reselected);
                 self.add_draft(journal, draft);
             });
         }
         words.join(", ")
+    }
+
+    fn add_sources(&self, draft: &mut Draft, changes: Vec<SourceChange>, is_reselected: bool) {
+        let catalog = self.cache.catalog();
+        for change in changes {
+            // After a new selector or new settings, the source's last writer may have had no part in this.
+            let is_own = !change.is_pinned && (!is_reselected || change.before.written.is_empty());
+            let head = change.source.as_ref().and_then(|(id, _)| catalog.objects.get(id));
+            let manager = if is_own { head.and_then(|head| head.manager.as_deref()) } else { None };
+            draft.changed_source(change, manager.unwrap_or_default().into());
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! `history`: who changed what in a target, and when.
 
 use cmmc_shared::{
-    api::{Change, MergeRevisionSpec, MergeTarget},
+    api::{Change, MergeRevisionSpec, MergeTarget, Subject},
     history,
     name::Name,
 };
@@ -36,6 +36,7 @@ const EXAMPLES: &str = "\
 Sources:
   (base)       another writer changed what is not cmmc's
   (settings)   the MergeTarget's spec changed
+  (undone)     cmmc undid another writer's edit; --revision shows its lines
   (gap)        a change was not recorded, as after a crash
   (unknown)    a source that went while no controller ran
 
@@ -70,6 +71,8 @@ struct Row {
     /// With `--revision`: the hunks of a unified diff, if the revision has the entries.
     #[serde(skip_serializing_if = "Option::is_none")]
     diff: Option<String>,
+    #[serde(skip)]
+    of: Subject,
 }
 
 impl History {
@@ -127,6 +130,7 @@ impl History {
             pinned: change.pinned,
             merge_source: change.merge_source.clone(),
             diff: texts.map(|(before, after)| change::unified(before, after)),
+            of: change.of,
         }
     }
 
@@ -162,8 +166,13 @@ fn diffs(rows: &[Row]) -> Page {
     for row in rows {
         let key = if row.key.is_empty() { String::new() } else { format!(", key {}", row.key) };
         let by = row.manager().map(|manager| format!(", by {manager}")).unwrap_or_default();
+        let by = if row.of == Subject::UndoneEdit { format!(", an edit{}", by.trim_start_matches(',')) } else { by };
         page.heading(&format!("{}{key}{by}, at {}", row.source, row.time().unwrap_or_default()));
         match &row.diff {
+            Some(diff) if diff.is_empty() => {
+                let cause = "it gave the same, and an override or the base changed what is written";
+                page.line(&format!("+{} -{}; {cause}.", row.added, row.removed).into());
+            }
             Some(diff) => change::write_hunks(&mut page, diff),
             None => {
                 page.line(&format!("+{} -{}; the revision does not have the content.", row.added, row.removed).into());

@@ -21,7 +21,7 @@ use std::{
 };
 
 use cmmc_shared::{
-    api::{MergeTarget, Pin, condition, label},
+    api::{LabelSet, MergeTarget, Pin, condition, label},
     name::{Kind, Name, ObjectRef},
     object::Object,
     plan::{self, Block, Plan},
@@ -128,14 +128,16 @@ impl World {
         was_partial
     }
 
-    /// Gives each namespace that has an object or a pin, and is not known, the one label that Kubernetes gives it.
+    /// Gives each namespace that has an object, and is not known, the one label that Kubernetes gives it. One that has
+    /// only a pin counts as deleted.
     fn add_bare_namespaces(&mut self) {
-        let pins = self.catalog.merge_targets.values().flat_map(|it| &it.spec.pins).filter_map(Pin::source);
-        for namespace in
-            &self.bodies.keys().map(|id| id.name.clone()).chain(pins).map(|it| it.namespace).collect::<Vec<_>>()
-        {
+        for namespace in self.bodies.keys().map(|id| &id.name.namespace) {
             let bare = || [(label::NAMESPACE, namespace)].into_iter().collect();
             self.catalog.namespaces.entry(namespace.clone()).or_insert_with(bare);
+        }
+        let pins = self.catalog.merge_targets.values().flat_map(|it| &it.spec.pins).filter_map(Pin::source);
+        for namespace in pins.map(|source| source.namespace) {
+            self.catalog.namespaces.entry(namespace).or_insert_with_key(|name| LabelSet::of_deleted_namespace(name));
         }
     }
 

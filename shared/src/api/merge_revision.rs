@@ -65,12 +65,12 @@ pub struct Change {
     /// True if a pin made the change.
     #[serde(skip_serializing_if = "is_default")]
     pub pinned: bool,
-    /// How many entries came. For a base or the settings, how many lines.
+    /// How many entries came. For anything but a source, how many lines.
     pub added: u32,
     /// How many went.
     pub removed: u32,
-    /// The source's entries before; for a base or the settings, the lines that changed. It is missing for a Secret, and
-    /// where it was too large or not known.
+    /// The entries that the source gave before, overridden ones too; for anything else, the lines that changed. It is
+    /// missing for a Secret, and where it was too large or not known.
     #[serde(skip_serializing_if = "is_default")]
     pub before: Option<String>,
     /// The same afterwards.
@@ -90,6 +90,7 @@ pub enum Subject {
     Source,
     Base,
     Settings,
+    UndoneEdit,
 }
 
 impl Change {
@@ -100,6 +101,12 @@ impl Change {
             Subject::Source => &self.source,
             Subject::Base => "(base)",
             Subject::Settings => "(settings)",
+            Subject::UndoneEdit => "(undone)",
         }
+    }
+
+    /// Whether the source gave the same throughout, and only an override or the base changed what is written of it.
+    pub fn is_indirect(&self) -> bool {
+        self.of == Subject::Source && self.before.is_some() && self.before == self.after
     }
 }

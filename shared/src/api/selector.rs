@@ -8,7 +8,7 @@ use std::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
+use super::{is_default, label};
 
 /// Labels and tests of labels, of which there must be at least one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -152,6 +152,18 @@ impl fmt::Display for Selector {
 pub struct LabelSet(std::sync::Arc<str>);
 
 impl LabelSet {
+    /// Stands among the labels, and is none since it has no `=`.
+    const DELETED: &str = "deleted,";
+
+    /// What is known of the labels of a namespace that no longer exists.
+    pub fn of_deleted_namespace(name: &str) -> Self {
+        Self(format!("{}{}={name}", Self::DELETED, label::NAMESPACE).into())
+    }
+
+    pub fn is_of_deleted_namespace(&self) -> bool {
+        self.0.starts_with(Self::DELETED)
+    }
+
     pub fn get(&self, key: &str) -> Option<&str> {
         self.iter().find(|(name, _)| *name == key).map(|(_, value)| value)
     }

@@ -11,7 +11,7 @@ use crate::{
     count::{count, difference},
     digest::Digest,
     name::{Kind, ObjectRef},
-    object::Object,
+    object::{Object, Value, last_manager},
     plan::{Plan, SourceChange},
 };
 
@@ -25,6 +25,8 @@ pub struct Draft {
     /// With the field manager of each.
     sources: IndexMap<(String, u64), (SourceChange, String)>,
     texts: IndexMap<(Subject, String), ([String; 2], String)>,
+    /// Other writers' edits that were undone. Each stays apart, since a later one does not have an earlier one's lines.
+    undone_edits: Vec<Change>,
     settings_digests: [String; 2],
 }
 
@@ -49,21 +51,26 @@ impl Draft {
             digests: [digest.clone(), digest],
             sources: IndexMap::new(),
             texts: IndexMap::new(),
+            undone_edits: Vec::new(),
             settings_digests: [settings.into(), settings.into()],
         }
     }
 
     /// Takes in a write from `live` to `stored`.
-    pub fn wrote(
-        &mut self,
-        plan: &Plan,
-        live: Option<&Object>,
-        stored: &Object,
-        changes: impl IntoIterator<Item = (SourceChange, String)>,
-    ) {
-        self.is_first = live.is_none_or(|live| live.annotation(annotation::LEDGER).is_none());
+    pub fn wrote(&mut self, plan: &Plan, live: Option<&Object>, stored: &Object) {
+        self.is_first = plan.digests[0] == 0 && live.is_none_or(|live| live.annotation(annotation::LEDGER).is_none());
         self.digests[1] = seal(plan.digests[1], stored);
-        self.sources.extend(changes.into_iter().map(|it| ((it.0.key.clone(), it.0.object), it)));
+        let Some(live) = live.filter(|live| live.kind == Kind::ConfigMap) else { return };
+        let manager = last_manager(&live.metadata).unwrap_or_default();
+        for (key, _) in plan.keys.iter().filter(|(_, report)| report.undoes) {
+            let text =
+                |object: &Object| String::from_utf8_lossy(object.data.get(key).map_or(&[], Value::bytes)).into_owned();
+            self.undone_edits.push(of_text(Subject::UndoneEdit, key, &[text(live), text(stored)], manager));
+        }
+    }
+
+    pub fn changed_source(&mut self, change: SourceChange, manager: String) {
+        self.sources.insert((change.key.clone(), change.object), (change, manager));
     }
 
     pub fn changed_base(&mut self, key: &str, texts: [&str; 2], manager: &str) {
@@ -86,7 +93,7 @@ impl Draft {
         }
         for (id, (mut change, manager)) in later.sources {
             if let Some((own, _)) = self.sources.get_mut(&id) {
-                (change.entries[0], change.texts[0]) = (std::mem::take(&mut own.entries[0]), own.texts[0].take());
+                change.before = std::mem::take(&mut own.before);
                 change.source = change.source.or(own.source.take());
             }
             self.sources.insert(id, (change, manager));
@@ -95,6 +102,8 @@ impl Draft {
             self.texts.get_mut(&id).into_iter().for_each(|(own, _)| texts[0] = std::mem::take(&mut own[0]));
             self.texts.insert(id, (texts, manager));
         }
+        self.undone_edits.extend(later.undone_edits);
+        self.undone_edits.dedup();
         let ([_, digest], [_, settings]) = (later.digests, later.settings_digests);
         (self.time, self.digests[1], self.settings_digests[1]) = (later.time, digest, settings);
         self.is_first |= later.is_first;
@@ -103,10 +112,11 @@ impl Draft {
 
     /// The revision that follows `last`. None if in the end nothing has changed.
     pub fn revision(&self, of: &MergeTarget, last: Option<&MergeRevisionSpec>) -> Option<MergeRevision> {
-        let sources = self.sources.values().filter(|(it, _)| it.entries[0] != it.entries[1]);
+        let sources = self.sources.values().filter(|(it, _)| it.changes_target() || it.changes_fragment());
         let mut changes: Vec<_> = sources.map(|(change, manager)| self.of_source(change, manager)).collect();
         let texts = self.texts.iter().filter(|(_, (texts, _))| texts[0] != texts[1]);
         changes.extend(texts.map(|((of, key), (texts, manager))| of_text(*of, key, texts, manager)));
+        changes.extend(self.undone_edits.iter().cloned());
         changes.first()?;
         // They were changed while no controller ran.
         if last.is_some_and(|last| last.settings_digest != self.settings_digests[0]) {
@@ -147,7 +157,10 @@ impl Draft {
     }
 
     fn of_source(&self, change: &SourceChange, manager: &str) -> Change {
-        let ((added, removed), [before, after]) = (change.counts(), change.texts.clone());
+        let (added, removed) = change.counts();
+        // Equal texts tell that the change is indirect, and the target may spell the same entries in its own way.
+        let is_indirect = change.before.given == change.after.given;
+        let before = if is_indirect { &change.after.text } else { &change.before.text };
         let is_secret = self.target.kind == Kind::Secret;
         let [digest_before, digest_after] = change.digests().map(|it| if is_secret { String::new() } else { hex(it) });
         let merge_source = change.source.iter().map(|(_, name)| name).find(|name| !name.name.is_empty());
@@ -157,12 +170,12 @@ impl Draft {
             source: change.source.as_ref().map(|(id, _)| id.name.to_string()).unwrap_or_default(),
             source_digest: if change.source.is_none() { hex(change.object) } else { String::new() },
             merge_source: merge_source.map(ToString::to_string).unwrap_or_default(),
-            manager: manager.into(),
+            manager: if is_indirect { String::new() } else { manager.into() },
             pinned: change.is_pinned,
             added: count(added),
             removed: count(removed),
-            before,
-            after,
+            before: before.clone(),
+            after: change.after.text.clone(),
             digest_before,
             digest_after,
         }

@@ -9,10 +9,12 @@
 mod draft;
 mod prune;
 mod undo;
+mod unwritten;
 
 pub use draft::{Draft, settings_digest};
 pub use prune::{Cut, Index, fit, strip};
 pub use undo::{History, Reach, Refusal};
+pub use unwritten::Unwritten;
 
 use crate::{digest::Hasher, name::Kind, object::Object};
 

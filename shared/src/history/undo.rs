@@ -1,6 +1,6 @@
 //! The pins that take changes back. Each is checked against the live ledger, so none rests on a guess.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 
@@ -51,7 +51,7 @@ pub enum Refusal {
 }
 
 impl History {
-    /// A source that one revision knows by its digest alone gets the name that another has for it.
+    /// What one revision does not know of a source, its name or what it gave before, is taken from another.
     pub fn new(mut revisions: Vec<MergeRevisionSpec>) -> Self {
         revisions.sort_by_key(|revision| revision.revision);
         let mut known = HashMap::new();
@@ -68,6 +68,7 @@ impl History {
                 (change.source, change.merge_source) = names.clone();
             }
         }
+        recall_earlier_entries(&mut revisions);
         Self(revisions)
     }
 
@@ -98,8 +99,28 @@ impl History {
     /// The revisions from `first` to `last` that changed the base or the settings, which no pin takes back.
     pub fn beyond_pins(&self, first: u32, last: u32) -> impl Iterator<Item = u32> {
         let own = self.0.iter().filter(move |it| (first..=last).contains(&it.revision));
-        own.filter(|it| it.changes.iter().any(|change| change.of != Subject::Source)).map(|it| it.revision)
+        own.filter(|it| it.changes.iter().any(is_beyond_pins)).map(|it| it.revision)
     }
+}
+
+/// A controller that has just started does not know what a source gave that was overridden, or missing from the target.
+fn recall_earlier_entries(revisions: &mut [MergeRevisionSpec]) {
+    let mut last = HashMap::<_, &Change>::new();
+    let changes = revisions.iter_mut().flat_map(|revision| &mut revision.changes);
+    for change in changes.filter(|change| !change.source.is_empty()) {
+        let place = (change.source.clone(), change.key.clone());
+        if let Some(last) = last.get(&place)
+            && change.before.is_none()
+            && last.digest_after == change.digest_before
+        {
+            change.before.clone_from(&last.after);
+        }
+        last.insert(place, change);
+    }
+}
+
+fn is_beyond_pins(change: &Change) -> bool {
+    matches!(change.of, Subject::Base | Subject::Settings)
 }
 
 fn by_hand<'p>(pins: &'p [Pin], source: &str, key: &str) -> Option<&'p Pin> {
@@ -108,6 +129,16 @@ fn by_hand<'p>(pins: &'p [Pin], source: &str, key: &str) -> Option<&'p Pin> {
 
 fn of_sources(revision: &MergeRevisionSpec) -> impl Iterator<Item = &Change> + Clone {
     revision.changes.iter().filter(|change| change.of == Subject::Source)
+}
+
+/// The changes of what sources, or their pins, give. The indirect ones follow when these are undone.
+fn direct(revision: &MergeRevisionSpec) -> impl Iterator<Item = &Change> + Clone {
+    of_sources(revision).filter(|change| !change.is_indirect())
+}
+
+/// The same without what pins did.
+fn unpinned(revision: &MergeRevisionSpec) -> impl Iterator<Item = &Change> + Clone {
+    direct(revision).filter(|change| !change.pinned)
 }
 
 fn pin(number: u32, change: &Change) -> Result<Pin, Refusal> {
@@ -125,9 +156,10 @@ fn pin(number: u32, change: &Change) -> Result<Pin, Refusal> {
 }
 
 fn last_revision(revisions: &[MergeRevisionSpec], pins: &[Pin]) -> Result<Vec<Pin>, Refusal> {
-    let at = revisions.iter().rposition(|it| it.changes.iter().any(|change| !change.pinned)).ok_or(Refusal::Nothing)?;
+    let counts = |it: &MergeRevisionSpec| unpinned(it).next().is_some() || it.changes.iter().any(is_beyond_pins);
+    let at = revisions.iter().rposition(counts).ok_or(Refusal::Nothing)?;
     let (last, later) = (&revisions[at], &revisions[at + 1..]);
-    if let Some(pin) = later.iter().flat_map(of_sources).find_map(|it| by_hand(pins, &it.source, &it.key)) {
+    if let Some(pin) = later.iter().flat_map(direct).find_map(|it| by_hand(pins, &it.source, &it.key)) {
         return Err(Refusal::PinnedByHand(pin.source.clone()));
     }
     if let Some(undone) = pins.iter().filter_map(|pin| pin.undoes).max().filter(|undone| *undone < last.revision) {
@@ -142,22 +174,22 @@ fn last_revision(revisions: &[MergeRevisionSpec], pins: &[Pin]) -> Result<Vec<Pi
     if last.first {
         return Err(Refusal::First(last.revision));
     }
-    let changes = of_sources(last).filter(|change| !change.pinned);
-    changes.clone().next().ok_or(Refusal::NoSource(last.revision))?;
-    changes.map(|change| pin(last.revision, change)).collect()
+    unpinned(last).next().ok_or(Refusal::NoSource(last.revision))?;
+    unpinned(last).map(|change| pin(last.revision, change)).collect()
 }
 
 fn last_change_of(revisions: &[MergeRevisionSpec], name: &Name, live: &Digests) -> Result<Vec<Pin>, Refusal> {
     let source = name.to_string();
-    let own = |revision| of_sources(revision).filter(|change| change.source == source);
-    let at = revisions.iter().rposition(|it| own(it).any(|change| !change.pinned)).ok_or(Refusal::Nothing)?;
+    let is_own = |change: &&Change| change.source == source;
+    let at = revisions.iter().rposition(|it| unpinned(it).any(|change| is_own(&change))).ok_or(Refusal::Nothing)?;
     let last = &revisions[at];
     if last.first {
         return Err(Refusal::First(last.revision));
     }
     let undo = |change: &Change| {
-        // Only pins may lie between that change and what the source has now.
-        let mut later = revisions[at + 1..].iter().flat_map(own).filter(|it| it.key == change.key);
+        // Only pins and indirect changes may lie between that change and what the source has now.
+        let mut later =
+            revisions[at + 1..].iter().flat_map(of_sources).filter(is_own).filter(|it| it.key == change.key);
         let end = later
             .try_fold(&change.digest_after, |digest, it| (it.digest_before == *digest).then_some(&it.digest_after));
         if end != Some(&hex(live.of_source(&change.key, name))) {
@@ -165,7 +197,7 @@ fn last_change_of(revisions: &[MergeRevisionSpec], name: &Name, live: &Digests) 
         }
         pin(last.revision, change)
     };
-    own(last).filter(|change| !change.pinned).map(undo).collect()
+    unpinned(last).filter(is_own).map(undo).collect()
 }
 
 fn back_to(revisions: &[MergeRevisionSpec], number: u32, live: &Digests, old: &[Pin]) -> Result<Vec<Pin>, Refusal> {
@@ -179,12 +211,13 @@ fn back_to(revisions: &[MergeRevisionSpec], number: u32, live: &Digests, old: &[
         return Err(Refusal::Gap(gap.revision));
     }
     // A second run must not hit what has come since the first.
-    let (undone, since) = later.split_at(later.iter().position(|it| of_sources(it).any(|it| it.pinned)).unwrap_or(0));
+    let (undone, since) =
+        later.split_at(later.iter().position(|it| direct(it).any(|change| change.pinned)).unwrap_or(0));
     let is_undone =
         |it: &Change| old.iter().any(|pin| pin.undoes.is_some() && (&pin.source, &pin.key) == (&it.source, &it.key));
-    if let Some(last) = undone.iter().rfind(|it| of_sources(it).next().is_some())
-        && undone.iter().flat_map(of_sources).all(is_undone)
-        && !since.iter().flat_map(of_sources).all(is_undone)
+    if let Some(last) = undone.iter().rfind(|it| direct(it).next().is_some())
+        && undone.iter().flat_map(direct).all(is_undone)
+        && !since.iter().flat_map(direct).all(is_undone)
     {
         return Err(Refusal::UndoneBefore(last.revision));
     }
@@ -203,5 +236,10 @@ fn back_to(revisions: &[MergeRevisionSpec], number: u32, live: &Digests, old: &[
         }
     }
     // With these pins, every source must have what it had then.
-    if hex(total) == *wanted { Ok(pins.into_values().collect()) } else { Err(Refusal::Pruned) }
+    if hex(total) != *wanted {
+        return Err(Refusal::Pruned);
+    }
+    let changed: HashSet<_> = later.iter().flat_map(direct).map(|change| (&change.key, &change.source)).collect();
+    pins.retain(|place, _| changed.contains(place));
+    Ok(pins.into_values().collect())
 }

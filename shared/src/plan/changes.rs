@@ -6,12 +6,14 @@ use foldhash::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::{
+    key::Inputs,
     outcome::{NextListing, Outcome},
     ownership::Ownership,
     route::Fragment,
     stored::StoredKey,
 };
 use crate::{
+    admit::Standing,
     digest::Digest,
     entry::Entry,
     ledger::{Ledger, Owner, Record},
@@ -20,7 +22,8 @@ use crate::{
     strategy::Format,
 };
 
-/// How one object's entries in one key change. Each pair is what there is before the write, and after it.
+/// How one object's entries in one key change. An object with entries that are overridden, or shadowed by the base,
+/// has one in every plan, because the target does not show whether those have changed.
 #[derive(Clone)]
 pub struct SourceChange {
     pub key: String,
@@ -29,10 +32,19 @@ pub struct SourceChange {
     /// The object and its MergeSource, unless it is gone.
     pub source: Option<(ObjectRef, Name)>,
     pub is_pinned: bool,
-    /// A digest of each entry.
-    pub entries: [Vec<u64>; 2],
-    /// None for a Secret, without history, and where the target does not have all that the ledger lists.
-    pub texts: [Option<String>; 2],
+    pub before: SourceEntries,
+    pub after: SourceEntries,
+}
+
+/// One object's entries in one key, at one time.
+#[derive(Clone, Default)]
+pub struct SourceEntries {
+    /// A digest of each entry that it has in the target.
+    pub written: Vec<u64>,
+    /// The same with those that are overridden or shadowed. None if the target does not tell what these are.
+    pub given: Option<Vec<u64>>,
+    /// What it gives, as a fragment. None for a Secret, without history, and where that is not known.
+    pub text: Option<String>,
 }
 
 /// Shows no content.
@@ -47,15 +59,25 @@ impl SourceChange {
         number(Owner::object_digest(id))
     }
 
+    /// Whether the object's entries in the target change.
+    pub fn changes_target(&self) -> bool {
+        self.before.written != self.after.written
+    }
+
+    /// Whether the object is known to give something else than before.
+    pub fn changes_fragment(&self) -> bool {
+        self.before.given.is_some() && self.before.given != self.after.given
+    }
+
     /// How many entries come, and how many go.
     pub fn counts(&self) -> (usize, usize) {
-        crate::count::difference(&self.entries[0], &self.entries[1])
+        crate::count::difference(&self.before.written, &self.after.written)
     }
 
     /// Its parts of [`super::Plan::digests`].
     pub fn digests(&self) -> [u64; 2] {
         let key = number(Digest::of("key", &self.key));
-        self.entries.each_ref().map(|entries| sum(entries.iter().map(|entry| term(key, self.object, *entry))))
+        [&self.before, &self.after].map(|side| sum(side.written.iter().map(|entry| term(key, self.object, *entry))))
     }
 }
 
@@ -126,11 +148,26 @@ pub fn totals(ledger: Option<&Ledger>, outcomes: &BTreeMap<String, Outcome>) -> 
     [sum(before().map(total)), sum(after.map(total))]
 }
 
+/// One fragment after the write.
+struct Next<'e, 'a> {
+    fragment: &'e Fragment<'a>,
+    written: &'e [Entry],
+    /// With the entries that are overridden or shadowed.
+    given: &'e [Entry],
+}
+
+/// All that is known of one object's entries.
 #[derive(Default)]
-struct Sides<'e, 'a> {
+struct Found<'e, 'a> {
     fragment: Option<&'e Fragment<'a>>,
+    /// What the ledger says that it has in the target, and what the target has of that.
     listed: Vec<u64>,
-    entries: [Vec<&'e Entry>; 2],
+    live: Vec<&'e Entry>,
+    /// What the ledger says of the entries that it gives and are not written.
+    was_overridden: bool,
+    was_shadowed: bool,
+    written: Vec<&'e Entry>,
+    given: Vec<&'e Entry>,
 }
 
 /// The objects of all that lies between the first difference and the last. Any other has the same entries on both sides.
@@ -140,61 +177,125 @@ fn touched(before: &[(u64, u64)], after: &[(u64, u64)]) -> HashSet<u64> {
     [before, after].into_iter().flat_map(|all| &all[head..all.len() - tail]).map(|(object, _)| *object).collect()
 }
 
+impl Inputs<'_> {
+    /// `standings` have the entries that are written of each fragment.
+    pub fn source_changes(&self, standings: &[Standing]) -> Vec<SourceChange> {
+        let Self { key, reader, ownership, .. } = self;
+        let next = self.given.iter().zip(standings).map(|(given, standing)| {
+            let is_accepted = standing.fault.is_none();
+            let entries = if is_accepted && key.stored.has_history { &given.entries } else { &standing.entries };
+            Next { fragment: given.fragment, written: &standing.entries, given: entries }
+        });
+        compare(key.name, &key.stored, &reader.format, ownership, &next.collect::<Vec<_>>())
+    }
+}
+
 /// `next` has each fragment with the entries that it will have.
 pub fn find<'e, 'a: 'e>(
     key: &str,
     stored: &StoredKey<'_>,
     format: &Format,
     ownership: &'e Ownership<'_>,
-    next: impl IntoIterator<Item = (&'e Fragment<'a>, &'e [Entry]), IntoIter: Clone>,
+    next: impl IntoIterator<Item = (&'e Fragment<'a>, &'e [Entry])>,
 ) -> Vec<SourceChange> {
-    let (record, next) = (stored.current_record(), next.into_iter());
-    let coming = next.clone().flat_map(|(fragment, entries)| {
-        let object = object_of(fragment.owner).unwrap_or_default();
-        entries.iter().map(move |entry| (object, number(stored.salt.on(entry.digest))))
+    let next = next.into_iter().map(|(fragment, written)| Next { fragment, written, given: written });
+    compare(key, stored, format, ownership, &next.collect::<Vec<_>>())
+}
+
+fn compare(
+    key: &str,
+    stored: &StoredKey<'_>,
+    format: &Format,
+    ownership: &Ownership<'_>,
+    next: &[Next<'_, '_>],
+) -> Vec<SourceChange> {
+    let digests = |entries: &[&Entry]| entries.iter().map(|it| number(stored.salt.on(it.digest))).collect::<Vec<_>>();
+    let text = |entries: &[&Entry]| match entries {
+        _ if stored.is_secret || !stored.has_history => None,
+        [] => Some(String::new()),
+        _ => format.write(entries, None).text().map(str::to_owned),
+    };
+    let mut changes = Vec::new();
+    for (object, found) in by_object(stored, ownership, next) {
+        let live = digests(&found.live);
+        let had = if stored.current_record().is_some() { found.listed } else { live.clone() };
+        let (written, given) = (digests(&found.written), digests(&found.given));
+        let was_all_written = !found.was_overridden && !found.was_shadowed;
+        if had == written && written == given && was_all_written {
+            continue;
+        }
+        // Under new settings, the same entries have other digests.
+        let is_whole = live == had || (ownership.record.is_none() && !ownership.damaged);
+        let is_known = is_whole && live.is_empty() == had.is_empty() && !found.was_overridden;
+        changes.push(SourceChange {
+            key: key.into(),
+            object,
+            source: found.fragment.map(|it| (it.member.id.clone(), it.merge_source.clone())),
+            is_pinned: found.fragment.is_some_and(|it| it.pin.is_some()),
+            before: SourceEntries {
+                given: was_all_written.then(|| had.clone()),
+                written: had,
+                text: if is_known { text(&found.live) } else { None },
+            },
+            after: SourceEntries { written, given: Some(given), text: text(&found.given) },
+        });
+    }
+    changes
+}
+
+/// Leaves out most of the objects whose entries stay as they are.
+fn by_object<'e, 'a>(
+    stored: &StoredKey<'_>,
+    ownership: &'e Ownership<'_>,
+    next: &[Next<'e, 'a>],
+) -> IndexMap<u64, Found<'e, 'a>> {
+    let record = stored.current_record();
+    let object = |next: &Next<'_, '_>| object_of(next.fragment.owner).unwrap_or_default();
+    let unwritten = match record {
+        Some(record) if stored.has_history => record.shadowed.as_slice(),
+        _ => &[],
+    };
+    let unwritten: Vec<_> = unwritten.iter().filter_map(|stake| Some((object_of(stake.owner)?, stake))).collect();
+    let touched = record.map(|record| {
+        let coming = next.iter().flat_map(|next| {
+            next.written.iter().map(move |entry| (object(next), number(stored.salt.on(entry.digest))))
+        });
+        let mut objects = touched(&listed(record).collect::<Vec<_>>(), &coming.collect::<Vec<_>>());
+        objects.extend(next.iter().filter(|next| next.given.len() > next.written.len()).map(object));
+        objects.extend(unwritten.iter().map(|(object, _)| *object));
+        objects
     });
-    let touched = record.map(|record| touched(&listed(record).collect::<Vec<_>>(), &coming.collect::<Vec<_>>()));
     let is_touched = |object: u64| touched.as_ref().is_none_or(|all| all.contains(&object));
 
-    let mut objects = IndexMap::<u64, Sides<'e, 'a>>::new();
-    for (fragment, entries) in next.filter(|(it, _)| is_touched(object_of(it.owner).unwrap_or_default())) {
-        let sides = objects.entry(object_of(fragment.owner).unwrap_or_default()).or_default();
-        sides.fragment.get_or_insert(fragment);
-        sides.entries[1].extend(entries);
+    let mut objects = IndexMap::<u64, Found<'e, 'a>>::new();
+    for next in next.iter().filter(|next| is_touched(object(next))) {
+        let found = objects.entry(object(next)).or_default();
+        found.fragment.get_or_insert(next.fragment);
+        // One text cannot have an entry together with the one that overrides it.
+        if found.given.len() > found.written.len() {
+            let slots: HashSet<_> = next.written.iter().map(|entry| entry.slot).collect();
+            found.given.retain(|entry| entry.layer.is_none() || !slots.contains(&entry.slot));
+        }
+        found.written.extend(next.written);
+        found.given.extend(next.given);
     }
     for (object, entry) in record.into_iter().flat_map(listed).filter(|(object, _)| is_touched(*object)) {
         objects.entry(object).or_default().listed.push(entry);
     }
     // In the record's order, where one object has several fragments.
     let owners = record.iter().flat_map(|it| &it.stakes).map(|it| it.owner).chain(ownership.ours.keys().copied());
-    let owners = owners.filter_map(|owner| Some((object_of(owner).filter(|it| is_touched(*it))?, owner)));
+    let owners = owners.filter_map(|owner| Some((object_of(owner)?, owner))).filter(|(object, _)| is_touched(*object));
     for (object, owner) in owners.collect::<IndexSet<_>>() {
-        objects.entry(object).or_default().entries[0].extend(ownership.of(owner));
+        objects.entry(object).or_default().live.extend(ownership.of(owner));
     }
-
-    let digests = |entries: &[&Entry]| entries.iter().map(|it| number(stored.salt.on(it.digest))).collect::<Vec<_>>();
-    let change = |(object, Sides { fragment, listed, entries }): (u64, Sides<'_, '_>)| {
-        let after = digests(&entries[1]);
-        let before = if record.is_some() { listed } else { digests(&entries[0]) };
-        (before != after).then(|| {
-            let is_whole = digests(&entries[0]) == before || (ownership.record.is_none() && !ownership.damaged);
-            let text = |entries: &[&Entry]| match entries {
-                _ if stored.is_secret || !stored.has_history => None,
-                [] => Some(String::new()),
-                _ => format.write(entries, None).text().map(str::to_owned),
-            };
-            SourceChange {
-                key: key.into(),
-                object,
-                source: fragment.map(|it| (it.member.id.clone(), it.merge_source.clone())),
-                is_pinned: fragment.is_some_and(|it| it.pin.is_some()),
-                texts: [
-                    text(&entries[0]).filter(|_| is_whole && entries[0].is_empty() == before.is_empty()),
-                    text(&entries[1]),
-                ],
-                entries: [before, after],
-            }
-        })
-    };
-    objects.into_iter().filter_map(change).collect()
+    if !unwritten.is_empty() {
+        let base: HashSet<_> = ownership.base.iter().map(|entry| stored.salt.on(entry.digest)).collect();
+        for (object, stake) in unwritten {
+            let found = objects.entry(object).or_default();
+            let is_shadowed = stake.marks.iter().all(|mark| base.contains(&mark.digest));
+            found.was_shadowed |= is_shadowed;
+            found.was_overridden |= !is_shadowed;
+        }
+    }
+    objects
 }

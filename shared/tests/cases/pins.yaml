@@ -51,7 +51,21 @@
     is: "p\n"
     verdicts: {a: Pinned*}
   - {namespaces: {a: ~}, is: "", verdicts: {a: Rejected NotAllowed*}}
-  - {sources: {a: ~}, verdicts: {a: Rejected NotAllowed*}}
+  - {objects: {a/part: {metadata: {labels: ~}}}, verdicts: {a: Rejected NotAllowed*}}
+# Here a namespace exists for as long as it has an object.
+- name: a pin outlives its namespace, unless that is shut out by its name
+  steps:
+  - key: {strategy: Lines}
+    namespaces: {a: {team: "yes"}, b: {team: "yes"}}
+    spec: {allowedSources: {namespaceSelector: {matchLabels: {team: "yes"}}}, pins: [{source: a/part, key: k, text: p}]}
+    sources: {a: q}
+    is: "p\n"
+    verdicts: {a: Pinned*}
+  - {sources: {a: ~, b: r}, is: "p\nr\n", verdicts: {a: Pinned*}}
+  - {spec: {pins: [{source: a/part, key: k}, {source: b/part, key: k}]}, sources: {b: ~}, verdicts: {a: Pinned*, b: Pinned*}}
+  - spec: {allowedSources: {namespaceSelector: {matchExpressions: [{key: kubernetes.io/metadata.name, operator: NotIn, values: [a]}]}}}
+    is: "r\n"
+    verdicts: {a: Rejected NotAllowed*, b: Pinned*}
 - name: what another writer removes of a frozen source comes back while the source has it
   steps:
   - {key: {strategy: Lines}, sources: {a: "p\nq"}, is: "p\nq\n"}
@@ -59,7 +73,7 @@
 - name: a frozen source outlasts a tighter check and Drop
   steps:
   - {key: {strategy: Lines}, sources: {a: long}, is: "long\n"}
-  - {key: {strategy: Lines, onInvalid: Drop, fragment: {maxBytes: 1}}, spec: {pins: [{source: a/part, key: k}]}, verdicts: {a: Pinned*}}
+  - {key: {strategy: Lines, onInvalid: Drop, fragment: {maxBytes: 1}}, spec: {pins: [{source: a/part, key: k}]}, verdicts: {a: Pinned*}, warnings: ["k: a/part: TooLarge: *and stay*"]}
 - name: a pinned text that the API server refuses stops no other team
   steps:
   - {key: {strategy: Lines}, sources: {a: p}, is: "p\n"}

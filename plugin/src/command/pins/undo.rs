@@ -108,15 +108,14 @@ impl Undo {
 }
 
 impl Subject {
-    /// A source that is no longer allowed, as when its namespace is gone, must not keep the others from coming back.
+    /// A source that is no longer allowed must not keep the others from coming back.
     fn leave_out_strangers(&mut self, pins: &mut Vec<api::Pin>) {
         let plan = self.plan(pins);
         let barred =
             plan.own_verdicts().filter(|it| it.fault.as_ref().is_some_and(|it| it.reason == Reason::NotAllowed));
         let barred: BTreeSet<_> = barred.map(|it| it.object.name.to_string()).collect();
         if pins.iter().any(|pin| !barred.contains(&pin.source)) {
-            let warn =
-                |pin: api::Pin| format!("{} stays out, because it is not allowed or its namespace is gone", pin.source);
+            let warn = |pin: api::Pin| format!("{} stays out, because it is not allowed", pin.source);
             self.world.warnings.extend(pins.extract_if(.., |pin| barred.contains(&pin.source)).map(warn));
         }
     }
