@@ -22,25 +22,25 @@ spec:
           identity: [subject]
           ignoreCase: true
       fragment:
-        description: Root certificates of your team's private services, as PEM. Never put a private key here.
+        description: >-
+          Root certificates for your services under <your namespace>.corp.example, as PEM. Never put a private key here.
         example: |
-          # Replace this with the root certificate of {namespace}.
-          -----BEGIN CERTIFICATE-----
-          MIIBpDCCAUugAwIBAgIUeKpVDEfzbPMdxx2+tFZKL/Vaiz4wCgYIKoZIzj0EAwIw
-          JzEPMA0GA1UECgwGU2FtcGxlMRQwEgYDVQQDDAtTYW1wbGUgcm9vdDAgFw0yNjEy
-          MjkwMTA2MjVaGA8yMTI2MTIwNTAxMDYyNVowJzEPMA0GA1UECgwGU2FtcGxlMRQw
-          EgYDVQQDDAtTYW1wbGUgcm9vdDBZMBMGByqGSM49AgEGCCqGSM49AwEHA0IABLo2
-          d+WB/cCQ3lj/fGTs4TouQrW3rzUaPmpUFrgg/RRpJa8kjU8OKrx3y05is02kgSJD
-          4VlyqEALgXyu/vj7PNqjUzBRMB0GA1UdDgQWBBTYAMrkF43fN71z9Fipyv60Ji6s
-          2DAfBgNVHSMEGDAWgBTYAMrkF43fN71z9Fipyv60Ji6s2DAPBgNVHRMBAf8EBTAD
-          AQH/MAoGCCqGSM49BAMCA0cAMEQCIHsbMVL2sTXvyDBAbOSeMeO7EiScM360kTPP
-          Xj/Dh6vQAiALiuiXmYUutsjF9q+sMgxnbCdzbn5IcXLb4rsyflcz4w==
-          -----END CERTIFICATE-----
+          # Put the root.crt of this command here:
+          # openssl req -x509 -newkey rsa:3072 -noenc -keyout root.key -out root.crt -days 1825 -subj '/O={namespace}/CN={namespace} root' -addext 'nameConstraints=critical,permitted;DNS:{namespace}.corp.example,excluded;IP:0.0.0.0/0.0.0.0,excluded;IP:::/::'
         maxBytes: 8192
         rules:
           - each: ""
             rule: self.type == 'CERTIFICATE' && self.isCA
             message: each block must be the certificate of a CA
+          # A root without these name constraints could sign for any server. Put your own domain here.
+          - each: ""
+            rule: "!has(self.subject) || self.permittedDNSDomains == [source.namespace + '.corp.example']"
+            action: Evict
+            message: a root's name constraints must permit DNS:<your namespace>.corp.example, and no other domain
+          - each: ""
+            rule: "!has(self.subject) || ['0.0.0.0/0', '::/0'].all(range, range in self.excludedIPRanges)"
+            action: Evict
+            message: a root's name constraints must exclude all IPv4 and IPv6 addresses
           - each: ""
             rule: "!has(self.subject) || !self.subject.lowerAscii().contains('platform')"
             message: the name Platform is the platform team's

@@ -8,7 +8,10 @@ use cmmc_e2e::{Tool, workspace_root};
 const LINTS: [(Tool, &[&str]); 4] = [
     (Tool::CargoDeny, &["--locked", "check", "licenses", "bans"]),
     (Tool::CargoMachete, &["shared", "controller", "plugin", "sim", "e2e", "xtask"]),
-    (Tool::Shellcheck, &[".ci/run", ".ci/debian-checks", "deploy/prometheus/test-alerts", "fuzz/run"]),
+    (
+        Tool::Shellcheck,
+        &[".ci/run", ".ci/debian-checks", "deploy/prometheus/test-alerts", "examples/ca-bundle/test/sign", "fuzz/run"],
+    ),
     // Its helpers would be whichever are on this machine.
     (Tool::Actionlint, &["-shellcheck=", "-pyflakes=", ".github/workflows/ci.yaml", ".github/workflows/release.yaml"]),
 ];

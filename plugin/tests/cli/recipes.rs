@@ -94,10 +94,14 @@ fn each_recipes_example_is_merged_once_a_namespace_is_filled_in() {
         let [target, source] = specs(&recipe);
         let kind = source["source"]["kind"].as_str().unwrap_or("ConfigMap");
         let field = if kind == "Secret" { "stringData" } else { "data" };
-        let key = source["source"]["data"].as_str().unwrap().replace("9*", "9100").replace('*', "example");
+        let key = source["source"]["data"].as_str().unwrap().replace('*', "example");
         for settings in target["data"].as_object().unwrap().values() {
             assert!(settings["fragment"]["description"].is_string(), "{}", recipe.display());
-            let text = settings["fragment"]["example"].as_str().unwrap().replace("{namespace}", TEAM);
+            let mut text = settings["fragment"]["example"].as_str().unwrap().replace("{namespace}", TEAM);
+            // A certificate cannot have a namespace filled in, so that example tells how to make one.
+            if settings["strategy"] == "Pem" {
+                text.push_str(&fs::read_to_string(recipe.join("test/new-team.crt")).unwrap());
+            }
             let metadata = json!({"name": TEAM, "labels": {"tenant": "true"}});
             let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
             let metadata = json!({"namespace": TEAM, "name": "example", "labels": source["selector"]});
@@ -111,7 +115,6 @@ fn each_recipes_example_is_merged_once_a_namespace_is_filled_in() {
             assert!(rendered.status.success() && !is_remarked_on, "{}", show(&rendered));
             let list: Value = serde_json::from_slice(&rendered.stdout).unwrap();
             let merged = Object::deserialize(&list["items"][0]).unwrap();
-            // A certificate cannot have a namespace filled in.
             let mark = if settings["strategy"] == "Pem" { text.lines().nth(3).unwrap() } else { TEAM };
             assert!(merged.data.values().any(|value| value.text().unwrap().contains(mark)), "{}", show(&rendered));
         }

@@ -1,6 +1,6 @@
 //! `Pem`: an entry is a block. Checks see a list with what each block is, and not its bytes.
 
-use std::{ops::Range, sync::Arc};
+use std::{net::IpAddr, ops::Range, sync::Arc};
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use foldhash::HashSet;
@@ -12,7 +12,7 @@ use x509_cert::{
     certificate::{CertificateInner, Raw},
     crl::CertificateList,
     der::{Any, AnyRef, Decode as _, Reader as _, SliceReader, Tag, Tagged as _, asn1::BmpString},
-    ext::pkix::BasicConstraints,
+    ext::pkix::{BasicConstraints, NameConstraints, name::GeneralName},
     name::{Name, RelativeDistinguishedName},
 };
 
@@ -111,12 +111,38 @@ fn describe(label: &str, bytes: &[u8], line: u32) -> Result<Vec<(&'static str, N
     let certificate = certificate.map_err(|_| "this block is not an X.509 certificate; is a line of it missing?")?;
     let tbs = certificate.tbs_certificate();
     let is_ca = matches!(tbs.get_extension::<BasicConstraints>(), Ok(Some((_, constraints))) if constraints.ca);
+    let (permitted, excluded) = match tbs.get_extension::<NameConstraints>() {
+        Ok(Some((_, constraints))) => (constraints.permitted_subtrees, constraints.excluded_subtrees),
+        _ => (None, None),
+    };
+    let domains = permitted.iter().flatten().filter_map(|subtree| domain(&subtree.base));
+    let ranges = excluded.iter().flatten().filter_map(|subtree| ip_range(&subtree.base));
     Ok(vec![
         ("subject", Node::string(line, &name(tbs.subject())?)),
         ("issuer", Node::string(line, &name(tbs.issuer())?)),
         ("notAfter", Node::string(line, &tbs.validity().not_after.to_date_time().to_string())),
         ("isCA", Node::new(line, Shape::Scalar(Scalar::new(&is_ca.to_string(), Style::Plain)))),
+        ("permittedDNSDomains", Node::new(line, Shape::List(domains.map(|it| Node::string(line, it)).collect()))),
+        ("excludedIPRanges", Node::new(line, Shape::List(ranges.map(|it| Node::string(line, &it)).collect()))),
     ])
+}
+
+fn domain(constraint: &GeneralName) -> Option<&str> {
+    if let GeneralName::DnsName(domain) = constraint { Some(domain.as_str()) } else { None }
+}
+
+/// The address and the mask of a name constraint, as in `10.0.0.0/8`. A mask that is no prefix gives nothing.
+fn ip_range(constraint: &GeneralName) -> Option<String> {
+    let GeneralName::IpAddress(octets) = constraint else { return None };
+    let (address, mask) = octets.as_bytes().split_at(octets.as_bytes().len() / 2);
+    let (address, mask) = match address.len() {
+        4 => (
+            IpAddr::from(<[u8; 4]>::try_from(address).ok()?),
+            u128::from(u32::from_be_bytes(mask.try_into().ok()?)) << 96,
+        ),
+        _ => (IpAddr::from(<[u8; 16]>::try_from(address).ok()?), u128::from_be_bytes(mask.try_into().ok()?)),
+    };
+    (mask.leading_ones() == mask.count_ones()).then(|| format!("{address}/{}", mask.leading_ones()))
 }
 
 /// As RFC 4514 writes it, and in the same way whichever kind of string it has, so that no rule is passed by that.
