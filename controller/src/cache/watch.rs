@@ -171,7 +171,13 @@ impl Watcher<'_> {
     async fn confirm(&self) -> Result<()> {
         let Stream { resource, namespace } = self.stream;
         self.update(|progress| progress.is_unconfirmed = true);
-        let current = ordinal(&self.client.current_version(*resource, namespace).await?);
+        let mut answer = self.client.current_version(*resource, namespace).await;
+        // The idle connection that it went out on may have been cut along with the watch.
+        if matches!(answer, Err(Error::Unanswered(_))) {
+            self.client.reconnect();
+            answer = self.client.current_version(*resource, namespace).await;
+        }
+        let current = ordinal(&answer?);
         if self.update(|progress| progress.highest) > Some(current) {
             return Err(self.cache.went_back(*resource));
         }
