@@ -81,7 +81,8 @@ pub struct Options {
     /// The folder with the webhook's tls.crt and tls.key, which may change while it runs
     #[arg(long, value_name = "FOLDER", help_heading = "Tenants")]
     pub webhook_cert_dir: Option<PathBuf>,
-    /// Answer only callers with a client certificate from an authority in this PEM file [default: answer anyone]
+    /// Answer only callers with a client certificate from an authority in this PEM file, and tell them of conflicts too
+    /// [default: answer anyone, about the fragment alone]
     #[arg(long, value_name = "FILE", help_heading = "Tenants")]
     pub webhook_client_ca: Option<PathBuf>,
     /// The DNS name that the client certificate must have among its alternative names [default: any]

@@ -58,7 +58,8 @@ webhook:
   certManager: false
   # Send it only the ConfigMaps and Secrets that this label selector matches. Empty means all that have a label.
   objectSelector: {}
-  # A ConfigMap in the release's namespace with an authority in ca.crt. If set, callers need a certificate from it.
+  # A ConfigMap in the release's namespace with an authority in ca.crt. If set, callers need a certificate from it,
+  # and the webhook also refuses conflicts. Otherwise it judges each fragment alone.
   clientCAConfigMap: ""
   # The DNS name that such a certificate must have. Empty means any.
   clientName: ""
