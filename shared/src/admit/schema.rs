@@ -73,10 +73,11 @@ pub fn judge(terms: &Terms<'_>, search: &Search<'_>) -> Result<Passed, (Fault, V
 
     let changed: Vec<_> = search.suspects().filter(|source| search.has_changed(*source)).collect();
     let before = judge.findings(&search.without(changed.iter().copied()));
-    let mut blames = if first.fault.reason == Reason::Syntax { judge.unparsable(&changed) } else { Vec::new() };
-    if blames.is_empty() {
-        blames = judge.direct(&findings, &before, &changed);
-    }
+    // The line at which a parser gives up may be that of the part after the one at fault.
+    let mut blames = match first.fault.reason {
+        Reason::Syntax => judge.unparsable(&changed),
+        _ => judge.direct(&findings, &before, &changed),
+    };
     if blames.is_empty() {
         blames = judge.bisect(&findings, &before, &changed);
     }
@@ -100,8 +101,11 @@ impl Judge<'_> {
     fn find(&self, fragments: &Fragments, check: impl Fn(&Format, &[&Entry]) -> Vec<Failure>) -> Vec<Finding> {
         let (entries, givers): (Vec<_>, Vec<_>) =
             self.fixed.lay_out(fragments.iter().map(|entries| &**entries)).into_iter().unzip();
+        // Entries keep their places, so one giver's may stand on both sides of another's.
+        let runs = givers.chunk_by(Giver::eq).enumerate();
+        let run_of: Vec<_> = runs.flat_map(|(number, run)| std::iter::repeat_n(number, run.len())).collect();
         let finding = |failure: Failure| {
-            let trace = failure.trace.filter(|trace| givers[trace.first] == givers[trace.last]);
+            let trace = failure.trace.filter(|trace| run_of[trace.first] == run_of[trace.last]);
             let sole = trace.map(|trace| givers[trace.first]);
             let entry = match sole {
                 Some(Giver::Source(_)) => failure.entry().map(|index| entries[index].digest),

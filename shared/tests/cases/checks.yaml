@@ -19,6 +19,10 @@
   - {key: {strategy: Yaml}, live: "- f\n", sources: {a: "[1]"}, is: "- f\n- 1\n"}
   - {key: {strategy: Yaml, jsonSchema: "items: {type: integer}"}, faults: ["k: Schema: the base: line 1: *"], ready: Unknown*Stalled}
   - {key: {strategy: Yaml, jsonSchema: "minItems: 5"}, faults: ["k: Schema: the merged value*"], ready: Unknown*Stalled}
+- name: a part that ends the document is at fault, and not the changed part after it
+  steps:
+  - {key: {onInvalid: KeepLast, jsonSchema: "type: array"}, sources: {a: "- 1\n", m: "- 2\n"}, is: "- 1\n- 2\n"}
+  - {sources: {a: "- 1\n---\n", m: "- 3\n"}, is: "- 1\n- 3\n", verdicts: {a: Stale Syntax*}}
 - name: an empty value passes the schema
   steps:
   - {key: {jsonSchema: "{type: array, minItems: 1}"}, sources: {a: "# note\n"}, is: "# note\n"}
