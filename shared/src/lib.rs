@@ -39,6 +39,7 @@ pub mod split;
 
 pub mod select;
 
+pub mod revocation;
 pub mod sift;
 
 pub mod contract;

@@ -10,8 +10,9 @@ use cmmc_shared::{
     api::{MergeTarget, MergeTargetSpec, Quota},
     name::{Kind, Name},
     object::Object,
-    plan::{Verdict, broken_settings},
-    problem::{Fault, Reason},
+    plan::{Plan, Verdict, broken_settings},
+    problem::{Fault, Reason, State},
+    revocation::Edit,
     select::{Body, Catalog, Feed, Head, Snapshot},
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -232,13 +233,42 @@ async fn judge(
         let fault = verdict.fault.as_ref().filter(is_own).filter(may_tell);
         fault.filter(|_| !revokes && !was_given).map(|it| tell(verdict, it))
     };
+    let merge_target = snapshot.merge_target.clone();
     let plan = cache::plan(client.around().planner, snapshot).await.plan;
-    let verdicts = plan.verdicts.iter().filter(|verdict| verdict.object == id);
-    Ok(Opinion {
-        objections: verdicts.clone().filter_map(objection).collect(),
-        warnings: verdicts
-            .flat_map(|verdict| verdict.warnings.iter().filter(may_tell).map(|it| tell(verdict, it)))
-            .chain(pins.iter().map(|pin| format!("MergeTarget {}: {}: {}", route.merge_target, pin.key, pin.remark())))
-            .collect(),
-    })
+    let member = fresh.iter().find_map(|feed| feed.members.first());
+    let edit = member.zip(old).map(|(member, old)| Edit { member: member.clone(), old: old.clone(), new: new.clone() });
+    let edit = edit.map(Arc::new);
+
+    let mut opinion = Opinion::default();
+    for verdict in plan.verdicts.iter().filter(|verdict| verdict.object == id) {
+        match (objection(verdict), &edit) {
+            (Some(objection), Some(edit)) if only_revokes(client, edit, &merge_target, &plan, verdict).await => {
+                opinion.warnings.push(objection);
+            }
+            (objection, _) => opinion.objections.extend(objection),
+        }
+        opinion.warnings.extend(verdict.warnings.iter().filter(may_tell).map(|it| tell(verdict, it)));
+    }
+    let pinned = pins.iter().map(|pin| format!("MergeTarget {}: {}: {}", route.merge_target, pin.key, pin.remark()));
+    opinion.warnings.extend(pinned);
+    Ok(opinion)
+}
+
+/// Whether a rejected edit only removes entries, which the controller will carry out. A plan shows that if it has the
+/// target. Otherwise the two texts must.
+async fn only_revokes(
+    client: &Client,
+    edit: &Arc<Edit>,
+    merge_target: &Arc<MergeTarget>,
+    plan: &Plan,
+    verdict: &Verdict,
+) -> bool {
+    let mut changes = plan.changes.iter().filter(|change| change.key == verdict.key);
+    let is_changed = changes.any(|change| change.source.as_ref().is_some_and(|(id, _)| *id == verdict.object));
+    if verdict.state == State::Stale && is_changed {
+        return true;
+    }
+    let (edit, merge_target, verdict) = (edit.clone(), merge_target.clone(), verdict.clone());
+    let cost = edit.old.size() + edit.new.size();
+    client.around().planner.run(cost, move || edit.only_revokes(&verdict.source_key, &merge_target, &verdict.key)).await
 }

@@ -12,7 +12,7 @@ pub mod value;
 
 use std::io::{self, Write};
 
-use cmmc_shared::{api::Problem, name::Name, plan::Plan};
+use cmmc_shared::{api::Problem, name::Name, plan::Plan, problem::Reason};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 pub use page::Page;
 pub use problem::{Finding, Position};
@@ -86,6 +86,11 @@ pub fn warnings_of(merge_target: &Name, warnings: &[Problem]) -> Vec<String> {
         format!("{subject}, key {key}: {reason}: {message}")
     };
     warnings.iter().map(tell).collect()
+}
+
+/// Whether a source's warning says that it has entries in the target that fail a check.
+pub fn is_of_failing_entries(warning: Reason) -> bool {
+    matches!(warning, Reason::Syntax | Reason::Schema | Reason::Rule | Reason::TooLarge)
 }
 
 /// How many entries are another writer's although sources give them, if any are.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cmmc_shared::{
-    api::{MergeSource, MergeTarget},
+    api::{Action, MergeSource, MergeTarget},
     contract::{Contract, Wanted, name_in},
     name::Name,
     plan::broken_settings,
@@ -64,6 +64,15 @@ fn a_contract_has_what_applies_to_its_namespace_and_reads_back() {
 
     let exempt = contract(&settings, "trusted");
     assert_eq!((exempt.data["k"].fragment.max_bytes, exempt.quota), (None, None));
+}
+
+#[test]
+fn a_contract_judges_with_the_actions_of_its_key_and_its_rules() {
+    let settings = json!({"fragment": {"action": "Warn", "rules": [{"rule": "true", "action": "Evict"}]}});
+    let name = Name::new("p", "t");
+    let stored = contract(&settings, "a").to_object(&name_in("a", &name), None);
+    let checks = &Contract::from_object(&stored).unwrap().stand_in(&name).spec.data["k"].fragment;
+    assert_eq!((checks.action, checks.rules[0].action), (Action::Warn, Some(Action::Evict)));
 }
 
 #[test]

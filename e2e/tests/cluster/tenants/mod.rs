@@ -1,5 +1,6 @@
 //! The locked-down set-up, with real RBAC and a tenant who tries what they should not be able to do.
 
+mod actions;
 mod contract;
 mod key_service;
 mod remote;

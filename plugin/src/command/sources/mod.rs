@@ -49,6 +49,8 @@ States:
   Pinned     a pin of the MergeTarget stands in for it
   NoKey      it is selected, and lacks the key
 
+ENTRIES-FAIL is shown while a source has entries in the target that fail a check.
+
 Examples:
   # What feeds one key?
   kubectl cmmc sources platform/aws-auth --key mapRoles
@@ -80,6 +82,9 @@ struct Row {
     reason: Option<Reason>,
     message: Option<String>,
     bytes: usize,
+    /// How the entries that it has in the target fail a check.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failing_entries: Option<Fault>,
     #[serde(skip)]
     usage: Option<Usage>,
 }
@@ -150,6 +155,7 @@ impl Sources {
     fn page(&self, model: &Model) -> Page {
         let mut page = Page::new();
         let wide = self.view.is_wide();
+        let has_failing = model.items.iter().any(|row| row.failing_entries.is_some());
         if !model.items.is_empty() {
             Table::of(&model.items)
                 .column_if(self.choice.name.is_none(), "MERGETARGET", |row| &row.merge_target)
@@ -158,6 +164,7 @@ impl Sources {
                 .column("STATE", |row| row.state)
                 .column("BYTES", |row| row.bytes.to_string())
                 .column("REASON", |row| row.reason)
+                .column_if(has_failing, "ENTRIES-FAIL", |row| row.failing_entries.as_ref().map(|fault| fault.reason))
                 .column_if(wide, "MERGESOURCE", |row| &row.merge_source)
                 .column_if(wide, "SOURCE-KEY", |row| &row.source_key)
                 .column_if(wide, "MESSAGE", |row| row.message.as_ref())
@@ -200,6 +207,7 @@ impl Row {
             reason: verdict.fault.as_ref().map(|fault| fault.reason),
             message: verdict.fault.map(|fault| fault.to_string()).or(verdict.remark),
             bytes: verdict.bytes,
+            failing_entries: verdict.warnings.into_iter().find(|it| output::is_of_failing_entries(it.reason)),
             usage: is_complete.then_some(verdict.usage),
         }
     }

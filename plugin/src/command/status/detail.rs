@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use cmmc_shared::api::{KeyState, KeyStatus, MergeSource, MergeTarget, Pin, Strategy};
+use cmmc_shared::api::{KeyState, KeyStatus, MergeSource, MergeTarget, Pin, Problem, Strategy};
 use serde::Serialize;
 
 use super::events::{self, Event};
@@ -26,6 +26,9 @@ pub struct Detail {
     merge_sources: Vec<Source>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pins: Vec<Pin>,
+    /// The warnings of the sources that have entries in the target that fail a check.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    failing_entries: Vec<Problem>,
     events: Vec<Event>,
     pub warnings: Vec<String>,
 }
@@ -62,8 +65,10 @@ impl Detail {
         warnings.extend(summary.is_undated().then(|| summary::UNDATED.into()));
         warnings.extend(world.unwatched_of(&name).filter(|_| world.is_watched(&name)).map(Unwatched::message));
 
+        let mut of_merge = Vec::new();
         let keys = if let Some(plan) = plan {
-            warnings.extend(output::warnings_of(&name, &plan.all_warnings()));
+            of_merge = plan.all_warnings();
+            warnings.extend(output::warnings_of(&name, &of_merge));
             warnings.extend(output::shadowed(&name, plan));
             plan.keys.iter().map(|(key, report)| Key::of(merge_target, key, &report.status, report.changes)).collect()
         } else if !world.is_watched(&name) {
@@ -71,7 +76,8 @@ impl Detail {
         } else {
             warnings.push("keys and problems are shown as the controller last recorded them".into());
             let current = merge_target.status.iter().filter(|_| summary.verdict != Verdict::Unseen);
-            warnings.extend(current.clone().flat_map(|status| output::warnings_of(&name, &status.warnings)));
+            of_merge.extend(current.clone().flat_map(|status| status.warnings.clone()));
+            warnings.extend(output::warnings_of(&name, &of_merge));
             current.flat_map(|it| &it.data).map(|(key, status)| Key::of(merge_target, key, status, false)).collect()
         };
         let sources = world.catalog.sources_of(&name);
@@ -81,7 +87,9 @@ impl Detail {
         summary.problem_count = summary.problem_count.map(|count| count.max(summary.problems.len()));
         let merge_sources = sources.into_iter().map(|each| Source::of(world, each, plan.is_some())).collect();
         let pins = merge_target.spec.pins.clone();
-        Ok(Self { summary, keys, merge_sources, pins, events: events.unwrap_or_default(), warnings })
+        let is_failing = |warning: &Problem| warning.source.is_some() && output::is_of_failing_entries(warning.reason);
+        let failing_entries = of_merge.into_iter().filter(is_failing).collect();
+        Ok(Self { summary, keys, merge_sources, pins, failing_entries, events: events.unwrap_or_default(), warnings })
     }
 
     pub fn page(&self, wide: bool) -> Page {
@@ -122,7 +130,9 @@ impl Detail {
                 .column("REASON", |pin| &pin.reason)
                 .write_section(&mut page);
         }
-        self.write_problems(&mut page, if wide { usize::MAX } else { SHOWN_PROBLEMS });
+        let limit = if wide { usize::MAX } else { SHOWN_PROBLEMS };
+        self.write_problems(&mut page, limit);
+        self.write_failing_entries(&mut page, limit);
         if !self.events.is_empty() {
             page.heading("Events");
             let tone = |event: &Event| if event.type_ == "Warning" { Tone::Warn } else { Tone::Plain };
@@ -158,6 +168,24 @@ impl Detail {
             _ => return,
         };
         page.hint("  ", hint);
+    }
+
+    fn write_failing_entries(&self, page: &mut Page, limit: usize) {
+        if self.failing_entries.is_empty() {
+            return;
+        }
+        let (shown, rest) = self.failing_entries.split_at(limit.min(self.failing_entries.len()));
+        page.heading("Entries that fail a check");
+        Table::of(shown)
+            .column("SOURCE", |warning| warning.source.as_ref())
+            .column("KEY", |warning| &warning.key)
+            .column("REASON", |warning| Some(warning.reason))
+            .write_section(page);
+        if !rest.is_empty() {
+            let Summary { namespace, name, .. } = &self.summary;
+            let more = format!("and {} more: `kubectl cmmc sources {namespace}/{name}`", rest.len());
+            page.hanging(&"  ".into(), &more.into());
+        }
     }
 
     fn write_problems(&self, page: &mut Page, limit: usize) {
