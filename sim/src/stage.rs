@@ -255,6 +255,13 @@ impl Stage {
         #[expect(clippy::redundant_closure_for_method_calls, reason = "the method is for one lifetime only")]
         self.until(PATIENCE, |view| view.is_settled()).await
     }
+
+    /// The same, until a call that hung, a watch that died and a leader that was cut off have all been replaced.
+    pub async fn settle_for_good(&mut self) -> Result<()> {
+        self.settle().await?;
+        self.wait(Duration::from_secs(35)).await?;
+        self.settle().await
+    }
 }
 
 pub(crate) fn send(server: &Server, call: &Call) -> Result<()> {

@@ -3,19 +3,23 @@
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
-use cmmc_shared::{api::Pin, history::Reach, name::Name};
+use cmmc_shared::{
+    api::{Action, OnInvalid, Pin},
+    history::Reach,
+    name::Name,
+};
 use serde_json::json;
 use tokio::time::Instant;
 
 use crate::{
-    api::{Denial, Verb},
+    api::{Denial, Kind, Verb},
     check::progress::View,
     faults::{FAULTS, ban, deny},
     format::{Entries, by},
     journal::{count, note},
     network::{CONTROLLER, Trouble},
     operations::{TEAMS, move_selector},
-    setting::{self, HOME, KEY, WRITER, account},
+    setting::{self, HOME, KEY, WRITER, account, encode},
     stage::{PATIENCE, Stage, send},
     step::{Step, steps},
     world::Fragment,
@@ -25,6 +29,7 @@ pub const TRIALS: &[Step] = steps![
     ready_tells_of_a_change_that_waits: 12,
     a_policy_stops_only_its_team: 4,
     a_pin_holds_while_the_others_flow: 10,
+    a_new_check_does_what_its_action_says: 10,
     another_cluster_is_left_alone: 12 if |setting| setting.is_remote,
     a_deleted_source_stays_away: 8 if |setting| setting.is_confined,
     deletions_starve_no_edit: 1 if |setting| !setting.has_large_base,
@@ -35,10 +40,15 @@ const LASTING: Duration = Duration::from_hours(1);
 
 async fn prepare(stage: &mut Stage) -> Result<()> {
     stage.mend()?;
-    stage.settle().await?;
-    // A call that hung, a watch that died and a leader that was cut off have all been replaced by then.
-    stage.wait(Duration::from_secs(35)).await?;
-    stage.settle().await
+    stage.settle_for_good().await
+}
+
+/// One that leaves the resources and the fragments as they are.
+async fn some_fault(stage: &mut Stage) -> Result<()> {
+    let edits = ["restore_etcd", "refuse_by_policy", "expire_watches"];
+    let faults = FAULTS.iter().filter(|it| (it.suits)(&stage.setting) && !edits.contains(&it.name));
+    let fault = stage.pick(&faults.collect::<Vec<_>>());
+    (fault.take)(stage).await
 }
 
 async fn ready_tells_of_a_change_that_waits(stage: &mut Stage) -> Result<()> {
@@ -112,7 +122,8 @@ async fn a_pin_holds_while_the_others_flow(stage: &mut Stage) -> Result<()> {
     let mut pins = vec![Pin { source: source.to_string(), key: KEY.into(), ..Pin::default() }];
     let (undoes, silences) = (stage.rng.bool(), stage.rng.bool());
     if undoes {
-        if stage.rng.u8(..3) == 0 {
+        let may_crash = stage.rng.u8(..3) == 0;
+        if may_crash {
             stage.network.suffer(Trouble::FatalWrite, Duration::from_secs(3));
         }
         stage.edit(team)?;
@@ -124,7 +135,11 @@ async fn a_pin_holds_while_the_others_flow(stage: &mut Stage) -> Result<()> {
                 count("met: undo");
                 pins = undoing;
             }
-            Err(_) => share = by(team, &stage.view().entries()?),
+            Err(refusal) => {
+                let has_history = stage.setting.history_limit > 0 && stage.setting.target_kind == Kind::CONFIG_MAP;
+                ensure!(may_crash || !has_history, "undo refuses: {refusal}");
+                share = by(team, &stage.view().entries()?);
+            }
         }
     } else if silences {
         (pins[0].text, share) = (Some(String::new()), Entries::new());
@@ -134,11 +149,7 @@ async fn a_pin_holds_while_the_others_flow(stage: &mut Stage) -> Result<()> {
     stage.apply(&setting::merge_target(), json!({"spec": {"pins": pins}}))?;
     stage.settle().await?;
 
-    let faults = FAULTS
-        .iter()
-        .filter(|it| (it.suits)(&stage.setting) && !["restore_etcd", "refuse_by_policy"].contains(&it.name));
-    let fault = stage.pick(&faults.collect::<Vec<_>>());
-    (fault.take)(stage).await?;
+    some_fault(stage).await?;
     match stage.rng.u8(..3) {
         0 => stage.give(team, Fragment::Absent)?,
         1 => stage.give(team, Fragment::Invalid)?,
@@ -150,6 +161,49 @@ async fn a_pin_holds_while_the_others_flow(stage: &mut Stage) -> Result<()> {
     note("user", "removes the pin");
     stage.source(team).unpin(on_invalid);
     stage.apply(&setting::merge_target(), json!({"spec": {"pins": null}}))?;
+    stage.pause().await
+}
+
+/// The owner adds a rule that all of one team's entries fail. Both teams then edit, while a fault strikes.
+async fn a_new_check_does_what_its_action_says(stage: &mut Stage) -> Result<()> {
+    let ([(team, namespace), (other, _)], setting) = (TEAMS, stage.setting);
+    stage.edit(team)?;
+    prepare(stage).await?;
+    let (had, action) =
+        (by(team, &stage.view().entries()?), stage.pick(&[Action::Warn, Action::Reject, Action::Evict]));
+    let set_rules = |stage: &Stage, rules| {
+        note("user", format_args!("sets the rules {rules}"));
+        stage.apply(&setting::merge_target(), json!({"spec": {"data": {KEY: {"fragment": {"rules": rules}}}}}))
+    };
+    let goes = match setting.on_invalid {
+        OnInvalid::KeepLast => action == Action::Evict,
+        OnInvalid::Drop => action != Action::Warn,
+        OnInvalid::Hold => false,
+    };
+    if action != Action::Warn {
+        stage.source(team).give(Fragment::Invalid, setting.on_invalid);
+    }
+    if goes {
+        stage.source(team).deselect();
+    }
+    set_rules(stage, json!([{"rule": format!("source.namespace != '{namespace}'"), "action": action}]))?;
+    stage.settle().await?;
+    let has = by(team, &stage.view().entries()?);
+    ensure!(if goes { has.is_empty() } else { has == had }, "under {action:?}, {team} goes from {had:?} to {has:?}");
+
+    some_fault(stage).await?;
+    stage.edit(other)?;
+    let edited = Entries::from([stage.entry(team, setting.source_kind)]);
+    if action == Action::Warn {
+        stage.give(team, Fragment::Valid(edited.clone()))?;
+    } else {
+        let text = encode(setting.source_kind, &setting.format.write(&edited));
+        stage.apply(&stage.source_key(team), json!({"data": {KEY: text}}))?;
+    }
+    stage.pause().await?;
+    stage.settle_for_good().await?;
+    stage.source(team).give(Fragment::Valid(edited), setting.on_invalid);
+    set_rules(stage, json!(null))?;
     stage.pause().await
 }
 

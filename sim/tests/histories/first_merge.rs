@@ -26,6 +26,17 @@ fn an_entry_that_moves_just_after_the_watches_have_caught_up_is_in_the_first_mer
     }
 }
 
+#[test]
+fn a_first_merge_waits_for_a_namespace_that_is_down_for_a_passing_cause() {
+    for kind in [Kind::MERGE_SOURCE, Kind::CONFIG_MAP] {
+        play(CONFINED, async |stage| {
+            stage.network.suffer(Trouble::Failing(kind, "east"), seconds(30));
+            stage.wait(seconds(30)).await?;
+            stage.settle().await
+        });
+    }
+}
+
 /// The first write is delayed by ten seconds. `give_up` follows at once, or after a second try has been stored.
 fn after_a_late_first_write(give_up: impl AsyncFn(&mut Stage) -> Result<()>) {
     for (is_fatal, pause) in [(false, 0), (false, 5), (true, 0), (true, 5)] {

@@ -9,8 +9,8 @@ use cmmc_sim::{
     faults::deny,
     format::{Entries, Format, INTRUDER},
     network::{CONTROLLER, Trouble},
-    operations::{change_target, create_merge_target, delete_merge_target, rewrite},
-    setting::{self, Setting},
+    operations::{change_target, create_merge_target, delete_merge_target, move_selector, rewrite},
+    setting::{self, HOME, Setting},
     stage::Stage,
     world::{Fragment, Tenure},
 };
@@ -83,6 +83,23 @@ fn an_entry_that_moves_into_a_source_that_cannot_be_read_is_missing_until_it_can
         move_entry_west(stage, Fragment::Valid(Entries::new()))?;
         stage.wait(seconds(30)).await?;
         ensure!(!has_moving_entry(stage)? && !is_ready(stage)?, "the entry has stayed, or Ready hides that it has not");
+        stage.settle().await
+    });
+}
+
+/// A controller that sees the MergeTarget being created waits for its watches. One that finds it at its start has only
+/// just listed everything, and does not list it again for each of thousands of targets.
+#[test]
+fn a_first_merge_that_pairs_an_old_selector_with_new_labels_lacks_those_sources_until_the_watch_has_caught_up() {
+    play(PLAIN, async |stage| {
+        // No status can be stored at first, which delays the first merge.
+        stage.network.suffer(Trouble::Failing(Kind::MERGE_TARGET, HOME), seconds(10));
+        stage.network.suffer(Trouble::Failing(Kind::MERGE_SOURCE, HOME), seconds(28));
+        stage.network.suffer(Trouble::Lag(Kind::MERGE_SOURCE, None), seconds(28));
+        await_trace(stage, "watch mergesources").await?;
+        move_selector(stage, None).await?;
+        await_trace(stage, "wrote the target").await?;
+        ensure!(merged_in(stage, &target(stage))?.is_empty(), "the first merge has waited");
         stage.settle().await
     });
 }
