@@ -44,7 +44,7 @@ async fn controller(server: &Server, panics: Arc<AtomicBool>) -> anyhow::Result<
         planner: Planner::Inline,
     };
     let flags = ["cmmc-controller", "--metrics-bind-address=0", "--health-probe-bind-address=0", "--skip-crd-creation"];
-    let options = Options::read(flags.map(Into::into).into_iter())?;
+    let options = Options::read(flags.map(Into::into))?;
     Box::pin(cmmc_controller::run(options, surroundings, std::future::pending())).await
 }
 

@@ -19,6 +19,6 @@ fn controllers_crates(packages: &[&str]) -> BTreeSet<String> {
 fn the_controller_gets_no_feature_from_being_built_beside_the_plugin() {
     let alone = controllers_crates(&["cmmc-controller"]);
     let beside = controllers_crates(&["cmmc-controller", "kubectl-cmmc"]);
-    assert_eq!(Vec::from_iter(beside.symmetric_difference(&alone)), [] as [&String; 0]);
+    assert_eq!(&beside ^ &alone, BTreeSet::new());
     assert!(alone.iter().any(|line| line.starts_with("kube-client ") && line.contains("http-proxy")), "{alone:#?}");
 }

@@ -103,10 +103,10 @@ pub async fn run(cache: Arc<Cache>, client: Client, options: &Options) {
     };
     tokio::join!(
         this.work("mergetarget", &queues.targets, targets, |name, since| async move {
-            after_a_panic(this.reconcile_target(&name, since), this.report_target_panic(&name)).await
+            Box::pin(after_a_panic(this.reconcile_target(&name, since), this.report_target_panic(&name))).await
         }),
         this.work("mergesource", &queues.sources, sources, |name, _| async move {
-            after_a_panic(this.reconcile_source(&name), this.report_source_panic(&name)).await
+            Box::pin(after_a_panic(this.reconcile_source(&name), this.report_source_panic(&name))).await
         }),
         this.work("annotation", &queues.notes, CONCURRENT_NOTES, |id, _| async move { this.reconcile_note(&id).await }),
         this.work("contract", &queues.contracts, CONCURRENT_CONTRACTS, |name, _| async move {

@@ -35,7 +35,8 @@ fn apply(fixture: &Fixture<'_>, data: &Value) -> Output {
 
 #[test]
 fn once_cmmc_has_let_go_of_a_key_a_server_side_apply_takes_it_without_a_conflict() {
-    let ways: [(&str, fn(&Fixture<'_>)); 6] = [
+    type LetGo = fn(&Fixture<'_>);
+    let ways: [(&str, LetGo); 6] = [
         ("deleted", |fixture| fixture.remove(Kind::MergeTarget, "auth")),
         ("retained", |fixture| {
             fixture.amend(&json!({"deletionPolicy": "Retain"}));
