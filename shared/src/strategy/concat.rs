@@ -79,12 +79,14 @@ fn join_with_ranges<'a>(
     (out, ranges)
 }
 
-/// Whether two parts share a line when no separator is set. Pieces of a single line are often meant to.
+/// Whether two parts share a line when no separator is set. Pieces of a single line are often meant to, unless two
+/// words would become one.
 pub fn share_a_line(before: &str, after: &str) -> bool {
-    !before.contains('\n') && !after.contains('\n')
+    let words_meet = before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric);
+    !before.contains('\n') && !after.contains('\n') && !words_meet
 }
 
-/// Whether two parts that are made of lines would share one.
+/// Whether two parts would run together, and are not meant to.
 fn would_fuse(before: &str, after: &str) -> bool {
     !before.ends_with('\n') && !after.starts_with('\n') && !after.starts_with("\r\n") && !share_a_line(before, after)
 }

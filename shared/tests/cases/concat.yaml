@@ -108,3 +108,9 @@
   - {key: {strategy: Copy, jsonSchema: "required: [p]"}, sources: {a: "p: 1 # one"}, is: "p: 1 # one"}
   - {sources: {a: "q: 1"}, verdicts: {a: "Stale Schema*"}}
   - {sources: {a: ""}, is: ""}
+- name: two words are not fused
+  steps:
+  - {sources: {a: a.example, b: b.example}, is: "a.example\nb.example"}
+  - {sources: {a: "é", b: "1"}, is: "é\n1"}
+  - {sources: {a: "a,", b: "b,"}, is: "a,b,"}
+  - {key: {separator: ""}, sources: {a: a, b: b}, is: ab}

@@ -22,7 +22,7 @@ fn rejected(plan: &Plan, reason: Reason) -> Vec<&str> {
 
 #[test]
 fn a_target_can_be_filled_to_its_last_byte() {
-    let mut world = World::new(&json!({"onInvalid": "KeepLast"}));
+    let mut world = World::new(&json!({"onInvalid": "KeepLast", "separator": ""}));
     world.put("home/out", "other", "12345");
     world.put("a", "k", &"a".repeat(MAX_DATA_BYTES - 6));
     world.put("b", "k", "b");
