@@ -23,7 +23,10 @@ pub async fn run(options: Options, surroundings: Surroundings, stop: impl Future
     let metrics = surroundings.metrics.clone();
     let client = Client::new(surroundings, &options);
     let mut elector = options.leader_elect.then(|| Elector::new(&client, &options.election)).transpose()?;
-    let cache = Arc::new(Cache::new(options.policy(), KeyService::new(&options)));
+    let (mut policy, mut seed) = (options.policy(), [0; 32]);
+    getrandom::fill(&mut seed).map_err(|error| anyhow!("cannot get random bytes: {error}"))?;
+    policy.set_seed(seed);
+    let cache = Arc::new(Cache::new(policy, KeyService::new(&options)));
 
     let mut tasks = JoinSet::new();
     if let Some(listener) = serve::bind("health-probe-bind-address", &options.health_probe_bind_address).await? {

@@ -466,14 +466,26 @@ spec:
                     awaitingMergeSource:
                       description: True while a key that was found in a ledger waits for a MergeSource to name it.
                       type: boolean
+                    baseLostAt:
+                      description: The generation at which such a base was deleted. The warning BaseLost lasts until there is a base or a new generation.
+                      format: int64
+                      type: integer
                     bytes:
                       description: The size of the value.
                       format: int32
                       minimum: 0.0
                       type: integer
+                    hasUnsavedBase:
+                      description: True if the key has a base of which there is no copy here, because it is a Secret's or too large.
+                      type: boolean
                     init:
                       description: 'The base: what the key has that is not ours. For a Concat key that the controller created, the spec''s init.'
                       type: string
+                    kept:
+                      additionalProperties:
+                        type: string
+                      description: The entries that rejected and pinned sources keep, by their digest, so that they come back if the key is lost. Those of a Secret are not saved.
+                      type: object
                     newlyCreated:
                       description: YES if the controller created the key.
                       type: string
@@ -506,6 +518,9 @@ spec:
                   type: object
                 description: The state and the base of each managed key.
                 type: object
+              ledger:
+                description: A copy of the target's ledger. With it, owners and order survive the loss of the target or of that annotation.
+                type: string
               newlyCreated:
                 description: YES if the controller created the target, NO if it was there.
                 type: string

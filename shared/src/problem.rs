@@ -45,6 +45,8 @@ pub enum Reason {
     Overridden,
     /// A warning: a certificate is left out, because it has expired.
     Expired,
+    /// A warning: a key was deleted, and there was no copy of its base.
+    BaseLost,
 }
 
 impl Reason {
@@ -70,6 +72,9 @@ impl Reason {
             Self::Quota => "shrink or remove fragments of this namespace, or ask the target's owner for a larger quota",
             Self::Overridden => "nothing, if that is meant; otherwise ask the source that the message names",
             Self::Expired => "replace or remove the certificate",
+            Self::BaseLost => {
+                "write the base into the target again; any edit of the MergeTarget's spec ends the warning"
+            }
             Self::Repeated => "remove one of the copies",
             Self::Respelled => "put the value in quotes, or write it as JSON does",
             Self::Joined => "end the text with a newline, or set the key's separator",

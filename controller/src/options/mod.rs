@@ -289,6 +289,7 @@ impl Options {
             no_cross_namespace_refs: self.no_cross_namespace_refs,
             default_service_account: self.default_service_account.clone().filter(|name| !name.is_empty()),
             shows_secrets: false,
+            seed: None,
             enable_secrets: Some(self.enable_secrets),
             enable_remote_targets: Some(self.enable_remote_targets),
             has_key_service: Some(self.sops_keyservice.is_some()),

@@ -5,6 +5,7 @@ use std::{slice, sync::Arc};
 use cmmc_shared::{
     api::{MergeTarget, annotation},
     name::{Kind, Name},
+    object::SALT_KEY,
     plan::adopt::{Adoption, Heir, Share, Wish, adopt},
     problem::shorten,
     select::Snapshot,
@@ -85,6 +86,9 @@ impl Adopt {
         let merge_target = load::cluster::merge_target(cluster, &name).await?;
         let mut world = load::cluster::world(cluster, slice::from_ref(&merge_target)).await?;
         world.catalog.policy.shows_secrets = self.secrets.show_secrets;
+        let mut seed = [0; 32];
+        getrandom::fill(&mut seed).map_err(|error| Error::new(format!("no random bytes: {error}"), "try again"))?;
+        world.catalog.policy.set_seed(seed);
         let wish = self.wish(cluster, &world.snapshot(&merge_target))?;
         let adoption = self.hand_over(cluster, &mut world, merge_target.clone(), &wish).await;
         let adoption = adoption.inspect_err(|_| output::warn(&world.warnings))?;
@@ -136,7 +140,11 @@ impl Adopt {
                 return Ok(adoption);
             };
             let (id, version) = (live.id(), &live.metadata.resource_version);
-            let patch = json!({"metadata": {"resourceVersion": version, "annotations": {annotation::LEDGER: ledger}}});
+            let annotations = json!({annotation::LEDGER: ledger});
+            let mut patch = json!({"metadata": {"resourceVersion": version, "annotations": annotations}});
+            if let Some(salt) = &adoption.salt {
+                patch["stringData"] = json!({SALT_KEY: salt.text()});
+            }
             let home = load::target::cluster_of(cluster, &merge_target).ok_or(Failure::Conflict)?;
             match home.patch(Resource::Objects(id.kind), &id.name, patch).await {
                 Ok(Some(_)) => return Ok(adoption),

@@ -5,11 +5,12 @@ use std::{borrow::Cow, cell::RefCell};
 use super::{
     overlap::{BaseOverlap, InitOrFooter},
     overrides::Winners,
-    places::Places,
+    places::{Given, Places},
 };
 use crate::{
     digest::Digest,
     entry::{Entry, Table, Tally},
+    ledger::{Holder, Order},
     object::Value,
     problem::{Fault, Reason},
     strategy::{self, Container, Format, Position, Split, says},
@@ -50,8 +51,9 @@ pub struct FixedEntries<'a> {
     pub templates: Vec<Cow<'a, str>>,
     /// The text of `footer`, if the value is new and so gets its comments.
     pub new_footer: &'a str,
-    /// Set if the entries of the live value stay where they are.
-    pub places: Option<Places<'a>>,
+    pub places: Places,
+    /// Who each source is to `places`.
+    pub holders: Vec<Holder>,
     pub container: Option<Container>,
     /// The last value that was made, after the layout that it is of.
     last: RefCell<(Layout, Option<Value>)>,
@@ -74,7 +76,8 @@ impl<'a> FixedEntries<'a> {
             follows_layout: false,
             templates: Vec::new(),
             new_footer: "",
-            places: None,
+            places: Places::default(),
+            holders: Vec::new(),
             container: None,
             last: RefCell::default(),
         };
@@ -132,31 +135,65 @@ impl<'a> FixedEntries<'a> {
         &'e self,
         fragments: impl IntoIterator<Item = &'e [Entry], IntoIter: Clone>,
     ) -> Vec<(&'e Entry, Giver)> {
-        let (unites, fragments) = (self.format.splits_back(), fragments.into_iter());
-        let winners = self.winners(fragments.clone());
+        let (wanted, givers) = self.in_merge_order(fragments.into_iter());
+        let placed = |index: usize| (wanted[index].entry, givers[index]);
+        match self.places.order(&wanted) {
+            Some(order) => order.into_iter().map(placed).collect(),
+            None => (0..wanted.len()).map(placed).collect(),
+        }
+    }
+
+    /// What the ledger must remember of the order of `value`, which is made of `fragments`.
+    pub fn order<'e>(&'e self, fragments: impl Iterator<Item = &'e [Entry]> + Clone, value: &Value) -> Order {
+        let written =
+            if self.format.is_tree() { self.format.split(value).unwrap_or_default() } else { Split::default() };
+        self.places.remember(&self.in_merge_order(fragments).0, &written.entries)
+    }
+
+    /// Every entry to write, and the giver of each. One that overrides another has that one's place.
+    fn in_merge_order<'e>(
+        &'e self,
+        fragments: impl Iterator<Item = &'e [Entry]> + Clone,
+    ) -> (Vec<Given<'e>>, Vec<Giver>) {
+        let (unites, winners) = (self.format.splits_back(), self.winners(fragments.clone()));
+        let count = self.before.len() + fragments.clone().map(<[_]>::len).sum::<usize>() + self.after.len();
+        let (mut wanted, mut givers) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        let mut add = |entry, giver, place_of| {
+            let is_last = matches!(place_of, Giver::Footer | Giver::Ending);
+            wanted.push(Given { entry, holder: self.holder(place_of), is_last });
+            givers.push(giver);
+        };
         // A fragment's copy of a footer entry must not pull it forward.
         let mut written = Tally::of(self.of(Giver::Footer));
-        let mut placed = Vec::with_capacity(self.before.len() + fragments.clone().map(<[_]>::len).sum::<usize>());
-        written.reserve(placed.capacity());
-        for (entry, giver) in &self.before {
-            let (entry, giver) = winners.over(entry).unwrap_or((entry, *giver));
+        written.reserve(count);
+        for (entry, own) in &self.before {
+            let (entry, giver) = winners.over(entry).unwrap_or((entry, *own));
             if giver == Giver::Base || written.add(entry.digest) == 0 || entry.can_repeat() || !unites {
-                placed.push((entry, giver));
+                add(entry, giver, *own);
             }
         }
         for (index, entries) in fragments.enumerate() {
-            for (entry, giver) in entries.iter().map(|it| winners.over(it).unwrap_or((it, Giver::Source(index)))) {
+            let own = Giver::Source(index);
+            for (entry, giver) in entries.iter().map(|entry| winners.over(entry).unwrap_or((entry, own))) {
                 if !unites || entry.copy >= written.get(entry.digest) {
                     written.add(entry.digest);
-                    placed.push((entry, giver));
+                    add(entry, giver, own);
                 }
             }
         }
-        if let Some((places, (_, live))) = self.places.as_ref().zip(self.live.as_ref()) {
-            placed = places.keep(placed, &live.entries);
+        for (entry, giver) in &self.after {
+            add(entry, *giver, *giver);
         }
-        placed.extend(self.after.iter().map(|(entry, giver)| (entry, *giver)));
-        placed
+        (wanted, givers)
+    }
+
+    fn holder(&self, giver: Giver) -> Option<Holder> {
+        match giver {
+            Giver::Base | Giver::Ending => None,
+            Giver::Init => Some(Holder::INIT),
+            Giver::Source(index) => Some(self.holders[index]),
+            Giver::Footer => Some(Holder::FOOTER),
+        }
     }
 
     /// The value for a layout: the live one if that already says it.
@@ -190,7 +227,12 @@ impl<'a> FixedEntries<'a> {
             }
             (Some(text), _) => text.clone(),
             (None, _) => {
-                let edited = self.templates.iter().find_map(|text| self.format.edit(text, &entries, self.container));
+                let base: Vec<_> =
+                    placed.iter().filter(|(_, giver)| giver.is_base()).map(|(entry, _)| *entry).collect();
+                let edited = self
+                    .templates
+                    .iter()
+                    .find_map(|text| self.format.edit_beside(&base, text, &entries, self.container));
                 let value = edited.unwrap_or_else(|| self.format.write(&entries, self.container));
                 self.format.with_comments_of(self.new_footer, &value).unwrap_or(value)
             }
@@ -200,7 +242,6 @@ impl<'a> FixedEntries<'a> {
     pub fn position(&self, giver: Giver) -> Position {
         match giver {
             Giver::Footer | Giver::Ending => Position::Last,
-            Giver::Init | Giver::Source(_) if self.places.is_none() => Position::AmongOurs,
             _ => Position::AmongBase,
         }
     }

@@ -20,7 +20,7 @@ use std::{cell::Cell, rc::Rc};
 pub use fixed::{FixedEntries, Giver};
 pub use overlap::InitOrFooter;
 pub use overrides::{Layers, Winners};
-pub use places::Places;
+pub use places::{Given, Places};
 use search::Search;
 pub use shadow::Contribution;
 pub use size::{FULL, Room};

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{KeySettings, LabelSelector, MergeTargetStatus, Selector, finalizer, is_default};
 use crate::{
     name::{self, Kind, Name, ObjectRef, ParseNameError},
+    object::SALT_KEY,
     problem::{printable, shorten},
 };
 
@@ -257,6 +258,6 @@ impl MergeTarget {
 
     /// The item of `spec.data` that covers `key`. An exact key beats a pattern, and a longer pattern a shorter.
     pub fn settings(&self, key: &str) -> Option<(&str, &KeySettings)> {
-        name::covering(&self.spec.data, key)
+        if key == SALT_KEY { None } else { name::covering(&self.spec.data, key) }
     }
 }

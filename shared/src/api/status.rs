@@ -28,6 +28,9 @@ pub struct MergeTargetStatus {
     /// The state and the base of each managed key.
     #[serde(skip_serializing_if = "is_default")]
     pub data: BTreeMap<String, KeyStatus>,
+    /// A copy of the target's ledger. With it, owners and order survive the loss of the target or of that annotation.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ledger: Option<String>,
     /// The first 100 problems.
     #[serde(skip_serializing_if = "is_default")]
     pub problems: Vec<Problem>,
@@ -77,6 +80,16 @@ pub struct KeyStatus {
     /// True while a key that was found in a ledger waits for a MergeSource to name it.
     #[serde(skip_serializing_if = "is_default")]
     pub awaiting_merge_source: bool,
+    /// The entries that rejected and pinned sources keep, by their digest, so that they come back if the key is lost.
+    /// Those of a Secret are not saved.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kept: BTreeMap<String, String>,
+    /// True if the key has a base of which there is no copy here, because it is a Secret's or too large.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_unsaved_base: bool,
+    /// The generation at which such a base was deleted. The warning BaseLost lasts until there is a base or a new generation.
+    #[serde(skip_serializing_if = "is_default")]
+    pub base_lost_at: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

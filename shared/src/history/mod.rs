@@ -16,18 +16,23 @@ pub use prune::{Cut, Index, fit, strip};
 pub use undo::{History, Reach, Refusal};
 pub use unwritten::Unwritten;
 
-use crate::{digest::Hasher, name::Kind, object::Object};
+use crate::{
+    digest::Hasher,
+    name::Kind,
+    object::{Object, SALT_KEY, Value},
+};
 
 fn hex(digest: u64) -> String {
     format!("{digest:016x}")
 }
 
-/// A digest of a whole target, as it is stored. That of a Secret is hashed with the Secret's UID, or whoever reads a
+/// A digest of a whole target, as it is stored. That of a Secret is hashed with the Secret's salt, or whoever reads a
 /// revision could test a guess at the content.
 fn seal(digest: u64, target: &Object) -> String {
     if target.kind == Kind::ConfigMap || digest == 0 {
         return hex(digest);
     }
     let uid = target.metadata.uid.as_deref().unwrap_or_default();
-    hex(u64::from_le_bytes(Hasher::new("sealed").add(uid).add(digest.to_le_bytes()).finish().0))
+    let salt = target.data.get(SALT_KEY).map_or(uid.as_bytes(), Value::bytes);
+    hex(u64::from_le_bytes(Hasher::new("sealed").add(salt).add(digest.to_le_bytes()).finish().0))
 }

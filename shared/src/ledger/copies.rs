@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use super::{Owner, Salt, Stake, marks};
+use super::{Order, Owner, Salt, Stake, marks};
 use crate::{
     digest::Digest,
     entry::{Entry, Tally},
@@ -19,8 +19,8 @@ struct Written {
 }
 
 /// For each mark, in the order of the record, its index in `live`.
-pub fn locate(live: &[Entry], stakes: &[Stake], salt: Salt) -> Vec<Option<usize>> {
-    without_copies(live, stakes, salt).unwrap_or_else(|| among_copies(live, stakes, salt))
+pub fn locate(live: &[Entry], stakes: &[Stake], order: &Order, salt: Salt) -> Vec<Option<usize>> {
+    without_copies(live, stakes, salt).unwrap_or_else(|| among_copies(live, stakes, order, salt))
 }
 
 /// The usual case: no entry is twice in the value, and none of those is twice in the record.
@@ -33,7 +33,7 @@ fn without_copies(live: &[Entry], stakes: &[Stake], salt: Salt) -> Option<Vec<Op
     marks(stakes).map(|(_, mark)| places.get_mut(&mark.digest).map_or(Some(None), |it| it.take().map(Some))).collect()
 }
 
-fn among_copies(live: &[Entry], stakes: &[Stake], salt: Salt) -> Vec<Option<usize>> {
+fn among_copies(live: &[Entry], stakes: &[Stake], order: &Order, salt: Salt) -> Vec<Option<usize>> {
     let mut copies: HashMap<Digest, Vec<usize>> = HashMap::default();
     for (index, entry) in live.iter().enumerate() {
         copies.entry(salt.on(entry.digest)).or_default().push(index);
@@ -47,6 +47,7 @@ fn among_copies(live: &[Entry], stakes: &[Stake], salt: Salt) -> Vec<Option<usiz
         .collect();
 
     let mut in_order: Vec<_> = written.iter_mut().flatten().collect();
+    as_remembered(&mut in_order, &mut copies, order);
     pair_up(&mut in_order, &mut copies);
     if in_order.iter().any(|each| each.found.is_none() && copies.get(&each.digest).is_some_and(|it| !it.is_empty())) {
         choose(&mut in_order, &mut copies, live);
@@ -76,6 +77,22 @@ fn writers(stakes: &[Stake], can_repeat: impl Fn(Digest) -> bool) -> Vec<usize> 
         writers[rank] = *written.entry((mark.digest, own.add(mark.digest))).or_insert(rank);
     }
     writers
+}
+
+/// While an entry has as many copies as were written, the record knows which of them are the base's.
+fn as_remembered(written: &mut [&mut Written], copies: &mut HashMap<Digest, Vec<usize>>, order: &Order) {
+    let mut known = HashMap::<_, Vec<usize>>::default();
+    for (digest, are_base) in &order.copies {
+        if copies.get(digest).is_some_and(|indices| indices.len() == are_base.len()) {
+            for (index, is_base) in copies.remove(digest).into_iter().flatten().zip(are_base) {
+                known.entry((*digest, *is_base)).or_default().push(index);
+            }
+        }
+    }
+    // From the end, since under `Keep` only the base's last entries are listed.
+    for each in written.iter_mut().rev() {
+        each.found = known.get_mut(&(each.digest, each.is_base)).and_then(Vec::pop);
+    }
 }
 
 /// Where no other writer has added a copy, they pair up in order. If some are gone, those are ours before the base's.

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap, ops::Range};
 
 use foldhash::HashMap;
 
-use super::{Owner, Recovered, Salt, Stake, parts, recover::take_away};
+use super::{Order, Owner, Recovered, Salt, Stake, parts, recover::take_away};
 use crate::{
     entry::Entry,
     object::Value,
@@ -23,7 +23,7 @@ pub fn guess(format: &Format, live: &Value, parts: &[(Owner, &[Entry])]) -> Resu
     } else {
         let stakes: Vec<_> =
             parts.iter().filter_map(|(owner, entries)| Stake::of(*owner, *entries, Salt::default())).collect();
-        take_away(format.split(live)?.entries, &stakes, Salt::default(), false)
+        take_away(format.split(live)?.entries, &stakes, &Order::default(), Salt::default(), false)
     };
     // A fragment that is not in the value may simply be new.
     recovered.ours_are_damaged = false;

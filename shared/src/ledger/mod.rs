@@ -1,12 +1,16 @@
 //! The ledger: for each key of a target, how it was cut and which entries are whose.
 //!
-//! It is one annotation, written together with the data. It has digests and lengths, never content or UIDs. How
-//! these types and [`Format`] are encoded, and how a digest is computed, is part of its [stored form](wire).
+//! It is one annotation, written together with the data, and the MergeTarget's status has a copy. It has digests and
+//! lengths, never content or UIDs. How these types and [`Format`] are encoded, and how a digest is computed, is part of
+//! its [stored form](wire).
 
 mod copies;
+mod earlier;
 mod guess;
+mod order;
 mod parts;
 mod recover;
+mod seal;
 mod wire;
 
 use std::collections::BTreeMap;
@@ -14,7 +18,9 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 pub use guess::guess;
+pub use order::{Basis, ContainerOrder, Holder, Order, Run};
 pub use recover::{Recovered, recover};
+pub use seal::Seal;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -36,6 +42,8 @@ pub struct Ledger {
     pub annotations: Vec<String>,
     /// None marks a key that has entries of ours, but was held before we could cut it.
     pub keys: BTreeMap<String, Option<Record>>,
+    /// Whether it was read from the status, because the target has lost its own. It may then lack the last write.
+    pub is_copy: bool,
 }
 
 /// What we wrote into one key.
@@ -48,14 +56,17 @@ pub struct Record {
     pub keeps_foreign: bool,
     /// Whether we created the key.
     pub created: bool,
-    /// In merge order.
+    /// In merge order, or for a value that is made of parts in the order of those.
     pub stakes: Vec<Stake>,
     /// The entries of the base that each source gives too, or once gave, and the slots in which it is overridden.
     pub shadowed: Vec<Stake>,
-    /// Whether entries of ours stand among the base's, where they were when they were adopted.
-    pub keeps_places: bool,
     /// Whether `adopt` wrote this, and no controller has since. Its watches and the status may be older than that.
     pub is_handed_over: bool,
+    /// Whether it has adopted entries. Their text is another writer's, so it is edited and never written anew.
+    pub has_adopted: bool,
+    pub order: Order,
+    /// The bytes that each source counts towards a quota, if there is one.
+    pub sizes: BTreeMap<Owner, usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -104,6 +115,28 @@ impl Salt {
 }
 
 impl Ledger {
+    /// Whether the two differ at most in the order and the sizes that they remember. That alone is worth no write.
+    pub fn has_same_owners(&self, other: &Self) -> bool {
+        let is_same = |(own, other): (&Option<Record>, &Option<Record>)| match (own, other) {
+            (Some(own), Some(other)) => own.has_same_owners(other),
+            _ => own == other,
+        };
+        (self.created, &self.labels, &self.annotations) == (other.created, &other.labels, &other.annotations)
+            && self.keys.keys().eq(other.keys.keys())
+            && self.keys.values().zip(other.keys.values()).all(is_same)
+    }
+
+    /// Takes the order and the sizes from the copy in the status, which also follows the edits that cause no write.
+    pub fn update_from(&mut self, copy: Self) {
+        for (key, copied) in copy.keys {
+            if let (Some(Some(own)), Some(copied)) = (self.keys.get_mut(&key), copied)
+                && own.has_same_owners(&copied)
+            {
+                *own = copied;
+            }
+        }
+    }
+
     /// The same ledger with `salt`, unless it has one already.
     pub fn salted(mut self, salt: Salt) -> Self {
         if self.salt.0.is_none() && salt.0.is_some() {
@@ -133,16 +166,50 @@ impl Owner {
 
 impl Record {
     pub fn new(format: Format, keeps_foreign: bool, created: bool, stakes: Vec<Stake>) -> Self {
-        let (shadowed, keeps_places, is_handed_over) = (Vec::new(), false, false);
-        Self { format, keeps_foreign, created, stakes, shadowed, keeps_places, is_handed_over }
+        let (shadowed, order, sizes) = Default::default();
+        Self {
+            format,
+            keeps_foreign,
+            created,
+            stakes,
+            shadowed,
+            is_handed_over: false,
+            has_adopted: false,
+            order,
+            sizes,
+        }
+    }
+
+    pub fn has_same_owners(&self, other: &Self) -> bool {
+        (self.keeps_foreign, self.created, self.is_handed_over, self.has_adopted)
+            == (other.keeps_foreign, other.created, other.is_handed_over, other.has_adopted)
+            && (&self.format, &self.stakes, &self.shadowed) == (&other.format, &other.stakes, &other.shadowed)
+    }
+
+    /// The same record with only the stakes of the base.
+    pub fn of_base(&self) -> Self {
+        let stakes = self.stakes.iter().filter(|stake| stake.owner == Owner::Base).cloned().collect();
+        Self::new(self.format.clone(), self.keeps_foreign, self.created, stakes)
     }
 
     /// At most how much longer the annotation is for this record of `key`.
     pub fn cost(&self, key: &str) -> usize {
-        let head = key.len() + postcard::to_stdvec(&self.format).map_or(0, |format| format.len()) + 10;
-        let heads = head + self.suffixes().map(|suffix| key.len() + suffix.len() + 10).sum::<usize>();
+        let head = key.len() + wire::bytes_of(&(&self.format, &self.order, &self.sizes)).len() + 12;
         let stakes = self.stakes.iter().chain(&self.shadowed);
-        (heads * 4).div_ceil(3) + stakes.map(|stake| cost(stake.marks.iter().copied())).sum::<usize>()
+        (head * 4).div_ceil(3) + stakes.map(|stake| cost(stake.marks.iter().copied())).sum::<usize>()
+    }
+
+    /// Leaves out what merging can do without, until it takes no more than `room`.
+    pub fn shrink_to(&mut self, key: &str, room: usize) {
+        if self.cost(key) > room {
+            self.sizes.clear();
+        }
+        if self.cost(key) > room {
+            self.order = self.order.forgotten();
+        }
+        if self.cost(key) > room {
+            self.shadowed.clear();
+        }
     }
 }
 

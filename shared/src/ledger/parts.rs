@@ -93,13 +93,14 @@ pub fn divide(text: &str, found: Vec<(Owner, Option<Placed>)>, separator: Option
             between.end -= separator.len();
         }
         if !between.is_empty() {
-            recovered.foreign.push(concat::part(text[between.clone()].into(), line_at(between.start)));
-            recovered.order.push(Owner::Base);
+            let part = concat::part(text[between.clone()].into(), line_at(between.start));
+            recovered.layout.push((Owner::Base, part.clone()));
+            recovered.foreign.push(part);
         }
         let Some((owner, part)) = owned else { break };
-        recovered.order.push(owner);
         cursor = start + part.weight();
         let part = Entry { line: line_at(start), ..part };
+        recovered.layout.push((owner, part.clone()));
         if owner == Owner::Base {
             recovered.base.push(part.clone());
             recovered.foreign.push(part);

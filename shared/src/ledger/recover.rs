@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::{Owner, Record, Salt, Stake, copies, marks, parts};
+use super::{Order, Owner, Record, Salt, Stake, copies, marks, parts};
 use crate::{
     digest::Digest,
     entry::{Body, Entry, Tally},
@@ -30,17 +30,8 @@ pub struct Recovered {
     pub ours_are_damaged: bool,
     /// The live value in the record's format, if it had to be split.
     pub live: Option<Split>,
-    /// For a value that is made of parts: whose each is, in order. What is not ours counts as the base's.
-    pub order: Vec<Owner>,
-}
-
-impl Recovered {
-    /// The parts of a value that is made of them, in order.
-    pub fn into_parts(self) -> Vec<(Owner, Entry)> {
-        let owned = self.ours.into_iter().chain([(Owner::Base, self.foreign)]);
-        let mut owned: BTreeMap<_, _> = owned.map(|(owner, parts)| (owner, parts.into_iter())).collect();
-        self.order.into_iter().filter_map(|owner| Some((owner, owned.get_mut(&owner)?.next()?))).collect()
-    }
+    /// Each entry of the live value in its order, with the owner that it was written for. What is not ours is the base's.
+    pub layout: Vec<(Owner, Entry)>,
 }
 
 /// Cuts `live` as the record says, and takes away one copy of each recorded entry. `given` only saves work.
@@ -49,7 +40,7 @@ pub fn recover(record: &Record, salt: Salt, live: &Value, given: &[(Owner, &[Ent
         return Ok(parts::recover(text, &record.stakes, salt, record.format.separator(), given));
     }
     let split = record.format.split(live)?;
-    let recovered = take_away(split.entries.clone(), &record.stakes, salt, true);
+    let recovered = take_away(split.entries.clone(), &record.stakes, &record.order, salt, true);
     Ok(Recovered { live: Some(split), ..recovered })
 }
 
@@ -57,19 +48,22 @@ pub fn recover(record: &Record, salt: Salt, live: &Value, given: &[(Owner, &[Ent
 enum Found {
     Nobody,
     Base,
-    Ours,
+    Ours(Owner),
 }
 
 /// With `by_slot`, an entry that stands where a missing one of ours stood is ours too.
-pub(super) fn take_away(live: Vec<Entry>, stakes: &[Stake], salt: Salt, by_slot: bool) -> Recovered {
+pub(super) fn take_away(live: Vec<Entry>, stakes: &[Stake], order: &Order, salt: Salt, by_slot: bool) -> Recovered {
     let mut recovered = Recovered::default();
     let mut found = vec![Found::Nobody; live.len()];
     let mut missing: HashMap<Digest, Vec<Owner>> = HashMap::default();
-    for ((owner, mark), index) in marks(stakes).zip(copies::locate(&live, stakes, salt)) {
+    for ((owner, mark), index) in marks(stakes).zip(copies::locate(&live, stakes, order, salt)) {
         match (index, owner) {
             (Some(index), Owner::Base) => found[index] = Found::Base,
             (Some(index), _) => {
-                found[index] = Found::Ours;
+                // An entry that several give is written for `footer`, or else for the first of them.
+                if found[index] == Found::Nobody || owner == Owner::Footer {
+                    found[index] = Found::Ours(owner);
+                }
                 let own = recovered.ours.entry(owner).or_insert_with(|| Vec::with_capacity(1));
                 own.push(Entry { latent: false, ..live[index].clone() });
             }
@@ -89,17 +83,23 @@ pub(super) fn take_away(live: Vec<Entry>, stakes: &[Stake], salt: Salt, by_slot:
     }
 
     for (entry, found) in live.into_iter().zip(found) {
-        if found == Found::Ours || (found == Found::Nobody && entry.latent) {
+        if let Found::Ours(owner) = found {
+            recovered.layout.push((owner, entry));
+            continue;
+        }
+        if found == Found::Nobody && entry.latent {
             continue;
         }
         let owners = if found == Found::Base { vec![Owner::Base] } else { displaced(&entry, salt, &mut missing) };
         let entry = Entry { latent: false, ..entry };
         if owners.contains(&Owner::Base) {
             recovered.base.push(entry.clone());
-        } else if !owners.is_empty() {
+        } else if let Some(first) = owners.first() {
+            recovered.layout.push((*first, entry.clone()));
             owners.into_iter().for_each(|owner| recovered.altered.entry(owner).or_default().push(entry.clone()));
             continue;
         }
+        recovered.layout.push((Owner::Base, entry.clone()));
         recovered.foreign.push(entry);
     }
     recovered

@@ -1,40 +1,28 @@
-//! The ledger's stored form: a version, a colon, and base64 of postcard's encoding.
-//!
-//! Version 1 is a [`Wire`], and is written for as long as it can say everything, so that 0.2.0 can read it. Version 2
-//! has a [`Header`] before that.
+//! The ledger's stored form: `3:`, and base64 of a byte of flags and of postcard's encoding of a [`Wire`].
 
 use std::{borrow::Cow, collections::BTreeMap};
 
 use base64::{Engine as _, prelude::BASE64_STANDARD_NO_PAD};
-use foldhash::{HashSet, HashSetExt as _};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Ledger, Owner, Record, Salt, Stake};
+use super::{Ledger, Order, Owner, Record, Salt, Seal, Stake, earlier};
 use crate::{
     api::annotation,
-    object::Object,
+    object::{MAX_KEYS, Object},
     problem::{Fault, Reason, shorten},
     strategy::Format,
 };
 
-/// How many of the variants of [`Format`] version 1 has.
-const FORMATS_OF_1: u8 = 4;
-/// What a record has beyond a [`WireRecord`] is stored under its key's name and one of these. No key has such a name,
-/// so every reader of the format leaves it alone.
-const SHADOWED: &str = "/shadowed";
-const KEEPS_PLACES: &str = "/places";
-const HANDED_OVER: &str = "/adopted";
-
-#[derive(Serialize, Deserialize)]
-struct Header {
-    /// A bit for each later addition that a reader must know, which may change all that follows. None is in use.
-    flags: u64,
-    salt: Salt,
-}
+const VERSION: &str = "3";
+/// The values of the flags. Any other is a later addition that a reader must know.
+const PLAIN: u8 = 0;
+const SEALED: u8 = 1;
+pub(super) const MAX_RECORDS: usize = 4 * MAX_KEYS;
 
 /// The keys of a pattern share one format, which is stored once.
 #[derive(Serialize, Deserialize)]
 struct Wire<'a> {
+    salt: Salt,
     created: bool,
     labels: Vec<String>,
     annotations: Vec<String>,
@@ -43,137 +31,133 @@ struct Wire<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
+#[expect(clippy::struct_excessive_bools, reason = "each is stored by itself")]
 struct WireRecord<'a> {
     format: usize,
     keeps_foreign: bool,
     created: bool,
+    is_handed_over: bool,
+    has_adopted: bool,
     stakes: Cow<'a, [Stake]>,
+    shadowed: Cow<'a, [Stake]>,
+    order: Cow<'a, Order>,
+    sizes: Cow<'a, BTreeMap<Owner, usize>>,
 }
 
 impl Ledger {
     /// The ledger on `object`, if it has one.
     pub fn of(object: &Object) -> Result<Option<Self>, Fault> {
-        object.annotation(annotation::LEDGER).map(Self::decode).transpose()
+        let Some(text) = object.annotation(annotation::LEDGER) else { return Ok(None) };
+        Self::decode(text, Seal::of(object).as_ref())
     }
 
-    pub fn encode<'a>(&'a self) -> String {
-        let mut formats = Vec::new();
-        let mut wire = |record: &Record, stakes: &'a [Stake]| {
-            let format = formats.iter().position(|format| *format == record.format).unwrap_or_else(|| {
-                formats.push(record.format.clone());
-                formats.len() - 1
-            });
-            WireRecord { format, keeps_foreign: record.keeps_foreign, created: record.created, stakes: stakes.into() }
-        };
-        let mut keys = Vec::new();
+    pub fn encode(&self, seal: Option<&Seal>) -> String {
+        let (mut formats, mut keys) = (Vec::new(), Vec::new());
         for (key, record) in &self.keys {
-            keys.push((key.clone(), record.as_ref().map(|record| wire(record, &record.stakes))));
-            for (record, suffix) in record.iter().flat_map(|record| record.suffixes().map(move |it| (record, it))) {
-                keys.push((format!("{key}{suffix}"), (suffix == SHADOWED).then(|| wire(record, &record.shadowed))));
-            }
+            keys.push((key.clone(), record.as_ref().map(|record| WireRecord::of(record, &mut formats))));
         }
-        let wire = Wire {
-            created: self.created,
-            labels: self.labels.clone(),
-            annotations: self.annotations.clone(),
-            formats,
-            keys,
+        let (labels, annotations) = (self.labels.clone(), self.annotations.clone());
+        let body = bytes_of(&Wire { salt: self.salt, created: self.created, labels, annotations, formats, keys });
+        let bytes = match seal {
+            Some(seal) => [vec![SEALED], seal.encrypt(&body)].concat(),
+            None => [vec![PLAIN], body].concat(),
         };
-        let body = bytes_of(&wire);
-        let has_old_formats = wire.formats.iter().all(|format| bytes_of(format)[0] < FORMATS_OF_1);
-        if self.salt == Salt::default() && has_old_formats && !self.keys.values().flatten().any(Record::has_copies) {
-            return format!("1:{}", BASE64_STANDARD_NO_PAD.encode(body));
-        }
-        let header = bytes_of(&Header { flags: 0, salt: self.salt });
-        format!("2:{}", BASE64_STANDARD_NO_PAD.encode([header, body].concat()))
+        format!("{VERSION}:{}", BASE64_STANDARD_NO_PAD.encode(bytes))
     }
 
-    fn decode(text: &str) -> Result<Self, Fault> {
+    /// None if it is encrypted, and `seal` does not open it. It is then as good as lost.
+    pub fn decode(text: &str, seal: Option<&Seal>) -> Result<Option<Self>, Fault> {
         let (version, body) = text.split_once(':').ok_or_else(damaged)?;
         let bytes = || BASE64_STANDARD_NO_PAD.decode(body).map_err(|_| damaged());
-        let (salt, wire) = match version {
-            "1" => (Salt::default(), whole(postcard::take_from_bytes(&bytes()?))?),
-            "2" => version_2(&bytes()?)?,
+        match version {
+            "1" => earlier::format_1(&bytes()?).map(Some),
+            "2" => earlier::format_2(&bytes()?).map(Some),
+            VERSION => match bytes()?.split_first().ok_or_else(damaged)? {
+                (&PLAIN, body) => Self::from_wire(body).map(Some),
+                (&SEALED, body) => seal.and_then(|seal| seal.decrypt(body)).map(|it| Self::from_wire(&it)).transpose(),
+                _ => Err(unknown_addition()),
+            },
             _ if version.parse::<u32>().is_ok() => {
-                return Err(too_new(&format!("format {}, and this cmmc reads 1 and 2", shorten(version, 10))));
+                Err(too_new(&format!("format {}, and this cmmc reads 1 to {VERSION}", shorten(version, 10))))
             }
-            _ => return Err(damaged()),
-        };
-        if wire.keys.len() > 4 * crate::object::MAX_KEYS {
+            _ => Err(damaged()),
+        }
+    }
+
+    /// Whether a stored ledger is encrypted.
+    pub fn is_sealed(text: &str) -> bool {
+        let head = text.strip_prefix(VERSION).and_then(|rest| rest.get(1..5));
+        head.and_then(|head| BASE64_STANDARD_NO_PAD.decode(head).ok()).is_some_and(|bytes| bytes[0] == SEALED)
+    }
+
+    fn from_wire(bytes: &[u8]) -> Result<Self, Fault> {
+        let Wire { salt, created, labels, annotations, formats, keys: stored } = take_whole(bytes)?;
+        if stored.len() > MAX_RECORDS {
             return Err(damaged());
         }
-        let mut keys = BTreeMap::<_, Option<Record>>::new();
-        for (key, stored) in wire.keys {
-            let record = |WireRecord { format, keeps_foreign, created, stakes }: WireRecord<'_>| {
-                let format = wire.formats.get(format).ok_or_else(damaged)?.clone();
-                let record = Record::new(format, keeps_foreign, created, stakes.into_owned());
-                Ok(if version == "1" { record.without_copies() } else { record })
-            };
-            let record = stored.map(record).transpose()?;
-            let suffix = [SHADOWED, KEEPS_PLACES, HANDED_OVER].into_iter().find(|suffix| key.ends_with(suffix));
-            match suffix.map(|it| (it, keys.get_mut(&key[..key.len() - it.len()]).and_then(Option::as_mut))) {
-                None => drop(keys.insert(key, record)),
-                Some((SHADOWED, Some(own))) => own.shadowed = record.map(|it| it.stakes).unwrap_or_default(),
-                Some((KEEPS_PLACES, Some(own))) => own.keeps_places = true,
-                Some((_, Some(own))) => own.is_handed_over = true,
-                Some((_, None)) => {}
-            }
+        let mut keys = BTreeMap::new();
+        for (key, record) in stored {
+            keys.insert(key, record.map(|record| record.into_record(&formats)).transpose()?);
         }
-        Ok(Self { salt, keys, created: wire.created, labels: wire.labels, annotations: wire.annotations })
+        Ok(Self { salt, created, labels, annotations, keys, is_copy: false })
     }
 }
 
-impl Record {
-    pub(super) fn suffixes(&self) -> impl Iterator<Item = &'static str> {
-        [(!self.shadowed.is_empty(), SHADOWED), (self.keeps_places, KEEPS_PLACES), (self.is_handed_over, HANDED_OVER)]
-            .into_iter()
-            .filter_map(|(is_set, suffix)| is_set.then_some(suffix))
+impl<'a> WireRecord<'a> {
+    /// Adds the record's format to `formats`, unless it is there.
+    fn of(record: &'a Record, formats: &mut Vec<Format>) -> Self {
+        let format = formats.iter().position(|format| *format == record.format).unwrap_or_else(|| {
+            formats.push(record.format.clone());
+            formats.len() - 1
+        });
+        Self {
+            format,
+            keeps_foreign: record.keeps_foreign,
+            created: record.created,
+            is_handed_over: record.is_handed_over,
+            has_adopted: record.has_adopted,
+            stakes: Cow::Borrowed(&record.stakes),
+            shadowed: Cow::Borrowed(&record.shadowed),
+            order: Cow::Borrowed(&record.order),
+            sizes: Cow::Borrowed(&record.sizes),
+        }
+    }
+
+    fn into_record(self, formats: &[Format]) -> Result<Record, Fault> {
+        Ok(Record {
+            format: formats.get(self.format).ok_or_else(damaged)?.clone(),
+            keeps_foreign: self.keeps_foreign,
+            created: self.created,
+            is_handed_over: self.is_handed_over,
+            has_adopted: self.has_adopted,
+            stakes: self.stakes.into_owned(),
+            shadowed: self.shadowed.into_owned(),
+            order: self.order.into_owned(),
+            sizes: self.sizes.into_owned(),
+        })
     }
 }
 
-/// In version 1, equal marks of `init` and `footer` stand for one entry, and no owner has an entry twice. 0.2.0 would
-/// take a second copy for another writer's, and so keep it when it is revoked.
-impl Record {
-    fn has_copies(&self) -> bool {
-        let (mut seen, ours) = (
-            HashSet::with_capacity(self.stakes.len()),
-            super::marks(&self.stakes).filter(|(owner, _)| *owner != Owner::Base),
-        );
-        let mut copies = ours.filter(|(owner, mark)| !seen.insert((owner.is_source().then_some(*owner), mark.digest)));
-        self.format.splits_back() && copies.next().is_some()
-    }
-
-    fn without_copies(mut self) -> Self {
-        let footer = super::marks(&self.stakes).filter(|(owner, _)| *owner == Owner::Footer);
-        let footer: HashSet<_> = footer.map(|(_, mark)| mark.digest).filter(|_| self.format.splits_back()).collect();
-        let init = self.stakes.iter_mut().filter(|stake| stake.owner == Owner::Init);
-        init.for_each(|stake| stake.marks.retain(|mark| !footer.contains(&mark.digest)));
-        self.stakes.retain(|stake| !stake.marks.is_empty());
-        self
-    }
-}
-
-fn bytes_of(value: &impl Serialize) -> Vec<u8> {
+pub(super) fn bytes_of(value: &impl Serialize) -> Vec<u8> {
     postcard::to_stdvec(value).expect("every sequence has a known length")
 }
 
-fn version_2(bytes: &[u8]) -> Result<(Salt, Wire<'static>), Fault> {
-    let (header, rest) = postcard::take_from_bytes::<Header>(bytes).map_err(|_| damaged())?;
-    let wire = postcard::take_from_bytes(rest);
-    // This error is an unknown variant: a later format, or a later kind of owner.
-    if header.flags != 0 || matches!(wire, Err(postcard::Error::SerdeDeCustom)) {
-        return Err(too_new("something that this cmmc does not know"));
+pub(super) fn take_whole<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Fault> {
+    match postcard::take_from_bytes(bytes) {
+        Ok((value, [])) => Ok(value),
+        // This error is an unknown variant: a later format, or a later kind of owner.
+        Err(postcard::Error::SerdeDeCustom) => Err(unknown_addition()),
+        _ => Err(damaged()),
     }
-    Ok((header.salt, whole(wire)?))
 }
 
-fn whole(read: postcard::Result<(Wire<'static>, &[u8])>) -> Result<Wire<'static>, Fault> {
-    if let Ok((wire, [])) = read { Ok(wire) } else { Err(damaged()) }
-}
-
-fn damaged() -> Fault {
+pub(super) fn damaged() -> Fault {
     let detail = format_args!("the annotation {} is damaged; remove it, and it is rebuilt", annotation::LEDGER);
     Fault::new(Reason::Unreadable, detail)
+}
+
+pub(super) fn unknown_addition() -> Fault {
+    too_new("something that this cmmc does not know")
 }
 
 fn too_new(what: &str) -> Fault {
@@ -185,47 +169,31 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::api::{KeySettings, Strategy};
+    use crate::{
+        api::{KeySettings, Strategy},
+        digest::Digest,
+        ledger::Mark,
+    };
 
-    fn ledger_with(owners: &[(Owner, usize)]) -> Ledger {
-        let stake = |(owner, copies): &(Owner, usize)| Stake {
-            owner: *owner,
-            marks: vec![crate::ledger::Mark::bare(crate::digest::Digest::of("line", "a")); *copies],
-        };
-        let format = Format::of(&KeySettings { strategy: Strategy::Lines, ..KeySettings::default() });
-        let stakes = owners.iter().map(stake).collect();
-        let record = Record::new(format, true, true, stakes);
-        Ledger { keys: [("k".into(), Some(record))].into(), ..Ledger::default() }
+    fn format(strategy: Strategy) -> Format {
+        Format::of(&KeySettings { strategy, ..KeySettings::default() })
     }
 
     #[test]
-    fn only_a_second_copy_of_an_entry_needs_version_2() {
-        let [a, b] = [*b"aaaa", *b"bbbb"].map(|key| Owner::Source { object: crate::digest::Digest([0; 8]), key });
-        for (owners, version) in [
-            (&[(Owner::Init, 1), (a, 1), (b, 1)][..], "1:"),
-            (&[(a, 2)], "2:"),
-            (&[(Owner::Init, 1), (Owner::Footer, 1)], "2:"),
-        ] {
-            let text = ledger_with(owners).encode();
-            assert!(text.starts_with(version), "{owners:?}");
-            assert_eq!(Ledger::decode(&text), Ok(ledger_with(owners)));
-        }
-    }
-
-    #[test]
-    fn in_version_1_init_and_footer_share_an_entry() {
-        let text = ledger_with(&[(Owner::Init, 1), (Owner::Footer, 1)]).encode();
-        let body = &BASE64_STANDARD_NO_PAD.decode(&text[2..]).unwrap()[2..];
-        let read = Ledger::decode(&format!("1:{}", BASE64_STANDARD_NO_PAD.encode(body)));
-        assert_eq!(read, Ok(ledger_with(&[(Owner::Footer, 1)])));
+    fn in_format_1_init_and_footer_share_an_entry() {
+        let stake = |owner| Stake { owner, marks: vec![Mark::bare(Digest::of("line", "a"))] };
+        let record = (0_usize, true, true, vec![stake(Owner::Init), stake(Owner::Footer)]);
+        let no_names = Vec::<String>::new;
+        let body = bytes_of(&(false, no_names(), no_names(), vec![format(Strategy::Lines)], vec![("k", Some(record))]));
+        let read = Ledger::decode(&format!("1:{}", BASE64_STANDARD_NO_PAD.encode(body)), None).unwrap().unwrap();
+        assert_eq!(read.keys["k"].as_ref().unwrap().stakes, [stake(Owner::Footer)]);
     }
 
     #[test]
     fn keys_that_share_a_format_take_its_memory_once() {
-        let format = Format::of(&KeySettings { strategy: Strategy::Yaml, ..KeySettings::default() });
-        let record = Record::new(format, true, true, Vec::new());
+        let record = Record::new(format(Strategy::Yaml), true, true, Vec::new());
         let keys = ["a", "b"].map(|key| (key.to_owned(), Some(record.clone()))).into();
-        let read = Ledger::decode(&Ledger { keys, ..Ledger::default() }.encode()).unwrap();
+        let read = Ledger::decode(&Ledger { keys, ..Ledger::default() }.encode(None), None).unwrap().unwrap();
         let formats: Vec<_> = read.keys.values().flatten().map(|record| &record.format).collect();
         assert!(matches!(formats[..], [Format::Yaml(a), Format::Yaml(b)] if Arc::ptr_eq(&a.paths, &b.paths)));
     }

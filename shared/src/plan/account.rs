@@ -1,22 +1,25 @@
 //! The account of a merged key: each fragment's verdict, the ledger's record and the status.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashSet;
 
 use super::{
     KeyReport, OnWrite, Usage, Verdict,
+    backup::BASE_LOST,
     key::{Given, Inputs},
-    outcome::Growth,
     stored::Listing,
 };
 use crate::{
     admit::{FixedEntries, Giver, Standing, Winners},
     api::{KeyState, KeyStatus, YES},
     count::count,
+    digest::Digest,
     entry::{Entry, Tally, differ},
     go,
     ledger::{Owner, Record, Stake},
     object::Value,
-    problem::{Reason, State},
+    problem::State,
 };
 
 impl Inputs<'_> {
@@ -44,40 +47,6 @@ impl Inputs<'_> {
         verdict
     }
 
-    /// What entries count when their own text is not known.
-    pub fn usage(&self, entries: &[Entry]) -> Usage {
-        let format = &self.reader.format;
-        // Without the quotes of a tree's keys, which follow whoever gave them first.
-        let tree = || format.is_tree().then(|| format.subject(&Vec::from_iter(entries)))?.map(|root| root.extent(0));
-        Usage::of(entries.len(), || {
-            tree().map_or_else(|| format.join(entries, None).len(), |(nodes, bytes)| nodes + bytes)
-        })
-    }
-
-    /// None unless the fragment grows, and is not known to be past its quota.
-    pub fn growth(&self, index: usize, verdict: &Verdict, winners: &Winners<'_>) -> Option<Growth> {
-        let given = &self.given[index];
-        let (last, next) = (self.ownership.of(given.fragment.owner), &*winners.visible(&given.contribution.ours));
-        let reason = verdict.fault.as_ref().map(|fault| fault.reason);
-        if reason == Some(Reason::Quota) || given.judgement.fault.is_some() || !differ(last, next) {
-            return None;
-        }
-        // Another writer may have removed what the ledger lists, and to put that back is no growth.
-        let stakes = self.ownership.record.iter().flat_map(|record| &record.stakes);
-        let mut listed = Tally::default();
-        let marks = stakes.filter(|it| it.owner == given.fragment.owner).flat_map(|it| &it.marks);
-        marks.for_each(|mark| _ = listed.add(mark.digest));
-        if next.iter().all(|entry| entry.copy < listed.get(self.key.stored.salt.on(entry.digest))) {
-            return None;
-        }
-        // The ledger does not know how long the last text was, so both are measured as they are written.
-        let written = |entries: &[Entry]| Usage::of(entries.len(), || self.reader.format.join(entries, None).len());
-        let (had, before, after) = (self.usage(last), written(last).figures(), written(next).figures());
-        let grows = [0, 1, 2].map(|measure| after[measure] > before[measure]);
-        let is_due = matches!(reason, None | Some(Reason::TooLarge));
-        grows.contains(&true).then(|| Growth { index, had, wanted: given.usage(), grows, is_due })
-    }
-
     pub fn record(&self, fixed: &FixedEntries<'_>, standings: &[Standing], winners: &Winners<'_>) -> Record {
         let (keeps_foreign, salt) = (self.key.keeps_foreign(), self.key.stored.salt);
         // A base under `Keep` is not listed, but the marks' order must tell its ending from equal entries of ours.
@@ -98,7 +67,46 @@ impl Inputs<'_> {
         let (format, created) = (self.reader.format.clone(), self.ownership.created);
         let record = Record::new(format, keeps_foreign, created, stakes.flatten().collect());
         let has_ours = record.stakes.iter().any(|stake| stake.owner != Owner::Base);
-        Record { keeps_places: has_ours && self.key.keeps_places(), ..record }
+        Record { has_adopted: has_ours && self.key.has_adopted(), ..record }
+    }
+
+    /// Adds to a record what follows from the value that is written: its order, and what each source counts.
+    pub fn complete(&self, record: &mut Record, placed: &[(&Entry, Giver)], verdicts: &[Verdict]) {
+        if self.reader.format.splits_back() {
+            record.order.copies = self.copies(placed);
+        } else {
+            // A part is found again behind the one before it.
+            let stake = |(part, giver): &(&Entry, Giver)| Stake::of(self.owner(*giver), [*part], self.key.stored.salt);
+            record.stakes = placed.iter().filter_map(stake).collect();
+        }
+        if self.key.is_metered {
+            for (fragment, verdict) in self.key.fragments.iter().zip(verdicts).filter(|(_, it)| it.usage.entries > 0) {
+                let is_accepted = verdict.fault.is_none() && !fragment.is_frozen();
+                let size = if is_accepted { Some(verdict.usage.bytes) } else { self.last_size(fragment.owner) };
+                record.sizes.extend(size.map(|size| (fragment.owner, size)));
+            }
+        }
+    }
+
+    /// For each entry that is both merged and in the base, whether each copy is the base's.
+    fn copies(&self, placed: &[(&Entry, Giver)]) -> BTreeMap<Digest, Vec<bool>> {
+        let in_base = Tally::of(&self.ownership.base);
+        let merged = placed.iter().filter(|(entry, giver)| !giver.is_base() && in_base.get(entry.digest) > 0);
+        let in_both = Tally::of(merged.map(|(entry, _)| *entry).filter(|entry| entry.sequence().is_some()));
+        let mut copies = BTreeMap::<_, Vec<_>>::new();
+        for (entry, giver) in placed.iter().filter(|(entry, _)| in_both.get(entry.digest) > 0) {
+            copies.entry(self.key.stored.salt.on(entry.digest)).or_default().push(giver.is_base());
+        }
+        copies
+    }
+
+    fn owner(&self, giver: Giver) -> Owner {
+        match giver {
+            Giver::Base | Giver::Ending => Owner::Base,
+            Giver::Init => Owner::Init,
+            Giver::Source(index) => self.key.fragments[index].owner,
+            Giver::Footer => Owner::Footer,
+        }
     }
 
     pub fn report(&self, record: &Record, value: &Value, verdicts: &[Verdict], is_degraded: bool) -> KeyReport {
@@ -111,30 +119,41 @@ impl Inputs<'_> {
             state: Some(if is_degraded { KeyState::Degraded } else { KeyState::Merged }),
             ..self.status()
         };
-        let unaccounted = ownership.unaccounted;
-        let warning = (unaccounted > 0 && key.keeps_foreign()).then(|| {
-            format!("its ledger was lost; {unaccounted} entries that no fragment accounts for stay as another writer's")
-        });
         let changes = key.stored.live != Some(value);
-        // Only the former strategy may know what a comment is.
-        let former = key.stored.record().map(|it| &it.format).filter(|it| **it != self.reader.format);
-        let mut formats = [&self.reader.format].into_iter().chain(former);
-        let lost =
-            key.stored.live.filter(|_| changes).and_then(|live| formats.find_map(|it| it.lost_comment(live, value)));
-        let warning_reason = if warning.is_some() { "LedgerLost" } else { "CommentLost" };
-        let warning = warning.or_else(|| {
-            Some(format!("the comment at line {} is lost, because what is around it has to be written anew", lost?))
-        });
+        let (warning_reason, warning) = self.loss(value).unzip();
         let lost_its_record =
             matches!(key.stored.listing, Listing::Lost | Listing::Unlisted) && !key.stored.status_leads();
-        let is_repair = ownership.damaged || ownership.record == Some(record) || (ownership.adopted && lost_its_record);
+        let is_repair = ownership.is_edited()
+            || ownership.record.is_some_and(|last| last.has_same_owners(record))
+            || (ownership.adopted && lost_its_record);
         KeyReport {
             changes,
             undoes: changes && is_repair,
             warning,
-            warning_reason,
+            warning_reason: warning_reason.unwrap_or_default(),
             ..KeyReport::new(status, OnWrite::IsAdopted)
         }
+    }
+
+    /// What is lost when `value` is written, after the reason of its Event.
+    fn loss(&self, value: &Value) -> Option<(&'static str, String)> {
+        let Self { key, ownership, reader, .. } = self;
+        if self.has_just_lost_base() {
+            return Some(("BaseLost", BASE_LOST.into()));
+        }
+        let unaccounted = ownership.unaccounted;
+        if unaccounted > 0 && key.keeps_foreign() {
+            let text = format!(
+                "its ledger was lost; {unaccounted} entries that no fragment accounts for stay as another writer's"
+            );
+            return Some(("LedgerLost", text));
+        }
+        // Only the former strategy may know what a comment is.
+        let former = key.stored.record().map(|record| &record.format).filter(|format| **format != reader.format);
+        let live = key.stored.live.filter(|live| *live != value)?;
+        let line = [&reader.format].into_iter().chain(former).find_map(|format| format.lost_comment(live, value))?;
+        let text = format!("the comment at line {line} is lost, because what is around it has to be written anew");
+        Some(("CommentLost", text))
     }
 
     /// The part of the key's status that later plans, and the Go controller, depend on.
@@ -147,6 +166,9 @@ impl Inputs<'_> {
             newly_created: if created { YES.into() } else { String::new() },
             adopted: (!ownership.adopted).then_some(false),
             strategy: key.settings.strategy,
+            kept: key.stored.status.map(|status| status.kept.clone()).unwrap_or_default(),
+            has_unsaved_base: key.stored.is_secret && ownership.has_foreign_content(),
+            base_lost_at: self.base_lost_at(),
             bytes: Some(count(key.stored.live.map_or(0, Value::len))),
             ..KeyStatus::default()
         }

@@ -18,9 +18,9 @@ use crate::{
     admit::Giver,
     api::annotation,
     entry::{Entry, Tally},
-    ledger::{self, Ledger, Owner, Record, Stake},
+    ledger::{self, Basis, Ledger, Owner, Record, Seal, Stake},
     name::{Name, ObjectRef},
-    object::{Object, Value},
+    object::{Object, SALT_KEY, Value},
     problem::{Fault, Reason},
     read::Reader,
     select::{Body, Snapshot},
@@ -41,6 +41,8 @@ pub struct Adoption {
     pub shares: Vec<Share>,
     /// The target's next ledger annotation. None if nothing is handed over.
     pub ledger: Option<String>,
+    /// The salt that must be stored with it, if the target is a Secret that has none.
+    pub salt: Option<Value>,
     /// Why a key could not be looked at, or what the next write will do to it.
     pub warnings: Vec<String>,
 }
@@ -103,6 +105,9 @@ pub fn adopt(snapshot: &Snapshot, wish: &Wish) -> Result<Adoption, Fault> {
     for key in keys.iter().filter(|key| key.stored.may_be_ours()) {
         ledger.keys.entry(key.name.into()).or_default();
     }
+    if Seal::of(live).is_none() && live.immutable != Some(true) {
+        adoption.salt = Seal::fresh(snapshot).map(|seal| seal.salt);
+    }
     let before = plan(snapshot);
     // Each round finds an obstacle, or is the last.
     while adoption.ledger.is_none() && adoption.shares.iter().any(Share::is_adopted) {
@@ -112,7 +117,9 @@ pub fn adopt(snapshot: &Snapshot, wish: &Wish) -> Result<Adoption, Fault> {
             let record = inputs.handed_over(&shares.collect::<Vec<_>>());
             next.keys.extend(record.map(|record| (inputs.key.name.into(), Some(record))));
         }
-        let (text, mut object) = (next.encode(), live.clone());
+        let mut object = live.clone();
+        object.data.extend(adoption.salt.clone().map(|salt| (SALT_KEY.into(), salt)));
+        let text = next.encode(Seal::of(&object).as_ref());
         object.metadata.annotations.get_or_insert_default().insert(annotation::LEDGER.into(), text.clone());
         let after = plan(&Snapshot { live: Body::Read(Arc::new(object)), ..snapshot.clone() });
         if !find_obstacles(&mut adoption.shares, &readable, &before, &after) {
@@ -237,7 +244,7 @@ impl Inputs<'_> {
             return Some(self.ownership.base.iter().map(|part| (Owner::Base, part.clone())).collect());
         };
         let found = ledger::recover(record, self.key.stored.salt, self.key.stored.live?, &[]).ok()?;
-        (!found.base_is_damaged && found.foreign.len() == found.base.len()).then(|| found.into_parts())
+        (!found.base_is_damaged && found.foreign.len() == found.base.len()).then_some(found.layout)
     }
 
     fn handed_over(&self, shares: &[&Share]) -> Option<Record> {
@@ -250,7 +257,12 @@ impl Inputs<'_> {
         });
         record.stakes =
             if format.splits_back() { self.share_entries(&record, shares) } else { self.share_parts(shares)? };
-        Some(Record { keeps_places: keeps_foreign, is_handed_over: true, ..record })
+        record.order.basis = Basis::AsFound;
+        record.order.copies.clear();
+        // A key that is wholly one source's goes with that source, since an empty value may break its reader.
+        let is_whole = format.has_one_entry() || (self.key.pattern.is_some() && format.splits_back());
+        let created = record.created || is_whole;
+        Some(Record { created, has_adopted: keeps_foreign, is_handed_over: true, ..record })
     }
 
     /// Takes one copy of each entry from the base, however many heirs it has.
@@ -300,7 +312,7 @@ impl Inputs<'_> {
             if owner == Owner::Base {
                 let found = ledger::guess(&self.reader.format, &part.text().into(), &wanted).ok()?;
                 wanted.retain(|(owner, _)| !found.ours.contains_key(owner));
-                parts.extend(found.into_parts());
+                parts.extend(found.layout);
             } else {
                 parts.push((owner, part));
             }

@@ -1,8 +1,13 @@
-//! The status has a copy of each key's base, as far as etcd has room for it.
+//! What the status saves, so that a target that is lost comes back whole: each key's base, the entries that rejected
+//! sources keep, and a copy of the ledger. It does so as far as etcd has room.
 
-use super::{KeyReport, Plan};
+use std::collections::BTreeMap;
+
+use super::{KeyReport, Plan, key::Inputs};
 use crate::{
+    admit::Standing,
     api::MergeTargetSpec,
+    digest::Hasher,
     json::stored_size,
     problem::{Fault, Reason},
 };
@@ -10,26 +15,89 @@ use crate::{
 /// etcd refuses an object over 1.5 MiB, and the metadata and the rest of the status need room too.
 const ROOM: usize = 1250 << 10;
 
-fn size(report: &KeyReport) -> usize {
+pub const BASE_LOST: &str = "the key was deleted, and its base is lost, because the status had no copy of it; write \
+                             what is missing into the target again";
+
+impl Inputs<'_> {
+    /// The entries of each source that has them only in the target, because it is rejected or pinned.
+    pub fn kept_texts(&self, standings: &[Standing]) -> BTreeMap<String, String> {
+        let (stored, mut texts) = (&self.key.stored, BTreeMap::new());
+        for (fragment, standing) in self.key.fragments.iter().zip(standings) {
+            let is_kept = standing.fault.is_some() || fragment.is_frozen();
+            if !is_kept || standing.entries.is_empty() || stored.is_secret {
+                continue;
+            }
+            let mut hasher = Hasher::new(&self.key.settings.strategy.to_string());
+            for entry in standing.entries.iter() {
+                hasher.add(entry.digest);
+            }
+            // A text that is saved stays as it is, although the target may spell its entries otherwise by now.
+            let name = hex::encode(hasher.finish());
+            let saved = stored.status.and_then(|status| status.kept.get(&name)).cloned();
+            let text = saved.or_else(|| self.reader.format.join(&*standing.entries, None).text().map(str::to_owned));
+            texts.extend(text.map(|text| (name, text)));
+        }
+        texts
+    }
+
+    /// The generation at which the base was lost. The owner is warned until there is a base again, or a new generation.
+    pub fn base_lost_at(&self) -> Option<i64> {
+        let stored = &self.key.stored;
+        let status = stored.written_status()?;
+        let is_lost =
+            (stored.live.is_none() && status.has_unsaved_base) || status.base_lost_at == Some(stored.generation);
+        (is_lost && !self.ownership.has_foreign_content()).then_some(stored.generation)
+    }
+
+    /// Whether the key has just been deleted with a base that has no copy. Without a status, it may have had one.
+    pub fn has_just_lost_base(&self) -> bool {
+        let stored = &self.key.stored;
+        let may_have_had_base = stored.status.is_none() && stored.record().is_some_and(|record| !record.created);
+        stored.live.is_none() && (may_have_had_base || self.base_lost_at().is_some())
+    }
+}
+
+fn base_size(report: &KeyReport) -> usize {
     report.status.init.as_deref().map_or(0, stored_size)
 }
 
+fn kept_size(report: &KeyReport) -> usize {
+    report.status.kept.iter().map(|(name, text)| name.len() + stored_size(text)).sum()
+}
+
 impl Plan {
-    pub(super) fn fit_bases(&mut self, spec: &MergeTargetSpec) {
-        let total = |plan: &Self| plan.keys.values().map(size).sum::<usize>();
-        if total(self) < ROOM / 8 {
+    pub(super) fn fit_backups(&mut self, spec: &MergeTargetSpec) {
+        if self.backup_size() < ROOM / 8 {
             return;
         }
         // `kubectl apply` keeps a second copy of the spec.
         let room = ROOM.saturating_sub(2 * serde_json::to_string(spec).map_or(0, |spec| spec.len()));
-        while total(self) > room && self.forgo_largest_base() {}
+        // A base that has no room by itself must not take the smaller backups with it.
+        while self.keys.values().map(base_size).sum::<usize>() > room && self.forgo_largest_base() {}
+        while self.backup_size() > room && self.forgo_a_backup() {}
     }
 
-    /// Leaves one base out of the status, with a warning. Returns false if there is none left.
-    pub(crate) fn forgo_largest_base(&mut self) -> bool {
-        let largest = self.keys.iter_mut().max_by_key(|(_, report)| size(report));
-        let Some((key, report)) = largest.filter(|(_, report)| size(report) > 0) else { return false };
-        report.status.init = None;
+    fn backup_size(&self) -> usize {
+        let ledger = [&self.ledger_copy, &self.next_ledger_copy].into_iter().flatten().map(String::len).max();
+        ledger.unwrap_or(0) + self.keys.values().map(|report| base_size(report) + kept_size(report)).sum::<usize>()
+    }
+
+    /// Leaves out of the status what would be missed least. Returns false if there is nothing left.
+    pub(crate) fn forgo_a_backup(&mut self) -> bool {
+        let largest = self.keys.values_mut().max_by_key(|report| kept_size(report));
+        if let Some(report) = largest.filter(|report| !report.status.kept.is_empty()) {
+            report.status.kept.clear();
+            return true;
+        }
+        let copies = [self.ledger_copy.take(), self.next_ledger_copy.take()];
+        copies.iter().any(Option::is_some) || self.forgo_largest_base()
+    }
+
+    fn forgo_largest_base(&mut self) -> bool {
+        let largest = self.keys.iter_mut().max_by_key(|(_, report)| base_size(report));
+        let Some((key, report)) = largest.filter(|(_, report)| base_size(report) > 0) else { return false };
+        let base = report.status.init.take();
+        report.status.has_unsaved_base = base.is_some_and(|base| !base.is_empty());
         let detail = "the base is not backed up, because the status has no room for it; merging goes on, but if the \
                       target is deleted, its base is not restored";
         self.warnings.push((key.clone(), Fault::new(Reason::TooLarge, detail)));

@@ -4,14 +4,14 @@ use foldhash::{HashMap, HashSet};
 
 use super::{
     route::{Fragment, Routes},
-    stored::{StoredKey, StoredTarget},
+    stored::{StoredKey, StoredTarget, find_ledger},
 };
 use crate::{
     admit::Layers,
     api::{KeySettings, KeyStatus, MergeRevisionSpec},
     digest::Digest,
     entry::{Body, Entry},
-    ledger::{self, Ledger, Owner, Recovered},
+    ledger::{self, Owner, Recovered},
     name::ObjectRef,
     object::Value,
     problem::Fault,
@@ -55,7 +55,7 @@ pub enum Author {
 pub fn blame(snapshot: &Snapshot, only: Option<&str>, history: &[MergeRevisionSpec]) -> Result<Vec<Blame>, Fault> {
     let Some(live) = snapshot.live.object() else { return Ok(Vec::new()) };
     let merge_target = &snapshot.merge_target;
-    let ledger = Ledger::of(live)?;
+    let ledger = find_ledger(snapshot, &live.id())?;
     let (target, routes) =
         (StoredTarget::new(snapshot, &live.id(), ledger.as_ref()), Routes::of(snapshot, ledger.as_ref()));
     let blame = |(key, value): (&String, &Value)| {

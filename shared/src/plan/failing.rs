@@ -21,16 +21,10 @@ impl Inputs<'_> {
         self.key.settings.on_invalid() != OnInvalid::Drop || given.fragment.keeps_regardless()
     }
 
-    /// A source's entries in the live value. If another writer has removed some, and the fragment that a check rejects
-    /// still has them, they are put back.
+    /// The entries that a source was last accepted with, as far as they are known and have not expired.
     pub fn last(&self, given: &Given<'_>) -> Rc<[Entry]> {
         let (Self { key, reader, ownership, .. }, fragment) = (self, given.fragment);
-        let last: Rc<[Entry]> = if ownership.damaged && given.judgement.failing.is_some() {
-            let own = reader.cut(&fragment.content, &fragment.source()).unwrap_or_default();
-            ownership.held_by(fragment.owner, &own.entries, key.stored.salt).into()
-        } else {
-            ownership.of(fragment.owner).into()
-        };
+        let last = ownership.last(fragment.owner).into();
         self.layers.apply(key.unexpired(&reader.format, last).0, Some(fragment.order))
     }
 

@@ -10,7 +10,7 @@ use super::{
     stored::{StoredKey, StoredTarget},
 };
 use crate::{
-    admit::{Contribution, FixedEntries, InitOrFooter, Layers, Places},
+    admit::{Contribution, FixedEntries, InitOrFooter, Layers},
     api::{ForeignEntries, KeySettings, Quota},
     entry::{Entry, Tally},
     ledger::Owner,
@@ -96,13 +96,14 @@ impl<'a> Key<'a> {
         };
         let readings: Vec<_> = self.fragments.iter().map(read).collect();
         let faults = || readings.iter().map(|reading| reading.judgement.fault.clone()).collect();
-        let ownership = self.ownership(reader, &readings).map_err(|fault| (fault, faults()))?;
+        let mut ownership = self.ownership(reader, &readings).map_err(|fault| (fault, faults()))?;
+        self.restore_kept(reader, &readings, &mut ownership);
 
         let in_base = Tally::of(ownership.base.iter().filter(|_| reader.format.splits_back()));
         let layers = Layers::new(&self.settings.paths, ownership.base.iter().chain(&reader.footer.entries));
         let given = self.fragments.iter().zip(readings).map(|(fragment, Reading { judgement, entries })| {
             let (mut judgement, entries) = if fragment.is_frozen() {
-                (Judgement::default(), ownership.held_by(fragment.owner, &entries, self.stored.salt).into())
+                (Judgement::default(), ownership.last(fragment.owner).into())
             } else {
                 (judgement, entries)
             };
@@ -132,13 +133,31 @@ impl<'a> Key<'a> {
         self.stored.ownership(&reader.format, self.keeps_foreign(), &parts)
     }
 
+    /// Finds again what another writer has removed of kept entries: in the status, or in their source's own text.
+    fn restore_kept(&self, reader: &Reader<'_>, readings: &[Reading], ownership: &mut Ownership<'_>) {
+        if !ownership.damaged {
+            return;
+        }
+        let saved = self.stored.status.iter().flat_map(|status| status.kept.values());
+        let mut known: Vec<_> =
+            saved.flat_map(|text| reader.format.read(&text.as_str().into()).unwrap_or_default().entries).collect();
+        for (fragment, reading) in self.fragments.iter().zip(readings) {
+            if reading.judgement.failing.is_some() {
+                known.extend(reader.cut(&fragment.content, &fragment.source()).unwrap_or_default().entries);
+            } else if fragment.is_frozen() {
+                known.extend_from_slice(&reading.entries);
+            }
+        }
+        ownership.restore(&known, self.stored.salt);
+    }
+
     /// Its item of `spec.data`.
     pub fn item(&self) -> &str {
         self.pattern.unwrap_or(self.name)
     }
 
-    pub fn keeps_places(&self) -> bool {
-        self.keeps_foreign() && self.stored.current_record().is_some_and(|record| record.keeps_places)
+    pub fn has_adopted(&self) -> bool {
+        self.stored.current_record().is_some_and(|record| record.has_adopted)
     }
 
     pub fn keeps_foreign(&self) -> bool {
@@ -167,13 +186,8 @@ impl Inputs<'_> {
             (fixed.follows_layout, fixed.templates) = (key.keeps_foreign(), self.templates(fixed.live.as_ref()));
             fixed.new_footer =
                 if fixed.live.is_none() && self.base_text.is_empty() { &key.settings.footer } else { "" };
-            let stakes = key.stored.record().into_iter().flat_map(|record| &record.stakes);
-            fixed.places = key.keeps_places().then(|| Places {
-                written: stakes.flat_map(|stake| ownership.of(stake.owner)).collect(),
-                had: key.fragments.iter().map(|fragment| ownership.of(fragment.owner)).collect(),
-                init: ownership.of(Owner::Init),
-            });
         }
+        (fixed.places, fixed.holders) = (self.places(), self.holders());
         let given = self.given.iter().find_map(|given| given.judgement.container);
         fixed.container = fixed.live.as_ref().and_then(|(_, split)| split.container).or(fixed.container).or(given);
         fixed
@@ -184,7 +198,7 @@ impl Inputs<'_> {
         let (KeySettings { init, footer, .. }, format) = (self.key.settings, &self.reader.format);
         let has_layout = |(live, split): &(&Value, Split)| {
             let entries = split.entries.iter().filter(|entry| !entry.latent);
-            self.key.keeps_places() || !self.ownership.base.is_empty() || format.join(entries, None) != **live
+            self.key.has_adopted() || !self.ownership.base.is_empty() || format.join(entries, None) != **live
         };
         match self.key.stored.live.zip(live) {
             // Under another strategy, a fragment's comments may have come into it.

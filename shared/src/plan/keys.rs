@@ -51,7 +51,7 @@ pub fn plan_all(target: StoredTarget<'_>, routes: &Routes<'_>) -> Outcomes {
             }
             None => {
                 let fragments = routes.fragments(name, stored.record());
-                let released = release(name, &stored, spec.deletion_policy, settings.map(|(_, it)| it), &fragments);
+                let released = release(name, &stored, spec.deletion_policy, settings, &fragments);
                 outcomes.keys.insert(name.into(), released);
             }
         }
@@ -215,7 +215,7 @@ impl<'a> StoredTarget<'a> {
         let listed = self.ledger.into_iter().flat_map(|ledger| ledger.keys.keys());
         let others: BTreeSet<_> = data.chain(listed).filter(|key| !planned.contains(key.as_str())).collect();
         let sizes = others.into_iter().map(|key| Outcome::untouched(&self.key(key)).size(key));
-        let annotations = Room { value: 0, ledger: metadata::annotation_bytes(self.snapshot) };
-        sizes.chain(released.keys.iter().map(|(key, outcome)| outcome.size(key))).fold(annotations, Room::plus)
+        let overhead = metadata::overhead(self.snapshot);
+        sizes.chain(released.keys.iter().map(|(key, outcome)| outcome.size(key))).fold(overhead, Room::plus)
     }
 }

@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{
-    KeyReport, OnWrite, SourceChange, Verdict, changes,
+    KeyReport, OnWrite, Verdict,
     key::{Given, Inputs, Key},
     outcome::{NextListing, Outcome, source_count},
     release,
@@ -17,6 +17,7 @@ use crate::{
     api::{KeyState, KeyStatus, OnInvalid},
     entry::Entry,
     ledger::{Mark, Record, Stake},
+    object::Value,
     problem::{Fault, Reason, State},
 };
 
@@ -65,17 +66,20 @@ impl Inputs<'_> {
         let admission = self.admit(&fixed, room);
         let admitted = &admission.standings;
         let entries = admitted.iter().map(|standing| &*standing.entries);
-        let (placed, winners) = (fixed.lay_out(entries.clone()), fixed.winners(entries));
+        let (placed, winners) = (fixed.lay_out(entries.clone()), fixed.winners(entries.clone()));
         let standings = admitted
             .iter()
             .map(|it| Standing { entries: winners.visible(&it.entries), ..it.clone() })
             .collect::<Vec<_>>();
-        let value = fixed.value(&placed);
+        let value = match fixed.value(&placed) {
+            // A Secret has no `binaryData`, so bytes that are UTF-8 come back from it as text.
+            Value::Binary(bytes) if key.stored.is_secret => Value::from_bytes(&bytes),
+            value => value,
+        };
         let changes = key.stored.live != Some(&value);
         let mut verdicts: Vec<_> =
             self.given.iter().zip(&standings).map(|(given, it)| self.verdict(given, it, changes)).collect();
-        let metered = verdicts.iter().enumerate().filter(|_| key.is_metered);
-        let growths: Vec<_> = metered.filter_map(|(index, verdict)| self.growth(index, verdict, &winners)).collect();
+        let growths = self.meter(&placed, &value, &winners, &mut verdicts);
         let mut faults: Vec<_> = fixed.overruled.iter().map(|fault| key.stored.told(fault.clone())).collect();
         let mut leftovers = Leftovers::find(self);
         leftovers.warnings.extend(self.overridden(admitted, &winners));
@@ -97,22 +101,25 @@ impl Inputs<'_> {
         let hold = hold.or(if only_revokes { None } else { failure.clone() }).or_else(|| self.obstacle(&standings));
         if hold.is_some() || (waits && !is_gone) {
             faults.extend(hold);
-            return Outcome { warnings, growths, ..Outcome::held(&key.stored, Some(self.status()), verdicts, faults) };
+            let status = KeyStatus { kept: self.kept_texts(&standings), ..self.status() };
+            return Outcome { warnings, growths, ..Outcome::held(&key.stored, Some(status), verdicts, faults) };
         }
         faults.extend(failure);
         let gives = |(it, given): (&Standing, &Given<'_>)| {
             !it.entries.is_empty() || (it.fault.is_none() && !given.contribution.shadowed.is_empty())
         };
         if key.pattern.is_some() && !standings.iter().zip(&self.given).any(gives) {
-            let changes = self.changes(&standings);
-            return Outcome { verdicts, growths, changes, ..release::to_base(&key.stored, &reader.format, ownership) };
+            let changes = self.source_changes(&standings);
+            let released = release::to_base(&key.stored, &reader.format, ownership, true);
+            return Outcome { verdicts, growths, changes, ..released };
         }
 
-        let mut record = Record { shadowed: leftovers.shadowed, ..self.record(&fixed, &standings, &winners) };
-        if record.cost(key.name) > room.ledger {
-            record.shadowed.clear();
-        }
+        let order = fixed.order(entries, &value);
+        let mut record = Record { shadowed: leftovers.shadowed, order, ..self.record(&fixed, &standings, &winners) };
+        self.complete(&mut record, &placed, &verdicts);
+        record.shrink_to(key.name, room.ledger);
         let mut report = self.report(&record, &value, &verdicts, is_rejected || !faults.is_empty());
+        report.status.kept = self.kept_texts(&standings);
         report.next_expiry = key.next_expiry(&reader.format, placed.iter().map(|(entry, _)| *entry));
         if waits || only_revokes {
             // The key is put back without the rejected fragments, or loses what is revoked, and is held from then on.
@@ -132,20 +139,16 @@ impl Inputs<'_> {
             faults,
             warnings,
             givers: Vec::new(),
-            changes: self.changes(&standings),
+            changes: self.source_changes(&standings),
             growths,
         }
-    }
-
-    fn changes(&self, standings: &[Standing]) -> Vec<SourceChange> {
-        let next = self.key.fragments.iter().zip(standings).map(|(fragment, it)| (fragment, &*it.entries));
-        changes::find(self.key.name, &self.key.stored, &self.reader.format, &self.ownership, next)
     }
 
     fn admit<'a>(&'a self, fixed: &FixedEntries<'_>, room: Room) -> Admission {
         let Self { key, reader, ownership, .. } = self;
         let may_keep = |index: usize, entries: &[Entry]| reader.may_keep(entries, &key.fragments[index].source());
-        let stakes = ownership.record.iter().flat_map(|record| &record.stakes);
+        let presumed = self.presumed_stakes();
+        let stakes = ownership.record.iter().flat_map(|record| &record.stakes).chain(&presumed);
         let marks: HashMap<_, _> = stakes.map(|stake| (stake.owner, stake.marks.as_slice())).collect();
         let mut unwritten = HashMap::<_, Vec<_>>::default();
         for stake in ownership.record.iter().flat_map(|record| &record.shadowed) {
@@ -176,6 +179,25 @@ impl Inputs<'_> {
             standing.fault = given.judgement.fault.clone().or(standing.fault.take());
         }
         admission
+    }
+
+    /// If a key is lost with all record of it, the status still says who had lost a conflict. The others had their entries.
+    fn presumed_stakes(&self) -> Vec<Stake> {
+        let Self { key, ownership, .. } = self;
+        if key.stored.live.is_some() || ownership.record.is_some() {
+            return Vec::new();
+        }
+        let conflicts = key.stored.problems.iter().filter(|it| it.reason == Reason::Conflict && it.key == key.name);
+        let losers: HashSet<_> = conflicts.filter_map(|problem| problem.source.as_deref()).collect();
+        let has_won =
+            |given: &&Given<'_>| !losers.is_empty() && !losers.contains(&*given.fragment.member.id.name.to_string());
+        // Only their slots, since the entries in those may be new, and must pass the checks.
+        let stake = |given: &Given<'_>| {
+            let slots = given.entries.iter().filter(|entry| entry.slot != entry.digest);
+            let marks = slots.map(|entry| Mark::bare(key.stored.salt.on(entry.slot))).collect();
+            Stake { owner: given.fragment.owner, marks }
+        };
+        self.given.iter().filter(has_won).map(stake).collect()
     }
 
     /// A reason to hold the key that lies in what it has now.

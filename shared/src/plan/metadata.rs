@@ -7,32 +7,39 @@ use super::{
     stored::StoredTarget,
 };
 use crate::{
+    admit::Room,
     api::{DeletionPolicy, TargetMetadata, annotation},
-    ledger::Ledger,
-    name::ObjectRef,
-    object::Object,
+    ledger::{Ledger, Seal},
+    name::{Kind, ObjectRef},
+    object::{Object, SALT_KEY},
     select::Snapshot,
 };
 
 type Map = BTreeMap<String, String>;
 
+pub struct NextObject {
+    pub object: Object,
+    /// The ledger for the status. It follows another writer's edits, for which the annotation is not written.
+    pub ledger_copy: Option<String>,
+}
+
 pub fn next_object(
-    StoredTarget { snapshot, ledger, salt, .. }: StoredTarget<'_>,
+    StoredTarget { snapshot, ledger: last, salt, .. }: StoredTarget<'_>,
     target: &ObjectRef,
     created: bool,
     outcomes: &BTreeMap<String, Outcome>,
-) -> Option<Object> {
+) -> Option<NextObject> {
     let spec = &snapshot.merge_target.spec;
     let mut next = match snapshot.live.object() {
         Some(live) => live.clone(),
         None if snapshot.releasing => return None,
         None => Object { secret_type: spec.secret_type.clone(), ..Object::new(target) },
     };
-    let was_ours = ledger.is_some() || snapshot.annotated_owner() == Some(snapshot.merge_target.name());
-    let (labels, annotations) = ledger.map(|it| (it.labels.clone(), it.annotations.clone())).unwrap_or_default();
-    let unplanned = ledger.into_iter().flat_map(|it| &it.keys).filter(|(key, _)| !outcomes.contains_key(*key));
+    let was_ours = last.is_some() || snapshot.annotated_owner() == Some(snapshot.merge_target.name());
+    let (labels, annotations) = last.map(|it| (it.labels.clone(), it.annotations.clone())).unwrap_or_default();
+    let unplanned = last.into_iter().flat_map(|it| &it.keys).filter(|(key, _)| !outcomes.contains_key(*key));
     let keys = unplanned.map(|(key, record)| (key.clone(), record.clone())).collect();
-    let mut ledger = Ledger { salt, created, labels, annotations, keys };
+    let mut ledger = Ledger { salt, created, labels, annotations, keys, is_copy: false };
     for (key, outcome) in outcomes {
         match &outcome.value {
             Some(value) => next.data.insert(key.clone(), value.clone()),
@@ -64,10 +71,9 @@ pub fn next_object(
         annotations.remove(annotation::MANAGED_BY);
         annotations.remove(annotation::MANAGED_REMOTELY);
     }
-    if !snapshot.releasing || !ledger.keys.is_empty() {
-        annotations.insert(annotation::LEDGER.into(), ledger.encode());
-    } else {
-        annotations.remove(annotation::LEDGER);
+    let has_ledger = !snapshot.releasing || !ledger.keys.is_empty();
+    if !has_ledger && annotations.remove(annotation::LEDGER).is_some() && target.kind == Kind::Secret {
+        next.data.remove(SALT_KEY);
     }
 
     let is_bare = next.data.is_empty()
@@ -81,7 +87,32 @@ pub fn next_object(
             *field = Some(map).filter(|map| !map.is_empty());
         }
     }
-    Some(next)
+    let ledger_copy = if has_ledger { store_ledger(snapshot, last, &ledger, &mut next) } else { None };
+    Some(NextObject { object: next, ledger_copy })
+}
+
+/// Puts the ledger on `next`, unless nothing else would be written and it has the same owners. Returns its copy.
+fn store_ledger(snapshot: &Snapshot, last: Option<&Ledger>, ledger: &Ledger, next: &mut Object) -> Option<String> {
+    let live = snapshot.live.object();
+    let stored = live.and_then(|live| live.annotation(annotation::LEDGER));
+    // A Secret from before salts gets one with its next change of data, so that an upgrade changes none.
+    let keeps_data =
+        stored.is_some_and(|stored| !Ledger::is_sealed(stored)) && live.is_some_and(|it| it.data == next.data);
+    let may_add_salt = !keeps_data && next.immutable != Some(true) && !snapshot.releasing;
+    if let (None, Some(fresh), true) = (Seal::of(next), Seal::fresh(snapshot), may_add_salt) {
+        next.data.insert(SALT_KEY.into(), fresh.salt);
+    }
+
+    let seal = Seal::of(next);
+    let text = ledger.encode(seal.as_ref());
+    let is_current = live == Some(next)
+        && stored.is_some_and(|stored| Ledger::is_sealed(stored) == seal.is_some())
+        && last.is_some_and(|last| !last.is_copy && last.has_same_owners(ledger));
+    if !is_current {
+        next.metadata.annotations.get_or_insert_default().insert(annotation::LEDGER.into(), text.clone());
+    }
+    // More people can read the status than a Secret's metadata.
+    (next.kind == Kind::ConfigMap || seal.is_some()).then_some(text)
 }
 
 /// Sets `wanted` and removes what was `owned` and is not wanted now. One that was already right stays another's.
@@ -97,8 +128,15 @@ fn keep(map: &mut Map, owned: &mut Vec<String>, wanted: &Map) {
     owned.sort();
 }
 
-/// At most how many bytes the next annotations take, besides the ledger's records.
-pub fn annotation_bytes(snapshot: &Snapshot) -> usize {
+/// At most how much room the next object takes for a salt, and for annotations other than the ledger's records.
+pub fn overhead(snapshot: &Snapshot) -> Room {
+    let is_secret = snapshot.target.as_ref().is_ok_and(|target| target.kind == Kind::Secret);
+    let seal = if is_secret { Seal::BYTES } else { 0 };
+    let has_salt = snapshot.live.object().and_then(Seal::of).is_some();
+    Room { value: if has_salt { 0 } else { seal }, ledger: seal + annotation_bytes(snapshot) }
+}
+
+fn annotation_bytes(snapshot: &Snapshot) -> usize {
     /// Our annotations' names, the MergeTarget's name, and the ledger's header.
     const OWN: usize = 512;
     const REMOTE_MARK: usize = 128;

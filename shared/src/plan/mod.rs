@@ -16,6 +16,7 @@ mod pins;
 mod key;
 
 mod expiry;
+mod places;
 
 // What is said of a key.
 mod outcome;
@@ -23,8 +24,11 @@ mod outcome;
 mod changes;
 mod usage;
 
+mod backup;
+
 mod account;
 mod failing;
+mod growth;
 mod warn;
 
 // Who is admitted, and the next value: of one key, of all, and of the object.
@@ -35,7 +39,6 @@ mod merge;
 mod metadata;
 mod quota;
 
-mod backup;
 mod keys;
 mod leaving;
 
@@ -46,12 +49,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use changes::{Digests, SourceChange};
 use k8s_openapi::jiff::Timestamp;
-pub use leaving::{LeavingSource, LeavingSource as Departure};
+pub use leaving::LeavingSource;
 pub use usage::{Gauge, Usage};
 
 use crate::{
     api::{KeyStatus, MergeTarget, MergeTargetStatus, NO, Problem, YES},
-    ledger::{Ledger, Salt},
+    ledger::Ledger,
     name::{Name, ObjectRef},
     object::Object,
     problem::{Fault, Reason, State},
@@ -72,6 +75,9 @@ pub struct Plan {
     pub write: Write,
     /// What the object should be. None if it should not exist.
     pub next: Option<Object>,
+    /// The status's copy of the ledger, and what that is once `next` is written.
+    pub ledger_copy: Option<String>,
+    next_ledger_copy: Option<String>,
     /// What forbids the write.
     pub block: Option<Block>,
     /// Whether the object exists.
@@ -199,7 +205,10 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
     plan.departures = leaving::find(&stored, &outcomes.keys);
     plan.removals = leaving::removals(&stored, &outcomes.keys);
     plan.digests = changes::totals(ledger.as_ref(), &outcomes.keys);
-    plan.next = metadata::next_object(stored, target, plan.created, &outcomes.keys);
+    let next = metadata::next_object(stored, target, plan.created, &outcomes.keys);
+    plan.ledger_copy = stored.status.and_then(|status| status.ledger.clone());
+    plan.next_ledger_copy = next.as_ref().and_then(|next| next.ledger_copy.clone());
+    plan.next = next.map(|next| next.object);
     plan.write = match (live, &plan.next) {
         (None, Some(_)) => Write::Create,
         (Some(_), None) => Write::Delete,
@@ -222,7 +231,7 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
         snapshot.feeds.iter().filter(|it| it.refusal.is_none() && !plan.releasing).find_map(|it| it.doubt.clone());
     plan.faults.extend(doubt.map(|fault| (String::new(), fault)));
     plan.name_the_largest();
-    plan.fit_bases(&snapshot.merge_target.spec);
+    plan.fit_backups(&snapshot.merge_target.spec);
     if plan.write == Write::Nothing {
         plan.mark_written();
     }
@@ -244,19 +253,18 @@ fn preconditions(snapshot: &Snapshot) -> Result<(&ObjectRef, Option<Ledger>), Bl
         return Err(Block::Held(Fault::new(Reason::InvalidSettings, error)));
     }
     let target = snapshot.target.as_ref().map_err(|fault| Block::InvalidTarget(fault.clone()))?;
-    let live = match &snapshot.live {
+    match &snapshot.live {
         Body::Unread => {
             return Err(Block::Held(Fault::new(Reason::Incomplete, format_args!("{target} could not be read"))));
         }
         Body::Refused(fault) => return Err(Block::Held(fault.clone())),
-        body => body.object(),
-    };
+        Body::Read(_) | Body::Missing => {}
+    }
     if let Some(owner) = snapshot.other_owner() {
         return Err(Block::Conflict(owner));
     }
     snapshot.cluster_conflict().map(Block::Held).map_or(Ok(()), Err)?;
-    let ledger = live.map(Ledger::of).transpose().map_err(Block::Held)?.flatten();
-    Ok((target, ledger.map(|ledger| ledger.salted(Salt::fresh(snapshot)))))
+    Ok((target, stored::find_ledger(snapshot, target).map_err(Block::Held)?))
 }
 
 /// Status is only believed once it has seen a write, since another may create the object before we do.
@@ -288,6 +296,7 @@ impl Plan {
     pub fn mark_written(&mut self) {
         (self.write, self.digests[0]) = (Write::Nothing, self.digests[1]);
         self.exists = self.next.is_some();
+        self.ledger_copy.clone_from(&self.next_ledger_copy);
         self.keys.retain(|_, key| key.on_write != OnWrite::IsReleased);
         for key in self.keys.values_mut() {
             key.changes = false;

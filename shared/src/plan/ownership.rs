@@ -9,7 +9,7 @@ use crate::{
     api::KeyStatus,
     entry::{Entry, Tally},
     go,
-    ledger::{self, Owner, Record, Recovered, Salt},
+    ledger::{self, Basis, Order, Owner, Record, Recovered, Salt},
     object::Value,
     problem::{Fault, Reason},
     strategy::{Format, Split},
@@ -17,6 +17,7 @@ use crate::{
 
 /// Whose each entry of a live value is.
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is known by itself")]
 pub struct Ownership<'a> {
     /// Whether we have written the key before.
     pub adopted: bool,
@@ -24,6 +25,12 @@ pub struct Ownership<'a> {
     pub base: Vec<Entry>,
     /// Each owner's entries in the live value.
     pub ours: BTreeMap<Owner, Vec<Entry>>,
+    /// All that an owner had, where another writer has removed some of it and its text is known from elsewhere.
+    restored: BTreeMap<Owner, Vec<Entry>>,
+    /// The entries of the live value in their order, each with its owner.
+    pub layout: Vec<(Owner, Entry)>,
+    /// What is remembered of their order.
+    pub order: Order,
     /// The owners with entries in the live value that cannot be read under the new format.
     pub unreadable: BTreeMap<Owner, Fault>,
     /// The record, if it was made under the same format.
@@ -32,6 +39,8 @@ pub struct Ownership<'a> {
     pub live: Option<Split>,
     /// Whether another writer has removed or changed entries of ours.
     pub damaged: bool,
+    /// Whether another writer has changed a base that is fixed.
+    base_is_edited: bool,
     /// How many entries stay in the base only because the ledger was lost.
     pub unaccounted: usize,
 }
@@ -49,7 +58,11 @@ impl<'a> StoredKey<'a> {
         let is_intact = |recovered: &Recovered| !recovered.ours_are_damaged;
         let mut ownership = match recovered {
             Some((record, recovered)) if !self.status_leads() || recovered.as_ref().is_ok_and(is_intact) => {
-                self.by_record(record, recovered, format, keeps_foreign)?
+                let mut ownership = self.by_record(record, recovered, format, keeps_foreign)?;
+                if self.is_from_copy && keeps_foreign && ownership.record.is_some() && self.live.is_some() {
+                    self.claim_unrecorded(&mut ownership, format, parts);
+                }
+                ownership
             }
             _ => self.by_guess(format, keeps_foreign, parts)?,
         };
@@ -66,7 +79,8 @@ impl<'a> StoredKey<'a> {
         format: &Format,
         keeps_foreign: bool,
     ) -> Result<Ownership<'a>, Fault> {
-        let base_is_fixed = self.status_leads() || !record.keeps_foreign && (!keeps_foreign || self.live.is_none());
+        // A key that is deleted comes back with its base. Only a value that is there and empty clears that.
+        let base_is_fixed = self.status_leads() || self.live.is_none() || !(record.keeps_foreign || keeps_foreign);
         let stored = self.status.and_then(KeyStatus::base).filter(|_| base_is_fixed);
         let had_base = record.stakes.iter().any(|stake| stake.owner == Owner::Base);
         let mut recovered = match recovered {
@@ -76,6 +90,10 @@ impl<'a> StoredKey<'a> {
             }
             Err(fault) => return Err(unreadable(&fault)),
         };
+
+        let base_is_edited = base_is_fixed
+            && !(self.status_leads() || self.is_unmanaged || record.is_handed_over)
+            && (recovered.base_is_damaged || recovered.foreign.len() > recovered.base.len());
 
         let reformat = |entries: Vec<Entry>| {
             if record.format == *format || entries.is_empty() {
@@ -89,7 +107,7 @@ impl<'a> StoredKey<'a> {
             Some(text) if self.is_from_before_adoption(record, text) => {
                 ledger::recover(record, self.salt, &text.into(), &[]).and_then(|rest| reformat(rest.foreign))
             }
-            Some(text) => format.split(&text.into()).map(Split::present),
+            Some(text) => self.split_base(record, format, text),
             // What was written while nobody managed the target is no edit to undo.
             None if is_opaque && self.is_unmanaged && !recovered.base_is_damaged => reformat(recovered.foreign),
             None if base_is_fixed && !(is_opaque && recovered.base_is_damaged) => reformat(recovered.base),
@@ -100,19 +118,13 @@ impl<'a> StoredKey<'a> {
             }
             None => reformat(recovered.foreign),
         };
-        // The status has the base as one text, and the next plan must find the same.
-        let as_one = |base: Vec<Entry>| match base.len() {
-            2.. if !format.splits_back() => format.split(&format.join(&base, None)).map(Split::present),
-            _ => Ok(base),
-        };
-        let base = base.and_then(as_one);
 
         // Under Keep, an altered entry stands in for the one that we no longer have, until its source gives it again.
         for (owner, altered) in recovered.altered.into_iter().filter(|_| keeps_foreign) {
             recovered.ours.entry(owner).or_default().extend(altered);
         }
         let mut ownership = Ownership::new(base.map_err(|fault| unreadable(&fault))?, record.created);
-        ownership.damaged = recovered.ours_are_damaged;
+        (ownership.damaged, ownership.base_is_edited) = (recovered.ours_are_damaged, base_is_edited);
         ownership.record = Some(record).filter(|record| record.format == *format);
         ownership.live = ownership.record.and(recovered.live);
         for (owner, entries) in recovered.ours {
@@ -122,14 +134,56 @@ impl<'a> StoredKey<'a> {
                 Err(fault) => drop(ownership.unreadable.insert(owner, fault)),
             }
         }
+        (ownership.layout, ownership.order) = match ownership.record {
+            Some(_) => (recovered.layout, record.order.clone()),
+            // What is remembered of entries means nothing once they are cut in another way.
+            None => (
+                cut_anew(&recovered.layout, &record.format, format),
+                Order::unknown(record.order.forgotten().basis.max(Basis::MergeOrder)),
+            ),
+        };
         Ok(ownership)
+    }
+
+    /// The saved base. Where merged parts stand in it, it is in the pieces that the record lists.
+    fn split_base(&self, record: &Record, format: &Format, text: &str) -> Result<Vec<Entry>, Fault> {
+        let of_base = record.of_base();
+        if record.format == *format && !format.splits_back() && of_base.stakes.len() > 1 {
+            let pieces = ledger::recover(&of_base, self.salt, &text.into(), &[])?.foreign;
+            if format.join(&pieces, None).text() == Some(text) {
+                return Ok(pieces);
+            }
+        }
+        format.split(&text.into()).map(Split::present)
+    }
+
+    /// The copy of the ledger lacks the last write if a crash came between the two. What that write added is in a
+    /// fragment and not in the saved base.
+    fn claim_unrecorded(&self, ownership: &mut Ownership<'_>, format: &Format, parts: &[(Owner, &[Entry])]) {
+        let Some(Ok(saved)) = self.status.and_then(KeyStatus::base).map(|text| format.split(&text.into())) else {
+            return;
+        };
+        let (saved, mut givers) = (Tally::of(&saved.entries), HashMap::default());
+        for (owner, entries) in parts {
+            let had = Tally::of(ownership.of(*owner));
+            for entry in entries.iter().filter(|entry| saved.get(entry.digest) + had.get(entry.digest) == 0) {
+                givers.entry(entry.digest).or_insert(*owner);
+            }
+        }
+        for (owner, entry) in ownership.layout.iter_mut().filter(|(owner, _)| *owner == Owner::Base) {
+            if let Some(giver) = givers.remove(&entry.digest) {
+                *owner = giver;
+                ownership.ours.entry(giver).or_default().push(entry.clone());
+            }
+        }
+        let base = ownership.layout.iter().filter(|(owner, _)| *owner == Owner::Base);
+        ownership.base = base.map(|(_, entry)| Entry { latent: false, ..entry.clone() }).collect();
     }
 
     /// Whether the status has yet to hear that `adopt` has made the base smaller.
     fn is_from_before_adoption(&self, record: &Record, base: &str) -> bool {
         let is_recorded = || {
-            let stakes = record.stakes.iter().filter(|it| it.owner == Owner::Base).cloned().collect();
-            let found = ledger::recover(&Record { stakes, ..record.clone() }, self.salt, &base.into(), &[]);
+            let found = ledger::recover(&record.of_base(), self.salt, &base.into(), &[]);
             found.is_ok_and(|found| !found.base_is_damaged && found.foreign.len() == found.base.len())
         };
         record.is_handed_over && !self.status_leads() && !is_recorded()
@@ -143,10 +197,9 @@ impl<'a> StoredKey<'a> {
     ) -> Result<Ownership<'a>, Fault> {
         let split = |value: &Value| format.split(value).map(Split::present).map_err(|fault| unreadable(&fault));
         let untouched = || {
-            Ok(Ownership {
-                adopted: false,
-                ..Ownership::new(split(self.live.unwrap_or(&"".into()))?, self.live.is_none())
-            })
+            let base = split(self.live.unwrap_or(&"".into()))?;
+            let layout = base.iter().map(|entry| (Owner::Base, entry.clone())).collect();
+            Ok(Ownership { adopted: false, layout, ..Ownership::new(base, self.live.is_none()) })
         };
         // Under Concat, a write that the status never saw would be doubled. It shows as the stored base plus fragments.
         let may_be_unseen = !self.may_be_ours() && self.status.is_some() && !format.splits_back();
@@ -175,8 +228,19 @@ impl<'a> StoredKey<'a> {
             return untouched();
         }
         let created = self.status.map_or(recovered.ours.contains_key(&Owner::Init), KeyStatus::is_created);
+        // The Go controller joined the parts in no order, always behind the base. A status that is ours and has no copy
+        // of the ledger may have been stored just before the write that takes over from it.
+        let mut from_ours = recovered.layout.iter().skip_while(|(owner, _)| *owner == Owner::Base);
+        let base_follows_ours = from_ours.any(|(owner, _)| *owner == Owner::Base);
+        let keeps_order = match (self.status_leads(), format.splits_back()) {
+            (true, _) => false,
+            (false, true) => base_follows_ours || self.status.is_none() || self.is_secret,
+            (false, false) => base_follows_ours && stored.is_none(),
+        };
         Ok(Ownership {
             ours: recovered.ours,
+            layout: recovered.layout,
+            order: Order::unknown(if keeps_order { Basis::AsFound } else { Basis::MergeOrder }),
             unaccounted: if fixed.is_some() { 0 } else { unaccounted },
             ..Ownership::new(fixed.cloned().unwrap_or(recovered.foreign), created)
         })
@@ -217,21 +281,46 @@ impl Ownership<'_> {
         self.ours.get(&owner).map_or(&[], Vec::as_slice)
     }
 
-    /// The same, with what another writer has removed or altered put right, if `given` is what the record lists.
-    pub fn held_by(&self, owner: Owner, given: &[Entry], salt: Salt) -> Vec<Entry> {
-        let stakes = self.record.iter().filter(|_| self.damaged).flat_map(|record| &record.stakes);
-        let known = || self.of(owner).iter().chain(given);
-        let known: HashMap<_, _> = known().filter(|_| self.damaged).map(|it| (salt.on(it.digest), it)).collect();
-        let mut copies = Tally::default();
-        let marks = stakes.filter(|stake| stake.owner == owner).flat_map(|stake| &stake.marks);
-        let whole =
-            marks.map(|mark| known.get(&mark.digest).map(|it| Entry { copy: copies.add(it.digest), ..(*it).clone() }));
-        whole.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty()).unwrap_or_else(|| self.of(owner).to_vec())
+    /// What an owner was last accepted with: its entries in the live value, and those that are [restored](Self::restore).
+    pub fn last(&self, owner: Owner) -> &[Entry] {
+        self.restored.get(&owner).map_or_else(|| self.of(owner), Vec::as_slice)
+    }
+
+    /// Puts right what another writer has removed or altered of each source, if `known` has all of that.
+    pub fn restore(&mut self, known: &[Entry], salt: Salt) {
+        let (Some(record), [_, ..]) = (self.record, known) else { return };
+        let all = known.iter().chain(self.ours.values().flatten());
+        let by_digest: HashMap<_, _> = all.map(|entry| (salt.on(entry.digest), entry)).collect();
+        for stake in record.stakes.iter().filter(|stake| stake.owner.is_source()) {
+            let mut copies = Tally::default();
+            let entries = stake.marks.iter().map(|mark| {
+                let entry = *by_digest.get(&mark.digest)?;
+                Some(Entry { copy: copies.add(entry.digest), ..entry.clone() })
+            });
+            if let Some(entries) = entries.collect() {
+                self.restored.insert(stake.owner, entries);
+            }
+        }
+    }
+
+    /// Whether the live value has an edit of another writer's that a write undoes.
+    pub fn is_edited(&self) -> bool {
+        self.damaged || self.base_is_edited
     }
 
     pub fn has_foreign_content(&self) -> bool {
         self.base.iter().any(|entry| !entry.is_blank())
     }
+}
+
+/// The layout of a value in another format. What cannot be read in that is left out.
+fn cut_anew(layout: &[(Owner, Entry)], old: &Format, new: &Format) -> Vec<(Owner, Entry)> {
+    let mut entries = Vec::new();
+    for run in layout.chunk_by(|(a, _), (b, _)| a == b) {
+        let text = old.join(run.iter().map(|(_, entry)| entry), None);
+        entries.extend(new.split(&text).unwrap_or_default().present().into_iter().map(|entry| (run[0].0, entry)));
+    }
+    entries
 }
 
 fn unreadable(fault: &Fault) -> Fault {

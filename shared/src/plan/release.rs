@@ -15,12 +15,12 @@ use crate::{
     strategy::Format,
 };
 
-/// `settings` and `fragments`, if the key still has any, only serve to tell our entries when there is no record.
+/// `settings` are its item of `spec.data`. Those and `fragments`, if the key still has any, only serve to tell our entries when there is no record.
 pub fn release(
     key: &str,
     stored: &StoredKey<'_>,
     policy: DeletionPolicy,
-    settings: Option<&KeySettings>,
+    settings: Option<(&str, &KeySettings)>,
     fragments: &[Fragment<'_>],
 ) -> Outcome {
     let left = |outcome| Outcome { report: released(stored), ..outcome };
@@ -31,7 +31,8 @@ pub fn release(
         strategy: stored.status.map(|status| status.strategy).unwrap_or_default(),
         ..KeySettings::default()
     };
-    let settings = settings.unwrap_or(&fallback);
+    let (item, settings) = settings.unwrap_or((key, &fallback));
+    let is_of_pattern = item != key;
     let (format, keeps_foreign) = match stored.record() {
         Some(record) => (record.format.clone(), record.keeps_foreign),
         None => (Format::of(settings), settings.foreign_entries() == ForeignEntries::Keep),
@@ -49,14 +50,14 @@ pub fn release(
         }
         Ok(ownership) => {
             let changes = changes::find(key, stored, &format, &ownership, []);
-            Outcome { changes, ..to_base(stored, &format, &ownership) }
+            Outcome { changes, ..to_base(stored, &format, &ownership, is_of_pattern) }
         }
         Err(fault) => Outcome::held(stored, None, Vec::new(), vec![stored.told(fault)]),
     }
 }
 
-/// The key with only its base, or no key if we created it and no other writer has put anything in it.
-pub fn to_base(stored: &StoredKey<'_>, format: &Format, ownership: &Ownership<'_>) -> Outcome {
+/// The key with only its base. If that is empty, a key that we created goes, and so does a pattern's.
+pub fn to_base(stored: &StoredKey<'_>, format: &Format, ownership: &Ownership<'_>, is_of_pattern: bool) -> Outcome {
     let is_base = |live: &&Value| format.is_text_of(live, &ownership.base);
     let restored = || {
         let text = stored.base_text(format, ownership);
@@ -67,11 +68,13 @@ pub fn to_base(stored: &StoredKey<'_>, format: &Format, ownership: &Ownership<'_
     };
     let value = match stored.live {
         _ if !ownership.adopted => stored.live.cloned(),
-        _ if ownership.created && !ownership.has_foreign_content() => None,
+        _ if (ownership.created || is_of_pattern) && !ownership.has_foreign_content() => None,
         None if ownership.base.is_empty() => None,
         live => Some(live.filter(is_base).cloned().unwrap_or_else(restored)),
     };
-    let report = released(stored).map(|report| KeyReport { changes: value.as_ref() != stored.live, ..report });
+    let changes = value.as_ref() != stored.live;
+    let report =
+        released(stored).map(|report| KeyReport { changes, undoes: changes && ownership.is_edited(), ..report });
     Outcome { value, report, ..Outcome::default() }
 }
 

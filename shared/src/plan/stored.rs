@@ -1,9 +1,9 @@
 //! What the cluster has stored about a target: its value, its ledger and its MergeTarget's status.
 
 use crate::{
-    api::{KeyStatus, MergeTargetStatus},
+    api::{KeyStatus, MergeTargetStatus, Problem, annotation},
     go,
-    ledger::{Ledger, Record, Salt},
+    ledger::{Ledger, Record, Salt, Seal},
     name::{Kind, ObjectRef},
     object::Value,
     problem::Fault,
@@ -19,13 +19,41 @@ pub struct StoredTarget<'a> {
     pub salt: Salt,
 }
 
+fn status_about<'a>(snapshot: &'a Snapshot, target: &ObjectRef) -> Option<&'a MergeTargetStatus> {
+    let merge_target = &snapshot.merge_target;
+    let is_about_another =
+        merge_target.status_target().is_some_and(|about| about != *target) || snapshot.has_changed_cluster();
+    if is_about_another { None } else { merge_target.status.as_ref() }
+}
+
+/// The target's ledger or, if it has lost that, the copy in the status.
+pub fn find_ledger(snapshot: &Snapshot, target: &ObjectRef) -> Result<Option<Ledger>, Fault> {
+    let (live, status) = (snapshot.live.object(), status_about(snapshot, target));
+    let seal = live.and_then(Seal::of).or_else(|| Seal::fresh(snapshot));
+    let text = live.and_then(|live| live.annotation(annotation::LEDGER));
+    let own = text.map(|text| Ledger::decode(text, seal.as_ref())).transpose()?.flatten();
+    let copied_text = status.and_then(|status| status.ledger.as_deref()).filter(|copy| Some(*copy) != text);
+    let copy = copied_text.and_then(|copy| Ledger::decode(copy, seal.as_ref()).ok()?);
+    let ledger = match (own, copy) {
+        (Some(mut own), Some(copy)) => {
+            own.update_from(copy);
+            Some(own)
+        }
+        // Once a release is written, what the target has is no longer ours, whatever the status still says.
+        (None, Some(mut copy)) if !snapshot.releasing || snapshot.annotated_owner().is_some() => {
+            let is_managed = |key: &String| status.is_some_and(|status| status.data.contains_key(key));
+            copy.keys.retain(|key, _| is_managed(key) || live.is_some_and(|live| live.data.contains_key(key)));
+            Some(Ledger { is_copy: true, ..copy })
+        }
+        (own, _) => own,
+    };
+    Ok(ledger.map(|ledger| ledger.salted(Salt::fresh(snapshot))))
+}
+
 impl<'a> StoredTarget<'a> {
     pub fn new(snapshot: &'a Snapshot, target: &ObjectRef, ledger: Option<&'a Ledger>) -> Self {
-        let merge_target = &snapshot.merge_target;
         let salt = ledger.map_or_else(|| Salt::fresh(snapshot), |ledger| ledger.salt);
-        let is_about_target =
-            merge_target.status_target().is_none_or(|about| about == *target) && !snapshot.has_changed_cluster();
-        Self { snapshot, status: merge_target.status.as_ref().filter(|_| is_about_target), ledger, salt }
+        Self { snapshot, status: status_about(snapshot, target), ledger, salt }
     }
 
     pub fn key(&self, key: &str) -> StoredKey<'a> {
@@ -45,6 +73,9 @@ impl<'a> StoredTarget<'a> {
             listing: if is_new && matches!(listing, Listing::Lost) { Listing::Unlisted } else { listing },
             status,
             is_unmanaged: snapshot.annotated_owner().is_none(),
+            is_from_copy: self.ledger.is_some_and(|ledger| ledger.is_copy),
+            problems: self.status.map_or(&[], |status| &status.problems),
+            generation: snapshot.merge_target.metadata.generation.unwrap_or_default(),
             salt: self.salt,
             reserved: snapshot.merge_target.spec.reserved_bytes as usize,
             is_secret,
@@ -60,6 +91,12 @@ impl<'a> StoredTarget<'a> {
 pub struct StoredKey<'a> {
     pub live: Option<&'a Value>,
     pub listing: Listing<'a>,
+    /// Whether that is from the status's copy of the ledger.
+    pub is_from_copy: bool,
+    /// Those in the status, of all keys.
+    pub problems: &'a [Problem],
+    /// The MergeTarget's.
+    pub generation: i64,
     pub salt: Salt,
     /// The room in the target that fragments may not take.
     pub reserved: usize,

@@ -4,6 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{
     Verdict,
+    backup::BASE_LOST,
     key::{Given, Inputs},
 };
 use crate::{
@@ -69,7 +70,11 @@ impl Inputs<'_> {
             |(field, warnings)| first_of_each(warnings).into_iter().map(|warning| warning.about(warning.reason, field)),
         );
         let entries: Vec<_> = placed.iter().map(|(entry, _)| *entry).collect();
-        ends.chain(idle::settings(key.settings, &reader.format, &entries, !key.stored.is_withheld)).collect()
+        let lost = self.base_lost_at().map(|_| Fault::new(Reason::BaseLost, BASE_LOST));
+        lost.into_iter()
+            .chain(ends)
+            .chain(idle::settings(key.settings, &reader.format, &entries, !key.stored.is_withheld))
+            .collect()
     }
 
     pub fn overridden(&self, standings: &[Standing], winners: &Winners<'_>) -> Warnings {
@@ -181,9 +186,8 @@ impl Leftovers {
         let (mut leftovers, mut room) = (Self::default(), MAX_SHADOWED);
         for (index, Given { fragment, judgement, entries, contribution }) in inputs.given.iter().enumerate() {
             let mut digests = recorded.remove(&fragment.owner).unwrap_or_default();
-            digests.extend(
-                contribution.shadowed.iter().map(|entry| salt.on(entry.digest)).filter(|it| base.contains_key(it)),
-            );
+            let known = contribution.shadowed.iter().chain(ownership.of(fragment.owner));
+            digests.extend(known.map(|entry| salt.on(entry.digest)).filter(|digest| base.contains_key(digest)));
             digests.sort_unstable();
             digests.dedup();
             if digests.is_empty() {

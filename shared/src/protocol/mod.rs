@@ -213,7 +213,7 @@ impl<C: Cluster> Run<'_, C> {
         Ok(true)
     }
 
-    /// A status that is refused for its size is stored without the bases, since merging matters more than their backup.
+    /// A status that is refused for its size is stored without its backups, since merging matters more.
     async fn store(&mut self, view: &mut View, setback: Option<&Setback>) -> Result<(), Failure> {
         loop {
             let status = target_status(&view.snapshot.merge_target, &view.plan, setback, &self.cluster.now());
@@ -222,7 +222,7 @@ impl<C: Cluster> Run<'_, C> {
                 return Ok(());
             }
             match self.cluster.carry_out(Step::StoreStatus(&status)).await {
-                Err(Failure::Lasting { is_about_content: true, .. }) if view.plan.forgo_largest_base() => {
+                Err(Failure::Lasting { is_about_content: true, .. }) if view.plan.forgo_a_backup() => {
                     self.lacks_backup = true;
                 }
                 result => return result.map(|()| set_status(view, status)),

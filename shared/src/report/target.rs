@@ -47,6 +47,7 @@ pub fn target_status(
             cluster: plan.cluster.clone(),
             newly_created: if plan.created { YES } else { NO }.into(),
             data: plan.keys.iter().map(|(key, report)| (key.clone(), report.status.clone())).collect(),
+            ledger: plan.ledger_copy.clone(),
             ..MergeTargetStatus::default()
         },
     };

@@ -22,9 +22,26 @@ pub struct Policy {
     pub has_key_service: Option<bool>,
     /// Whether a problem may quote secret content. Only a preview sets it, for a user who asked to see that content.
     pub shows_secrets: bool,
+    /// What the salts of Secrets are made from. None in a preview, which adds none.
+    pub seed: Option<Seed>,
+}
+
+/// Random bytes that nobody else knows.
+#[derive(Clone, Copy)]
+pub struct Seed(pub [u8; 32]);
+
+impl std::fmt::Debug for Seed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Seed")
+    }
 }
 
 impl Policy {
+    /// `random` must come from the operating system.
+    pub fn set_seed(&mut self, random: [u8; 32]) {
+        self.seed = Some(Seed(random));
+    }
+
     pub fn sees(&self, namespace: &str) -> bool {
         self.namespaces.as_ref().is_none_or(|watched| watched.contains(namespace))
     }

@@ -11,7 +11,7 @@ use super::Policy;
 use crate::{
     api::{LabelSet, MergeSource, MergeTarget},
     name::{self, Name, ObjectRef},
-    object::{Object, Value},
+    object::{Object, SALT_KEY, Value},
     problem::{Fault, Reason},
     read::Judgement,
     sops::{Keys, Unwrapped},
@@ -230,7 +230,7 @@ impl Feed {
     /// The keys of a member that this takes, in order.
     pub fn fragments<'a>(&'a self, member: &'a Member) -> impl Iterator<Item = (&'a str, &'a Value)> {
         let data = member.body.object().into_iter().flat_map(|object| &object.data);
-        data.filter(|(key, _)| name::matches(&self.merge_source.spec.source.data, key))
+        data.filter(|(key, _)| *key != SALT_KEY && name::matches(&self.merge_source.spec.source.data, key))
             .map(|(key, value)| (key.as_str(), value))
     }
 }

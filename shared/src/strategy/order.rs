@@ -7,10 +7,8 @@ use crate::{digest::Digest, entry::Entry};
 /// Where an entry must stand in its list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Position {
-    /// In order among the base's entries, wherever ours are.
+    /// In order.
     AmongBase,
-    /// In order among ours, wherever the base's are.
-    AmongOurs,
     /// In order, after all others.
     Last,
 }
@@ -31,7 +29,7 @@ pub fn says<'a>(live: &[Entry], wanted: impl IntoIterator<Item = (&'a Entry, Pos
         }
     }
 
-    let mut orders: HashMap<Digest, [Vec<Digest>; 3]> = HashMap::default();
+    let mut orders: HashMap<Digest, [Vec<Digest>; 2]> = HashMap::default();
     for (entry, position) in wanted.into_iter().filter(|(entry, _)| !entry.is_blank()) {
         match unmatched.get_mut(&entry.digest) {
             Some(count) if *count > 0 => *count -= 1,
@@ -45,22 +43,5 @@ pub fn says<'a>(live: &[Entry], wanted: impl IntoIterator<Item = (&'a Entry, Pos
     }
 
     unmatched.values().all(|count| *count == 0)
-        && orders.iter().all(|(list, [base, ours, last])| {
-            let list = lists.get(list).map_or(&[][..], Vec::as_slice);
-            list.strip_suffix(last.as_slice()).is_some_and(|rest| interleaves(rest, base, ours))
-        })
-}
-
-/// Whether `list`, which has the entries of `base` and `ours`, has each of the two in its order.
-fn interleaves(list: &[Digest], base: &[Digest], ours: &[Digest]) -> bool {
-    /// How many places are tried for our entries, where the base repeats itself around them.
-    const TRIES: usize = 16;
-    let in_base: HashSet<_> = base.iter().collect();
-    if ours.iter().all(|digest| !in_base.contains(digest)) {
-        let (theirs, own): (Vec<Digest>, Vec<Digest>) = list.iter().partition(|digest| in_base.contains(digest));
-        return (theirs.as_slice(), own.as_slice()) == (base, ours);
-    }
-    // With equal entries on both sides, only ours in one run can be told from the base again.
-    let shared = list.iter().zip(base).take_while(|(a, b)| a == b).count();
-    (0..=shared).rev().take(TRIES).any(|at| list[at..].strip_prefix(ours) == Some(&base[at..]))
+        && orders.iter().all(|(list, order)| lists.get(list).map_or(&[][..], Vec::as_slice) == order.concat())
 }

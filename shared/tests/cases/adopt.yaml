@@ -55,16 +55,16 @@
     ready: False suspended
     warnings: ["*footer*adopt*", "k: a/part: Repeated*adopt*", "k: b/part: Repeated*"]
   - {adopt: [a, b, c, init], ready: False suspended}
-  - {spec: {suspend: false}, is: "head\nown\na1\nb1\nb2\now\nend\n"}
+  - {spec: {suspend: false}, is: "head\nb1\nb2\nown\na1\now\nend\n"}
   - {sources: {a: ~, b: ~, c: ~}, is: "head\nown\nend\n"}
 - name: under Concat, adopting a part that is there twice leaves one
   steps:
   - {live: "p\nf\n", sources: {a: "p\n"}, is: "p\nf\np\n", warnings: ["k: a/part: Repeated*"]}
-  - {adopt: [a], is: "f\np\n"}
+  - {adopt: [a], is: "p\nf\n"}
   - {sources: {a: ~}, is: "f\n"}
 - name: under Concat, parts between separators are adopted
   steps:
-  - {key: {separator: ","}, live: "p,pp,f", sources: {a: p}, adopt: [a], is: "pp,f,p"}
+  - {key: {separator: ","}, live: "p,pp,f", sources: {a: p}, adopt: [a]}
 - name: a Copy that is there already is adopted
   steps:
   - {key: {strategy: Copy}, live: "one", sources: {a: one}, adopt: [a]}

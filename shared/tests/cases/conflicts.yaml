@@ -22,7 +22,7 @@
   steps:
   - {key: {strategy: Yaml}, sources: {a: "p: a", b: "q: b", c: "r: c"}, is: "p: a\nq: b\nr: c\n"}
   - {sources: {a: "q: a", b: "r: b"}, verdicts: {a: "Stale Conflict*b/part*", b: "Stale Conflict*c/part*"}}
-  - {sources: {c: "p: c"}, is: "q: a\nr: b\np: c\n"}
+  - {sources: {c: "p: c"}, is: "p: c\nq: a\nr: b\n"}
 - name: a shared entry changes when all its holders agree
   steps:
   - {key: {strategy: Yaml}, sources: {a: "p: 1", b: "p: 1"}, is: "p: 1\n"}
@@ -67,14 +67,14 @@
   - {key: {strategy: Yaml, onInvalid: Hold}, sources: {a: "[4]"}, verdicts: {a: Held, b: Rejected Syntax*}, ready: Unknown*}
   - {key: {strategy: Yaml, onInvalid: Drop}, is: "- 4\n", verdicts: {b: Rejected Syntax*}}
   - {key: {strategy: Yaml}, verdicts: {b: Rejected Syntax*}}
-- name: kept entries go with their source, or when the live value loses them
+- name: kept entries go with their source, or when the live value and the status lose them
   steps:
   - {key: {strategy: Yaml}, sources: {a: "[1, 2]", b: "[3]", c: "[4]"}, is: "- 1\n- 2\n- 3\n- 4\n"}
   - {sources: {a: "[", b: "[", c: "["}, verdicts: {a: Stale*, b: Stale*, c: Stale*}}
   - {sources: {b: ~}, objects: {c/part: {metadata: {labels: ~}}}, is: "- 1\n- 2\n", verdicts: {a: Stale*}}
-  - {live: "- 2\n", verdicts: {a: Stale*}}
+  - {live: "- 2\n", lose: [status], verdicts: {a: Stale*}}
   - {sources: {a: {k: ~}}, is: "[]\n", verdicts: {a: NoKey}}
 - name: kept entries that clash with the base go, and the rest stay
   steps:
   - {key: *ids, sources: {a: "[{id: p}, {id: q}]"}, is: "- id: p\n- id: q\n"}
-  - {live: "[{id: p}, {id: q}, {id: p, v: f}]", is: "- id: p\n  v: f\n- id: q\n", verdicts: {a: "Stale Conflict*another writer*"}}
+  - {live: "[{id: p}, {id: q}, {id: p, v: f}]", is: "- id: q\n- id: p\n  v: f\n", verdicts: {a: "Stale Conflict*another writer*"}}

@@ -6,7 +6,7 @@
   steps:
   - {key: {strategy: Lines, init: i}, live: "# top\n\nf\nf", sources: {a: p}, is: "# top\n\nf\nf\ni\np\n"}
   - {live: "g\ni\np\nf\n", reports: {data: {k: {init: "g\nf\n"}}}}
-  - {sources: {a: q}, is: "g\nf\ni\nq\n"}
+  - {sources: {a: q}, is: "g\ni\nq\nf\n"}
   - {delete: true, is: "g\nf\n"}
 - name: an edited line is foreign, and ours comes back
   steps:
@@ -17,8 +17,8 @@
 - name: the footer stays last, and its foreign twin stays where it is
   steps:
   - {key: {strategy: Lines, footer: deny}, live: "deny\nf\n", sources: {a: p}, is: "deny\nf\np\ndeny\n"}
-  - {live: "deny\nf\np\ndeny\ng\n", is: "deny\nf\ng\np\ndeny\n"}
-  - {sources: {a: "deny\nq"}, is: "deny\nf\ng\nq\ndeny\n", verdicts: {a: "Shadowed line 1*"}}
+  - {live: "deny\nf\np\ndeny\ng\n", is: "deny\nf\np\ng\ndeny\n"}
+  - {sources: {a: "deny\nq"}, is: "deny\nf\nq\ng\ndeny\n", verdicts: {a: "Shadowed line 1*"}}
   - {sources: {a: ~}, is: "deny\nf\ng\ndeny\n"}
   - {delete: true, is: "deny\nf\ng\n"}
 - name: a source cannot pull the footer forward

@@ -58,7 +58,7 @@
   - {key: {strategy: Lines}, spec: {reservedBytes: 1048568}, sources: {a: "p\nq", b: x}, is: "p\nq\nx\n"}
   - sources: {c: zzz}
     verdicts: {c: "Rejected TooLarge the target is full: *reservedBytes of 1048568; namespace a has the most in it"}
-  - {live: "p\nq\nx\nforeign\n", sources: {a: p, c: ~}, is: "foreign\np\nx\n"}
+  - {live: "p\nq\nx\nforeign\n", sources: {a: p, c: ~}, is: "p\nx\nforeign\n"}
 - name: a refused MergeSource in the MergeTarget's own namespace is its problem
   steps:
   - {key: {strategy: Lines}, sources: {a: p}, is: "p\n"}
@@ -74,3 +74,19 @@
   steps:
   - {key: {strategy: Lines, onInvalid: Drop}, sources: {a: "p\nq\nr"}, is: "p\nq\nr\n"}
   - {spec: {perNamespace: {maxEntries: 1}}, live: "p\nq\n", is: "p\nq\nr\n"}
+- name: a quota counts spaces too
+  steps:
+  - {key: {strategy: Properties}, spec: {perNamespace: {maxBytes: 20}}, sources: {a: "a=1\n"}, is: "a=1\n"}
+  - {sources: {a: "a=                                        1\n", b: "b=1\n"}, is: "a=1\nb=1\n", verdicts: {a: Stale Quota*}}
+- name: a longer spelling does not get in while its entry is missing
+  steps:
+  - {key: {strategy: Properties}, spec: {perNamespace: {maxBytes: 20}}, sources: {a: "a=1\n"}, is: "a=1\n"}
+  - {live: "", sources: {a: "a=                                        1\n"}, verdicts: {a: Rejected Quota*}}
+- name: a long spelling that stays in the target counts
+  steps:
+  - key: {strategy: Properties}
+    spec: {perNamespace: {maxBytes: 20}}
+    live: "f=1\n"
+    sources: {a/one: "a=              1\n"}
+    is: "f=1\na=              1\n"
+  - {sources: {a/one: "a=1\n", a/two: "b=      1\n"}, verdicts: {a/two: Rejected Quota*}}

@@ -32,7 +32,7 @@
   - {sources: {a: "[p]"}, warnings: &stays ["k: a/part: Foreign: *still in the target ([\"f\"])*target's owner*"]}
   - {sources: {b: "[r]"}, is: "- f\n- p\n- r\n", warnings: *stays}
   - {live: "[p, r, r]"}
-  - {sources: {b: ""}, is: "- r\n- p\n", warnings: ["k: b/part: Foreign: *([\"r\"])*"]}
+  - {sources: {b: ""}, is: "- p\n- r\n", warnings: ["k: b/part: Foreign: *([\"r\"])*"]}
   - {live: "[p]"}
 - name: Concat tells when it doubles what the value had, and leaves init unused
   steps:

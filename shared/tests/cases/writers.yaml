@@ -2,7 +2,7 @@
   steps:
   - {key: &ids {strategy: Yaml, paths: [{path: "", identity: [id]}]}, live: "- id: f\n", sources: {a: "- id: p"}, is: "- id: f\n- id: p\n"}
   - {live: "- id: p\n- id: g\n- id: g\n- {id: g, v: 1}\n", reports: {data: {k: {init: "- id: g\n- id: g\n- {id: g, v: 1}\n"}}}}
-  - {sources: {a: "- id: q"}, is: "- id: g\n- id: g\n- {id: g, v: 1}\n- id: q\n"}
+  - {sources: {a: "- id: q"}, is: "- id: q\n- id: g\n- id: g\n- {id: g, v: 1}\n"}
 - name: an entry of ours comes back, or is put right in place
   steps:
   - {key: *ids, sources: {a: "[{id: p, v: 1}, {id: q}]"}, is: &ours "- id: p\n  v: 1\n- id: q\n"}
@@ -38,7 +38,7 @@
   steps:
   - {key: *ids, live: "- id: f\n", sources: {a: "- id: p"}, is: "- id: f\n- id: p\n"}
   - {live: "- id: p\n- id: g\n"}
-  - {lose: [target], is: "- id: g\n- id: p\n"}
+  - {lose: [target], is: "- id: p\n- id: g\n"}
   - {delete: true, is: "- id: g\n"}
 - name: a live value that does not parse holds the key under Keep
   steps:
@@ -55,7 +55,7 @@
   - {live: "[f, p, g]", lose: [status], is: *once}
   - {key: {strategy: Yaml}, live: "[f, p, g]"}
   - {key: {strategy: Yaml, foreignEntries: Overwrite}}
-  - {live: "[]", is: "- f\n- g\n- p\n"}
+  - {live: "[]", is: "- f\n- p\n- g\n"}
 - name: what we do not manage survives
   steps:
   - live: {other: text, blob: [0, 255]}
@@ -80,7 +80,7 @@
 - name: without a ledger, what the fragments account for is ours and the rest stays
   steps:
   - {key: *ids, live: "- id: f\n", sources: {a: "- id: p", b: "- id: q"}, is: "- id: f\n- id: p\n- id: q\n"}
-  - {lose: [ledger], sources: {b: ~}, warns: true}
+  - {lose: [ledger, status], sources: {b: ~}, warns: true}
   - {sources: {a: ~}, is: "- id: f\n- id: q\n"}
 - name: a value of ours that changes while the ledger is lost is not doubled
   needsStatus: true
@@ -92,9 +92,9 @@
 - name: a damaged ledger, or one of a later format, holds the target
   steps:
   - {sources: {a: "p\n"}, is: "p\n"}
-  - objects: {home/out: {metadata: {annotations: {config.cmmc.k8s.cash.app/ledger: "3:AAAA"}}}}
+  - objects: {home/out: {metadata: {annotations: {config.cmmc.k8s.cash.app/ledger: "4:AAAA"}}}}
     sources: {b: "q\n"}
-    faults: ["Unreadable: the ledger has format 3*"]
+    faults: ["Unreadable: the ledger has format 4*"]
     ready: False errorUpdating Stalled
   - objects: {home/out: {metadata: {annotations: {config.cmmc.k8s.cash.app/ledger: "1:////"}}}}
     faults: ["Unreadable: *is damaged*"]

@@ -45,6 +45,8 @@ pub struct World {
     pub go_crds: bool,
     /// Whether the controller crashes once before each write of a target, and once after it.
     pub crashes: bool,
+    /// The random bytes with which the controller has started.
+    pub seed: [u8; 32],
     clock: i64,
 }
 
@@ -83,6 +85,7 @@ impl World {
             banned: None,
             go_crds: false,
             crashes: false,
+            seed: [0; 32],
             clock: 0,
         }
     }
@@ -148,6 +151,7 @@ impl World {
             serde_json::from_value(metadata).unwrap()
         };
         let mut catalog = Catalog::default();
+        catalog.policy.set_seed(self.seed);
         for (name, stored) in self.merge_targets.as_object().unwrap() {
             let mut stored = stored.clone();
             if !self.go_crds && stored["status"]["observedGeneration"].is_null() {

@@ -1,0 +1,85 @@
+//! What a record remembers of the order of a value, so that an entry that is put back stands where it stood.
+//!
+//! Most lists and maps are the base and then the merged entries in merge order. Those need no memory.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Digest;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Order {
+    pub basis: Basis,
+    pub containers: Vec<ContainerOrder>,
+    /// For each entry that is both merged and in the base, whether each copy is the base's, from top to bottom.
+    pub copies: BTreeMap<Digest, Vec<bool>>,
+}
+
+/// How much an [`Order`] knows, from the most to the least.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Basis {
+    /// A list or map that it does not name has the base, and then the merged entries in merge order.
+    #[default]
+    Recorded,
+    /// The merged entries are in merge order, and only the live value says where they stand among the base's.
+    MergeOrder,
+    /// Only the live value has the order, as after `adopt`.
+    AsFound,
+}
+
+/// One list or map.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ContainerOrder {
+    pub id: Digest,
+    pub runs: Vec<Run>,
+}
+
+/// Members of a list or map that stand in a row.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Run {
+    /// One of the base. Only the neighbours of merged entries are listed.
+    Base(Digest),
+    /// All merged entries, in merge order. If there are none, this is where the last one was.
+    Merged,
+    /// Those of one giver.
+    Present(Holder, Vec<Digest>),
+    /// The places that one giver has left.
+    Gone(Holder, Vec<Digest>),
+}
+
+/// Who gives a member: an object, `init` or `footer`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Holder {
+    pub object: Digest,
+    /// That of its MergeSource.
+    pub order: i64,
+}
+
+impl Holder {
+    pub const INIT: Self = Self { object: Digest(*b"the init"), order: i64::MIN };
+    pub const FOOTER: Self = Self { object: Digest(*b"a footer"), order: i64::MAX };
+}
+
+impl Order {
+    pub fn unknown(basis: Basis) -> Self {
+        Self { basis, ..Self::default() }
+    }
+
+    /// What is left of it without what takes room.
+    pub fn forgotten(&self) -> Self {
+        Self::unknown(match self.basis {
+            Basis::AsFound => Basis::AsFound,
+            _ if self.containers.iter().any(ContainerOrder::names_each) => Basis::AsFound,
+            Basis::Recorded if self.containers.is_empty() => Basis::Recorded,
+            _ => Basis::MergeOrder,
+        })
+    }
+}
+
+impl ContainerOrder {
+    /// Whether it names each merged entry, because they are not one run in merge order.
+    pub fn names_each(&self) -> bool {
+        self.runs.iter().any(|run| matches!(run, Run::Present(..) | Run::Gone(..)))
+    }
+}

@@ -1,0 +1,132 @@
+//! What each fragment of a key counts towards a quota, and whether it grows.
+
+use std::cell::LazyCell;
+
+use foldhash::HashMap;
+
+use super::{
+    Usage, Verdict,
+    key::{Given, Inputs},
+    outcome::Growth,
+};
+use crate::{
+    admit::{Giver, Winners},
+    digest::Digest,
+    entry::{Entry, Tally, differ},
+    ledger::{Owner, Stake},
+    object::Value,
+    problem::Reason,
+};
+
+impl Inputs<'_> {
+    /// What entries count when their own text is not known.
+    pub fn usage(&self, entries: &[Entry]) -> Usage {
+        let format = &self.reader.format;
+        Usage::of(entries.len(), || {
+            let root = if format.is_tree() { format.subject(&Vec::from_iter(entries)) } else { None };
+            let Some((nodes, bytes)) = root.map(|root| root.extent(0)) else { return self.length(entries) };
+            // Without the quotes of keys and the spelling of nulls, which others' entries decide.
+            let nulls: usize = entries.iter().filter(|entry| entry.is_vacancy()).map(Entry::weight).sum();
+            nodes + bytes.saturating_sub(nulls)
+        })
+    }
+
+    fn length(&self, entries: &[Entry]) -> usize {
+        if entries.is_empty() { 0 } else { self.reader.format.join(entries, None).len() }
+    }
+
+    /// Finds the fragments that grow, and adds to each verdict's usage what the target has beyond the fragment's text.
+    pub fn meter(
+        &self,
+        placed: &[(&Entry, Giver)],
+        value: &Value,
+        winners: &Winners<'_>,
+        verdicts: &mut [Verdict],
+    ) -> Vec<Growth> {
+        if !self.key.is_metered {
+            return Vec::new();
+        }
+        let stakes = self.ownership.record.iter().flat_map(|record| &record.stakes);
+        let stakes: HashMap<_, _> = stakes.map(|stake| (stake.owner, stake)).collect();
+        let written = LazyCell::new(|| by_source(placed));
+        let format = &self.reader.format;
+        let read_back = LazyCell::new(|| format.split(value).unwrap_or_default().entries);
+        let in_target = LazyCell::new(|| by_digest(&read_back));
+        let mut growths = Vec::new();
+        for (index, (given, verdict)) in self.given.iter().zip(verdicts).enumerate() {
+            let (owner, next) = (given.fragment.owner, winners.visible(&given.contribution.ours));
+            let reason = verdict.fault.as_ref().map(|fault| fault.reason);
+            let is_unchanged =
+                self.last_size(owner) == Some(given.judgement.counted) && !differ(self.ownership.of(owner), &next);
+            if is_unchanged
+                || given.judgement.fault.is_some()
+                || given.fragment.is_frozen()
+                || reason == Some(Reason::Quota)
+            {
+                continue;
+            }
+            let own = written.get(&index).map_or(&[][..], Vec::as_slice);
+            if reason.is_none() {
+                verdict.usage.bytes += self.padding(own, &in_target);
+            }
+            let padding = self.padding(own, &by_digest(self.ownership.last(owner)));
+            let wanted = Usage::of(given.contribution.ours.len(), || given.judgement.counted + padding);
+            if let Some(grows) = self.grows(given, &next, padding, stakes.get(&owner).copied()) {
+                let (had, is_due) =
+                    (self.usage(self.ownership.last(owner)), matches!(reason, None | Some(Reason::TooLarge)));
+                growths.push(Growth { index, had, wanted, grows, is_due });
+            }
+        }
+        growths
+    }
+
+    /// The bytes that a source counted when it was last accepted.
+    pub fn last_size(&self, owner: Owner) -> Option<usize> {
+        self.ownership.record?.sizes.get(&owner).copied()
+    }
+
+    /// Whether a fragment grows in bytes, in entries, and from nothing. None if it does in none of them.
+    fn grows(&self, given: &Given<'_>, next: &[Entry], padding: usize, stake: Option<&Stake>) -> Option<[bool; 3]> {
+        let (owner, salt) = (given.fragment.owner, self.key.stored.salt);
+        let last = self.ownership.last(owner);
+        let mut listed = Tally::default();
+        for mark in stake.iter().flat_map(|stake| &stake.marks) {
+            listed.add(mark.digest);
+        }
+        // Another writer may have removed what the ledger lists, and to put that back is no growth.
+        if next.iter().all(|entry| entry.copy < listed.get(salt.on(entry.digest))) {
+            let is_longer = match self.last_size(owner) {
+                Some(size) if given.judgement.counted + padding <= size => false,
+                Some(_) => self.length(next) + padding > self.length(last),
+                None => !self.ownership.damaged && self.length(next) + padding > self.length(last),
+            };
+            return is_longer.then_some([true, false, false]);
+        }
+        let grows = [self.length(next) + padding > self.length(last), next.len() > last.len(), last.is_empty()];
+        grows.contains(&true).then_some(grows)
+    }
+
+    /// How much longer `entries` are in `spellings`. An entry that stays keeps the spelling that the target has.
+    fn padding(&self, entries: &[Entry], spellings: &HashMap<Digest, &Entry>) -> usize {
+        if !self.reader.format.is_tree() {
+            return 0;
+        }
+        let respell = |entry: &Entry| spellings.get(&entry.digest).copied().unwrap_or(entry).clone();
+        self.length(&Vec::from_iter(entries.iter().map(respell))).saturating_sub(self.length(entries))
+    }
+}
+
+fn by_digest(entries: &[Entry]) -> HashMap<Digest, &Entry> {
+    entries.iter().filter(|entry| !entry.latent).map(|entry| (entry.digest, entry)).collect()
+}
+
+/// The entries that are written for each source, by its index.
+fn by_source(placed: &[(&Entry, Giver)]) -> HashMap<usize, Vec<Entry>> {
+    let mut sources = HashMap::<_, Vec<_>>::default();
+    for (entry, giver) in placed {
+        if let Giver::Source(index) = giver {
+            sources.entry(*index).or_default().push((*entry).clone());
+        }
+    }
+    sources
+}
