@@ -1,7 +1,5 @@
 //! What users do. Each operation changes the cluster, and tells the world what it has changed.
 
-use std::time::Duration;
-
 use anyhow::{Result, ensure};
 use cmmc_shared::{
     api::{OnInvalid, annotation},
@@ -36,7 +34,9 @@ pub const OPERATIONS: &[Step] = steps![
     move_entry: 5 if |setting| setting.format != Format::Concat,
     write_as_another: 4,
     remove_as_another: 2 if |setting| setting.format != Format::Concat,
-    delete_target: 1 if |setting| setting.target_kind == Kind::CONFIG_MAP && !setting.has_large_base,
+    delete_target: 1 if |setting| setting.has_backups(),
+    delete_key: 1 if |setting| setting.has_backups(),
+    remove_ledger: 1 if |setting| !setting.has_large_base,
     spoil_contract: 6 if |setting| setting.has_contracts(),
     wipe_status: 2,
     retarget: 2,
@@ -212,20 +212,48 @@ pub fn rewrite(stage: &mut Stage, entries: &[String]) -> Result<()> {
     stage.apply(&key, json!({"data": {KEY: encode(setting.target_kind, &setting.format.write(entries))}}))
 }
 
-/// The status must bring the base back, also if a rival has had the target meanwhile.
+/// The status must bring it back, also if a rival has had the target meanwhile.
 async fn delete_target(stage: &mut Stage) -> Result<()> {
-    stage.mend()?;
-    stage.settle().await?;
-    stage.wait(Duration::from_secs(35)).await?;
+    stage.settle_for_good().await?;
     let rival = if stage.rng.bool() && !stage.setting.is_remote { Some(bring_rival(stage, true).await?) } else { None };
     note("user", "deletes the target");
-    let (name, base) = (stage.world.target.clone(), by(OWNER, &stage.view().entries()?));
-    stage.delete(&stage.setting.target(&name))?;
-    stage.world.targets.entry(name).or_default().lost_base = Some(base);
+    let lost = expect_back(stage)?;
+    stage.delete(&stage.setting.target(&stage.world.target))?;
     if let Some(rival) = rival {
         remove(stage, &rival).await?;
     }
+    stage.until(PATIENCE, |view| view.is_restored(&lost)).await?;
     stage.settle().await
+}
+
+async fn delete_key(stage: &mut Stage) -> Result<()> {
+    stage.settle_for_good().await?;
+    note("user", "deletes the merged key");
+    let lost = expect_back(stage)?;
+    stage.apply(&stage.setting.target(&stage.world.target), json!({"data": {KEY: null}}))?;
+    stage.until(PATIENCE, |view| view.is_restored(&lost)).await?;
+    stage.settle().await
+}
+
+/// The next write must have the base that the target has now. Returns all of its entries.
+fn expect_back(stage: &mut Stage) -> Result<Vec<String>> {
+    let entries = stage.view().entries()?;
+    stage.world.targets.entry(stage.world.target.clone()).or_default().lost_base = Some(by(OWNER, &entries));
+    Ok(entries)
+}
+
+/// At the same moment a team changes its fragment. Only the copy in the status says which entries must then go.
+async fn remove_ledger(stage: &mut Stage) -> Result<()> {
+    stage.settle_for_good().await?;
+    note("user", "removes the ledger");
+    let target = stage.setting.target(&stage.world.target);
+    stage.apply(&target, json!({"metadata": {"annotations": {annotation::LEDGER: null}}}))?;
+    match stage.rng.u8(..3) {
+        0 => revoke(stage).await?,
+        1 => spoil(stage).await?,
+        _ => delete_source(stage).await?,
+    }
+    stage.settle_for_good().await
 }
 
 async fn spoil_contract(stage: &mut Stage) -> Result<()> {

@@ -85,6 +85,11 @@ impl Setting {
         !self.overwrites || self.target_kind != Kind::SECRET
     }
 
+    /// Whether the status has the base, and the entries that rejected sources keep.
+    pub fn has_backups(&self) -> bool {
+        self.target_kind == Kind::CONFIG_MAP && !self.has_large_base
+    }
+
     pub fn has_contracts(&self) -> bool {
         self.asks_for_contracts && !self.is_confined
     }

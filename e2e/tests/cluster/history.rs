@@ -1,5 +1,7 @@
 //! History, pins and undo, with the runbook's two drills.
 
+mod undo;
+
 use std::{
     sync::atomic::{AtomicBool, Ordering::SeqCst},
     thread,

@@ -183,9 +183,6 @@ fn last_change_of(revisions: &[MergeRevisionSpec], name: &Name, live: &Digests) 
     let is_own = |change: &&Change| change.source == source;
     let at = revisions.iter().rposition(|it| unpinned(it).any(|change| is_own(&change))).ok_or(Refusal::Nothing)?;
     let last = &revisions[at];
-    if last.first {
-        return Err(Refusal::First(last.revision));
-    }
     let undo = |change: &Change| {
         // Only pins and indirect changes may lie between that change and what the source has now.
         let mut later =
@@ -194,6 +191,9 @@ fn last_change_of(revisions: &[MergeRevisionSpec], name: &Name, live: &Digests) 
             .try_fold(&change.digest_after, |digest, it| (it.digest_before == *digest).then_some(&it.digest_after));
         if end != Some(&hex(live.of_source(&change.key, name))) {
             return Err(Refusal::Unrecorded);
+        }
+        if last.first {
+            return Err(Refusal::First(last.revision));
         }
         pin(last.revision, change)
     };

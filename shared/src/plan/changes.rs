@@ -190,16 +190,9 @@ impl Inputs<'_> {
     }
 }
 
-/// `next` has each fragment with the entries that it will have.
-pub fn find<'e, 'a: 'e>(
-    key: &str,
-    stored: &StoredKey<'_>,
-    format: &Format,
-    ownership: &'e Ownership<'_>,
-    next: impl IntoIterator<Item = (&'e Fragment<'a>, &'e [Entry])>,
-) -> Vec<SourceChange> {
-    let next = next.into_iter().map(|(fragment, written)| Next { fragment, written, given: written });
-    compare(key, stored, format, ownership, &next.collect::<Vec<_>>())
+/// The changes when a key is given up.
+pub fn of_release(key: &str, stored: &StoredKey<'_>, format: &Format, ownership: &Ownership<'_>) -> Vec<SourceChange> {
+    compare(key, stored, format, ownership, &[])
 }
 
 fn compare(

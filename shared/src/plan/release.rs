@@ -49,7 +49,7 @@ pub fn release(
             left(Outcome { listing: NextListing::Unlisted, ..Outcome::untouched(stored) })
         }
         Ok(ownership) => {
-            let changes = changes::find(key, stored, &format, &ownership, []);
+            let changes = changes::of_release(key, stored, &format, &ownership);
             Outcome { changes, ..to_base(stored, &format, &ownership, is_of_pattern) }
         }
         Err(fault) => Outcome::held(stored, None, Vec::new(), vec![stored.told(fault)]),

@@ -10,7 +10,7 @@ use super::versions::{is_managed, merged};
 use crate::{
     api::{Key, Server},
     format::{Format, INTRUDER, OWNER, author, by},
-    setting::{self, NAMESPACES, Setting},
+    setting::{self, KEY, NAMESPACES, Setting},
     world::{Tenure, World},
 };
 
@@ -57,6 +57,19 @@ impl View<'_> {
 
     pub fn has(&self, entry: &String) -> Result<()> {
         ensure!(self.entries()?.contains(entry), "the target lacks {entry}");
+        Ok(())
+    }
+
+    /// The value that was deleted is back, in its order. A held key comes back with the edits that were waiting.
+    pub fn is_restored(&self, lost: &[String]) -> Result<()> {
+        let target = self.targets.get(&self.setting.target(&self.world.target));
+        ensure!(lost.is_empty() || target.is_some_and(|it| it.value["data"][KEY].is_string()), "the key is not back");
+        if self.is_held() {
+            let mut kept = self.world.invalid_sources().flat_map(|(name, _)| by(name, lost));
+            return kept.try_for_each(|entry| self.has(&entry));
+        }
+        let entries = self.entries()?;
+        ensure!(entries == lost, "the target had {lost:?}, and is restored with {entries:?}");
         Ok(())
     }
 
