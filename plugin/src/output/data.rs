@@ -2,7 +2,10 @@
 
 use std::{fmt::Write as _, io};
 
-use cmmc_shared::document::{Member, Node, Scalar, Shape, Style, to_yaml_text};
+use cmmc_shared::{
+    document::{Member, Node, Scalar, Shape, Style, to_yaml_text},
+    problem::steers_a_terminal,
+};
 use serde::Serialize;
 use serde_yaml::Value;
 
@@ -53,9 +56,7 @@ fn json(model: &impl Serialize) -> Result<String> {
 
 /// JSON and YAML allow these in a string as they are, and a terminal would obey them.
 fn needs_escape(c: char) -> bool {
-    let is_directional =
-        matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    is_directional || matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}')
+    c >= '\u{7f}' && steers_a_terminal(c)
 }
 
 /// Every character that [`needs_escape`] must stand between double quotes.
