@@ -62,6 +62,12 @@ impl Line<'_> {
         self.is_in_scalar || !self.code.is_empty()
     }
 
+    fn is_merge_key(&self, column: usize) -> bool {
+        let code = self.code.trim_start().trim_start_matches("!!merge").trim_start();
+        let is_key = code.strip_prefix("<<").is_some_and(|rest| rest.trim_start().starts_with(':'));
+        is_key && !self.is_in_scalar && indent(self.text) == column
+    }
+
     fn starts_with(&self, column: usize, word: &str) -> bool {
         !self.is_in_scalar && indent(self.text) == column && self.code.split_ascii_whitespace().next() == Some(word)
     }
@@ -114,19 +120,20 @@ impl<'t> Outline<'t> {
         if word.starts_with(['[', '{', '*']) || word == "---" {
             return None;
         }
-        let begins = |at: &usize, word| self.lines[*at].starts_with(column, word);
+        let is_item = |at: &usize| self.lines[*at].starts_with(column, "-");
+        let is_merge_key = |at: &usize| self.lines[*at].is_merge_key(column);
         let mut starts: Vec<_> = match &node.shape {
             Shape::Scalar(_) => return None,
             Shape::List(items) => {
-                let dashes: Vec<_> = lines.clone().filter(|at| begins(at, "-")).zip((0..).map(Some)).collect();
+                let dashes: Vec<_> = lines.clone().filter(is_item).zip((0..).map(Some)).collect();
                 (dashes.len() == items.len()).then_some(dashes)?
             }
             Shape::Map(members) => {
-                let mut starts: Vec<_> = lines.clone().filter(|at| begins(at, "<<:")).map(|at| (at, None)).collect();
+                let mut starts: Vec<_> = lines.clone().filter(is_merge_key).map(|at| (at, None)).collect();
                 for (index, member) in members.iter().enumerate() {
                     let Some(at) = (member.line as usize).checked_sub(self.lines_above + 1) else { continue };
                     // What a `<<` brings in stands elsewhere, or deeper.
-                    if lines.contains(&at) && indent(self.lines[at].text) == column && !begins(&at, "<<:") {
+                    if lines.contains(&at) && indent(self.lines[at].text) == column && !is_merge_key(&at) {
                         starts.push((at, Some(index)));
                     }
                 }
@@ -150,7 +157,8 @@ impl<'t> Outline<'t> {
 
     /// The layout of a member's value, if that starts below its key.
     pub fn layout_below(&self, value: &Node, lines: &Range<usize>) -> Option<Layout> {
-        let key = self.lines[lines.start].code.split_ascii_whitespace().rfind(|word| !is_property(word))?;
+        let mut words = self.lines[lines.start].code.split_ascii_whitespace();
+        let key = words.rfind(|word| word.ends_with(':') || !is_property(word))?;
         if key.ends_with(':') { self.layout(value, lines.start + 1..lines.end) } else { None }
     }
 

@@ -48,7 +48,6 @@ pub fn edit_plainly(text: &str, newline: &str, edit: impl FnOnce(&str) -> Option
     }
     let newline = if body.ends_with('\r') { "\n" } else { newline };
     let edited = edit(&format!("{body}{newline}"))?;
-    let open = edited.strip_suffix('\n').unwrap_or(&edited);
-    let open = if body.ends_with('\r') { open } else { open.strip_suffix('\r').unwrap_or(open) };
+    let open = if body.ends_with('\r') { edited.trim_end_matches('\n') } else { edited.trim_end_matches(['\r', '\n']) };
     Some(format!("{bom}{open}"))
 }

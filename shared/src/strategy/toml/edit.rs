@@ -123,14 +123,23 @@ impl Editor<'_> {
         Some(has_values)
     }
 
+    /// The comments in and on an entry go with it, unless `keeps_comments`. Those of the tables around it stay.
     fn remove(&mut self, item: &Item, keeps_comments: bool) {
-        for lines in self.layout.lines_of(item, false) {
-            let mut kept = String::new();
-            if keeps_comments {
-                kept.extend(self.layout.comments_in(&lines).flat_map(|comment| [comment, "\n"]));
+        match item {
+            Item::Table(table) => {
+                if let Some(header) = self.layout.header(table) {
+                    self.leave_comments(self.layout.with_blank_above(header.start)..header.end);
+                }
+                table.iter().for_each(|(_, item)| self.remove(item, keeps_comments));
             }
-            self.replace(lines, kept);
+            _ if keeps_comments => self.layout.lines_of(item).into_iter().for_each(|lines| self.leave_comments(lines)),
+            _ => self.layout.lines_of(item).into_iter().for_each(|lines| self.replace(lines, String::new())),
         }
+    }
+
+    fn leave_comments(&mut self, lines: Range<usize>) {
+        let comments = self.layout.comments_in(&lines).flat_map(|comment| [comment, "\n"]).collect();
+        self.replace(lines, comments);
     }
 
     fn header(&self, scope: &Scope<'_>) -> Option<Range<usize>> {
@@ -168,7 +177,7 @@ impl Editor<'_> {
         let extent = |member: &Member| {
             let lines = match staying.get(&*member.key.text)? {
                 Item::Table(table) if table.is_dotted() => self.layout.value_lines(table),
-                item @ Item::Value(_) => self.layout.lines_of(item, false),
+                item @ Item::Value(_) => self.layout.lines_of(item),
                 _ => return None,
             };
             Some(lines.first()?.start..lines.last()?.end)
@@ -216,7 +225,7 @@ impl Editor<'_> {
     fn items(&mut self, have: &ArrayOfTables, wanted: &[Node], path: &str) -> Option<()> {
         let found = inline::pair_up(have.iter().map(|item| self.layout.text.table(item, 1, 0).ok()), wanted)?;
         let headers: Vec<_> = have.iter().map(|item| self.layout.header(item)).collect::<Option<_>>()?;
-        let mut extents: Vec<_> = have.iter().map(|item| self.layout.lines_of_table(item, true)).collect();
+        let mut extents: Vec<_> = have.iter().map(|item| self.layout.lines_of_table(item)).collect();
         let mut is_wanted = vec![false; extents.len()];
         found.iter().flatten().for_each(|index| is_wanted[*index] = true);
         let (mut stays, mut next) = (vec![false; extents.len()], 0_usize);

@@ -118,23 +118,20 @@ impl<'t> Layout<'t> {
         Some(self.lead(all.start)..self.end_of_section(all.end))
     }
 
-    /// The lines of all that is in an item, each header with the blank line above it. With `whole`, and always in an
-    /// array of tables, also the lines between the values of a table.
-    pub fn lines_of(&self, item: &Item, whole: bool) -> Vec<Range<usize>> {
+    /// The lines of all that is in an item: each header with the blank line above it, and as far as its last value.
+    pub fn lines_of(&self, item: &Item) -> Vec<Range<usize>> {
         match item {
             Item::Value(value) => Vec::from_iter(value.span().map(|span| self.text.lines(span))),
-            _ => {
-                tables(item).flat_map(|table| self.lines_of_table(table, whole || item.is_array_of_tables())).collect()
-            }
+            _ => tables(item).flat_map(|table| self.lines_of_table(table)).collect(),
         }
     }
 
     /// In order, and none within another.
-    pub fn lines_of_table(&self, table: &Table, whole: bool) -> Vec<Range<usize>> {
-        let mut found: Vec<_> = table.iter().flat_map(|(_, item)| self.lines_of(item, whole)).collect();
+    pub fn lines_of_table(&self, table: &Table) -> Vec<Range<usize>> {
+        let mut found: Vec<_> = table.iter().flat_map(|(_, item)| self.lines_of(item)).collect();
         if let Some(header) = self.header(table) {
-            let last = if whole { self.value_lines(table).pop() } else { None };
-            found.push(self.with_blank_above(header.start)..last.map_or(header.end, |last| last.end));
+            let end = self.value_lines(table).pop().map_or(header.end, |last| last.end);
+            found.push(self.with_blank_above(header.start)..end);
         }
         found.sort_by_key(|lines| (lines.start, usize::MAX - lines.end));
         found.dedup_by(|next, before| next.end <= before.end);
