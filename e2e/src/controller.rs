@@ -91,6 +91,11 @@ impl Controller {
         self.process.wait()
     }
 
+    /// Sends a signal, such as `STOP`.
+    pub fn signal(&mut self, name: &str) -> Result<()> {
+        self.process.signal(name)
+    }
+
     /// Sends SIGKILL, and waits for the end.
     pub fn kill(&mut self) {
         self.process.kill();

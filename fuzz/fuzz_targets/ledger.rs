@@ -1,4 +1,4 @@
-//! The input is the ledger of a target with data under every strategy: as it is if it is text, and in base64.
+//! The input is the ledger of a target with data under every strategy: as it is if it is text, and in base64 as each format.
 
 #![no_main]
 
@@ -56,8 +56,8 @@ fn plant() {
 }
 
 fuzz_target!(init: plant(), |bytes: &[u8]| {
-    let encoded = format!("1:{}", BASE64_STANDARD_NO_PAD.encode(bytes));
-    for text in str::from_utf8(bytes).into_iter().chain([&*encoded]) {
+    let encoded = [1, 2, 3].map(|format| format!("{format}:{}", BASE64_STANDARD_NO_PAD.encode(bytes)));
+    for text in str::from_utf8(bytes).into_iter().chain(encoded.iter().map(String::as_str)) {
         let mut world = WORLD.clone();
         world.set_ledger(text);
         let mut deleted = world.clone();

@@ -18,9 +18,6 @@ pub const MAX_DATA_BYTES: usize = 1 << 20;
 /// What Kubernetes lets the annotations of one object add up to.
 pub const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
-/// In a Secret that is a target: the random salt with which its ledger is encrypted. It is never merged.
-pub const SALT_KEY: &str = ".cmmc-salt";
-
 /// The most keys that cmmc manages in one target.
 pub const MAX_KEYS: usize = 1000;
 

@@ -8,11 +8,11 @@ use crate::{
     api::{Action, KeySettings},
     check::{self, Checks, FailedChecks, SourceFacts, WholeChecks},
     digest::Digest,
-    entry::Entry,
+    entry::{Entry, Footprint},
     object::{MAX_DATA_BYTES, Value},
-    problem::{Fault, Reason, first_of_each},
+    problem::{Fault, Reason},
     sops::{Keys, Unwrapped},
-    strategy::{Container, Format, Split},
+    strategy::{Container, Format, MAX_FRAGMENT_COST, Split},
 };
 
 /// sops turns the four bytes of `- a` into some 120, and adds some 600 for each recipient.
@@ -20,7 +20,9 @@ const CIPHERTEXT_FACTOR: usize = 64;
 const CIPHERTEXT_HEADER: usize = 64 << 10;
 /// A quota counts a fragment's own text, unless aliases or indentation make it this many times longer in the target.
 const MAX_SWELLING: usize = 4;
-const NODE_COST: usize = 64;
+/// So many bytes of text, or of a fragment's cost, take about as long to read as one step of a rule.
+const BYTES_A_STEP: usize = 8;
+const COST_A_STEP: usize = 64;
 
 /// What an object has under a fragment's key. It is decrypted when it is first needed.
 #[derive(Clone)]
@@ -69,6 +71,8 @@ pub struct Judgement {
     pub counted: usize,
     /// About how much memory its entries take in a plan.
     pub cost: usize,
+    /// About how long it took to judge, in steps of a rule.
+    pub work: usize,
 }
 
 const _: () = {
@@ -163,7 +167,7 @@ impl<'a> Reader<'a> {
                 return Reading { judgement: known.clone(), entries: Rc::default() };
             }
             Some(known) => known.clone(),
-            None => Judgement { bytes: content.bytes(), ..Judgement::default() },
+            None => Judgement { bytes: content.bytes(), work: content.bytes() / BYTES_A_STEP, ..Judgement::default() },
         };
         let accepted = self.cut(content, source).and_then(|split| {
             if known.is_none() {
@@ -196,27 +200,39 @@ impl<'a> Reader<'a> {
             return Err(fault);
         }
         let (counted, cost) = self.measure(entries, bytes)?;
-        let failed = size.and(self.checks.judge(&self.format, entries, source));
+        let work_before = check::work_done();
+        let failed = self.checks.judge_new(&self.format, entries, source);
+        judgement.work += cost / COST_A_STEP + check::work_done() - work_before;
+        let failed = size.and(failed);
         if let Some(fault) = failed.rejection() {
             return Err(judgement.reject(fault, entries));
         }
         (judgement.counted, judgement.cost) = (counted, cost);
-        (judgement.warnings, judgement.warned) = (first_of_each(split.warnings.clone()), failed.warning());
+        (judgement.warnings, judgement.warned) = (split.warnings.clone(), failed.warning());
         Ok(())
     }
 
-    /// What entries count towards a quota, and what they cost a plan. Those that no target has room for are not written
-    /// out to find that.
+    /// What entries count towards a quota, and what they cost a plan. Those that are too much for any target are not
+    /// written out to find that.
     fn measure(&self, entries: &[Entry], bytes: usize) -> Result<(usize, usize), Fault> {
-        let (nodes, least) = entries.iter().map(Entry::extent).fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
-        if least > MAX_DATA_BYTES {
-            let detail =
-                format_args!("written out, it has {least} bytes or more, and a target has room for {MAX_DATA_BYTES}");
+        let footprint = Footprint::of(entries);
+        let cost = self.format.cost(footprint, self.whole_checks.is_some() || self.checks.reads_entries());
+        if footprint.text > MAX_DATA_BYTES {
+            return Err(too_long(footprint.text));
+        }
+        if cost > MAX_FRAGMENT_COST {
+            let (needed, most) = (cost.div_ceil(1 << 20), MAX_FRAGMENT_COST >> 20);
+            let detail = format_args!(
+                "its values, and the keys above each, would need {needed} MiB of memory, and one fragment has {most} MiB"
+            );
             return Err(Fault::new(Reason::TooLarge, detail));
         }
-        let written =
-            if least > bytes || self.format.repeats_paths() { self.format.join(entries, None).len() } else { 0 };
-        Ok((bytes.max(written / MAX_SWELLING), least + NODE_COST * nodes))
+        let may_swell = footprint.text > bytes || self.format.repeats_paths();
+        let written = if may_swell { self.format.join(entries, None).len() } else { 0 };
+        if written > MAX_DATA_BYTES {
+            return Err(too_long(written));
+        }
+        Ok((bytes.max(written / MAX_SWELLING), cost + written.saturating_sub(bytes)))
     }
 
     /// A fragment's entries, whether or not they pass the checks. One that is too large is read all the same, to see
@@ -242,7 +258,7 @@ impl<'a> Reader<'a> {
 
     /// How entries that are in the target fare with the schema and the rules.
     pub fn check(&self, entries: &[Entry], source: &SourceFacts<'_>) -> FailedChecks {
-        self.checks.judge(&self.format, entries, source)
+        self.checks.judge_kept(&self.format, entries, source)
     }
 
     /// Whether no check evicts the entries that a rejected source would keep.
@@ -265,6 +281,11 @@ impl Judgement {
         (self.cost, self.failing) = (size_of_val(&*digests), Some(digests));
         fault
     }
+}
+
+fn too_long(bytes: usize) -> Fault {
+    let detail = format_args!("written out, it has {bytes} bytes or more, and a target has room for {MAX_DATA_BYTES}");
+    Fault::new(Reason::TooLarge, detail)
 }
 
 /// The size of entries whose own text is not known.

@@ -13,7 +13,7 @@ use cmmc_shared::{
     problem::{Fault, Reason},
     protocol::View,
     select::{Body, Catalog, Feed, Member, Snapshot},
-    sift,
+    sift::{self, Budget},
 };
 use foldhash::HashMap;
 use futures::{StreamExt as _, stream};
@@ -31,6 +31,14 @@ const LIST_FROM: usize = 32;
 /// About how much memory a byte of text takes once it is parsed.
 const PARSED: usize = 16;
 
+/// Which of the changed objects are checked before a gathering ends.
+#[derive(Clone, Copy)]
+enum Checked {
+    All,
+    /// As many as each namespace's budget for one plan allows. The others wait.
+    WithinBudget,
+}
+
 /// Some or all of a MergeTarget's feeds, while they are read.
 struct Gathering<'a> {
     cache: &'a Cache,
@@ -42,6 +50,10 @@ struct Gathering<'a> {
     /// The bytes that are read and not sifted yet.
     raw: usize,
     turn: Turn,
+    checked: Checked,
+    budget: Budget,
+    /// Whether members have been made to wait since the reads that are under way were chosen.
+    has_deferred: bool,
 }
 
 /// About how much memory its plan takes: for the fragments, and for the live value or the next, if that is longer.
@@ -63,11 +75,21 @@ pub async fn plan(planner: Planner, snapshot: Snapshot) -> View {
 impl Cache {
     /// None if there is no such MergeTarget. A target in another cluster stays unread.
     pub async fn snapshot(&self, client: &Client, name: &Name) -> Result<Option<Snapshot>> {
+        self.gather_snapshot(client, name, Checked::All).await
+    }
+
+    /// The same, but a namespace's changes wait once it has had its share of checks.
+    pub async fn snapshot_within_budget(&self, client: &Client, name: &Name) -> Result<Option<Snapshot>> {
+        self.gather_snapshot(client, name, Checked::WithinBudget).await
+    }
+
+    async fn gather_snapshot(&self, client: &Client, name: &Name, checked: Checked) -> Result<Option<Snapshot>> {
         let select = |catalog: &Catalog| {
             let merge_target = catalog.merge_targets.get(name)?;
             Some((Some(merge_target.clone()), catalog.snapshot(merge_target)))
         };
-        let Some(mut snapshot) = self.gather(client, select, |snapshot| &mut snapshot.feeds, true).await? else {
+        let Some(mut snapshot) = self.gather(client, select, |snapshot| &mut snapshot.feeds, true, checked).await?
+        else {
             return Ok(None);
         };
         if let (Ok(target), Body::Unread) = (&snapshot.target, &snapshot.live)
@@ -85,7 +107,7 @@ impl Cache {
             let merge_target = source.merge_target().ok().and_then(|name| catalog.merge_targets.get(&name));
             Some((merge_target.cloned(), vec![catalog.feed(source)]))
         };
-        Ok(self.gather(client, select, |feeds| feeds, false).await?.and_then(|mut feeds| feeds.pop()))
+        Ok(self.gather(client, select, |feeds| feeds, false, Checked::All).await?.and_then(|mut feeds| feeds.pop()))
     }
 
     /// When to ask again for the first of the objects that these feeds, or `target`'s account, were refused.
@@ -112,6 +134,7 @@ impl Cache {
         select: impl Fn(&Catalog) -> Option<(Option<Arc<MergeTarget>>, T)>,
         feeds: impl Fn(&mut T) -> &mut Vec<Feed>,
         are_all: bool,
+        checked: Checked,
     ) -> Result<Option<T>> {
         loop {
             let (merge_target, mut selected, cursors, unknown_namespaces) = {
@@ -124,9 +147,19 @@ impl Cache {
             };
             if unknown_namespaces.is_empty() {
                 let feeds = feeds(&mut selected);
-                Gathering { cache: self, client, merge_target, feeds, cursors, raw: 0, turn: Turn::default() }
-                    .run(are_all)
-                    .await?;
+                let mut gathering = Gathering {
+                    cache: self,
+                    client,
+                    merge_target,
+                    feeds,
+                    cursors,
+                    raw: 0,
+                    turn: Turn::default(),
+                    checked,
+                    budget: Budget::for_one_plan(),
+                    has_deferred: false,
+                };
+                gathering.run(are_all).await?;
                 return Ok(Some(selected));
             }
             self.read_namespaces(client, unknown_namespaces).await?;
@@ -142,10 +175,12 @@ impl Gathering<'_> {
             }
         }
         self.cache.state.lock().fill(self.merge_target.as_deref(), self.feeds, are_all);
+        // What an earlier plan has left waiting comes before anything new is read.
+        self.sift().await;
         for feed in 0..self.feeds.len() {
             self.list(feed).await?;
         }
-        self.read_each().await?;
+        while !self.read_each().await? {}
         self.sift().await;
         for feed in &mut *self.feeds {
             let mut bodies = feed.members.iter().filter(|member| member.barred.is_none()).map(|it| &it.body);
@@ -190,7 +225,9 @@ impl Gathering<'_> {
         }
     }
 
-    async fn read_each(&mut self) -> Result<()> {
+    /// Reads the oldest changes first. Returns false if it has stopped because some of the rest now wait.
+    async fn read_each(&mut self) -> Result<bool> {
+        self.has_deferred = false;
         let mut wanted = BTreeMap::new();
         for feed in &*self.feeds {
             for Member { id, version, .. } in feed.members.iter().filter(|member| member.wants_body()) {
@@ -198,6 +235,8 @@ impl Gathering<'_> {
                 wanted.insert((feed.account.clone(), id.clone()), (version.clone(), cursor.max(ordinal(version))));
             }
         }
+        let mut wanted = Vec::from_iter(wanted);
+        wanted.sort_by_key(|(_, (version, _))| ordinal(version));
         let (cache, client) = (self.cache, self.client);
         let is_narrowed = cache.catalog().policy.namespaces.is_some();
         let read = async |((account, id), (version, as_of)): ((Option<Name>, ObjectRef), (Box<str>, u128))| {
@@ -216,8 +255,11 @@ impl Gathering<'_> {
                 result => Ok(result.inspect(|_| cache.state.lock().bodies.end_refusal(account.as_ref(), &id))?),
             };
             self.take(account.as_ref(), &id, ordinal(&version), answer).await;
+            if self.has_deferred {
+                return Ok(false);
+            }
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Gives what an account has read to every member that wants it.
@@ -257,15 +299,23 @@ impl Gathering<'_> {
         }
     }
 
+    /// Even where all is checked, the planner's thread is given up after each budget, so that other plans get a turn.
     async fn sift(&mut self) {
         if let Some(bytes) = sift::raw_bytes(self.feeds) {
             self.unwrap_keys(bytes).await;
+        }
+        while let Some(bytes) = sift::raw_bytes(self.feeds) {
             let (merge_target, mut feeds) = (self.merge_target.clone(), std::mem::take(self.feeds));
+            let mut budget = self.budget.clone();
             let work = move || {
-                sift::sift(merge_target.as_deref(), &mut feeds);
-                feeds
+                sift::sift_within(merge_target.as_deref(), &mut feeds, &mut budget);
+                (feeds, budget)
             };
-            *self.feeds = self.client.around().planner.run(PARSED * bytes, work).await;
+            (*self.feeds, self.budget) = self.client.around().planner.run(PARSED * bytes, work).await;
+            match self.checked {
+                Checked::All => self.budget = Budget::for_one_plan(),
+                Checked::WithinBudget => self.has_deferred |= self.budget.defer(self.feeds),
+            }
             let State { catalog, sources, .. } = &mut *self.cache.state.lock();
             sources.keep(self.merge_target.as_deref(), self.feeds, catalog);
         }

@@ -71,6 +71,8 @@ struct Steps<'a> {
     /// The version of the target that our write gave, and whether it is what we sent.
     written: Option<(Option<String>, bool)>,
     last_view: Option<Versions>,
+    /// What the last reconcile ended with, if only sources have changed since.
+    at_rest_before: Option<Versions>,
     /// When to come back for what no watch shows.
     retry: Option<Instant>,
     error: Option<Error>,
@@ -112,6 +114,7 @@ impl Reconciler {
             meta: merge_target.metadata.clone(),
             written: None,
             last_view: None,
+            at_rest_before: if is_at_rest && !news.contains(&None) { memory.at_rest.clone() } else { None },
             retry: None,
             error: None,
             bytes: 0,
@@ -187,11 +190,20 @@ impl Cluster for Steps<'_> {
     }
 
     async fn gather(&mut self) -> std::result::Result<Option<Snapshot>, Failure> {
-        let (cache, client) = (&self.with.cache, &self.with.client);
-        let snapshot = cache.snapshot(client, self.name).await.map_err(|error| self.failed(error))?;
-        let Some(mut snapshot) = snapshot.filter(|it| is_reconciled(&it.merge_target)) else { return Ok(None) };
-        self.meta = snapshot.merge_target.metadata.clone();
-        self.read_remote(&mut snapshot).await.map_err(|error| self.failed(error))?;
+        let cache = &self.with.cache;
+        let snapshot = loop {
+            let Some(snapshot) = self.snapshot().await.map_err(|error| self.failed(error))? else { return Ok(None) };
+            let waiting = snapshot.waiting();
+            if waiting.is_empty() {
+                break snapshot;
+            }
+            if self.may_leave_changes_waiting(&snapshot) {
+                let news = waiting.into_iter().map(|id| Some(id.name.namespace));
+                cache.queues.add_news(self.name.clone(), news, Duration::ZERO);
+                break snapshot;
+            }
+            self.at_rest_before = None;
+        };
         let target = snapshot.target.as_ref().ok().map(|id| (snapshot.account.as_ref(), id, &snapshot.live));
         let retry = cache.next_retry(&snapshot.feeds, target);
         retry.into_iter().for_each(|retry| self.come_back(retry));
@@ -283,6 +295,31 @@ impl Steps<'_> {
         let planned = self.last_view.take()?;
         let (of_target, is_as_planned) = self.written.take().unwrap_or((planned.of_target, true));
         is_as_planned.then(|| Versions { merge_target: self.meta.resource_version.clone(), of_target, ..planned })
+    }
+
+    async fn snapshot(&mut self) -> Result<Option<Snapshot>> {
+        let (cache, client) = (&self.with.cache, &self.with.client);
+        let snapshot = if self.at_rest_before.is_some() {
+            cache.snapshot_within_budget(client, self.name).await?
+        } else {
+            cache.snapshot(client, self.name).await?
+        };
+        let Some(mut snapshot) = snapshot.filter(|it| is_reconciled(&it.merge_target)) else { return Ok(None) };
+        self.meta = snapshot.merge_target.metadata.clone();
+        self.read_remote(&mut snapshot).await?;
+        Ok(Some(snapshot))
+    }
+
+    /// A source that waits keeps what it has in the target. That is its last accepted state only if the target is as
+    /// we left it, under the same settings and selectors, and with no key held.
+    fn may_leave_changes_waiting(&self, snapshot: &Snapshot) -> bool {
+        let Some(before) = &self.at_rest_before else { return false };
+        let (merge_target, live) = (&snapshot.merge_target, snapshot.live.object());
+        let ready = merge_target.status.as_ref().and_then(|it| condition::find(&it.conditions, condition::READY));
+        ready.is_some_and(|ready| ready.status == "True")
+            && before.merge_target == merge_target.metadata.resource_version
+            && live.is_some_and(|live| before.of_target == live.metadata.resource_version)
+            && !self.is_reselected()
     }
 
     async fn read_remote(&mut self, snapshot: &mut Snapshot) -> Result<()> {

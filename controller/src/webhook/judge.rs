@@ -88,11 +88,11 @@ impl Change {
         }
         let mut all = Opinion::default();
         for route in fed_by(cache, client, &new).await? {
-            let mut opinion = judge(caller, cache, client, &route, old.as_ref(), &new).await?;
+            let mut opinion = judge(Attempt::First, caller, cache, client, &route, old.as_ref(), &new).await?;
             if !opinion.objections.is_empty() {
                 // The write just before this one, which may have made way for it, must have been seen.
                 cache.catch_up(client, &route.merge_target, &[]).await?;
-                opinion = judge(caller, cache, client, &route, old.as_ref(), &new).await?;
+                opinion = judge(Attempt::BeforeRefusing, caller, cache, client, &route, old.as_ref(), &new).await?;
             }
             all.objections.extend(opinion.objections);
             all.warnings.extend(opinion.warnings);
@@ -176,8 +176,16 @@ fn empty_snapshot(catalog: &Catalog, name: &Name) -> Option<Snapshot> {
     Some(snapshot)
 }
 
+/// A change is let in without waiting for other sources' slow checks, and refused only after all of them.
+#[derive(Clone, Copy)]
+enum Attempt {
+    First,
+    BeforeRefusing,
+}
+
 /// Plans with the new object in the place of the stored one, and tells what is wrong with its changed fragments.
 async fn judge(
+    attempt: Attempt,
     caller: Caller,
     cache: &Cache,
     client: &Client,
@@ -191,7 +199,10 @@ async fn judge(
     let snapshot = if is_outsider || caller == Caller::Unknown {
         empty_snapshot(&cache.catalog(), &route.merge_target)
     } else {
-        let mut snapshot = cache.snapshot(client, &route.merge_target).await?;
+        let mut snapshot = match attempt {
+            Attempt::First => cache.snapshot_within_budget(client, &route.merge_target).await?,
+            Attempt::BeforeRefusing => cache.snapshot(client, &route.merge_target).await?,
+        };
         if let Some(snapshot) = &mut snapshot
             && !matches!(timeout(REMOTE_DEADLINE, remote::read_target(client, snapshot, &mut None)).await, Ok(Ok(())))
         {

@@ -4,8 +4,7 @@ use std::{slice, sync::Arc};
 
 use cmmc_shared::{
     api::{MergeTarget, annotation},
-    name::{Kind, Name},
-    object::SALT_KEY,
+    name::{Kind, Name, SALT_KEY},
     plan::adopt::{Adoption, Heir, Share, Wish, adopt},
     problem::shorten,
     select::Snapshot,

@@ -191,7 +191,7 @@ fn live<'a>(name: &Name, snapshot: &'a Snapshot) -> Result<&'a Object> {
         Body::Refused(fault) if snapshot.merge_target.is_remote() => {
             Err(Error::new(fault.to_string(), "pass the context of that cluster with --target-context"))
         }
-        Body::Unread | Body::Refused(_) => Err(Error::new(
+        Body::Unread | Body::Waiting | Body::Refused(_) => Err(Error::new(
             format!("you may not read {} {}", target.kind, target.name),
             "ask for that right; `kubectl cmmc explain` tells where your own object goes without it",
         )),

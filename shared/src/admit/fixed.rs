@@ -13,7 +13,7 @@ use crate::{
     ledger::{Holder, Order},
     object::Value,
     problem::{Fault, Reason},
-    strategy::{self, Container, Format, Position, Split, says},
+    strategy::{self, Container, Format, Split, says},
 };
 
 /// Each entry of a value in its order, with who gave it.
@@ -214,8 +214,7 @@ impl<'a> FixedEntries<'a> {
     fn make_value(&self, placed: &[(&Entry, Giver)]) -> Value {
         let only_base = placed.iter().all(|(_, giver)| giver.is_base());
         if let Some((live, _)) = self.live.as_ref().filter(|(live, split)| {
-            let wanted = placed.iter().map(|(entry, giver)| (*entry, self.position(*giver)));
-            says(&split.entries, wanted)
+            says(&split.entries, placed.iter().map(|(entry, _)| *entry))
                 && (only_base || (self.format.is_own_syntax(live) && !self.format.minds_spelling()))
         }) {
             return (*live).clone();
@@ -236,13 +235,6 @@ impl<'a> FixedEntries<'a> {
                 let value = edited.unwrap_or_else(|| self.format.write(&entries, self.container));
                 self.format.with_comments_of(self.new_footer, &value).unwrap_or(value)
             }
-        }
-    }
-
-    pub fn position(&self, giver: Giver) -> Position {
-        match giver {
-            Giver::Footer | Giver::Ending => Position::Last,
-            _ => Position::AmongBase,
         }
     }
 }

@@ -92,8 +92,12 @@ struct Blame {
     loses_kept: bool,
 }
 
-pub fn admit(terms: &Terms<'_>, sources: &[Source<'_>]) -> Admission {
-    let admission = admit_lastingly(terms, sources.to_vec());
+pub fn admit<'s>(terms: &Terms<'_>, sources: &[Source<'s>]) -> Admission {
+    let sized = |source: &Source<'s>| match size::judge_alone(terms, source) {
+        Some(fault) => Source { given: Err(fault), ..source.clone() },
+        None => source.clone(),
+    };
+    let admission = admit_lastingly(terms, sources.iter().map(sized).collect());
     if admission.failure.is_some()
         && let Some(standings) = held::revocations(terms, sources, &admission.standings)
     {

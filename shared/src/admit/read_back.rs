@@ -35,7 +35,7 @@ fn failure(fixed: &FixedEntries<'_>, fragments: &Fragments) -> Option<Fault> {
     if fixed.live.as_ref().is_some_and(|(live, _)| **live == value) {
         return None;
     }
-    let wanted = placed.iter().map(|(entry, giver)| (*entry, fixed.position(*giver)));
+    let wanted = placed.iter().map(|(entry, _)| *entry);
     match fixed.format.split(&value) {
         Ok(back) if says(&back.entries, wanted) => None,
         Err(fault) if fault.reason == Reason::TooLarge => {

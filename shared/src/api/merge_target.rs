@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{KeySettings, LabelSelector, MergeTargetStatus, Selector, finalizer, is_default};
 use crate::{
-    name::{self, Kind, Name, ObjectRef, ParseNameError},
-    object::SALT_KEY,
+    name::{self, Kind, Name, ObjectRef, ParseNameError, SALT_KEY},
     problem::{printable, shorten},
 };
 

@@ -51,6 +51,13 @@ impl FailedChecks {
         Fault::of_all(self.warnings.iter().cloned())
     }
 
+    /// About how much memory it takes in a table.
+    pub(super) fn size(&self) -> usize {
+        let faults = self.warnings.iter().chain(&self.rejections);
+        let faults: usize = faults.map(|fault| size_of::<Fault>() + fault.detail.len()).sum();
+        2 * size_of::<Self>() + faults + 2 * size_of::<Digest>() * self.causes.len()
+    }
+
     /// Whether `other` has each of these rejections too.
     pub fn are_among(&self, other: &Self) -> bool {
         self.causes.is_subset(&other.causes)

@@ -4,19 +4,24 @@ mod compiled;
 mod failed;
 mod field;
 pub mod idle;
+mod remembered;
 mod rule;
 mod schema;
 mod tag;
 mod whole;
 
+use std::cell::OnceCell;
+
 pub use failed::FailedChecks;
 use failed::cause;
-pub use rule::{Program, SourceFacts};
+use remembered::Question;
+pub use rule::{Program, SourceFacts, work_done};
 pub use schema::{Failure, Schema};
 pub use whole::WholeChecks;
 
 use crate::{
     api::{Action, FragmentChecks},
+    digest::Digest,
     entry::Entry,
     problem::{Fault, Reason},
     strategy::Format,
@@ -26,6 +31,8 @@ pub struct Checks<'a> {
     settings: &'a FragmentChecks,
     schema: Option<Schema>,
     rules: Vec<rule::Program<'a>>,
+    /// Of the settings and the format.
+    digest: OnceCell<Digest>,
 }
 
 /// Why a rule is not true.
@@ -42,7 +49,12 @@ impl<'a> Checks<'a> {
             rule::Program::compile(rule).map_err(broken)
         };
         let rules = settings.rules.iter().enumerate().map(rule).collect::<Result<_, _>>()?;
-        Ok(Self { settings, schema: Schema::compile("fragment.jsonSchema", &settings.json_schema)?, rules })
+        Ok(Self {
+            settings,
+            schema: Schema::compile("fragment.jsonSchema", &settings.json_schema)?,
+            rules,
+            digest: OnceCell::new(),
+        })
     }
 
     pub fn need_labels_of(&self, namespace: &str) -> bool {
@@ -64,8 +76,40 @@ impl<'a> Checks<'a> {
         failed
     }
 
+    /// Whether there is a schema or a rule.
+    pub fn reads_entries(&self) -> bool {
+        self.schema.is_some() || !self.rules.is_empty()
+    }
+
+    /// Judges a fragment's entries. If they pass they may be kept later, so the result is remembered.
+    pub fn judge_new(&self, format: &Format, entries: &[Entry], source: &SourceFacts<'_>) -> FailedChecks {
+        let failed = self.judge(format, entries, source);
+        if self.reads_entries() && failed.rejection().is_none() {
+            self.question(format, entries, source).remember(&failed);
+        }
+        failed
+    }
+
+    /// Judges entries that are in the target, unless that was done lately. A fault's line may be that of another text.
+    pub fn judge_kept(&self, format: &Format, entries: &[Entry], source: &SourceFacts<'_>) -> FailedChecks {
+        if !self.reads_entries() {
+            return FailedChecks::default();
+        }
+        let question = self.question(format, entries, source);
+        question.recall().unwrap_or_else(|| {
+            let failed = self.judge(format, entries, source);
+            question.remember(&failed);
+            failed
+        })
+    }
+
+    fn question(&self, format: &Format, entries: &[Entry], source: &SourceFacts<'_>) -> Question {
+        let checks = self.digest.get_or_init(|| Digest::of("checks", format!("{format:?} {:?}", self.settings)));
+        Question::new(*checks, entries, source)
+    }
+
     /// Judges the entries of one source, which are exactly what would be written for it.
-    pub fn judge(&self, format: &Format, entries: &[Entry], source: &SourceFacts<'_>) -> FailedChecks {
+    fn judge(&self, format: &Format, entries: &[Entry], source: &SourceFacts<'_>) -> FailedChecks {
         let mut failed = FailedChecks::default();
         let of_schema = self.schema.as_ref().map(|_| self.action(None, source));
         let of_rules = self.rules.iter().map(|rule| self.action(rule.action(), source)).max();

@@ -28,12 +28,15 @@ const MAX_DEPTH: usize = 64;
 const MAX_OPERATORS: usize = 400;
 /// Without optimisation, 15 levels of nesting take over 2 MiB. Only the pages that are touched cost memory.
 const PARSER_STACK: usize = 32 << 20;
+/// The library compiles a pattern at each call of `matches`, which takes about as long as so many steps.
+const PATTERN_WORK: usize = 50;
 const STEP: &str = "@step";
 const TYPES: [&str; 10] = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
 
 thread_local! {
     /// Evaluation is synchronous, so a thread has one rule under way at most.
     static STEPS: Cell<usize> = const { Cell::new(0) };
+    static WORK: Cell<usize> = const { Cell::new(0) };
 }
 
 static RULES: Compiled<IdedExpr> = Compiled::new();
@@ -44,6 +47,7 @@ static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
 });
 
 /// What a rule sees as `source`.
+#[derive(Debug)]
 pub struct SourceFacts<'a> {
     pub object: &'a Name,
     pub key: &'a str,
@@ -109,6 +113,7 @@ impl<'a> Program<'a> {
         let _ = context.add_function(STEP, step);
         source.into_iter().for_each(|source| context.add_variable_from_value("source", source.to_cel()));
         STEPS.set(0);
+        let runs = instances.len();
         let (mut failed, mut unknown) = (Vec::new(), None);
         for Instance { line, steps, key, node } in instances {
             let fault = |line, detail: String| Fault { line, ..Fault::new(Reason::Rule, detail) };
@@ -136,6 +141,8 @@ impl<'a> Program<'a> {
                 Err(error) => unknown = unknown.or_else(|| unevaluated(&cause(&error))),
             }
         }
+        let work_of_a_step = 1 + PATTERN_WORK * self.rule.rule.matches("matches").count();
+        WORK.set(WORK.get() + (runs + STEPS.get()) * work_of_a_step);
         failed.into_iter().chain(unknown).collect()
     }
 
@@ -207,6 +214,11 @@ impl<'n> Instance<'n> {
             Shape::Scalar(_) => Vec::new(),
         }
     }
+}
+
+/// All that rules have done on this thread, in steps.
+pub fn work_done() -> usize {
+    WORK.get()
 }
 
 /// Where one step of an `each` leads. A `*` is every member of a map, or every item of a list.

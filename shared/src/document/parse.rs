@@ -22,6 +22,9 @@ const EXPANSION_FACTOR: usize = 64;
 const MAX_EXPANSION: usize = 2 << 20;
 /// What a node counts towards [`MAX_EXPANSION`] besides its text.
 const NODE_COST: usize = 8;
+/// The most values in a tenant's text, with those of aliases. A map counts twice, and a key not at all.
+const MAX_VALUES: usize = 100_000;
+const ANY_SIZE: usize = usize::MAX;
 
 /// How a map's keys are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,12 +44,12 @@ pub fn parse(text: &str) -> Result<Vec<Node>, Fault> {
 
 /// Also finds a tag that is in no tree, because a key replaces what `<<` brought in.
 pub fn first_misleading_tag(text: &str) -> Option<Node> {
-    Keys::Decoded.read(text).ok()?.misleading
+    Keys::Decoded.read(text, MAX_VALUES).ok()?.misleading
 }
 
 /// Reads a text that a person saved: uniform indentation changes nothing.
 pub fn parse_saved(text: &str) -> Result<Vec<Node>, Fault> {
-    Keys::Decoded.parse_saved(text)
+    Keys::Decoded.parse_flush(text, ANY_SIZE)
 }
 
 /// Reads the one document of a value. A consumer would silently stop after the first, so a second is refused.
@@ -56,26 +59,36 @@ pub fn parse_one(text: &str) -> Result<Option<Node>, Fault> {
 
 impl Keys {
     pub fn parse(self, text: &str) -> Result<Vec<Node>, Fault> {
-        self.read(text).map(|stream| stream.documents)
+        self.read(text, ANY_SIZE).map(|stream| stream.documents)
     }
 
-    fn read(self, text: &str) -> Result<Stream, Fault> {
+    fn read(self, text: &str, max_values: usize) -> Result<Stream, Fault> {
         let text = text.trim_start_matches('\u{feff}');
         refuse_unprintable(text)?;
-        Reader::new(text, self).stream(0).or_else(|fault| Reader::new(&respell(text).ok_or(fault)?, self).stream(0))
+        let read = |text: &str| Reader::new(text, self, max_values).stream(0);
+        match read(text) {
+            Err(fault) if fault.reason == Reason::Syntax => read(&respell(text).ok_or(fault)?),
+            result => result,
+        }
     }
 
+    /// Reads a fragment as a person saved it.
     pub fn parse_saved(self, text: &str) -> Result<Vec<Node>, Fault> {
+        self.parse_flush(text, MAX_VALUES)
+    }
+
+    fn parse_flush(self, text: &str, max_values: usize) -> Result<Vec<Node>, Fault> {
+        let parse = |text: &str| self.read(text, max_values).map(|stream| stream.documents);
         let text = text.trim_start_matches('\u{feff}');
         let indentation = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
         let lines = || text.split_inclusive(['\n', '\r']);
         let margin = lines().filter(|line| !line.trim().is_empty()).map(indentation).min().unwrap_or(0);
         if margin == 0 {
-            return self.parse(text);
+            return parse(text);
         }
         let flush: String = lines().map(|line| &line[margin.min(indentation(line))..]).collect();
         // Without its margin, a line of a scalar that starts with `---` would end the document.
-        self.parse(&flush).or_else(|fault| self.parse(text).map_err(|_| fault))
+        parse(&flush).or_else(|fault| parse(text).map_err(|_| fault))
     }
 
     pub fn parse_one(self, text: &str) -> Result<Option<Node>, Fault> {
@@ -87,18 +100,27 @@ impl Keys {
     /// One document that stands `depth` levels down. None if it has an alias, whose limit is that of the whole text.
     pub(super) fn parse_piece(self, text: &str, depth: usize) -> Option<Node> {
         refuse_unprintable(text).ok()?;
-        let Stream { mut documents, has_aliases, .. } = Reader::new(text, self).stream(depth).ok()?;
+        let Stream { mut documents, has_aliases, .. } = Reader::new(text, self, ANY_SIZE).stream(depth).ok()?;
         documents.pop().filter(|_| documents.is_empty() && !has_aliases)
+    }
+
+    /// Reads a text that is merged as text, and that a schema sees as a tree. Nothing else has limited its values.
+    pub fn parse_for_checks(self, text: &str) -> Result<Option<Node>, Fault> {
+        only_document(self.read(text, MAX_VALUES)?.documents)
     }
 
     /// As [`Self::parse_one`], and nothing is kept.
     pub fn parse_first(self, text: &str) -> Result<Option<Node>, Fault> {
-        let mut documents = self.parse(text)?.into_iter();
-        let first = documents.next();
-        match documents.find(|document| !document.is_null()) {
-            Some(second) => Err(syntax(second.line, "a second document starts here, and only the first would be read")),
-            None => Ok(first.filter(|document| !document.is_null())),
-        }
+        only_document(self.parse(text)?)
+    }
+}
+
+fn only_document(documents: Vec<Node>) -> Result<Option<Node>, Fault> {
+    let mut documents = documents.into_iter();
+    let first = documents.next();
+    match documents.find(|document| !document.is_null()) {
+        Some(second) => Err(syntax(second.line, "a second document starts here, and only the first would be read")),
+        None => Ok(first.filter(|document| !document.is_null())),
     }
 }
 
@@ -125,6 +147,8 @@ struct Measured {
     node: Node,
     size: usize,
     height: usize,
+    /// What it counts towards [`MAX_VALUES`].
+    values: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -145,11 +169,13 @@ struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Measured>,
     expansion: usize,
+    values: usize,
+    max_values: usize,
     misleading: Option<Node>,
 }
 
 impl<'a> Reader<'a> {
-    fn new(text: &'a str, keys: Keys) -> Self {
+    fn new(text: &'a str, keys: Keys, max_values: usize) -> Self {
         let options = granit_parser::options! {
             emit_comments: false,
             emit_anchor_events: true,
@@ -157,7 +183,7 @@ impl<'a> Reader<'a> {
             block_scalar_indent_at_least_one: true,
         };
         let parser = Parser::new_from_str_with_options(text, options);
-        Self { text, keys, parser, anchors: HashMap::default(), expansion: 0, misleading: None }
+        Self { text, keys, parser, anchors: HashMap::default(), expansion: 0, values: 0, max_values, misleading: None }
     }
 
     fn stream(mut self, depth: usize) -> Result<Stream, Fault> {
@@ -207,7 +233,7 @@ impl<'a> Reader<'a> {
     }
 
     fn node(&mut self, event: Event<'a>, span: Span, place: Place) -> Result<Measured, Fault> {
-        let line = count(span.start.line());
+        let (line, values_before) = (count(span.start.line()), self.values);
         let inside = |style| Place { depth: place.depth + 1, in_flow: style == StructureStyle::Flow };
         let (anchor, tag, mut measured) = match event {
             Event::Alias { anchor_id, .. } => return self.alias(anchor_id, line, place),
@@ -219,6 +245,8 @@ impl<'a> Reader<'a> {
             Event::MappingStart { style, anchor_id, tag, .. } => (anchor_id, tag, self.map(line, inside(style))?),
             _ => return Err(syntax(line, "a value is missing")),
         };
+        self.count_values(if matches!(measured.node.shape, Shape::Map(_)) { 2 } else { 1 }, line)?;
+        measured.values = self.values - values_before;
         if let Some(tag) = tag {
             let end = span.tag_span().and_then(|tag| tag.end.byte_offset());
             if matches!(end.and_then(|end| self.text.as_bytes().get(end)), Some(b',' | b']')) {
@@ -235,6 +263,15 @@ impl<'a> Reader<'a> {
         Ok(measured)
     }
 
+    fn count_values(&mut self, more: usize, line: u32) -> Result<(), Fault> {
+        self.values += more;
+        if self.values > self.max_values {
+            let detail = format_args!("more than {} values, of which a map counts as two", self.max_values);
+            return Err(Fault::new(Reason::TooLarge, detail).at(line));
+        }
+        Ok(())
+    }
+
     fn alias(&mut self, anchor: usize, line: u32, place: Place) -> Result<Measured, Fault> {
         let mut copy = self.anchors.get(&anchor).ok_or_else(|| syntax(line, "an alias inside its own anchor"))?.clone();
         self.expansion += copy.size;
@@ -248,6 +285,7 @@ impl<'a> Reader<'a> {
         if place.depth + copy.height > MAX_DEPTH {
             return Err(too_deep(line));
         }
+        self.count_values(copy.values, line)?;
         copy.node.line = line;
         // Only a `<<` that is written out merges.
         if matches!(&copy.node.shape, Shape::Scalar(scalar) if scalar.is_merge_key()) {
@@ -282,7 +320,7 @@ impl<'a> Reader<'a> {
             line = line.saturating_sub(count(gap.replace("\r\n", "\n").matches(['\n', '\r']).count())).max(1);
         }
         let node = Node::new(line, Shape::Scalar(Scalar::new(text, style)));
-        Ok(Measured { node, size: text.len() + NODE_COST, height: 0 })
+        Ok(Measured { node, size: text.len() + NODE_COST, height: 0, values: 0 })
     }
 
     /// The next node of a collection, if it has one more.
@@ -299,13 +337,14 @@ impl<'a> Reader<'a> {
             (size, height) = (size + item.size, height.max(item.height));
             items.push(item.node);
         }
-        Ok(Measured { node: Node::new(line, Shape::List(items.into())), size, height: height + 1 })
+        Ok(Measured { node: Node::new(line, Shape::List(items.into())), size, height: height + 1, values: 0 })
     }
 
     fn map(&mut self, line: u32, place: Place) -> Result<Measured, Fault> {
         let (mut members, mut size, mut height) = (Members::default(), NODE_COST, 0);
         while let Some(key) = self.child(place)? {
             let line = key.node.line;
+            self.values -= key.values;
             let scalar = match &key.node.shape {
                 Shape::Scalar(_) if key.node.is_null() => return Err(syntax(line, "a key is null; put it in quotes")),
                 Shape::Scalar(_) if key.node.tag.is_some() => return Err(syntax(line, "a key has a tag")),
@@ -319,7 +358,7 @@ impl<'a> Reader<'a> {
         if self.keys == Keys::Decoded {
             members.refuse_synonyms()?;
         }
-        Ok(Measured { node: Node::new(line, members.into_shape()), size, height: height + 1 })
+        Ok(Measured { node: Node::new(line, members.into_shape()), size, height: height + 1, values: 0 })
     }
 }
 

@@ -1,15 +1,18 @@
 //! Entries, the units that are merged, and the slots that they claim.
 
+mod footprint;
 mod show;
 
 use std::{rc::Rc, sync::Arc};
 
 use foldhash::HashMap;
+pub use footprint::Footprint;
 
 use crate::{
     digest::{Digest, Hasher},
     document::{Node, Scalar, Shape},
     object::Value,
+    problem::shorten,
 };
 
 /// The smallest thing that has an owner: a part, a line, a list item or a value in a map.
@@ -55,7 +58,8 @@ pub struct Path(Option<Rc<Step>>);
 #[derive(Debug)]
 pub struct Step {
     parent: Path,
-    digest: Digest,
+    /// That of the path that ends here.
+    pub digest: Digest,
     pub key: Scalar,
     pub line: u32,
     /// For a key that is or resembles a number or a boolean: one spelling has one meaning, and the other way round.
@@ -68,10 +72,12 @@ const MAP: Digest = Digest(*b"is a map");
 const LIST: Digest = Digest(*b"a list..");
 const NULL: Digest = Digest(*b"is null.");
 const SCALAR: Digest = Digest(*b"a scalar");
+/// A path is described once for each entry below it, so a long key is cut short.
+const MAX_SHOWN_KEY: usize = 400;
 
 impl Path {
     pub fn join(&self, key: &Scalar, line: u32) -> Self {
-        let digest = Hasher::new("path").add(self.digest()).add(&*key.text).finish();
+        let digest = Self::digest_below(self.digest(), &key.text);
         let readings = key.resembles_non_string().then(|| {
             let [spelling, meaning] = [("spelling", &*key.text), ("meaning", &key.as_json_key())]
                 .map(|(domain, text)| Hasher::new(domain).add(self.digest()).add(text).finish());
@@ -82,6 +88,11 @@ impl Path {
 
     pub fn digest(&self) -> Digest {
         self.0.as_ref().map_or(ROOT, |step| step.digest)
+    }
+
+    /// The digest of the path that leads on through `key` from the one with the digest `parent`.
+    pub fn digest_below(parent: Digest, key: &str) -> Digest {
+        Hasher::new("path").add(parent).add(key).finish()
     }
 
     pub fn is_root(&self) -> bool {
@@ -99,7 +110,8 @@ impl Path {
     }
 
     pub fn describe(&self) -> String {
-        let mut keys: Vec<_> = self.steps().map(|step| step.key.text.replace('~', "~0").replace('/', "~1")).collect();
+        let escaped = |step: &Step| shorten(&step.key.text, MAX_SHOWN_KEY).replace('~', "~0").replace('/', "~1");
+        let mut keys: Vec<_> = self.steps().map(escaped).collect();
         keys.reverse();
         if keys.is_empty() { "the top level".into() } else { format!("/{}", keys.join("/")) }
     }
@@ -222,13 +234,6 @@ impl Entry {
             Body::Whole(value) => value.bytes().trim_ascii().is_empty(),
             _ => self.is_blank() || self.is_vacancy(),
         }
-    }
-
-    /// About how many nodes it keeps in memory, and at least how long it is as cmmc writes it.
-    pub fn extent(&self) -> (usize, usize) {
-        let Body::Leaf { path, node, .. } = &self.body else { return (2, self.weight()) };
-        let (nodes, bytes) = node.extent(path.steps().count());
-        (nodes + 2, bytes)
     }
 
     /// About how much memory it takes.

@@ -18,8 +18,8 @@ pub use unwritten::Unwritten;
 
 use crate::{
     digest::Hasher,
-    name::Kind,
-    object::{Object, SALT_KEY, Value},
+    name::{Kind, SALT_KEY},
+    object::{Object, Value},
 };
 
 fn hex(digest: u64) -> String {

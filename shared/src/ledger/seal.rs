@@ -6,8 +6,8 @@ use aes_gcm::{Aes256Gcm, KeyInit as _, aead::Aead as _};
 use sha2::{Digest as _, Sha256};
 
 use crate::{
-    name::Kind,
-    object::{Object, SALT_KEY, Value},
+    name::{Kind, SALT_KEY},
+    object::{Object, Value},
     select::Snapshot,
 };
 

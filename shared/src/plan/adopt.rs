@@ -5,8 +5,6 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use indexmap::IndexSet;
-
 use super::{
     Block, Plan,
     key::{Inputs, Key},
@@ -19,8 +17,8 @@ use crate::{
     api::annotation,
     entry::{Entry, Tally},
     ledger::{self, Basis, Ledger, Owner, Record, Seal, Stake},
-    name::{Name, ObjectRef},
-    object::{Object, SALT_KEY, Value},
+    name::{Name, ObjectRef, SALT_KEY},
+    object::{Object, Value},
     problem::{Fault, Reason},
     read::Reader,
     select::{Body, Snapshot},
@@ -123,15 +121,13 @@ pub fn adopt(snapshot: &Snapshot, wish: &Wish) -> Result<Adoption, Fault> {
         object.metadata.annotations.get_or_insert_default().insert(annotation::LEDGER.into(), text.clone());
         let after = plan(&Snapshot { live: Body::Read(Arc::new(object)), ..snapshot.clone() });
         if !find_obstacles(&mut adoption.shares, &readable, &before, &after) {
-            let moves = |key: &&Key<'_>| {
-                let [was_kept, is_kept] = [&before, &after].map(|it| value(it, key.name) == key.stored.live);
-                let is_adopted = adoption.shares.iter().any(|it| it.key == key.name && it.is_adopted());
-                !is_kept && (was_kept || (is_adopted && is_reordered(key, value(&after, key.name))))
-            };
-            let warn =
-                |key: &Key<'_>| format!("key {}: the next write puts its entries in merge order, once each", key.name);
-            let warnings: Vec<_> = keys.iter().filter(moves).map(warn).collect();
-            adoption.warnings.extend(warnings);
+            for key in &keys {
+                if value(&before, key.name) == key.stored.live && value(&after, key.name) != key.stored.live {
+                    let warning =
+                        format!("key {}: the next write changes its value; see `kubectl cmmc diff`", key.name);
+                    adoption.warnings.push(warning);
+                }
+            }
             adoption.ledger = Some(text);
         }
     }
@@ -140,16 +136,6 @@ pub fn adopt(snapshot: &Snapshot, wish: &Wish) -> Result<Adoption, Fault> {
 
 fn value<'a>(plan: &'a Plan, key: &str) -> Option<&'a Value> {
     plan.next.as_ref().and_then(|next: &Object| next.data.get(key))
-}
-
-/// Whether what a key has both now and in `next` stands in another order there.
-fn is_reordered(key: &Key<'_>, next: Option<&Value>) -> bool {
-    let gap = key.settings.separator.as_deref().filter(|it| !it.is_empty()).unwrap_or("\n");
-    let [now, next] = [key.stored.live, next].map(|value| {
-        let pieces = value.and_then(Value::text).unwrap_or_default().split(gap).map(str::trim);
-        pieces.filter(|it| !it.is_empty()).collect::<IndexSet<_>>()
-    });
-    !key.keeps_foreign() && !now.intersection(&next).eq(next.intersection(&now))
 }
 
 /// Judges by the plans without and with the new ledger. Returns whether a share has got an obstacle.

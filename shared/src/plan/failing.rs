@@ -66,7 +66,7 @@ impl Inputs<'_> {
             if standing.fault.is_none() && !fragment.is_frozen() {
                 let own = given.judgement.warned.clone().map(|fault| fragment.told(fault));
                 verdicts[index].warnings.extend(own.into_iter().chain(first_of_each(of_whole)));
-            } else if !standing.entries.is_empty() {
+            } else if !standing.entries.is_empty() && !fragment.member.is_waiting() {
                 let own = self.reader.failure_of_kept(&standing.entries, &fragment.source());
                 let failure = own.or_else(|| of_whole.into_iter().next());
                 verdicts[index].warnings.extend(failure.map(|fault| self.of_kept(given, fault)));

@@ -8,6 +8,7 @@ use super::{
     Usage, Verdict,
     key::{Given, Inputs},
     outcome::Growth,
+    usage::excess,
 };
 use crate::{
     admit::{Giver, Winners},
@@ -15,7 +16,7 @@ use crate::{
     entry::{Entry, Tally, differ},
     ledger::{Owner, Stake},
     object::Value,
-    problem::Reason,
+    problem::{Fault, Reason},
 };
 
 impl Inputs<'_> {
@@ -61,7 +62,7 @@ impl Inputs<'_> {
             if is_unchanged
                 || given.judgement.fault.is_some()
                 || given.fragment.is_frozen()
-                || reason == Some(Reason::Quota)
+                || self.key.over_quota.contains_key(&index)
             {
                 continue;
             }
@@ -78,6 +79,24 @@ impl Inputs<'_> {
             }
         }
         growths
+    }
+
+    /// Why a fragment is past the quota whatever else its namespace has, so that no value need be written with it.
+    pub fn excess_alone(&self, given: &Given<'_>) -> Option<Fault> {
+        let (fragment, next) = (given.fragment, &given.contribution.ours);
+        let (quota, namespace) = (&fragment.merge_target.spec.per_namespace, &fragment.member.id.name.namespace);
+        if !self.key.is_metered || !quota.limits(namespace) || fragment.is_frozen() {
+            return None;
+        }
+        let usage = Usage::of(next.len(), || given.judgement.counted);
+        excess(quota, namespace, usage, [true; 3])?;
+        // What is overridden is no growth, and only admission shows what is.
+        if next.iter().any(|entry| entry.layer.is_some()) {
+            return None;
+        }
+        let stake =
+            self.ownership.record.iter().flat_map(|record| &record.stakes).rfind(|it| it.owner == fragment.owner);
+        excess(quota, namespace, usage, self.grows(given, next, 0, stake)?)
     }
 
     /// The bytes that a source counted when it was last accepted.
@@ -102,7 +121,8 @@ impl Inputs<'_> {
             };
             return is_longer.then_some([true, false, false]);
         }
-        let grows = [self.length(next) + padding > self.length(last), next.len() > last.len(), last.is_empty()];
+        let is_longer = last.is_empty() || self.length(next) + padding > self.length(last);
+        let grows = [is_longer, next.len() > last.len(), last.is_empty()];
         grows.contains(&true).then_some(grows)
     }
 

@@ -190,6 +190,10 @@ impl Inputs<'_> {
         (fixed.places, fixed.holders) = (self.places(), self.holders());
         let given = self.given.iter().find_map(|given| given.judgement.container);
         fixed.container = fixed.live.as_ref().and_then(|(_, split)| split.container).or(fixed.container).or(given);
+        if ownership.base_before_tree.is_some() {
+            // Nothing would tell later whose a comment is, so those of the fragments go now.
+            fixed.live.take_if(|(live, _)| format.has_comment_beyond(live, &self.base_text));
+        }
         fixed
     }
 
@@ -200,8 +204,9 @@ impl Inputs<'_> {
             let entries = split.entries.iter().filter(|entry| !entry.latent);
             self.key.has_adopted() || !self.ownership.base.is_empty() || format.join(entries, None) != **live
         };
+        let live = if self.ownership.base_before_tree.is_some() { None } else { live };
         match self.key.stored.live.zip(live) {
-            // Under another strategy, a fragment's comments may have come into it.
+            // The layout of one syntax is of no use in another.
             Some(_) if self.key.stored.record().is_some_and(|it| discriminant(&it.format) != discriminant(format)) => {
                 Vec::new()
             }

@@ -160,7 +160,7 @@ impl Inputs<'_> {
                 name: &fragment.member.id.name,
                 given: match given.judgement.fault.as_ref().or(key.over_quota.get(&index)) {
                     Some(fault) => self.after_revocation(given, &last).ok_or_else(|| fault.clone()),
-                    None => Ok(given.contribution.ours.clone()),
+                    None => self.excess_alone(given).map_or_else(|| Ok(given.contribution.ours.clone()), Err),
                 },
                 last,
                 marks: marks.get(&fragment.owner).copied().unwrap_or_default(),

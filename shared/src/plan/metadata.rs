@@ -10,8 +10,8 @@ use crate::{
     admit::Room,
     api::{DeletionPolicy, TargetMetadata, annotation},
     ledger::{Ledger, Seal},
-    name::{Kind, ObjectRef},
-    object::{Object, SALT_KEY},
+    name::{Kind, ObjectRef, SALT_KEY},
+    object::Object,
     select::Snapshot,
 };
 

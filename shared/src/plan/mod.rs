@@ -41,6 +41,7 @@ mod quota;
 
 mod keys;
 mod leaving;
+mod waiting;
 
 pub mod adopt;
 pub mod blame;
@@ -87,6 +88,8 @@ pub struct Plan {
     pub keys: BTreeMap<String, KeyReport>,
     /// By key, then in merge order.
     pub verdicts: Vec<Verdict>,
+    /// The objects whose changes are left to a later plan. They stay `Pending` after this one's write.
+    pub waiting: BTreeSet<ObjectRef>,
     /// The problems that belong to no fragment, each with its key or pattern.
     pub faults: Vec<(String, Fault)>,
     /// The warnings that belong to no fragment, each with its key.
@@ -230,6 +233,7 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
     let doubt =
         snapshot.feeds.iter().filter(|it| it.refusal.is_none() && !plan.releasing).find_map(|it| it.doubt.clone());
     plan.faults.extend(doubt.map(|fault| (String::new(), fault)));
+    plan.mark_waiting(snapshot);
     plan.name_the_largest();
     plan.fit_backups(&snapshot.merge_target.spec);
     if plan.write == Write::Nothing {
@@ -254,7 +258,7 @@ fn preconditions(snapshot: &Snapshot) -> Result<(&ObjectRef, Option<Ledger>), Bl
     }
     let target = snapshot.target.as_ref().map_err(|fault| Block::InvalidTarget(fault.clone()))?;
     match &snapshot.live {
-        Body::Unread => {
+        Body::Unread | Body::Waiting => {
             return Err(Block::Held(Fault::new(Reason::Incomplete, format_args!("{target} could not be read"))));
         }
         Body::Refused(fault) => return Err(Block::Held(fault.clone())),
@@ -305,7 +309,9 @@ impl Plan {
             }
         }
         for verdict in self.verdicts.iter_mut().filter(|verdict| verdict.state == State::Pending) {
-            verdict.state = verdict.written_state();
+            if verdict.is_pinned || !self.waiting.contains(&verdict.object) {
+                verdict.state = verdict.written_state();
+            }
         }
     }
 

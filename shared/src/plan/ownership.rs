@@ -37,6 +37,8 @@ pub struct Ownership<'a> {
     pub record: Option<&'a Record>,
     /// The live value in the new format, if finding ours has split it already.
     pub live: Option<Split>,
+    /// The base's own text, if the live value was joined from texts, comments and all, and is now to be a tree.
+    pub base_before_tree: Option<Value>,
     /// Whether another writer has removed or changed entries of ours.
     pub damaged: bool,
     /// Whether another writer has changed a base that is fixed.
@@ -103,6 +105,8 @@ impl<'a> StoredKey<'a> {
             }
         };
         let is_opaque = !record.format.splits_back();
+        let becomes_tree = format.is_tree() && !record.format.is_tree();
+        let base_before_tree = becomes_tree.then(|| record.format.join(&recovered.foreign, None));
         let base = match stored.filter(|_| self.written_status().is_some() || recovered.base_is_damaged) {
             Some(text) if self.is_from_before_adoption(record, text) => {
                 ledger::recover(record, self.salt, &text.into(), &[]).and_then(|rest| reformat(rest.foreign))
@@ -127,6 +131,7 @@ impl<'a> StoredKey<'a> {
         (ownership.damaged, ownership.base_is_edited) = (recovered.ours_are_damaged, base_is_edited);
         ownership.record = Some(record).filter(|record| record.format == *format);
         ownership.live = ownership.record.and(recovered.live);
+        ownership.base_before_tree = base_before_tree;
         for (owner, entries) in recovered.ours {
             let reread = |entries: Vec<Entry>| Ok(format.read(&record.format.join(&entries, None))?.entries);
             match if ownership.record.is_some() { Ok(entries) } else { reread(entries) } {
@@ -237,7 +242,11 @@ impl<'a> StoredKey<'a> {
             (false, true) => base_follows_ours || self.status.is_none() || self.is_secret,
             (false, false) => base_follows_ours && stored.is_none(),
         };
+        let saved_base = self.status.and_then(KeyStatus::base);
+        let starts_with = |base: &str| self.live.and_then(Value::text).is_some_and(|live| live.starts_with(base));
+        let may_be_joined_texts = self.status_leads() || (!keeps_order && saved_base.is_some_and(starts_with));
         Ok(Ownership {
+            base_before_tree: (format.is_tree() && may_be_joined_texts).then(|| saved_base.unwrap_or_default().into()),
             ours: recovered.ours,
             layout: recovered.layout,
             order: Order::unknown(if keeps_order { Basis::AsFound } else { Basis::MergeOrder }),
@@ -255,7 +264,11 @@ impl<'a> StoredKey<'a> {
         let base = &ownership.base;
         let container = || format.split(live.filter(|_| base.is_empty())?).ok()?.container;
         let stored = self.status.and_then(KeyStatus::base).map(Value::from);
-        let candidates = [stored.filter(|_| ownership.adopted), live.filter(|_| ownership.ours.is_empty()).cloned()];
+        let candidates = [
+            stored.filter(|_| ownership.adopted),
+            ownership.base_before_tree.clone(),
+            live.filter(|_| ownership.ours.is_empty()).cloned(),
+        ];
         candidates
             .into_iter()
             .flatten()

@@ -8,7 +8,7 @@ use super::{
     Usage,
     key::Key,
     outcome::{Growth, Outcome},
-    usage::{limits, totals},
+    usage::{excess, totals},
 };
 use crate::{
     api::{OnInvalid, Quota},
@@ -23,11 +23,15 @@ pub fn enforce<'a>(quota: &Quota, keys: &mut [Key<'a>], planned: &mut [Outcome],
     let mut rejected = Vec::new();
     for _ in 0..MAX_ROUNDS {
         let found = excesses(quota, keys, planned);
-        let touched: BTreeSet<_> = found.iter().map(|(key, ..)| *key).collect();
-        if touched.is_empty() {
+        if found.is_empty() {
             break;
         }
+        let mut touched = BTreeSet::new();
         for (key, growth, fault) in found {
+            // One that is past the quota by itself was left out from the start.
+            if planned[key].verdicts[growth.index].fault.as_ref().is_none_or(|fault| fault.reason != Reason::Quota) {
+                touched.insert(key);
+            }
             keys[key].over_quota.insert(growth.index, fault);
             rejected.push((key, growth));
         }
@@ -51,8 +55,10 @@ pub fn enforce<'a>(quota: &Quota, keys: &mut [Key<'a>], planned: &mut [Outcome],
 fn excesses(quota: &Quota, keys: &[Key<'_>], planned: &[Outcome]) -> Vec<(usize, Growth, Fault)> {
     let verdict = |key: usize, growth: &Growth| &planned[key].verdicts[growth.index];
     let growths = planned.iter().enumerate().flat_map(|(key, it)| it.growths.iter().map(move |it| (key, it.clone())));
-    let mut growths: Vec<_> =
-        growths.filter(|(key, growth)| quota.limits(&verdict(*key, growth).object.name.namespace)).collect();
+    let is_open = |(key, growth): &(usize, Growth)| {
+        quota.limits(&verdict(*key, growth).object.name.namespace) && !keys[*key].over_quota.contains_key(&growth.index)
+    };
+    let mut growths: Vec<_> = growths.filter(is_open).collect();
     if growths.is_empty() {
         return Vec::new();
     }
@@ -85,15 +91,4 @@ fn excesses(quota: &Quota, keys: &[Key<'_>], planned: &[Outcome]) -> Vec<(usize,
         }
     }
     found
-}
-
-/// Only a measure in which the fragment grows counts against it.
-fn excess(quota: &Quota, namespace: &str, total: Usage, grows: [bool; 3]) -> Option<Fault> {
-    limits(quota).into_iter().zip(total.figures()).zip(grows).find_map(|(((field, unit, most), figure), grows)| {
-        let most = most.filter(|most| grows && figure > *most)?;
-        let detail = format_args!(
-            "with this, namespace {namespace} would have {figure} {unit} in the target, and perNamespace.{field} is {most}"
-        );
-        Some(Fault::new(Reason::Quota, detail))
-    })
 }

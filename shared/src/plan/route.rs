@@ -99,9 +99,9 @@ impl Fragment<'_> {
         }
     }
 
-    /// Whether a pin keeps what it has in the target.
+    /// Whether it keeps just what it has in the target: a pin says so, or its change waits to be checked.
     pub fn is_frozen(&self) -> bool {
-        self.pin.is_some_and(|pin| pin.text.is_none())
+        self.pin.map_or(self.member.is_waiting(), |pin| pin.text.is_none())
     }
 
     pub fn how_to_adopt(&self) -> String {
@@ -198,6 +198,9 @@ impl<'a> Routes<'a> {
                     }
                     (Body::Unread | Body::Refused(_), Some(fault)) | (Body::Refused(fault), None) => {
                         fragments.push(fragment(wanted.into(), Err(fault.clone())));
+                    }
+                    (Body::Waiting, _) => {
+                        fragments.push(fragment(wanted.into(), Err(Fault::new(Reason::Incomplete, "not checked yet"))));
                     }
                     _ => {}
                 }

@@ -9,7 +9,7 @@ use crate::{
     admit::FULL,
     api::{MergeTargetSpec, Quota, annotation},
     object::{MAX_ANNOTATION_BYTES, MAX_DATA_BYTES, MAX_KEYS},
-    problem::Reason,
+    problem::{Fault, Reason},
 };
 
 /// What a quota counts.
@@ -59,6 +59,17 @@ pub(super) fn limits(quota: &Quota) -> [(&'static str, &'static str, Option<usiz
         ("maxFragments", "fragments", max_fragments),
     ]
     .map(|(field, unit, most)| (field, unit, most.map(|most| most as usize)))
+}
+
+/// Only a measure in which the fragment grows counts against it.
+pub(super) fn excess(quota: &Quota, namespace: &str, total: Usage, grows: [bool; 3]) -> Option<Fault> {
+    limits(quota).into_iter().zip(total.figures()).zip(grows).find_map(|(((field, unit, most), figure), grows)| {
+        let most = most.filter(|most| grows && figure > *most)?;
+        let detail = format_args!(
+            "with this, namespace {namespace} would have {figure} {unit} in the target, and perNamespace.{field} is {most}"
+        );
+        Some(Fault::new(Reason::Quota, detail))
+    })
 }
 
 pub(super) fn totals<'a>(verdicts: impl IntoIterator<Item = &'a Verdict>) -> BTreeMap<Arc<str>, Usage> {

@@ -125,6 +125,8 @@ fn claims(plan: &Plan, setback: Option<&Setback>, problems: &[Problem], has_our_
     };
     let progressing = if waits {
         claim(PROGRESSING, true, "changeWaiting", "A change waits to be written.")
+    } else if !plan.waiting.is_empty() {
+        claim(PROGRESSING, true, "checksWaiting", "Some sources' changes wait to be checked.")
     } else {
         claim(PROGRESSING, false, "nothingToWrite", "No change waits to be written.")
     };
@@ -182,10 +184,9 @@ fn readiness(plan: &Plan, setback: Option<&Setback>, held: &[&str], problems: &[
             let kind = plan.target.as_ref().map(|target| target.kind).unwrap_or_default();
             let pins =
                 Some(plan.pinned()).filter(|count| *count > 0).map(|count| format!(" Pinned: {count} source(s)."));
-            (
-                claim(READY, true, "targetUpdated", format!("Target {kind} up to date.{}", pins.unwrap_or_default())),
-                false,
-            )
+            let waiting = if plan.waiting.is_empty() { "" } else { ", but for changes that wait to be checked" };
+            let message = format!("Target {kind} up to date{waiting}.{}", pins.unwrap_or_default());
+            (claim(READY, true, "targetUpdated", message), false)
         }
     }
 }

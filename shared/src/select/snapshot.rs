@@ -10,8 +10,8 @@ use k8s_openapi::jiff::Timestamp;
 use super::Policy;
 use crate::{
     api::{LabelSet, MergeSource, MergeTarget},
-    name::{self, Name, ObjectRef},
-    object::{Object, SALT_KEY, Value},
+    name::{self, Name, ObjectRef, SALT_KEY},
+    object::{Object, Value},
     problem::{Fault, Reason},
     read::Judgement,
     sops::{Keys, Unwrapped},
@@ -103,6 +103,8 @@ pub(crate) struct Sifted {
     pub object: Arc<Object>,
     /// By key. With each, whether its text was let go.
     pub judgements: Box<[(Box<str>, Judgement, bool)]>,
+    /// While some of its fragments are not judged yet, the version at which it was read.
+    pub unfinished_since: Option<u128>,
 }
 
 impl Member {
@@ -119,6 +121,17 @@ impl Member {
     /// Whether the key service must be asked about it again.
     pub fn awaits_a_key(&self) -> bool {
         self.unwrapped.as_ref().is_some_and(|it| it.is_pending)
+    }
+
+    /// Whether its change is checked for a later plan.
+    pub fn is_waiting(&self) -> bool {
+        matches!(self.body, Body::Waiting)
+    }
+
+    /// Objects are checked in the order of their changes. A note that we write on one meanwhile does not count.
+    pub fn place_in_line(&self) -> u128 {
+        let since = self.sifted.as_ref().and_then(|sifted| sifted.unfinished_since);
+        since.unwrap_or_else(|| self.version.parse().unwrap_or_default())
     }
 
     pub(crate) fn is_outsider(&self) -> bool {
@@ -156,6 +169,8 @@ pub enum Body {
     Missing,
     /// A plan cannot have it: the account may not read it, it is out of reach, or no memory is left for it.
     Refused(Fault),
+    /// It has changed, and its namespace has had its share of checks for this plan. It keeps what it has in the target.
+    Waiting,
 }
 
 impl Snapshot {
@@ -167,6 +182,12 @@ impl Snapshot {
                 && source.selects(&member.labels)
                 && source.selects_namespace(&member.namespace_labels.clone().unwrap_or_default())
         })
+    }
+
+    /// The objects whose changes are left to a later plan.
+    pub fn waiting(&self) -> BTreeSet<ObjectRef> {
+        let members = self.feeds.iter().flat_map(|feed| &feed.members);
+        members.filter(|member| member.is_waiting()).map(|member| member.id.clone()).collect()
     }
 
     /// Fills in every body that is still unread, apart from the target's.
@@ -215,7 +236,9 @@ impl Feed {
             Some((id, Body::Missing)) => {
                 Err(Fault::new(Reason::Decryption, format_args!("Secret {} of age keys does not exist", id.name)))
             }
-            Some((id, Body::Unread)) => Err(Fault::new(Reason::Incomplete, format_args!("{id} could not be read"))),
+            Some((id, Body::Unread | Body::Waiting)) => {
+                Err(Fault::new(Reason::Incomplete, format_args!("{id} could not be read")))
+            }
         };
         Some(keys.map(|keys| Keys { has_service: self.has_key_service, ..keys }))
     }

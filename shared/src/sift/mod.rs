@@ -2,30 +2,31 @@
 //!
 //! Each object is *sifted* once: its fragments are judged, and the text of a large rejected one is let go. The feeds are
 //! then *rationed* to what one plan may take. A [`Shelf`] keeps the result until the object or the settings change.
+//! A [`Budget`] says how much is sifted for one namespace at a time.
 
+mod budget;
 mod shelf;
 
 use std::{collections::BTreeMap, rc::Rc, sync::Arc};
 
+pub use budget::Budget;
 use foldhash::HashMap;
-
 pub use shelf::Shelf;
 
 use crate::{
-    api::MergeTarget,
+    api::{MergeSource, MergeTarget},
     check::SourceFacts,
     name,
-    object::Object,
+    object::{Object, Value},
     problem::{Fault, Reason},
-    read::{Content, Encryption, Reader},
+    read::{Content, Encryption, Judgement, Reader},
     select::{Body, Feed, Member, Sifted, Snapshot},
-    sops::Needs,
+    sops::{Keys, Needs},
+    strategy::MAX_PLAN_COST,
 };
 
-/// About how much memory the fragments of one plan may take. A full target needs a third of it.
-const BUDGET: usize = 16 << 20;
 /// Once the fragments of one object take this much, its further ones are not parsed.
-const MAX_OBJECT_COST: usize = BUDGET / 2;
+const MAX_OBJECT_COST: usize = MAX_PLAN_COST / 2;
 /// A rejected text up to this size is kept. It tells which entries are its source's if the ledger is lost.
 const SMALL: usize = 16 << 10;
 /// For a fragment's route, verdict and note.
@@ -36,44 +37,106 @@ pub const BATCH: usize = 4 << 20;
 
 /// Sifts the members that are read and not sifted yet, and then rations all.
 pub fn sift(merge_target: Option<&MergeTarget>, feeds: &mut [Feed]) {
-    let mut readers = BTreeMap::new();
-    let feeds_a_secret = merge_target.is_some_and(|it| it.spec.target_kind == name::Kind::Secret);
+    sift_within(merge_target, feeds, &mut Budget::unlimited());
+}
+
+/// The same as far as the budget goes. A member that it leaves unfinished stays raw, and a later call goes on with it.
+///
+/// The oldest change is first, so an entry that was added to one object and then removed from another is never missing.
+pub fn sift_within(merge_target: Option<&MergeTarget>, feeds: &mut [Feed], budget: &mut Budget) {
+    let mut raw = Vec::new();
     for feed in feeds.iter_mut().filter(|feed| feed.members.iter().any(is_raw)) {
-        let (source, keys) = (feed.merge_source.clone(), feed.keys().map(Rc::new));
-        let pattern = &source.spec.source.data;
-        for member in feed.members.iter_mut().filter(|member| is_raw(member)) {
-            let (mut object, mut judgements, mut cost) = (Object::default(), Vec::new(), 0);
-            let (id, namespace_labels) = (&member.id, member.namespace_labels.as_ref());
-            let data = member.body.object().into_iter().flat_map(|object| &object.data);
-            for (key, value) in data.filter(|(key, _)| name::concerns(pattern, key)) {
-                let mut is_needed = name::matches(pattern, key);
-                cost += key.len() + if is_needed { FRAGMENT_COST } else { KEY_COST };
-                let facts =
-                    SourceFacts { object: &id.name, key, namespace_labels, feeds_a_secret, is_rewritten: false };
-                let settings = merge_target.and_then(|it| it.settings(&source.target_key(&id.name, key)));
-                if let Some((item, settings)) = settings.filter(|_| is_needed && member.barred.is_none())
-                    && let Ok(reader) = &*readers.entry(item).or_insert_with(|| Reader::new(settings))
-                    && reader.lacks(&facts).is_none()
-                {
-                    let encryption = keys.clone().map(|keys| {
-                        Encryption::new(keys, member.unwrapped.clone(), Some(settings), &id.name.namespace)
-                    });
-                    let content = if cost > MAX_OBJECT_COST { Err(too_costly()) } else { Ok(value.clone()) };
-                    let judgement = reader.read(&Content::new(content, encryption), &facts, None).judgement;
-                    is_needed = judgement.fault.is_none() || value.len() <= SMALL;
-                    cost += judgement.cost;
-                    judgements.push((key.as_str().into(), judgement, !is_needed));
-                }
-                object.data.insert(key.clone(), if is_needed { value.clone() } else { "".into() });
-            }
-            let object = Arc::new(Object { kind: id.kind, ..object });
-            // The cap lets even the largest object fit in a plan by itself.
-            member.cost = Some((cost + object.size()).min(BUDGET * 3 / 4));
-            member.body = Body::Read(object.clone());
-            member.sifted = Some(Arc::new(Sifted { object, judgements: judgements.into() }));
-        }
+        let origin = Origin { source: feed.merge_source.clone(), keys: feed.keys().map(Rc::new) };
+        raw.extend(feed.members.iter_mut().filter(|member| is_raw(member)).map(|member| (origin.clone(), member)));
+    }
+    raw.sort_by_key(|(_, member)| member.place_in_line());
+    let mut sifter = Sifter { merge_target, readers: BTreeMap::new(), budget };
+    for (origin, member) in raw {
+        sifter.sift(&origin, member);
     }
     ration(feeds);
+}
+
+/// What the members of one feed have in common.
+#[derive(Clone)]
+struct Origin {
+    source: Arc<MergeSource>,
+    keys: Option<Rc<Result<Keys, Fault>>>,
+}
+
+struct Sifter<'a> {
+    merge_target: Option<&'a MergeTarget>,
+    /// By item of `spec.data`.
+    readers: BTreeMap<&'a str, Result<Reader<'a>, Fault>>,
+    budget: &'a mut Budget,
+}
+
+impl Sifter<'_> {
+    fn sift(&mut self, origin: &Origin, member: &mut Member) {
+        let pattern = &origin.source.spec.source.data;
+        let mut object = Object { kind: member.id.kind, ..Object::default() };
+        let (mut judgements, mut cost, mut is_finished) = (Vec::new(), 0, true);
+        let data = member.body.object().into_iter().flat_map(|object| &object.data);
+        for (key, value) in data.filter(|(key, _)| name::concerns(pattern, key)) {
+            let is_fragment = name::matches(pattern, key);
+            cost += key.len() + if is_fragment { FRAGMENT_COST } else { KEY_COST };
+            let judged = match member.judgement(key) {
+                Some((judgement, is_let_go)) => Some((judgement.clone(), is_let_go)),
+                None if !is_fragment || member.barred.is_some() => None,
+                None if self.budget.is_spent_for(member) => {
+                    is_finished = false;
+                    None
+                }
+                None => {
+                    let stored = if cost > MAX_OBJECT_COST { Err(too_costly()) } else { Ok(value.clone()) };
+                    self.judge(origin, member, key, stored).map(|judgement| {
+                        let is_let_go = judgement.fault.is_some() && value.len() > SMALL;
+                        (judgement, is_let_go)
+                    })
+                }
+            };
+            let mut is_needed = is_fragment;
+            if let Some((judgement, is_let_go)) = judged {
+                is_needed = !is_let_go;
+                cost += judgement.cost;
+                judgements.push((key.as_str().into(), judgement, is_let_go));
+            }
+            object.data.insert(key.clone(), if is_needed { value.clone() } else { "".into() });
+        }
+        let object = Arc::new(object);
+        let unfinished_since = if is_finished { None } else { Some(member.place_in_line()) };
+        member.cost = Some(if is_finished { cost + object.size() } else { 0 });
+        member.body = Body::Read(object.clone());
+        member.sifted = Some(Arc::new(Sifted { object, judgements: judgements.into(), unfinished_since }));
+    }
+
+    /// None if the key has no usable settings, or they need what is not known. The plan says so.
+    fn judge(
+        &mut self,
+        origin: &Origin,
+        member: &Member,
+        key: &str,
+        stored: Result<Value, Fault>,
+    ) -> Option<Judgement> {
+        let (merge_target, name) = (self.merge_target?, &member.id.name);
+        let (item, settings) = merge_target.settings(&origin.source.target_key(name, key))?;
+        let reader = self.readers.entry(item).or_insert_with(|| Reader::new(settings)).as_ref().ok()?;
+        let facts = SourceFacts {
+            object: name,
+            key,
+            namespace_labels: member.namespace_labels.as_ref(),
+            feeds_a_secret: merge_target.spec.target_kind == name::Kind::Secret,
+            is_rewritten: false,
+        };
+        if reader.lacks(&facts).is_some() {
+            return None;
+        }
+        let encrypted = |keys| Encryption::new(keys, member.unwrapped.clone(), Some(settings), &name.namespace);
+        let content = Content::new(stored, origin.keys.clone().map(encrypted));
+        let judgement = reader.read(&content, &facts, None).judgement;
+        self.budget.spend(member, judgement.work);
+        Some(judgement)
+    }
 }
 
 /// For the members that are still to be sifted, by their place in the feed, what the key service must unwrap.
@@ -99,7 +162,7 @@ pub fn raw_bytes(feeds: &[Feed]) -> Option<usize> {
 }
 
 fn is_raw(member: &Member) -> bool {
-    member.sifted.is_none() && member.body.object().is_some()
+    member.body.object().is_some() && member.sifted.as_ref().is_none_or(|sifted| sifted.unfinished_since.is_some())
 }
 
 /// About how much memory a plan of these feeds takes for them.
@@ -112,7 +175,7 @@ pub fn cost(feeds: &[Feed]) -> usize {
 pub fn ration(feeds: &mut [Feed]) {
     let members = feeds.iter_mut().flat_map(|feed| &mut feed.members);
     let mut members: Vec<_> = members.filter_map(|member| Some((member.cost?, 0, member))).collect();
-    if members.iter().map(|(cost, ..)| cost).sum::<usize>() <= BUDGET {
+    if members.iter().map(|(cost, ..)| cost).sum::<usize>() <= MAX_PLAN_COST {
         return;
     }
     members.sort_by_key(|(cost, ..)| *cost);
@@ -126,7 +189,7 @@ pub fn ration(feeds: &mut [Feed]) {
     let mut total = 0;
     for (cost, _, member) in members {
         total += cost;
-        if total > BUDGET {
+        if total > MAX_PLAN_COST {
             crowd_out(member);
         }
     }
@@ -136,7 +199,7 @@ fn crowd_out(member: &mut Member) {
     let detail = format_args!(
         "the fragments for this target need more than the {} MiB of memory that one merge has, and this namespace is \
          over its share",
-        BUDGET >> 20
+        MAX_PLAN_COST >> 20
     );
     (member.body, member.sifted) = (Body::Refused(Fault::new(Reason::TooLarge, detail)), None);
 }

@@ -96,6 +96,16 @@ impl Shelf {
                 let is_current = catalog.objects.get(&member.id).is_some_and(|head| head.version == member.version);
                 let Some(cost) = member.cost.filter(|_| is_current) else { continue };
                 let items = self.0.entry(member.id.clone()).or_insert_with(|| Vec::with_capacity(1));
+                // Another gathering may have finished it meanwhile.
+                let is_finished = |item: &Item| {
+                    item.occasion == occasion
+                        && (&item.version, &item.namespace_labels) == (&member.version, &member.namespace_labels)
+                        && item.sifted.as_ref().is_some_and(|sifted| sifted.unfinished_since.is_none())
+                };
+                let is_unfinished = member.sifted.as_ref().is_some_and(|sifted| sifted.unfinished_since.is_some());
+                if is_unfinished && items.iter().any(is_finished) {
+                    continue;
+                }
                 items.retain(|item| item.occasion.merge_source != occasion.merge_source);
                 items.push(Item {
                     occasion: occasion.clone(),

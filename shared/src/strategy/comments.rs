@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::{Format, Position, says};
+use super::{Format, says};
 use crate::{
     entry::{Entry, Tally},
     object::Value,
@@ -19,6 +19,11 @@ impl Format {
         }
         missing.retain(|(_, it)| present.get_mut(it).filter(|count| **count > 0).map(|count| *count -= 1).is_none());
         missing
+    }
+
+    /// Whether `value` has a comment that `other` lacks.
+    pub fn has_comment_beyond(&self, value: &Value, other: &Value) -> bool {
+        !self.comments_missing(value.text().unwrap_or_default(), other.text().unwrap_or_default()).is_empty()
     }
 
     /// The line of a comment that `next` lacks, although no entry that it is in has gone.
@@ -64,7 +69,7 @@ impl Format {
             out.extend(above.get(&index).into_iter().flatten().flat_map(|comment| [indent, comment, "\n"]));
             out.push_str(line);
         }
-        let (out, wanted) = (Value::from(&*out), written.iter().map(|entry| (entry, Position::AmongBase)));
+        let (out, wanted) = (Value::from(&*out), written.iter());
         says(&self.split(&out).ok()?.entries, wanted).then_some(out)
     }
 }

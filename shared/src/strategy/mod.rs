@@ -11,6 +11,7 @@ mod flat_edit;
 mod ini;
 mod json;
 mod lines;
+mod memory;
 mod order;
 mod pem;
 mod properties;
@@ -25,7 +26,8 @@ use std::{ops::Deref, sync::Arc};
 
 use flat::Flat;
 use k8s_openapi::jiff::Timestamp;
-pub use order::{Position, says};
+pub use memory::{MAX_FRAGMENT_COST, MAX_PLAN_COST};
+pub use order::says;
 use serde::{Deserialize, Serialize};
 pub use trace::Document;
 pub use tree::{Container, empty_list_of};
@@ -36,7 +38,7 @@ use crate::{
     entry::{Entry, Path, Table, Tally},
     kept,
     object::Value,
-    problem::{Fault, Reason},
+    problem::{Fault, Reason, first_of_each},
 };
 
 /// More entries than any ledger has room for.
@@ -263,19 +265,20 @@ impl Format {
         container: Option<Container>,
     ) -> Option<Value> {
         let edited = self.try_edit(text, entries, base, container)?;
-        let wanted = entries.iter().map(|entry| (*entry, Position::AmongBase));
+        let wanted = entries.iter().copied();
         (self.reads_edits_back() || says(&self.split(&edited).ok()?.entries, wanted)).then_some(edited)
     }
 
     /// Whether `value` has exactly these entries, as a base has them.
     pub fn is_text_of(&self, value: &Value, base: &[Entry]) -> bool {
-        self.split(value).is_ok_and(|split| says(&split.entries, base.iter().map(|entry| (entry, Position::AmongBase))))
+        self.split(value).is_ok_and(|split| says(&split.entries, base))
     }
 
     pub fn read_fragment(&self, value: &Value) -> Result<Split, Fault> {
         self.kept("fragment", value, || {
             let mut split = self.read(value)?;
             self.restrict_fragment(&mut split)?;
+            split.warnings = first_of_each(split.warnings);
             Ok(split)
         })
     }

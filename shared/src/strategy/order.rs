@@ -4,17 +4,8 @@ use foldhash::{HashMap, HashMapExt as _, HashSet};
 
 use crate::{digest::Digest, entry::Entry};
 
-/// Where an entry must stand in its list.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Position {
-    /// In order.
-    AmongBase,
-    /// In order, after all others.
-    Last,
-}
-
-/// Whether `live` has exactly the `wanted` entries, each where it must stand.
-pub fn says<'a>(live: &[Entry], wanted: impl IntoIterator<Item = (&'a Entry, Position)>) -> bool {
+/// Whether `live` has exactly the `wanted` entries, and each list in their order.
+pub fn says<'a>(live: &[Entry], wanted: impl IntoIterator<Item = &'a Entry>) -> bool {
     let mut latent = HashSet::default();
     let mut unmatched: HashMap<Digest, usize> = HashMap::with_capacity(live.len());
     let mut lists: HashMap<Digest, Vec<Digest>> = HashMap::default();
@@ -29,8 +20,8 @@ pub fn says<'a>(live: &[Entry], wanted: impl IntoIterator<Item = (&'a Entry, Pos
         }
     }
 
-    let mut orders: HashMap<Digest, [Vec<Digest>; 2]> = HashMap::default();
-    for (entry, position) in wanted.into_iter().filter(|(entry, _)| !entry.is_blank()) {
+    let mut orders: HashMap<Digest, Vec<Digest>> = HashMap::default();
+    for entry in wanted.into_iter().filter(|entry| !entry.is_blank()) {
         match unmatched.get_mut(&entry.digest) {
             Some(count) if *count > 0 => *count -= 1,
             Some(_) if entry.is_vacancy() => {}
@@ -38,10 +29,9 @@ pub fn says<'a>(live: &[Entry], wanted: impl IntoIterator<Item = (&'a Entry, Pos
             _ => return false,
         }
         if let Some(list) = entry.sequence() {
-            orders.entry(list).or_default()[position as usize].push(entry.digest);
+            orders.entry(list).or_default().push(entry.digest);
         }
     }
 
-    unmatched.values().all(|count| *count == 0)
-        && orders.iter().all(|(list, order)| lists.get(list).map_or(&[][..], Vec::as_slice) == order.concat())
+    unmatched.values().all(|count| *count == 0) && orders.iter().all(|(list, order)| lists.get(list) == Some(order))
 }

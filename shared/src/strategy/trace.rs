@@ -2,12 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Trace, text, tree_join::Branch};
+use super::{MAX_FRAGMENT_COST, Trace, text, tree_join::Branch};
 use crate::{
-    document::{self, Node},
-    entry::Entry,
+    document::{Keys, Node},
+    entry::{Entry, Footprint},
     object::Value,
-    problem::Fault,
+    problem::{Fault, Reason},
 };
 
 pub struct Document {
@@ -24,6 +24,19 @@ enum MadeOf {
 /// The lines of the joined text that one entry covers, and where it starts in its own text.
 type Span = (RangeInclusive<u32>, u32);
 
+/// A text that is too much for a schema is like one that does not parse: nothing can be told of it.
+fn tree_of(text: &str) -> Result<Option<Node>, Fault> {
+    let root = Keys::Decoded.parse_for_checks(text).map_err(|fault| Fault { reason: Reason::Syntax, ..fault })?;
+    if root.as_ref().is_some_and(|root| Footprint::of_tree(root).paths > MAX_FRAGMENT_COST) {
+        let most = MAX_FRAGMENT_COST >> 20;
+        let detail = format_args!(
+            "the keys above each of its values add up to more than the {most} MiB that a schema can check"
+        );
+        return Err(Fault::new(Reason::Syntax, detail));
+    }
+    Ok(root)
+}
+
 impl Document {
     pub(super) fn of_tree(entries: &[&Entry]) -> Self {
         let branch = Branch::of(entries);
@@ -31,7 +44,7 @@ impl Document {
     }
 
     pub(super) fn of_text(value: &Value, spans: impl Iterator<Item = Span>) -> Self {
-        Self { root: text(value).and_then(|text| document::parse_one(text)), made_of: MadeOf::Text(spans.collect()) }
+        Self { root: text(value).and_then(|text| tree_of(text)), made_of: MadeOf::Text(spans.collect()) }
     }
 
     /// Traces the node that `steps` lead to.

@@ -1,13 +1,12 @@
 //! Entries back into one tree, which remembers where each entry went.
 
-use std::rc::Rc;
-
 use indexmap::IndexMap;
 
 use super::Trace;
 use crate::{
+    digest::Digest,
     document::{Member, Node, Scalar, Shape},
-    entry::{Body, Entry, Role},
+    entry::{Body, Entry, Path, Role},
 };
 
 pub struct Branch {
@@ -23,7 +22,8 @@ enum Content {
     Vacant(Option<Node>),
     Value(Node),
     List(Vec<(usize, Node)>),
-    Map(IndexMap<Rc<str>, (Scalar, Branch)>),
+    /// By the digest of each member's path, so that a long key is not read again for each entry below it.
+    Map(IndexMap<Digest, (Scalar, Branch)>),
 }
 
 impl Branch {
@@ -50,7 +50,7 @@ impl Branch {
             }
             let Content::Map(members) = &mut branch.content else { return };
             let new = || (step.key.clone(), Self::new(index, step.line));
-            branch = &mut members.entry(step.key.text.clone()).or_insert_with(new).1;
+            branch = &mut members.entry(step.digest).or_insert_with(new).1;
         }
         match (role, &mut branch.content) {
             (Role::Item { .. }, Content::List(items)) => items.push((index, node.clone())),
@@ -79,6 +79,11 @@ impl Branch {
     }
 
     pub fn trace(&self, steps: &[String]) -> Trace {
+        self.trace_from(Path::default().digest(), steps)
+    }
+
+    /// `path` is the digest of this branch's own.
+    fn trace_from(&self, path: Digest, steps: &[String]) -> Trace {
         let here = Trace { first: self.first, last: self.last, line: self.line, enclosed: false };
         let inside = |index, line| Trace { first: index, last: index, line, enclosed: true };
         match (&self.content, steps) {
@@ -91,9 +96,9 @@ impl Branch {
                 item.map_or(here, |(index, item)| inside(*index, item.nearest(rest).0))
             }
             (Content::Map(members), [step, rest @ ..]) => {
-                let member =
-                    members.get(step.as_str()).or_else(|| members.values().find(|(key, _)| key.as_json_key() == *step));
-                member.map_or(here, |(_, branch)| branch.trace(rest))
+                let by_meaning = || members.iter().find(|(_, (key, _))| key.as_json_key() == *step);
+                let member = members.get_key_value(&Path::digest_below(path, step)).or_else(by_meaning);
+                member.map_or(here, |(path, (_, branch))| branch.trace_from(*path, rest))
             }
         }
     }

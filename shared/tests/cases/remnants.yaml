@@ -65,6 +65,13 @@
     is: "# f\nf=1\np = 1\nq = 1\n\n[a]\np = 1\n\n[b]\nq = 1\n"
   - sources: {a: "p=1\np2=1\n[a]\np=1\n[a2]\np=1"}
     is: "# f\nf=1\np = 1\np2 = 1\nq = 1\n\n[a]\np = 1\n\n[a2]\np = 1\n\n[b]\nq = 1\n"
+- name: a toml header goes with its last value
+  steps:
+  - key: {strategy: Toml}
+    live: "z = 1\n"
+    sources: {a: "[t]\nk = 1", b: "[t.u]\nj = 1"}
+    is: "z = 1\n\n[t]\nk = 1\n\n[t.u]\nj = 1\n"
+  - {sources: {a: ~}, is: "z = 1\n\n[t.u]\nj = 1\n"}
 - name: the base's toml headers stay, above or below their tables, and ours go
   steps:
   - key: {strategy: Toml}
@@ -116,3 +123,30 @@
   - {sources: {a: "# ours\r{{ .Values.ca }}"}, verdicts: {a: "Stale Syntax line 2: this text has no -----BEGIN*"}}
   - {sources: {a: "MIHfMIGSoAMCAQICAQEwBQYDK2Vw"}, verdicts: {a: "Stale Syntax*"}}
   - {sources: {a: "\n# none for now\n"}, is: ""}
+- name: a merge key with its tag written out stays as it is
+  steps:
+  - key: {strategy: Yaml}
+    live: "a: &d\n  x: 1\n\"c &d\":\n  !!merge <<: *d # shared\n"
+    sources: {a: "c &d: {w: 1}"}
+    is: "a: &d\n  x: 1\n\"c &d\":\n  !!merge <<: *d # shared\n  w: 1\n"
+- name: the comment on a toml header outlives the adopted values below it
+  steps:
+  - {key: {strategy: Toml}, live: "z = 1\n[t] # teams\nk = 1 # a's\n", sources: {a: "t.k = 1"}, adopt: [a]}
+  - {sources: {a: ~}, is: "z = 1\n# teams\n", warns: false}
+- name: a fragment's comments do not outlive the strategy that copied them, and the base's do
+  steps:
+  - {live: "# mine\n- f\n", sources: {a: "# hunter2\n- p\n", b: "- q\n"}, is: "# mine\n- f\n# hunter2\n- p\n- q\n"}
+  - {key: {strategy: Yaml}, is: "# mine\n- f\n- p\n- q\n"}
+- name: the base keeps its comments when the strategy changes in the same write as an entry
+  steps:
+  - {key: {strategy: Lines}, live: "# mine\nf=1\n", sources: {a: "# hunter2\np=1", b: "q=1"}, is: "# mine\nf=1\n# hunter2\np=1\nq=1\n"}
+  - {key: {strategy: Properties}, sources: {a: ~}, is: "# mine\nf=1\nq=1\n"}
+- name: a comment that the Go controller copied goes when the key becomes a tree
+  needsStatus: true
+  steps:
+  - key: {strategy: Yaml}
+    live: "# mine\n- f\n# hunter2\n- p\n"
+    objects: {home/out: {metadata: {annotations: {config.cmmc.k8s.cash.app/managed-by-merge-target: home/t}}}}
+    status: {data: {k: {init: "# mine\n- f\n"}}}
+    sources: {a: "# hunter2\n- p\n"}
+    is: "# mine\n- f\n- p\n"

@@ -8,6 +8,7 @@ mod remote_tls;
 mod rights;
 mod room;
 mod secrets;
+mod slow_checks;
 mod sops;
 mod sops_property;
 mod webhook;

@@ -2,6 +2,7 @@
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use cmmc_e2e::{Controller, Kind, eventually_eq};
+use cmmc_shared::name::SALT_KEY;
 use serde_json::{Value, json};
 
 use super::{ACCOUNT, CONTROLLER, locked_down};
@@ -209,4 +210,68 @@ fn secrets_need_the_flag_and_a_service_account() {
     fixture.merge_secrets("k", &json!({}), &json!({"serviceAccountName": ACCOUNT}));
     assert!(fixture.await_problem("Forbidden")["message"].to_string().contains("serviceAccountName"));
     assert_eq!(fixture.secret_value("k").unwrap_or_default(), "");
+}
+
+#[test]
+fn a_copy_of_binary_data_that_is_text_comes_to_rest_in_a_secret() {
+    let fixture = locked_down();
+    let team = fixture.scope.namespace("a");
+    fixture.grant_target();
+    fixture.grant(ACCOUNT, &team, &["get"]);
+    let metadata = json!({"namespace": team, "name": "part", "labels": fixture.labels()});
+    let data = json!({"k": BASE64_STANDARD.encode("text\n")});
+    fixture
+        .plane
+        .apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "binaryData": data}).to_string());
+    fixture.route("all", "k", "k");
+    let spec = json!({"target": "out", "targetKind": "Secret", "data": {"k": {"strategy": "Copy"}}});
+    fixture.apply("MergeTarget", "auth", &spec);
+    fixture.await_secret_value("text\n");
+    fixture.await_ready();
+
+    // A plan for a new generation shows that the stored value has been compared with the fragment's.
+    fixture.amend(&json!({"reservedBytes": 1}));
+    fixture.await_ready();
+    let name = format!("{}/auth", fixture.platform);
+    let logs = CONTROLLER.logs();
+    let writes = logs.lines().filter(|line| line.contains("wrote the target") && line.contains(&name));
+    assert_eq!(writes.count(), 1);
+}
+
+#[test]
+fn adopt_salts_a_secret_and_a_release_takes_the_salt_away() {
+    let fixture = locked_down();
+    let by_hand = format!("a: {MARKER}\nbase: 1\n");
+    fixture.secret(&fixture.platform, "out", &json!({}), &json!({"k": by_hand}));
+    let team = fixture.give_secret("a", &format!("a: {MARKER}\n"));
+    fixture.merge_secrets("k", &json!({"strategy": "Yaml"}), &json!({"suspend": true}));
+    fixture.await_condition(Kind::MergeTarget, "auth", "Ready", "False", "suspended");
+    let adopted = fixture.plane.cmmc(&["adopt", "auth", "-n", &fixture.platform, "--all"]);
+    assert_eq!(adopted.code, 0, "{adopted}");
+    let salt = fixture.secret_value(SALT_KEY).unwrap();
+    assert_eq!((salt.len(), fixture.secret_value("k")), (64, Some(by_hand)));
+
+    fixture.amend(&json!({"suspend": false}));
+    fixture.secret(&team, "part", &fixture.labels(), &json!({"k": "a: 2\n"}));
+    fixture.await_secret_value("a: 2\nbase: 1\n");
+    assert_eq!(fixture.secret_value(SALT_KEY).as_ref(), Some(&salt));
+    assert!(!fixture.status().to_string().contains(&salt));
+
+    fixture.remove(Kind::MergeTarget, "auth");
+    assert_eq!((fixture.secret_value("k").unwrap().as_str(), fixture.secret_value(SALT_KEY)), ("base: 1\n", None));
+}
+
+#[test]
+fn the_owner_is_told_that_a_deleted_key_of_a_secret_has_lost_its_base() {
+    let fixture = locked_down();
+    fixture.secret(&fixture.platform, "out", &json!({}), &json!({"k": format!("base: {MARKER}\n")}));
+    fixture.give_secret("a", "a: 1\n");
+    fixture.merge_secrets("k", &json!({"strategy": "Yaml"}), &json!({}));
+    fixture.await_secret_value(&format!("base: {MARKER}\na: 1\n"));
+    fixture.await_ready();
+    fixture.plane.patch(Kind::Secret, &fixture.platform, "out", json!({"data": {"k": null}}));
+    fixture.await_secret_value("a: 1\n");
+    fixture.await_event(&fixture.platform, "auth", "BaseLost");
+    eventually_eq("the warning", || fixture.status()["warnings"][0]["reason"].clone(), json!("BaseLost"));
+    fixture.assert_nothing_is_told();
 }

@@ -85,7 +85,9 @@ impl Undo {
             let target = match world.target_body(merge_target, &id) {
                 Body::Read(target) => target,
                 Body::Refused(fault) => return Err(unread(fault.to_string())),
-                Body::Missing | Body::Unread => return Err(unread(format!("{id} is gone, or you may not read it"))),
+                Body::Missing | Body::Unread | Body::Waiting => {
+                    return Err(unread(format!("{id} is gone, or you may not read it")));
+                }
             };
             match history.undo(reach, target, &merge_target.spec.pins) {
                 Ok(pins) => {

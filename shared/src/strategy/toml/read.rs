@@ -16,8 +16,11 @@ use crate::{
 };
 
 const MAX_DEPTH: usize = 64;
-/// The parser takes some 200 bytes for each.
-const MAX_TOKENS: usize = 200_000;
+/// What the parser may allocate for a fragment, and about what it takes for each token.
+const MAX_MEMORY: usize = 32 << 20;
+const SIGN_MEMORY: usize = 100;
+const WORD_MEMORY: usize = 350;
+const TABLE_MEMORY: usize = 1100;
 
 pub struct Text<'t> {
     pub text: &'t str,
@@ -49,6 +52,7 @@ impl<'t> Text<'t> {
 
     pub fn root(&self, purpose: Purpose) -> Result<Node, Fault> {
         if purpose == Purpose::Fragment {
+            self.check_size()?;
             self.check_tokens()?;
         }
         self.table(self.parse()?.as_table(), 1, 0)
@@ -61,16 +65,40 @@ impl<'t> Text<'t> {
             .collect()
     }
 
+    /// Refuses what the parser would take too much memory for. Each dot in a key makes a table of its own.
+    fn check_size(&self) -> Result<(), Fault> {
+        let (mut memory, mut last, mut before_last) = (0, TokenKind::Newline, TokenKind::Newline);
+        for token in Source::new(self.text).lex().filter(|token| token.kind() != TokenKind::Whitespace) {
+            memory += match token.kind() {
+                // That of a fraction, and the second of `[[`.
+                TokenKind::Dot if before_last == TokenKind::Equals => SIGN_MEMORY,
+                TokenKind::LeftSquareBracket if (before_last, last) == (TokenKind::Newline, token.kind()) => {
+                    SIGN_MEMORY
+                }
+                TokenKind::Dot | TokenKind::LeftSquareBracket | TokenKind::LeftCurlyBracket => TABLE_MEMORY,
+                TokenKind::Atom
+                | TokenKind::BasicString
+                | TokenKind::LiteralString
+                | TokenKind::MlBasicString
+                | TokenKind::MlLiteralString => WORD_MEMORY,
+                _ => SIGN_MEMORY,
+            };
+            if memory > MAX_MEMORY {
+                let detail = format_args!(
+                    "so many tables, dotted keys and values would take over {} MiB of memory to read; split the fragment",
+                    MAX_MEMORY >> 20
+                );
+                return Err(Fault::new(Reason::TooLarge, detail));
+            }
+            (before_last, last) = (last, token.kind());
+        }
+        Ok(())
+    }
+
     fn check_tokens(&self) -> Result<(), Fault> {
         let (mut open, mut last) = (Vec::new(), TokenKind::Newline);
         let tokens = Source::new(self.text).lex().filter(|it| it.kind() != TokenKind::Whitespace);
-        for (index, token) in tokens.enumerate() {
-            if index == MAX_TOKENS {
-                return Err(Fault::new(
-                    Reason::TooLarge,
-                    format_args!("more than {MAX_TOKENS} keys, values and signs; split the fragment"),
-                ));
-            }
+        for token in tokens {
             let (kind, text) = (token.kind(), &self.text[token.span().start()..token.span().end()]);
             let is_value = last != TokenKind::Newline;
             let novelty = match kind {

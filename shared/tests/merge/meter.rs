@@ -1,0 +1,86 @@
+//! Plans as the controller makes them, with a shelf and kept readings, and what each allocates.
+
+use std::sync::Arc;
+
+use cmmc_shared::{
+    kept,
+    name::Name,
+    plan::{Plan, plan},
+    problem::Reason,
+    report::target_status,
+    sift::{self, Budget, Shelf},
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use serde_json::{Value, json};
+
+use crate::world::{HOME, World, id};
+
+pub const MIB: u64 = 1 << 20;
+
+pub struct Meter {
+    pub world: World,
+    shelf: Shelf,
+    version: u32,
+    /// The bytes that earlier plans have left allocated.
+    held: u64,
+}
+
+pub struct Metered {
+    pub plan: Plan,
+    /// The estimate for its fragments.
+    pub cost: u64,
+    /// All bytes that were allocated for it, freed or not.
+    pub allocated: u64,
+    /// The most bytes that were allocated at once, with what earlier plans have left.
+    pub peak: u64,
+}
+
+impl Meter {
+    pub fn new(settings: &Value) -> Self {
+        // A plan that reads nothing drops what this thread has kept.
+        kept::with_readings_of(&Name::new(HOME, "t"), || ());
+        Self { world: World::new(settings), shelf: Shelf::default(), version: 0, held: 0 }
+    }
+
+    pub fn put(&mut self, name: &str, key: &str, text: &str) {
+        self.version += 1;
+        self.world.put(name, key, text);
+        self.world.object(name).metadata.resource_version = Some(self.version.to_string());
+    }
+
+    /// Plans with all changes, and writes.
+    pub fn plan(&mut self) -> Metered {
+        self.plan_within(Budget::unlimited())
+    }
+
+    pub fn plan_within(&mut self, mut budget: Budget) -> Metered {
+        let (catalog, name) = (self.world.catalog(), Name::new(HOME, "t"));
+        let merge_target = &catalog.merge_targets[&name];
+        let mut snapshot = catalog.snapshot(merge_target);
+        snapshot.live = self.world.read(&id("home/out"));
+        let mut planned = Plan::default();
+        let counted = allocation_counter::measure(|| {
+            self.shelf.fill(Some(merge_target), &mut snapshot.feeds, true);
+            snapshot.fill(|id| self.world.read(id));
+            sift::sift_within(Some(merge_target), &mut snapshot.feeds, &mut budget);
+            budget.defer(&mut snapshot.feeds);
+            self.shelf.keep(Some(merge_target), &snapshot.feeds, &catalog);
+            planned = kept::with_readings_of(&name, || plan(&snapshot));
+        });
+        let peak = self.held + counted.bytes_max;
+        self.held = self.held.saturating_add_signed(counted.bytes_current);
+        if let Some(next) = planned.next.clone() {
+            self.world.objects.insert(id("home/out"), Arc::new(next));
+        }
+        planned.mark_written();
+        let status = target_status(merge_target, &planned, None, &Time(snapshot.now));
+        self.world.merge_targets["t"]["status"] = json!(status);
+        Metered { plan: planned, cost: sift::cost(&snapshot.feeds) as u64, allocated: counted.bytes_total, peak }
+    }
+}
+
+impl Metered {
+    pub fn reasons(&self) -> Vec<Reason> {
+        self.plan.problems().iter().map(|problem| problem.reason).collect()
+    }
+}
