@@ -17,6 +17,7 @@ mod helm;
 mod history;
 mod install;
 mod lifecycle;
+mod losses;
 mod manual;
 mod moving_in;
 mod other_writers;

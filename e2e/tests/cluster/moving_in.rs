@@ -95,6 +95,22 @@ fn with_either_apply_the_manuals_walk_through_changes_no_byte_until_a_team_edits
 }
 
 #[test]
+fn a_key_that_either_apply_deletes_after_moving_in_comes_back_as_it_was() {
+    let plane = own_plane();
+    let (_controller, reader) = (Controller::start(&plane).unwrap(), Reader::of(&plane, "moving-in.md"));
+    reader.follow("The example");
+    for pipeline in &PIPELINES {
+        let versions = move_in(&plane, &reader, pipeline);
+        let by_hand = values(&versions, "mapRoles").remove(0);
+        reader.follow("5. Take the key out of your pipeline");
+        reader.run(&format!("{} -f without-roles.yaml", pipeline.apply));
+        eventually_eq(pipeline.heading, || values(&versions, "mapRoles"), [&*by_hand, NO_KEY, &by_hand]);
+        reader.follow("6. Let the teams edit");
+        reader.follow("Going back");
+    }
+}
+
+#[test]
 fn the_manuals_uninstall_keeps_adopted_entries_and_its_other_way_leaves_the_base() {
     let plane = own_plane();
     let (_controller, reader) = (Controller::start(&plane).unwrap(), Reader::of(&plane, "moving-in.md"));

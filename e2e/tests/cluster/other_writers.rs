@@ -93,19 +93,6 @@ fn an_entry_that_was_there_first_shadows_the_source_until_it_is_deleted_once() {
 }
 
 #[test]
-fn a_deleted_target_comes_back_with_the_base_that_it_last_had() {
-    let fixture = Fixture::shared();
-    fixture.give("a", "- role: a\n");
-    fixture.merge(&roles());
-    fixture.await_value("- role: a\n");
-    fixture.edit_target("- role: a\n- role: node\n");
-    eventually_eq("the base in the status", || fixture.status()["data"]["k"]["init"].clone(), json!("- role: node\n"));
-
-    fixture.plane.delete(Kind::ConfigMap, &fixture.platform, "out");
-    fixture.await_value("- role: node\n- role: a\n");
-}
-
-#[test]
 fn a_live_value_that_does_not_parse_is_left_to_its_writer() {
     let fixture = Fixture::shared();
     fixture.give("a", "- role: a\n");
