@@ -28,6 +28,9 @@ use crate::{
 /// case no status can be written either, so there is no hurry.
 const DOWN_AFTER: [Duration; 2] = [Duration::from_secs(5), Duration::from_mins(1)];
 
+/// A request that fails sooner has not waited for a server that is away.
+const AT_ONCE: Duration = Duration::from_millis(500);
+
 pub async fn watch(cache: Arc<Cache>, client: Client, stream: Stream) {
     let watcher = Watcher { cache: &cache, client: &client, stream: &stream };
     let mut failures = 0;
@@ -138,7 +141,13 @@ impl Watcher<'_> {
     async fn follow(&self, cursor: u128) -> Result<()> {
         let Stream { resource, namespace } = self.stream;
         // Opening has its own deadline, and a pause before it is no part of the watch's life.
-        let events = self.client.watch::<Stored>(*resource, namespace, &cursor.to_string(), self.detail()).await?;
+        let (from, started) = (cursor.to_string(), Instant::now());
+        let open = || self.client.watch::<Stored>(*resource, namespace, &from, self.detail());
+        let events = match open().await {
+            // It went out on an idle connection that had been cut.
+            Err(Error::Unanswered(_)) if started.elapsed() < AT_ONCE => open().await,
+            opened => opened,
+        }?;
         if self.set_trouble(None) {
             info!(resource = resource.plural(), "watching again");
         }

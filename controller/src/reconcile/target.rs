@@ -244,7 +244,11 @@ impl Cluster for Steps<'_> {
     async fn carry_out(&mut self, step: Step<'_>) -> std::result::Result<(), Failure> {
         let (with, resource) = (self.with, Resource::MergeTargets);
         let result = match step {
-            Step::CatchUp(view) => self.catch_up(view).await,
+            Step::CatchUp(view) => {
+                // A source is leaving, and its entries may have moved into one whose change waits.
+                self.at_rest_before = None;
+                self.catch_up(view).await
+            }
             Step::StoreStatus(status) => self.store_status(status).await,
             Step::AddFinalizer | Step::DropFinalizer => {
                 let is_added = matches!(step, Step::AddFinalizer);

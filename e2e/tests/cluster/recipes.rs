@@ -7,7 +7,7 @@ use cmmc_e2e::{
     tools::{start_coredns, traefik_routers},
     workspace_root,
 };
-use cmmc_shared::object::Object;
+use cmmc_shared::{name::SALT_KEY, object::Object};
 use serde_json::{Value, json};
 
 use crate::fixture::{install_components, own_plane};
@@ -26,7 +26,8 @@ fn live(plane: &Plane, recipe: &Path) -> Option<BTreeMap<String, String>> {
     let (namespace, name) = target.split_once('/').unwrap_or((home, target));
     let kind = if spec["targetKind"] == "Secret" { Kind::Secret } else { Kind::ConfigMap };
     let target: Object = serde_json::from_value(plane.get(kind, namespace, name)?).unwrap();
-    Some(target.data.iter().map(|(key, value)| (key.clone(), value.text().unwrap().to_owned())).collect())
+    let merged = target.data.iter().filter(|(key, _)| *key != SALT_KEY);
+    Some(merged.map(|(key, value)| (key.clone(), value.text().unwrap().to_owned())).collect())
 }
 
 #[test]

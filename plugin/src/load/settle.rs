@@ -50,8 +50,10 @@ impl Cluster for Play<'_> {
 
     fn merge_target(&mut self) -> Option<Arc<MergeTarget>> {
         let merge_target = self.world.catalog.merge_targets.get_mut(self.name)?;
-        // The CRD's default, by which a report knows that no status field will be pruned.
-        Arc::make_mut(merge_target).status.get_or_insert_default().observed_generation.get_or_insert(-1);
+        // What the API server and the CRD would give it. By those a report knows that no status field will be pruned.
+        let stored = Arc::make_mut(merge_target);
+        stored.metadata.generation.get_or_insert(1);
+        stored.status.get_or_insert_default().observed_generation.get_or_insert(-1);
         Some(merge_target.clone())
     }
 

@@ -35,6 +35,24 @@ fn the_output_is_the_next_runs_live_state() {
 }
 
 #[test]
+fn a_held_key_keeps_its_owners_through_a_render() {
+    let folder =
+        Folder::with(&[("p.yaml", PLATFORM), ("a.yaml", &fragment("a", "- 1")), ("b.yaml", &fragment("b", "- 2"))]);
+    let render = || {
+        let live = folder.command("render -f .").output().unwrap().stdout;
+        folder.write("live.yaml", str::from_utf8(&live).unwrap());
+    };
+    render();
+    // The label makes a write, although the key is held.
+    let holding = PLATFORM.replace("Yaml\n", "Yaml\n      onInvalid: Hold\n  targetMetadata: {labels: {new: label}}\n");
+    folder.write("p.yaml", &holding);
+    folder.write("a.yaml", &fragment("a", "["));
+    render();
+    folder.write("a.yaml", "");
+    assert_eq!(folder.command("render -f . --key k").output().unwrap().stdout, b"- 2\n");
+}
+
+#[test]
 fn strings_that_look_like_other_things_stay_strings() {
     let data = json!({"YES": "YES", "a": "on", "b": "010", "c": "", "d": "x: y", "e": " a\nb", "f": "\u{1b}[2J\u{9b}"});
     let live = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "out"}, "data": data});

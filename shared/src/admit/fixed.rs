@@ -2,6 +2,8 @@
 
 use std::{borrow::Cow, cell::RefCell};
 
+use foldhash::HashMap;
+
 use super::{
     overlap::{BaseOverlap, InitOrFooter},
     overrides::Winners,
@@ -51,6 +53,8 @@ pub struct FixedEntries<'a> {
     pub templates: Vec<Cow<'a, str>>,
     /// The text of `footer`, if the value is new and so gets its comments.
     pub new_footer: &'a str,
+    /// The live entries that one of their givers has dropped. If another still gives one, it gets that one's spelling.
+    pub dropped: HashMap<Digest, &'a Entry>,
     pub places: Places,
     /// Who each source is to `places`.
     pub holders: Vec<Holder>,
@@ -76,6 +80,7 @@ impl<'a> FixedEntries<'a> {
             follows_layout: false,
             templates: Vec::new(),
             new_footer: "",
+            dropped: HashMap::default(),
             places: Places::default(),
             holders: Vec::new(),
             container: None,
@@ -211,10 +216,23 @@ impl<'a> FixedEntries<'a> {
         self.last.take();
     }
 
+    /// Whether the live value spells this entry otherwise, and the giver of that spelling may be gone.
+    fn is_respelled(&self, entry: &Entry) -> bool {
+        let text = |entry| self.format.write(&[entry], None);
+        self.dropped.get(&entry.digest).is_some_and(|live| text(live) != text(entry))
+    }
+
     fn make_value(&self, placed: &[(&Entry, Giver)]) -> Value {
         let only_base = placed.iter().all(|(_, giver)| giver.is_base());
+        let spelled_as_given: Vec<_> = placed
+            .iter()
+            .filter(|(entry, giver)| giver.is_base() || !self.is_respelled(entry))
+            .map(|(entry, _)| *entry)
+            .collect();
+        let respells = spelled_as_given.len() < placed.len();
         if let Some((live, _)) = self.live.as_ref().filter(|(live, split)| {
-            says(&split.entries, placed.iter().map(|(entry, _)| *entry))
+            !respells
+                && says(&split.entries, placed.iter().map(|(entry, _)| *entry))
                 && (only_base || (self.format.is_own_syntax(live) && !self.format.minds_spelling()))
         }) {
             return (*live).clone();
@@ -228,10 +246,12 @@ impl<'a> FixedEntries<'a> {
             (None, _) => {
                 let base: Vec<_> =
                     placed.iter().filter(|(_, giver)| giver.is_base()).map(|(entry, _)| *entry).collect();
-                let edited = self
-                    .templates
-                    .iter()
-                    .find_map(|text| self.format.edit_beside(&base, text, &entries, self.container));
+                let edit =
+                    |text: &str, entries: &[&Entry]| self.format.edit_beside(&base, text, entries, self.container);
+                // An editor leaves an equal entry as it is, so one that needs another spelling is taken out first.
+                let edited = self.templates.iter().find_map(|text| {
+                    if respells { edit(edit(text, &spelled_as_given)?.text()?, &entries) } else { edit(text, &entries) }
+                });
                 let value = edited.unwrap_or_else(|| self.format.write(&entries, self.container));
                 self.format.with_comments_of(self.new_footer, &value).unwrap_or(value)
             }

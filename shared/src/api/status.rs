@@ -84,6 +84,10 @@ pub struct KeyStatus {
     /// Those of a Secret are not saved.
     #[serde(skip_serializing_if = "is_default")]
     pub kept: BTreeMap<String, String>,
+    /// The whole value, if it has adopted entries and up to 128 KiB, so that they come back among their comments.
+    /// That of a Secret is not saved.
+    #[serde(skip_serializing_if = "is_default")]
+    pub layout: String,
     /// True if the key has a base of which there is no copy here, because it is a Secret's or too large.
     #[serde(skip_serializing_if = "is_default")]
     pub has_unsaved_base: bool,

@@ -20,7 +20,7 @@ pub use schema::{Failure, Schema};
 pub use whole::WholeChecks;
 
 use crate::{
-    api::{Action, FragmentChecks},
+    api::{Action, FragmentChecks, LabelSet, Rule},
     digest::Digest,
     entry::Entry,
     problem::{Fault, Reason},
@@ -58,8 +58,7 @@ impl<'a> Checks<'a> {
     }
 
     pub fn need_labels_of(&self, namespace: &str) -> bool {
-        !exempts(self.settings, namespace)
-            && self.settings.rules.iter().any(|rule| rule.rule.contains("namespaceLabels"))
+        !exempts(self.settings, namespace) && self.settings.rules.iter().any(reads_labels)
     }
 
     /// Whether the size limit, the schema or any rule has this action.
@@ -137,7 +136,12 @@ impl<'a> Checks<'a> {
             return failed;
         };
         let mut unevaluated = FailedChecks::default();
+        let has_lost_labels = source.namespace_labels.is_some_and(LabelSet::is_of_deleted_namespace);
         for (index, rule) in self.rules.iter().enumerate() {
+            // A pin outlives its namespace, whose labels went with it.
+            if has_lost_labels && reads_labels(&self.settings.rules[index]) {
+                continue;
+            }
             let (action, name) = (self.action(rule.action(), source), format!("rule {index}"));
             let short_of_evicting = action.min(Action::Reject);
             for (steps, refusal) in rule.judge(&subject, Some(source)) {
@@ -160,6 +164,10 @@ impl<'a> Checks<'a> {
             action => action,
         }
     }
+}
+
+fn reads_labels(rule: &Rule) -> bool {
+    rule.rule.contains("namespaceLabels")
 }
 
 /// The most bytes that a fragment from this namespace may have.

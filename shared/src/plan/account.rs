@@ -116,6 +116,7 @@ impl Inputs<'_> {
         let status = KeyStatus {
             sources: Some(count(objects.len())),
             bytes: Some(count(value.len())),
+            layout: self.layout_to_save(value),
             state: Some(if is_degraded { KeyState::Degraded } else { KeyState::Merged }),
             ..self.status()
         };
@@ -167,6 +168,7 @@ impl Inputs<'_> {
             adopted: (!ownership.adopted).then_some(false),
             strategy: key.settings.strategy,
             kept: key.stored.status.map(|status| status.kept.clone()).unwrap_or_default(),
+            layout: key.stored.status.map(|status| status.layout.clone()).unwrap_or_default(),
             has_unsaved_base: key.stored.is_secret && ownership.has_foreign_content(),
             base_lost_at: self.base_lost_at(),
             bytes: Some(count(key.stored.live.map_or(0, Value::len))),

@@ -9,11 +9,15 @@ use crate::{
     api::MergeTargetSpec,
     digest::Hasher,
     json::stored_size,
+    object::Value,
     problem::{Fault, Reason},
 };
 
 /// etcd refuses an object over 1.5 MiB, and the metadata and the rest of the status need room too.
 const ROOM: usize = 1250 << 10;
+
+/// A longer value comes back with its entries in their order, and with the base's comments around the base.
+const MAX_LAYOUT: usize = 128 << 10;
 
 pub const BASE_LOST: &str = "the key was deleted, and its base is lost, because the status had no copy of it; write \
                              what is missing into the target again";
@@ -40,6 +44,15 @@ impl Inputs<'_> {
         texts
     }
 
+    /// Only the value itself says where adopted entries stand among the base's comments, and how they are laid out.
+    pub fn layout_to_save(&self, value: &Value) -> String {
+        let is_needed = self.key.has_adopted() && self.reader.format.is_tree() && !self.key.stored.is_secret;
+        match value.text() {
+            Some(text) if is_needed && text.len() <= MAX_LAYOUT => text.into(),
+            _ => String::new(),
+        }
+    }
+
     /// The generation at which the base was lost. The owner is warned until there is a base again, or a new generation.
     pub fn base_lost_at(&self) -> Option<i64> {
         let stored = &self.key.stored;
@@ -62,7 +75,8 @@ fn base_size(report: &KeyReport) -> usize {
 }
 
 fn kept_size(report: &KeyReport) -> usize {
-    report.status.kept.iter().map(|(name, text)| name.len() + stored_size(text)).sum()
+    let kept: usize = report.status.kept.iter().map(|(name, text)| name.len() + stored_size(text)).sum();
+    kept + if report.status.layout.is_empty() { 0 } else { stored_size(&report.status.layout) }
 }
 
 impl Plan {
@@ -85,8 +99,10 @@ impl Plan {
     /// Leaves out of the status what would be missed least. Returns false if there is nothing left.
     pub(crate) fn forgo_a_backup(&mut self) -> bool {
         let largest = self.keys.values_mut().max_by_key(|report| kept_size(report));
-        if let Some(report) = largest.filter(|report| !report.status.kept.is_empty()) {
-            report.status.kept.clear();
+        if let Some(report) = largest.filter(|report| kept_size(report) > 0) {
+            if std::mem::take(&mut report.status.layout).is_empty() {
+                report.status.kept.clear();
+            }
             return true;
         }
         let copies = [self.ledger_copy.take(), self.next_ledger_copy.take()];

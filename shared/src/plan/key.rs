@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap, mem::discriminant, rc::Rc};
 
+use foldhash::HashMap;
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
@@ -12,7 +13,8 @@ use super::{
 use crate::{
     admit::{Contribution, FixedEntries, InitOrFooter, Layers},
     api::{ForeignEntries, KeySettings, Quota},
-    entry::{Entry, Tally},
+    digest::Digest,
+    entry::{Entry, Tally, differ},
     ledger::Owner,
     object::Value,
     problem::{Fault, first_of_each},
@@ -187,6 +189,9 @@ impl Inputs<'_> {
             fixed.new_footer =
                 if fixed.live.is_none() && self.base_text.is_empty() { &key.settings.footer } else { "" };
         }
+        if format.is_tree() {
+            fixed.dropped = self.dropped();
+        }
         (fixed.places, fixed.holders) = (self.places(), self.holders());
         let given = self.given.iter().find_map(|given| given.judgement.container);
         fixed.container = fixed.live.as_ref().and_then(|(_, split)| split.container).or(fixed.container).or(given);
@@ -195,6 +200,21 @@ impl Inputs<'_> {
             fixed.live.take_if(|(live, _)| format.has_comment_beyond(live, &self.base_text));
         }
         fixed
+    }
+
+    /// The live entries that one of their sources no longer gives.
+    fn dropped(&self) -> HashMap<Digest, &Entry> {
+        let given: HashMap<_, _> = self.given.iter().map(|given| (given.fragment.owner, given)).collect();
+        let mut dropped = HashMap::default();
+        for (owner, had) in self.ownership.ours.iter().filter(|(owner, _)| owner.is_source()) {
+            let has = match given.get(owner) {
+                Some(given) if given.judgement.fault.is_some() || !differ(had, &given.entries) => continue,
+                Some(given) => Tally::of(&*given.entries),
+                None => Tally::default(),
+            };
+            dropped.extend(had.iter().filter(|entry| has.get(entry.digest) == 0).map(|entry| (entry.digest, entry)));
+        }
+        dropped
     }
 
     /// A text that is as cmmc would write it, and has no base, is written anew, which is faster.
@@ -211,7 +231,10 @@ impl Inputs<'_> {
                 Vec::new()
             }
             Some((text, live)) => text.text().filter(|_| has_layout(live)).map(Cow::from).into_iter().collect(),
-            None if !self.base_text.is_empty() => self.base_text.text().map(Cow::from).into_iter().collect(),
+            None if !self.base_text.is_empty() => {
+                let saved = self.key.stored.status.map(|status| &*status.layout).filter(|text| !text.is_empty());
+                saved.into_iter().chain(self.base_text.text()).map(Cow::from).collect()
+            }
             None => {
                 let mut texts = vec![concat::join([init.as_str(), footer], None).into(), init.into()];
                 texts.retain(|text: &Cow<'_, str>| !format.comments(text).is_empty());

@@ -42,7 +42,7 @@ pub fn sift(merge_target: Option<&MergeTarget>, feeds: &mut [Feed]) {
 
 /// The same as far as the budget goes. A member that it leaves unfinished stays raw, and a later call goes on with it.
 ///
-/// The oldest change is first, so an entry that was added to one object and then removed from another is never missing.
+/// The oldest change is first, so that an entry which moves within a namespace arrives before it leaves.
 pub fn sift_within(merge_target: Option<&MergeTarget>, feeds: &mut [Feed], budget: &mut Budget) {
     let mut raw = Vec::new();
     for feed in feeds.iter_mut().filter(|feed| feed.members.iter().any(is_raw)) {

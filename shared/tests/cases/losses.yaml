@@ -82,3 +82,12 @@
   steps:
   - {key: {strategy: Copy}, live: {k: one, other: x}, sources: {a: one}, adopt: [a]}
   - {delete: true, is: {k: ~}}
+- name: adopted entries come back among their comments
+  needsStatus: true
+  steps:
+  - key: {strategy: Yaml}
+    live: &commented "# for a\n- {id: a} # why\n\n# never remove\n- nodes\n\n# for b\n- b\n"
+    sources: {a: "- id: a", b: "- b"}
+    adopt: [a, b]
+  - {live: {k: ~}, is: *commented, undoes: true}
+  - {lose: [target], is: *commented}

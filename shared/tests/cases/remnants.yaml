@@ -150,3 +150,11 @@
     status: {data: {k: {init: "# mine\n- f\n"}}}
     sources: {a: "# hunter2\n- p\n"}
     is: "# mine\n- f\n- p\n"
+- name: the spelling of a shared property goes with its giver
+  steps:
+  - {key: {strategy: Properties}, live: "f=1\n", sources: {a: "k=      1", b: "j=1\nk=1"}, is: "f=1\nk=      1\nj=1\n"}
+  - {sources: {a: ~}, is: "f=1\nk=1\nj=1\n"}
+- name: the spelling of a shared toml value goes with its giver
+  steps:
+  - {key: {strategy: Toml}, live: "f=1 # mine\n", sources: {a: "k = \"\\u0061\"", b: "k = 'a'"}, is: "f=1 # mine\nk = \"\\u0061\"\n"}
+  - {sources: {a: ""}, is: "f=1 # mine\nk = 'a'\n"}

@@ -486,6 +486,9 @@ spec:
                         type: string
                       description: The entries that rejected and pinned sources keep, by their digest, so that they come back if the key is lost. Those of a Secret are not saved.
                       type: object
+                    layout:
+                      description: The whole value, if it has adopted entries and up to 128 KiB, so that they come back among their comments. That of a Secret is not saved.
+                      type: string
                     newlyCreated:
                       description: YES if the controller created the key.
                       type: string
