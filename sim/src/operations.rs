@@ -411,7 +411,9 @@ async fn move_in(stage: &mut Stage) -> Result<()> {
     (stage.world.is_first_target, stage.world.is_suspended) = (true, true);
     stage.apply(&setting::merge_target(), manifest)?;
     stage.pause().await?;
-    stage.adopt_all()?;
+    if stage.adopt_all()? {
+        stage.world.targets.entry(stage.world.target.clone()).or_default().adopted = stage.view().entries()?;
+    }
     stage.pause().await?;
     stage.suspend(false)?;
     // Until then it has no finalizer, and deleting it would leave the entries as they were.

@@ -53,6 +53,8 @@ pub struct Target {
     pub tenure: Tenure,
     /// If another writer has deleted it, the base that must come back with it.
     pub lost_base: Option<Entries>,
+    /// If it was kept by hand and then adopted, its entries in the order that they had.
+    pub adopted: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -116,7 +116,7 @@ impl Inputs<'_> {
         let status = KeyStatus {
             sources: Some(count(objects.len())),
             bytes: Some(count(value.len())),
-            layout: self.layout_to_save(value),
+            layout: self.layout_to_save(record, value),
             state: Some(if is_degraded { KeyState::Degraded } else { KeyState::Merged }),
             ..self.status()
         };

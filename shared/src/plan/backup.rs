@@ -9,6 +9,7 @@ use crate::{
     api::MergeTargetSpec,
     digest::Hasher,
     json::stored_size,
+    ledger::Record,
     object::Value,
     problem::{Fault, Reason},
 };
@@ -45,8 +46,8 @@ impl Inputs<'_> {
     }
 
     /// Only the value itself says where adopted entries stand among the base's comments, and how they are laid out.
-    pub fn layout_to_save(&self, value: &Value) -> String {
-        let is_needed = self.key.has_adopted() && self.reader.format.is_tree() && !self.key.stored.is_secret;
+    pub fn layout_to_save(&self, record: &Record, value: &Value) -> String {
+        let is_needed = record.has_adopted && self.reader.format.is_tree() && !self.key.stored.is_secret;
         match value.text() {
             Some(text) if is_needed && text.len() <= MAX_LAYOUT => text.into(),
             _ => String::new(),

@@ -132,7 +132,7 @@ impl Inputs<'_> {
             return 0;
         }
         let respell = |entry: &Entry| spellings.get(&entry.digest).copied().unwrap_or(entry).clone();
-        self.length(&Vec::from_iter(entries.iter().map(respell))).saturating_sub(self.length(entries))
+        self.length(&entries.iter().map(respell).collect::<Vec<_>>()).saturating_sub(self.length(entries))
     }
 }
 

@@ -50,7 +50,7 @@ impl Budget {
         let mut bytes = 0;
         for member in members {
             if is_raw(member) {
-                bytes += member.body.object().map_or(0, |object| object.size());
+                bytes += member.body.object().map_or(0, super::super::object::Object::size);
             }
             // Only the next in line stay on the shelf. The others are read again when their turn comes.
             if member.wants_body() || (is_raw(member) && bytes > BATCH) {

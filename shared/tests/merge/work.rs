@@ -118,7 +118,7 @@ fn with_a_slow_rule(action: &str) -> Value {
 
 /// Two of these take one plan's budget.
 fn slow(first: usize) -> String {
-    format!("- {:?}\n", Vec::from_iter(first..first + 160))
+    format!("- {:?}\n", (first..first + 160).collect::<Vec<_>>())
 }
 
 #[test]

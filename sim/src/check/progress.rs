@@ -96,8 +96,14 @@ impl View<'_> {
             let name = Some(author(entry)).filter(|name| *name != OWNER)?;
             self.world.sources.get_key_value(name).map(|(name, source)| (source.namespace, name))
         };
-        // Under the other strategies, a value that means the right thing is left in the order that it has.
-        ensure!(self.setting.format != Format::Concat || entries.iter().is_sorted_by_key(place), "the order is wrong");
+        let adopted = self.world.targets.get(&self.world.target).map_or(&[][..], |target| &target.adopted);
+        // Under the other strategies, another writer may have changed the order.
+        if self.setting.format == Format::Concat {
+            let staying = entries.iter().filter_map(|entry| adopted.iter().position(|old| old == entry));
+            let is_in_order =
+                if adopted.is_empty() { entries.iter().is_sorted_by_key(place) } else { staying.is_sorted() };
+            ensure!(is_in_order, "the order is wrong: {entries:?}");
+        }
         Ok(())
     }
 

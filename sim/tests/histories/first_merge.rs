@@ -38,7 +38,7 @@ fn a_first_merge_waits_for_a_namespace_that_is_down_for_a_passing_cause() {
 }
 
 /// The first write is delayed by ten seconds. `give_up` follows at once, or after a second try has been stored.
-fn after_a_late_first_write(give_up: impl AsyncFn(&mut Stage) -> Result<()>) {
+fn after_a_late_first_write(give_up: impl AsyncFn(&mut Stage) -> Result<()> + Copy) {
     for (is_fatal, pause) in [(false, 0), (false, 5), (true, 0), (true, 5)] {
         play(PLAIN, async |stage| {
             stage.network.suffer(Trouble::LateMerge { by: seconds(10), is_fatal }, seconds(30));

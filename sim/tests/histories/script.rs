@@ -35,9 +35,9 @@ pub const CONFINED: Setting = Setting { is_confined: true, ..PLAIN };
 
 /// Runs the steps on fast and slow networks, for targets that exist already and for ones that do not.
 #[track_caller]
-pub fn play(setting: Setting, steps: impl AsyncFn(&mut Stage) -> Result<()>) {
+pub fn play(setting: Setting, steps: impl AsyncFn(&mut Stage) -> Result<()> + Copy) {
     for seed in 0..8 {
-        let outcome = history::run_script(seed, setting, &steps);
+        let outcome = history::run_script(seed, setting, steps);
         if let Some(cause) = outcome.failure {
             panic!("{}seed {seed}: {cause}", outcome.trace);
         }

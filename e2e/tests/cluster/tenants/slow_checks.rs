@@ -29,12 +29,12 @@ fn another_teams_edit_goes_ahead_of_slow_changes_which_all_land_with_no_further_
     let statuses = plane.versions(Kind::MergeTarget, &fixture.platform, "auth");
     controller.signal("STOP").unwrap();
     for index in 0..FRAGMENTS {
-        give(index, format!("- {:?}\n", Vec::from_iter(1000 * index..1000 * index + 230)));
+        give(index, format!("- {:?}\n", (1000 * index..1000 * index + 230).collect::<Vec<_>>()));
     }
     fixture.config_map(&other, "part", &fixture.labels(), &json!({"k": "- second\n"}));
     controller.signal("CONT").unwrap();
 
-    let values = || Vec::from_iter(targets.all().iter().map(|it| it["data"]["k"].as_str().unwrap().to_owned()));
+    let values = || targets.all().iter().map(|it| it["data"]["k"].as_str().unwrap().to_owned()).collect::<Vec<_>>();
     eventually_eq("all changes", || values().last().map(|value| old_entries(value)), Some(0));
     let with_the_edit = values().into_iter().find(|value| value.contains("second")).unwrap();
     assert!(old_entries(&with_the_edit) >= FRAGMENTS / 2, "the edit waited for the slow checks");
@@ -43,12 +43,13 @@ fn another_teams_edit_goes_ahead_of_slow_changes_which_all_land_with_no_further_
     }
 
     fixture.await_condition(Kind::MergeTarget, "auth", "Progressing", "False", "nothingToWrite");
-    let statuses = Vec::from_iter(statuses.all().iter().map(|it| it["status"].to_string()));
+    let statuses = statuses.all().iter().map(|it| it["status"].to_string()).collect::<Vec<_>>();
     assert!(statuses.iter().any(|status| status.contains("checksWaiting")));
     assert!(statuses.iter().all(|status| !status.contains("problemsFound")));
 
     // A target that is made anew has no entries to keep, so nothing waits.
-    (0..FRAGMENTS).for_each(|index| give(index, format!("- {:?}\n", Vec::from_iter(1000 * index..1000 * index + 231))));
+    (0..FRAGMENTS)
+        .for_each(|index| give(index, format!("- {:?}\n", (1000 * index..1000 * index + 231).collect::<Vec<_>>())));
     plane.delete(Kind::ConfigMap, &fixture.platform, "out");
     eventually_eq("the target to be back", || fixture.value("k").is_some_and(|value| value.contains("11230")), true);
     for value in values() {

@@ -41,7 +41,7 @@ pub fn remember(container: &Container, members: &[Member], places: &[Place], wri
     if after.is_none() && (has_entries || before.is_none()) {
         return Vec::new();
     }
-    to_runs(&Vec::from_iter(before.into_iter().chain([Spot::MERGED]).chain(after)))
+    to_runs(&before.into_iter().chain([Spot::MERGED]).chain(after).collect::<Vec<_>>())
 }
 
 /// Whether nothing of the base stands between two merged entries.
