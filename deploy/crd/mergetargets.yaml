@@ -92,6 +92,18 @@ spec:
                 additionalProperties:
                   description: How one key is merged.
                   properties:
+                    dialect:
+                      description: 'For Ini and Env: which program reads the value. Ini has Python, Go, Git, Systemd, MySQL and PHP, and Env has Dotenv and Literal. Without one, a fragment may not use what common programs read differently.'
+                      enum:
+                      - Python
+                      - Go
+                      - Git
+                      - Systemd
+                      - MySQL
+                      - PHP
+                      - Dotenv
+                      - Literal
+                      type: string
                     dropExpired:
                       description: 'For Pem: leave out the fragments'' certificates once they have expired.'
                       type: boolean
@@ -259,6 +271,8 @@ spec:
                     rule: '!has(self.separator) || !has(self.strategy) || self.strategy == ''Concat'''
                   - message: paths needs strategy Yaml or Json, or Toml, Ini, Properties, Env or Pem
                     rule: '!has(self.paths) || (has(self.strategy) && !(self.strategy in [''Concat'', ''Copy'', ''Lines'']))'
+                  - message: dialects Dotenv and Literal need strategy Env, and the others need strategy Ini
+                    rule: '!has(self.dialect) || (has(self.strategy) && self.strategy == (self.dialect in [''Dotenv'', ''Literal''] ? ''Env'' : ''Ini''))'
                   - message: dropExpired needs strategy Pem
                     rule: '!has(self.dropExpired) || !self.dropExpired || (has(self.strategy) && self.strategy == ''Pem'')'
                   - message: foreignEntries Keep needs strategy Lines, Yaml or Json, or Toml, Ini, Properties, Env or Pem

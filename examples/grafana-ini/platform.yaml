@@ -16,6 +16,7 @@ spec:
   data:
     grafana.ini:
       strategy: Ini
+      dialect: Go
       init: |
         # The defaults. The MergeSource grafana-ini-environment overrides them.
         [log]

@@ -33,6 +33,20 @@ pub fn texts() -> BTreeSet<String> {
     nodes().iter().filter_map(Value::as_str).filter(|text| text.contains(['\n', '[', '{'])).map(Into::into).collect()
 }
 
+/// The strings of the merge cases that have this strategy.
+pub fn texts_of(strategy: &str) -> BTreeSet<String> {
+    let has_strategy = |node: &Value| node.get("strategy").is_some_and(|own| own == strategy);
+    let mut texts = BTreeSet::new();
+    for case in nodes().iter().filter_map(|node| node.get("steps")) {
+        let mut parts = Vec::new();
+        flatten(case, &mut parts);
+        if parts.iter().any(has_strategy) {
+            texts.extend(parts.iter().filter_map(Value::as_str).map(String::from));
+        }
+    }
+    texts
+}
+
 fn read(path: &Path, nodes: &mut Vec<Value>) {
     if path.is_dir() {
         fs::read_dir(path).unwrap().for_each(|entry| read(&entry.unwrap().path(), nodes));

@@ -21,6 +21,7 @@ pub mod problem;
 pub mod api;
 pub mod object;
 
+pub mod dialect;
 pub mod field_claims;
 
 mod digest;

@@ -7,11 +7,12 @@ use std::{cell::OnceCell, rc::Rc, sync::Arc};
 use crate::{
     api::{Action, KeySettings},
     check::{self, Checks, FailedChecks, SourceFacts, WholeChecks},
+    count::count,
     digest::Digest,
     entry::{Entry, Footprint},
     object::{MAX_DATA_BYTES, Value},
     problem::{Fault, Reason},
-    sops::{Keys, Unwrapped},
+    sops::{self, Keys, Unwrapped},
     strategy::{Container, Format, MAX_FRAGMENT_COST, Split},
 };
 
@@ -199,6 +200,14 @@ impl<'a> Reader<'a> {
         {
             return Err(fault);
         }
+        if let Some(fault) = self.cut_short(entries, content) {
+            return Err(fault);
+        }
+        if self.checks.apply_to(&source.object.namespace)
+            && let Some(fault) = self.format.foreign_reference(entries, &self.init.entries)
+        {
+            return Err(fault);
+        }
         let (counted, cost) = self.measure(entries, bytes)?;
         let work_before = check::work_done();
         let failed = self.checks.judge_new(&self.format, entries, source);
@@ -210,6 +219,20 @@ impl<'a> Reader<'a> {
         (judgement.counted, judgement.cost) = (counted, cost);
         (judgement.warnings, judgement.warned) = (split.warnings.clone(), failed.warning());
         Ok(())
+    }
+
+    /// In a dotenv file that sops has encrypted, all that follows the `=` is the value. Finds one that would lose its end.
+    fn cut_short(&self, entries: &[Entry], content: &Content) -> Option<Fault> {
+        let stored = content.encryption.as_ref().and(content.stored.as_ref().ok())?;
+        if !self.format.orders_keys() || !sops::is_dotenv(stored.text()?) {
+            return None;
+        }
+        let written = self.format.join(entries, None);
+        let mut written = written.text()?.split('\n');
+        let at = content.clear().ok()?.text()?.split('\n').position(|line| written.next() != Some(line))?;
+        let detail = "a part of this value would be lost as a comment or as spaces; put it in quotes, or have the \
+                      target's owner set dialect to Literal";
+        Some(Fault::new(Reason::Syntax, detail).at(count(at + 1)))
     }
 
     /// What entries count towards a quota, and what they cost a plan. Those that are too much for any target are not

@@ -8,6 +8,7 @@ use crate::{
     api::{KeySettings, Rule},
     check::Program,
     document::{Node, Shape, pointer_steps},
+    entry::Entry,
     name::Name,
     object::Value,
     problem::{Fault, Reason, shorten},
@@ -76,7 +77,7 @@ pub fn split(settings: &KeySettings, value: &Value, each: &str, by: &str) -> Res
     let mut shares = BTreeMap::<_, Vec<_>>::new();
     owners.into_iter().zip(&entries).for_each(|(owner, entry)| shares.entry(owner).or_default().push(entry));
     let left = shares.remove("").map_or(0, |entries| entries.len());
-    let text = |entries: &[_]| format.write(entries, None).text().unwrap_or_default().to_owned();
+    let text = |entries: &[&Entry]| format.join(entries.iter().copied(), None).text().unwrap_or_default().to_owned();
     Ok(Pieces { fragments: shares.into_iter().map(|(owner, it)| (owner, (text(&it), it.len()))).collect(), left })
 }
 

@@ -62,9 +62,13 @@ impl Format {
             Self::Concat => settings["fragment"] = json!({"maxBytes": 300}),
             Self::Yaml => settings["paths"] = json!([{"path": "", "identity": ["role"]}]),
             Self::Toml => settings["rules"] = json!([{"rule": "!has(self.spoilt)"}]),
-            Self::Ini => settings["paths"] = json!([{"path": "/roles", "override": true}]),
+            Self::Ini => {
+                settings["paths"] = json!([{"path": "/roles", "override": true}]);
+                settings["dialect"] = json!("MySQL");
+            }
+            Self::Env => settings["dialect"] = json!("Literal"),
             Self::Pem => settings["dropExpired"] = json!(true),
-            Self::Lines | Self::Json | Self::Properties | Self::Env => {}
+            Self::Lines | Self::Json | Self::Properties => {}
         }
         settings
     }
@@ -94,7 +98,8 @@ impl Format {
             Self::Yaml => format!("- {{{entry}: 1, {entry}: 2}}\n"),
             Self::Json => format!("{{\"roles\": [\"{entry}\""),
             Self::Toml => format!("spoilt = '{entry}'\n"),
-            Self::Ini | Self::Properties | Self::Env => format!("{entry}=1\n{entry}=2\n"),
+            Self::Ini => format!("[roles]\n{entry}='open\n"),
+            Self::Properties | Self::Env => format!("{entry}=1\n{entry}=2\n"),
             Self::Pem => format!("-----BEGIN {entry}-----\n"),
         }
     }

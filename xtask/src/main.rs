@@ -2,6 +2,7 @@
 
 mod bench;
 mod demo;
+mod dialects;
 mod dist;
 mod fields;
 mod generate;

@@ -3,7 +3,7 @@
 use std::{fs, time::Duration};
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
-use cmmc_e2e::{Controller, eventually_eq, workspace_root};
+use cmmc_e2e::{Controller, Output, eventually_eq, workspace_root};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -56,4 +56,29 @@ fn blame_shows_what_is_overridden_and_check_warns_that_anyone_could() {
     assert_eq!(blame["items"][1]["overrides"], json!([{"type": "Init"}]));
     let check = fixture.plane.cmmc(&["check", "-o", "json"]).stdout;
     assert!(check.contains(&format!("can override others in {name}, key k")), "{check}");
+}
+
+#[test]
+fn a_dialect_lets_in_what_was_refused_and_the_api_server_refuses_one_of_another_strategy() {
+    let fixture = Fixture::shared();
+    let unit = "[Service]\nEnvironment=A=1\nEnvironment=B=2\n";
+    fixture.give("a", unit);
+    fixture.merge(&json!({"strategy": "Ini"}));
+    assert!(fixture.await_problem("Syntax")["message"].to_string().contains("Systemd"));
+    fixture.amend(&json!({"data": {"k": {"dialect": "Systemd"}}}));
+    fixture.await_value(unit);
+
+    let patch = json!({"spec": {"data": {"k": {"dialect": "Literal"}}}}).to_string();
+    let mut kubectl = fixture.plane.kubectl();
+    let refusal = Output::of(kubectl.args([
+        "patch",
+        "mergetarget",
+        "auth",
+        "-n",
+        &fixture.platform,
+        "--type=merge",
+        "-p",
+        &patch,
+    ]));
+    assert!(refusal.code != 0 && refusal.stderr.contains("need strategy Env"), "{refusal}");
 }

@@ -97,7 +97,7 @@ impl<'a> ConflictSolver<'a> {
     fn kept(&self, index: usize) -> Rc<[Entry]> {
         let claimant = &self.claimants[index];
         let keep = || {
-            let fits = |entry: &&Entry| self.terms.fixed.table.clash(entry).is_none();
+            let fits = |entry: &&Entry| self.terms.fixed.table.has_room_for(entry);
             let entries: Rc<[Entry]> = claimant.source.last.iter().filter(fits).cloned().collect();
             if claimant.source.keeps && (self.terms.may_keep)(index, &entries) { entries } else { Rc::default() }
         };
@@ -139,7 +139,7 @@ impl<'a> ConflictSolver<'a> {
         table.reserve(self.claimants.len());
         let mut claim_kept = |index| {
             let take =
-                |entry: &&Entry| table.clash(entry).is_none().then(|| table.add(entry, Giver::Source(index))).is_some();
+                |entry: &&Entry| table.has_room_for(entry).then(|| table.add(entry, Giver::Source(index))).is_some();
             self.kept(index).iter().filter(take).cloned().collect()
         };
         let out = rejected.iter().enumerate().map(|(index, rejected)| rejected.then(|| claim_kept(index))).collect();

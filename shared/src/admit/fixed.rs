@@ -5,6 +5,7 @@ use std::{borrow::Cow, cell::RefCell};
 use foldhash::HashMap;
 
 use super::{
+    key_lines,
     overlap::{BaseOverlap, InitOrFooter},
     overrides::Winners,
     places::{Given, Places},
@@ -15,7 +16,7 @@ use crate::{
     ledger::{Holder, Order},
     object::Value,
     problem::{Fault, Reason},
-    strategy::{self, Container, Format, Split, says},
+    strategy::{self, Container, Format, Split},
 };
 
 /// Each entry of a value in its order, with who gave it.
@@ -140,12 +141,21 @@ impl<'a> FixedEntries<'a> {
         &'e self,
         fragments: impl IntoIterator<Item = &'e [Entry], IntoIter: Clone>,
     ) -> Vec<(&'e Entry, Giver)> {
-        let (wanted, givers) = self.in_merge_order(fragments.into_iter());
-        let placed = |index: usize| (wanted[index].entry, givers[index]);
-        match self.places.order(&wanted) {
-            Some(order) => order.into_iter().map(placed).collect(),
-            None => (0..wanted.len()).map(placed).collect(),
+        let fragments = fragments.into_iter();
+        let (wanted, givers) = self.in_merge_order(fragments.clone());
+        let place = |index: usize| (wanted[index].entry, givers[index]);
+        let mut placed = match self.places.order(&wanted) {
+            Some(order) => order.into_iter().map(place).collect(),
+            None => (0..wanted.len()).map(place).collect(),
+        };
+        if !self.format.orders_keys() {
+            return placed;
         }
+        let fragments: Vec<_> = fragments.collect();
+        let init: Vec<_> = self.of(Giver::Init).collect();
+        let live = self.live.as_ref().map_or(&[][..], |(_, split)| &split.entries);
+        key_lines::choose_spellings(self.format, &mut placed, &fragments, live);
+        key_lines::move_below_references(self.format, placed, &fragments, &init)
     }
 
     /// What the ledger must remember of the order of `value`, which is made of `fragments`.
@@ -155,7 +165,8 @@ impl<'a> FixedEntries<'a> {
         self.places.remember(&self.in_merge_order(fragments).0, &written.entries)
     }
 
-    /// Every entry to write, and the giver of each. One that overrides another has that one's place.
+    /// Every entry to write, and the giver of each. One that overrides another has that one's place, unless it is a line
+    /// and would then stand above the line before it in its own fragment.
     fn in_merge_order<'e>(
         &'e self,
         fragments: impl Iterator<Item = &'e [Entry]> + Clone,
@@ -171,8 +182,15 @@ impl<'a> FixedEntries<'a> {
         // A fragment's copy of a footer entry must not pull it forward.
         let mut written = Tally::of(self.of(Giver::Footer));
         written.reserve(count);
+        let above =
+            if self.format.orders_keys() { key_lines::above_overrides(fragments.clone()) } else { HashMap::default() };
+        let is_early =
+            |entry: &Entry, written: &Tally| above.get(&entry.digest).is_some_and(|above| written.get(*above) == 0);
         for (entry, own) in &self.before {
             let (entry, giver) = winners.over(entry).unwrap_or((entry, *own));
+            if giver != *own && is_early(entry, &written) {
+                continue;
+            }
             if giver == Giver::Base || written.add(entry.digest) == 0 || entry.can_repeat() || !unites {
                 add(entry, giver, *own);
             }
@@ -180,6 +198,9 @@ impl<'a> FixedEntries<'a> {
         for (index, entries) in fragments.enumerate() {
             let own = Giver::Source(index);
             for (entry, giver) in entries.iter().map(|entry| winners.over(entry).unwrap_or((entry, own))) {
+                if giver != own && is_early(entry, &written) {
+                    continue;
+                }
                 if !unites || entry.copy >= written.get(entry.digest) {
                     written.add(entry.digest);
                     add(entry, giver, own);
@@ -208,60 +229,29 @@ impl<'a> FixedEntries<'a> {
         if !layout().eq(last.iter().copied()) {
             (*last, *value) = (layout().collect(), None);
         }
-        value.get_or_insert_with(|| self.make_value(placed)).clone()
+        let givers = placed.iter().map(|(entry, giver)| (*entry, giver.number()));
+        value.get_or_insert_with(|| self.format.in_givers_order(self.make_value(placed), givers)).clone()
     }
 
     /// Drops the last value, which is known by its entries' meaning and may have had other spellings.
     pub fn forget_value(&self) {
         self.last.take();
     }
-
-    /// Whether the live value spells this entry otherwise, and the giver of that spelling may be gone.
-    fn is_respelled(&self, entry: &Entry) -> bool {
-        let text = |entry| self.format.write(&[entry], None);
-        self.dropped.get(&entry.digest).is_some_and(|live| text(live) != text(entry))
-    }
-
-    fn make_value(&self, placed: &[(&Entry, Giver)]) -> Value {
-        let only_base = placed.iter().all(|(_, giver)| giver.is_base());
-        let spelled_as_given: Vec<_> = placed
-            .iter()
-            .filter(|(entry, giver)| giver.is_base() || !self.is_respelled(entry))
-            .map(|(entry, _)| *entry)
-            .collect();
-        let respells = spelled_as_given.len() < placed.len();
-        if let Some((live, _)) = self.live.as_ref().filter(|(live, split)| {
-            !respells
-                && says(&split.entries, placed.iter().map(|(entry, _)| *entry))
-                && (only_base || (self.format.is_own_syntax(live) && !self.format.minds_spelling()))
-        }) {
-            return (*live).clone();
-        }
-        let entries: Vec<_> = placed.iter().map(|(entry, _)| *entry).collect();
-        match (self.base_text.filter(|_| only_base && !placed.is_empty()), &self.live) {
-            (Some(text), Some((live, split))) if self.follows_layout => {
-                self.format.restore(live, split, &entries, text)
-            }
-            (Some(text), _) => text.clone(),
-            (None, _) => {
-                let base: Vec<_> =
-                    placed.iter().filter(|(_, giver)| giver.is_base()).map(|(entry, _)| *entry).collect();
-                let edit =
-                    |text: &str, entries: &[&Entry]| self.format.edit_beside(&base, text, entries, self.container);
-                // An editor leaves an equal entry as it is, so one that needs another spelling is taken out first.
-                let edited = self.templates.iter().find_map(|text| {
-                    if respells { edit(edit(text, &spelled_as_given)?.text()?, &entries) } else { edit(text, &entries) }
-                });
-                let value = edited.unwrap_or_else(|| self.format.write(&entries, self.container));
-                self.format.with_comments_of(self.new_footer, &value).unwrap_or(value)
-            }
-        }
-    }
 }
 
 impl Giver {
     pub fn is_base(self) -> bool {
         matches!(self, Self::Base | Self::Ending)
+    }
+
+    /// Another for each text.
+    fn number(self) -> usize {
+        match self {
+            Self::Base | Self::Ending => 0,
+            Self::Init => 1,
+            Self::Footer => 2,
+            Self::Source(index) => 3 + index,
+        }
     }
 
     /// Who gave an entry.

@@ -6,6 +6,7 @@
 mod conflict;
 mod fixed;
 mod held;
+mod key_lines;
 mod overlap;
 mod overrides;
 mod places;
@@ -14,6 +15,7 @@ mod schema;
 mod search;
 mod shadow;
 mod size;
+mod value;
 
 use std::{cell::Cell, rc::Rc};
 

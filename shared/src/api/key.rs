@@ -20,6 +20,11 @@ use super::is_default;
         "message": "paths needs strategy Yaml or Json, or Toml, Ini, Properties, Env or Pem",
     },
     {
+        "rule": "!has(self.dialect) \
+                 || (has(self.strategy) && self.strategy == (self.dialect in ['Dotenv', 'Literal'] ? 'Env' : 'Ini'))",
+        "message": "dialects Dotenv and Literal need strategy Env, and the others need strategy Ini",
+    },
+    {
         "rule": "!has(self.dropExpired) || !self.dropExpired || (has(self.strategy) && self.strategy == 'Pem')",
         "message": "dropExpired needs strategy Pem",
     },
@@ -39,6 +44,10 @@ pub struct KeySettings {
     /// blocks. Default: Concat.
     #[serde(skip_serializing_if = "is_default")]
     pub strategy: Strategy,
+    /// For Ini and Env: which program reads the value. Ini has Python, Go, Git, Systemd, MySQL and PHP, and Env has
+    /// Dotenv and Literal. Without one, a fragment may not use what common programs read differently.
+    #[serde(skip_serializing_if = "is_default")]
+    pub dialect: Option<Dialect>,
     /// The first part, before every fragment. Under Concat it is used only for a key that cmmc creates.
     #[serde(skip_serializing_if = "is_default")]
     pub init: String,
@@ -97,6 +106,40 @@ pub enum Strategy {
 impl fmt::Display for Strategy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(self, f)
+    }
+}
+
+// The ledger stores its position, so a new one goes last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum Dialect {
+    Python,
+    Go,
+    Git,
+    Systemd,
+    #[serde(rename = "MySQL")]
+    MySql,
+    #[serde(rename = "PHP")]
+    Php,
+    Dotenv,
+    Literal,
+}
+
+impl Dialect {
+    pub const OF_ENV: [Self; 2] = [Self::Dotenv, Self::Literal];
+
+    /// The one that has it.
+    pub fn strategy(self) -> Strategy {
+        if Self::OF_ENV.contains(&self) { Strategy::Env } else { Strategy::Ini }
+    }
+}
+
+impl fmt::Display for Dialect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::MySql => f.write_str("MySQL"),
+            Self::Php => f.write_str("PHP"),
+            _ => fmt::Debug::fmt(self, f),
+        }
     }
 }
 
@@ -219,6 +262,8 @@ impl KeySettings {
             Some("separator needs strategy Concat")
         } else if !self.paths.is_empty() && matches!(strategy, Strategy::Concat | Strategy::Copy | Strategy::Lines) {
             Some("paths needs strategy Yaml or Json, or Toml, Ini, Properties, Env or Pem")
+        } else if self.dialect.is_some_and(|dialect| dialect.strategy() != strategy) {
+            Some("dialects Dotenv and Literal need strategy Env, and the others need strategy Ini")
         } else if self.drop_expired && strategy != Strategy::Pem {
             Some("dropExpired needs strategy Pem")
         } else if self.foreign_entries.is_some_and(|asked| asked != self.foreign_entries()) {

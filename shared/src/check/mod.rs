@@ -57,6 +57,10 @@ impl<'a> Checks<'a> {
         })
     }
 
+    pub fn apply_to(&self, namespace: &str) -> bool {
+        !exempts(self.settings, namespace)
+    }
+
     pub fn need_labels_of(&self, namespace: &str) -> bool {
         !exempts(self.settings, namespace) && self.settings.rules.iter().any(reads_labels)
     }

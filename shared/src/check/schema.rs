@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use jsonschema::{Draft, PatternOptions, ValidationError, Validator, error::ValidationErrorKind};
 use serde_json::Value;
 
@@ -79,11 +80,22 @@ impl Schema {
         match &document.root {
             Ok(None) => Vec::new(),
             Ok(Some(root)) => {
-                let value = root.to_json();
-                if self.0.is_valid(&value) {
-                    return Vec::new();
+                let (mut failures, mut places) = (Vec::new(), HashSet::default());
+                for value in root.to_second_json().into_iter().chain([root.to_json()]) {
+                    if self.0.is_valid(&value) {
+                        continue;
+                    }
+                    // What both stand-ins fail is told once.
+                    let told = std::mem::take(&mut places);
+                    for error in self.0.iter_errors(&value) {
+                        let place = Digest::of(error.schema_path().as_str(), error.instance_path().as_str());
+                        if !told.contains(&place) {
+                            failures.extend(failures_of(&error, &document));
+                        }
+                        places.insert(place);
+                    }
                 }
-                self.0.iter_errors(&value).flat_map(|error| failures_of(&error, &document)).collect()
+                failures
             }
             Err(fault) => {
                 let trace = fault.line.and_then(|line| document.trace_lines(line, line));
@@ -133,6 +145,9 @@ fn failures_of(error: &ValidationError<'_>, document: &Document) -> Vec<Failure>
     }
     // A map or a list may have other teams' entries, and is too long to quote anyway.
     let value = match &**error.instance() {
+        Value::Object(map) if map.len() == 1 && map.get("datetime").is_some_and(Value::is_string) => {
+            "a date".to_owned()
+        }
         Value::Object(_) => "a map".to_owned(),
         Value::Array(_) => "a list".to_owned(),
         scalar => shorten(&scalar.to_string(), 80),

@@ -24,8 +24,10 @@ pub fn refuse_misleading(format: &Format, entries: &[&Entry]) -> Result<(), Faul
 fn in_leaf(format: &Format, entry: &Entry) -> Option<Fault> {
     let Body::Leaf { path, role, node } = &entry.body else { return None };
     // Only a tag or an atomic path makes one value of a list or a map.
-    let is_closed = *role == Role::Value && !matches!(node.shape, Shape::Scalar(_)) && !format.is_atomic(path);
-    match node.misleading_tag() {
+    let has_tag = node.tag.as_deref().is_some_and(|tag| tag.starts_with('!'));
+    let is_closed =
+        has_tag && *role == Role::Value && !matches!(node.shape, Shape::Scalar(_)) && !format.is_atomic(path);
+    match node.find(Node::has_misleading_tag) {
         Some(node) => Some(fault(node, MISREAD).at(node.line)),
         None => is_closed.then(|| fault(node, CLOSED).at(entry.line)),
     }

@@ -14,8 +14,8 @@ pub use stored::{KEY, PREFIX, is_ours, name_in, subject};
 
 use crate::{
     api::{
-        Decryption, KeySettings, MergeSource, MergeSourceSpec, MergeTarget, MergeTargetSpec, Operator, Provider, Quota,
-        Requirement, SecretRef, SourceKey, Strategy, TargetKey,
+        Decryption, KeySettings, MergeSource, MergeSourceSpec, MergeTarget, MergeTargetSpec, Operator, PathSettings,
+        Provider, Quota, Requirement, SecretRef, SourceKey, Strategy, TargetKey,
     },
     check::{Failure, Schema},
     name::{self, Kind, Name},
@@ -100,7 +100,13 @@ impl Contract {
     /// value, which may need what others give: see [`Self::misfit`].
     pub fn stand_in(&self, name: &Name) -> MergeTarget {
         let mut data = self.data.clone();
-        data.values_mut().for_each(|settings| (settings.json_schema, settings.rules) = Default::default());
+        for settings in data.values_mut() {
+            (settings.json_schema, settings.rules) = Default::default();
+            // A contract has only the names of `init`, so nothing is known to conflict with their values.
+            if !settings.init.is_empty() {
+                settings.paths.push(PathSettings { r#override: true, ..PathSettings::default() });
+            }
+        }
         let spec = MergeTargetSpec {
             target: self.target.clone(),
             target_kind: self.target_kind,

@@ -4,10 +4,12 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Contract, NAMESPACE, Route, name_in};
 use crate::{
-    api::{FragmentChecks, KeySettings, LabelSet, MergeSource, MergeTarget, Quota, Strategy},
+    api::{Dialect, FragmentChecks, KeySettings, LabelSet, MergeSource, MergeTarget, Quota, Strategy},
     check,
+    document::Node,
     name::{self, Kind, Name, ObjectRef},
     select::Catalog,
+    strategy::Format,
 };
 
 /// What a namespace should have from a MergeTarget.
@@ -103,11 +105,15 @@ fn published(settings: &KeySettings, namespace: &str) -> KeySettings {
     if !check::exempts(all, namespace) {
         (fragment.max_bytes, fragment.json_schema, fragment.rules) =
             (all.max_bytes, all.json_schema.clone(), all.rules.clone());
+    } else if settings.strategy == Strategy::Env {
+        fragment.exempt_namespaces = vec![namespace.into()];
     }
     // Text before a part decides where in the whole value it lands, so the schema says nothing of the part alone.
     let is_framed = settings.strategy == Strategy::Concat && !(settings.init.is_empty() && settings.footer.is_empty());
     KeySettings {
         strategy: settings.strategy,
+        dialect: settings.dialect,
+        init: names_of_init(settings),
         paths: settings.paths.clone(),
         on_invalid: settings.on_invalid,
         json_schema: if is_framed { String::new() } else { settings.json_schema.clone() },
@@ -116,4 +122,15 @@ fn published(settings: &KeySettings, namespace: &str) -> KeySettings {
         fragment,
         ..KeySettings::default()
     }
+}
+
+/// The names that a fragment's `$NAME` may read, without their values.
+fn names_of_init(settings: &KeySettings) -> String {
+    if settings.strategy != Strategy::Env || settings.dialect == Some(Dialect::Literal) {
+        return String::new();
+    }
+    let format = Format::of(settings);
+    let entries = format.read(&settings.init.as_str().into()).unwrap_or_default().entries;
+    let root = format.subject(&Vec::from_iter(&entries));
+    root.iter().flat_map(Node::members).flat_map(|member| [&*member.key.text, "=\n"]).collect()
 }

@@ -14,6 +14,8 @@ mod pieces;
 mod respell;
 mod scalar;
 mod seams;
+mod tags;
+mod values;
 
 use std::rc::Rc;
 
@@ -21,7 +23,7 @@ pub(crate) use compare::{Likeness, pair_up, places};
 pub(crate) use edit::edit;
 pub use emit::{to_json_text, to_yaml_text};
 pub(crate) use layout::comments;
-pub(crate) use parse::{Keys, first_misleading_tag};
+pub(crate) use parse::{Keys, MAX_DEPTH, MAX_VALUES, first_misleading_tag, too_deep, too_many_values};
 pub use parse::{parse, parse_one, parse_saved};
 pub(crate) use pieces::{LONG, Piece};
 pub use scalar::{Meaning, Scalar, Style};
@@ -70,30 +72,6 @@ impl Node {
             Some(HUGE_NUMBER) => Meaning::Float(if scalar.text.starts_with('-') { f64::MIN } else { f64::MAX }),
             Some(_) => Meaning::String,
         })
-    }
-
-    /// Whether this has a standard tag that makes a decoder fail, or read something else than [`Self::to_json`] gives.
-    pub(crate) fn has_misleading_tag(&self) -> bool {
-        let Some(tag) = self.tag.as_deref() else { return false };
-        match (tag, self.meaning(), &self.shape) {
-            ("!!bool", _, Shape::Scalar(scalar)) => {
-                !matches!(&*scalar.text, "true" | "True" | "TRUE" | "false" | "False" | "FALSE")
-            }
-            ("!!int" | "!!float", Some(Meaning::Int(_)), _)
-            | ("!!float", Some(Meaning::Float(_)), _)
-            | ("!!null", Some(Meaning::Null), _) => false,
-            _ => tag.starts_with("!!"),
-        }
-    }
-
-    /// The first node with such a tag: this, or one within it.
-    pub(crate) fn misleading_tag(&self) -> Option<&Node> {
-        match &self.shape {
-            _ if self.has_misleading_tag() => Some(self),
-            Shape::Scalar(_) => None,
-            Shape::List(items) => items.iter().find_map(Self::misleading_tag),
-            Shape::Map(members) => members.iter().find_map(|member| member.value.misleading_tag()),
-        }
     }
 
     pub fn is_null(&self) -> bool {
@@ -189,25 +167,6 @@ impl Node {
             Shape::Scalar(scalar) => text(scalar),
             Shape::List(items) => BLOCK + items.iter().map(|it| size_of::<Self>() + it.cost()).sum::<usize>(),
             Shape::Map(members) => BLOCK + members.iter().map(member).sum::<usize>(),
-        }
-    }
-
-    /// The value that Kubernetes' decoder gives. `.inf` and `.nan`, which it refuses, stay text.
-    pub fn to_json(&self) -> serde_json::Value {
-        use serde_json::{Number, Value};
-        match &self.shape {
-            Shape::List(items) => items.iter().map(Self::to_json).collect(),
-            Shape::Map(members) => members.iter().map(|each| (each.key.as_json_key(), each.value.to_json())).collect(),
-            Shape::Scalar(scalar) => {
-                let number = match self.meaning() {
-                    Some(Meaning::Null) => return Value::Null,
-                    Some(Meaning::Bool(value)) => return value.into(),
-                    Some(Meaning::Int(value)) => Number::from_i128(value),
-                    Some(Meaning::Float(value)) => Number::from_f64(value),
-                    _ => None,
-                };
-                number.map_or_else(|| (*scalar.text).into(), Value::Number)
-            }
         }
     }
 }

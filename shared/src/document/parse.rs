@@ -15,7 +15,7 @@ use crate::{
     problem::{Fault, Reason},
 };
 
-const MAX_DEPTH: usize = 100;
+pub const MAX_DEPTH: usize = 100;
 /// Aliases may expand to a little, plus a multiple of the text's own size, and to no more than a target could hold.
 const FREE_EXPANSION: usize = 16 << 10;
 const EXPANSION_FACTOR: usize = 64;
@@ -23,7 +23,7 @@ const MAX_EXPANSION: usize = 2 << 20;
 /// What a node counts towards [`MAX_EXPANSION`] besides its text.
 const NODE_COST: usize = 8;
 /// The most values in a tenant's text, with those of aliases. A map counts twice, and a key not at all.
-const MAX_VALUES: usize = 100_000;
+pub const MAX_VALUES: usize = 100_000;
 const ANY_SIZE: usize = usize::MAX;
 
 /// How a map's keys are read.
@@ -266,8 +266,7 @@ impl<'a> Reader<'a> {
     fn count_values(&mut self, more: usize, line: u32) -> Result<(), Fault> {
         self.values += more;
         if self.values > self.max_values {
-            let detail = format_args!("more than {} values, of which a map counts as two", self.max_values);
-            return Err(Fault::new(Reason::TooLarge, detail).at(line));
+            return Err(too_many_values(line));
         }
         Ok(())
     }
@@ -362,7 +361,11 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn too_deep(line: u32) -> Fault {
+pub fn too_many_values(line: u32) -> Fault {
+    Fault::new(Reason::TooLarge, format_args!("more than {MAX_VALUES} values, of which a map counts as two")).at(line)
+}
+
+pub fn too_deep(line: u32) -> Fault {
     syntax(line, format_args!("nested more than {MAX_DEPTH} levels deep"))
 }
 

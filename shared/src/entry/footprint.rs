@@ -11,7 +11,7 @@ use crate::{
     document::{Node, Shape},
 };
 
-const ENTRY: usize = 224;
+const ENTRY: usize = 240;
 /// For an entry that is a key of a map, which has a path and a place of its own.
 const KEY: usize = 256;
 const SCALAR: usize = 88;

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 pub use footprint::Footprint;
 
 use crate::{
+    dialect::{Lookalike, Names},
     digest::{Digest, Hasher},
     document::{Node, Scalar, Shape},
     object::Value,
@@ -30,6 +31,8 @@ pub struct Entry {
     pub latent: bool,
     /// Set if it overrides the entries of lower layers in its slot, and conflicts only with those of its own.
     pub layer: Option<i32>,
+    /// Set if it cannot stand in one value with an entry of another family.
+    pub family: Option<Digest>,
     pub body: Body,
 }
 
@@ -65,25 +68,33 @@ pub struct Step {
     /// For a key that is or resembles a number or a boolean: one spelling has one meaning, and the other way round.
     /// Otherwise `on` would replace another team's `true` in Kubernetes' decoder.
     readings: Option<[Claim; 2]>,
+    /// For a name that some program takes for another.
+    lookalike: Option<Claim>,
 }
 
 const ROOT: Digest = Digest(*b"the root");
 const MAP: Digest = Digest(*b"is a map");
 const LIST: Digest = Digest(*b"a list..");
 const NULL: Digest = Digest(*b"is null.");
+const FAMILY: Digest = Digest(*b"a family");
 const SCALAR: Digest = Digest(*b"a scalar");
 /// A path is described once for each entry below it, so a long key is cut short.
 const MAX_SHOWN_KEY: usize = 400;
 
 impl Path {
-    pub fn join(&self, key: &Scalar, line: u32) -> Self {
+    pub fn join(&self, key: &Scalar, line: u32, names: Names) -> Self {
         let digest = Self::digest_below(self.digest(), &key.text);
+        let lookalike = names.lookalike(&key.text).map(|Lookalike { stem, kind }| {
+            let below = |name: &str| if name == &*key.text { digest } else { Self::digest_below(self.digest(), name) };
+            // A slot beside that of the path with this name.
+            Claim { slot: Digest(below(&stem).0.map(|byte| byte ^ 0x55)), value: below(kind) }
+        });
         let readings = key.resembles_non_string().then(|| {
             let [spelling, meaning] = [("spelling", &*key.text), ("meaning", &key.as_json_key())]
                 .map(|(domain, text)| Hasher::new(domain).add(self.digest()).add(text).finish());
             [Claim { slot: spelling, value: meaning }, Claim { slot: meaning, value: spelling }]
         });
-        Self(Some(Rc::new(Step { parent: self.clone(), digest, key: key.clone(), line, readings })))
+        Self(Some(Rc::new(Step { parent: self.clone(), digest, key: key.clone(), line, readings, lookalike })))
     }
 
     pub fn digest(&self) -> Digest {
@@ -126,10 +137,24 @@ pub struct Claim {
 
 impl Entry {
     pub fn new(digest: Digest, line: u32, body: Body) -> Self {
-        Self { digest, copy: 0, slot: digest, line, latent: false, layer: None, body }
+        Self { digest, copy: 0, slot: digest, line, latent: false, layer: None, family: None, body }
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        if let Body::Leaf { path, .. } = &self.body { Some(path) } else { None }
     }
 
     pub fn claims(&self) -> impl Iterator<Item = Claim> {
+        self.precautions().chain(self.own_claims())
+    }
+
+    /// Its claims against entries that cmmc could write beside it, and that the program might not take.
+    fn precautions(&self) -> impl Iterator<Item = Claim> {
+        let names = self.path().into_iter().flat_map(Path::steps).filter_map(|step| step.lookalike);
+        names.chain(self.family.map(|value| Claim { slot: FAMILY, value }))
+    }
+
+    fn own_claims(&self) -> impl Iterator<Item = Claim> {
         let claim = |slot, value| Some(Claim { slot, value });
         let (own, path) = match &self.body {
             Body::Part(_) | Body::Line(_) => ([None, None], None),
@@ -174,7 +199,15 @@ impl Entry {
             NULL => "null",
             _ => "a value",
         };
-        if path.steps().filter_map(|step| step.readings).flatten().any(|reading| reading == claim) {
+        if claim.slot == FAMILY {
+            format!(
+                "{occupant} has another kind of block, and Java refuses a bundle of certificates that has anything else"
+            )
+        } else if self.precautions().any(|precaution| precaution == claim) {
+            format!(
+                "{occupant} has a name that some programs take for one in {place}; spell it in the same way, or use another"
+            )
+        } else if path.steps().filter_map(|step| step.readings).flatten().any(|reading| reading == claim) {
             format!(
                 "{occupant} has a key that some decoders take for one in {place}, and others do not; put both in quotes"
             )
@@ -318,6 +351,11 @@ impl<H: Copy> Table<H> {
         entry.claims().find_map(|claim| Some((claim, self.obstacle(claim)?)))
     }
 
+    /// Whether an entry that is in the target can stay there. A precaution only keeps new ones out.
+    pub fn has_room_for(&self, entry: &Entry) -> bool {
+        entry.own_claims().all(|claim| self.obstacle(claim).is_none())
+    }
+
     /// Takes the slot, unless it is occupied with another value.
     pub fn claim(&mut self, claim: Claim, occupant: H) {
         let held = self.0.entry(claim.slot).or_insert(Held { value: claim.value, occupant, count: 0 });
@@ -328,10 +366,11 @@ impl<H: Copy> Table<H> {
         entry.claims().for_each(|claim| self.claim(claim, occupant));
     }
 
-    /// Undoes one `add` that met no clash.
+    /// Undoes one `add`.
     pub fn remove(&mut self, entry: &Entry) {
         for claim in entry.claims() {
             match self.0.get_mut(&claim.slot) {
+                Some(held) if held.value != claim.value => {}
                 Some(held) if held.count > 1 => held.count -= 1,
                 _ => drop(self.0.remove(&claim.slot)),
             }

@@ -206,7 +206,7 @@ fn compare(
     let text = |entries: &[&Entry]| match entries {
         _ if stored.is_secret || !stored.has_history => None,
         [] => Some(String::new()),
-        _ => format.write(entries, None).text().map(str::to_owned),
+        _ => format.join(entries.iter().copied(), None).text().map(str::to_owned),
     };
     let mut changes = Vec::new();
     for (object, found) in by_object(stored, ownership, next) {

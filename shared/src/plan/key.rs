@@ -1,6 +1,6 @@
 //! What one key is planned from: what was ours in it, and what is given now.
 
-use std::{borrow::Cow, collections::BTreeMap, mem::discriminant, rc::Rc};
+use std::{borrow::Cow, collections::BTreeMap, rc::Rc};
 
 use foldhash::HashMap;
 use k8s_openapi::jiff::Timestamp;
@@ -142,7 +142,7 @@ impl<'a> Key<'a> {
         }
         let saved = self.stored.status.iter().flat_map(|status| status.kept.values());
         let mut known: Vec<_> =
-            saved.flat_map(|text| reader.format.read(&text.as_str().into()).unwrap_or_default().entries).collect();
+            saved.flat_map(|text| reader.format.read_kept(&text.as_str().into()).unwrap_or_default().entries).collect();
         for (fragment, reading) in self.fragments.iter().zip(readings) {
             if reading.judgement.failing.is_some() {
                 known.extend(reader.cut(&fragment.content, &fragment.source()).unwrap_or_default().entries);
@@ -227,9 +227,7 @@ impl Inputs<'_> {
         let live = if self.ownership.base_before_tree.is_some() { None } else { live };
         match self.key.stored.live.zip(live) {
             // The layout of one syntax is of no use in another.
-            Some(_) if self.key.stored.record().is_some_and(|it| discriminant(&it.format) != discriminant(format)) => {
-                Vec::new()
-            }
+            Some(_) if self.key.stored.record().is_some_and(|it| !it.format.has_syntax_of(format)) => Vec::new(),
             Some((text, live)) => text.text().filter(|_| has_layout(live)).map(Cow::from).into_iter().collect(),
             None if !self.base_text.is_empty() => {
                 let saved = self.key.stored.status.map(|status| &*status.layout).filter(|text| !text.is_empty());

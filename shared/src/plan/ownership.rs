@@ -99,10 +99,12 @@ impl<'a> StoredKey<'a> {
 
         let reformat = |entries: Vec<Entry>| {
             if record.format == *format || entries.is_empty() {
-                Ok(entries)
-            } else {
-                Ok(format.split(&record.format.join(&entries, None))?.present())
+                return Ok(entries);
             }
+            // Another dialect may find a meaning in the layout.
+            let live = self.live.and_then(Value::text).filter(|_| record.format.orders_keys());
+            let own_text = live.and_then(|live| record.format.edit(live, &Vec::from_iter(&entries), None));
+            Ok(format.split(&own_text.unwrap_or_else(|| record.format.join(&entries, None)))?.present())
         };
         let is_opaque = !record.format.splits_back();
         let becomes_tree = format.is_tree() && !record.format.is_tree();
@@ -133,7 +135,11 @@ impl<'a> StoredKey<'a> {
         ownership.live = ownership.record.and(recovered.live);
         ownership.base_before_tree = base_before_tree;
         for (owner, entries) in recovered.ours {
-            let reread = |entries: Vec<Entry>| Ok(format.read(&record.format.join(&entries, None))?.entries);
+            let reread = |entries: Vec<Entry>| {
+                let text = record.format.join(&entries, None);
+                let only_dialect_differs = format.orders_keys() && format.has_syntax_of(&record.format);
+                Ok(if only_dialect_differs { format.read_kept(&text) } else { format.read(&text) }?.entries)
+            };
             match if ownership.record.is_some() { Ok(entries) } else { reread(entries) } {
                 Ok(entries) => drop(ownership.ours.insert(owner, entries)),
                 Err(fault) => drop(ownership.unreadable.insert(owner, fault)),
@@ -275,7 +281,7 @@ impl<'a> StoredKey<'a> {
             .find(|text| format.is_text_of(text, base))
             .or_else(|| {
                 format.edit(
-                    live?.text().filter(|it| !base.is_empty() || it.contains('#'))?,
+                    live?.text().filter(|it| !base.is_empty() || it.contains(['#', ';', '/']))?,
                     &Vec::from_iter(base),
                     container(),
                 )

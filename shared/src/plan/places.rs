@@ -33,9 +33,13 @@ impl Inputs<'_> {
             let written = base.chain(self.last_written()).map(|(owner, entry)| given(owner, entry));
             Places::of_record(written, &ownership.order, key.stored.salt)
         };
+        places.orders_keys = self.reader.format.orders_keys();
         for stake in ownership.record.iter().flat_map(|record| &record.stakes) {
             if let Some(holder) = holder(stake.owner, 0) {
                 places.add_fragment(holder, &stake.marks);
+                if places.orders_keys {
+                    places.add_sections(holder, ownership.of(stake.owner));
+                }
             }
         }
         places

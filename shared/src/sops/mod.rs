@@ -49,6 +49,10 @@ fn not_sops() -> Fault {
     fault("this is not a file that sops has encrypted")
 }
 
+pub(crate) fn is_dotenv(file: &str) -> bool {
+    Form::of(file).1 == Form::Dotenv
+}
+
 impl Keys {
     /// The clear text, in the form that the file has.
     pub fn decrypt(&self, file: &str, unwrapped: Option<&Unwrapped>) -> Result<Value, Fault> {

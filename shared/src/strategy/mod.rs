@@ -2,38 +2,38 @@
 //!
 //! Code that merges does not ask which format it has. It asks the codec for the property that it needs.
 
+mod certificate;
 mod comments;
 pub mod concat;
 mod copy;
-mod env;
 mod flat;
-mod flat_edit;
-mod ini;
 mod json;
 mod lines;
 mod memory;
 mod order;
 mod pem;
-mod properties;
 mod spelled;
+mod stored;
 mod toml;
 mod trace;
 mod tree;
 mod tree_join;
 mod yaml;
 
-use std::{ops::Deref, sync::Arc};
+use std::{mem::discriminant, ops::Deref, sync::Arc};
 
-use flat::Flat;
+use flat::{Flat, Syntax};
 use k8s_openapi::jiff::Timestamp;
 pub use memory::{MAX_FRAGMENT_COST, MAX_PLAN_COST};
-pub use order::says;
+pub use order::{after_their_needs, longest_rising, says};
 use serde::{Deserialize, Serialize};
+use stored::StoredFormat;
 pub use trace::Document;
 pub use tree::{Container, empty_list_of};
 
 use crate::{
     api::{KeySettings, Strategy},
+    digest::Digest,
     document::Node,
     entry::{Entry, Path, Table, Tally},
     kept,
@@ -44,17 +44,16 @@ use crate::{
 /// More entries than any ledger has room for.
 const MAX_ENTRIES: usize = 20_000;
 
-/// A strategy, with the settings that decide where entries begin and end. The ledger stores it, so a new one goes last.
+/// A strategy, with the settings that decide where entries begin and end.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "StoredFormat", into = "StoredFormat")]
 pub enum Format {
     Concat(concat::Concat),
     Copy(copy::Whole),
     Lines(lines::Lines),
     Yaml(yaml::Yaml),
     Toml(toml::Toml),
-    Ini(Flat<ini::Ini>),
-    Properties(Flat<properties::Properties>),
-    Env(Flat<env::Env>),
+    Flat(Flat),
     Pem(pem::Pem),
 }
 
@@ -66,6 +65,11 @@ pub trait Codec {
     /// Cuts what one owner gives. It may stop once there are more than [`MAX_ENTRIES`].
     fn cut_given(&self, value: &Value) -> Result<Split, Fault> {
         if value.is_empty() { Ok(Split::default()) } else { self.cut_live(value) }
+    }
+
+    /// The same for a team's fragment, where that is read more strictly than `init` and `footer`.
+    fn cut_fragment(&self, value: &Value) -> Result<Split, Fault> {
+        self.cut_given(value)
     }
 
     /// Refuses or drops what `init` and `footer` may have, and a fragment may not.
@@ -144,9 +148,29 @@ pub trait Codec {
         false
     }
 
-    /// Whether a live value with the right entries is still edited, if their givers spell them otherwise.
-    fn minds_spelling(&self) -> bool {
+    /// Whether the keys of a map are lines, whose order and spelling can mean something.
+    fn orders_keys(&self) -> bool {
         false
+    }
+
+    /// Whether a live value that has the wanted entries also has their order and spelling, as far as those count.
+    fn is_written_as(&self, _live: &[&Entry], _wanted: &[&Entry]) -> bool {
+        true
+    }
+
+    /// Among equal entries of several givers, the first with the highest rank is written.
+    fn spelling_rank(&self, _: &Entry, _live: Option<&Entry>) -> u8 {
+        0
+    }
+
+    /// The slots of the entries whose values this one reads.
+    fn slots_used_by(&self, _: &Entry) -> Vec<Digest> {
+        Vec::new()
+    }
+
+    /// Why a fragment's entries could read the value of another team.
+    fn foreign_reference(&self, _: &[Entry], _init: &[Entry]) -> Option<Fault> {
+        None
     }
 
     /// Whether it writes a path once for each table below that, so that a short text can become a long one.
@@ -212,9 +236,7 @@ impl Deref for Format {
             Self::Lines(codec) => codec,
             Self::Yaml(codec) => codec,
             Self::Toml(codec) => codec,
-            Self::Ini(codec) => codec,
-            Self::Properties(codec) => codec,
-            Self::Env(codec) => codec,
+            Self::Flat(codec) => codec,
             Self::Pem(codec) => codec,
         }
     }
@@ -229,10 +251,18 @@ impl Format {
             Strategy::Lines => Self::Lines(lines::Lines),
             Strategy::Yaml | Strategy::Json => Self::Yaml(yaml::Yaml::of(settings)),
             Strategy::Toml => Self::Toml(toml::Toml { paths: paths() }),
-            Strategy::Ini => Self::Ini(Flat::new(ini::Ini, paths())),
-            Strategy::Properties => Self::Properties(Flat::new(properties::Properties, paths())),
-            Strategy::Env => Self::Env(Flat::new(env::Env, paths())),
+            Strategy::Ini => Self::Flat(Flat { syntax: Syntax::Ini(settings.dialect), paths: paths() }),
+            Strategy::Properties => Self::Flat(Flat { syntax: Syntax::Properties, paths: paths() }),
+            Strategy::Env => Self::Flat(Flat { syntax: Syntax::Env(settings.dialect), paths: paths() }),
             Strategy::Pem => Self::Pem(pem::Pem { paths: paths() }),
+        }
+    }
+
+    /// Whether both write the same kind of text, whatever their settings.
+    pub fn has_syntax_of(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Flat(own), Self::Flat(other)) => discriminant(&own.syntax) == discriminant(&other.syntax),
+            _ => discriminant(self) == discriminant(other),
         }
     }
 
@@ -276,7 +306,7 @@ impl Format {
 
     pub fn read_fragment(&self, value: &Value) -> Result<Split, Fault> {
         self.kept("fragment", value, || {
-            let mut split = self.read(value)?;
+            let mut split = agreed(self.cut_fragment(value)?)?;
             self.restrict_fragment(&mut split)?;
             split.warnings = first_of_each(split.warnings);
             Ok(split)
@@ -285,26 +315,12 @@ impl Format {
 
     /// Cuts what one owner gives into entries that agree with each other.
     pub fn read(&self, value: &Value) -> Result<Split, Fault> {
-        let mut split = self.cut_given(value)?;
-        if split.entries.len() > MAX_ENTRIES {
-            return Err(Fault::new(Reason::TooLarge, format_args!("more than {MAX_ENTRIES} entries")));
-        }
-        let mut tally = Tally::default();
-        split.entries.iter_mut().for_each(|entry| entry.copy = tally.add(entry.digest));
-        // Several documents may say the same of one path.
-        split.entries.retain(|entry| entry.copy == 0 || entry.sequence().is_some());
-        let once = "this repeats an item above, and a list with an identity has each item once";
-        split.drop_repeats(|entry| !entry.can_repeat(), once);
+        agreed(self.cut_given(value)?)
+    }
 
-        let mut table = Table::new();
-        for entry in &split.entries {
-            if let Some((claim, held)) = table.clash(entry) {
-                let detail = entry.describe_conflict(claim, held.value, &format!("line {}", held.occupant));
-                return Err(Fault::new(Reason::Conflict, detail).at(entry.line));
-            }
-            table.add(entry, entry.line);
-        }
-        Ok(split)
+    /// The same for entries that are in the target already, and that nobody could give today.
+    pub fn read_kept(&self, value: &Value) -> Result<Split, Fault> {
+        self.read(value).or_else(|_| self.split(value).map(|split| Split::of(split.present())))
     }
 
     /// `live` with nothing but the base in it. The base's own text is best, unless another writer has laid it out anew.
@@ -321,9 +337,43 @@ impl Format {
         if is_edited(base_text) || marked().as_ref().is_some_and(is_edited) { base_text.clone() } else { edited }
     }
 
+    /// The text of entries that are all from one text.
     pub fn join<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>, container: Option<Container>) -> Value {
-        self.write(&Vec::from_iter(entries), container)
+        let entries = Vec::from_iter(entries);
+        self.in_givers_order(self.write(&entries, container), entries.iter().map(|entry| (*entry, 0)))
     }
+
+    /// `value` with each giver's entries in its own order, where writing them as a tree has lost that. `entries` are those
+    /// of `value`, each with a number for its giver.
+    pub fn in_givers_order<'a>(&self, value: Value, entries: impl Iterator<Item = (&'a Entry, usize)>) -> Value {
+        match self {
+            Self::Toml(_) => toml::in_givers_order(&value, entries, || self.split(&value).ok()).unwrap_or(value),
+            _ => value,
+        }
+    }
+}
+
+/// Numbers the copies of each entry, and refuses entries that conflict with each other.
+fn agreed(mut split: Split) -> Result<Split, Fault> {
+    if split.entries.len() > MAX_ENTRIES {
+        return Err(Fault::new(Reason::TooLarge, format_args!("more than {MAX_ENTRIES} entries")));
+    }
+    let mut tally = Tally::default();
+    split.entries.iter_mut().for_each(|entry| entry.copy = tally.add(entry.digest));
+    // Several documents may say the same of one path.
+    split.entries.retain(|entry| entry.copy == 0 || entry.sequence().is_some());
+    let once = "this repeats an item above, and a list with an identity has each item once";
+    split.drop_repeats(|entry| !entry.can_repeat(), once);
+
+    let mut table = Table::new();
+    for entry in &split.entries {
+        if let Some((claim, held)) = table.clash(entry) {
+            let detail = entry.describe_conflict(claim, held.value, &format!("line {}", held.occupant));
+            return Err(Fault::new(Reason::Conflict, detail).at(entry.line));
+        }
+        table.add(entry, entry.line);
+    }
+    Ok(split)
 }
 
 fn text(value: &Value) -> Result<&Arc<str>, Fault> {
@@ -357,7 +407,11 @@ mod tests {
             assert!(kept::with_readings_of(&Name::new("a", "b"), cut) == whole, "{strategy}, seed {seed}");
             sound += u32::from(whole.is_ok());
         }
-        assert!((30..150).contains(&sound), "{strategy}: {sound}");
+        // An INI file is never refused.
+        assert!(
+            if strategy == Strategy::Ini { sound == 150 } else { (30..150).contains(&sound) },
+            "{strategy}: {sound}"
+        );
     }
 
     #[test]
@@ -382,7 +436,21 @@ mod tests {
             "# note",
         ];
         cuts_alike_in_pieces_and_whole(Strategy::Toml, "[[all]]\nname = 'item @'\n[t@]\nkey = @\n", &toml);
-        let ini = ["[s7]", "[new]", "[", "s7 = top", "key = 1", "x = a\\", "", " [s8]", "; note", "a = 1\r[s9]"];
+        let ini = [
+            "[s7]",
+            "[new]",
+            "[",
+            "s7 = top",
+            "key = 1",
+            "x = a\\",
+            "",
+            " [s8]",
+            "; note",
+            "a = 1\r[s9]",
+            "q = \"\"\"",
+            "end\"\"\"",
+            "b = {",
+        ];
         cuts_alike_in_pieces_and_whole(Strategy::Ini, "[s@]\nkey = the value of section @\n", &ini);
         let pem = ["-----BEGIN KEY-----", "-----END KEY-----", "# -----BEGIN KEY-----", "words", "", "AAAA", "a\rb"];
         cuts_alike_in_pieces_and_whole(Strategy::Pem, "-----BEGIN KEY-----\nAAAA@\n-----END KEY-----\n", &pem);

@@ -1,36 +1,32 @@
 //! `Pem`: an entry is a block. Checks see a list with what each block is, and not its bytes.
 
-use std::{net::IpAddr, ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc};
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use foldhash::HashSet;
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
-use x509_cert::{
-    attr::AttributeTypeAndValue,
-    certificate::{CertificateInner, Raw},
-    crl::CertificateList,
-    der::{Any, AnyRef, Decode as _, Reader as _, SliceReader, Tag, Tagged as _, asn1::BmpString},
-    ext::pkix::{BasicConstraints, NameConstraints, name::GeneralName},
-    name::{Name, RelativeDistinguishedName},
-};
 
 use super::{
     Codec, Container, Document, MAX_ENTRIES, Split,
+    certificate::{self, Facts},
     spelled::{self, scalar, spelling, syntax},
     text,
     tree::{self, PathRule, Purpose},
 };
 use crate::{
     count::count,
-    digest::Hasher,
+    digest::{Digest, Hasher},
     document::{Member, Node, Piece, Scalar, Shape, Style, pair_up},
     entry::{Body, Entry, Path, Role, Tally},
     lines,
     object::Value,
     problem::Fault,
 };
+
+const CERTIFICATES: Digest = Digest(*b"all x509");
+const OTHER_BLOCKS: Digest = Digest(*b"no x509.");
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Pem {
@@ -81,93 +77,37 @@ fn node(label: &str, lines: &[&str], line: u32, purpose: Purpose) -> Result<Node
     let mut fields = vec![("type", scalar(line, label, Style::Double, &all.collect::<Vec<_>>().join("\n")))];
 
     let bytes = BASE64_STANDARD.decode(body.concat()).ok().filter(|bytes| !bytes.is_empty());
-    let described = bytes.as_deref().ok_or("this block is not base64").and_then(|bytes| describe(label, bytes, line));
-    match described {
-        Ok(more) => fields.extend(more),
-        Err(detail) if purpose == Purpose::Fragment => return Err(syntax(line, detail)),
-        Err(_) => {}
+    if purpose == Purpose::Fragment {
+        let bytes = bytes.as_deref().ok_or_else(|| syntax(line, "this block is not base64"))?;
+        certificate::check(label, bytes).map_err(|detail| syntax(line, detail))?;
     }
+    let facts = bytes.as_deref().and_then(|bytes| certificate::describe(label, bytes));
+    fields.extend(facts.into_iter().flat_map(|facts| fields_of(&facts, line)));
     let sha256 = Sha256::digest(bytes.unwrap_or_else(|| body.concat().into()));
     fields.push(("sha256", Node::string(line, &hex::encode(sha256))));
     let member = |(name, value)| Member { key: Scalar::new(name, Style::Plain), line, value };
     Ok(Node::new(line, Shape::Map(fields.into_iter().map(member).collect())))
 }
 
-/// OpenSSL loads all of these from a bundle, and fails the whole of it for one that is broken.
-fn describe(label: &str, bytes: &[u8], line: u32) -> Result<Vec<(&'static str, Node)>, &'static str> {
-    let certificate = match label {
-        "CERTIFICATE" | "X509 CERTIFICATE" => CertificateInner::<Raw>::from_der(bytes),
-        // What it is trusted for follows it.
-        "TRUSTED CERTIFICATE" => SliceReader::new(bytes).and_then(|mut reader| {
-            let certificate = CertificateInner::decode(&mut reader)?;
-            Option::<Vec<AnyRef<'_>>>::decode(&mut reader).and_then(|_| reader.finish()).map(|()| certificate)
-        }),
-        "X509 CRL" => {
-            let list = CertificateList::<Raw>::from_der(bytes).map_err(|_| "this block is not a revocation list")?;
-            return name(&list.tbs_cert_list.issuer).map(|_| Vec::new());
-        }
-        _ => return Ok(Vec::new()),
-    };
-    let certificate = certificate.map_err(|_| "this block is not an X.509 certificate; is a line of it missing?")?;
-    let tbs = certificate.tbs_certificate();
-    let is_ca = matches!(tbs.get_extension::<BasicConstraints>(), Ok(Some((_, constraints))) if constraints.ca);
-    let (permitted, excluded) = match tbs.get_extension::<NameConstraints>() {
-        Ok(Some((_, constraints))) => (constraints.permitted_subtrees, constraints.excluded_subtrees),
-        _ => (None, None),
-    };
-    let domains = permitted.iter().flatten().filter_map(|subtree| domain(&subtree.base));
-    let ranges = excluded.iter().flatten().filter_map(|subtree| ip_range(&subtree.base));
-    Ok(vec![
-        ("subject", Node::string(line, &name(tbs.subject())?)),
-        ("issuer", Node::string(line, &name(tbs.issuer())?)),
-        ("notAfter", Node::string(line, &tbs.validity().not_after.to_date_time().to_string())),
-        ("isCA", Node::new(line, Shape::Scalar(Scalar::new(&is_ca.to_string(), Style::Plain)))),
-        ("permittedDNSDomains", Node::new(line, Shape::List(domains.map(|it| Node::string(line, it)).collect()))),
-        ("excludedIPRanges", Node::new(line, Shape::List(ranges.map(|it| Node::string(line, &it)).collect()))),
-    ])
+fn fields_of(facts: &Facts, line: u32) -> [(&'static str, Node); 6] {
+    let list = |items: &[String]| Node::new(line, Shape::List(items.iter().map(|it| Node::string(line, it)).collect()));
+    [
+        ("subject", Node::string(line, &facts.subject)),
+        ("issuer", Node::string(line, &facts.issuer)),
+        ("notAfter", Node::string(line, &facts.not_after)),
+        ("isCA", Node::new(line, Shape::Scalar(Scalar::new(&facts.is_ca.to_string(), Style::Plain)))),
+        ("permittedDNSDomains", list(&facts.permitted_dns_domains)),
+        ("excludedIPRanges", list(&facts.excluded_ip_ranges)),
+    ]
 }
 
-fn domain(constraint: &GeneralName) -> Option<&str> {
-    if let GeneralName::DnsName(domain) = constraint { Some(domain.as_str()) } else { None }
-}
-
-/// The address and the mask of a name constraint, as in `10.0.0.0/8`. A mask that is no prefix gives nothing.
-fn ip_range(constraint: &GeneralName) -> Option<String> {
-    let GeneralName::IpAddress(octets) = constraint else { return None };
-    let (address, mask) = octets.as_bytes().split_at(octets.as_bytes().len() / 2);
-    let (address, mask) = match address.len() {
-        4 => (
-            IpAddr::from(<[u8; 4]>::try_from(address).ok()?),
-            u128::from(u32::from_be_bytes(mask.try_into().ok()?)) << 96,
-        ),
-        _ => (IpAddr::from(<[u8; 16]>::try_from(address).ok()?), u128::from_be_bytes(mask.try_into().ok()?)),
-    };
-    (mask.leading_ones() == mask.count_ones()).then(|| format!("{address}/{}", mask.leading_ones()))
-}
-
-/// As RFC 4514 writes it, and in the same way whichever kind of string it has, so that no rule is passed by that.
-fn name(name: &Name) -> Result<String, &'static str> {
-    let attribute = |it: &AttributeTypeAndValue| {
-        let bytes = it.value.value();
-        let text = match it.value.tag() {
-            Tag::Utf8String => str::from_utf8(bytes).ok()?.to_owned(),
-            Tag::PrintableString | Tag::Ia5String | Tag::TeletexString | Tag::NumericString => {
-                bytes.iter().copied().map(char::from).collect()
-            }
-            Tag::BmpString => it.value.decode_as::<BmpString>().ok()?.to_string(),
-            Tag::BitString => return Some(it.to_string()),
-            _ => return None,
-        };
-        Some(
-            AttributeTypeAndValue { oid: it.oid, value: Any::new(Tag::Utf8String, text.into_bytes()).ok()? }
-                .to_string(),
-        )
-    };
-    let part = |it: &RelativeDistinguishedName| Some(it.iter().map(attribute).collect::<Option<Vec<_>>>()?.join("+"));
-    let mut parts: Vec<_> =
-        name.iter_rdn().map(part).collect::<Option<_>>().ok_or("a name in this block is not text")?;
-    parts.reverse();
-    Ok(parts.join(","))
+/// Java refuses a bundle of certificates that has any other block. A private key is in no bundle of trust.
+fn family(block: &Node) -> Option<Digest> {
+    match field(block, "type") {
+        "CERTIFICATE" => Some(CERTIFICATES),
+        label if is_private(label) => None,
+        _ => Some(OTHER_BLOCKS),
+    }
 }
 
 fn is_private(label: &str) -> bool {
@@ -225,8 +165,19 @@ impl Pem {
     fn cut(&self, value: &Value, purpose: Purpose) -> Result<Split, Fault> {
         let text = text(value)?;
         let root = if purpose == Purpose::Live { Self::read_live(text) } else { Self::read(text, purpose) }?;
+        let is_certificate = |block: &Node| family(block) == Some(CERTIFICATES);
+        let has_certificates = items_of(&root).iter().any(is_certificate);
+        let stranger = items_of(&root).iter().find(|block| family(block) == Some(OTHER_BLOCKS));
+        if let Some(stranger) = stranger.filter(|_| has_certificates && purpose == Purpose::Fragment) {
+            let detail =
+                "this block is no certificate, and Java refuses a bundle of certificates that has anything else";
+            return Err(syntax(stranger.line, detail));
+        }
         let mut split = tree::split(vec![root], false, &self.paths, purpose)?;
         for entry in &mut split.entries {
+            // A live value that has both kinds takes more certificates.
+            entry.family =
+                blocks_of(entry).iter().find_map(family).filter(|own| *own == CERTIFICATES || !has_certificates);
             // The ledger stores this, so it must not depend on how a library words a name.
             let fields = blocks_of(entry).iter().flat_map(identity);
             entry.digest = fields.fold(&mut Hasher::new("block"), |hasher, field| hasher.add(field)).finish();

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{MAX_ENTRIES, Split, json};
 use crate::{
     api::PathSettings,
+    dialect::Names,
     digest::{Digest, Hasher},
     document::{Likeness, Member, Node, Scalar, Shape, Style, pointer_steps},
     entry::{Body, Entry, Path, Role},
@@ -106,9 +107,19 @@ pub enum Purpose {
     Fragment,
 }
 
+/// `names` says which names look alike: those of sections, and those of keys.
+pub fn split_with_names(root: &Node, paths: &[PathRule], purpose: Purpose, names: [Names; 2]) -> Result<Split, Fault> {
+    let mut splitter =
+        Splitter { split: Split { container: Some(Container::Map), ..Split::default() }, purpose, names };
+    if !root.is_empty() {
+        splitter.visit(root, &Path::default(), root.line, 0, &Vec::from_iter(paths))?;
+    }
+    Ok(splitter.split)
+}
+
 pub fn split(documents: Vec<Node>, json: bool, paths: &[PathRule], purpose: Purpose) -> Result<Split, Fault> {
     let rules: Vec<_> = paths.iter().collect();
-    let mut splitter = Splitter { split: Split::default(), purpose };
+    let mut splitter = Splitter { split: Split::default(), purpose, names: [Names::Exact; 2] };
     for document in documents {
         let document = if json { json::respell(&document, &mut splitter.split.warnings)? } else { document };
         match document.shape {
@@ -131,6 +142,7 @@ pub fn split(documents: Vec<Node>, json: bool, paths: &[PathRule], purpose: Purp
 struct Splitter {
     split: Split,
     purpose: Purpose,
+    names: [Names; 2],
 }
 
 impl Splitter {
@@ -159,7 +171,15 @@ impl Splitter {
                     let follows =
                         |rule: &&PathRule| rule.steps.get(depth).is_some_and(|step| allows(step, &member.key));
                     let rules: Vec<_> = rules.iter().copied().filter(follows).collect();
-                    self.visit(&member.value, &path.join(&member.key, member.line), member.line, depth + 1, &rules)?;
+                    let [sections, keys] = self.names;
+                    let names = if matches!(member.value.shape, Shape::Map(_)) { sections } else { keys };
+                    self.visit(
+                        &member.value,
+                        &path.join(&member.key, member.line, names),
+                        member.line,
+                        depth + 1,
+                        &rules,
+                    )?;
                 }
             }
             Shape::List(items) if !whole && !items.is_empty() => {

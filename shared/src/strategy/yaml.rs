@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde::{Deserialize, Serialize};
 
 use super::{
-    Codec, Container, Document, Split, text,
+    Codec, Container, Document, Split, json,
+    spelled::syntax,
+    text,
     tree::{self, PathRule, Purpose},
     tree_join::Branch,
 };
@@ -29,21 +31,26 @@ impl Yaml {
     pub fn of(settings: &KeySettings) -> Self {
         Self { json: settings.strategy == Strategy::Json, paths: PathRule::all(&settings.paths) }
     }
-
-    fn keys(&self) -> Keys {
-        if self.json { Keys::Named } else { Keys::Decoded }
-    }
 }
 
 impl Codec for Yaml {
     fn cut_live(&self, value: &Value) -> Result<Split, Fault> {
-        // `parse_one` remembers the tree for the editor, which `Json` does not have.
-        let parse = if self.json { Keys::parse_first } else { Keys::parse_one };
-        tree::split(Vec::from_iter(parse(self.keys(), text(value)?)?), self.json, &self.paths, Purpose::Live)
+        let text = text(value)?;
+        let documents =
+            if self.json { json::read(text, Purpose::Live)? } else { Vec::from_iter(Keys::Decoded.parse_one(text)?) };
+        tree::split(documents, self.json, &self.paths, Purpose::Live)
     }
 
     fn cut_given(&self, value: &Value) -> Result<Split, Fault> {
-        tree::split(self.keys().parse_saved(text(value)?)?, self.json, &self.paths, Purpose::Fragment)
+        let text = text(value)?;
+        let documents = if self.json { json::read(text, Purpose::Fragment) } else { Keys::Decoded.parse_saved(text) }?;
+        if let Some(node) = documents.iter().find_map(|document| document.find(Node::has_unfitting_tag))
+            && !self.json
+        {
+            let tag = node.tag.as_deref().unwrap_or_default();
+            return Err(syntax(node.line, format_args!("the tag {tag} does not fit this value; remove it")));
+        }
+        tree::split(documents, self.json, &self.paths, Purpose::Fragment)
     }
 
     fn write(&self, entries: &[&Entry], container: Option<Container>) -> Value {
@@ -63,12 +70,13 @@ impl Codec for Yaml {
                 if container? == Container::List { Shape::List([].into()) } else { Shape::Map([].into()) },
             ))
         };
-        let root = Branch::of(entries).map(|root| root.node()).or_else(empty).filter(|_| !self.json)?;
-        Some(document::edit(text, &root)?.as_str().into())
+        let root = Branch::of(entries).map(|root| root.node()).or_else(empty)?;
+        let edited = if self.json { json::edit(text, &root) } else { document::edit(text, &root) };
+        Some(edited?.as_str().into())
     }
 
     fn reads_edits_back(&self) -> bool {
-        true
+        !self.json
     }
 
     fn comments<'t>(&self, text: &'t str) -> Vec<(u32, &'t str)> {
@@ -82,11 +90,12 @@ impl Codec for Yaml {
     fn looks_empty(&self, text: &str) -> bool {
         let is_nothing = |word| matches!(word, "---" | "..." | "null" | "~" | "[]" | "{}" | "''" | "\"\"");
         let mut lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']);
-        lines.all(|line| line.split_whitespace().take_while(|word| !word.starts_with('#')).all(is_nothing))
+        let is_comment = |word: &str| word.starts_with('#') || (self.json && word.starts_with("//"));
+        lines.all(|line| line.split_whitespace().take_while(|word| !is_comment(word)).all(is_nothing))
     }
 
     fn is_own_syntax(&self, value: &Value) -> bool {
-        !self.json || serde_json::from_slice::<IgnoredAny>(value.bytes()).is_ok()
+        !self.json || value.text().is_some_and(json::is_json)
     }
 
     fn is_tree(&self) -> bool {

@@ -16,12 +16,12 @@
     warnings: ["k: a/part: Rule: line 2: set a limit"]
 - name: the action of a key applies to its size limit, its schema and its tags
   steps:
-  - {key: {strategy: Yaml}, sources: {a: "[1234567890123456789]", b: "[b]", c: "[!!binary ab]", d: "[1]"}, is: "- 1234567890123456789\n- b\n- !!binary ab\n- 1\n"}
+  - {key: {strategy: Yaml}, sources: {a: "[1234567890123456789]", b: "[b]", c: "[!!binary QUFB]", d: "[1]"}, is: "- 1234567890123456789\n- b\n- !!binary QUFB\n- 1\n"}
   - key: {strategy: Yaml, fragment: {action: Warn, maxBytes: 15, jsonSchema: &numbers "items: {type: integer}"}}
     warnings: ["k: a/part: TooLarge: 21 bytes*", "k: b/part: Schema: line 1*", "k: c/part: Syntax: line 1: with the tag*"]
   - key: {strategy: Yaml, fragment: {maxBytes: 15, jsonSchema: *numbers}}
     sources: {d: "[2]"}
-    is: "- 1234567890123456789\n- b\n- !!binary ab\n- 2\n"
+    is: "- 1234567890123456789\n- b\n- !!binary QUFB\n- 2\n"
     verdicts: {a: Stale TooLarge*, b: Stale Schema*, c: Stale Syntax*}
     warnings: ["k: a/part: TooLarge: entries*", "k: b/part: Schema: entries*", "k: c/part: Syntax: entries*"]
   - key: {strategy: Yaml, fragment: {action: Evict, maxBytes: 15, jsonSchema: *numbers}}

@@ -17,23 +17,22 @@
     sources: {a: "x = \"\\e\"", b: "x = {a = 1,}", c: "x = {\na = 1}", d: "x = 07:32", e: "x = inf\nz = 2020-01-01", f: "x = 'inf'", g: "z = '2020-01-01'", h: "\ny = \"open\n"}
     is: "x = inf\nz = 2020-01-01\n"
     verdicts: {a: &new "Rejected Syntax line 1: TOML 1.0 does not*", b: *new, c: *new, d: *new, f: "Rejected Conflict*", g: "Rejected Conflict*", h: "Rejected Syntax line 2:*"}
-- name: ini keeps a key without a section at the top, and a bare key is an entry
+- name: ini keeps a key without a section at the top
   steps:
-  - key: {strategy: Ini, fragment: {rules: [{rule: "!has(self.db) || self.db.fast == null"}]}}
+  - key: {strategy: Ini, fragment: {rules: [{rule: "!has(self.db) || self.db.fast == ''"}]}}
     live: "; about web\n[web]\n\tport = 80\n"
-    sources: {a: "[db]\nfast\n[ web ]\nhost=a ; text", b: "mode: prod", c: "[db]\nfast=1"}
-    is: "mode: prod\n; about web\n[web]\n\tport = 80\n\thost=a ; text\n\n[db]\nfast\n"
+    sources: {a: "[db]\nfast=\n[web]\nhost=a ; text", b: "mode: prod", c: "[db]\nfast=1"}
+    is: "mode: prod\n; about web\n[web]\n\tport = 80\n\thost=a ; text\n\n[db]\nfast=\n"
     verdicts: {c: "Rejected Rule*"}
   - sources: {a: "[web]\nhost=b\nhost=c", b: ~, c: ~}
-    is: "; about web\n[web]\n\tport = 80\n\thost=a ; text\n\n[db]\nfast\n"
-    verdicts: {a: "Stale Syntax line 3: \"host\" is given twice; line 2 has it too"}
+    is: "; about web\n[web]\n\tport = 80\n\thost=a ; text\n\n[db]\nfast=\n"
+    verdicts: {a: "Stale Syntax line 3: \"host\" is given twice; line 2 has it too*"}
 - name: nothing in an ini fragment runs on into the next
   steps:
   - key: {strategy: Ini}
     sources: {a: "dir = c:\\", b: "b = \"\"\"open", c: "c = 1\n  more", d: "d = 1\re = 2", e: "[open"}
-    is: "dir = c:\\\n\nd = 1\ne = 2\n"
-    verdicts: {b: "Rejected Syntax*quote*", c: "Rejected Syntax line 2:*indented*", e: "Rejected Syntax*]"}
-  - {sources: {a: ~, b: ~, c: ~, e: ~}, is: "d = 1\ne = 2\n"}
+    is: "d = 1\ne = 2\n"
+    verdicts: {a: "Rejected Syntax*read on*", b: "Rejected Syntax*quote*", c: "Rejected Syntax line 2:*indented*", e: "Rejected Syntax*]"}
 - name: properties conflict however a key is spelled, and a last backslash leads nowhere
   steps:
   - key: {strategy: Properties}
@@ -49,7 +48,7 @@
     sources: {a: "export A='$X' # mine", b: "B=it's", c: "C=c\\", d: "D=$(open", e: "E=\"open", f: "no value", g: "A=2"}
     is: "export A='$X'\n"
     verdicts: {b: &on "Rejected Syntax*shell*", c: *on, d: *on, e: "Rejected Syntax*quote*", f: "Rejected Syntax*NAME=value", g: "Rejected Conflict*"}
-  - {sources: {a: "A=\"$X\"", b: ~, c: ~, d: ~, e: ~, f: ~, g: ~}, is: "A=\"$X\"\n"}
+  - {sources: {a: "X=1\nA=\"$X\"", b: ~, c: ~, d: ~, e: ~, f: ~, g: ~}, is: "X=1\nA=\"$X\"\n"}
 - name: a key of a hand-kept file is adopted, and then edited in its place
   steps:
   - {key: {strategy: Env}, live: "# a\nA=1\n# f\nF=1\n", sources: {a: "A=1"}, adopt: [a]}
@@ -76,9 +75,9 @@
       f: "Rejected Syntax line 1:*no -----BEGIN*", g: "Rejected Syntax*base64*", h: "Rejected Syntax*BEGIN*", i: "Rejected Syntax*revocation*", j: "Rejected Syntax*not text"}
 - name: env writes the spelling that is given now, although it is the same entry
   steps:
-  - {key: {strategy: Env}, live: "# f\nF = 1\n", sources: {a: "A = one two", b: "export A='one two'"}, is: "# f\nF = 1\nA=one two\n"}
-  - {sources: {a: "A=\"one two\""}, is: "# f\nF = 1\nA=\"one two\"\n"}
-  - sources: {a: ~, c: "C=x<<y", d: "D=a|", e: "E=(x"}
+  - {key: {strategy: Env}, live: "# f\nF = 1\n", sources: {a: "A = one"}, is: "# f\nF = 1\nA=one\n"}
+  - {sources: {a: "A=\"one\""}, is: "# f\nF = 1\nA=\"one\"\n"}
+  - sources: {a: "export A='one two'", c: "C=x<<y", d: "D=a|", e: "E=(x"}
     is: "# f\nF = 1\nexport A='one two'\n"
     verdicts: {c: "Rejected Syntax*shell*", d: "Rejected Syntax*shell*", e: "Rejected Syntax*shell*"}
 - name: a new ini key is not indented below the key before it, and no header is below the new key
@@ -96,3 +95,29 @@
     is: "l=[ 1 , 2, 3 ]\n"
     verdicts: {b: "Rejected Syntax*leap*", c: "Rejected Syntax*leap*"}
   - {sources: {a: ~, b: ~, c: ~}, is: "l=[ 1 , 2 ]\n"}
+- name: each team's arrays of tables keep its order
+  steps:
+  - key: {strategy: Toml}
+    live: "# mine\n[[p.x]]\nn = 0\n"
+    sources: {a: "[[p.x]]\nn = 1\n[[p.y]]\nn = 2", b: "[[p.y]]\nn = 3\n[[p.x]]\nn = 4\n[[p.x.i]]\n[[p.x.j]]\n[[p.x.i]]"}
+    is: "# mine\n[[p.x]]\nn = 0\n\n[[p.x]]\nn = 1\n\n[[p.y]]\nn = 2\n\n[[p.y]]\nn = 3\n\n[[p.x]]\nn = 4\n\n[[p.x.i]]\n\n[[p.x.j]]\n\n[[p.x.i]]\n"
+  - {sources: {a: "[[p.y]]\nn = 2\n[[p.x]]\nn = 1", b: ~}, is: "# mine\n[[p.x]]\nn = 0\n\n[[p.y]]\nn = 2\n\n[[p.x]]\nn = 1\n"}
+  - {sources: {a: ~}, is: "# mine\n[[p.x]]\nn = 0\n"}
+- name: a toml date has no one type, and inf and nan are numbers
+  steps:
+  - key:
+      strategy: Toml
+      fragment: {jsonSchema: "properties: {s: {type: string}, o: {type: object}, f: {type: number}, b: {maximum: 9}, d: {type: [string, object], pattern: ^20}}"}
+    sources: {a: "s = 2030-01-01", b: "s = inf", c: "o = 07:32:00", d: "b = -nan", e: "d = 1999-01-01", f: "f = -inf\nd = 2030-01-01T00:00:00Z"}
+    is: "f = -inf\nd = 2030-01-01T00:00:00Z\n"
+    verdicts: {a: "Rejected Schema line 1: a date is not*", b: Rejected Schema*, c: Rejected Schema*, d: Rejected Schema*, e: Rejected Schema*}
+- name: a standard tag that does not fit is refused without any check
+  steps:
+  - key: {strategy: Yaml}
+    sources: {a: "a: !!null x", b: "b: [!!int x]", c: "c: !!binary '@'", d: "d: !!timestamp 2030-02-30", e: "e: !!map [1]", f: "f: [!!binary QUFB, !!timestamp 2030-02-03, !own x]"}
+    is: "f:\n- !!binary QUFB\n- !!timestamp 2030-02-03\n- !own x\n"
+    verdicts: {a: &unfit "Rejected Syntax line 1: the tag*does not fit*", b: *unfit, c: *unfit, d: *unfit, e: *unfit}
+- name: a block that is no certificate does not go into a bundle of certificates
+  steps:
+  - {key: {strategy: Pem}, sources: {b: *root}, is: *root}
+  - {sources: {a: "-----BEGIN PUBLIC KEY-----\nQUFB\n-----END PUBLIC KEY-----"}, verdicts: {a: "Rejected Conflict*Java*"}}

@@ -30,7 +30,7 @@
 - name: another writer's key stays below the merged ones in Json
   steps:
   - {key: {strategy: Json}, sources: {a: "a: 1"}, is: "{\n  \"a\": 1\n}\n"}
-  - {live: '{"a": 1, "z": 1}', sources: {a: "a: 2"}, is: "{\n  \"a\": 2,\n  \"z\": 1\n}\n"}
+  - {live: '{"a": 1, "z": 1}', sources: {a: "a: 2"}, is: '{"a": 2, "z": 1}'}
 - name: a new order moves adopted items, and only those that it must
   steps:
   - key: {strategy: Lines}

@@ -11,6 +11,8 @@ use cmmc_shared::{
 };
 use serde_json::{Value, json};
 
+use crate::world::World;
+
 fn merge_target(settings: &Value) -> MergeTarget {
     let spec = json!({
         "target": "out", "publishContract": true,
@@ -114,4 +116,17 @@ fn an_example_that_does_not_parse_is_a_broken_setting() {
     };
     assert_eq!(broken("- {namespace}-x: 1"), None);
     assert!(broken("- [x").unwrap().starts_with("fragment.example: line "));
+}
+
+#[test]
+fn an_env_contract_has_the_names_of_init_and_judges_a_fragment_as_its_merge_target_does() {
+    let settings = json!({"strategy": "Env", "dialect": "Dotenv", "init": "ZONE=hidden\n"});
+    let own = contract(&settings, "a");
+    assert_eq!(own.data["k"].init, "ZONE=\n");
+    let stand_in = own.stand_in(&Name::new("p", "t"));
+    for (text, problems) in [("A=a b.$ZONE", 0), ("ZONE=hidden", 0), ("A=$OTHER", 1)] {
+        let mut world = World::new(&json!(stand_in.spec.data["k"]));
+        world.put("a", "k", text);
+        assert_eq!(world.reconcile("t").0.problems().len(), problems, "{text}");
+    }
 }

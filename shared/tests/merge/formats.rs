@@ -90,7 +90,7 @@ impl Author {
             "# note\n\n@=\n",
             "  @ = x\n",
             "@=\"say \\\"hi\\\"\"\n",
-            "@=a#b\t# note\n",
+            "@='a#b'\t# note\n",
         ])
     }
 

@@ -145,7 +145,7 @@ const INI: Language = Language {
         "[u] ; note\n\tx =\n",
         "[a b]\n",
     ],
-    plain: "@ = x\n",
+    plain: "[s]\n@ = x\n",
 };
 
 const PROPERTIES: Language = Language {
@@ -200,6 +200,14 @@ impl Language {
                 json!({"paths": [{"path": "", "override": true}]}),
             ],
         };
+        let dialects = match self.strategy {
+            "Ini" => &["Python", "Go", "Git", "Systemd", "MySQL", "PHP"][..],
+            "Env" => &["Dotenv", "Literal"],
+            _ => &[],
+        };
+        if let Some(dialect) = dialects.get(rng.usize(..=dialects.len())) {
+            settings["dialect"] = json!(dialect);
+        }
         for option in options {
             if rng.u8(..4) == 0 {
                 patch(&mut settings, &option);

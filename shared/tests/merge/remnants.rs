@@ -104,7 +104,12 @@ impl Author {
     }
 
     fn json_base(&mut self) -> String {
-        self.say(&["{\n  \"@\": 1\n}\n", "{\n  \"hooks\": [],\n  \"m\": {}\n}\n"])
+        self.say(&[
+            "{\n  \"@\": 1\n}\n",
+            "// note\n{\n\t\"l\": [\n\t\t\"@\", // note\n\t\t// note\n\t],\n\t\"m\": { /* note */ }\n}\n",
+            "{\"l\": [\"@\" /* note */], \"m\": {\"@\": 1 // note\n}}",
+            "{\n  \"hooks\": [],\n  \"m\": {}\n}\n",
+        ])
     }
 
     fn toml_fragment(&mut self) -> String {
@@ -138,10 +143,16 @@ impl Author {
     }
 
     fn ini_fragment(&mut self) -> String {
-        let pairs = ["@=@\n", "; unseen\n@ : @ ; @\n", "@\n", "@ = @\\\n"];
+        let pairs = ["@=@\n", "; unseen\n@ : @ ; @\n", "@ =\n"];
         self.some(&pairs)
             + &self.below(&["[s]\n", "[e] ; unseen\n", "[t]\n", "[@]\n"], &pairs)
             + &self.say(&["", "[@]\n"])
+    }
+
+    fn git_fragment(&mut self) -> String {
+        let pairs = ["\t@ = @ ; unseen\n", "@\n", "@ = @ \\\n  @\n", "@ = \"@ \\\n# @\"\n"];
+        let repeats = self.say(&["", "[@]\nagain = @\n@ = 1\nagain = @\n"]);
+        self.below(&["[s]\n", "[e] ; unseen\n", "[t \"@\"]\n"], &pairs) + &repeats
     }
 
     fn ini_base(&mut self) -> String {
@@ -154,7 +165,7 @@ impl Author {
     }
 
     fn env_fragment(&mut self) -> String {
-        self.some(&["@=@ # unseen\n", "# unseen\nexport @='@ # @'\n", "@=\"@\"\n"])
+        self.some(&["@=@ # unseen\n", "# unseen\nexport @='@ # @'\n", "@=\"@\n# @\n\n@\"\n"])
     }
 
     fn flat_base(&mut self) -> String {
@@ -181,6 +192,7 @@ impl Author {
 }
 
 struct Subject {
+    /// With its dialect after a space, if it has one.
     strategy: &'static str,
     base: fn(&mut Author) -> String,
     fragment: fn(&mut Author) -> String,
@@ -189,7 +201,10 @@ struct Subject {
 }
 
 fn world_with(strategy: &str, base: &str) -> World {
-    let mut world = World::new(&json!({"strategy": strategy}));
+    let mut world = match strategy.split_once(' ') {
+        Some((strategy, dialect)) => World::new(&json!({"strategy": strategy, "dialect": dialect})),
+        None => World::new(&json!({"strategy": strategy})),
+    };
     world.put("home/out", "k", base);
     world
 }
@@ -260,7 +275,8 @@ impl Subject {
         }
         match self.strategy {
             "Yaml" | "Json" => {
-                let read = |text| serde_yaml::from_str::<serde_yaml::Value>(text).expect(story);
+                let bare = |text: &str| text.replace("// note", "").replace("/* note */", "").replace('\t', " ");
+                let read = |text| serde_yaml::from_str::<serde_yaml::Value>(&bare(text)).expect(story);
                 let written = |mut value: serde_yaml::Value| {
                     value.apply_merge().unwrap();
                     letters(&serde_json::to_string(&value).unwrap())
@@ -304,6 +320,7 @@ fn no_byte_is_left_in_toml() {
 #[test]
 fn no_byte_is_left_in_ini() {
     check("Ini", Author::ini_base, Author::ini_fragment);
+    check("Ini Git", Author::ini_base, Author::git_fragment);
 }
 
 #[test]

@@ -14,7 +14,7 @@ use crate::{
     world::patch,
 };
 
-const TREES: [&str; 3] = ["Ini", "Toml", "Yaml"];
+const TREES: [&str; 4] = ["Ini", "Json", "Toml", "Yaml"];
 
 /// A section with a name of so many bytes, and so many keys.
 fn section(strategy: &str, name_bytes: usize, keys: usize, value: usize) -> String {
@@ -92,22 +92,13 @@ fn a_fragment_that_has_no_room_or_quota_is_neither_parsed_nor_written_for_anothe
 
 #[test]
 fn a_fragment_that_is_rejected_by_itself_adds_nothing_to_anothers_edit() {
-    for (strategy, keys, reason) in [("Json", 14_000, Reason::Syntax), ("Ini", 20_001, Reason::TooLarge)] {
+    for (strategy, keys, reason) in [("Json", 30_000, Reason::TooLarge), ("Ini", 20_001, Reason::TooLarge)] {
         let mut meter = Meter::new(&json!({"strategy": strategy}));
         let alone = cost_of_an_edit(&mut meter, strategy);
-        meter.put("a", "k", &section(strategy, 840_000, keys, 1));
+        meter.put("a", "k", &section(strategy, 1_000_000 - 10 * keys, keys, 1));
         assert_eq!(meter.plan().reasons(), [reason], "{strategy}");
         let beside = cost_of_an_edit(&mut meter, strategy);
         assert!(beside < alone + 20_000, "{strategy}: {alone}, and then {beside}");
-    }
-}
-
-#[test]
-fn json_takes_the_longest_key_that_reads_back() {
-    for (length, reasons) in [(1022, vec![]), (1023, vec![Reason::Syntax])] {
-        let mut meter = Meter::new(&json!({"strategy": "Json"}));
-        meter.put("a", "k", &section("Json", length, 1, 1));
-        assert_eq!(meter.plan().reasons(), reasons);
     }
 }
 

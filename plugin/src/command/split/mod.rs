@@ -9,7 +9,7 @@ use std::{
 };
 
 use cmmc_shared::{
-    api::{KeySettings, PathSettings, Strategy, annotation},
+    api::{Dialect, KeySettings, PathSettings, Strategy, annotation},
     name::{Kind, Name},
     object::Object,
     problem::Reason,
@@ -53,6 +53,9 @@ pub struct Split {
     /// The key's strategy
     #[arg(long, default_value = "Yaml", value_parser = strategy)]
     strategy: Strategy,
+    /// For Ini and Env: which program reads the key
+    #[arg(long, value_parser = dialect)]
+    dialect: Option<Dialect>,
     /// The folder for the drafts; without it, they are printed
     #[arg(long, value_name = "PATH")]
     out: Option<PathBuf>,
@@ -82,6 +85,10 @@ fn strategy(text: &str) -> Result<Strategy, String> {
     serde_json::from_value(json!(text)).map_err(|error| error.to_string().replace("variant", "strategy"))
 }
 
+fn dialect(text: &str) -> Result<Dialect, String> {
+    serde_json::from_value(json!(text)).map_err(|error| error.to_string().replace("variant", "dialect"))
+}
+
 impl Split {
     pub async fn run(self, connection: &Connection) -> Result<Outcome> {
         let cluster = self.files.is_empty().then(|| connection.open()).transpose()?;
@@ -96,7 +103,7 @@ impl Split {
 
         let path = PathSettings { path: self.each.clone(), identity: self.identity.clone(), ..PathSettings::default() };
         let paths = Vec::from_iter((!self.identity.is_empty()).then_some(path));
-        let settings = KeySettings { strategy: self.strategy, paths, ..KeySettings::default() };
+        let settings = KeySettings { strategy: self.strategy, dialect: self.dialect, paths, ..KeySettings::default() };
         let pieces = split::split(&settings, &target.data[key], &self.each, &self.by).map_err(|fault| {
             let hint = match fault.reason {
                 Reason::Rule => "correct --by, which may give '' for this entry; has(self.FIELD) tests for a field",

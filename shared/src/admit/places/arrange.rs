@@ -12,7 +12,7 @@ use super::{
     spots::{Kind, Spot},
     tree::{Member, Node},
 };
-use crate::{digest::Digest, ledger::Holder};
+use crate::{digest::Digest, ledger::Holder, strategy::longest_rising};
 
 /// How many other spots are tried for an item that its fragment has moved.
 const MAX_CANDIDATES: usize = 8;
@@ -50,14 +50,14 @@ struct Arrangement<'a> {
     is_taken: Vec<bool>,
 }
 
-/// The place of each of the node's members.
-pub fn arrange(container: &Container, node: &Node, fragments: &Fragments) -> Vec<Place> {
+/// The place of each of the node's members. With `orders_keys`, a map's keys move as the items of a list do.
+pub fn arrange(container: &Container, node: &Node, fragments: &Fragments, orders_keys: bool) -> Vec<Place> {
     let (spots, members) = (&*container.spots, &*node.members);
     if spots.iter().copied().eq(members.iter().map(Spot::of)) {
         return (0..members.len()).map(Place::at).collect();
     }
     let (places, is_taken) = (vec![None; members.len()], vec![false; spots.len()]);
-    let mut arrangement = Arrangement { spots, members, is_list: node.is_list, places, is_taken };
+    let mut arrangement = Arrangement { spots, members, is_list: node.is_list || orders_keys, places, is_taken };
     let mut givers: Vec<Range<usize>> = Vec::new();
     for own in members.chunk_by(|a, b| a.holder == b.holder) {
         let start = givers.last().map_or(0, |last| last.end);
@@ -65,10 +65,11 @@ pub fn arrange(container: &Container, node: &Node, fragments: &Fragments) -> Vec
     }
 
     arrangement.keep_present(container);
-    arrangement.reuse_spots(&givers, container.keeps_order.then_some(fragments));
-    // No fragment and no `order` moves a key of a map.
-    if node.is_list {
-        if !container.keeps_order {
+    // Keys need not stand in merge order, since an earlier release put a new one last.
+    let keeps_order = container.keeps_order || !node.is_list;
+    arrangement.reuse_spots(&givers, keeps_order.then_some(fragments));
+    if arrangement.is_list {
+        if !keeps_order {
             arrangement.follow_merge_order();
         }
         arrangement.follow_new_orders(container.keeps_order);
@@ -146,7 +147,12 @@ impl Arrangement<'_> {
     fn is_reordered(&self, own: Range<usize>, fragments: &Fragments) -> bool {
         let Some(holder) = self.members[own.start].holder else { return true };
         let mut last = fragments.get(&holder.object).into_iter().flatten();
-        let mut staying = own.filter(|member| self.places[*member].is_some()).map(|member| &self.members[member].id);
+        let given: HashSet<_> = last.clone().collect();
+        // An entry that overrides one of its own has the place, and is in no record of this giver.
+        let counts = |member: &usize| {
+            self.places[*member].is_some() && (self.is_inherited(*member) || given.contains(&self.members[*member].id))
+        };
+        let mut staying = own.filter(counts).map(|member| &self.members[member].id);
         // Without a record, no fragment is known to have changed.
         !fragments.is_empty() && !staying.all(|id| last.any(|next| next == id))
     }
@@ -324,19 +330,4 @@ impl Spans {
             std::cmp::Ordering::Greater => place < *first,
         })
     }
-}
-
-/// The most pairs of a member and a spot whose spots rise, in their order.
-fn longest_rising(pairs: &[(usize, usize)]) -> Vec<(usize, usize)> {
-    // For each length, the pair with the lowest spot that ends a run of it. For each pair, the one before it.
-    let (mut ends, mut previous) = (Vec::<usize>::new(), Vec::with_capacity(pairs.len()));
-    for (index, (_, spot)) in pairs.iter().enumerate() {
-        let length = ends.partition_point(|end| pairs[*end].1 < *spot);
-        previous.push(length.checked_sub(1).map(|shorter| ends[shorter]));
-        if length == ends.len() { ends.push(index) } else { ends[length] = index }
-    }
-    let backwards = std::iter::successors(ends.last().copied(), |index| previous[*index]);
-    let mut run: Vec<_> = backwards.map(|index| pairs[index]).collect();
-    run.reverse();
-    run
 }

@@ -4,6 +4,7 @@ mod edit;
 mod inline;
 mod layout;
 mod long;
+mod order;
 mod read;
 mod write;
 
@@ -32,6 +33,22 @@ pub struct Toml {
 
 fn root(entries: &[&Entry]) -> Node {
     Branch::of(entries).map_or_else(|| Node::new(1, Shape::Map([].into())), |root| root.node())
+}
+
+/// None if no item has to move. `split` cuts `value`.
+pub fn in_givers_order<'e>(
+    value: &Value,
+    entries: impl Iterator<Item = (&'e Entry, usize)>,
+    split: impl FnOnce() -> Option<Split>,
+) -> Option<Value> {
+    let wanted = order::items(entries);
+    if !order::spans_arrays(&wanted) {
+        return None;
+    }
+    let (text, written) = (value.text()?, order::items(split()?.entries.iter().map(|entry| (entry, 0))));
+    let newline = layout::line_end(spelled::without_bom(text));
+    let reordered = spelled::edit_plainly(text, newline, |text| order::reorder(text, written, &wanted, newline))?;
+    Some(reordered.as_str().into())
 }
 
 impl Toml {

@@ -33,7 +33,7 @@ impl<'t> Text<'t> {
         Self { text, ends: text.match_indices('\n').map(|(at, _)| at).collect() }
     }
 
-    fn line(&self, offset: usize) -> u32 {
+    pub fn line(&self, offset: usize) -> u32 {
         count(self.ends.partition_point(|end| *end < offset) + 1)
     }
 

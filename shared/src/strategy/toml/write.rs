@@ -62,8 +62,22 @@ fn table(out: &mut String, path: &str, members: &[&Member]) {
 }
 
 pub fn item(out: &mut String, path: &str, item: &Node) {
-    if out.len() <= MAX_OUTPUT {
-        out.extend(["\n[[", path, "]]\n"]);
-        body(out, path, &Vec::from_iter(item.members()));
+    if out.len() > MAX_OUTPUT {
+        return;
     }
+    out.extend(["\n[[", path, "]]\n"]);
+    // An item is all from one text, so the arrays in it take turns as they do there.
+    let (mut members, mut items) = (Vec::new(), Vec::new());
+    for member in item.members() {
+        match tables(&member.value) {
+            Some(tables) => items.extend(tables.iter().map(|table| (member, table))),
+            None => members.push(member),
+        }
+    }
+    if items.is_sorted_by_key(|(_, table)| table.line) {
+        return body(out, path, &Vec::from_iter(item.members()));
+    }
+    body(out, path, &members);
+    items.sort_by_key(|(_, table)| table.line);
+    items.iter().for_each(|(member, table)| self::item(out, &join(path, key(&member.key)), table));
 }

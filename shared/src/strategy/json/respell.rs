@@ -7,9 +7,6 @@ use crate::{
     problem::{Fault, Reason, shorten},
 };
 
-/// A value is read back as YAML, in which a key has at most 1,024 characters with its quotes.
-const MAX_KEY: usize = 1022;
-
 /// Adds a warning for each scalar whose new spelling may surprise its author.
 pub fn respell(node: &Node, warnings: &mut Vec<Fault>) -> Result<Node, Fault> {
     let refuse = |detail: &dyn std::fmt::Display| Err(Fault::new(Reason::Syntax, detail).at(node.line));
@@ -26,10 +23,6 @@ pub fn respell(node: &Node, warnings: &mut Vec<Fault>) -> Result<Node, Fault> {
         }
         Shape::Map(members) => {
             let members = members.iter().map(|member| {
-                if member.key.text.chars().count() > MAX_KEY {
-                    let detail = format_args!("a key has more than {MAX_KEY} characters, so it could not be read back");
-                    return Err(Fault::new(Reason::Syntax, detail).at(member.line));
-                }
                 let key = Scalar { style: Style::Double, ..member.key.clone() };
                 Ok(Member { key, line: member.line, value: respell(&member.value, warnings)? })
             });

@@ -1,0 +1,63 @@
+//! A tree as the JSON that schemas and rules see.
+//!
+//! JSON has no type for a TOML date, and no number for `nan`. So a schema judges a tree that has one twice, with
+//! another stand-in each time, and only what takes both lets it pass.
+
+use serde_json::{Number, Value, json};
+
+use super::{Meaning, Node, Scalar, Shape, Style};
+
+#[derive(Clone, Copy, PartialEq)]
+enum StandIn {
+    /// A date is `{"datetime": text}`, and `nan` the largest number.
+    First,
+    /// A date is its text, and `nan` the smallest number.
+    Second,
+}
+
+impl Node {
+    /// The value that Kubernetes' decoder gives. YAML's `.inf` and `.nan`, which it refuses, stay text.
+    pub fn to_json(&self) -> Value {
+        self.json(StandIn::First)
+    }
+
+    /// None unless it differs from [`Self::to_json`].
+    pub(crate) fn to_second_json(&self) -> Option<Value> {
+        let has_two = |node: &Node| matches!(&node.shape, Shape::Scalar(it) if is_date(it) || is_nan(it));
+        self.find(has_two).map(|_| self.json(StandIn::Second))
+    }
+
+    fn json(&self, stand_in: StandIn) -> Value {
+        let scalar = match &self.shape {
+            Shape::List(items) => return items.iter().map(|item| item.json(stand_in)).collect(),
+            Shape::Map(members) => {
+                return members.iter().map(|member| (member.key.as_json_key(), member.value.json(stand_in))).collect();
+            }
+            Shape::Scalar(scalar) => scalar,
+        };
+        let number = match self.meaning() {
+            _ if is_date(scalar) && stand_in == StandIn::First => return json!({"datetime": &*scalar.text}),
+            _ if is_nan(scalar) => Number::from_f64(if stand_in == StandIn::First { f64::MAX } else { f64::MIN }),
+            Some(Meaning::Null) => return Value::Null,
+            Some(Meaning::Bool(value)) => return value.into(),
+            Some(Meaning::Int(value)) => Number::from_i128(value),
+            Some(Meaning::Float(value)) if is_bare_toml(scalar) => Number::from_f64(value.clamp(f64::MIN, f64::MAX)),
+            Some(Meaning::Float(value)) => Number::from_f64(value),
+            _ => None,
+        };
+        number.map_or_else(|| (*scalar.text).into(), Value::Number)
+    }
+}
+
+/// A number, a boolean or a date. Of the other formats with spellings, only a key without a value is plain.
+fn is_bare_toml(scalar: &Scalar) -> bool {
+    scalar.style == Style::Plain && scalar.spelling.is_some()
+}
+
+fn is_date(scalar: &Scalar) -> bool {
+    is_bare_toml(scalar) && scalar.is_date_or_time()
+}
+
+fn is_nan(scalar: &Scalar) -> bool {
+    is_bare_toml(scalar) && scalar.text.ends_with("nan")
+}
