@@ -155,7 +155,7 @@ impl<'a> FixedEntries<'a> {
         let init: Vec<_> = self.of(Giver::Init).collect();
         let live = self.live.as_ref().map_or(&[][..], |(_, split)| &split.entries);
         key_lines::choose_spellings(self.format, &mut placed, &fragments, live);
-        key_lines::move_below_references(self.format, placed, &fragments, &init)
+        key_lines::move_down(self.format, placed, &fragments, &init)
     }
 
     /// What the ledger must remember of the order of `value`, which is made of `fragments`.

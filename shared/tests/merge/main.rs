@@ -12,6 +12,7 @@ mod generate;
 mod histories;
 mod index;
 mod invariants;
+mod key_order;
 mod layout;
 mod ledger;
 mod limits;

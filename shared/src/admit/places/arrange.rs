@@ -46,6 +46,8 @@ struct Arrangement<'a> {
     /// In merge order.
     members: &'a [Member],
     is_list: bool,
+    /// The ids of a map's members. A key that has only changed hands leaves no spot for another.
+    keys: HashSet<Digest>,
     places: Vec<Option<Place>>,
     is_taken: Vec<bool>,
 }
@@ -57,7 +59,8 @@ pub fn arrange(container: &Container, node: &Node, fragments: &Fragments, orders
         return (0..members.len()).map(Place::at).collect();
     }
     let (places, is_taken) = (vec![None; members.len()], vec![false; spots.len()]);
-    let mut arrangement = Arrangement { spots, members, is_list: node.is_list || orders_keys, places, is_taken };
+    let keys = if node.is_list { HashSet::default() } else { members.iter().map(|member| member.id).collect() };
+    let mut arrangement = Arrangement { spots, members, is_list: node.is_list || orders_keys, keys, places, is_taken };
     let mut givers: Vec<Range<usize>> = Vec::new();
     for own in members.chunk_by(|a, b| a.holder == b.holder) {
         let start = givers.last().map_or(0, |last| last.end);
@@ -99,7 +102,7 @@ impl Arrangement<'_> {
             for (index, member) in self.members.iter().enumerate() {
                 let is_unchanged = || member.digest.is_none_or(|digest| container.items.contains(&digest));
                 if self.places[index].is_none()
-                    && (needs_own || container.keeps_order || is_unchanged())
+                    && (needs_own || container.keeps_order || !self.is_list || is_unchanged())
                     && let Some(spot) = filled.get_mut(&key(member.id, member.holder)).and_then(VecDeque::pop_front)
                 {
                     self.take(index, Place::at(spot));
@@ -186,8 +189,8 @@ impl Arrangement<'_> {
     /// An edited entry stands where the old one does. So do the entries of a giver that comes back with others.
     fn fill_vacated(&mut self, own: Range<usize>, free: &[usize]) {
         let wanted: HashSet<_> = self.members[own.clone()].iter().map(|member| member.id).collect();
-        let free =
-            || free.iter().copied().filter(|spot| !self.is_taken[*spot] && !wanted.contains(&self.spots[*spot].id));
+        let is_wanted = |id: &Digest| wanted.contains(id) || self.keys.contains(id);
+        let free = || free.iter().copied().filter(|spot| !self.is_taken[*spot] && !is_wanted(&self.spots[*spot].id));
         let mut vacated: VecDeque<_> = free().filter(|spot| self.spots[*spot].is_present()).collect();
         if vacated.is_empty() && self.places[own.clone()].iter().all(Option::is_none) {
             vacated = free().collect();

@@ -25,7 +25,7 @@ pub struct Member {
     pub id: Digest,
     /// None is the base. A key is the base's if anything below it is, and otherwise its first giver's.
     pub holder: Option<Holder>,
-    /// What an item means. None for a key.
+    /// What an item or a value means. None for a key with others below it.
     pub digest: Option<Digest>,
     content: Content,
 }
@@ -61,6 +61,9 @@ impl Tree {
         for (index, Given { entry, holder, is_last }) in entries.into_iter().enumerate() {
             let path = if let Body::Leaf { path, .. } = &entry.body { path } else { &root };
             tree.add_keys(path, holder);
+            if entry.sequence().is_none() && !entry.is_vacancy() {
+                tree.set_digest(path, entry.digest);
+            }
             let node = tree.nodes.entry(path.digest()).or_default();
             if entry.sequence().is_none() {
                 node.own.push(index);
@@ -89,6 +92,12 @@ impl Tree {
                 Some(member) if holder.is_none() && member.holder.is_some() => member.holder = None,
                 Some(_) => break,
             }
+        }
+    }
+
+    fn set_digest(&mut self, key: &Path, digest: Digest) {
+        if let Some(map) = key.ancestors().next() {
+            self.nodes[&map.digest()].members[self.positions[&key.digest()]].digest = Some(digest);
         }
     }
 
