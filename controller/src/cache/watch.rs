@@ -145,7 +145,10 @@ impl Watcher<'_> {
         let open = || self.client.watch::<Stored>(*resource, namespace, &from, self.detail());
         let events = match open().await {
             // It went out on an idle connection that had been cut.
-            Err(Error::Unanswered(_)) if started.elapsed() < AT_ONCE => open().await,
+            Err(Error::Unanswered(_)) if started.elapsed() < AT_ONCE => {
+                self.client.reconnect();
+                open().await
+            }
             opened => opened,
         }?;
         if self.set_trouble(None) {

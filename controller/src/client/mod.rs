@@ -83,12 +83,13 @@ struct Shared {
 /// The connections that requests go out on.
 struct Pool {
     kube: kube::Client,
-    made: Instant,
+    /// When it took the place of another.
+    renewed: Option<Instant>,
 }
 
 impl Pool {
     fn new(kube: kube::Client) -> Self {
-        Self { kube, made: Instant::now() }
+        Self { kube, renewed: None }
     }
 }
 
@@ -134,11 +135,11 @@ impl Client {
     /// them would cost a timeout of its own.
     pub fn reconnect(&self) {
         let (Surroundings { transport, dial, .. }, mut pool) = (self.around(), self.shared.pool.lock());
-        if pool.made.elapsed() >= MIN_POOL_AGE
+        if pool.renewed.is_none_or(|renewed| renewed.elapsed() >= MIN_POOL_AGE)
             && let Some(config) = &transport.config
             && let Ok(kube) = dial(kube::Config::clone(config))
         {
-            *pool = Pool::new(kube);
+            *pool = Pool { kube, renewed: Some(Instant::now()) };
         }
     }
 

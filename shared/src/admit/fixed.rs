@@ -155,7 +155,8 @@ impl<'a> FixedEntries<'a> {
         let init: Vec<_> = self.of(Giver::Init).collect();
         let live = self.live.as_ref().map_or(&[][..], |(_, split)| &split.entries);
         key_lines::choose_spellings(self.format, &mut placed, &fragments, live);
-        key_lines::move_down(self.format, placed, &fragments, &init)
+        let has_changed = |source: usize| !self.places.is_as_recorded(self.holders[source], fragments[source]);
+        key_lines::move_down(self.format, placed, &fragments, &init, has_changed)
     }
 
     /// What the ledger must remember of the order of `value`, which is made of `fragments`.

@@ -124,8 +124,10 @@ impl Inputs<'_> {
         let (warning_reason, warning) = self.loss(value).unzip();
         let lost_its_record =
             matches!(key.stored.listing, Listing::Lost | Listing::Unlisted) && !key.stored.status_leads();
+        // A fragment that is only spelled or ordered otherwise changes no owner either.
+        let may_be_ours = key.keeps_foreign() && self.reader.format.follows_spelling_or_order();
         let is_repair = ownership.is_edited()
-            || ownership.record.is_some_and(|last| last.has_same_owners(record))
+            || (!may_be_ours && ownership.record.is_some_and(|last| last.has_same_owners(record)))
             || (ownership.adopted && lost_its_record);
         KeyReport {
             changes,

@@ -266,6 +266,11 @@ impl Format {
         }
     }
 
+    /// Whether a fragment can change the value, and yet give the same entries.
+    pub fn follows_spelling_or_order(&self) -> bool {
+        matches!(self, Self::Flat(_) | Self::Toml(_))
+    }
+
     /// Cuts a live value or a base, keeping all that it has: duplicates, blank lines and conflicts too.
     pub fn split(&self, value: &Value) -> Result<Split, Fault> {
         if value.is_empty() { Ok(Split::default()) } else { self.kept("live", value, || self.cut_live(value)) }

@@ -36,7 +36,7 @@
 - name: a separator that is mended is written, and spaces around it are not
   steps:
   - {key: {strategy: Ini}, live: "[s]\nf = 1\n", sources: {a: "[s]\nmax: 5"}, is: "[s]\nf = 1\nmax: 5\n"}
-  - {sources: {a: "[s]\nmax = 5"}, is: "[s]\nf = 1\nmax = 5\n"}
+  - {sources: {a: "[s]\nmax = 5"}, is: "[s]\nf = 1\nmax = 5\n", undoes: false}
   - {sources: {a: "[s]\nmax=5"}}
 - name: a base with repeats, long values and lines that are no keys takes entries, and has its bytes again
   steps:
