@@ -1,9 +1,6 @@
 //! Creates or upgrades the CRDs at the start, where the controller's account may. It never downgrades them.
 
-use cmmc_shared::{
-    api::{CRD_REVISION, annotation, crds},
-    name::Name,
-};
+use cmmc_shared::api::{CRD_REVISION, Name, annotation, crds};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use tracing::{debug, info, warn};

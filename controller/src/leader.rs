@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use anyhow::bail;
-use cmmc_shared::{api::LEASE, name::Name};
+use cmmc_shared::api::{LEASE, Name};
 use k8s_openapi::{
     api::coordination::v1::{Lease, LeaseSpec},
     apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},

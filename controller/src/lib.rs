@@ -2,7 +2,7 @@
 //! alike against an API server and against a model of one.
 //!
 //! ```text
-//! watches ──► cache ──► queues ──► reconcile: carries out the steps of cmmc_shared::protocol
+//! watches ──► cache ──► queues ──► reconcile: carries out the steps of cmmc_shared::reconcile
 //! ```
 //!
 //! Each module below uses only those above it.
@@ -23,16 +23,11 @@ mod remote;
 
 mod cache;
 
-mod reconcile;
+mod workers;
 
 mod crds;
 mod leader;
-mod serve;
-
-mod probes;
-#[cfg(unix)]
-mod profile;
-mod webhook;
+mod server;
 
 mod run;
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use cmmc_shared::problem::printable;
+use cmmc_shared::api::printable;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Map, Value, json};
 use tracing::{

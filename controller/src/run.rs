@@ -13,9 +13,9 @@ use crate::{
     key_service::KeyService,
     leader::Elector,
     options::Options,
-    probes, reconcile, serve,
+    server::{self, probes, webhook},
     surroundings::Surroundings,
-    webhook,
+    workers,
 };
 
 /// Runs until `stop` ends, and then releases the Lease. To drop it instead is as harmless as a crash.
@@ -29,14 +29,14 @@ pub async fn run(options: Options, surroundings: Surroundings, stop: impl Future
     let cache = Arc::new(Cache::new(policy, KeyService::new(&options)));
 
     let mut tasks = JoinSet::new();
-    if let Some(listener) = serve::bind("health-probe-bind-address", &options.health_probe_bind_address).await? {
+    if let Some(listener) = server::bind("health-probe-bind-address", &options.health_probe_bind_address).await? {
         let stuck_after = (10 * options.api.timeout).max(Duration::from_mins(10));
-        tasks.spawn(serve::serve(listener, probes::health(cache.clone(), stuck_after)));
+        tasks.spawn(server::serve(listener, probes::health(cache.clone(), stuck_after)));
     }
-    if let Some(listener) = serve::bind("metrics-bind-address", &options.metrics_bind_address).await? {
-        tasks.spawn(serve::serve(listener, probes::metrics(cache.clone(), metrics)));
+    if let Some(listener) = server::bind("metrics-bind-address", &options.metrics_bind_address).await? {
+        tasks.spawn(server::serve(listener, probes::metrics(cache.clone(), metrics)));
     }
-    if let Some(listener) = serve::bind("webhook-bind-address", &options.webhook_bind_address).await? {
+    if let Some(listener) = server::bind("webhook-bind-address", &options.webhook_bind_address).await? {
         // Anyone who may write a ConfigMap causes these reads, so they must not delay a target.
         let client = client.in_lane(Lane::Background);
         tasks.spawn(webhook::serve(listener, webhook::Tls::load(&options)?, cache.clone(), client));
@@ -44,7 +44,9 @@ pub async fn run(options: Options, surroundings: Surroundings, stop: impl Future
     #[cfg(unix)]
     if options.pprof {
         let address = crate::options::BindAddress(Some(("127.0.0.1".into(), options.pprof_port)));
-        serve::bind("pprof-port", &address).await?.map(|listener| tasks.spawn(crate::profile::serve(listener)));
+        server::bind("pprof-port", &address)
+            .await?
+            .map(|listener| tasks.spawn(crate::server::profile::serve(listener)));
     }
     info!(version = env!("CARGO_PKG_VERSION"), server = client.host(), "starting");
 
@@ -78,7 +80,7 @@ pub async fn run(options: Options, surroundings: Surroundings, stop: impl Future
 async fn lead(elector: Option<&mut Elector>, cache: &Arc<Cache>, client: &Client, options: &Options) -> Result<()> {
     // A replica that cannot list must not keep the Lease from one that can.
     cache.complete().await;
-    let reconcile = reconcile::run(cache.clone(), client.clone(), options);
+    let reconcile = workers::run(cache.clone(), client.clone(), options);
     let Some(elector) = elector else {
         reconcile.await;
         return Ok(());

@@ -9,11 +9,7 @@ use cmmc_fuzz::{
     seeds,
     world::{HOME, World, every_key, object},
 };
-use cmmc_shared::{
-    api::{LabelSet, Selector},
-    name::{self, Kind, Name, ObjectRef},
-    report::source_fault,
-};
+use cmmc_shared::{api::{LabelSet, Selector, name, Kind, Name, ObjectRef}, report::source_fault};
 use libfuzzer_sys::fuzz_target;
 use serde_json::{Value, json};
 

@@ -8,7 +8,7 @@ use cmmc_fuzz::{
     seeds,
     world::{HOME, World, every_key, object},
 };
-use cmmc_shared::name::Kind;
+use cmmc_shared::api::Kind;
 use libfuzzer_sys::fuzz_target;
 use serde_json::json;
 
@@ -27,7 +27,7 @@ fn decrypts(text: &str) -> bool {
     let mut world = WORLD.clone();
     world.put(object(Kind::ConfigMap, "a", "part", &[("k", text)]));
     let plan = cmmc_shared::plan::plan(&world.snapshot());
-    matches!(plan.verdicts.as_slice(), [verdict] if verdict.fault.is_none())
+    matches!(plan.verdicts.as_slice(), [verdict] if verdict.problem.is_none())
 }
 
 /// With a wrong key, no input would get past the first check.

@@ -6,10 +6,7 @@ use cmmc_fuzz::{
     seeds,
     world::{HOME, World, every_key, object},
 };
-use cmmc_shared::{
-    document::{parse_saved, to_yaml_text},
-    name::Kind,
-};
+use cmmc_shared::{format::document::{parse_saved, to_yaml_text}, api::Kind};
 use libfuzzer_sys::fuzz_target;
 use serde_json::json;
 
@@ -22,7 +19,7 @@ fuzz_target!(init: seeds::plant("yaml", seeds::texts()), |bytes: &[u8]| {
 fn read_back(text: &str) {
     for node in parse_saved(text).unwrap_or_default() {
         let written = to_yaml_text(&node);
-        let back = parse_saved(&written).unwrap_or_else(|fault| panic!("{written:?} is refused: {fault}"));
+        let back = parse_saved(&written).unwrap_or_else(|problem| panic!("{written:?} is refused: {problem}"));
         match back.as_slice() {
             [] => assert!(node.is_null(), "{written:?} reads as nothing"),
             [back] => {

@@ -1,6 +1,6 @@
 //! Merges a text under one strategy: as a fragment, and as a live value.
 
-use cmmc_shared::{name::Kind, plan::Plan, problem::Reason};
+use cmmc_shared::{api::{Kind, Reason}, plan::Plan};
 use serde_json::json;
 
 use crate::world::{HOME, World, every_key, object};
@@ -38,10 +38,10 @@ impl Format {
     fn check_faults(&self, plan: &Plan) {
         let may_be_unreadable = !["Ini", "Env", "Properties"].contains(&self.strategy);
         let other = plan.verdicts.iter().find(|verdict| &*verdict.object.name.namespace == "b");
-        let fault = other.and_then(|verdict| verdict.fault.as_ref());
-        assert!(fault.is_none_or(|fault| fault.reason == Reason::Conflict), "the other team is rejected: {fault:?}");
-        for (_, fault) in &plan.faults {
-            assert!(may_be_unreadable && fault.detail.starts_with("in the target's own value"), "{fault:?}");
+        let problem = other.and_then(|verdict| verdict.problem.as_ref());
+        assert!(problem.is_none_or(|problem| problem.reason == Reason::Conflict), "the other team is rejected: {problem:?}");
+        for (_, problem) in &plan.problems {
+            assert!(may_be_unreadable && problem.detail.starts_with("in the target's own value"), "{problem:?}");
         }
     }
 }

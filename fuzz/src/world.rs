@@ -2,13 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use cmmc_shared::{
-    api::{MergeSource, MergeTarget, annotation},
-    name::{Kind, Name, ObjectRef},
-    object::Object,
-    plan::{Plan, blame::blame, plan},
-    select::{Body, Catalog, Head, Snapshot},
-};
+use cmmc_shared::{api::{MergeSource, MergeTarget, annotation, Kind, Name, ObjectRef, Object}, plan::{Plan, plan}, tools::blame::blame, select::{Body, Catalog, Head, Snapshot}};
 use serde_json::{Value, json};
 
 pub const HOME: &str = "home";

@@ -1,6 +1,6 @@
 //! What stops a command: one line that says what happened, and one that says what to do.
 
-use cmmc_shared::name::distance;
+use cmmc_shared::api::name::distance;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

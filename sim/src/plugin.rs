@@ -4,11 +4,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use cmmc_shared::{
-    api::{MergeSource, MergeTarget, annotation},
-    name::Name,
-    object::Object,
-    plan::adopt::{Wish, adopt},
+    api::{MergeSource, MergeTarget, Name, Object, annotation},
     select::{Body, Catalog, Head, Snapshot},
+    tools::adopt::{AdoptRequest, adopt},
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Value, json};
@@ -52,7 +50,7 @@ impl Stage {
 
     /// Returns whether anything was handed over.
     pub fn adopt_all(&self) -> Result<bool> {
-        let adoption = adopt(&self.snapshot()?, &Wish { all: true, ..Wish::default() });
+        let adoption = adopt(&self.snapshot()?, &AdoptRequest { all: true, ..AdoptRequest::default() });
         let Some(ledger) = adoption.ok().and_then(|it| it.ledger) else { return Ok(false) };
         note("user", "runs adopt --all");
         let fields = json!({"metadata": {"annotations": {annotation::LEDGER: ledger}}});

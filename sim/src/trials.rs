@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 use cmmc_shared::{
-    api::{Action, OnInvalid, Pin},
+    api::{Action, Name, OnInvalid, Pin},
     history::Reach,
-    name::Name,
 };
 use serde_json::json;
 use tokio::time::Instant;

@@ -1,7 +1,7 @@
 //! The manual's table of INI dialects, made from the one in the code.
 
 use anyhow::{Context as _, Result};
-use cmmc_shared::dialect::{DefaultSection, Form, INI, IniRules, Names};
+use cmmc_shared::format::dialect::{DefaultSection, Form, INI, IniRules, Names};
 
 const HEAD: &str =
     "| `dialect` | A value continues | A key twice | A key with no value | A comment after a value | Also |

@@ -4,9 +4,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use cmmc_shared::{
-    name::{Name, ObjectRef},
-    object::Object,
-    problem::Fault,
+    api::{Diagnostic, Name, Object, ObjectRef},
     select::Body,
 };
 use tokio::time::Instant;
@@ -44,9 +42,9 @@ impl Bodies {
         reading.refused.filter(|(_, until)| Instant::now() < *until).map(|_| reading.body.clone())
     }
 
-    /// When to ask again, if `fault` is a refusal of ours.
-    pub fn retry(&mut self, account: Option<&Name>, id: &ObjectRef, fault: &Fault) -> Option<Instant> {
-        let reading = self.find(account, id).filter(|it| matches!(&it.body, Body::Refused(own) if own == fault))?;
+    /// When to ask again, if `problem` is a refusal of ours.
+    pub fn retry(&mut self, account: Option<&Name>, id: &ObjectRef, problem: &Diagnostic) -> Option<Instant> {
+        let reading = self.find(account, id).filter(|it| matches!(&it.body, Body::Refused(own) if own == problem))?;
         Some(reading.refused?.1)
     }
 
@@ -69,12 +67,12 @@ impl Bodies {
         );
     }
 
-    pub fn put_refusal(&mut self, account: Option<&Name>, id: &ObjectRef, version: Box<str>, fault: Fault) {
+    pub fn put_refusal(&mut self, account: Option<&Name>, id: &ObjectRef, version: Box<str>, problem: Diagnostic) {
         let since = self.find(account, id).and_then(|it| it.refused?.0).unwrap_or_else(Instant::now);
         let refused = Some((Some(since), Instant::now() + since.elapsed().clamp(RETRY.0, RETRY.1)));
         self.put(
             id,
-            Reading { account: account.cloned(), version, body: Body::Refused(fault), refused, is_used: true },
+            Reading { account: account.cloned(), version, body: Body::Refused(problem), refused, is_used: true },
         );
     }
 

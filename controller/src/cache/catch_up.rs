@@ -3,8 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use cmmc_shared::{
-    api::Selector,
-    name::{Name, ObjectRef},
+    api::{Name, ObjectRef, Selector},
     select::{Catalog, may_have_moved_unrecorded},
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -39,8 +38,8 @@ impl Cache {
 
     /// Fails if a namespace is down, since a source that has never been seen may then be there.
     pub fn check_all_seen(&self) -> Result<()> {
-        let fault = self.catalog().unlisted.values().next().cloned();
-        fault.map_or(Ok(()), |fault| Err(Error::Unwatched(fault.detail)))
+        let problem = self.catalog().unlisted.values().next().cloned();
+        problem.map_or(Ok(()), |problem| Err(Error::Unwatched(problem.detail)))
     }
 
     async fn await_list(&self, client: &Client, stream: &Stream, selector: &Selector) -> Result<()> {

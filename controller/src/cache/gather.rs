@@ -6,14 +6,11 @@ use std::{
 };
 
 use cmmc_shared::{
-    api::MergeTarget,
-    kept,
-    name::{Kind, Name, ObjectRef},
-    object::Object,
-    problem::{Fault, Reason},
-    protocol::View,
+    api::{Diagnostic, Kind, MergeTarget, Name, Object, ObjectRef, Reason},
+    format::kept,
+    fragment::{self, Budget},
+    reconcile::View,
     select::{Body, Catalog, Feed, Member, Snapshot},
-    sift::{self, Budget},
 };
 use foldhash::HashMap;
 use futures::{StreamExt as _, stream};
@@ -61,7 +58,7 @@ pub fn plan_cost(snapshot: &Snapshot) -> usize {
     let members = snapshot.feeds.iter().flat_map(|feed| &feed.members);
     let next: usize = members.filter_map(|member| member.body.object()).map(Object::size).sum();
     let live = snapshot.live.object().map_or(0, Object::size);
-    sift::cost(&snapshot.feeds) + PARSED * (sift::raw_bytes(&snapshot.feeds).unwrap_or(0) + live.max(next))
+    fragment::cost(&snapshot.feeds) + PARSED * (fragment::unparsed_bytes(&snapshot.feeds).unwrap_or(0) + live.max(next))
 }
 
 pub async fn plan(planner: Planner, snapshot: Snapshot) -> View {
@@ -119,7 +116,7 @@ impl Cache {
         });
         let mut state = self.state.lock();
         let retries = bodies.chain(target).filter_map(|(account, id, body)| match body {
-            Body::Refused(fault) => state.bodies.retry(account, id, fault),
+            Body::Refused(problem) => state.bodies.retry(account, id, problem),
             _ => None,
         });
         let mut members = feeds.iter().flat_map(|feed| &feed.members);
@@ -176,16 +173,16 @@ impl Gathering<'_> {
         }
         self.cache.state.lock().fill(self.merge_target.as_deref(), self.feeds, are_all);
         // What an earlier plan has left waiting comes before anything new is read.
-        self.sift().await;
+        self.parse_sources().await;
         for feed in 0..self.feeds.len() {
             self.list(feed).await?;
         }
         while !self.read_each().await? {}
-        self.sift().await;
+        self.parse_sources().await;
         for feed in &mut *self.feeds {
-            let mut bodies = feed.members.iter().filter(|member| member.barred.is_none()).map(|it| &it.body);
+            let mut bodies = feed.members.iter().filter(|member| member.excluded.is_none()).map(|it| &it.body);
             let unseen = |body: &Body| match body {
-                Body::Refused(fault) if fault.reason == Reason::Incomplete => Some(fault.clone()),
+                Body::Refused(problem) if problem.reason == Reason::Incomplete => Some(problem.clone()),
                 _ => None,
             };
             let outage = || feed.members.iter().find_map(|member| member.unwrapped.as_ref()?.outage.clone());
@@ -202,14 +199,14 @@ impl Gathering<'_> {
         let may_list = feed.account.is_none()
             && self.cache.catalog().policy.namespaces.is_none()
             && source.namespace_selector().is_empty()
-            && feed.members.iter().all(|member| member.barred.is_none());
+            && feed.members.iter().all(|member| member.excluded.is_none());
         if !may_list || wanted < LIST_FROM || wanted * 4 < feed.members.len() {
             return Ok(());
         }
         let (client, kind, mut token) = (self.client, source.source_kind(), None);
         loop {
             let page = match client
-                .small_page(Resource::Objects(kind), &source.selector().to_string(), token, sift::BATCH)
+                .small_page(Resource::Objects(kind), &source.selector().to_string(), token, fragment::BATCH)
                 .await
             {
                 Err(error) if !error.is_refusal() => return Err(error),
@@ -247,10 +244,10 @@ impl Gathering<'_> {
             let answer = match result {
                 // Without a right of its own, the controller can only go on where that is about one namespace.
                 Err(error) if error.is_forbidden() && (account.is_some() || is_narrowed) => {
-                    let fault =
-                        Fault::new(if account.is_some() { Reason::Forbidden } else { Reason::Incomplete }, error);
-                    cache.state.lock().bodies.put_refusal(account.as_ref(), &id, version.clone(), fault.clone());
-                    Err(fault)
+                    let problem =
+                        Diagnostic::new(if account.is_some() { Reason::Forbidden } else { Reason::Incomplete }, error);
+                    cache.state.lock().bodies.put_refusal(account.as_ref(), &id, version.clone(), problem.clone());
+                    Err(problem)
                 }
                 result => Ok(result.inspect(|_| cache.state.lock().bodies.end_refusal(account.as_ref(), &id))?),
             };
@@ -268,7 +265,7 @@ impl Gathering<'_> {
         account: Option<&Name>,
         id: &ObjectRef,
         version: u128,
-        answer: std::result::Result<Object, Fault>,
+        answer: std::result::Result<Object, Diagnostic>,
     ) {
         let body =
             answer.map_or_else(Body::Refused, |it| Body::Read(Arc::new(Object { data: it.data, ..Object::default() })));
@@ -280,17 +277,17 @@ impl Gathering<'_> {
                 self.raw += body.object().map_or(0, Object::size);
             }
         }
-        if self.raw >= sift::BATCH {
-            self.sift().await;
+        if self.raw >= fragment::BATCH {
+            self.parse_sources().await;
         }
     }
 
     async fn unwrap_keys(&mut self, bytes: usize) {
         let Some(service) = &self.cache.key_service else { return };
-        let has_raw = |feed: &Feed| sift::raw_bytes(std::slice::from_ref(feed)).is_some();
+        let has_raw = |feed: &Feed| fragment::unparsed_bytes(std::slice::from_ref(feed)).is_some();
         for feed in self.feeds.iter_mut().filter(|feed| feed.merge_source.spec.decryption.is_some() && has_raw(feed)) {
             let (copy, namespace) = (feed.clone(), feed.merge_source.name().namespace);
-            let needs = self.client.around().planner.run(PARSED * bytes, move || sift::needs(&copy)).await;
+            let needs = self.client.around().planner.run(PARSED * bytes, move || fragment::needs(&copy)).await;
             for (index, needs) in needs.into_iter().filter(|(_, needs)| !needs.is_empty()) {
                 let member = &mut feed.members[index];
                 let unwrapped = service.unwrap(&namespace, needs, self.turn.of(&member.id.name.namespace)).await;
@@ -300,15 +297,15 @@ impl Gathering<'_> {
     }
 
     /// Even where all is checked, the planner's thread is given up after each budget, so that other plans get a turn.
-    async fn sift(&mut self) {
-        if let Some(bytes) = sift::raw_bytes(self.feeds) {
+    async fn parse_sources(&mut self) {
+        if let Some(bytes) = fragment::unparsed_bytes(self.feeds) {
             self.unwrap_keys(bytes).await;
         }
-        while let Some(bytes) = sift::raw_bytes(self.feeds) {
+        while let Some(bytes) = fragment::unparsed_bytes(self.feeds) {
             let (merge_target, mut feeds) = (self.merge_target.clone(), std::mem::take(self.feeds));
             let mut budget = self.budget.clone();
             let work = move || {
-                sift::sift_within(merge_target.as_deref(), &mut feeds, &mut budget);
+                fragment::parse_within(merge_target.as_deref(), &mut feeds, &mut budget);
                 (feeds, budget)
             };
             (*self.feeds, self.budget) = self.client.around().planner.run(PARSED * bytes, work).await;

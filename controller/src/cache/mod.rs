@@ -14,11 +14,9 @@ mod watch;
 use std::{collections::HashMap, sync::Arc};
 
 use cmmc_shared::{
-    api::{LabelSet, MergeSource, MergeTarget},
-    name::{Name, ObjectRef},
-    object::Object,
-    select::{Catalog, Head, Marks, Policy},
-    sift::Shelf,
+    api::{LabelSet, MergeSource, MergeTarget, Name, Object, ObjectRef},
+    fragment::FragmentCache,
+    select::{Catalog, Head, OwnAnnotations, Policy},
 };
 pub use gather::{plan, plan_cost};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -42,10 +40,10 @@ pub struct Cache {
 struct State {
     catalog: Catalog,
     bodies: bodies::Bodies,
-    sources: Shelf,
+    sources: FragmentCache,
     streams: streams::Streams,
     /// For each annotation on its way: the version that it is written on, and the marks that it leaves.
-    expected: HashMap<ObjectRef, (Box<str>, Marks)>,
+    expected: HashMap<ObjectRef, (Box<str>, OwnAnnotations)>,
 }
 
 /// Any object as it comes from the API server. With only its metadata asked for, the body is empty.
@@ -114,8 +112,8 @@ impl Cache {
 
     /// Says that the version of `id` after `version` is about to be ours, and will differ only in having these marks.
     /// That version then costs no read and no plan.
-    pub fn expect_marks(&self, id: &ObjectRef, version: Box<str>, marks: Marks) {
-        self.state.lock().expected.insert(id.clone(), (version, marks));
+    pub fn expect_marks(&self, id: &ObjectRef, version: Box<str>, own_annotations: OwnAnnotations) {
+        self.state.lock().expected.insert(id.clone(), (version, own_annotations));
     }
 
     /// Says that the expected write may not have happened, so that a version which looked like it was another's.
@@ -144,7 +142,7 @@ impl State {
             streams: streams::Streams::new(&policy),
             catalog: Catalog { policy, ..Catalog::default() },
             bodies: bodies::Bodies::default(),
-            sources: Shelf::default(),
+            sources: FragmentCache::default(),
             expected: HashMap::new(),
         }
     }
@@ -205,9 +203,9 @@ impl State {
             return;
         }
         let old = self.catalog.set_object(id, new.cloned());
-        if let (Some(old), Some(new), Some((version, marks))) = (&old, new, self.expected.remove(id))
+        if let (Some(old), Some(new), Some((version, own_annotations))) = (&old, new, self.expected.remove(id))
             && old.version == version
-            && *new.marks() == marks
+            && *new.own_annotations() == own_annotations
             && new.labels == old.labels
         {
             self.sources.renumber(id, &version, &new.version);

@@ -3,10 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use cmmc_shared::{
-    api::LabelSet,
-    name::{Name, ObjectRef},
-    object::Object,
-    problem::{Fault, Reason},
+    api::{Diagnostic, LabelSet, Name, Object, ObjectRef, Reason},
     select::Body,
 };
 use futures::{StreamExt as _, TryStreamExt as _, stream};
@@ -83,9 +80,9 @@ impl Cache {
             }
             Ok(None) => Ok(Body::Missing),
             Err(error) if error.is_forbidden() => {
-                let fault = Fault::new(Reason::Forbidden, error);
-                self.state.lock().bodies.put_refusal(account, id, Box::default(), fault.clone());
-                Ok(Body::Refused(fault))
+                let problem = Diagnostic::new(Reason::Forbidden, error);
+                self.state.lock().bodies.put_refusal(account, id, Box::default(), problem.clone());
+                Ok(Body::Refused(problem))
             }
             Err(error) => Err(error),
         }

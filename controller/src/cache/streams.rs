@@ -7,8 +7,7 @@ use std::{
 };
 
 use cmmc_shared::{
-    name::Kind,
-    problem::{Fault, Reason},
+    api::{Diagnostic, Kind, Reason},
     select::Policy,
 };
 use tokio::time::Instant;
@@ -46,9 +45,9 @@ pub struct Trouble {
 }
 
 impl Trouble {
-    fn fault(&self, Stream { resource, namespace }: &Stream) -> Fault {
+    fn problem(&self, Stream { resource, namespace }: &Stream) -> Diagnostic {
         let place = if namespace.is_empty() { String::new() } else { format!(" in namespace {namespace}") };
-        Fault::new(Reason::Incomplete, format_args!("cannot watch {}{place}: {}", resource.plural(), self.message))
+        Diagnostic::new(Reason::Incomplete, format_args!("cannot watch {}{place}: {}", resource.plural(), self.message))
     }
 }
 
@@ -83,8 +82,8 @@ impl Streams {
     }
 
     /// The namespaces in which a stream is down, each with the cause. An empty one is all.
-    pub fn down(&self) -> BTreeMap<Arc<str>, Fault> {
-        self.outages().map(|(stream, trouble)| (stream.namespace.clone(), trouble.fault(stream))).collect()
+    pub fn down(&self) -> BTreeMap<Arc<str>, Diagnostic> {
+        self.outages().map(|(stream, trouble)| (stream.namespace.clone(), trouble.problem(stream))).collect()
     }
 
     fn outages(&self) -> impl Iterator<Item = (&Stream, &Trouble)> {
@@ -112,8 +111,8 @@ impl State {
         let (down, watched) = (&self.catalog.unlisted, self.catalog.policy.namespaces.as_ref());
         match (self.awaited(), down.values().next()) {
             (Some(stream), _) => Err(Error::Incomplete(stream.resource.plural())),
-            (_, Some(fault)) if down.len() >= watched.map_or(1, BTreeSet::len) => {
-                Err(Error::Unwatched(fault.detail.clone()))
+            (_, Some(problem)) if down.len() >= watched.map_or(1, BTreeSet::len) => {
+                Err(Error::Unwatched(problem.detail.clone()))
             }
             _ => Ok(()),
         }
@@ -144,7 +143,7 @@ impl Cache {
     pub fn check_no_passing_outage(&self) -> Result<()> {
         let state = self.state.lock();
         let passing = state.streams.outages().find(|(_, trouble)| !matches!(trouble.code, Some(403 | 404)));
-        passing.map_or(Ok(()), |(stream, trouble)| Err(Error::Unwatched(trouble.fault(stream).detail)))
+        passing.map_or(Ok(()), |(stream, trouble)| Err(Error::Unwatched(trouble.problem(stream).detail)))
     }
 
     /// Waits until there is something to plan from.
@@ -169,7 +168,7 @@ impl Cache {
             (progress.cursor, progress.highest, progress.is_unconfirmed) = (None, None, false);
         }
         state.streams.epoch += 1;
-        (state.bodies, state.sources) = (Bodies::default(), cmmc_shared::sift::Shelf::default());
+        (state.bodies, state.sources) = (Bodies::default(), cmmc_shared::fragment::FragmentCache::default());
         state.expected.clear();
         self.progress.notify_waiters();
     }

@@ -10,10 +10,8 @@ use std::{
 };
 
 use cmmc_shared::{
-    api::{LabelSet, MergeSource, MergeTarget, Pin},
+    api::{Kind, LabelSet, MergeSource, MergeTarget, Name, ObjectRef, Pin, Reason},
     contract,
-    name::{Kind, Name, ObjectRef},
-    problem::Reason,
     select::{Catalog, Head},
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -138,7 +136,7 @@ impl Queues {
             self.add_target_of(source);
         }
         catalog.claimants(id).for_each(|it| self.targets.add(it.name()));
-        let owner = heads().find_map(|head| head.marks().managed_by.as_ref());
+        let owner = heads().find_map(|head| head.own_annotations().managed_by.as_ref());
         if owner.is_some() && old.map(|head| &head.labels) != catalog.objects.get(id).map(|head| &head.labels) {
             self.add_cyclic(catalog);
         }
@@ -270,7 +268,7 @@ impl Queues {
 }
 
 fn is_annotated(head: &Head) -> bool {
-    head.marks().watched_by.is_some() || head.marks().status.is_some()
+    head.own_annotations().watched_by.is_some() || head.own_annotations().status.is_some()
 }
 
 #[cfg(test)]

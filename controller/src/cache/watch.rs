@@ -6,7 +6,7 @@
 use std::{collections::BTreeMap, pin::pin, sync::Arc, time::Duration};
 
 use cmmc_shared::{
-    name::{Name, ObjectRef},
+    api::{Name, ObjectRef},
     select::Catalog,
 };
 use futures::TryStreamExt as _;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cmmc_shared::{answer, api::LEASE, name::Name};
+use cmmc_shared::api::{LEASE, Name, response};
 use http::{Method, Request, header::RETRY_AFTER};
 use kube::{client::Body, core::request};
 use tokio::time::{Instant, sleep, timeout};
@@ -40,7 +40,7 @@ impl Client {
                 Err(Error::Unanswered(format!("no answer within {:?}", self.timeout())))
             };
             self.count(request.method(), result.as_ref().err());
-            if !is_paused || tries == answer::MAX_TRIES {
+            if !is_paused || tries == response::MAX_TRIES {
                 return result.map_err(|error| if self.shared.is_remote { error.abroad() } else { error });
             }
         }
@@ -89,7 +89,7 @@ impl Client {
             return read(body).await;
         }
         let retry_after = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok());
-        Err(kube::Error::Api(answer::failure(head.status.as_u16(), retry_after, &self.collect(body).await?)))
+        Err(kube::Error::Api(response::failure(head.status.as_u16(), retry_after, &self.collect(body).await?)))
     }
 
     fn count(&self, method: &Method, error: Option<&Error>) {

@@ -47,7 +47,9 @@ fn cause(error: &Error) -> String {
             "its client key does not belong to its client certificate"
         }
         // rustls has no variant of its own for this.
-        Error::RustlsTls(Tls::InvalidPrivateKey(fault)) if format!("{fault:?}").contains("UnsupportedCertVersion") => {
+        Error::RustlsTls(Tls::InvalidPrivateKey(problem))
+            if format!("{problem:?}").contains("UnsupportedCertVersion") =>
+        {
             "its client certificate is of X.509 version 1, which is not supported; issue it again as version 3, with the \
              extension extendedKeyUsage=clientAuth"
         }

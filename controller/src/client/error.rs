@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use cmmc_shared::{
-    answer,
-    problem::{printable, shorten},
-    protocol::Failure,
+    api::{printable, response, shorten},
+    reconcile::Failure,
 };
 use kube::core::Status;
 
@@ -17,7 +16,7 @@ pub enum Error {
     #[error("{message}")]
     Busy { code: u16, message: String, pause: Duration },
     /// The 403 of a namespace that is being deleted. No right would help.
-    #[error("{}", answer::TERMINATING)]
+    #[error("{}", response::TERMINATING)]
     Terminating,
     /// No usable answer came. A write may have gone through all the same.
     #[error("{0}")]
@@ -53,7 +52,7 @@ impl Error {
     }
 
     pub fn is_not_found(&self) -> bool {
-        matches!(self, Self::Status { reason, .. } if answer::is_not_found(reason))
+        matches!(self, Self::Status { reason, .. } if response::is_not_found(reason))
     }
 
     pub fn is_forbidden(&self) -> bool {
@@ -62,7 +61,7 @@ impl Error {
 
     /// Whether it is forbidden for want of a right, and not by a quota or a policy.
     pub fn is_missing_right(&self) -> bool {
-        matches!(self, Self::Status { code: 403, message, .. } if answer::names_a_missing_right(message))
+        matches!(self, Self::Status { code: 403, message, .. } if response::names_a_missing_right(message))
     }
 
     /// Whether the request was made from an old view, and may work after reading again.
@@ -136,9 +135,9 @@ fn is_from_rbac(message: &str) -> bool {
 impl From<Box<Status>> for Error {
     fn from(status: Box<Status>) -> Self {
         let (code, message) = (status.code, printable(&shorten(status.message.trim(), 600)));
-        match answer::pause(&status) {
+        match response::pause(&status) {
             Some(pause) => Self::Busy { code, message, pause },
-            None if answer::is_terminating(&status) => Self::Terminating,
+            None if response::is_terminating(&status) => Self::Terminating,
             None => Self::Status { code, message, reason: status.reason },
         }
     }

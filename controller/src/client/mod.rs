@@ -10,8 +10,8 @@ mod call;
 
 use std::{sync::Arc, time::Duration};
 
-use cmmc_shared::{answer::Pauses, name::Name, object::Object};
-pub use cmmc_shared::{api::Resource, object::FIELD_MANAGER};
+pub use cmmc_shared::api::{FIELD_MANAGER, Resource};
+use cmmc_shared::api::{Name, Object, response::Pauses};
 pub use config::{connect, pod_namespace};
 pub use dial::dial;
 pub use error::Error;
@@ -379,5 +379,5 @@ fn encode(object: &impl Serialize) -> Result<Vec<u8>> {
 }
 
 fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {
-    cmmc_shared::json::decode(text).map_err(|error| Error::undecodable(&error))
+    cmmc_shared::api::json::decode(text).map_err(|error| Error::undecodable(&error))
 }

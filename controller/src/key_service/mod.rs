@@ -12,7 +12,7 @@ use std::{
 };
 
 use cmmc_shared::{
-    problem::{Fault, Reason, printable, shorten},
+    api::{Diagnostic, Reason, printable, shorten},
     sops::{Needs, Unwrapped, Wrapped},
 };
 use parking_lot::Mutex;
@@ -45,13 +45,13 @@ struct Memory {
     /// The listed keys that were not answered for, and until when they are not sent again.
     hanging: HashMap<String, Instant>,
     /// Why the service did not answer, and until when that is believed.
-    outage: Option<(Fault, Instant)>,
+    outage: Option<(Diagnostic, Instant)>,
 }
 
 enum Reply {
     Key(Arc<[u8]>),
     Failed,
-    Away(Fault),
+    Away(Diagnostic),
 }
 
 enum Answer {
@@ -69,8 +69,8 @@ impl Turn {
     }
 }
 
-fn not_known(detail: impl std::fmt::Display) -> Fault {
-    Fault::new(Reason::Incomplete, detail)
+fn not_known(detail: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::new(Reason::Incomplete, detail)
 }
 
 impl KeyService {
@@ -87,7 +87,7 @@ impl KeyService {
             for group in groups {
                 for wrapped in if count > 0 { group } else { Vec::new() } {
                     let answer = self.answer(namespace, &wrapped, spent, &mut outage).await;
-                    may_open |= answer.as_ref().is_err_and(|fault| fault.reason == Reason::Incomplete);
+                    may_open |= answer.as_ref().is_err_and(|problem| problem.reason == Reason::Incomplete);
                     if unwrapped.answers.entry(wrapped).or_insert(answer).is_ok() {
                         count -= 1;
                         break;
@@ -107,14 +107,14 @@ impl KeyService {
         namespace: &str,
         wrapped: &Wrapped,
         spent: &mut Duration,
-        outage: &mut Option<Fault>,
-    ) -> Result<Arc<[u8]>, Fault> {
+        outage: &mut Option<Diagnostic>,
+    ) -> Result<Arc<[u8]>, Diagnostic> {
         let name = wrapped.key.to_string();
         let is_same = |listed: &str| listed == name || listed.to_uppercase() == name;
         if !self.grants.iter().any(|(own, listed)| own == namespace && is_same(listed)) {
             let name = printable(&shorten(&name, 200));
             let detail = format_args!("the controller's --sops-keys does not list {name} for namespace {namespace}");
-            return Err(Fault::new(Reason::Decryption, detail));
+            return Err(Diagnostic::new(Reason::Decryption, detail));
         }
         let known = self.memory.lock().recall(wrapped, &name);
         let reply = match known {
@@ -133,7 +133,7 @@ impl KeyService {
             Reply::Failed => Err(not_known(format_args!(
                 "the key service has not unwrapped it with {name}; the controller's log says why"
             ))),
-            Reply::Away(fault) => Err(outage.insert(fault).clone()),
+            Reply::Away(problem) => Err(outage.insert(problem).clone()),
         }
     }
 
@@ -162,9 +162,9 @@ impl KeyService {
                 Reply::Failed
             }
             Err(error) => {
-                let fault = not_known(format_args!("the key service is away: {}", error.root_cause()));
-                memory.outage = Some((fault.clone(), Instant::now() + RECHECK / 2));
-                Reply::Away(fault)
+                let problem = not_known(format_args!("the key service is away: {}", error.root_cause()));
+                memory.outage = Some((problem.clone(), Instant::now() + RECHECK / 2));
+                Reply::Away(problem)
             }
         }
     }
@@ -178,7 +178,9 @@ impl Memory {
             Some(Answer::Key(key)) => Some(Reply::Key(key.clone())),
             Some(Answer::Failed { until, .. }) if lasts(until) => Some(Reply::Failed),
             _ if self.hanging.get(name).is_some_and(lasts) => Some(Reply::Failed),
-            _ => self.outage.as_ref().filter(|(_, until)| lasts(until)).map(|(fault, _)| Reply::Away(fault.clone())),
+            _ => {
+                self.outage.as_ref().filter(|(_, until)| lasts(until)).map(|(problem, _)| Reply::Away(problem.clone()))
+            }
         }
     }
 

@@ -4,7 +4,7 @@ mod resources;
 
 use std::collections::BTreeMap;
 
-use cmmc_shared::name::Name;
+use cmmc_shared::api::Name;
 use parking_lot::Mutex;
 use prometheus::{
     GaugeVec, Histogram, HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder,

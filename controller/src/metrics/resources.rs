@@ -8,7 +8,10 @@ use std::{
     fmt::{Display, Write as _},
 };
 
-use cmmc_shared::{name::Name, plan::Gauge, problem::Reason};
+use cmmc_shared::{
+    api::{Name, Reason},
+    plan::Gauge,
+};
 
 #[derive(Default)]
 pub struct Readiness {

@@ -13,7 +13,7 @@ use clap::{
     Args, Parser, ValueEnum,
     builder::{OsStringValueParser, TypedValueParser as _},
 };
-use cmmc_shared::{name::Name, select::Policy};
+use cmmc_shared::{api::Name, select::Policy};
 use tracing::Level;
 
 /// Merges the ConfigMap fragments of many teams into the one ConfigMap that a program reads.

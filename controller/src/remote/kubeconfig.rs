@@ -16,8 +16,8 @@ pub fn read(bytes: &[u8]) -> Result<Config, String> {
     file.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()).for_each(unset_empty_fields);
     let clusters = file.clusters.iter().filter_map(|it| cluster_fault(it.cluster.as_ref()?));
     let users = file.auth_infos.iter().filter_map(|it| user_fault(it.auth_info.as_ref()?));
-    if let Some(fault) = clusters.chain(users).next() {
-        return Err(fault.into());
+    if let Some(problem) = clusters.chain(users).next() {
+        return Err(problem.into());
     }
     let current = file.contexts.iter().find(|context| Some(&context.name) == file.current_context.as_ref());
     let context = current.and_then(|it| it.context.as_ref()).ok_or("its current-context names none of its contexts")?;
@@ -51,8 +51,8 @@ fn cause(error: &KubeconfigError) -> &'static str {
     }
 }
 
-fn first<const N: usize>(faults: [(bool, &str); N]) -> Option<&str> {
-    faults.into_iter().find_map(|(holds, fault)| holds.then_some(fault))
+fn first<const N: usize>(problems: [(bool, &str); N]) -> Option<&str> {
+    problems.into_iter().find_map(|(holds, problem)| holds.then_some(problem))
 }
 
 fn cluster_fault(cluster: &Cluster) -> Option<&'static str> {

@@ -8,10 +8,7 @@ mod kubeconfig;
 use std::sync::Arc;
 
 use cmmc_shared::{
-    api::SecretKeyRef,
-    name::{Kind, Name, ObjectRef},
-    object::{Object, Value},
-    problem::{Fault, Reason},
+    api::{Diagnostic, Kind, Name, Object, ObjectRef, Reason, SecretKeyRef, Value},
     select::{Body, Snapshot, cluster_id},
 };
 use tokio::{task::JoinSet, time::Instant};
@@ -48,27 +45,27 @@ pub async fn read_target(home: &Client, snapshot: &mut Snapshot, link: &mut Opti
     let reader = home.acting_as(snapshot.account.as_ref());
     let opened = match reader.get::<Object>(Resource::Objects(Kind::Secret), &name, Detail::Whole).await {
         Ok(Some(secret)) => Link::open(home, &secret, &config.secret_ref, link.take()).map_err(|cause| {
-            Fault::new(Reason::Forbidden, format_args!("the kubeconfig in Secret {name} is refused: {cause}"))
+            Diagnostic::new(Reason::Forbidden, format_args!("the kubeconfig in Secret {name} is refused: {cause}"))
         }),
         Ok(None) => {
-            Err(Fault::new(Reason::Incomplete, format_args!("Secret {name} of spec.kubeConfig does not exist")))
+            Err(Diagnostic::new(Reason::Incomplete, format_args!("Secret {name} of spec.kubeConfig does not exist")))
         }
-        Err(error) if error.is_forbidden() => Err(Fault::new(Reason::Forbidden, error)),
+        Err(error) if error.is_forbidden() => Err(Diagnostic::new(Reason::Forbidden, error)),
         Err(error) => return Err(error),
     };
     let link = match opened {
         Ok(opened) => link.insert(opened),
-        Err(fault) => {
-            (*link, snapshot.live) = (None, Body::Refused(fault));
+        Err(problem) => {
+            (*link, snapshot.live) = (None, Body::Refused(problem));
             return Ok(());
         }
     };
     snapshot.cluster = Some(link.cluster.clone());
     snapshot.live = match link.client.get::<Object>(Resource::Objects(id.kind), &id.name, Detail::Whole).await {
         Ok(found) => found.map_or(Body::Missing, |object| Body::Read(Arc::new(object))),
-        Err(error) if error.is_forbidden() => Body::Refused(Fault::new(Reason::Forbidden, error)),
+        Err(error) if error.is_forbidden() => Body::Refused(Diagnostic::new(Reason::Forbidden, error)),
         // A cluster that never comes back must not keep the MergeTarget for ever.
-        Err(error) if snapshot.releasing => Body::Refused(Fault::new(Reason::Incomplete, error)),
+        Err(error) if snapshot.releasing => Body::Refused(Diagnostic::new(Reason::Incomplete, error)),
         Err(error) => return Err(error),
     };
     Ok(())

@@ -10,11 +10,11 @@ use std::process::Command;
 use std::sync::Arc;
 
 use cmmc_e2e::{Output, Tool};
+use cmmc_shared::api::Object;
+use cmmc_shared::api::Reason;
 use cmmc_shared::api::{MergeSource, MergeTarget};
-use cmmc_shared::document::parse_one;
-use cmmc_shared::object::Object;
+use cmmc_shared::format::document::parse_one;
 use cmmc_shared::plan::{Plan, plan};
-use cmmc_shared::problem::Reason;
 use cmmc_shared::select::{Body, Catalog, Head};
 use serde_json::{Value, json};
 

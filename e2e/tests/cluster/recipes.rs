@@ -7,7 +7,7 @@ use cmmc_e2e::{
     tools::{start_coredns, traefik_routers},
     workspace_root,
 };
-use cmmc_shared::{name::SALT_KEY, object::Object};
+use cmmc_shared::api::{Object, SALT_KEY};
 use serde_json::{Value, json};
 
 use crate::fixture::{install_components, own_plane};

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use cmmc_shared::{
-    api::{MergeSource, MergeTarget},
-    object::Object,
+    api::{MergeSource, MergeTarget, Object},
     plan::plan,
     select::{Body, Catalog, Head},
 };
@@ -53,9 +52,14 @@ impl Key {
             member.body = Body::Read(source.into());
         }
         let plan = plan(&snapshot);
-        assert!(plan.faults.is_empty(), "the key is held: {:?}\n{fragments:#?}\n{:?}", plan.faults, self.target.data);
+        assert!(
+            plan.problems.is_empty(),
+            "the key is held: {:?}\n{fragments:#?}\n{:?}",
+            plan.problems,
+            self.target.data
+        );
         self.target = plan.next.unwrap();
-        let accepted = plan.verdicts.iter().map(|verdict| verdict.fault.is_none()).collect();
+        let accepted = plan.verdicts.iter().map(|verdict| verdict.problem.is_none()).collect();
         Merged { value: self.target.data["k"].text().unwrap().into(), accepted }
     }
 }

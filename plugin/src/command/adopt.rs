@@ -3,11 +3,9 @@
 use std::{slice, sync::Arc};
 
 use cmmc_shared::{
-    api::{MergeTarget, annotation},
-    name::{Kind, Name, SALT_KEY},
-    plan::adopt::{Adoption, Heir, Share, Wish, adopt},
-    problem::shorten,
+    api::{Kind, MergeTarget, Name, SALT_KEY, annotation, shorten},
     select::Snapshot,
+    tools::adopt::{AdoptRequest, Adoption, NewOwner, Share, adopt},
 };
 use serde::Serialize;
 use serde_json::json;
@@ -88,8 +86,8 @@ impl Adopt {
         let mut seed = [0; 32];
         getrandom::fill(&mut seed).map_err(|error| Error::new(format!("no random bytes: {error}"), "try again"))?;
         world.catalog.policy.set_seed(seed);
-        let wish = self.wish(cluster, &world.snapshot(&merge_target))?;
-        let adoption = self.hand_over(cluster, &mut world, merge_target.clone(), &wish).await;
+        let request = self.request(cluster, &world.snapshot(&merge_target))?;
+        let adoption = self.hand_over(cluster, &mut world, merge_target.clone(), &request).await;
         let adoption = adoption.inspect_err(|_| output::warn(&world.warnings))?;
 
         let is_masked = merge_target.spec.target_kind == Kind::Secret && !self.secrets.show_secrets;
@@ -98,12 +96,15 @@ impl Adopt {
             Model { items, dry_run: self.dry_run, warnings: [&*world.warnings, &adoption.warnings].concat() };
         let refused = adoption.shares.iter().filter(|share| share.is_chosen);
         let refused: Vec<_> = refused.filter_map(|share| Some((share, share.obstacle.as_ref()?))).collect();
-        model.warnings.extend(refused.iter().map(|(it, why)| format!("{}, key {}: {why}", heir(it), it.key)));
+        model.warnings.extend(refused.iter().map(|(it, why)| format!("{}, key {}: {why}", new_owner(it), it.key)));
         let plan = world.plan(&merge_target);
-        for verdict in plan.verdicts.iter().filter(|it| wish.all || wish.sources.contains(&it.object.name)) {
-            let unread = adoption.shares.iter().all(|share| share.heir != Heir::Source(verdict.object.clone()));
-            let fault = verdict.fault.iter().filter(|_| unread);
-            model.warnings.extend(fault.map(|it| format!("{} is rejected: {}: {it}", verdict.object.name, it.reason)));
+        for verdict in plan.verdicts.iter().filter(|it| request.all || request.sources.contains(&it.object.name)) {
+            let unread =
+                adoption.shares.iter().all(|share| share.new_owner != NewOwner::Source(verdict.object.clone()));
+            let problem = verdict.problem.iter().filter(|_| unread);
+            model
+                .warnings
+                .extend(problem.map(|it| format!("{} is rejected: {}: {it}", verdict.object.name, it.reason)));
         }
 
         match self.view.syntax() {
@@ -114,9 +115,9 @@ impl Adopt {
         Ok(if refused.is_empty() { Outcome::Fine } else { Outcome::Problems })
     }
 
-    fn wish(&self, cluster: &Cluster, snapshot: &Snapshot) -> Result<Wish> {
+    fn request(&self, cluster: &Cluster, snapshot: &Snapshot) -> Result<AdoptRequest> {
         let sources = self.source.iter().map(|typed| load::source(cluster, snapshot, typed));
-        Ok(Wish { all: self.all, init: self.init, sources: sources.collect::<Result<_>>()? })
+        Ok(AdoptRequest { all: self.all, init: self.init, sources: sources.collect::<Result<_>>()? })
     }
 
     async fn hand_over(
@@ -124,15 +125,15 @@ impl Adopt {
         cluster: &Cluster,
         world: &mut World,
         mut merge_target: Arc<MergeTarget>,
-        wish: &Wish,
+        request: &AdoptRequest,
     ) -> Result<Adoption> {
         let name = merge_target.name();
         for _ in 0..ATTEMPTS {
             // After the target, since a status is stored before the write that depends on it.
             merge_target = load::cluster::merge_target(cluster, &merge_target.name()).await?;
             let snapshot = world.whole_snapshot(&merge_target);
-            let adoption = adopt(&snapshot, wish).map_err(|fault| {
-                Error::new(format!("MergeTarget {name}: {fault}"), format!("`kubectl cmmc status {name}` tells more"))
+            let adoption = adopt(&snapshot, request).map_err(|problem| {
+                Error::new(format!("MergeTarget {name}: {problem}"), format!("`kubectl cmmc status {name}` tells more"))
             })?;
             let Some((ledger, live)) = adoption.ledger.as_ref().zip(snapshot.live.object()).filter(|_| !self.dry_run)
             else {
@@ -180,11 +181,11 @@ impl Adopt {
     }
 }
 
-fn heir(share: &Share) -> String {
-    match &share.heir {
-        Heir::Init => "(init)".into(),
-        Heir::Footer => "(footer)".into(),
-        Heir::Source(id) => id.name.to_string(),
+fn new_owner(share: &Share) -> String {
+    match &share.new_owner {
+        NewOwner::Init => "(init)".into(),
+        NewOwner::Footer => "(footer)".into(),
+        NewOwner::Source(id) => id.name.to_string(),
     }
 }
 
@@ -192,7 +193,7 @@ fn rows(share: &Share, is_masked: bool) -> impl Iterator<Item = Row> {
     let state = if share.is_adopted() { "Adopted" } else { "Shadowed" };
     share.entries.iter().map(move |(line, entry)| Row {
         key: share.key.clone(),
-        source: heir(share),
+        source: new_owner(share),
         line: *line,
         entry: if is_masked { "***".into() } else { entry.clone() },
         state,

@@ -3,10 +3,9 @@
 use std::slice;
 
 use cmmc_shared::{
-    name::{Kind, Name},
-    object::Object,
-    plan::blame::{self, Author},
+    api::{Kind, Name, Object},
     select::{Body, Snapshot},
+    tools::blame::{self, Author},
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::Serialize;
@@ -106,7 +105,7 @@ impl Blame {
             Vec::new()
         };
         let keys = blame::blame(&snapshot, self.key.as_deref(), &history)
-            .map_err(|fault| Error::new(fault.to_string(), fault.reason.remedy()))?;
+            .map_err(|problem| Error::new(problem.to_string(), problem.reason.remedy()))?;
 
         let mut model = Model {
             merge_target: name.to_string(),
@@ -120,7 +119,7 @@ impl Blame {
         }
         for blame::Blame { key, lines, revisions, overridden, .. } in keys {
             let lines =
-                lines.inspect_err(|fault| model.warnings.push(format!("key {key} cannot be taken apart: {fault}")));
+                lines.inspect_err(|problem| model.warnings.push(format!("key {key} cannot be taken apart: {problem}")));
             let mut lines = lines.unwrap_or_default().into_iter();
             for (text, number) in self.secrets.lines(live, &key).into_iter().zip(1..) {
                 let authors = lines.next().into_iter().flatten().map(Credit::from).collect();
@@ -180,7 +179,8 @@ impl Blame {
 
 fn live<'a>(name: &Name, snapshot: &'a Snapshot) -> Result<&'a Object> {
     let why = format!("`kubectl cmmc status {name}` says why");
-    let target = snapshot.target.as_ref().map_err(|fault| Error::new(format!("MergeTarget {name}: {fault}"), &why))?;
+    let target =
+        snapshot.target.as_ref().map_err(|problem| Error::new(format!("MergeTarget {name}: {problem}"), &why))?;
     if let Some(owner) = snapshot.other_owner() {
         let message = format!("{} {} belongs to MergeTarget {owner}", target.kind, target.name);
         return Err(Error::new(message, format!("run `kubectl cmmc blame {owner}`")));
@@ -188,8 +188,8 @@ fn live<'a>(name: &Name, snapshot: &'a Snapshot) -> Result<&'a Object> {
     match &snapshot.live {
         Body::Read(live) => Ok(live),
         Body::Missing => Err(Error::new(format!("{} {} does not exist", target.kind, target.name), why)),
-        Body::Refused(fault) if snapshot.merge_target.is_remote() => {
-            Err(Error::new(fault.to_string(), "pass the context of that cluster with --target-context"))
+        Body::Refused(problem) if snapshot.merge_target.is_remote() => {
+            Err(Error::new(problem.to_string(), "pass the context of that cluster with --target-context"))
         }
         Body::Unread | Body::Waiting | Body::Refused(_) => Err(Error::new(
             format!("you may not read {} {}", target.kind, target.name),

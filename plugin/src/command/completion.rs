@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{Arg, CommandFactory, FromArgMatches};
 use clap_complete::Shell;
-use cmmc_shared::{name::Name, object::Value, problem::printable};
+use cmmc_shared::api::{Name, Value, printable};
 
 use super::{Cli, Outcome};
 use crate::{

@@ -1,10 +1,6 @@
 //! `detach`: suspend a MergeTarget and drop its finalizers. The controller adds none while it is suspended.
 
-use cmmc_shared::{
-    api::{MergeTarget, annotation, finalizer},
-    field_claims,
-    name::Name,
-};
+use cmmc_shared::api::{MergeTarget, Name, annotation, finalizer, managed_fields};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize as _;
 use serde_json::{Value, json};
@@ -88,7 +84,7 @@ async fn give_up_fields(cluster: &Cluster, merge_target: &MergeTarget) -> Result
         if stored["metadata"]["annotations"][annotation::MANAGED_BY] != merge_target.name().to_string() {
             return Ok(());
         }
-        let Some(fields) = field_claims::without_any(&meta) else { return Ok(()) };
+        let Some(fields) = managed_fields::without_any(&meta) else { return Ok(()) };
         let patch = json!({"metadata": {"resourceVersion": meta.resource_version, "managedFields": fields}});
         match cluster.patch(resource, &id.name, patch).await {
             Err(Failure::Conflict) => {}

@@ -3,8 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use cmmc_shared::{
-    api::KeyStatus,
-    name::{Kind, Name},
+    api::{KeyStatus, Kind, Name},
     plan::Block,
 };
 use serde::Serialize;

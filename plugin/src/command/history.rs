@@ -1,9 +1,8 @@
 //! `history`: who changed what in a target, and when.
 
 use cmmc_shared::{
-    api::{Change, MergeRevisionSpec, MergeTarget, Subject},
+    api::{Change, MergeRevisionSpec, MergeTarget, Name, Subject},
     history,
-    name::Name,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::Serialize;

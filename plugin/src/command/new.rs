@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cmmc_shared::name::{self, Kind, Name};
+use cmmc_shared::api::{Kind, Name, name};
 use serde::Serialize;
 
 use super::{Outcome, targets::NO_CONTRACT};

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use cmmc_shared::{
-    name::Name,
-    object::Object,
+    api::{Name, Object},
     plan::{Block, Plan},
 };
 

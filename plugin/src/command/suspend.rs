@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cmmc_shared::{api::MergeTarget, name::Name};
+use cmmc_shared::api::{MergeTarget, Name};
 use futures::StreamExt;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};

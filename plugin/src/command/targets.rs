@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cmmc_shared::{api::Strategy, name::Kind};
+use cmmc_shared::api::{Kind, Strategy};
 use serde::Serialize;
 
 use super::Outcome;

@@ -6,8 +6,8 @@ mod watch;
 
 use std::{path::PathBuf, sync::Mutex, time::Duration};
 
+use cmmc_shared::api::Name;
 pub use cmmc_shared::api::Resource;
-use cmmc_shared::name::Name;
 pub use kubeconfig::NO_CLUSTER;
 pub use request::{Cluster, Failure, Query};
 pub use watch::Change;

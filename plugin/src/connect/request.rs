@@ -5,10 +5,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cmmc_shared::{
-    answer::{self, Pauses},
-    api::{GROUP, Resource},
-    name::Name,
+use cmmc_shared::api::{
+    GROUP, Name, Resource,
+    response::{self, Pauses},
 };
 use http::{Method, header::RETRY_AFTER};
 use http_body_util::{BodyExt as _, Limited};
@@ -174,7 +173,7 @@ impl Cluster {
 
     fn decode(&self, bytes: &[u8]) -> Result<Value, Failure> {
         let text = str::from_utf8(bytes).map_err(|_| self.not_kubernetes())?;
-        cmmc_shared::json::decode(text).map_err(|_| self.not_kubernetes())
+        cmmc_shared::api::json::decode(text).map_err(|_| self.not_kubernetes())
     }
 
     /// `read` takes the body of a success. The deadline covers every try, and the pauses between them.
@@ -211,14 +210,14 @@ impl Cluster {
                 return Ok(body);
             }
             let retry_after = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok());
-            let mut status = answer::failure(head.status.as_u16(), retry_after, &body.collect_bytes().await?);
+            let mut status = response::failure(head.status.as_u16(), retry_after, &body.collect_bytes().await?);
             // Without our CRDs, the API server's own 404 is plain text. Only this header tells it from a proxy's.
             let is_for_our_kinds = request.uri().path().starts_with(&format!("/apis/{GROUP}/"));
             if status.code == 404 && is_for_our_kinds && head.headers.contains_key("audit-id") {
-                status.reason = answer::NOT_FOUND.into();
+                status.reason = response::NOT_FOUND.into();
             }
             tries += 1;
-            if !pauses().note(&id, &status, Instant::now()) || tries == answer::MAX_TRIES {
+            if !pauses().note(&id, &status, Instant::now()) || tries == response::MAX_TRIES {
                 return Err(kube::Error::Api(status));
             }
         }
@@ -230,18 +229,18 @@ impl Cluster {
             kube::Error::Api(status) => match status.code {
                 400 => Failure::BadRequest(first_line(&status.message)),
                 401 => Failure::Credentials(format!("{server} does not accept your credentials")),
-                403 if answer::is_terminating(&status) => Failure::Other(Error::new(
-                    answer::TERMINATING,
+                403 if response::is_terminating(&status) => Failure::Other(Error::new(
+                    response::TERMINATING,
                     "`kubectl describe namespace` tells what it waits for",
                 )),
-                403 if method != Method::GET && !answer::names_a_missing_right(&status.message) => {
+                403 if method != Method::GET && !response::names_a_missing_right(&status.message) => {
                     Failure::Other(Error::new(
                         first_line(&status.message),
                         "a policy or a quota refuses this; ask whoever runs the cluster",
                     ))
                 }
                 403 => self.forbidden(first_line(&status.message)),
-                404 if answer::is_not_found(&status.reason) => Failure::NotFound,
+                404 if response::is_not_found(&status.reason) => Failure::NotFound,
                 404 => Failure::Other(Error::new(
                     format!("{server} answered 404, and not as a Kubernetes API server does"),
                     "check --server and any proxy on the way, and that cmmc's CRDs are installed",
@@ -254,7 +253,7 @@ impl Cluster {
                     format!("{server} answered {code}: {}", first_line(&status.message)),
                     format!(
                         "try again in {}; `kubectl get --raw /readyz` tells how the server is doing",
-                        answer::pause(&status)
+                        response::pause(&status)
                             .map_or("a moment".into(), |pause| humantime::format_duration(pause).to_string())
                     ),
                 )),

@@ -82,6 +82,6 @@ impl Cluster {
 
 /// None for the error with which a server ends a watch.
 fn read(resource: Resource, line: &str) -> Option<Change> {
-    let event = cmmc_shared::json::decode::<Value>(line).ok().filter(|event| event["type"] != "ERROR")?;
+    let event = cmmc_shared::api::json::decode::<Value>(line).ok().filter(|event| event["type"] != "ERROR")?;
     Some(Change::Object(resource, ObjectMeta::deserialize(&event["object"]["metadata"]).ok()?.into()))
 }

@@ -5,9 +5,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use cmmc_shared::{
-    api::{MergeSource, MergeTarget, Selector},
-    name::{Kind, Name, ObjectRef, distance},
-    object::Object,
+    api::{Kind, MergeSource, MergeTarget, Name, Object, ObjectRef, Selector, name::distance},
     select::{Head, Snapshot},
 };
 use futures::{StreamExt, TryStreamExt, stream, try_join};
@@ -105,7 +103,7 @@ pub async fn read_objects(cluster: &Cluster, world: &mut World, chosen: &[Arc<Me
         let all = list_visible(cluster, Resource::Objects(Kind::ConfigMap), query, &BTreeSet::new()).await?;
         for meta in all.items.iter().map(metadata) {
             let (id, head) = (ObjectRef { kind: Kind::ConfigMap, name: Name::of(&meta) }, Head::of(&meta));
-            if head.marks().managed_by.is_some() && !world.catalog.objects.contains_key(&id) {
+            if head.own_annotations().managed_by.is_some() && !world.catalog.objects.contains_key(&id) {
                 world.catalog.set_object(&id, Some(head));
             }
         }
@@ -201,7 +199,7 @@ pub async fn read_each(cluster: &Cluster, world: &mut World, mut ids: BTreeSet<O
 
 /// A cycle runs through other targets, and only an annotation tells where the Go controller last wrote.
 fn needs_other_targets(world: &World, merge_target: &Arc<MergeTarget>) -> bool {
-    let owner = |id: &ObjectRef| world.catalog.objects.get(id)?.marks().managed_by.as_ref();
+    let owner = |id: &ObjectRef| world.catalog.objects.get(id)?.own_annotations().managed_by.as_ref();
     let snapshot = world.catalog.snapshot(merge_target);
     let is_chained = snapshot.feeds.iter().flat_map(|feed| &feed.members).any(|member| owner(&member.id).is_some());
     let may_have_moved = merge_target.status.as_ref().is_some_and(|it| it.target.is_none() && !it.data.is_empty())

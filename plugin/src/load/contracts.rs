@@ -3,9 +3,8 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use cmmc_shared::{
-    api::{KeySettings, MergeTarget, Quota, annotation, label},
+    api::{KeySettings, Kind, MergeTarget, Name, Quota, annotation, label, name},
     contract::{self, Contract, Route},
-    name::{self, Kind, Name},
     report::Note,
 };
 

@@ -1,9 +1,6 @@
 //! Fields that a manifest's kind does not have, and the names that were probably meant.
 
-use cmmc_shared::{
-    api,
-    name::{Kind, ObjectRef},
-};
+use cmmc_shared::api::{self, Kind, ObjectRef};
 use serde_json::Value;
 
 use crate::{error::nearest, output::Finding};

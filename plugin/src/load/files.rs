@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cmmc_shared::document::{self, Node};
+use cmmc_shared::format::document::{self, Node};
 use walkdir::WalkDir;
 
 use super::{Origin, manifests::Manifests};
@@ -84,12 +84,12 @@ fn parse(file: &str, mut text: String, warnings: &mut Vec<String>) -> Result<Vec
         }
         document::parse_saved(&rest)
     });
-    documents.map_err(|mut fault| {
+    documents.map_err(|mut problem| {
         // The key may be a line of a Secret's content, and a file that does not parse has no kind to go by.
-        if text.contains("Secret") && fault.detail.starts_with("duplicate key") {
-            fault.detail = "duplicate key".into();
+        if text.contains("Secret") && problem.detail.starts_with("duplicate key") {
+            problem.detail = "duplicate key".into();
         }
-        let message = format!("{file}:{}: {}", fault.line.unwrap_or(1), fault.detail);
+        let message = format!("{file}:{}: {}", problem.line.unwrap_or(1), problem.detail);
         Error::new(message, "correct the YAML at that line, or just before it")
     })
 }

@@ -2,10 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cmmc_shared::{
-    api::{GROUP, LEASE, annotation},
-    name::Name,
-};
+use cmmc_shared::api::{GROUP, LEASE, Name, annotation};
 use k8s_openapi::{
     api::{apps, coordination::v1::Lease, core::v1::Container},
     jiff::Timestamp,

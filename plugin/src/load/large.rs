@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use cmmc_shared::{api::MergeTarget, name::ObjectRef, select::Body, sift};
+use cmmc_shared::{
+    api::{MergeTarget, ObjectRef},
+    fragment,
+    select::Body,
+};
 use futures::{StreamExt as _, stream};
 
 use super::{World, cluster::decode_object};
@@ -34,12 +38,12 @@ pub async fn read(cluster: &Cluster, world: &mut World, merge_target: &Arc<Merge
             Err(Failure::Forbidden(_)) => world.warnings.push(format!("you may not read {} {}", id.kind, id.name)),
             Err(failure) => return Err(failure.into()),
         }
-        if raw >= sift::BATCH {
-            sift::sift(Some(merge_target), &mut feeds);
+        if raw >= fragment::BATCH {
+            fragment::parse_sources(Some(merge_target), &mut feeds);
             raw = 0;
         }
     }
-    sift::sift(Some(merge_target), &mut feeds);
+    fragment::parse_sources(Some(merge_target), &mut feeds);
     world.shelf.keep(Some(merge_target), &feeds, &world.catalog);
     Ok(())
 }

@@ -3,10 +3,8 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use cmmc_shared::{
-    api::{API_VERSION, GROUP, MergeSource, MergeTarget, label},
-    document::{self, Shape},
-    name::{Name, distance},
-    object::Object,
+    api::{API_VERSION, GROUP, MergeSource, MergeTarget, Name, Object, label, name::distance},
+    format::document::{self, Shape},
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::de::DeserializeOwned;

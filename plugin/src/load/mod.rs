@@ -21,13 +21,10 @@ use std::{
 };
 
 use cmmc_shared::{
-    api::{LabelSet, MergeTarget, Pin, condition, label},
-    name::{Kind, Name, ObjectRef},
-    object::Object,
+    api::{Diagnostic, Kind, LabelSet, MergeTarget, Name, Object, ObjectRef, Pin, Reason, condition, label},
+    fragment::FragmentCache,
     plan::{self, Block, Plan},
-    problem::{Fault, Reason},
     select::{Body, Catalog, Head, Snapshot},
-    sift::Shelf,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
 pub use origin::Origin;
@@ -47,7 +44,7 @@ pub struct World {
     /// The targets in other clusters, each with its MergeTarget.
     remote: BTreeMap<(Name, ObjectRef), Body>,
     /// What plans need of the sources that are too large to be among the bodies.
-    shelf: Shelf,
+    shelf: FragmentCache,
     /// The MergeTargets that may have inputs which the user cannot even list.
     obscured: Vec<Name>,
     /// What the user may not list across the cluster.
@@ -111,7 +108,8 @@ impl World {
     pub fn whole_snapshot(&self, merge_target: &Arc<MergeTarget>) -> Snapshot {
         let mut snapshot = self.snapshot(merge_target);
         if self.obscured.contains(&merge_target.name()) {
-            snapshot.live = Body::Refused(Fault::new(Reason::Incomplete, "not all of its sources could be listed"));
+            snapshot.live =
+                Body::Refused(Diagnostic::new(Reason::Incomplete, "not all of its sources could be listed"));
         }
         snapshot
     }
@@ -143,11 +141,11 @@ impl World {
 
     /// A plan's problems in the controller's order: the whole target's, the keys', the fragments'.
     pub fn findings(&self, merge_target: &Name, plan: &Plan) -> Vec<Finding> {
-        let whole = plan.block.as_ref().and_then(Block::fault).map(|fault| (String::new(), fault));
+        let whole = plan.block.as_ref().and_then(Block::problem).map(|problem| (String::new(), problem));
         let own = whole
             .iter()
-            .chain(&plan.faults)
-            .map(|(key, fault)| Finding::of_fault("MergeTarget", merge_target, key, fault));
+            .chain(&plan.problems)
+            .map(|(key, problem)| Finding::of_fault("MergeTarget", merge_target, key, problem));
         own.chain(plan.verdicts.iter().flat_map(|it| Finding::of_fragment(it, self.object(&it.object)))).collect()
     }
 }

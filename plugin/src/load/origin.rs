@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use cmmc_shared::document::{Node, Shape, Style};
+use cmmc_shared::format::document::{Node, Shape, Style};
 
 use crate::output::{Finding, Position};
 

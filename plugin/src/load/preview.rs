@@ -3,9 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use cmmc_shared::{
-    api::{MergeSource, MergeTarget, annotation},
-    name::{Name, ObjectRef},
-    object::Object,
+    api::{MergeSource, MergeTarget, Name, Object, ObjectRef, annotation},
     select::Catalog,
 };
 

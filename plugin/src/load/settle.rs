@@ -3,10 +3,9 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use cmmc_shared::{
-    api::MergeTarget,
-    name::Name,
+    api::{MergeTarget, Name},
     plan::Plan,
-    protocol::{self, Cluster, Failure, Memory, Next, Step, View},
+    reconcile::{self, Cluster, Failure, Memory, Next, Step, View},
     select::Snapshot,
 };
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
@@ -23,7 +22,7 @@ impl World {
             for name in merge_targets {
                 let mut play = Play { world: self, name, has_written: false };
                 // What the user may not read is never given up on.
-                let ending = protocol::at_once(protocol::reconcile(&mut play, &mut Memory::default(), Duration::MAX));
+                let ending = reconcile::at_once(reconcile::reconcile(&mut play, &mut Memory::default(), Duration::MAX));
                 moved |= play.has_written || ending.result == Ok(Next::After(Duration::ZERO));
                 plans.extend(ending.plan.map(|plan| (name.clone(), plan)));
             }

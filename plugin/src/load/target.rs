@@ -3,10 +3,7 @@
 use std::sync::Arc;
 
 use cmmc_shared::{
-    api::MergeTarget,
-    name::ObjectRef,
-    object::Object,
-    problem::{Fault, Reason},
+    api::{Diagnostic, MergeTarget, Object, ObjectRef, Reason},
     select::Body,
 };
 
@@ -76,7 +73,7 @@ pub async fn read(cluster: &Cluster, world: &mut World, merge_target: &Arc<Merge
         Some(Err(failure)) => return Err(failure.into()),
         None => format!("the target of {name} is in another cluster, and is not read without --target-context"),
     };
-    world.remote.insert((name, id.clone()), Body::Refused(Fault::new(Reason::Incomplete, &cause)));
+    world.remote.insert((name, id.clone()), Body::Refused(Diagnostic::new(Reason::Incomplete, &cause)));
     if !world.warnings.contains(&cause) {
         world.warnings.push(cause);
     }

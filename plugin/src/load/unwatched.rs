@@ -3,8 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use cmmc_shared::{
-    api::MergeSource,
-    name::{Name, ObjectRef},
+    api::{MergeSource, Name, ObjectRef},
     plan::Write,
 };
 
@@ -70,7 +69,7 @@ impl World {
             || merge_targets.iter().filter_map(|name| catalog.merge_targets.get(name)).any(|each| {
                 let mut members = catalog.snapshot(each).feeds.into_iter().flat_map(|feed| feed.members);
                 each.status.as_ref().and_then(|status| current_ready(&each.metadata, &status.conditions)).is_none()
-                    || members.any(|member| catalog.objects[&member.id].marks().watched_by.is_none())
+                    || members.any(|member| catalog.objects[&member.id].own_annotations().watched_by.is_none())
                     || self.plan(each).write != Write::Nothing
             })
     }

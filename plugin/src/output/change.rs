@@ -5,10 +5,7 @@ use std::{
     time::Duration,
 };
 
-use cmmc_shared::{
-    api::annotation,
-    object::{Object, Value},
-};
+use cmmc_shared::api::{Object, Value, annotation};
 use serde::Serialize;
 use similar::TextDiff;
 

@@ -3,8 +3,8 @@
 use std::{fmt::Write as _, io};
 
 use cmmc_shared::{
-    document::{Member, Node, Scalar, Shape, Style, to_yaml_text},
-    problem::steers_a_terminal,
+    api::steers_a_terminal,
+    format::document::{Member, Node, Scalar, Shape, Style, to_yaml_text},
 };
 use serde::Serialize;
 use serde_yaml::Value;

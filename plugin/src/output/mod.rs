@@ -12,7 +12,10 @@ pub mod value;
 
 use std::io::{self, Write};
 
-use cmmc_shared::{api::Problem, name::Name, plan::Plan, problem::Reason};
+use cmmc_shared::{
+    api::{Name, Problem, Reason},
+    plan::Plan,
+};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 pub use page::Page;
 pub use problem::{Finding, Position};

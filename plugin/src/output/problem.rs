@@ -1,11 +1,8 @@
 //! A problem as it is told to whoever can fix it: object, key, line, cause and remedy.
 
 use cmmc_shared::{
-    api::{MergeSource, Problem},
-    name::{Name, ObjectRef},
-    object::Object,
+    api::{Diagnostic, MergeSource, Name, Object, ObjectRef, Problem, Reason, State, shorten},
     plan::Verdict,
-    problem::{Fault, Reason, State, shorten},
     report::{SourceFault, source_fault},
     select::Catalog,
 };
@@ -56,25 +53,25 @@ impl Finding {
     }
 
     /// `key` is the target's, or empty for a problem of a whole MergeTarget.
-    pub fn of_fault(kind: &str, name: &Name, key: &str, fault: &Fault) -> Self {
-        let remedy = match fault.reason {
+    pub fn of_fault(kind: &str, name: &Name, key: &str, problem: &Diagnostic) -> Self {
+        let remedy = match problem.reason {
             Reason::Conflict if key.is_empty() => "move these keys to that MergeTarget, or name another target",
             Reason::Forbidden if key.is_empty() => "give the controller a target that it may write",
             reason => reason.remedy(),
         };
         let key = Some(key.to_owned()).filter(|key| !key.is_empty());
-        Self { key, ..Self::new(kind, name, &fault.reason.to_string(), fault.to_string(), remedy) }
+        Self { key, ..Self::new(kind, name, &problem.reason.to_string(), problem.to_string(), remedy) }
     }
 
     /// One for each check that the fragment fails.
     pub fn of_fragment(verdict: &Verdict, object: Option<&Object>) -> Vec<Self> {
-        let finding = |fault: Fault| Self {
+        let finding = |problem: Diagnostic| Self {
             source_key: Some(verdict.source_key.clone()),
-            line: fault.line,
-            excerpt: object.zip(fault.line).and_then(|(object, line)| value::line(object, &verdict.source_key, line)),
-            ..Self::of_fault(&verdict.object.kind.to_string(), &verdict.object.name, &verdict.key, &fault)
+            line: problem.line,
+            excerpt: object.zip(problem.line).and_then(|(object, line)| value::line(object, &verdict.source_key, line)),
+            ..Self::of_fault(&verdict.object.kind.to_string(), &verdict.object.name, &verdict.key, &problem)
         };
-        let mut findings: Vec<_> = verdict.fault.iter().flat_map(Fault::each).map(finding).collect();
+        let mut findings: Vec<_> = verdict.problem.iter().flat_map(Diagnostic::each).map(finding).collect();
         if let Some(last) = findings.last_mut() {
             last.is_kept = verdict.state == State::Stale;
         }
@@ -95,8 +92,8 @@ impl Finding {
 
     /// A problem as the controller stored it in a MergeTarget's status.
     pub fn of_stored(merge_target: &Name, Problem { key, source, reason, message, .. }: &Problem) -> Self {
-        let fault = Fault { reason: *reason, line: None, detail: message.clone(), more: Vec::new() };
-        let whole = Self::of_fault("MergeTarget", merge_target, key, &fault);
+        let problem = Diagnostic { reason: *reason, line: None, detail: message.clone(), more: Vec::new() };
+        let whole = Self::of_fault("MergeTarget", merge_target, key, &problem);
         match source {
             Some(source) => Self { kind: None, source: source.clone(), ..whole },
             None => whole,

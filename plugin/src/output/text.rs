@@ -2,10 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use cmmc_shared::{
-    api::KeyState,
-    problem::{State, printable},
-};
+use cmmc_shared::api::{KeyState, State, printable};
 use owo_colors::Style;
 use unicode_width::UnicodeWidthStr;
 

@@ -2,11 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use cmmc_shared::{
-    name::Kind,
-    object::{Object, Value},
-    problem::printable,
-};
+use cmmc_shared::api::{Kind, Object, Value, printable};
 
 use super::write;
 use crate::error::Result;

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use cmmc_shared::{
-    name::{Kind, Name, ObjectRef},
+    api::{Kind, Name, ObjectRef},
     select::Head,
 };
 use futures::{

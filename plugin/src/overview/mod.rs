@@ -6,10 +6,8 @@ pub mod summary;
 use std::{collections::BTreeMap, sync::Arc};
 
 use cmmc_shared::{
-    api::MergeTarget,
-    name::Name,
+    api::{MergeTarget, Name, Reason},
     plan::{Plan, Write},
-    problem::Reason,
 };
 
 pub use self::{

@@ -2,10 +2,7 @@
 
 use std::fmt;
 
-use cmmc_shared::{
-    api::{MergeTarget, condition},
-    name::Kind,
-};
+use cmmc_shared::api::{Kind, MergeTarget, condition};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use serde::Serialize;
 

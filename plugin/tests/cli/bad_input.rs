@@ -45,14 +45,14 @@ fn a_file_that_the_api_server_would_refuse_is_an_error_with_its_line() {
 
 #[test]
 fn a_character_that_looks_like_another_is_named() {
-    let told = after_each(&[
+    let printed = after_each(&[
         ("kind: ConfigMap", "kind: ＣｏｎｆｉｇＭａｐ"),
         ("apiVersion: config", "apiVersion:\u{a0}config"),
         ("kind: MergeTarget", "kind:\u{3000}MergeTarget"),
     ]);
-    assert!(told.contains("all.yaml:19: Kubernetes has no kind \"ＣｏｎｆｉｇＭａｐ\""), "{told}");
-    assert!(told.contains("U+00A0 here or just above, which is not a space"), "{told}");
-    assert!(told.contains("U+3000 here or just above, which is not a space"), "{told}");
+    assert!(printed.contains("all.yaml:19: Kubernetes has no kind \"ＣｏｎｆｉｇＭａｐ\""), "{printed}");
+    assert!(printed.contains("U+00A0 here or just above, which is not a space"), "{printed}");
+    assert!(printed.contains("U+3000 here or just above, which is not a space"), "{printed}");
     let in_a_comment = after_each(&[("kind: MergeTarget", "kind: MergeTarget # a\u{a0}b\nx: y: z")]);
     assert!(in_a_comment.contains("all.yaml:3: ") && !in_a_comment.contains("U+00A0"), "{in_a_comment}");
 }
@@ -101,11 +101,11 @@ fn an_unknown_field_of_a_config_map_is_a_problem_with_its_line_and_the_near_name
 #[test]
 fn a_stray_line_of_a_secret_is_not_quoted() {
     let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n";
-    for (rest, told) in
+    for (rest, printed) in
         [("hunter2: a\n", "s.yaml:4: UnknownField"), ("hunter2: a\nhunter2: b\n", "s.yaml:5: duplicate key")]
     {
         let said = Folder::with(&[("p.yaml", PLATFORM), ("s.yaml", &format!("{secret}{rest}"))]).run("render -f .");
-        assert!(said.contains(told) && !said.contains("hunter2"), "{said}");
+        assert!(said.contains(printed) && !said.contains("hunter2"), "{said}");
     }
 }
 
@@ -139,7 +139,7 @@ fn a_manifest_of_another_kind_that_does_not_parse_is_skipped() {
 #[test]
 fn an_item_of_a_json_list_that_does_not_parse_is_skipped() {
     let other = r#"{"a": "\"}, ", "a": [2], "apiVersion": "v1", "kind": "Service"}"#;
-    let ours = cmmc_shared::document::parse(&fragment("a", "x: 1")).unwrap()[0].to_json();
+    let ours = cmmc_shared::format::document::parse(&fragment("a", "x: 1")).unwrap()[0].to_json();
     let said = render(&format!(r#"{{"apiVersion":"v1","items":[{other},{ours},{other}],"kind":"List"}}"#));
     assert!(said.starts_with("exit code: 0") && said.contains("x: 1"), "{said}");
 }

@@ -42,9 +42,9 @@ fn the_help_of_every_command_has_examples() {
 fn the_version_is_printed_even_with_no_cluster() {
     let own = stdout("version --client");
     assert!(own.contains(env!("CARGO_PKG_VERSION")), "{own}");
-    let told = Folder::with(&[]).run("version");
+    let printed = Folder::with(&[]).run("version");
     assert!(
-        told.starts_with("exit code: 2") && told.contains(&own) && told.contains("no cluster is configured"),
-        "{told}"
+        printed.starts_with("exit code: 2") && printed.contains(&own) && printed.contains("no cluster is configured"),
+        "{printed}"
     );
 }

@@ -7,7 +7,7 @@ use std::{
     process::Output,
 };
 
-use cmmc_shared::object::Object;
+use cmmc_shared::api::Object;
 use serde::Deserialize as _;
 use serde_json::{Value, json};
 

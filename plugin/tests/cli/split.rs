@@ -17,10 +17,10 @@ fn folder(text: &str) -> Folder {
 #[test]
 fn the_drafts_merge_to_the_same_bytes_and_no_file_is_overwritten_unasked() {
     let (folder, command) = (folder(JOBS), format!("{BY_NAME} --identity name -n home --out teams"));
-    let told = [format!("{command} --dry-run"), command.clone()].map(|it| folder.run(&it)).concat();
+    let printed = [format!("{command} --dry-run"), command.clone()].map(|it| folder.run(&it)).concat();
     let drafts = ["cmmc.mergetarget", "cmmc.mergesource", "a", "b"];
     let drafts = drafts.map(|name| fs::read_to_string(folder.0.path().join(format!("teams/{name}.yaml"))).unwrap());
-    assert_snapshot!(told + &drafts.join("---\n"));
+    assert_snapshot!(printed + &drafts.join("---\n"));
 
     folder.write("teams/cmmc.mergetarget.yaml", &drafts[0].replace("suspend: true", "suspend: false"));
     let rendered = folder.command("render -f teams -f in.yaml --key k").output().unwrap();
@@ -65,21 +65,21 @@ fn what_cannot_be_split_is_told_and_writes_nothing() {
 
 #[test]
 fn drafts_that_could_not_be_adopted_or_would_replace_a_merge_target_are_refused() {
-    let told = folder(JOBS).run(&format!("{BY_NAME} --identity nmae"));
-    assert!(told.starts_with("exit code: 2"), "{told}");
+    let printed = folder(JOBS).run(&format!("{BY_NAME} --identity nmae"));
+    assert!(printed.starts_with("exit code: 2"), "{printed}");
     let twins = folder("jobs:\n- {name: a/x, id: 1}\n- {name: b/x, id: 1}").run(&format!("{BY_NAME} --identity id"));
     assert!(twins.contains("could not be adopted") && twins.contains("Conflict"), "{twins}");
 
     let managed = "{apiVersion: v1, kind: ConfigMap, data: {k: '[a]'}, metadata: {name: out, annotations: \
                    {config.cmmc.k8s.cash.app/managed-by-merge-target: home/t}}}";
-    let told = Folder::with(&[("in.yaml", managed)]).run("split -f in.yaml --by self");
-    assert!(told.contains("error: default/out belongs to MergeTarget home/t"), "{told}");
+    let printed = Folder::with(&[("in.yaml", managed)]).run("split -f in.yaml --by self");
+    assert!(printed.contains("error: default/out belongs to MergeTarget home/t"), "{printed}");
 }
 
 #[test]
 fn a_list_of_drafts_has_a_kind_and_a_file_that_is_no_draft_is_told() {
     let folder = folder(JOBS);
     assert!(folder.run(&format!("{BY_NAME} -o yaml")).contains("apiVersion: v1\nkind: List\nitems:\n"));
-    let told = folder.run(&format!("{BY_NAME} --out ."));
-    assert!(told.contains("in.yaml is no draft"), "{told}");
+    let printed = folder.run(&format!("{BY_NAME} --out ."));
+    assert!(printed.contains("in.yaml is no draft"), "{printed}");
 }

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{KubeConfig, MergeSource, MergeSourceSpec, MergeTarget, MergeTargetSpec, MergeTargetStatus, TargetKey};
-use crate::{name::Kind, problem::shorten};
+use crate::api::{Kind, shorten};
 
 /// A namespace, a slash and a name.
 const MAX_NAME: usize = 63 + 1 + 253;

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{LabelSet, MergeSourceStatus, Requirement, Selector, is_default};
-use crate::name::{Kind, Name, ObjectRef, ParseNameError};
+use crate::api::{Kind, Name, ObjectRef, ParseNameError};
 
 /// Which objects to select, which of their keys to take, and where to send it.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -7,10 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{KeySettings, LabelSelector, MergeTargetStatus, Selector, finalizer, is_default};
-use crate::{
-    name::{self, Kind, Name, ObjectRef, ParseNameError, SALT_KEY},
-    problem::{printable, shorten},
-};
+use crate::api::{Kind, Name, ObjectRef, ParseNameError, SALT_KEY, name, printable, shorten};
 
 /// The object to write, and how each of its keys is merged.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,20 +1,31 @@
 //! The kinds, their status, and the names that cmmc writes on objects.
 
+mod count;
 mod crd;
 mod decode;
+mod diagnostic;
+pub mod json;
 mod key;
+pub mod managed_fields;
 mod merge_revision;
 mod merge_source;
 mod merge_target;
+pub mod name;
+mod object;
 mod resource;
+pub mod response;
 mod selector;
 mod status;
 
+pub(crate) use count::{count, difference};
 pub use crd::{CRD_REVISION, crds};
+pub use diagnostic::*;
 pub use key::*;
 pub use merge_revision::*;
 pub use merge_source::*;
 pub use merge_target::*;
+pub use name::{Kind, Name, ObjectRef, ParseNameError, SALT_KEY};
+pub use object::*;
 pub use resource::Resource;
 pub use selector::*;
 pub use status::*;

@@ -3,7 +3,7 @@
 use kube::core::Request;
 
 use super::API_VERSION;
-use crate::name::Kind;
+use crate::api::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Resource {

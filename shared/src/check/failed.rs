@@ -2,12 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use crate::{api::Action, digest::Digest, problem::Fault};
+use crate::{
+    api::{Action, Diagnostic},
+    format::Digest,
+};
 
 #[derive(Clone, Default)]
 pub struct FailedChecks {
-    warnings: Vec<Fault>,
-    rejections: Vec<Fault>,
+    warnings: Vec<Diagnostic>,
+    rejections: Vec<Diagnostic>,
     /// One for each check that rejects, and each place where it does.
     causes: BTreeSet<Digest>,
     /// Whether a check that evicts says no.
@@ -21,15 +24,15 @@ pub fn cause(check: &str, steps: &[String]) -> Digest {
 }
 
 impl FailedChecks {
-    pub(super) fn add(&mut self, action: Action, cause: Digest, fault: Fault) {
-        let faults = if action == Action::Warn {
+    pub(super) fn add(&mut self, action: Action, cause: Digest, problem: Diagnostic) {
+        let problems = if action == Action::Warn {
             &mut self.warnings
         } else {
             self.causes.insert(cause);
             &mut self.rejections
         };
-        if faults.len() < Fault::MAX_CHECKS {
-            faults.push(fault);
+        if problems.len() < Diagnostic::MAX_CHECKS {
+            problems.push(problem);
         }
         self.evicts |= action == Action::Evict;
     }
@@ -43,19 +46,19 @@ impl FailedChecks {
         self
     }
 
-    pub fn rejection(&self) -> Option<Fault> {
-        Fault::of_all(self.rejections.iter().cloned())
+    pub fn rejection(&self) -> Option<Diagnostic> {
+        Diagnostic::of_all(self.rejections.iter().cloned())
     }
 
-    pub fn warning(&self) -> Option<Fault> {
-        Fault::of_all(self.warnings.iter().cloned())
+    pub fn warning(&self) -> Option<Diagnostic> {
+        Diagnostic::of_all(self.warnings.iter().cloned())
     }
 
     /// About how much memory it takes in a table.
     pub(super) fn size(&self) -> usize {
-        let faults = self.warnings.iter().chain(&self.rejections);
-        let faults: usize = faults.map(|fault| size_of::<Fault>() + fault.detail.len()).sum();
-        2 * size_of::<Self>() + faults + 2 * size_of::<Digest>() * self.causes.len()
+        let problems = self.warnings.iter().chain(&self.rejections);
+        let problems: usize = problems.map(|problem| size_of::<Diagnostic>() + problem.detail.len()).sum();
+        2 * size_of::<Self>() + problems + 2 * size_of::<Digest>() * self.causes.len()
     }
 
     /// Whether `other` has each of these rejections too.

@@ -4,12 +4,11 @@
 
 use super::rule::children;
 use crate::{
-    api::{KeySettings, PathSettings},
-    document::{Node, Shape, pointer_steps},
-    entry::Entry,
-    name,
-    problem::{Fault, Reason, shorten},
-    strategy::Format,
+    api::{Diagnostic, KeySettings, PathSettings, Reason, name, shorten},
+    format::{
+        Entry, Format,
+        document::{Node, Shape, pointer_steps},
+    },
 };
 
 struct Search<'a> {
@@ -18,14 +17,14 @@ struct Search<'a> {
     may_quote: bool,
 }
 
-pub fn settings(settings: &KeySettings, format: &Format, entries: &[&Entry], may_quote: bool) -> Vec<Fault> {
+pub fn settings(settings: &KeySettings, format: &Format, entries: &[&Entry], may_quote: bool) -> Vec<Diagnostic> {
     let rules = [("fragment.rules", &settings.fragment.rules), ("rules", &settings.rules)].into_iter();
     let eaches = rules.flat_map(|(field, rules)| {
         let eaches = rules.iter().enumerate().filter_map(|(index, rule)| Some((index, rule.each.as_ref()?)));
         eaches.filter(|(_, each)| !each.is_empty()).map(move |(index, each)| (format!("{field}[{index}].each"), each))
     });
     let warn = |field: &str, pointer: &str, why: &str| {
-        Fault::new(Reason::NoEffect, format_args!("{field}: {:?} {why}", shorten(pointer, 100)))
+        Diagnostic::new(Reason::NoEffect, format_args!("{field}: {:?} {why}", shorten(pointer, 100)))
     };
     if !format.is_tree() {
         let why = format!("matches nothing under strategy {}, whose only each is \"\"", settings.strategy);

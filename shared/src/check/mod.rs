@@ -20,11 +20,8 @@ pub use schema::{Failure, Schema};
 pub use whole::WholeChecks;
 
 use crate::{
-    api::{Action, FragmentChecks, LabelSet, Rule},
-    digest::Digest,
-    entry::Entry,
-    problem::{Fault, Reason},
-    strategy::Format,
+    api::{Action, Diagnostic, FragmentChecks, LabelSet, Reason, Rule},
+    format::{Digest, Entry, Format},
 };
 
 pub struct Checks<'a> {
@@ -37,15 +34,16 @@ pub struct Checks<'a> {
 
 /// Why a rule is not true.
 pub enum Refusal {
-    No(Fault),
+    No(Diagnostic),
     /// It could not be evaluated. That never evicts.
-    Unevaluated(Fault),
+    Unevaluated(Diagnostic),
 }
 
 impl<'a> Checks<'a> {
-    pub fn compile(settings: &'a FragmentChecks) -> Result<Self, Fault> {
+    pub fn compile(settings: &'a FragmentChecks) -> Result<Self, Diagnostic> {
         let rule = |(index, rule)| {
-            let broken = |error| Fault::new(Reason::InvalidSettings, format_args!("fragment.rules[{index}]: {error}"));
+            let broken =
+                |error| Diagnostic::new(Reason::InvalidSettings, format_args!("fragment.rules[{index}]: {error}"));
             rule::Program::compile(rule).map_err(broken)
         };
         let rules = settings.rules.iter().enumerate().map(rule).collect::<Result<_, _>>()?;
@@ -73,8 +71,9 @@ impl<'a> Checks<'a> {
     pub fn judge_size(&self, bytes: usize, source: &SourceFacts<'_>) -> FailedChecks {
         let mut failed = FailedChecks::default();
         if let Some(limit) = max_bytes(self.settings, &source.object.namespace).filter(|limit| bytes > *limit) {
-            let fault = Fault::new(Reason::TooLarge, format_args!("{bytes} bytes, and fragment.maxBytes is {limit}"));
-            failed.add(self.action(None, source), cause("size", &[]), fault);
+            let problem =
+                Diagnostic::new(Reason::TooLarge, format_args!("{bytes} bytes, and fragment.maxBytes is {limit}"));
+            failed.add(self.action(None, source), cause("size", &[]), problem);
         }
         failed
     }
@@ -123,20 +122,20 @@ impl<'a> Checks<'a> {
         let entries: Vec<_> = entries.iter().collect();
         // A tag can hide something from any check. Without a schema, only a tree is read as YAML.
         if (self.schema.is_some() || format.is_tree())
-            && let Err(fault) = tag::refuse_misleading(format, &entries)
+            && let Err(problem) = tag::refuse_misleading(format, &entries)
         {
-            failed.add(strictest, cause("tag", &[]), fault);
+            failed.add(strictest, cause("tag", &[]), problem);
         }
         let misfits = self.schema.as_ref().map(|schema| schema.failures(format, &entries)).unwrap_or_default();
         let of_misfits = if misfits.is_empty() { None } else { of_schema };
         for misfit in misfits {
-            failed.add(self.action(None, source), misfit.cause, misfit.fault);
+            failed.add(self.action(None, source), misfit.cause, misfit.problem);
         }
 
         let Some(of_rules) = of_rules else { return failed };
         let Some(subject) = format.subject(&entries) else {
-            let fault = Fault::new(Reason::Rule, "rules need text, and this is binary data");
-            failed.add(of_rules, cause("binary", &[]), fault);
+            let problem = Diagnostic::new(Reason::Rule, "rules need text, and this is binary data");
+            failed.add(of_rules, cause("binary", &[]), problem);
             return failed;
         };
         let mut unevaluated = FailedChecks::default();
@@ -150,10 +149,10 @@ impl<'a> Checks<'a> {
             let short_of_evicting = action.min(Action::Reject);
             for (steps, refusal) in rule.judge(&subject, Some(source)) {
                 match refusal {
-                    Refusal::No(fault) => failed.add(action, cause(&name, &steps), fault),
+                    Refusal::No(problem) => failed.add(action, cause(&name, &steps), problem),
                     // A rule may count on the schema, and would only say in other words that it is not met.
                     Refusal::Unevaluated(_) if of_misfits >= Some(short_of_evicting) => {}
-                    Refusal::Unevaluated(fault) => unevaluated.add(short_of_evicting, cause(&name, &steps), fault),
+                    Refusal::Unevaluated(problem) => unevaluated.add(short_of_evicting, cause(&name, &steps), problem),
                 }
             }
         }

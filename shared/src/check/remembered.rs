@@ -8,10 +8,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use indexmap::IndexMap;
 
 use super::{FailedChecks, SourceFacts};
-use crate::{
-    digest::{Digest, Hasher},
-    entry::Entry,
-};
+use crate::format::{Digest, Entry, Hasher};
 
 const MAX_BYTES: usize = 4 << 20;
 

@@ -14,10 +14,8 @@ use cel::{
 
 use super::{Refusal, compiled::Compiled, field};
 use crate::{
-    api::{Action, LabelSet, Rule},
-    document::{Node, Shape, pointer_steps},
-    name::Name,
-    problem::{Fault, Reason, shorten},
+    api::{Action, Diagnostic, LabelSet, Name, Reason, Rule, shorten},
+    format::document::{Node, Shape, pointer_steps},
 };
 
 /// The loop iterations that one rule may spend on one fragment, or on one whole value.
@@ -107,7 +105,7 @@ impl<'a> Program<'a> {
     pub fn judge(&self, subject: &Node, source: Option<&SourceFacts<'_>>) -> Vec<(Vec<String>, Refusal)> {
         let instances = match self.instances(subject) {
             Ok(instances) => instances,
-            Err((steps, fault)) => return vec![(steps, Refusal::Unevaluated(fault))],
+            Err((steps, problem)) => return vec![(steps, Refusal::Unevaluated(problem))],
         };
         let mut context = Context::with_env(ENV.clone());
         let _ = context.add_function(STEP, step);
@@ -116,10 +114,10 @@ impl<'a> Program<'a> {
         let runs = instances.len();
         let (mut failed, mut unknown) = (Vec::new(), None);
         for Instance { line, steps, key, node } in instances {
-            let fault = |line, detail: String| Fault { line, ..Fault::new(Reason::Rule, detail) };
+            let problem = |line, detail: String| Diagnostic { line, ..Diagnostic::new(Reason::Rule, detail) };
             let unevaluated = |cause: &str| {
                 let detail = format!("{cause}, so this could not be checked: {}", self.name());
-                Some((steps.clone(), Refusal::Unevaluated(fault(line, detail))))
+                Some((steps.clone(), Refusal::Unevaluated(problem(line, detail))))
             };
             context.add_variable_from_value("self", to_cel(node.to_json()));
             context.add_variable_from_value("key", key);
@@ -134,7 +132,8 @@ impl<'a> Program<'a> {
                 Ok(Value::Bool(false)) => {
                     // The search repeats these steps, and must not count them twice.
                     let steps_after = STEPS.replace(steps_before);
-                    failed.push((steps, Refusal::No(fault(self.line_of_field(&context, node).or(line), self.name()))));
+                    failed
+                        .push((steps, Refusal::No(problem(self.line_of_field(&context, node).or(line), self.name()))));
                     STEPS.set(steps_after);
                 }
                 Ok(_) => unknown = unknown.or_else(|| unevaluated("the rule gave neither true nor false")),
@@ -178,7 +177,7 @@ impl<'a> Program<'a> {
     }
 
     /// A fragment without the `each` path has none.
-    fn instances<'n>(&self, subject: &'n Node) -> Result<Vec<Instance<'n>>, (Vec<String>, Fault)> {
+    fn instances<'n>(&self, subject: &'n Node) -> Result<Vec<Instance<'n>>, (Vec<String>, Diagnostic)> {
         let mut found = vec![Instance { line: None, steps: Vec::new(), key: Value::Null, node: subject }];
         let Some(pointer) = &self.rule.each else { return Ok(found) };
         for step in pointer_steps(pointer) {
@@ -192,7 +191,7 @@ impl<'a> Program<'a> {
             found.iter().find(|it| it.node.meaning().is_some() && !it.node.is_null())
         {
             let detail = format_args!("expected a list or a map at {pointer:?}");
-            return Err((steps.clone(), Fault::new(Reason::Rule, detail).at(node.line)));
+            return Err((steps.clone(), Diagnostic::new(Reason::Rule, detail).at(node.line)));
         }
         Ok(found.iter().flat_map(Instance::members).collect())
     }

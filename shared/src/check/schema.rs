@@ -8,11 +8,11 @@ use serde_json::Value;
 
 use super::{compiled::Compiled, failed::cause};
 use crate::{
-    digest::Digest,
-    document::{self, pointer_steps},
-    entry::Entry,
-    problem::{Fault, Reason, shorten},
-    strategy::{Document, Format, Trace},
+    api::{Diagnostic, Reason, shorten},
+    format::{
+        Digest, Document, Entry, Format, Trace,
+        document::{self, pointer_steps},
+    },
 };
 
 static SCHEMAS: Compiled<Option<Schema>> = Compiled::new();
@@ -23,7 +23,7 @@ pub struct Schema(Arc<Validator>);
 /// One way in which a value fails.
 pub struct Failure {
     /// Its line counts in the text of the first entry of `trace`.
-    pub fault: Fault,
+    pub problem: Diagnostic,
     /// The same for the same failure in another value.
     pub signature: String,
     /// The same for the same check in the same place, whichever item of a list fails it and with which value.
@@ -42,16 +42,16 @@ impl Failure {
 
 impl Schema {
     /// None for blank text. `field` names the schema in a fault.
-    pub fn compile(field: &str, text: &str) -> Result<Option<Self>, Fault> {
+    pub fn compile(field: &str, text: &str) -> Result<Option<Self>, Diagnostic> {
         SCHEMAS.get(text, || Self::build(field, text)).map(Arc::unwrap_or_clone)
     }
 
-    fn build(field: &str, text: &str) -> Result<Option<Self>, Fault> {
+    fn build(field: &str, text: &str) -> Result<Option<Self>, Diagnostic> {
         let broken =
-            |error: &dyn std::fmt::Display| Fault::new(Reason::InvalidSettings, format_args!("{field}: {error}"));
+            |error: &dyn std::fmt::Display| Diagnostic::new(Reason::InvalidSettings, format_args!("{field}: {error}"));
         let mut schema = match serde_json::from_str::<Value>(text) {
             Ok(schema) => schema,
-            Err(_) => match document::parse_one(text).map_err(|fault| broken(&fault))? {
+            Err(_) => match document::parse_one(text).map_err(|problem| broken(&problem))? {
                 Some(node) => node.to_json(),
                 None => return Ok(None),
             },
@@ -86,10 +86,10 @@ impl Schema {
                         continue;
                     }
                     // What both stand-ins fail is told once.
-                    let told = std::mem::take(&mut places);
+                    let reported = std::mem::take(&mut places);
                     for error in self.0.iter_errors(&value) {
                         let place = Digest::of(error.schema_path().as_str(), error.instance_path().as_str());
-                        if !told.contains(&place) {
+                        if !reported.contains(&place) {
                             failures.extend(failures_of(&error, &document));
                         }
                         places.insert(place);
@@ -97,10 +97,10 @@ impl Schema {
                 }
                 failures
             }
-            Err(fault) => {
-                let trace = fault.line.and_then(|line| document.trace_lines(line, line));
-                let fault = Fault { line: trace.map(|trace| trace.line), ..fault.clone() };
-                vec![Failure { fault, signature: "syntax".into(), cause: cause("syntax", &[]), trace, evicts: false }]
+            Err(problem) => {
+                let trace = problem.line.and_then(|line| document.trace_lines(line, line));
+                let problem = Diagnostic { line: trace.map(|trace| trace.line), ..problem.clone() };
+                vec![Failure { problem, signature: "syntax".into(), cause: cause("syntax", &[]), trace, evicts: false }]
             }
         }
     }
@@ -129,7 +129,7 @@ fn failures_of(error: &ValidationError<'_>, document: &Document) -> Vec<Failure>
         _ => error.schema_path().to_string(),
     };
     let failure = |detail: &str, trace: Option<Trace>| Failure {
-        fault: Fault { line: trace.map(|trace| trace.line), ..Fault::new(Reason::Schema, detail) },
+        problem: Diagnostic { line: trace.map(|trace| trace.line), ..Diagnostic::new(Reason::Schema, detail) },
         signature: format!("{pointer} {} {detail}", error.schema_path()),
         cause: cause(&check, &steps),
         trace,

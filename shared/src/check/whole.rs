@@ -2,11 +2,8 @@
 
 use super::{Failure, Program, Refusal, Schema, failed::cause};
 use crate::{
-    api::{Action, KeySettings},
-    document::Likeness,
-    entry::Entry,
-    problem::{Fault, Reason},
-    strategy::{Format, Trace},
+    api::{Action, Diagnostic, KeySettings, Reason},
+    format::{Entry, Format, Trace, document::Likeness},
 };
 
 pub struct WholeChecks<'a> {
@@ -18,9 +15,9 @@ pub struct WholeChecks<'a> {
 
 impl<'a> WholeChecks<'a> {
     /// None if the key has none.
-    pub fn compile(settings: &'a KeySettings) -> Result<Option<Self>, Fault> {
+    pub fn compile(settings: &'a KeySettings) -> Result<Option<Self>, Diagnostic> {
         let rule = |(index, rule)| {
-            let broken = |error| Fault::new(Reason::InvalidSettings, format_args!("rules[{index}]: {error}"));
+            let broken = |error| Diagnostic::new(Reason::InvalidSettings, format_args!("rules[{index}]: {error}"));
             Program::compile_for_whole(rule).map_err(broken)
         };
         let schema = Schema::compile("jsonSchema", &settings.json_schema)?;
@@ -55,9 +52,9 @@ impl<'a> WholeChecks<'a> {
             return Vec::new();
         }
         let Some(subject) = format.subject(entries) else {
-            let fault = Fault::new(Reason::Rule, "rules need text, and this is binary data");
+            let problem = Diagnostic::new(Reason::Rule, "rules need text, and this is binary data");
             let cause = cause("binary", &[]);
-            return vec![Failure { fault, signature: "binary".into(), cause, trace: None, evicts: false }];
+            return vec![Failure { problem, signature: "binary".into(), cause, trace: None, evicts: false }];
         };
         let tree = std::cell::LazyCell::new(|| format.document(entries));
         let trace = |steps: &[String]| {
@@ -78,10 +75,10 @@ impl<'a> WholeChecks<'a> {
                     None => format!("{index} {steps:?}"),
                 };
                 let evicts = action(rule) == Action::Evict && matches!(refusal, Refusal::No(_));
-                let (Refusal::No(fault) | Refusal::Unevaluated(fault)) = refusal;
-                let line = trace.map(|trace| fault.line.filter(|_| trace.enclosed).unwrap_or(trace.line));
+                let (Refusal::No(problem) | Refusal::Unevaluated(problem)) = refusal;
+                let line = trace.map(|trace| problem.line.filter(|_| trace.enclosed).unwrap_or(trace.line));
                 let cause = cause(&format!("rule {index}"), &steps);
-                failures.push(Failure { fault: Fault { line, ..fault }, signature, cause, trace, evicts });
+                failures.push(Failure { problem: Diagnostic { line, ..problem }, signature, cause, trace, evicts });
             }
         }
         failures

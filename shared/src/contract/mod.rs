@@ -14,14 +14,12 @@ pub use stored::{KEY, PREFIX, is_ours, name_in, subject};
 
 use crate::{
     api::{
-        Decryption, KeySettings, MergeSource, MergeSourceSpec, MergeTarget, MergeTargetSpec, Operator, PathSettings,
-        Provider, Quota, Requirement, SecretRef, SourceKey, Strategy, TargetKey,
+        Decryption, Diagnostic, KeySettings, Kind, MergeSource, MergeSourceSpec, MergeTarget, MergeTargetSpec, Name,
+        Operator, PathSettings, Provider, Quota, Reason, Requirement, SecretRef, SourceKey, Strategy, TargetKey, Value,
+        name,
     },
     check::{Failure, Schema},
-    name::{self, Kind, Name},
-    object::Value,
-    problem::{Fault, Reason},
-    strategy::Format,
+    format::Format,
 };
 
 /// In an example, this stands for the author's namespace.
@@ -125,19 +123,19 @@ impl Contract {
     }
 
     /// How a fragment fails the schema of the whole value, whatever the others give.
-    pub fn misfit(&self, key: &str, fragment: &Value) -> Option<Fault> {
+    pub fn misfit(&self, key: &str, fragment: &Value) -> Option<Diagnostic> {
         let settings = self.settings(key)?;
         let (schema, format) = (Schema::compile("jsonSchema", &settings.json_schema).ok()??, Format::of(settings));
         let entries = format.read_fragment(fragment).ok()?.entries;
         let is_own = |it: &Failure| settings.strategy == Strategy::Copy || it.trace.is_some_and(|trace| trace.enclosed);
         let failures = schema.failures(&format, &Vec::from_iter(&entries));
-        Fault::of_all(failures.into_iter().filter(is_own).map(|failure| failure.fault))
+        Diagnostic::of_all(failures.into_iter().filter(is_own).map(|failure| failure.problem))
     }
 }
 
 /// Why a key's example does not parse. No plan asks, so a broken example holds no key.
-pub fn broken_example(settings: &KeySettings) -> Option<Fault> {
+pub fn broken_example(settings: &KeySettings) -> Option<Diagnostic> {
     let example = settings.fragment.example.replace(NAMESPACE, "team");
-    let fault = Format::of(settings).read_fragment(&example.as_str().into()).err()?;
-    Some(fault.about(Reason::InvalidSettings, "fragment.example"))
+    let problem = Format::of(settings).read_fragment(&example.as_str().into()).err()?;
+    Some(problem.about(Reason::InvalidSettings, "fragment.example"))
 }

@@ -4,12 +4,13 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Contract, NAMESPACE, Route, name_in};
 use crate::{
-    api::{Dialect, FragmentChecks, KeySettings, LabelSet, MergeSource, MergeTarget, Quota, Strategy},
+    api::{
+        Dialect, FragmentChecks, KeySettings, Kind, LabelSet, MergeSource, MergeTarget, Name, ObjectRef, Quota,
+        Strategy, name,
+    },
     check,
-    document::Node,
-    name::{self, Kind, Name, ObjectRef},
+    format::{Format, document::Node},
     select::Catalog,
-    strategy::Format,
 };
 
 /// What a namespace should have from a MergeTarget.

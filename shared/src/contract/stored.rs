@@ -4,11 +4,11 @@ use serde_json::Value;
 
 use super::Contract;
 use crate::{
-    api::{annotation, label},
-    digest::Digest,
-    document::{self, Member, Node, Scalar, Shape, Style},
-    name::{Kind, Name, ObjectRef},
-    object::Object,
+    api::{Kind, Name, Object, ObjectRef, annotation, label},
+    format::{
+        Digest,
+        document::{self, Member, Node, Scalar, Shape, Style},
+    },
 };
 
 /// How the name of every contract starts.
@@ -57,7 +57,8 @@ impl Contract {
     /// Fields that a later version adds are skipped.
     pub fn from_object(object: &Object) -> Result<Self, String> {
         let text = object.data.get(KEY).and_then(|value| value.text()).unwrap_or_default();
-        let root = document::parse_one(text).map_err(|fault| fault.to_string())?.ok_or(format!("it has no {KEY}"))?;
+        let root =
+            document::parse_one(text).map_err(|problem| problem.to_string())?.ok_or(format!("it has no {KEY}"))?;
         serde_json::from_value(root.to_json()).map_err(|error| error.to_string())
     }
 }

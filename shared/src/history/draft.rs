@@ -6,12 +6,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference,
 use super::{hex, seal};
 use crate::{
     api::{
-        API_VERSION, Change, MergeRevision, MergeRevisionSpec, MergeTarget, MergeTargetSpec, Subject, annotation, label,
+        API_VERSION, Change, Kind, MergeRevision, MergeRevisionSpec, MergeTarget, MergeTargetSpec, Object, ObjectRef,
+        Subject, Value, annotation, count, difference, label, last_manager,
     },
-    count::{count, difference},
-    digest::Digest,
-    name::{Kind, ObjectRef},
-    object::{Object, Value, last_manager},
+    format::Digest,
     plan::{Plan, SourceChange},
 };
 

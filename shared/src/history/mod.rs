@@ -17,9 +17,8 @@ pub use undo::{History, Reach, Refusal};
 pub use unwritten::Unwritten;
 
 use crate::{
-    digest::Hasher,
-    name::{Kind, SALT_KEY},
-    object::{Object, Value},
+    api::{Kind, Object, SALT_KEY, Value},
+    format::Hasher,
 };
 
 fn hex(digest: u64) -> String {

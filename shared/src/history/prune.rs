@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::{
-    api::{Change, MergeRevisionSpec},
-    digest::{Digest, Hasher},
-    json::stored_size,
+    api::{Change, MergeRevisionSpec, json::stored_size},
+    format::{Digest, Hasher},
 };
 
 /// For all revisions of one MergeTarget, and for one of them. etcd takes an object of 1.5 MiB.

@@ -6,9 +6,7 @@ use indexmap::IndexMap;
 
 use super::{hex, seal};
 use crate::{
-    api::{Change, MergeRevisionSpec, Pin, Subject},
-    name::{Kind, Name, ObjectRef},
-    object::Object,
+    api::{Change, Kind, MergeRevisionSpec, Name, Object, ObjectRef, Pin, Subject},
     plan::{Digests, SourceChange},
 };
 

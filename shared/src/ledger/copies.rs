@@ -4,11 +4,8 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use super::{Order, Owner, Salt, Stake, marks};
-use crate::{
-    digest::Digest,
-    entry::{Entry, Tally},
-};
+use super::{Order, Owner, OwnerEntries, Salt, fingerprints};
+use crate::format::{Digest, Entry, Tally};
 
 /// One entry that was written. Several owners' marks may share it.
 struct Written {
@@ -19,30 +16,36 @@ struct Written {
 }
 
 /// For each mark, in the order of the record, its index in `live`.
-pub fn locate(live: &[Entry], stakes: &[Stake], order: &Order, salt: Salt) -> Vec<Option<usize>> {
-    without_copies(live, stakes, salt).unwrap_or_else(|| among_copies(live, stakes, order, salt))
+pub fn locate(live: &[Entry], owners: &[OwnerEntries], order: &Order, salt: Salt) -> Vec<Option<usize>> {
+    without_copies(live, owners, salt).unwrap_or_else(|| among_copies(live, owners, order, salt))
 }
 
 /// The usual case: no entry is twice in the value, and none of those is twice in the record.
-fn without_copies(live: &[Entry], stakes: &[Stake], salt: Salt) -> Option<Vec<Option<usize>>> {
+fn without_copies(live: &[Entry], owners: &[OwnerEntries], salt: Salt) -> Option<Vec<Option<usize>>> {
     let mut places: HashMap<_, _> =
         live.iter().enumerate().map(|(index, it)| (salt.on(it.digest), Some(index))).collect();
     if places.len() < live.len() {
         return None;
     }
-    marks(stakes).map(|(_, mark)| places.get_mut(&mark.digest).map_or(Some(None), |it| it.take().map(Some))).collect()
+    fingerprints(owners)
+        .map(|(_, fingerprint)| places.get_mut(&fingerprint.digest).map_or(Some(None), |it| it.take().map(Some)))
+        .collect()
 }
 
-fn among_copies(live: &[Entry], stakes: &[Stake], order: &Order, salt: Salt) -> Vec<Option<usize>> {
+fn among_copies(live: &[Entry], owners: &[OwnerEntries], order: &Order, salt: Salt) -> Vec<Option<usize>> {
     let mut copies: HashMap<Digest, Vec<usize>> = HashMap::default();
     for (index, entry) in live.iter().enumerate() {
         copies.entry(salt.on(entry.digest)).or_default().push(index);
     }
     let can_repeat = |digest| copies.get(&digest).is_some_and(|copies| live[copies[0]].can_repeat());
-    let writers = writers(stakes, can_repeat);
-    let mut written: Vec<_> = (marks(stakes).zip(&writers).enumerate())
-        .map(|(rank, ((owner, mark), writer))| {
-            (rank == *writer).then_some(Written { digest: mark.digest, is_base: owner == Owner::Base, found: None })
+    let writers = writers(owners, can_repeat);
+    let mut written: Vec<_> = (fingerprints(owners).zip(&writers).enumerate())
+        .map(|(rank, ((owner, fingerprint), writer))| {
+            (rank == *writer).then_some(Written {
+                digest: fingerprint.digest,
+                is_base: owner == Owner::Base,
+                found: None,
+            })
         })
         .collect();
 
@@ -58,23 +61,23 @@ fn among_copies(live: &[Entry], stakes: &[Stake], order: &Order, salt: Salt) -> 
 /// For each mark, the rank of the mark whose entry was written for it.
 ///
 /// `init` and `footer` are written in full, and a source's n-th copy of an entry only if nobody else had an n-th.
-fn writers(stakes: &[Stake], can_repeat: impl Fn(Digest) -> bool) -> Vec<usize> {
-    let ranked = || marks(stakes).enumerate();
+fn writers(owners: &[OwnerEntries], can_repeat: impl Fn(Digest) -> bool) -> Vec<usize> {
+    let ranked = || fingerprints(owners).enumerate();
     let mut writers: Vec<_> = ranked().map(|(rank, _)| rank).collect();
     let mut written: HashMap<(Digest, u32), usize> = HashMap::default();
     let mut own = Tally::default();
     for end in [Owner::Footer, Owner::Init] {
-        for (rank, (_, mark)) in ranked().filter(|(_, (owner, _))| *owner == end) {
-            let copy = if can_repeat(mark.digest) { own.add(mark.digest) } else { 0 };
-            writers[rank] = *written.entry((mark.digest, copy)).or_insert(rank);
+        for (rank, (_, fingerprint)) in ranked().filter(|(_, (owner, _))| *owner == end) {
+            let copy = if can_repeat(fingerprint.digest) { own.add(fingerprint.digest) } else { 0 };
+            writers[rank] = *written.entry((fingerprint.digest, copy)).or_insert(rank);
         }
     }
     let mut last = None;
-    for (rank, (owner, mark)) in ranked().filter(|(_, (owner, _))| owner.is_source()) {
+    for (rank, (owner, fingerprint)) in ranked().filter(|(_, (owner, _))| owner.is_source()) {
         if last.replace(owner) != Some(owner) {
             own = Tally::default();
         }
-        writers[rank] = *written.entry((mark.digest, own.add(mark.digest))).or_insert(rank);
+        writers[rank] = *written.entry((fingerprint.digest, own.add(fingerprint.digest))).or_insert(rank);
     }
     writers
 }

@@ -8,10 +8,10 @@ use foldhash::HashSet;
 use serde::Deserialize;
 
 use super::{
-    Basis, Ledger, Order, Owner, Record, Salt, Stake, marks,
+    Basis, Ledger, Order, Owner, OwnerEntries, Record, Salt, fingerprints,
     wire::{MAX_RECORDS, damaged, take_whole, unknown_addition},
 };
-use crate::{problem::Fault, strategy::Format};
+use crate::{api::Diagnostic, format::Format};
 
 #[derive(Deserialize)]
 struct Header {
@@ -34,16 +34,16 @@ struct WireRecord {
     format: usize,
     keeps_foreign: bool,
     created: bool,
-    stakes: Vec<Stake>,
+    owners: Vec<OwnerEntries>,
 }
 
-pub fn format_1(bytes: &[u8]) -> Result<Ledger, Fault> {
+pub fn format_1(bytes: &[u8]) -> Result<Ledger, Diagnostic> {
     let mut ledger = ledger(take_whole(bytes).map_err(|_| damaged())?, Salt::default())?;
     ledger.keys.values_mut().flatten().for_each(drop_init_that_footer_has);
     Ok(ledger)
 }
 
-pub fn format_2(bytes: &[u8]) -> Result<Ledger, Fault> {
+pub fn format_2(bytes: &[u8]) -> Result<Ledger, Diagnostic> {
     let (header, rest) = postcard::take_from_bytes::<Header>(bytes).map_err(|_| damaged())?;
     if header.flags != 0 {
         return Err(unknown_addition());
@@ -51,7 +51,7 @@ pub fn format_2(bytes: &[u8]) -> Result<Ledger, Fault> {
     ledger(take_whole(rest)?, header.salt)
 }
 
-fn ledger(wire: Wire, salt: Salt) -> Result<Ledger, Fault> {
+fn ledger(wire: Wire, salt: Salt) -> Result<Ledger, Diagnostic> {
     if wire.keys.len() > MAX_RECORDS {
         return Err(damaged());
     }
@@ -63,7 +63,7 @@ fn ledger(wire: Wire, salt: Salt) -> Result<Ledger, Fault> {
         };
         let Some(Some(record)) = keys.get_mut(key) else { continue };
         match addition {
-            "shadowed" => record.shadowed = stored.map(|stored| stored.stakes).unwrap_or_default(),
+            "shadowed" => record.shadowed = stored.map(|stored| stored.owners).unwrap_or_default(),
             "places" => (record.has_adopted, record.order.basis) = (true, Basis::AsFound),
             "adopted" => (record.is_handed_over, record.order.basis) = (true, Basis::AsFound),
             _ => {}
@@ -72,21 +72,21 @@ fn ledger(wire: Wire, salt: Salt) -> Result<Ledger, Fault> {
     Ok(Ledger { salt, keys, created: wire.created, labels: wire.labels, annotations: wire.annotations, is_copy: false })
 }
 
-fn record(stored: WireRecord, formats: &[Format]) -> Result<Record, Fault> {
+fn record(stored: WireRecord, formats: &[Format]) -> Result<Record, Diagnostic> {
     let format = formats.get(stored.format).ok_or_else(damaged)?.clone();
-    let record = Record::new(format, stored.keeps_foreign, stored.created, stored.stakes);
+    let record = Record::new(format, stored.keeps_foreign, stored.created, stored.owners);
     Ok(Record { order: Order::unknown(Basis::MergeOrder), ..record })
 }
 
 /// In format 1, equal marks of `init` and `footer` stand for one entry.
 fn drop_init_that_footer_has(record: &mut Record) {
-    if !record.format.splits_back() {
+    if !record.format.is_splittable() {
         return;
     }
-    let footer = marks(&record.stakes).filter(|(owner, _)| *owner == Owner::Footer);
-    let footer: HashSet<_> = footer.map(|(_, mark)| mark.digest).collect();
-    for stake in record.stakes.iter_mut().filter(|stake| stake.owner == Owner::Init) {
-        stake.marks.retain(|mark| !footer.contains(&mark.digest));
+    let footer = fingerprints(&record.owners).filter(|(owner, _)| *owner == Owner::Footer);
+    let footer: HashSet<_> = footer.map(|(_, fingerprint)| fingerprint.digest).collect();
+    for owned in record.owners.iter_mut().filter(|owned| owned.owner == Owner::Init) {
+        owned.fingerprints.retain(|fingerprint| !footer.contains(&fingerprint.digest));
     }
-    record.stakes.retain(|stake| !stake.marks.is_empty());
+    record.owners.retain(|owned| !owned.fingerprints.is_empty());
 }

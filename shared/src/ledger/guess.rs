@@ -4,26 +4,24 @@ use std::{cmp::Reverse, collections::BTreeMap, ops::Range};
 
 use foldhash::HashMap;
 
-use super::{Order, Owner, Recovered, Salt, Stake, parts, recover::take_away};
+use super::{Order, Owner, OwnerEntries, Recovered, Salt, parts, recover::take_away};
 use crate::{
-    entry::Entry,
-    object::Value,
-    problem::Fault,
-    strategy::{Format, concat},
+    api::{Diagnostic, Value},
+    format::{Entry, Format, concat},
 };
 
 /// `parts` starts with the base, if one is known.
-pub fn guess(format: &Format, live: &Value, parts: &[(Owner, &[Entry])]) -> Result<Recovered, Fault> {
-    let mut recovered = if let Some(text) = live.text().filter(|_| !format.splits_back()) {
+pub fn guess(format: &Format, live: &Value, parts: &[(Owner, &[Entry])]) -> Result<Recovered, Diagnostic> {
+    let mut recovered = if let Some(text) = live.text().filter(|_| !format.is_splittable()) {
         let texts = parts.iter().flat_map(|(owner, entries)| entries.iter().map(|entry| (*owner, entry.text())));
         let place = |range: Range<usize>| (range.start, concat::part(text[range].into(), 1));
         let found = search(text, &texts.collect::<Vec<_>>(), format.separator());
         let found = found.into_iter().map(|(owner, range)| (owner, range.map(place))).collect();
         parts::divide(text, found, format.separator())
     } else {
-        let stakes: Vec<_> =
-            parts.iter().filter_map(|(owner, entries)| Stake::of(*owner, *entries, Salt::default())).collect();
-        take_away(format.split(live)?.entries, &stakes, &Order::default(), Salt::default(), false)
+        let owners: Vec<_> =
+            parts.iter().filter_map(|(owner, entries)| OwnerEntries::of(*owner, *entries, Salt::default())).collect();
+        take_away(format.split(live)?.entries, &owners, &Order::default(), Salt::default(), false)
     };
     // A fragment that is not in the value may simply be new.
     recovered.ours_are_damaged = false;

@@ -6,6 +6,7 @@
 
 mod copies;
 mod earlier;
+pub mod go;
 mod guess;
 mod order;
 mod parts;
@@ -24,11 +25,9 @@ pub use seal::Seal;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    digest::{Digest, Hasher},
-    entry::{Body, Entry, Tally},
-    name::{Kind, ObjectRef},
+    api::{Kind, ObjectRef},
+    format::{Body, Digest, Entry, Format, Hasher, Tally},
     select::Snapshot,
-    strategy::Format,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -57,9 +56,9 @@ pub struct Record {
     /// Whether we created the key.
     pub created: bool,
     /// In merge order, or for a value that is made of parts in the order of those.
-    pub stakes: Vec<Stake>,
+    pub owners: Vec<OwnerEntries>,
     /// The entries of the base that each source gives too, or once gave, and the slots in which it is overridden.
-    pub shadowed: Vec<Stake>,
+    pub shadowed: Vec<OwnerEntries>,
     /// Whether `adopt` wrote this, and no controller has since. Its watches and the status may be older than that.
     pub is_handed_over: bool,
     /// Whether it has adopted entries. Their text is another writer's, so it is edited and never written anew.
@@ -70,9 +69,9 @@ pub struct Record {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Stake {
+pub struct OwnerEntries {
     pub owner: Owner,
-    pub marks: Vec<Mark>,
+    pub fingerprints: Vec<Fingerprint>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -89,7 +88,7 @@ pub enum Owner {
 
 /// One entry, without its content.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Mark {
+pub struct Fingerprint {
     pub digest: Digest,
     slot: Option<Digest>,
     /// Of a `Concat` part, which has nothing else to cut it by.
@@ -142,8 +141,10 @@ impl Ledger {
         if self.salt.0.is_none() && salt.0.is_some() {
             self.salt = salt;
             let records = self.keys.values_mut().flatten();
-            let stakes = records.flat_map(|record| record.stakes.iter_mut().chain(&mut record.shadowed));
-            stakes.flat_map(|stake| &mut stake.marks).for_each(|mark| *mark = mark.salted(salt));
+            let owners = records.flat_map(|record| record.owners.iter_mut().chain(&mut record.shadowed));
+            owners
+                .flat_map(|owned| &mut owned.fingerprints)
+                .for_each(|fingerprint| *fingerprint = fingerprint.salted(salt));
         }
         self
     }
@@ -165,13 +166,13 @@ impl Owner {
 }
 
 impl Record {
-    pub fn new(format: Format, keeps_foreign: bool, created: bool, stakes: Vec<Stake>) -> Self {
+    pub fn new(format: Format, keeps_foreign: bool, created: bool, owners: Vec<OwnerEntries>) -> Self {
         let (shadowed, order, sizes) = Default::default();
         Self {
             format,
             keeps_foreign,
             created,
-            stakes,
+            owners,
             shadowed,
             is_handed_over: false,
             has_adopted: false,
@@ -183,20 +184,20 @@ impl Record {
     pub fn has_same_owners(&self, other: &Self) -> bool {
         (self.keeps_foreign, self.created, self.is_handed_over, self.has_adopted)
             == (other.keeps_foreign, other.created, other.is_handed_over, other.has_adopted)
-            && (&self.format, &self.stakes, &self.shadowed) == (&other.format, &other.stakes, &other.shadowed)
+            && (&self.format, &self.owners, &self.shadowed) == (&other.format, &other.owners, &other.shadowed)
     }
 
     /// The same record with only the stakes of the base.
     pub fn of_base(&self) -> Self {
-        let stakes = self.stakes.iter().filter(|stake| stake.owner == Owner::Base).cloned().collect();
-        Self::new(self.format.clone(), self.keeps_foreign, self.created, stakes)
+        let owners = self.owners.iter().filter(|owned| owned.owner == Owner::Base).cloned().collect();
+        Self::new(self.format.clone(), self.keeps_foreign, self.created, owners)
     }
 
     /// At most how much longer the annotation is for this record of `key`.
     pub fn cost(&self, key: &str) -> usize {
         let head = key.len() + wire::bytes_of(&(&self.format, &self.order, &self.sizes)).len() + 12;
-        let stakes = self.stakes.iter().chain(&self.shadowed);
-        (head * 4).div_ceil(3) + stakes.map(|stake| cost(stake.marks.iter().copied())).sum::<usize>()
+        let owners = self.owners.iter().chain(&self.shadowed);
+        (head * 4).div_ceil(3) + owners.map(|owned| cost(owned.fingerprints.iter().copied())).sum::<usize>()
     }
 
     /// Leaves out what merging can do without, until it takes no more than `room`.
@@ -213,15 +214,15 @@ impl Record {
     }
 }
 
-impl Stake {
+impl OwnerEntries {
     /// None if there are no entries.
     pub fn of<'a>(owner: Owner, entries: impl IntoIterator<Item = &'a Entry>, salt: Salt) -> Option<Self> {
-        let marks: Vec<_> = entries.into_iter().map(|entry| Mark::of(entry).salted(salt)).collect();
-        (!marks.is_empty()).then_some(Self { owner, marks })
+        let fingerprints: Vec<_> = entries.into_iter().map(|entry| Fingerprint::of(entry).salted(salt)).collect();
+        (!fingerprints.is_empty()).then_some(Self { owner, fingerprints })
     }
 }
 
-impl Mark {
+impl Fingerprint {
     pub fn of(entry: &Entry) -> Self {
         let length = if let Body::Part(text) = &entry.body { text.len() } else { 0 };
         Self { digest: entry.digest, slot: Some(entry.slot).filter(|slot| *slot != entry.digest), length }
@@ -240,23 +241,27 @@ impl Mark {
     }
 }
 
-fn marks(stakes: &[Stake]) -> impl Iterator<Item = (Owner, &Mark)> {
-    stakes.iter().flat_map(|stake| stake.marks.iter().map(|mark| (stake.owner, mark)))
+fn fingerprints(owners: &[OwnerEntries]) -> impl Iterator<Item = (Owner, &Fingerprint)> {
+    owners.iter().flat_map(|owned| owned.fingerprints.iter().map(|fingerprint| (owned.owner, fingerprint)))
 }
 
 /// At most how much longer the annotation is for one owner's entries.
-pub fn cost(marks: impl IntoIterator<Item = Mark>) -> usize {
-    let mark = |mark: Mark| 10 + if mark.slot.is_some() { 8 } else { 0 } + if mark.length > 127 { 2 } else { 0 };
-    match marks.into_iter().map(mark).sum::<usize>() {
+pub fn cost(fingerprints: impl IntoIterator<Item = Fingerprint>) -> usize {
+    let fingerprint = |fingerprint: Fingerprint| {
+        10 + if fingerprint.slot.is_some() { 8 } else { 0 } + if fingerprint.length > 127 { 2 } else { 0 }
+    };
+    match fingerprints.into_iter().map(fingerprint).sum::<usize>() {
         0 => 0,
-        marks => ((16 + marks) * 4).div_ceil(3),
+        fingerprints => ((16 + fingerprints) * 4).div_ceil(3),
     }
 }
 
 /// Puts marks in the order of `entries`. Those for which it has none go last.
-pub fn sort_as(marks: &mut [Mark], entries: &[Entry], salt: Salt) {
+pub fn sort_as(fingerprints: &mut [Fingerprint], entries: &[Entry], salt: Salt) {
     let ranks: HashMap<_, _> =
         entries.iter().zip(0..).map(|(it, rank)| ((salt.on(it.digest), it.copy), rank)).collect();
     let mut seen = Tally::default();
-    marks.sort_by_cached_key(|mark| ranks.get(&(mark.digest, seen.add(mark.digest))).copied().unwrap_or(u32::MAX));
+    fingerprints.sort_by_cached_key(|fingerprint| {
+        ranks.get(&(fingerprint.digest, seen.add(fingerprint.digest))).copied().unwrap_or(u32::MAX)
+    });
 }

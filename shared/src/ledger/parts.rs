@@ -2,11 +2,10 @@
 
 use foldhash::HashMap;
 
-use super::{Mark, Owner, Recovered, Salt, Stake, marks};
+use super::{Fingerprint, Owner, OwnerEntries, Recovered, Salt, fingerprints};
 use crate::{
-    count::count,
-    entry::{Body, Entry},
-    strategy::concat,
+    api::count,
+    format::{Body, Entry, concat},
 };
 
 /// The bytes that may be hashed in the search for parts that are not where they were written.
@@ -17,7 +16,7 @@ pub type Placed = (usize, Entry);
 
 pub fn recover(
     text: &str,
-    stakes: &[Stake],
+    owners: &[OwnerEntries],
     salt: Salt,
     separator: Option<&str>,
     given: &[(Owner, &[Entry])],
@@ -27,30 +26,29 @@ pub fn recover(
     let given = given.iter().flat_map(|(_, parts)| *parts).filter(|part| matches!(part.body, Body::Part(_)));
     let given: HashMap<_, _> = given.map(|part| (salt.on(part.digest), part)).collect();
     let (mut cursor, mut budget) = (0, SEARCH_BUDGET);
-    let mut locate = |mark: &Mark| {
-        let known = given.get(&mark.digest).copied();
+    let mut locate = |fingerprint: &Fingerprint| {
+        let known = given.get(&fingerprint.digest).copied();
         let find_at = |start: usize| {
-            let found = text.get(start..start.checked_add(mark.length)?)?;
+            let found = text.get(start..start.checked_add(fingerprint.length)?)?;
             let part = match known {
                 Some(part) => (part.text() == found).then(|| part.clone()),
-                None => {
-                    (salt.on(concat::digest(found.as_bytes())) == mark.digest).then(|| concat::part(found.into(), 1))
-                }
+                None => (salt.on(concat::digest(found.as_bytes())) == fingerprint.digest)
+                    .then(|| concat::part(found.into(), 1)),
             };
             Some((start, part?))
         };
         let near = [(cursor > 0 && text[cursor..].starts_with(gap)).then_some(cursor + gap.len()), Some(cursor)];
         let (start, part) = near.into_iter().flatten().find_map(find_at).or_else(|| {
             let affordable = |_: &usize| {
-                budget = budget.saturating_sub(mark.length.saturating_add(64));
+                budget = budget.saturating_sub(fingerprint.length.saturating_add(64));
                 budget > 0
             };
             starts(text, cursor, gap).take_while(affordable).find_map(find_at)
         })?;
-        cursor = start + mark.length;
+        cursor = start + fingerprint.length;
         Some((start, part))
     };
-    let found: Vec<_> = marks(stakes).map(|(owner, mark)| (owner, locate(mark))).collect();
+    let found: Vec<_> = fingerprints(owners).map(|(owner, fingerprint)| (owner, locate(fingerprint))).collect();
     divide(text, found, separator)
 }
 

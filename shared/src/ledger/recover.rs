@@ -4,13 +4,10 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::{Order, Owner, Record, Salt, Stake, copies, marks, parts};
+use super::{Order, Owner, OwnerEntries, Record, Salt, copies, fingerprints, parts};
 use crate::{
-    digest::Digest,
-    entry::{Body, Entry, Tally},
-    object::Value,
-    problem::Fault,
-    strategy::Split,
+    api::{Diagnostic, Value},
+    format::{Body, Digest, Entry, Split, Tally},
 };
 
 /// A live value, sorted by whose each entry is.
@@ -35,12 +32,17 @@ pub struct Recovered {
 }
 
 /// Cuts `live` as the record says, and takes away one copy of each recorded entry. `given` only saves work.
-pub fn recover(record: &Record, salt: Salt, live: &Value, given: &[(Owner, &[Entry])]) -> Result<Recovered, Fault> {
-    if let Some(text) = live.text().filter(|_| !record.format.splits_back()) {
-        return Ok(parts::recover(text, &record.stakes, salt, record.format.separator(), given));
+pub fn recover(
+    record: &Record,
+    salt: Salt,
+    live: &Value,
+    given: &[(Owner, &[Entry])],
+) -> Result<Recovered, Diagnostic> {
+    if let Some(text) = live.text().filter(|_| !record.format.is_splittable()) {
+        return Ok(parts::recover(text, &record.owners, salt, record.format.separator(), given));
     }
     let split = record.format.split(live)?;
-    let recovered = take_away(split.entries.clone(), &record.stakes, &record.order, salt, true);
+    let recovered = take_away(split.entries.clone(), &record.owners, &record.order, salt, true);
     Ok(Recovered { live: Some(split), ..recovered })
 }
 
@@ -52,11 +54,17 @@ enum Found {
 }
 
 /// With `by_slot`, an entry that stands where a missing one of ours stood is ours too.
-pub(super) fn take_away(live: Vec<Entry>, stakes: &[Stake], order: &Order, salt: Salt, by_slot: bool) -> Recovered {
+pub(super) fn take_away(
+    live: Vec<Entry>,
+    owners: &[OwnerEntries],
+    order: &Order,
+    salt: Salt,
+    by_slot: bool,
+) -> Recovered {
     let mut recovered = Recovered::default();
     let mut found = vec![Found::Nobody; live.len()];
     let mut missing: HashMap<Digest, Vec<Owner>> = HashMap::default();
-    for ((owner, mark), index) in marks(stakes).zip(copies::locate(&live, stakes, order, salt)) {
+    for ((owner, fingerprint), index) in fingerprints(owners).zip(copies::locate(&live, owners, order, salt)) {
         match (index, owner) {
             (Some(index), Owner::Base) => found[index] = Found::Base,
             (Some(index), _) => {
@@ -71,7 +79,7 @@ pub(super) fn take_away(live: Vec<Entry>, stakes: &[Stake], order: &Order, salt:
                 *if owner == Owner::Base { &mut recovered.base_is_damaged } else { &mut recovered.ours_are_damaged } =
                     true;
                 if by_slot {
-                    missing.entry(mark.slot()).or_default().push(owner);
+                    missing.entry(fingerprint.slot()).or_default().push(owner);
                 }
             }
         }

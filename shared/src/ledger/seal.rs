@@ -6,8 +6,7 @@ use aes_gcm::{Aes256Gcm, KeyInit as _, aead::Aead as _};
 use sha2::{Digest as _, Sha256};
 
 use crate::{
-    name::{Kind, SALT_KEY},
-    object::{Object, Value},
+    api::{Kind, Object, SALT_KEY, Value},
     select::Snapshot,
 };
 

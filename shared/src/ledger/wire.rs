@@ -5,12 +5,10 @@ use std::{borrow::Cow, collections::BTreeMap};
 use base64::{Engine as _, prelude::BASE64_STANDARD_NO_PAD};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Ledger, Order, Owner, Record, Salt, Seal, Stake, earlier};
+use super::{Ledger, Order, Owner, OwnerEntries, Record, Salt, Seal, earlier};
 use crate::{
-    api::annotation,
-    object::{MAX_KEYS, Object},
-    problem::{Fault, Reason, shorten},
-    strategy::Format,
+    api::{Diagnostic, MAX_KEYS, Object, Reason, annotation, shorten},
+    format::Format,
 };
 
 const VERSION: &str = "3";
@@ -38,15 +36,15 @@ struct WireRecord<'a> {
     created: bool,
     is_handed_over: bool,
     has_adopted: bool,
-    stakes: Cow<'a, [Stake]>,
-    shadowed: Cow<'a, [Stake]>,
+    owners: Cow<'a, [OwnerEntries]>,
+    shadowed: Cow<'a, [OwnerEntries]>,
     order: Cow<'a, Order>,
     sizes: Cow<'a, BTreeMap<Owner, usize>>,
 }
 
 impl Ledger {
     /// The ledger on `object`, if it has one.
-    pub fn of(object: &Object) -> Result<Option<Self>, Fault> {
+    pub fn of(object: &Object) -> Result<Option<Self>, Diagnostic> {
         let Some(text) = object.annotation(annotation::LEDGER) else { return Ok(None) };
         Self::decode(text, Seal::of(object).as_ref())
     }
@@ -66,7 +64,7 @@ impl Ledger {
     }
 
     /// None if it is encrypted, and `seal` does not open it. It is then as good as lost.
-    pub fn decode(text: &str, seal: Option<&Seal>) -> Result<Option<Self>, Fault> {
+    pub fn decode(text: &str, seal: Option<&Seal>) -> Result<Option<Self>, Diagnostic> {
         let (version, body) = text.split_once(':').ok_or_else(damaged)?;
         let bytes = || BASE64_STANDARD_NO_PAD.decode(body).map_err(|_| damaged());
         match version {
@@ -90,7 +88,7 @@ impl Ledger {
         head.and_then(|head| BASE64_STANDARD_NO_PAD.decode(head).ok()).is_some_and(|bytes| bytes[0] == SEALED)
     }
 
-    fn from_wire(bytes: &[u8]) -> Result<Self, Fault> {
+    fn from_wire(bytes: &[u8]) -> Result<Self, Diagnostic> {
         let Wire { salt, created, labels, annotations, formats, keys: stored } = take_whole(bytes)?;
         if stored.len() > MAX_RECORDS {
             return Err(damaged());
@@ -116,21 +114,21 @@ impl<'a> WireRecord<'a> {
             created: record.created,
             is_handed_over: record.is_handed_over,
             has_adopted: record.has_adopted,
-            stakes: Cow::Borrowed(&record.stakes),
+            owners: Cow::Borrowed(&record.owners),
             shadowed: Cow::Borrowed(&record.shadowed),
             order: Cow::Borrowed(&record.order),
             sizes: Cow::Borrowed(&record.sizes),
         }
     }
 
-    fn into_record(self, formats: &[Format]) -> Result<Record, Fault> {
+    fn into_record(self, formats: &[Format]) -> Result<Record, Diagnostic> {
         Ok(Record {
             format: formats.get(self.format).ok_or_else(damaged)?.clone(),
             keeps_foreign: self.keeps_foreign,
             created: self.created,
             is_handed_over: self.is_handed_over,
             has_adopted: self.has_adopted,
-            stakes: self.stakes.into_owned(),
+            owners: self.owners.into_owned(),
             shadowed: self.shadowed.into_owned(),
             order: self.order.into_owned(),
             sizes: self.sizes.into_owned(),
@@ -142,7 +140,7 @@ pub(super) fn bytes_of(value: &impl Serialize) -> Vec<u8> {
     postcard::to_stdvec(value).expect("every sequence has a known length")
 }
 
-pub(super) fn take_whole<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Fault> {
+pub(super) fn take_whole<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Diagnostic> {
     match postcard::take_from_bytes(bytes) {
         Ok((value, [])) => Ok(value),
         // This error is an unknown variant: a later format, or a later kind of owner.
@@ -151,17 +149,17 @@ pub(super) fn take_whole<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Fault> 
     }
 }
 
-pub(super) fn damaged() -> Fault {
+pub(super) fn damaged() -> Diagnostic {
     let detail = format_args!("the annotation {} is damaged; remove it, and it is rebuilt", annotation::LEDGER);
-    Fault::new(Reason::Unreadable, detail)
+    Diagnostic::new(Reason::Unreadable, detail)
 }
 
-pub(super) fn unknown_addition() -> Fault {
+pub(super) fn unknown_addition() -> Diagnostic {
     too_new("something that this cmmc does not know")
 }
 
-fn too_new(what: &str) -> Fault {
-    Fault::new(Reason::Unreadable, format_args!("the ledger has {what}; upgrade cmmc"))
+fn too_new(what: &str) -> Diagnostic {
+    Diagnostic::new(Reason::Unreadable, format_args!("the ledger has {what}; upgrade cmmc"))
 }
 
 #[cfg(test)]
@@ -171,8 +169,8 @@ mod tests {
     use super::*;
     use crate::{
         api::{KeySettings, Strategy},
-        digest::Digest,
-        ledger::Mark,
+        format::Digest,
+        ledger::Fingerprint,
     };
 
     fn format(strategy: Strategy) -> Format {
@@ -181,12 +179,12 @@ mod tests {
 
     #[test]
     fn in_format_1_init_and_footer_share_an_entry() {
-        let stake = |owner| Stake { owner, marks: vec![Mark::bare(Digest::of("line", "a"))] };
-        let record = (0_usize, true, true, vec![stake(Owner::Init), stake(Owner::Footer)]);
+        let owned = |owner| OwnerEntries { owner, fingerprints: vec![Fingerprint::bare(Digest::of("line", "a"))] };
+        let record = (0_usize, true, true, vec![owned(Owner::Init), owned(Owner::Footer)]);
         let no_names = Vec::<String>::new;
         let body = bytes_of(&(false, no_names(), no_names(), vec![format(Strategy::Lines)], vec![("k", Some(record))]));
         let read = Ledger::decode(&format!("1:{}", BASE64_STANDARD_NO_PAD.encode(body)), None).unwrap().unwrap();
-        assert_eq!(read.keys["k"].as_ref().unwrap().stakes, [stake(Owner::Footer)]);
+        assert_eq!(read.keys["k"].as_ref().unwrap().owners, [owned(Owner::Footer)]);
     }
 
     #[test]

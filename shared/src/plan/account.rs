@@ -11,77 +11,75 @@ use super::{
     stored::Listing,
 };
 use crate::{
-    admit::{FixedEntries, Giver, Standing, Winners},
-    api::{KeyState, KeyStatus, YES},
-    count::count,
-    digest::Digest,
-    entry::{Entry, Tally, differ},
-    go,
-    ledger::{Owner, Record, Stake},
-    object::Value,
-    problem::State,
+    api::{KeyState, KeyStatus, State, Value, YES, count},
+    format::{Digest, Entry, Tally, differ},
+    ledger::{Owner, OwnerEntries, Record, go},
+    plan::admit::{Contributor, Decision, FixedEntries, Winners},
 };
 
 impl Inputs<'_> {
-    pub fn verdict(&self, given: &Given<'_>, standing: &Standing, changes: bool) -> Verdict {
-        let (key, Given { fragment, judgement, .. }) = (self.key, given);
+    pub fn verdict(&self, given: &Given<'_>, decision: &Decision, changes: bool) -> Verdict {
+        let (key, Given { fragment, check_result, .. }) = (self.key, given);
         let shadowed = || given.contribution.shadowed.iter().filter(|entry| !entry.is_vacancy());
-        let fault = judgement.fault.clone().or_else(|| standing.fault.clone().map(|fault| key.stored.told(fault)));
+        let problem =
+            check_result.problem.clone().or_else(|| decision.problem.clone().map(|problem| key.stored.redact(problem)));
         let usage =
-            if fault.is_none() && !fragment.is_frozen() { given.usage() } else { self.usage(&standing.entries) };
+            if problem.is_none() && !fragment.is_frozen() { given.usage() } else { self.usage(&decision.entries) };
         let mut verdict =
-            Verdict { bytes: judgement.bytes, usage, ..fragment.verdict(key.name, State::Pending, fault) };
-        if let Some(first) = shadowed().next().filter(|_| verdict.fault.is_none() && !verdict.is_pinned) {
+            Verdict { bytes: check_result.bytes, usage, ..fragment.verdict(key.name, State::Pending, problem) };
+        if let Some(first) = shadowed().next().filter(|_| verdict.problem.is_none() && !verdict.is_pinned) {
             verdict.shadowed = shadowed().count();
             let entries =
                 if verdict.shadowed == 1 { "1 entry is".into() } else { format!("{} entries are", verdict.shadowed) };
             let (line, advice) = (first.line, fragment.how_to_adopt());
             verdict.remark = Some(format!("line {line}: {entries} shadowed by another writer's copy; {advice}"));
         }
-        verdict.state = match &standing.fault {
-            Some(_) if standing.entries.is_empty() => State::Rejected,
+        verdict.state = match &decision.problem {
+            Some(_) if decision.entries.is_empty() => State::Rejected,
             Some(_) => State::Stale,
-            None if changes && differ(self.ownership.of(fragment.owner), &standing.entries) => State::Pending,
+            None if changes && differ(self.ownership.of(fragment.owner), &decision.entries) => State::Pending,
             None => verdict.written_state(),
         };
         verdict
     }
 
-    pub fn record(&self, fixed: &FixedEntries<'_>, standings: &[Standing], winners: &Winners<'_>) -> Record {
+    pub fn record(&self, fixed: &FixedEntries<'_>, decisions: &[Decision], winners: &Winners<'_>) -> Record {
         let (keeps_foreign, salt) = (self.key.keeps_foreign(), self.key.stored.salt);
         // A base under `Keep` is not listed, but the marks' order must tell its ending from equal entries of ours.
-        let ending = Tally::of(fixed.of(Giver::Ending));
+        let ending = Tally::of(fixed.of(Contributor::Ending));
         let mut leading: Vec<_> = fixed.base.iter().filter(|entry| !keeps_foreign || entry.is_vacancy()).collect();
         let mut seen = Tally::default();
         leading.reverse();
         leading.retain(|entry| seen.add(entry.digest) >= ending.get(entry.digest));
         leading.reverse();
 
-        let fragments = self.key.fragments.iter().zip(standings);
-        let init = fixed.of(Giver::Init).filter(|entry| winners.over(entry).is_none());
-        let before = [Stake::of(Owner::Base, leading, salt), Stake::of(Owner::Init, init, salt)];
-        let after = [(Owner::Footer, Giver::Footer), (Owner::Base, Giver::Ending)];
-        let stakes = (before.into_iter())
-            .chain(fragments.map(|(fragment, standing)| Stake::of(fragment.owner, &*standing.entries, salt)))
-            .chain(after.map(|(owner, giver)| Stake::of(owner, fixed.of(giver), salt)));
+        let fragments = self.key.fragments.iter().zip(decisions);
+        let init = fixed.of(Contributor::Init).filter(|entry| winners.over(entry).is_none());
+        let before = [OwnerEntries::of(Owner::Base, leading, salt), OwnerEntries::of(Owner::Init, init, salt)];
+        let after = [(Owner::Footer, Contributor::Footer), (Owner::Base, Contributor::Ending)];
+        let owners = (before.into_iter())
+            .chain(fragments.map(|(fragment, decision)| OwnerEntries::of(fragment.owner, &*decision.entries, salt)))
+            .chain(after.map(|(owner, contributor)| OwnerEntries::of(owner, fixed.of(contributor), salt)));
         let (format, created) = (self.reader.format.clone(), self.ownership.created);
-        let record = Record::new(format, keeps_foreign, created, stakes.flatten().collect());
-        let has_ours = record.stakes.iter().any(|stake| stake.owner != Owner::Base);
+        let record = Record::new(format, keeps_foreign, created, owners.flatten().collect());
+        let has_ours = record.owners.iter().any(|owned| owned.owner != Owner::Base);
         Record { has_adopted: has_ours && self.key.has_adopted(), ..record }
     }
 
     /// Adds to a record what follows from the value that is written: its order, and what each source counts.
-    pub fn complete(&self, record: &mut Record, placed: &[(&Entry, Giver)], verdicts: &[Verdict]) {
-        if self.reader.format.splits_back() {
+    pub fn complete(&self, record: &mut Record, placed: &[(&Entry, Contributor)], verdicts: &[Verdict]) {
+        if self.reader.format.is_splittable() {
             record.order.copies = self.copies(placed);
         } else {
             // A part is found again behind the one before it.
-            let stake = |(part, giver): &(&Entry, Giver)| Stake::of(self.owner(*giver), [*part], self.key.stored.salt);
-            record.stakes = placed.iter().filter_map(stake).collect();
+            let owned = |(part, contributor): &(&Entry, Contributor)| {
+                OwnerEntries::of(self.owner(*contributor), [*part], self.key.stored.salt)
+            };
+            record.owners = placed.iter().filter_map(owned).collect();
         }
         if self.key.is_metered {
             for (fragment, verdict) in self.key.fragments.iter().zip(verdicts).filter(|(_, it)| it.usage.entries > 0) {
-                let is_accepted = verdict.fault.is_none() && !fragment.is_frozen();
+                let is_accepted = verdict.problem.is_none() && !fragment.is_frozen();
                 let size = if is_accepted { Some(verdict.usage.bytes) } else { self.last_size(fragment.owner) };
                 record.sizes.extend(size.map(|size| (fragment.owner, size)));
             }
@@ -89,23 +87,24 @@ impl Inputs<'_> {
     }
 
     /// For each entry that is both merged and in the base, whether each copy is the base's.
-    fn copies(&self, placed: &[(&Entry, Giver)]) -> BTreeMap<Digest, Vec<bool>> {
+    fn copies(&self, placed: &[(&Entry, Contributor)]) -> BTreeMap<Digest, Vec<bool>> {
         let in_base = Tally::of(&self.ownership.base);
-        let merged = placed.iter().filter(|(entry, giver)| !giver.is_base() && in_base.get(entry.digest) > 0);
+        let merged =
+            placed.iter().filter(|(entry, contributor)| !contributor.is_base() && in_base.get(entry.digest) > 0);
         let in_both = Tally::of(merged.map(|(entry, _)| *entry).filter(|entry| entry.sequence().is_some()));
         let mut copies = BTreeMap::<_, Vec<_>>::new();
-        for (entry, giver) in placed.iter().filter(|(entry, _)| in_both.get(entry.digest) > 0) {
-            copies.entry(self.key.stored.salt.on(entry.digest)).or_default().push(giver.is_base());
+        for (entry, contributor) in placed.iter().filter(|(entry, _)| in_both.get(entry.digest) > 0) {
+            copies.entry(self.key.stored.salt.on(entry.digest)).or_default().push(contributor.is_base());
         }
         copies
     }
 
-    fn owner(&self, giver: Giver) -> Owner {
-        match giver {
-            Giver::Base | Giver::Ending => Owner::Base,
-            Giver::Init => Owner::Init,
-            Giver::Source(index) => self.key.fragments[index].owner,
-            Giver::Footer => Owner::Footer,
+    fn owner(&self, contributor: Contributor) -> Owner {
+        match contributor {
+            Contributor::Base | Contributor::Ending => Owner::Base,
+            Contributor::Init => Owner::Init,
+            Contributor::Source(index) => self.key.fragments[index].owner,
+            Contributor::Footer => Owner::Footer,
         }
     }
 
@@ -181,6 +180,6 @@ impl Inputs<'_> {
 
 impl Given<'_> {
     fn usage(&self) -> Usage {
-        Usage::of(self.contribution.ours.len(), || self.judgement.counted)
+        Usage::of(self.contribution.ours.len(), || self.check_result.counted)
     }
 }

@@ -5,13 +5,10 @@ use std::collections::BTreeMap;
 
 use super::{KeyReport, Plan, key::Inputs};
 use crate::{
-    admit::Standing,
-    api::MergeTargetSpec,
-    digest::Hasher,
-    json::stored_size,
+    api::{Diagnostic, MergeTargetSpec, Reason, Value, json::stored_size},
+    format::Hasher,
     ledger::Record,
-    object::Value,
-    problem::{Fault, Reason},
+    plan::admit::Decision,
 };
 
 /// etcd refuses an object over 1.5 MiB, and the metadata and the rest of the status need room too.
@@ -25,21 +22,21 @@ pub const BASE_LOST: &str = "the key was deleted, and its base is lost, because 
 
 impl Inputs<'_> {
     /// The entries of each source that has them only in the target, because it is rejected or pinned.
-    pub fn kept_texts(&self, standings: &[Standing]) -> BTreeMap<String, String> {
+    pub fn kept_texts(&self, decisions: &[Decision]) -> BTreeMap<String, String> {
         let (stored, mut texts) = (&self.key.stored, BTreeMap::new());
-        for (fragment, standing) in self.key.fragments.iter().zip(standings) {
-            let is_kept = standing.fault.is_some() || fragment.is_frozen();
-            if !is_kept || standing.entries.is_empty() || stored.is_secret {
+        for (fragment, decision) in self.key.fragments.iter().zip(decisions) {
+            let is_kept = decision.problem.is_some() || fragment.is_frozen();
+            if !is_kept || decision.entries.is_empty() || stored.is_secret {
                 continue;
             }
             let mut hasher = Hasher::new(&self.key.settings.strategy.to_string());
-            for entry in standing.entries.iter() {
+            for entry in decision.entries.iter() {
                 hasher.add(entry.digest);
             }
             // A text that is saved stays as it is, although the target may spell its entries otherwise by now.
             let name = hex::encode(hasher.finish());
             let saved = stored.status.and_then(|status| status.kept.get(&name)).cloned();
-            let text = saved.or_else(|| self.reader.format.join(&*standing.entries, None).text().map(str::to_owned));
+            let text = saved.or_else(|| self.reader.format.join(&*decision.entries, None).text().map(str::to_owned));
             texts.extend(text.map(|text| (name, text)));
         }
         texts
@@ -117,7 +114,7 @@ impl Plan {
         report.status.has_unsaved_base = base.is_some_and(|base| !base.is_empty());
         let detail = "the base is not backed up, because the status has no room for it; merging goes on, but if the \
                       target is deleted, its base is not restored";
-        self.warnings.push((key.clone(), Fault::new(Reason::TooLarge, detail)));
+        self.warnings.push((key.clone(), Diagnostic::new(Reason::TooLarge, detail)));
         true
     }
 }

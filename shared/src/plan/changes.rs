@@ -13,13 +13,10 @@ use super::{
     stored::StoredKey,
 };
 use crate::{
-    admit::Standing,
-    digest::Digest,
-    entry::Entry,
+    api::{Kind, Name, Object, ObjectRef},
+    format::{Digest, Entry, Format},
     ledger::{Ledger, Owner, Record},
-    name::{Kind, Name, ObjectRef},
-    object::Object,
-    strategy::Format,
+    plan::admit::Decision,
 };
 
 /// How one object's entries in one key change. An object with entries that are overridden, or shadowed by the base,
@@ -71,7 +68,7 @@ impl SourceChange {
 
     /// How many entries come, and how many go.
     pub fn counts(&self) -> (usize, usize) {
-        crate::count::difference(&self.before.written, &self.after.written)
+        crate::api::difference(&self.before.written, &self.after.written)
     }
 
     /// Its parts of [`super::Plan::digests`].
@@ -91,7 +88,7 @@ impl Digests {
     pub fn of(target: &Object) -> Option<Self> {
         let (ledger, mut digests) = (Ledger::of(target).ok()?.unwrap_or_default(), Self::default());
         for (key, record) in &ledger.keys {
-            for (object, term) in record.iter().flat_map(|record| terms(key, record)) {
+            for (object, term) in record.iter().flat_map(|record| constraints(key, record)) {
                 let part = digests.0.entry((key.clone(), object)).or_default();
                 *part = part.wrapping_add(term);
             }
@@ -118,17 +115,19 @@ fn term(key: u64, object: u64, entry: u64) -> u64 {
     (entry ^ key).wrapping_mul(object | 1).rotate_left(32)
 }
 
-fn sum(terms: impl Iterator<Item = u64>) -> u64 {
-    terms.fold(0, u64::wrapping_add)
+fn sum(constraints: impl Iterator<Item = u64>) -> u64 {
+    constraints.fold(0, u64::wrapping_add)
 }
 
 /// Each entry of a source that the record lists, with its object.
 fn listed(record: &Record) -> impl Iterator<Item = (u64, u64)> {
-    let objects = record.stakes.iter().filter_map(|stake| Some((object_of(stake.owner)?, stake)));
-    objects.flat_map(|(object, stake)| stake.marks.iter().map(move |mark| (object, number(mark.digest))))
+    let objects = record.owners.iter().filter_map(|owned| Some((object_of(owned.owner)?, owned)));
+    objects.flat_map(|(object, owned)| {
+        owned.fingerprints.iter().map(move |fingerprint| (object, number(fingerprint.digest)))
+    })
 }
 
-fn terms(key: &str, record: &Record) -> impl Iterator<Item = (u64, u64)> {
+fn constraints(key: &str, record: &Record) -> impl Iterator<Item = (u64, u64)> {
     let key = number(Digest::of("key", key));
     listed(record).map(move |(object, entry)| (object, term(key, object, entry)))
 }
@@ -144,7 +143,7 @@ pub fn totals(ledger: Option<&Ledger>, outcomes: &BTreeMap<String, Outcome>) -> 
         _ => None,
     });
     let after = before().filter(|(key, _)| !outcomes.contains_key(*key)).chain(planned);
-    let total = |(key, record): (&String, &Record)| sum(terms(key, record).map(|(_, term)| term));
+    let total = |(key, record): (&String, &Record)| sum(constraints(key, record).map(|(_, term)| term));
     [sum(before().map(total)), sum(after.map(total))]
 }
 
@@ -178,13 +177,13 @@ fn touched(before: &[(u64, u64)], after: &[(u64, u64)]) -> HashSet<u64> {
 }
 
 impl Inputs<'_> {
-    /// `standings` have the entries that are written of each fragment.
-    pub fn source_changes(&self, standings: &[Standing]) -> Vec<SourceChange> {
+    /// `decisions` have the entries that are written of each fragment.
+    pub fn source_changes(&self, decisions: &[Decision]) -> Vec<SourceChange> {
         let Self { key, reader, ownership, .. } = self;
-        let next = self.given.iter().zip(standings).map(|(given, standing)| {
-            let is_accepted = standing.fault.is_none();
-            let entries = if is_accepted && key.stored.has_history { &given.entries } else { &standing.entries };
-            Next { fragment: given.fragment, written: &standing.entries, given: entries }
+        let next = self.given.iter().zip(decisions).map(|(given, decision)| {
+            let is_accepted = decision.problem.is_none();
+            let entries = if is_accepted && key.stored.has_history { &given.entries } else { &decision.entries };
+            Next { fragment: given.fragment, written: &decision.entries, given: entries }
         });
         compare(key.name, &key.stored, &reader.format, ownership, &next.collect::<Vec<_>>())
     }
@@ -248,7 +247,7 @@ fn by_object<'e, 'a>(
         Some(record) if stored.has_history => record.shadowed.as_slice(),
         _ => &[],
     };
-    let unwritten: Vec<_> = unwritten.iter().filter_map(|stake| Some((object_of(stake.owner)?, stake))).collect();
+    let unwritten: Vec<_> = unwritten.iter().filter_map(|owned| Some((object_of(owned.owner)?, owned))).collect();
     let touched = record.map(|record| {
         let coming = next.iter().flat_map(|next| {
             next.written.iter().map(move |entry| (object(next), number(stored.salt.on(entry.digest))))
@@ -276,16 +275,16 @@ fn by_object<'e, 'a>(
         objects.entry(object).or_default().listed.push(entry);
     }
     // In the record's order, where one object has several fragments.
-    let owners = record.iter().flat_map(|it| &it.stakes).map(|it| it.owner).chain(ownership.ours.keys().copied());
+    let owners = record.iter().flat_map(|it| &it.owners).map(|it| it.owner).chain(ownership.ours.keys().copied());
     let owners = owners.filter_map(|owner| Some((object_of(owner)?, owner))).filter(|(object, _)| is_touched(*object));
     for (object, owner) in owners.collect::<IndexSet<_>>() {
         objects.entry(object).or_default().live.extend(ownership.of(owner));
     }
     if !unwritten.is_empty() {
         let base: HashSet<_> = ownership.base.iter().map(|entry| stored.salt.on(entry.digest)).collect();
-        for (object, stake) in unwritten {
+        for (object, owned) in unwritten {
             let found = objects.entry(object).or_default();
-            let is_shadowed = stake.marks.iter().all(|mark| base.contains(&mark.digest));
+            let is_shadowed = owned.fingerprints.iter().all(|fingerprint| base.contains(&fingerprint.digest));
             found.was_shadowed |= is_shadowed;
             found.was_overridden |= !is_shadowed;
         }

@@ -1,14 +1,13 @@
 //! What has a date after which it is of no use, as a certificate has.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 
 use super::key::Key;
 use crate::{
-    entry::Entry,
-    problem::{Fault, Reason},
-    strategy::Format,
+    api::{Diagnostic, Reason},
+    format::{Entry, Format},
 };
 
 impl Key<'_> {
@@ -17,10 +16,10 @@ impl Key<'_> {
     }
 
     /// A source's entries without those that `dropExpired` leaves out, and a warning for each of those.
-    pub fn unexpired(&self, format: &Format, entries: Rc<[Entry]>) -> (Rc<[Entry]>, Vec<Fault>) {
+    pub fn unexpired(&self, format: &Format, entries: Arc<[Entry]>) -> (Arc<[Entry]>, Vec<Diagnostic>) {
         let warn = |entry: &Entry| {
             let detail = format_args!("this certificate expired at {}, and is left out", self.expired(format, entry)?);
-            Some(Fault::new(Reason::Expired, detail).at(entry.line))
+            Some(Diagnostic::new(Reason::Expired, detail).at(entry.line))
         };
         let warnings: Vec<_> = entries.iter().filter(|_| self.settings.drop_expired).filter_map(warn).collect();
         if warnings.is_empty() {

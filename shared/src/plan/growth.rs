@@ -11,12 +11,10 @@ use super::{
     usage::excess,
 };
 use crate::{
-    admit::{Giver, Winners},
-    digest::Digest,
-    entry::{Entry, Tally, differ},
-    ledger::{Owner, Stake},
-    object::Value,
-    problem::{Fault, Reason},
+    api::{Diagnostic, Reason, Value},
+    format::{Digest, Entry, Tally, differ},
+    ledger::{Owner, OwnerEntries},
+    plan::admit::{Contributor, Winners},
 };
 
 impl Inputs<'_> {
@@ -39,7 +37,7 @@ impl Inputs<'_> {
     /// Finds the fragments that grow, and adds to each verdict's usage what the target has beyond the fragment's text.
     pub fn meter(
         &self,
-        placed: &[(&Entry, Giver)],
+        placed: &[(&Entry, Contributor)],
         value: &Value,
         winners: &Winners<'_>,
         verdicts: &mut [Verdict],
@@ -47,8 +45,8 @@ impl Inputs<'_> {
         if !self.key.is_metered {
             return Vec::new();
         }
-        let stakes = self.ownership.record.iter().flat_map(|record| &record.stakes);
-        let stakes: HashMap<_, _> = stakes.map(|stake| (stake.owner, stake)).collect();
+        let owners = self.ownership.record.iter().flat_map(|record| &record.owners);
+        let owners: HashMap<_, _> = owners.map(|owned| (owned.owner, owned)).collect();
         let written = LazyCell::new(|| by_source(placed));
         let format = &self.reader.format;
         let read_back = LazyCell::new(|| format.split(value).unwrap_or_default().entries);
@@ -56,11 +54,11 @@ impl Inputs<'_> {
         let mut growths = Vec::new();
         for (index, (given, verdict)) in self.given.iter().zip(verdicts).enumerate() {
             let (owner, next) = (given.fragment.owner, winners.visible(&given.contribution.ours));
-            let reason = verdict.fault.as_ref().map(|fault| fault.reason);
+            let reason = verdict.problem.as_ref().map(|problem| problem.reason);
             let is_unchanged =
-                self.last_size(owner) == Some(given.judgement.counted) && !differ(self.ownership.of(owner), &next);
+                self.last_size(owner) == Some(given.check_result.counted) && !differ(self.ownership.of(owner), &next);
             if is_unchanged
-                || given.judgement.fault.is_some()
+                || given.check_result.problem.is_some()
                 || given.fragment.is_frozen()
                 || self.key.over_quota.contains_key(&index)
             {
@@ -71,8 +69,8 @@ impl Inputs<'_> {
                 verdict.usage.bytes += self.padding(own, &in_target);
             }
             let padding = self.padding(own, &by_digest(self.ownership.last(owner)));
-            let wanted = Usage::of(given.contribution.ours.len(), || given.judgement.counted + padding);
-            if let Some(grows) = self.grows(given, &next, padding, stakes.get(&owner).copied()) {
+            let wanted = Usage::of(given.contribution.ours.len(), || given.check_result.counted + padding);
+            if let Some(grows) = self.grows(given, &next, padding, owners.get(&owner).copied()) {
                 let (had, is_due) =
                     (self.usage(self.ownership.last(owner)), matches!(reason, None | Some(Reason::TooLarge)));
                 growths.push(Growth { index, had, wanted, grows, is_due });
@@ -82,21 +80,21 @@ impl Inputs<'_> {
     }
 
     /// Why a fragment is past the quota whatever else its namespace has, so that no value need be written with it.
-    pub fn excess_alone(&self, given: &Given<'_>) -> Option<Fault> {
+    pub fn excess_alone(&self, given: &Given<'_>) -> Option<Diagnostic> {
         let (fragment, next) = (given.fragment, &given.contribution.ours);
         let (quota, namespace) = (&fragment.merge_target.spec.per_namespace, &fragment.member.id.name.namespace);
         if !self.key.is_metered || !quota.limits(namespace) || fragment.is_frozen() {
             return None;
         }
-        let usage = Usage::of(next.len(), || given.judgement.counted);
+        let usage = Usage::of(next.len(), || given.check_result.counted);
         excess(quota, namespace, usage, [true; 3])?;
         // What is overridden is no growth, and only admission shows what is.
         if next.iter().any(|entry| entry.layer.is_some()) {
             return None;
         }
-        let stake =
-            self.ownership.record.iter().flat_map(|record| &record.stakes).rfind(|it| it.owner == fragment.owner);
-        excess(quota, namespace, usage, self.grows(given, next, 0, stake)?)
+        let owned =
+            self.ownership.record.iter().flat_map(|record| &record.owners).rfind(|it| it.owner == fragment.owner);
+        excess(quota, namespace, usage, self.grows(given, next, 0, owned)?)
     }
 
     /// The bytes that a source counted when it was last accepted.
@@ -105,17 +103,23 @@ impl Inputs<'_> {
     }
 
     /// Whether a fragment grows in bytes, in entries, and from nothing. None if it does in none of them.
-    fn grows(&self, given: &Given<'_>, next: &[Entry], padding: usize, stake: Option<&Stake>) -> Option<[bool; 3]> {
+    fn grows(
+        &self,
+        given: &Given<'_>,
+        next: &[Entry],
+        padding: usize,
+        owned: Option<&OwnerEntries>,
+    ) -> Option<[bool; 3]> {
         let (owner, salt) = (given.fragment.owner, self.key.stored.salt);
         let last = self.ownership.last(owner);
         let mut listed = Tally::default();
-        for mark in stake.iter().flat_map(|stake| &stake.marks) {
-            listed.add(mark.digest);
+        for fingerprint in owned.iter().flat_map(|owned| &owned.fingerprints) {
+            listed.add(fingerprint.digest);
         }
         // Another writer may have removed what the ledger lists, and to put that back is no growth.
         if next.iter().all(|entry| entry.copy < listed.get(salt.on(entry.digest))) {
             let is_longer = match self.last_size(owner) {
-                Some(size) if given.judgement.counted + padding <= size => false,
+                Some(size) if given.check_result.counted + padding <= size => false,
                 Some(_) => self.length(next) + padding > self.length(last),
                 None => !self.ownership.damaged && self.length(next) + padding > self.length(last),
             };
@@ -141,10 +145,10 @@ fn by_digest(entries: &[Entry]) -> HashMap<Digest, &Entry> {
 }
 
 /// The entries that are written for each source, by its index.
-fn by_source(placed: &[(&Entry, Giver)]) -> HashMap<usize, Vec<Entry>> {
+fn by_source(placed: &[(&Entry, Contributor)]) -> HashMap<usize, Vec<Entry>> {
     let mut sources = HashMap::<_, Vec<_>>::default();
-    for (entry, giver) in placed {
-        if let Giver::Source(index) = giver {
+    for (entry, contributor) in placed {
+        if let Contributor::Source(index) = contributor {
             sources.entry(*index).or_default().push((*entry).clone());
         }
     }

@@ -1,6 +1,6 @@
 //! What one key is planned from: what was ours in it, and what is given now.
 
-use std::{borrow::Cow, collections::BTreeMap, rc::Rc};
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use foldhash::HashMap;
 use k8s_openapi::jiff::Timestamp;
@@ -11,29 +11,25 @@ use super::{
     stored::{StoredKey, StoredTarget},
 };
 use crate::{
-    admit::{Contribution, FixedEntries, InitOrFooter, Layers},
-    api::{ForeignEntries, KeySettings, Quota},
-    digest::Digest,
-    entry::{Entry, Tally, differ},
+    api::{Diagnostic, ForeignEntries, KeySettings, Quota, Value, first_of_each},
+    format::{Digest, Entry, Split, Tally, concat, differ},
+    fragment::{CheckResult, Reader, Reading},
     ledger::Owner,
-    object::Value,
-    problem::{Fault, first_of_each},
-    read::{Judgement, Reader, Reading},
-    strategy::{Split, concat},
+    plan::admit::{Contribution, FixedEntries, InitOrFooter, Layers},
 };
 
 pub struct Key<'a> {
     pub name: &'a str,
     pub settings: &'a KeySettings,
-    pub reader: &'a Result<Reader<'a>, Fault>,
+    pub reader: &'a Result<Reader<'a>, Diagnostic>,
     /// The pattern that covers it, unless it has settings of its own.
     pub pattern: Option<&'a str>,
-    pub fragments: Rc<Vec<Fragment<'a>>>,
+    pub fragments: Arc<Vec<Fragment<'a>>>,
     pub stored: StoredKey<'a>,
     /// Whether the target has a quota.
     pub is_metered: bool,
     /// The fragments that are past it, by index.
-    pub over_quota: BTreeMap<usize, Fault>,
+    pub over_quota: BTreeMap<usize, Diagnostic>,
     pub now: Timestamp,
 }
 
@@ -47,19 +43,19 @@ pub struct Inputs<'a> {
     pub given: Vec<Given<'a>>,
     pub layers: Layers,
     /// The entries of `init`, in their layer.
-    init: Rc<[Entry]>,
+    init: Arc<[Entry]>,
 }
 
 /// One fragment, read and set against the base.
 pub struct Given<'a> {
     pub fragment: &'a Fragment<'a>,
-    pub judgement: Judgement,
-    pub entries: Rc<[Entry]>,
+    pub check_result: CheckResult,
+    pub entries: Arc<[Entry]>,
     pub contribution: Contribution,
 }
 
 /// Why a key cannot be planned, and what is wrong with each of the fragments that were read.
-pub type Unplannable = (Fault, Vec<Option<Fault>>);
+pub type Unplannable = (Diagnostic, Vec<Option<Diagnostic>>);
 
 impl<'a> Key<'a> {
     /// `item` is the key or pattern in `spec.data` that has these settings.
@@ -67,7 +63,7 @@ impl<'a> Key<'a> {
         name: &'a str,
         item: &'a str,
         settings: &'a KeySettings,
-        reader: &'a Result<Reader<'a>, Fault>,
+        reader: &'a Result<Reader<'a>, Diagnostic>,
         target: &StoredTarget<'a>,
         routes: &Routes<'a>,
     ) -> Self {
@@ -86,50 +82,50 @@ impl<'a> Key<'a> {
     }
 
     pub fn inputs(&self) -> Result<Inputs<'_>, Unplannable> {
-        let reader = self.reader.as_ref().map_err(|fault| (fault.clone(), Vec::new()))?;
+        let reader = self.reader.as_ref().map_err(|problem| (problem.clone(), Vec::new()))?;
         let lacks = || self.fragments.iter().filter(|it| !it.is_frozen()).find_map(|it| reader.lacks(&it.source()));
-        if let Some(fault) = reader.secret_in_ends().filter(|_| !self.stored.is_secret).or_else(lacks) {
-            return Err((fault, Vec::new()));
+        if let Some(problem) = reader.secret_in_ends().filter(|_| !self.stored.is_secret).or_else(lacks) {
+            return Err((problem, Vec::new()));
         }
         let read = |fragment: &Fragment<'_>| {
             let mut reading = reader.read(&fragment.content, &fragment.source(), fragment.known);
-            reading.judgement.fault = reading.judgement.fault.map(|fault| fragment.told(fault));
+            reading.check_result.problem = reading.check_result.problem.map(|problem| fragment.redact(problem));
             reading
         };
         let readings: Vec<_> = self.fragments.iter().map(read).collect();
-        let faults = || readings.iter().map(|reading| reading.judgement.fault.clone()).collect();
-        let mut ownership = self.ownership(reader, &readings).map_err(|fault| (fault, faults()))?;
+        let problems = || readings.iter().map(|reading| reading.check_result.problem.clone()).collect();
+        let mut ownership = self.ownership(reader, &readings).map_err(|problem| (problem, problems()))?;
         self.restore_kept(reader, &readings, &mut ownership);
 
-        let in_base = Tally::of(ownership.base.iter().filter(|_| reader.format.splits_back()));
+        let in_base = Tally::of(ownership.base.iter().filter(|_| reader.format.is_splittable()));
         let layers = Layers::new(&self.settings.paths, ownership.base.iter().chain(&reader.footer.entries));
-        let given = self.fragments.iter().zip(readings).map(|(fragment, Reading { judgement, entries })| {
-            let (mut judgement, entries) = if fragment.is_frozen() {
-                (Judgement::default(), ownership.last(fragment.owner).into())
+        let given = self.fragments.iter().zip(readings).map(|(fragment, Reading { check_result, entries })| {
+            let (mut check_result, entries) = if fragment.is_frozen() {
+                (CheckResult::default(), ownership.last(fragment.owner).into())
             } else {
-                (judgement, entries)
+                (check_result, entries)
             };
             let (entries, expired) = self.unexpired(&reader.format, entries);
-            judgement.warnings.extend(first_of_each(expired));
+            check_result.warnings.extend(first_of_each(expired));
             let entries = layers.apply(entries, Some(fragment.order));
             let contribution = Contribution::of(&entries, &in_base, ownership.of(fragment.owner));
-            Given { fragment, judgement, entries, contribution }
+            Given { fragment, check_result, entries, contribution }
         });
         let base_text = self.stored.base_text(&reader.format, &ownership);
         let (given, init) = (given.collect(), layers.apply(reader.init.entries.as_slice().into(), Layers::OF_INIT));
         Ok(Inputs { key: self, reader, given, base_text, ownership, layers, init })
     }
 
-    fn ownership(&self, reader: &Reader<'_>, readings: &[Reading]) -> Result<Ownership<'_>, Fault> {
+    fn ownership(&self, reader: &Reader<'_>, readings: &[Reading]) -> Result<Ownership<'_>, Diagnostic> {
         // Without a record, only its own text tells which entries a rejected fragment has in the value.
         let is_guessed = self.stored.current_record().is_none();
-        let entries = |(fragment, reading): (&Fragment<'_>, &Reading)| match reading.judgement.fault {
+        let entries = |(fragment, reading): (&Fragment<'_>, &Reading)| match reading.check_result.problem {
             Some(_) if is_guessed => {
                 reader.cut(&fragment.content, &fragment.source()).unwrap_or_default().entries.into()
             }
             _ => reading.entries.clone(),
         };
-        let entries: Vec<Rc<[Entry]>> = self.fragments.iter().zip(readings).map(entries).collect();
+        let entries: Vec<Arc<[Entry]>> = self.fragments.iter().zip(readings).map(entries).collect();
         let mut parts = vec![(Owner::Init, &*reader.init.entries), (Owner::Footer, &*reader.footer.entries)];
         parts.extend(self.fragments.iter().zip(&entries).map(|(fragment, entries)| (fragment.owner, &**entries)));
         self.stored.ownership(&reader.format, self.keeps_foreign(), &parts)
@@ -144,7 +140,7 @@ impl<'a> Key<'a> {
         let mut known: Vec<_> =
             saved.flat_map(|text| reader.format.read_kept(&text.as_str().into()).unwrap_or_default().entries).collect();
         for (fragment, reading) in self.fragments.iter().zip(readings) {
-            if reading.judgement.failing.is_some() {
+            if reading.check_result.failing.is_some() {
                 known.extend(reader.cut(&fragment.content, &fragment.source()).unwrap_or_default().entries);
             } else if fragment.is_frozen() {
                 known.extend_from_slice(&reading.entries);
@@ -171,7 +167,7 @@ impl Inputs<'_> {
     pub fn fixed(&self) -> FixedEntries<'_> {
         let Self { key, reader, ownership, .. } = self;
         let format = &reader.format;
-        let init = if format.splits_back() || ownership.created { &*self.init } else { &[] };
+        let init = if format.is_splittable() || ownership.created { &*self.init } else { &[] };
         let footer = InitOrFooter { given: &reader.footer.entries, had: ownership.of(Owner::Footer) };
         let mut fixed = FixedEntries::new(
             format,
@@ -181,7 +177,7 @@ impl Inputs<'_> {
         );
         fixed.container = reader.init.container.or(reader.footer.container);
         // Where several texts have the same entries, one that is there already is the best.
-        if format.splits_back() && !format.has_one_entry() {
+        if format.is_splittable() && !format.has_one_entry() {
             let split = |live| ownership.live.clone().or_else(|| format.split(live).ok());
             fixed.live = key.stored.live.and_then(|live| Some((live, split(live)?)));
             fixed.base_text = Some(&self.base_text);
@@ -193,7 +189,7 @@ impl Inputs<'_> {
             fixed.dropped = self.dropped();
         }
         (fixed.places, fixed.holders) = (self.places(), self.holders());
-        let given = self.given.iter().find_map(|given| given.judgement.container);
+        let given = self.given.iter().find_map(|given| given.check_result.container);
         fixed.container = fixed.live.as_ref().and_then(|(_, split)| split.container).or(fixed.container).or(given);
         if ownership.base_before_tree.is_some() {
             // Nothing would tell later whose a comment is, so those of the fragments go now.
@@ -208,7 +204,7 @@ impl Inputs<'_> {
         let mut dropped = HashMap::default();
         for (owner, had) in self.ownership.ours.iter().filter(|(owner, _)| owner.is_source()) {
             let has = match given.get(owner) {
-                Some(given) if given.judgement.fault.is_some() || !differ(had, &given.entries) => continue,
+                Some(given) if given.check_result.problem.is_some() || !differ(had, &given.entries) => continue,
                 Some(given) => Tally::of(&*given.entries),
                 None => Tally::default(),
             };

@@ -6,20 +6,17 @@ use super::{
     Verdict, key::Key, metadata, outcome::Outcome, quota, release::release, route::Routes, stored::StoredTarget,
 };
 use crate::{
-    admit::Room,
-    api::DeletionPolicy,
-    name,
-    object::{MAX_ANNOTATION_BYTES, MAX_DATA_BYTES, MAX_KEYS},
-    problem::{Fault, Reason, State, shorten},
-    read::Reader,
+    api::{DeletionPolicy, Diagnostic, MAX_ANNOTATION_BYTES, MAX_DATA_BYTES, MAX_KEYS, Reason, State, name, shorten},
+    fragment::Reader,
+    plan::admit::Room,
 };
 
 #[derive(Default)]
 pub struct Outcomes {
     pub keys: BTreeMap<String, Outcome>,
     /// What concerns a key or pattern that has no outcome.
-    pub faults: Vec<(String, Fault)>,
-    pub warnings: Vec<(String, Fault)>,
+    pub problems: Vec<(String, Diagnostic)>,
+    pub warnings: Vec<(String, Diagnostic)>,
     pub verdicts: Vec<Verdict>,
 }
 
@@ -46,7 +43,7 @@ pub fn plan_all(target: StoredTarget<'_>, routes: &Routes<'_>) -> Outcomes {
                 retained += 1;
                 let detail = "spec.data lacks this key, and no status says that this MergeTarget wrote it, so its \
                               merged entries stay; to remove them, list the key and drop it again";
-                let warning = (name.to_owned(), Fault::new(Reason::NoEffect, detail));
+                let warning = (name.to_owned(), Diagnostic::new(Reason::NoEffect, detail));
                 outcomes.warnings.extend((spec.deletion_policy == DeletionPolicy::Revert).then_some(warning));
             }
             None => {
@@ -74,8 +71,8 @@ pub fn plan_all(target: StoredTarget<'_>, routes: &Routes<'_>) -> Outcomes {
 
     for (item, settings) in items().filter(|(item, _)| keys.iter().all(|key| key.item() != *item)) {
         let broken = readers[item.as_str()].as_ref().err().cloned();
-        let faults = broken.into_iter().chain(shortage(settings.min_sources, std::iter::empty()));
-        outcomes.faults.extend(faults.map(|fault| (item.clone(), fault)));
+        let problems = broken.into_iter().chain(shortage(settings.min_sources, std::iter::empty()));
+        outcomes.problems.extend(problems.map(|problem| (item.clone(), problem)));
     }
     outcomes.warnings.extend(keys.iter().zip(&planned).filter_map(|(key, outcome)| target.twin(key, outcome)));
     outcomes.keys.extend(keys.iter().map(|key| key.name.to_owned()).zip(planned));
@@ -103,21 +100,21 @@ fn limit_keys<'a>(
     new.sort_by_key(|key| key.pattern.is_some());
     let taken = old.len() + retained + outcomes.keys.values().filter(|outcome| outcome.is_managed()).count();
 
-    let fault = Fault::new(Reason::TooLarge, format_args!("the target already has {MAX_KEYS} managed keys"));
+    let problem = Diagnostic::new(Reason::TooLarge, format_args!("the target already has {MAX_KEYS} managed keys"));
     let mut refused = BTreeSet::new();
     for key in new.into_iter().skip(MAX_KEYS.saturating_sub(taken)) {
         refused.insert(key.name);
-        let verdicts = key.fragments.iter().map(|each| each.verdict(key.name, State::Rejected, Some(fault.clone())));
+        let verdicts = key.fragments.iter().map(|each| each.verdict(key.name, State::Rejected, Some(problem.clone())));
         outcomes.verdicts.extend(verdicts);
-        outcomes.faults.extend(key.pattern.is_none().then(|| (key.name.to_owned(), fault.clone())));
+        outcomes.problems.extend(key.pattern.is_none().then(|| (key.name.to_owned(), problem.clone())));
     }
     keys.into_iter().zip(planned).filter(|(key, _)| !refused.contains(key.name)).unzip()
 }
 
 /// Why an item of `spec.data` can be no key and match none.
-pub fn invalid_key(item: &str) -> Option<Fault> {
+pub fn invalid_key(item: &str) -> Option<Diagnostic> {
     let detail = "Kubernetes would refuse this key: use letters, digits, `-`, `_` and `.`";
-    (!name::is_valid_key(&item.replace('*', "x"))).then(|| Fault::new(Reason::InvalidSettings, detail))
+    (!name::is_valid_key(&item.replace('*', "x"))).then(|| Diagnostic::new(Reason::InvalidSettings, detail))
 }
 
 /// Holds the keys of one item of `spec.data`, if too few objects would be in them. Says whether it held any.
@@ -132,10 +129,11 @@ fn hold_if_short(keys: &[Key<'_>], planned: &mut [Outcome], item: &str, wanted: 
     flowing.map(hold).fold(false, |any, held| any | held)
 }
 
-fn shortage<'a>(wanted: u32, group: impl Iterator<Item = &'a Outcome>) -> Option<Fault> {
-    let found = group.flat_map(|outcome| &outcome.givers).collect::<BTreeSet<_>>().len();
-    (found < wanted as usize)
-        .then(|| Fault::new(Reason::MinSources, format_args!("minSources is {wanted}, and {found} would be merged")))
+fn shortage<'a>(wanted: u32, group: impl Iterator<Item = &'a Outcome>) -> Option<Diagnostic> {
+    let found = group.flat_map(|outcome| &outcome.contributors).collect::<BTreeSet<_>>().len();
+    (found < wanted as usize).then(|| {
+        Diagnostic::new(Reason::MinSources, format_args!("minSources is {wanted}, and {found} would be merged"))
+    })
 }
 
 /// Keys that shrink give up their room first. The others then grow in order, each into what is left. Says whether
@@ -170,8 +168,8 @@ impl<'a> StoredTarget<'a> {
             self.status.iter().flat_map(|status| status.data.keys()).map(String::as_str).collect();
         keys.extend(self.ledger.iter().flat_map(|ledger| ledger.keys.keys()).map(String::as_str));
         for item in self.snapshot.merge_target.spec.data.keys() {
-            if let Some(fault) = invalid_key(item) {
-                outcomes.faults.push((shorten(item, 100).escape_default().to_string(), fault));
+            if let Some(problem) = invalid_key(item) {
+                outcomes.problems.push((shorten(item, 100).escape_default().to_string(), problem));
             } else if !name::is_pattern(item) {
                 keys.insert(item);
             }
@@ -184,11 +182,14 @@ impl<'a> StoredTarget<'a> {
     fn plan(&self, key: &Key<'_>, room: Room) -> Outcome {
         let feeds = || self.snapshot.feeds.iter().filter(|feed| feed.names(key.name));
         let has_sources =
-            key.stored.record().is_some_and(|record| record.stakes.iter().any(|stake| stake.owner.is_source()));
+            key.stored.record().is_some_and(|record| record.owners.iter().any(|owned| owned.owner.is_source()));
         let is_found = key.stored.status.is_none_or(|status| status.awaiting_merge_source);
         let awaits = has_sources && is_found && feeds().next().is_none();
         let waiting = awaits.then(|| {
-            Fault::new(Reason::NoMergeSource, "the target has entries from before, and no MergeSource names this key")
+            Diagnostic::new(
+                Reason::NoMergeSource,
+                "the target has entries from before, and no MergeSource names this key",
+            )
         });
         let mut outcome = key.plan(room, waiting.or_else(|| feeds().find_map(crate::select::Feed::uncertainty)));
         if let Some(report) = &mut outcome.report {
@@ -198,13 +199,13 @@ impl<'a> StoredTarget<'a> {
     }
 
     /// A warning if we create a key beside a nearly equal one of another writer's, which is probably the one meant.
-    fn twin(&self, key: &Key<'_>, outcome: &Outcome) -> Option<(String, Fault)> {
+    fn twin(&self, key: &Key<'_>, outcome: &Outcome) -> Option<(String, Diagnostic)> {
         outcome.report.as_ref().filter(|report| key.pattern.is_none() && report.status.is_created())?;
         let is_twin =
             |own: &&String| name::is_near(own, key.name) && self.snapshot.merge_target.settings(own).is_none();
         let twin = self.snapshot.live.object()?.data.keys().find(is_twin)?;
         let detail = format_args!("the target has the nearly equal key {twin:?}, into which nothing is merged");
-        Some((key.name.to_owned(), Fault::new(Reason::NoEffect, detail)))
+        Some((key.name.to_owned(), Diagnostic::new(Reason::NoEffect, detail)))
     }
 
     /// The room that all but `keys` take up.

@@ -10,7 +10,7 @@ use super::{
     outcome::{NextListing, Outcome},
     stored::StoredTarget,
 };
-use crate::{digest::Digest, ledger::Owner, name::ObjectRef};
+use crate::{api::ObjectRef, format::Digest, ledger::Owner};
 
 /// A fragment that has entries in a key, and would have none.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,12 +49,13 @@ pub fn removals(target: &StoredTarget<'_>, outcomes: &BTreeMap<String, Outcome>)
         let (Some(record), NextListing::Recorded(next)) = (target.key(key).record(), &outcome.listing) else {
             continue;
         };
-        let staying: HashSet<_> = next.stakes.iter().flat_map(|it| &it.marks).map(|mark| mark.digest).collect();
-        for stake in record.stakes.iter().filter(|stake| stake.owner.is_source()) {
-            let gone = stake.marks.iter().filter(|mark| !staying.contains(&mark.digest));
+        let staying: HashSet<_> =
+            next.owners.iter().flat_map(|it| &it.fingerprints).map(|fingerprint| fingerprint.digest).collect();
+        for owned in record.owners.iter().filter(|owned| owned.owner.is_source()) {
+            let gone = owned.fingerprints.iter().filter(|fingerprint| !staying.contains(&fingerprint.digest));
             removals.extend(gone.map(|it| LeavingSource {
                 key: key.clone(),
-                owner: Some(stake.owner),
+                owner: Some(owned.owner),
                 entry: Some(it.digest),
             }));
         }
@@ -71,10 +72,10 @@ pub fn find(target: &StoredTarget<'_>, outcomes: &BTreeMap<String, Outcome>) -> 
         match stored.current_record() {
             Some(record) => {
                 let staying: HashSet<_> = match &outcome.listing {
-                    NextListing::Recorded(next) => next.stakes.iter().map(|stake| stake.owner).collect(),
+                    NextListing::Recorded(next) => next.owners.iter().map(|owned| owned.owner).collect(),
                     _ => HashSet::default(),
                 };
-                let owners = record.stakes.iter().map(|stake| stake.owner);
+                let owners = record.owners.iter().map(|owned| owned.owner);
                 let leaving = owners.filter(|owner| owner.is_source() && !staying.contains(owner));
                 found.extend(leaving.map(Some).map(leaving_source));
             }

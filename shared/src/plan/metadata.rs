@@ -7,11 +7,9 @@ use super::{
     stored::StoredTarget,
 };
 use crate::{
-    admit::Room,
-    api::{DeletionPolicy, TargetMetadata, annotation},
+    api::{DeletionPolicy, Kind, Object, ObjectRef, SALT_KEY, TargetMetadata, annotation},
     ledger::{Ledger, Seal},
-    name::{Kind, ObjectRef, SALT_KEY},
-    object::Object,
+    plan::admit::Room,
     select::Snapshot,
 };
 

@@ -3,17 +3,19 @@
 //! A key is planned in one direction: what was ours, what is given, who is admitted, the next value, the verdicts.
 //! `merge` has that order. Each module below uses only those above it, and the types of this file.
 
+pub(crate) mod admit;
+
 // What was ours.
-mod stored;
+pub(crate) mod stored;
 
 mod ownership;
 
 // What is given.
-mod route;
+pub(crate) mod route;
 
 mod pins;
 
-mod key;
+pub(crate) mod key;
 
 mod expiry;
 mod places;
@@ -43,9 +45,6 @@ mod keys;
 mod leaving;
 mod waiting;
 
-pub mod adopt;
-pub mod blame;
-
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use changes::{Digests, SourceChange};
@@ -54,14 +53,12 @@ pub use leaving::LeavingSource;
 pub use usage::{Gauge, Usage};
 
 use crate::{
-    api::{KeyStatus, MergeTarget, MergeTargetStatus, NO, Problem, YES},
+    api::{
+        Diagnostic, KeyStatus, MergeTarget, MergeTargetStatus, NO, Name, Object, ObjectRef, Problem, Reason, State, YES,
+    },
+    fragment::{self, Reader},
     ledger::Ledger,
-    name::{Name, ObjectRef},
-    object::Object,
-    problem::{Fault, Reason, State},
-    read::Reader,
     select::{Body, Snapshot},
-    sift,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -91,9 +88,9 @@ pub struct Plan {
     /// The objects whose changes are left to a later plan. They stay `Pending` after this one's write.
     pub waiting: BTreeSet<ObjectRef>,
     /// The problems that belong to no fragment, each with its key or pattern.
-    pub faults: Vec<(String, Fault)>,
+    pub problems: Vec<(String, Diagnostic)>,
     /// The warnings that belong to no fragment, each with its key.
-    pub warnings: Vec<(String, Fault)>,
+    pub warnings: Vec<(String, Diagnostic)>,
     /// How many MergeSources name the MergeTarget and are allowed to feed it.
     pub merge_sources: usize,
     /// Those in other namespaces that may not feed it. Anyone can make one, so they are not the MergeTarget's problem.
@@ -120,11 +117,11 @@ pub enum Write {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Block {
     /// The MergeTarget names no object that it may write.
-    InvalidTarget(Fault),
+    InvalidTarget(Diagnostic),
     /// Another MergeTarget has the object.
     Conflict(Name),
     /// The MergeTarget, the object or its ledger cannot be read.
-    Held(Fault),
+    Held(Diagnostic),
     /// The object does not exist, and `createTarget` is false.
     Absent,
     Suspended,
@@ -163,7 +160,7 @@ pub struct Verdict {
     pub object: ObjectRef,
     pub source_key: String,
     pub state: State,
-    pub fault: Option<Fault>,
+    pub problem: Option<Diagnostic>,
     /// What the source should know although nothing is wrong with it.
     pub remark: Option<String>,
     /// How many of its entries are in the target as another writer's.
@@ -171,14 +168,14 @@ pub struct Verdict {
     /// Whether a pin stands in for it, which the remark then tells.
     pub is_pinned: bool,
     /// What became of the fragment that its author may not expect.
-    pub warnings: Vec<Fault>,
+    pub warnings: Vec<Diagnostic>,
     pub bytes: usize,
     /// What it has in the target, as a quota counts.
     pub usage: Usage,
 }
 
 pub fn plan(snapshot: &Snapshot) -> Plan {
-    let sifted = sift::completed(snapshot);
+    let sifted = fragment::completed(snapshot);
     let snapshot = sifted.as_ref().unwrap_or(snapshot);
     let refused = snapshot.feeds.iter().filter(|feed| {
         feed.refusal.is_some() && feed.merge_source.metadata.namespace != snapshot.merge_target.metadata.namespace
@@ -219,11 +216,11 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
         _ => Write::Nothing,
     };
     plan.block = write_block(snapshot, &plan);
-    (plan.faults, plan.warnings) = (outcomes.faults, outcomes.warnings);
+    (plan.problems, plan.warnings) = (outcomes.problems, outcomes.warnings);
     for (key, outcome) in outcomes.keys {
         plan.verdicts.extend(outcome.verdicts);
         plan.changes.extend(outcome.changes);
-        plan.faults.extend(outcome.faults.into_iter().map(|fault| (key.clone(), fault)));
+        plan.problems.extend(outcome.problems.into_iter().map(|problem| (key.clone(), problem)));
         plan.warnings.extend(outcome.warnings.into_iter().map(|warning| (key.clone(), warning)));
         plan.keys.extend(outcome.report.map(|report| (key, report)));
     }
@@ -232,7 +229,7 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
     plan.verdicts.sort_by(|a, b| a.key.cmp(&b.key));
     let doubt =
         snapshot.feeds.iter().filter(|it| it.refusal.is_none() && !plan.releasing).find_map(|it| it.doubt.clone());
-    plan.faults.extend(doubt.map(|fault| (String::new(), fault)));
+    plan.problems.extend(doubt.map(|problem| (String::new(), problem)));
     plan.mark_waiting(snapshot);
     plan.name_the_largest();
     plan.fit_backups(&snapshot.merge_target.spec);
@@ -243,25 +240,25 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
 }
 
 /// What in a MergeTarget's settings does not compile, each with its key or pattern.
-pub fn broken_settings(merge_target: &MergeTarget) -> Vec<(&str, Fault)> {
+pub fn broken_settings(merge_target: &MergeTarget) -> Vec<(&str, Diagnostic)> {
     let data = merge_target.spec.data.iter();
     data.filter_map(|(item, settings)| {
-        let fault = keys::invalid_key(item).or_else(|| Reader::new(settings).err());
-        Some((item.as_str(), fault.or_else(|| crate::contract::broken_example(settings))?))
+        let problem = keys::invalid_key(item).or_else(|| Reader::new(settings).err());
+        Some((item.as_str(), problem.or_else(|| crate::contract::broken_example(settings))?))
     })
     .collect()
 }
 
-fn preconditions(snapshot: &Snapshot) -> Result<(&ObjectRef, Option<Ledger>), Block> {
+pub(crate) fn preconditions(snapshot: &Snapshot) -> Result<(&ObjectRef, Option<Ledger>), Block> {
     if let Some(error) = &snapshot.merge_target.spec.undecodable {
-        return Err(Block::Held(Fault::new(Reason::InvalidSettings, error)));
+        return Err(Block::Held(Diagnostic::new(Reason::InvalidSettings, error)));
     }
-    let target = snapshot.target.as_ref().map_err(|fault| Block::InvalidTarget(fault.clone()))?;
+    let target = snapshot.target.as_ref().map_err(|problem| Block::InvalidTarget(problem.clone()))?;
     match &snapshot.live {
         Body::Unread | Body::Waiting => {
-            return Err(Block::Held(Fault::new(Reason::Incomplete, format_args!("{target} could not be read"))));
+            return Err(Block::Held(Diagnostic::new(Reason::Incomplete, format_args!("{target} could not be read"))));
         }
-        Body::Refused(fault) => return Err(Block::Held(fault.clone())),
+        Body::Refused(problem) => return Err(Block::Held(problem.clone())),
         Body::Read(_) | Body::Missing => {}
     }
     if let Some(owner) = snapshot.other_owner() {
@@ -327,10 +324,10 @@ impl Plan {
 
     /// Everything that is wrong, with what concerns the whole target or a whole key first.
     pub fn problems(&self) -> Vec<Problem> {
-        let whole = self.block.as_ref().and_then(Block::fault).map(|fault| problem("", None, &fault));
-        let keys = self.faults.iter().map(|(key, fault)| problem(key, None, fault));
+        let whole = self.block.as_ref().and_then(Block::problem).map(|problem| status_problem("", None, &problem));
+        let keys = self.problems.iter().map(|(key, problem)| status_problem(key, None, problem));
         let fragments = self.own_verdicts().filter_map(|verdict| {
-            Some(problem(&verdict.key, Some(verdict.object.name.to_string()), verdict.fault.as_ref()?))
+            Some(status_problem(&verdict.key, Some(verdict.object.name.to_string()), verdict.problem.as_ref()?))
         });
         let mut problems: Vec<_> = whole.into_iter().chain(keys).chain(fragments).collect();
         // Outsiders must not crowd the problems that matter out of a status.
@@ -340,25 +337,28 @@ impl Plan {
 
     /// Every warning, with those that concern a whole key first.
     pub fn all_warnings(&self) -> Vec<Problem> {
-        let keys = self.warnings.iter().map(|(key, warning)| problem(key, None, warning));
+        let keys = self.warnings.iter().map(|(key, warning)| status_problem(key, None, warning));
         let fragments = self.verdicts.iter().flat_map(|verdict| {
-            verdict.warnings.iter().map(|warning| problem(&verdict.key, Some(verdict.object.name.to_string()), warning))
+            verdict
+                .warnings
+                .iter()
+                .map(|warning| status_problem(&verdict.key, Some(verdict.object.name.to_string()), warning))
         });
         keys.chain(fragments).collect()
     }
 }
 
-fn problem(key: &str, source: Option<String>, fault: &Fault) -> Problem {
-    Problem { key: key.into(), source, reason: fault.reason, message: fault.to_string() }
+fn status_problem(key: &str, source: Option<String>, problem: &Diagnostic) -> Problem {
+    Problem { key: key.into(), source, reason: problem.reason, message: problem.to_string() }
 }
 
 impl Block {
     /// None for a wait that the MergeTarget asks for.
-    pub fn fault(&self) -> Option<Fault> {
+    pub fn problem(&self) -> Option<Diagnostic> {
         match self {
-            Self::InvalidTarget(fault) | Self::Held(fault) => Some(fault.clone()),
-            Self::Conflict(_) => Some(Fault::new(Reason::Conflict, self)),
-            Self::Immutable => Some(Fault::new(Reason::Forbidden, self)),
+            Self::InvalidTarget(problem) | Self::Held(problem) => Some(problem.clone()),
+            Self::Conflict(_) => Some(Diagnostic::new(Reason::Conflict, self)),
+            Self::Immutable => Some(Diagnostic::new(Reason::Forbidden, self)),
             Self::Absent | Self::Suspended => None,
         }
     }
@@ -367,7 +367,7 @@ impl Block {
 impl std::fmt::Display for Block {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::InvalidTarget(fault) | Self::Held(fault) => fault.fmt(f),
+            Self::InvalidTarget(problem) | Self::Held(problem) => problem.fmt(f),
             Self::Conflict(owner) => write!(f, "the target belongs to MergeTarget {owner}, and can have only one"),
             Self::Absent => f.write_str("the target does not exist, and createTarget is false"),
             Self::Suspended => f.write_str("a change waits, because the MergeTarget is suspended"),

@@ -4,14 +4,9 @@ use std::collections::BTreeSet;
 
 use super::{KeyReport, OnWrite, SourceChange, Usage, Verdict, stored::StoredKey};
 use crate::{
-    admit::Room,
-    api::{KeyState, KeyStatus},
-    count::count,
-    go,
-    ledger::{Owner, Record, Stake},
-    name::ObjectRef,
-    object::Value,
-    problem::{Fault, State},
+    api::{Diagnostic, KeyState, KeyStatus, ObjectRef, State, Value, count},
+    ledger::{Owner, OwnerEntries, Record, go},
+    plan::admit::Room,
 };
 
 #[derive(Default)]
@@ -23,11 +18,11 @@ pub struct Outcome {
     pub report: Option<KeyReport>,
     pub verdicts: Vec<Verdict>,
     /// Problems that are no fragment's.
-    pub faults: Vec<Fault>,
+    pub problems: Vec<Diagnostic>,
     /// Warnings that are no fragment's.
-    pub warnings: Vec<Fault>,
+    pub warnings: Vec<Diagnostic>,
     /// The objects that count towards `minSources`.
-    pub givers: Vec<ObjectRef>,
+    pub contributors: Vec<ObjectRef>,
     /// The fragments that a quota could reject.
     pub growths: Vec<Growth>,
     pub changes: Vec<SourceChange>,
@@ -71,7 +66,7 @@ impl Outcome {
         stored: &StoredKey<'_>,
         status: Option<KeyStatus>,
         mut verdicts: Vec<Verdict>,
-        faults: Vec<Fault>,
+        problems: Vec<Diagnostic>,
     ) -> Self {
         let status = status.or_else(|| stored.written_status().map(go::own_form)).unwrap_or_else(|| KeyStatus {
             // Where `state` is pruned, a missing `init` stands for an empty base.
@@ -96,7 +91,7 @@ impl Outcome {
             listing,
             report: Some(KeyReport::new(status, OnWrite::Stays)),
             verdicts,
-            faults,
+            problems,
             ..Self::default()
         }
     }
@@ -129,7 +124,7 @@ impl KeyReport {
 
 impl Verdict {
     pub(super) fn hold(&mut self) {
-        self.state = if self.fault.is_some() { State::Rejected } else { State::Held };
+        self.state = if self.problem.is_some() { State::Rejected } else { State::Held };
         (self.remark, self.shadowed) = (self.remark.take().filter(|_| self.is_pinned), 0);
     }
 
@@ -145,6 +140,7 @@ impl Verdict {
 
 /// How many objects have entries in a key.
 pub fn source_count(record: &Record) -> u32 {
-    let object = |stake: &Stake| if let Owner::Source { object, .. } = stake.owner { Some(object) } else { None };
-    count(record.stakes.iter().filter_map(object).collect::<BTreeSet<_>>().len())
+    let object =
+        |owned: &OwnerEntries| if let Owner::Source { object, .. } = owned.owner { Some(object) } else { None };
+    count(record.owners.iter().filter_map(object).collect::<BTreeSet<_>>().len())
 }

@@ -6,13 +6,9 @@ use foldhash::HashMap;
 
 use super::stored::{Listing, StoredKey};
 use crate::{
-    api::KeyStatus,
-    entry::{Entry, Tally},
-    go,
-    ledger::{self, Basis, Order, Owner, Record, Recovered, Salt},
-    object::Value,
-    problem::{Fault, Reason},
-    strategy::{Format, Split},
+    api::{Diagnostic, KeyStatus, Reason, Value},
+    format::{Entry, Format, Split, Tally},
+    ledger::{self, Basis, Order, Owner, Record, Recovered, Salt, go},
 };
 
 /// Whose each entry of a live value is.
@@ -32,7 +28,7 @@ pub struct Ownership<'a> {
     /// What is remembered of their order.
     pub order: Order,
     /// The owners with entries in the live value that cannot be read under the new format.
-    pub unreadable: BTreeMap<Owner, Fault>,
+    pub unreadable: BTreeMap<Owner, Diagnostic>,
     /// The record, if it was made under the same format.
     pub record: Option<&'a Record>,
     /// The live value in the new format, if finding ours has split it already.
@@ -54,7 +50,7 @@ impl<'a> StoredKey<'a> {
         format: &Format,
         keeps_foreign: bool,
         parts: &[(Owner, &[Entry])],
-    ) -> Result<Ownership<'a>, Fault> {
+    ) -> Result<Ownership<'a>, Diagnostic> {
         let recover = |record| (record, ledger::recover(record, self.salt, self.live.unwrap_or(&"".into()), parts));
         let recovered = self.record().map(recover);
         let is_intact = |recovered: &Recovered| !recovered.ours_are_damaged;
@@ -77,20 +73,20 @@ impl<'a> StoredKey<'a> {
     fn by_record(
         &self,
         record: &'a Record,
-        recovered: Result<Recovered, Fault>,
+        recovered: Result<Recovered, Diagnostic>,
         format: &Format,
         keeps_foreign: bool,
-    ) -> Result<Ownership<'a>, Fault> {
+    ) -> Result<Ownership<'a>, Diagnostic> {
         // A key that is deleted comes back with its base. Only a value that is there and empty clears that.
         let base_is_fixed = self.status_leads() || self.live.is_none() || !(record.keeps_foreign || keeps_foreign);
         let stored = self.status.and_then(KeyStatus::base).filter(|_| base_is_fixed);
-        let had_base = record.stakes.iter().any(|stake| stake.owner == Owner::Base);
+        let had_base = record.owners.iter().any(|owned| owned.owner == Owner::Base);
         let mut recovered = match recovered {
             Ok(recovered) => recovered,
             Err(_) if base_is_fixed && (stored.is_some() || !had_base) => {
                 Recovered { ours_are_damaged: true, base_is_damaged: true, ..Recovered::default() }
             }
-            Err(fault) => return Err(unreadable(&fault)),
+            Err(problem) => return Err(unreadable(&problem)),
         };
 
         let base_is_edited = base_is_fixed
@@ -106,7 +102,7 @@ impl<'a> StoredKey<'a> {
             let own_text = live.and_then(|live| record.format.edit(live, &Vec::from_iter(&entries), None));
             Ok(format.split(&own_text.unwrap_or_else(|| record.format.join(&entries, None)))?.present())
         };
-        let is_opaque = !record.format.splits_back();
+        let is_opaque = !record.format.is_splittable();
         let becomes_tree = format.is_tree() && !record.format.is_tree();
         let base_before_tree = becomes_tree.then(|| record.format.join(&recovered.foreign, None));
         let base = match stored.filter(|_| self.written_status().is_some() || recovered.base_is_damaged) {
@@ -120,7 +116,7 @@ impl<'a> StoredKey<'a> {
             None if base_is_fixed && recovered.ours_are_damaged && !recovered.foreign.is_empty() => {
                 let detail = "the value was rewritten while the status was lost, so its base cannot be told from merged \
                               parts; leave only the base in it, and remove the ledger annotation";
-                return Err(Fault::new(Reason::Unreadable, detail));
+                return Err(Diagnostic::new(Reason::Unreadable, detail));
             }
             None => reformat(recovered.foreign),
         };
@@ -129,7 +125,7 @@ impl<'a> StoredKey<'a> {
         for (owner, altered) in recovered.altered.into_iter().filter(|_| keeps_foreign) {
             recovered.ours.entry(owner).or_default().extend(altered);
         }
-        let mut ownership = Ownership::new(base.map_err(|fault| unreadable(&fault))?, record.created);
+        let mut ownership = Ownership::new(base.map_err(|problem| unreadable(&problem))?, record.created);
         (ownership.damaged, ownership.base_is_edited) = (recovered.ours_are_damaged, base_is_edited);
         ownership.record = Some(record).filter(|record| record.format == *format);
         ownership.live = ownership.record.and(recovered.live);
@@ -142,7 +138,7 @@ impl<'a> StoredKey<'a> {
             };
             match if ownership.record.is_some() { Ok(entries) } else { reread(entries) } {
                 Ok(entries) => drop(ownership.ours.insert(owner, entries)),
-                Err(fault) => drop(ownership.unreadable.insert(owner, fault)),
+                Err(problem) => drop(ownership.unreadable.insert(owner, problem)),
             }
         }
         (ownership.layout, ownership.order) = match ownership.record {
@@ -157,9 +153,9 @@ impl<'a> StoredKey<'a> {
     }
 
     /// The saved base. Where merged parts stand in it, it is in the pieces that the record lists.
-    fn split_base(&self, record: &Record, format: &Format, text: &str) -> Result<Vec<Entry>, Fault> {
+    fn split_base(&self, record: &Record, format: &Format, text: &str) -> Result<Vec<Entry>, Diagnostic> {
         let of_base = record.of_base();
-        if record.format == *format && !format.splits_back() && of_base.stakes.len() > 1 {
+        if record.format == *format && !format.is_splittable() && of_base.owners.len() > 1 {
             let pieces = ledger::recover(&of_base, self.salt, &text.into(), &[])?.foreign;
             if format.join(&pieces, None).text() == Some(text) {
                 return Ok(pieces);
@@ -174,17 +170,17 @@ impl<'a> StoredKey<'a> {
         let Some(Ok(saved)) = self.status.and_then(KeyStatus::base).map(|text| format.split(&text.into())) else {
             return;
         };
-        let (saved, mut givers) = (Tally::of(&saved.entries), HashMap::default());
+        let (saved, mut contributors) = (Tally::of(&saved.entries), HashMap::default());
         for (owner, entries) in parts {
             let had = Tally::of(ownership.of(*owner));
             for entry in entries.iter().filter(|entry| saved.get(entry.digest) + had.get(entry.digest) == 0) {
-                givers.entry(entry.digest).or_insert(*owner);
+                contributors.entry(entry.digest).or_insert(*owner);
             }
         }
         for (owner, entry) in ownership.layout.iter_mut().filter(|(owner, _)| *owner == Owner::Base) {
-            if let Some(giver) = givers.remove(&entry.digest) {
-                *owner = giver;
-                ownership.ours.entry(giver).or_default().push(entry.clone());
+            if let Some(contributor) = contributors.remove(&entry.digest) {
+                *owner = contributor;
+                ownership.ours.entry(contributor).or_default().push(entry.clone());
             }
         }
         let base = ownership.layout.iter().filter(|(owner, _)| *owner == Owner::Base);
@@ -205,27 +201,27 @@ impl<'a> StoredKey<'a> {
         format: &Format,
         keeps_foreign: bool,
         parts: &[(Owner, &[Entry])],
-    ) -> Result<Ownership<'a>, Fault> {
-        let split = |value: &Value| format.split(value).map(Split::present).map_err(|fault| unreadable(&fault));
+    ) -> Result<Ownership<'a>, Diagnostic> {
+        let split = |value: &Value| format.split(value).map(Split::present).map_err(|problem| unreadable(&problem));
         let untouched = || {
             let base = split(self.live.unwrap_or(&"".into()))?;
             let layout = base.iter().map(|entry| (Owner::Base, entry.clone())).collect();
             Ok(Ownership { adopted: false, layout, ..Ownership::new(base, self.live.is_none()) })
         };
         // Under Concat, a write that the status never saw would be doubled. It shows as the stored base plus fragments.
-        let may_be_unseen = !self.may_be_ours() && self.status.is_some() && !format.splits_back();
+        let may_be_unseen = !self.may_be_ours() && self.status.is_some() && !format.is_splittable();
         if !self.may_be_ours() && !may_be_unseen {
             return untouched();
         }
 
         let stored = self.status.and_then(KeyStatus::base).map(|text| split(&text.into())).transpose()?;
         let fixed = stored.as_ref().filter(|_| !keeps_foreign || self.status_leads() || self.live.is_none());
-        let not_created = self.written_status().is_some_and(|status| !status.is_created()) && !format.splits_back();
+        let not_created = self.written_status().is_some_and(|status| !status.is_created()) && !format.is_splittable();
         let ours = parts.iter().copied().filter(|(owner, _)| !(not_created && *owner == Owner::Init));
         let parts: Vec<_> = stored.iter().map(|base| (Owner::Base, base.as_slice())).chain(ours).collect();
         let recovered = match ledger::guess(format, self.live.unwrap_or(&"".into()), &parts) {
             Err(_) if fixed.is_some() => Recovered::default(),
-            other => other.map_err(|fault| unreadable(&fault))?,
+            other => other.map_err(|problem| unreadable(&problem))?,
         };
 
         let unaccounted = recovered.foreign.len().saturating_sub(recovered.base.len());
@@ -243,7 +239,7 @@ impl<'a> StoredKey<'a> {
         // of the ledger may have been stored just before the write that takes over from it.
         let mut from_ours = recovered.layout.iter().skip_while(|(owner, _)| *owner == Owner::Base);
         let base_follows_ours = from_ours.any(|(owner, _)| *owner == Owner::Base);
-        let keeps_order = match (self.status_leads(), format.splits_back()) {
+        let keeps_order = match (self.status_leads(), format.is_splittable()) {
             (true, _) => false,
             (false, true) => base_follows_ours || self.status.is_none() || self.is_secret,
             (false, false) => base_follows_ours && stored.is_none(),
@@ -264,7 +260,7 @@ impl<'a> StoredKey<'a> {
     /// The best text for a base: one that a person wrote, with its comments, if one still says the same.
     pub fn base_text(&self, format: &Format, ownership: &Ownership<'_>) -> Value {
         let live = self.live.filter(|live| !live.is_empty());
-        if !format.splits_back() || (ownership.base.is_empty() && (ownership.created || live.is_none())) {
+        if !format.is_splittable() || (ownership.base.is_empty() && (ownership.created || live.is_none())) {
             return if ownership.base.is_empty() { "".into() } else { format.join(&ownership.base, None) };
         }
         let base = &ownership.base;
@@ -310,14 +306,14 @@ impl Ownership<'_> {
         let (Some(record), [_, ..]) = (self.record, known) else { return };
         let all = known.iter().chain(self.ours.values().flatten());
         let by_digest: HashMap<_, _> = all.map(|entry| (salt.on(entry.digest), entry)).collect();
-        for stake in record.stakes.iter().filter(|stake| stake.owner.is_source()) {
+        for owned in record.owners.iter().filter(|owned| owned.owner.is_source()) {
             let mut copies = Tally::default();
-            let entries = stake.marks.iter().map(|mark| {
-                let entry = *by_digest.get(&mark.digest)?;
+            let entries = owned.fingerprints.iter().map(|fingerprint| {
+                let entry = *by_digest.get(&fingerprint.digest)?;
                 Some(Entry { copy: copies.add(entry.digest), ..entry.clone() })
             });
             if let Some(entries) = entries.collect() {
-                self.restored.insert(stake.owner, entries);
+                self.restored.insert(owned.owner, entries);
             }
         }
     }
@@ -342,9 +338,9 @@ fn cut_anew(layout: &[(Owner, Entry)], old: &Format, new: &Format) -> Vec<(Owner
     entries
 }
 
-fn unreadable(fault: &Fault) -> Fault {
-    Fault {
-        line: fault.line,
-        ..Fault::new(Reason::Unreadable, format_args!("in the target's own value: {}", fault.detail))
+fn unreadable(problem: &Diagnostic) -> Diagnostic {
+    Diagnostic {
+        line: problem.line,
+        ..Diagnostic::new(Reason::Unreadable, format_args!("in the target's own value: {}", problem.detail))
     }
 }

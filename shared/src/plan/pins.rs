@@ -1,16 +1,14 @@
 //! Puts each pin in the place of its source's fragments in one key, or of a source that is gone.
 
-use std::{borrow::Cow, rc::Rc};
+use std::{borrow::Cow, sync::Arc};
 
 use foldhash::{HashMap, HashSet};
 
 use super::route::{Fragment, Routes};
 use crate::{
-    api::Pin,
+    api::{Diagnostic, Kind, Name, ObjectRef, Pin, Reason, State, name, shorten},
+    fragment::Content,
     ledger::{Ledger, Owner, Record},
-    name::{self, Kind, Name, ObjectRef},
-    problem::{Fault, Reason, State, shorten},
-    read::Content,
     select::{Body, Feed, Member, Snapshot},
 };
 
@@ -34,7 +32,7 @@ impl<'a> Routes<'a> {
         for (key, pins) in by_key {
             let record = ledger.and_then(|ledger| ledger.keys.get(key)?.as_ref());
             let mut sources = HashMap::<_, Vec<_>>::default();
-            for fragment in Rc::unwrap_or_clone(self.keys.remove(key).unwrap_or_default()) {
+            for fragment in Arc::unwrap_or_clone(self.keys.remove(key).unwrap_or_default()) {
                 sources.entry(fragment.member.id.name.clone()).or_default().push(fragment);
             }
             for (index, pin, member) in pins {
@@ -61,9 +59,9 @@ impl<'a> Routes<'a> {
         let name = &member.id.name;
         let ids = [Kind::ConfigMap, Kind::Secret].map(|kind| ObjectRef { kind, name: name.clone() });
         let digests = ids.each_ref().map(Owner::object_digest);
-        let held = record.iter().flat_map(|record| &record.stakes).filter_map(|stake| {
-            let Owner::Source { object, .. } = stake.owner else { return None };
-            Some((stake.owner, ids[digests.iter().position(|digest| *digest == object)?].kind))
+        let held = record.iter().flat_map(|record| &record.owners).filter_map(|owned| {
+            let Owner::Source { object, .. } = owned.owner else { return None };
+            Some((owned.owner, ids[digests.iter().position(|digest| *digest == object)?].kind))
         });
         let held: Vec<_> = held.collect();
         let is_its = |it: &super::Verdict| it.object.name == *name && it.key == pin.key;
@@ -79,8 +77,8 @@ impl<'a> Routes<'a> {
                 .find_map(|it| it.refusal.clone())
         };
         let stand_in = stand_in(snapshot, feed, pin, member, held.first().map(|(_, kind)| *kind));
-        if let Some(fault) = member.barred.clone().or_else(|| feed.is_none().then(refusal)?) {
-            let verdict = Fragment { pin: None, ..stand_in }.verdict(&pin.key, State::Rejected, Some(fault));
+        if let Some(problem) = member.excluded.clone().or_else(|| feed.is_none().then(refusal)?) {
+            let verdict = Fragment { pin: None, ..stand_in }.verdict(&pin.key, State::Rejected, Some(problem));
             self.strays.extend((!self.strays.iter().any(is_its)).then_some(verdict));
             return false;
         }
@@ -106,7 +104,8 @@ impl<'a> Routes<'a> {
 
     fn warn(&mut self, index: usize, pin: &Pin, why: &str) {
         let detail = format_args!("pins[{index}] for {:?} does nothing, because {why}", shorten(&pin.source, 100));
-        self.warnings.push((shorten(&pin.key, 100).escape_default().to_string(), Fault::new(Reason::NoEffect, detail)));
+        self.warnings
+            .push((shorten(&pin.key, 100).escape_default().to_string(), Diagnostic::new(Reason::NoEffect, detail)));
     }
 }
 
@@ -148,13 +147,13 @@ fn stand_in<'a>(
 
 fn content(snapshot: &Snapshot, member: &Member, fragment: &Fragment<'_>, text: &str) -> Content {
     let refusal = snapshot.refusals.iter().find(|it| it.object == fragment.member.id && it.value == text.into());
-    let fault = match &member.body {
+    let problem = match &member.body {
         _ if text.is_empty() => None,
         _ if snapshot.merge_target.spec.target_kind == Kind::Secret => {
-            Some(Fault::new(Reason::Forbidden, "a pin for a Secret can have no text"))
+            Some(Diagnostic::new(Reason::Forbidden, "a pin for a Secret can have no text"))
         }
-        Body::Refused(fault) => Some(fault.clone()),
-        _ => refusal.map(|it| it.fault.clone()),
+        Body::Refused(problem) => Some(problem.clone()),
+        _ => refusal.map(|it| it.problem.clone()),
     };
-    Content::new(fault.map_or(Ok(text.into()), Err), None)
+    Content::new(problem.map_or(Ok(text.into()), Err), None)
 }

@@ -4,9 +4,9 @@ use foldhash::{HashMap, HashSet};
 
 use super::key::Inputs;
 use crate::{
-    admit::{Given, Places},
-    entry::{Entry, Tally},
+    format::{Entry, Tally},
     ledger::{Basis, Holder, Owner},
+    plan::admit::{Given, Places},
 };
 
 impl Inputs<'_> {
@@ -34,11 +34,11 @@ impl Inputs<'_> {
             Places::of_record(written, &ownership.order, key.stored.salt)
         };
         places.orders_keys = self.reader.format.orders_keys();
-        for stake in ownership.record.iter().flat_map(|record| &record.stakes) {
-            if let Some(holder) = holder(stake.owner, 0) {
-                places.add_fragment(holder, &stake.marks);
+        for owned in ownership.record.iter().flat_map(|record| &record.owners) {
+            if let Some(holder) = holder(owned.owner, 0) {
+                places.add_fragment(holder, &owned.fingerprints);
                 if places.orders_keys {
-                    places.add_sections(holder, ownership.of(stake.owner));
+                    places.add_sections(holder, ownership.of(owned.owner));
                 }
             }
         }
@@ -47,11 +47,11 @@ impl Inputs<'_> {
 
     /// Our entries in the merge order of the last write. One that several give is there once.
     fn last_written(&self) -> Vec<(Owner, &Entry)> {
-        let (ownership, unites) = (&self.ownership, self.reader.format.splits_back());
-        let stakes = ownership.record.iter().flat_map(|record| &record.stakes);
+        let (ownership, unites) = (&self.ownership, self.reader.format.is_splittable());
+        let owners = ownership.record.iter().flat_map(|record| &record.owners);
         let mut seen = Tally::of(ownership.of(Owner::Footer));
         let mut entries = Vec::new();
-        for owner in stakes.map(|stake| stake.owner).filter(|owner| *owner != Owner::Footer) {
+        for owner in owners.map(|owned| owned.owner).filter(|owner| *owner != Owner::Footer) {
             for entry in ownership.of(owner) {
                 if !unites || (owner == Owner::Init && entry.can_repeat()) || entry.copy >= seen.get(entry.digest) {
                     seen.add(entry.digest);

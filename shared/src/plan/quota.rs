@@ -10,10 +10,7 @@ use super::{
     outcome::{Growth, Outcome},
     usage::{excess, totals},
 };
-use crate::{
-    api::{OnInvalid, Quota},
-    problem::{Fault, Reason},
-};
+use crate::api::{Diagnostic, OnInvalid, Quota, Reason};
 
 /// A fragment that is left out can let another win a conflict, and grow. So many such rounds are followed.
 const MAX_ROUNDS: usize = 16;
@@ -27,12 +24,16 @@ pub fn enforce<'a>(quota: &Quota, keys: &mut [Key<'a>], planned: &mut [Outcome],
             break;
         }
         let mut touched = BTreeSet::new();
-        for (key, growth, fault) in found {
+        for (key, growth, problem) in found {
             // One that is past the quota by itself was left out from the start.
-            if planned[key].verdicts[growth.index].fault.as_ref().is_none_or(|fault| fault.reason != Reason::Quota) {
+            if planned[key].verdicts[growth.index]
+                .problem
+                .as_ref()
+                .is_none_or(|problem| problem.reason != Reason::Quota)
+            {
                 touched.insert(key);
             }
-            keys[key].over_quota.insert(growth.index, fault);
+            keys[key].over_quota.insert(growth.index, problem);
             rejected.push((key, growth));
         }
         touched.into_iter().for_each(|key| planned[key] = plan(&keys[key]));
@@ -44,15 +45,15 @@ pub fn enforce<'a>(quota: &Quota, keys: &mut [Key<'a>], planned: &mut [Outcome],
         let verdict = &mut planned[key].verdicts[growth.index];
         let namespace = &verdict.object.name.namespace;
         let grows = if verdict.usage.fragments == 0 { [true; 3] } else { growth.grows };
-        if let Some(fault) = excess(quota, namespace, totals[namespace].with(verdict.usage, growth.wanted), grows) {
-            keys[key].over_quota.insert(growth.index, fault.clone());
-            verdict.fault = Some(fault);
+        if let Some(problem) = excess(quota, namespace, totals[namespace].with(verdict.usage, growth.wanted), grows) {
+            keys[key].over_quota.insert(growth.index, problem.clone());
+            verdict.problem = Some(problem);
         }
     }
 }
 
 /// The growths that do not fit, each with the index of its key.
-fn excesses(quota: &Quota, keys: &[Key<'_>], planned: &[Outcome]) -> Vec<(usize, Growth, Fault)> {
+fn excesses(quota: &Quota, keys: &[Key<'_>], planned: &[Outcome]) -> Vec<(usize, Growth, Diagnostic)> {
     let verdict = |key: usize, growth: &Growth| &planned[key].verdicts[growth.index];
     let growths = planned.iter().enumerate().flat_map(|(key, it)| it.growths.iter().map(move |it| (key, it.clone())));
     let is_open = |(key, growth): &(usize, Growth)| {
@@ -86,7 +87,7 @@ fn excesses(quota: &Quota, keys: &[Key<'_>], planned: &[Outcome]) -> Vec<(usize,
                     *total = total.with(std::mem::take(&mut growth.had), Usage::default());
                     growth.grows = [true; 3];
                 }
-                Some(fault) => found.push((*key, growth.clone(), fault)),
+                Some(problem) => found.push((*key, growth.clone(), problem)),
             }
         }
     }

@@ -8,11 +8,9 @@ use super::{
     stored::{Listing, StoredKey},
 };
 use crate::{
-    api::{DeletionPolicy, ForeignEntries, KeySettings, KeyState, KeyStatus},
-    go,
-    ledger::Owner,
-    object::Value,
-    strategy::Format,
+    api::{DeletionPolicy, ForeignEntries, KeySettings, KeyState, KeyStatus, Value},
+    format::Format,
+    ledger::{Owner, go},
 };
 
 /// `settings` are its item of `spec.data`. Those and `fragments`, if the key still has any, only serve to tell our entries when there is no record.
@@ -52,7 +50,7 @@ pub fn release(
             let changes = changes::of_release(key, stored, &format, &ownership);
             Outcome { changes, ..to_base(stored, &format, &ownership, is_of_pattern) }
         }
-        Err(fault) => Outcome::held(stored, None, Vec::new(), vec![stored.told(fault)]),
+        Err(problem) => Outcome::held(stored, None, Vec::new(), vec![stored.redact(problem)]),
     }
 }
 

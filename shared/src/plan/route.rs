@@ -3,20 +3,17 @@
 use std::{
     borrow::Cow,
     collections::{BTreeMap, hash_map::Entry},
-    rc::Rc,
+    sync::Arc,
 };
 
 use foldhash::HashMap;
 
 use super::{Usage, Verdict};
 use crate::{
-    api::{MergeTarget, Pin},
+    api::{Diagnostic, MergeTarget, Name, ObjectRef, Pin, Reason, State, Value, name, shorten},
     check::SourceFacts,
+    fragment::{CheckResult, Content, Encryption},
     ledger::{Ledger, Owner, Record},
-    name::{self, Name, ObjectRef},
-    object::Value,
-    problem::{Fault, Reason, State, shorten},
-    read::{Content, Encryption, Judgement},
     select::{Body, Feed, Member, Snapshot},
 };
 
@@ -40,7 +37,7 @@ pub struct Fragment<'a> {
     pub owner: Owner,
     pub content: Content,
     /// How it was judged when it was sifted.
-    pub known: Option<&'a Judgement>,
+    pub known: Option<&'a CheckResult>,
     /// Whether what is wrong with it must be told without details.
     pub is_withheld: bool,
     /// If the pin has a text, that is the content.
@@ -49,17 +46,17 @@ pub struct Fragment<'a> {
 
 #[derive(Default)]
 pub struct Routes<'a> {
-    pub keys: BTreeMap<String, Rc<Vec<Fragment<'a>>>>,
+    pub keys: BTreeMap<String, Arc<Vec<Fragment<'a>>>>,
     /// Objects that could not be read, under a pattern, so that it is not known which keys they have.
     pub unreadable: Vec<Fragment<'a>>,
     /// The verdicts on what reaches no key.
     pub strays: Vec<Verdict>,
     /// About the pins that do nothing, each with its key.
-    pub warnings: Vec<(String, Fault)>,
+    pub warnings: Vec<(String, Diagnostic)>,
 }
 
 impl Fragment<'_> {
-    pub fn verdict(&self, key: &str, state: State, fault: Option<Fault>) -> Verdict {
+    pub fn verdict(&self, key: &str, state: State, problem: Option<Diagnostic>) -> Verdict {
         Verdict {
             // A template can make far more than a key may have.
             key: shorten(key, 253),
@@ -67,7 +64,7 @@ impl Fragment<'_> {
             object: self.member.id.clone(),
             source_key: self.source_key.to_string(),
             state,
-            fault,
+            problem,
             remark: self.pin.map(Pin::remark),
             is_pinned: self.pin.is_some(),
             shadowed: 0,
@@ -79,7 +76,7 @@ impl Fragment<'_> {
 
     pub fn source(&self) -> SourceFacts<'_> {
         let Member { id, namespace_labels, .. } = &*self.member;
-        let feeds_a_secret = self.merge_target.spec.target_kind == name::Kind::Secret;
+        let feeds_a_secret = self.merge_target.spec.target_kind == crate::api::Kind::Secret;
         SourceFacts {
             object: &id.name,
             key: &self.source_key,
@@ -90,12 +87,12 @@ impl Fragment<'_> {
     }
 
     /// A fault that came from looking at it, as it may be told.
-    pub fn told(&self, fault: Fault) -> Fault {
+    pub fn redact(&self, problem: Diagnostic) -> Diagnostic {
         match self.pin {
             // Its line is not one of the source's.
-            Some(_) if !self.is_frozen() => fault.about(fault.reason, "the text that is pinned in its place"),
-            _ if self.is_withheld => fault.withheld(),
-            _ => fault,
+            Some(_) if !self.is_frozen() => problem.about(problem.reason, "the text that is pinned in its place"),
+            _ if self.is_withheld => problem.withheld(),
+            _ => problem,
         }
     }
 
@@ -115,16 +112,17 @@ impl Fragment<'_> {
     }
 
     /// Whether it is rejected although nothing is known to be wrong with its text, so that it keeps its entries.
-    pub fn keeps_regardless(&self) -> bool {
+    pub fn always_keeps_entries(&self) -> bool {
         self.is_frozen()
-            || self.lets_others_flow()
-            || self.content.clear().is_err_and(|fault| fault.reason == Reason::Forbidden)
+            || self.never_holds_key()
+            || self.content.clear().is_err_and(|problem| problem.reason == Reason::Forbidden)
     }
 
     /// Whether its key goes on, whatever `onInvalid` says: it is misspelled, refused by a policy, or not read.
-    pub fn lets_others_flow(&self) -> bool {
-        let is_such = |fault: &Fault| matches!(fault.reason, Reason::UnknownKey | Reason::Refused | Reason::Incomplete);
-        self.member.is_crowded_out() || self.content.clear().is_err_and(is_such)
+    pub fn never_holds_key(&self) -> bool {
+        let is_such =
+            |problem: &Diagnostic| matches!(problem.reason, Reason::UnknownKey | Reason::Refused | Reason::Incomplete);
+        self.member.is_over_memory_limit() || self.content.clear().is_err_and(is_such)
     }
 }
 
@@ -136,7 +134,7 @@ impl<'a> Routes<'a> {
         let refusals: HashMap<_, _> = snapshot.refusals.iter().map(|it| ((&it.object, it.key.as_str()), it)).collect();
         for feed in &snapshot.feeds {
             let merge_source = feed.merge_source.name();
-            let keys = feed.keys().map(Rc::new);
+            let keys = feed.keys().map(Arc::new);
             let is_withheld = feed.merge_source.is_secret() && !snapshot.policy.shows_secrets;
             for member in feed.members.iter().filter(|member| !matches!(member.body, Body::Missing)) {
                 let fragment = |source_key: Cow<'a, str>, value| {
@@ -167,48 +165,51 @@ impl<'a> Routes<'a> {
                     }
                 };
                 let wanted = feed.merge_source.spec.source.data.as_str();
-                let given =
-                    |(key, value): (&'a str, &Value)| match (member.judgement(key), refusals.get(&(&member.id, key))) {
-                        (Some((known @ Judgement { fault: Some(fault), .. }, true)), _) => {
-                            Fragment { known: Some(known), ..fragment(key.into(), Err(fault.clone())) }
-                        }
-                        (_, Some(refusal)) if refusal.value == *value => {
-                            fragment(key.into(), Err(refusal.fault.clone()))
-                        }
-                        (known, _) => {
-                            Fragment { known: known.map(|(it, _)| it), ..fragment(key.into(), Ok(value.clone())) }
-                        }
-                    };
+                let given = |(key, value): (&'a str, &Value)| match (
+                    member.check_result(key),
+                    refusals.get(&(&member.id, key)),
+                ) {
+                    (Some((known @ CheckResult { problem: Some(problem), .. }, true)), _) => {
+                        Fragment { known: Some(known), ..fragment(key.into(), Err(problem.clone())) }
+                    }
+                    (_, Some(refusal)) if refusal.value == *value => fragment(key.into(), Err(refusal.problem.clone())),
+                    (known, _) => {
+                        Fragment { known: known.map(|(it, _)| it), ..fragment(key.into(), Ok(value.clone())) }
+                    }
+                };
                 fragments.extend(feed.fragments(member).map(given));
                 let mut warnings = Vec::new();
-                for (meant, fault) in slips(snapshot, feed, member) {
-                    let stand_in = fragment(meant.into(), Err(fault.clone()));
+                for (meant, problem) in slips(snapshot, feed, member) {
+                    let stand_in = fragment(meant.into(), Err(problem.clone()));
                     let record = ledger.and_then(|ledger| ledger.keys.get(&stand_in.key)?.as_ref());
-                    if record.is_some_and(|record| record.stakes.iter().any(|it| it.owner == stand_in.owner)) {
+                    if record.is_some_and(|record| record.owners.iter().any(|it| it.owner == stand_in.owner)) {
                         fragments.push(stand_in);
                     } else if warnings.is_empty() && !name::is_pattern(wanted) {
-                        warnings.push(Fault { reason: Reason::NoEffect, ..fault });
+                        warnings.push(Diagnostic { reason: Reason::NoEffect, ..problem });
                     }
                 }
                 fragments.sort_by(|a, b| a.source_key.cmp(&b.source_key));
-                match (&member.body, &member.barred) {
+                match (&member.body, &member.excluded) {
                     (Body::Read(_), _) if fragments.is_empty() => {
-                        let absent = fragment(wanted.into(), Err(Fault::new(Reason::UnknownKey, "")));
+                        let absent = fragment(wanted.into(), Err(Diagnostic::new(Reason::UnknownKey, "")));
                         routes.strays.push(Verdict { warnings, ..absent.verdict(&absent.key, State::NoKey, None) });
                     }
-                    (Body::Unread | Body::Refused(_), Some(fault)) | (Body::Refused(fault), None) => {
-                        fragments.push(fragment(wanted.into(), Err(fault.clone())));
+                    (Body::Unread | Body::Refused(_), Some(problem)) | (Body::Refused(problem), None) => {
+                        fragments.push(fragment(wanted.into(), Err(problem.clone())));
                     }
                     (Body::Waiting, _) => {
-                        fragments.push(fragment(wanted.into(), Err(Fault::new(Reason::Incomplete, "not checked yet"))));
+                        fragments
+                            .push(fragment(wanted.into(), Err(Diagnostic::new(Reason::Incomplete, "not checked yet"))));
                     }
                     _ => {}
                 }
                 for fragment in fragments.drain(..) {
-                    match member.barred.clone().or_else(|| unknown_key(snapshot, &fragment)) {
-                        Some(fault) => {
-                            left_out
-                                .push((fragment.owner, fragment.verdict(&fragment.key, State::Rejected, Some(fault))));
+                    match member.excluded.clone().or_else(|| unknown_key(snapshot, &fragment)) {
+                        Some(problem) => {
+                            left_out.push((
+                                fragment.owner,
+                                fragment.verdict(&fragment.key, State::Rejected, Some(problem)),
+                            ));
                         }
                         None if name::is_pattern(&fragment.source_key) => routes.unreadable.push(fragment),
                         None => routes.add(fragment, &mut seen),
@@ -229,10 +230,10 @@ impl<'a> Routes<'a> {
     fn add(&mut self, fragment: Fragment<'a>, seen: &mut Seen) {
         if !seen.contains_key(&fragment.key) {
             seen.insert(fragment.key.clone(), HashMap::default());
-            self.keys.insert(fragment.key.clone(), Rc::default());
+            self.keys.insert(fragment.key.clone(), Arc::default());
         }
         let Some((fragments, seen)) = self.keys.get_mut(&fragment.key).zip(seen.get_mut(&fragment.key)) else { return };
-        let fragments = Rc::make_mut(fragments);
+        let fragments = Arc::make_mut(fragments);
         match seen.entry(fragment.owner) {
             Entry::Vacant(place) => {
                 place.insert(fragments.len());
@@ -248,23 +249,23 @@ impl<'a> Routes<'a> {
     }
 
     /// The fragments of a key, with a stand-in for each that the ledger has from an object that cannot be read.
-    pub fn fragments(&self, key: &str, record: Option<&Record>) -> Rc<Vec<Fragment<'a>>> {
+    pub fn fragments(&self, key: &str, record: Option<&Record>) -> Arc<Vec<Fragment<'a>>> {
         let routed = self.keys.get(key).cloned().unwrap_or_default();
         if self.unreadable.is_empty() {
             return routed;
         }
         let mut fragments = routed.to_vec();
-        let stakes = record.map_or(&[][..], |record| &record.stakes);
+        let owners = record.map_or(&[][..], |record| &record.owners);
         for unreadable in self.unreadable.iter().filter(|fragment| name::matches(&fragment.key, key)) {
             if fragments.iter().any(|it| it.pin.is_some() && it.member.id == unreadable.member.id) {
                 continue;
             }
             let digest = Owner::object_digest(&unreadable.member.id);
-            for stake in
-                stakes.iter().filter(|stake| matches!(stake.owner, Owner::Source { object, .. } if object == digest))
+            for owned in
+                owners.iter().filter(|owned| matches!(owned.owner, Owner::Source { object, .. } if object == digest))
             {
-                if fragments.iter().all(|fragment| fragment.owner != stake.owner) {
-                    fragments.push(Fragment { owner: stake.owner, ..unreadable.clone() });
+                if fragments.iter().all(|fragment| fragment.owner != owned.owner) {
+                    fragments.push(Fragment { owner: owned.owner, ..unreadable.clone() });
                 }
             }
         }
@@ -283,8 +284,8 @@ impl<'a> Routes<'a> {
 }
 
 /// The keys that a feed would take and a member lacks, while it has a nearly equal one that nothing takes.
-fn slips(snapshot: &Snapshot, feed: &Feed, member: &Member) -> Vec<(String, Fault)> {
-    let Some(object) = member.body.object().filter(|_| member.barred.is_none()) else { return Vec::new() };
+fn slips(snapshot: &Snapshot, feed: &Feed, member: &Member) -> Vec<(String, Diagnostic)> {
+    let Some(object) = member.body.object().filter(|_| member.excluded.is_none()) else { return Vec::new() };
     let wanted = &feed.merge_source.spec.source.data;
     let untaken = object.data.keys().filter(|typed| !name::matches(wanted, typed));
     let pairs = untaken.flat_map(|typed| name::intended(wanted, typed).map(move |meant| (typed, meant)));
@@ -292,14 +293,14 @@ fn slips(snapshot: &Snapshot, feed: &Feed, member: &Member) -> Vec<(String, Faul
         let detail = format_args!(
             "the object lacks the key {meant:?} and has {typed:?}, which no MergeSource takes; rename it, or remove it"
         );
-        let fault = Fault::new(Reason::UnknownKey, detail);
-        (meant, fault)
+        let problem = Diagnostic::new(Reason::UnknownKey, detail);
+        (meant, problem)
     };
     let missing = pairs.filter(|(_, meant)| !object.data.contains_key(meant)).take(MAX_SLIPS);
     missing.filter(|(typed, _)| !snapshot.is_routed(member, typed)).map(slip).collect()
 }
 
-fn unknown_key(snapshot: &Snapshot, fragment: &Fragment<'_>) -> Option<Fault> {
+fn unknown_key(snapshot: &Snapshot, fragment: &Fragment<'_>) -> Option<Diagnostic> {
     let (merge_target, key) = (&snapshot.merge_target, &*fragment.key);
     let shown = || shorten(key, 100);
     let detail = if name::is_pattern(&fragment.source_key) || merge_target.spec.undecodable.is_some() {
@@ -311,5 +312,5 @@ fn unknown_key(snapshot: &Snapshot, fragment: &Fragment<'_>) -> Option<Fault> {
     } else {
         return None;
     };
-    Some(Fault::new(Reason::UnknownKey, detail))
+    Some(Diagnostic::new(Reason::UnknownKey, detail))
 }

@@ -1,12 +1,8 @@
 //! What the cluster has stored about a target: its value, its ledger and its MergeTarget's status.
 
 use crate::{
-    api::{KeyStatus, MergeTargetStatus, Problem, annotation},
-    go,
-    ledger::{Ledger, Record, Salt, Seal},
-    name::{Kind, ObjectRef},
-    object::Value,
-    problem::Fault,
+    api::{Diagnostic, KeyStatus, Kind, MergeTargetStatus, ObjectRef, Problem, Value, annotation},
+    ledger::{Ledger, Record, Salt, Seal, go},
     select::Snapshot,
 };
 
@@ -27,7 +23,7 @@ fn status_about<'a>(snapshot: &'a Snapshot, target: &ObjectRef) -> Option<&'a Me
 }
 
 /// The target's ledger or, if it has lost that, the copy in the status.
-pub fn find_ledger(snapshot: &Snapshot, target: &ObjectRef) -> Result<Option<Ledger>, Fault> {
+pub fn find_ledger(snapshot: &Snapshot, target: &ObjectRef) -> Result<Option<Ledger>, Diagnostic> {
     let (live, status) = (snapshot.live.object(), status_about(snapshot, target));
     let seal = live.and_then(Seal::of).or_else(|| Seal::fresh(snapshot));
     let text = live.and_then(|live| live.annotation(annotation::LEDGER));
@@ -127,8 +123,8 @@ impl<'a> StoredKey<'a> {
     }
 
     /// A fault that came from looking at the whole value, as it may be told.
-    pub fn told(&self, fault: Fault) -> Fault {
-        if self.is_withheld { fault.withheld() } else { fault }
+    pub fn redact(&self, problem: Diagnostic) -> Diagnostic {
+        if self.is_withheld { problem.withheld() } else { problem }
     }
 
     /// The status, if it has seen the key written.

@@ -6,10 +6,8 @@ use serde::Serialize;
 
 use super::{Plan, Verdict};
 use crate::{
-    admit::FULL,
-    api::{MergeTargetSpec, Quota, annotation},
-    object::{MAX_ANNOTATION_BYTES, MAX_DATA_BYTES, MAX_KEYS},
-    problem::{Fault, Reason},
+    api::{Diagnostic, MAX_ANNOTATION_BYTES, MAX_DATA_BYTES, MAX_KEYS, MergeTargetSpec, Quota, Reason, annotation},
+    plan::admit::FULL,
 };
 
 /// What a quota counts.
@@ -62,13 +60,13 @@ pub(super) fn limits(quota: &Quota) -> [(&'static str, &'static str, Option<usiz
 }
 
 /// Only a measure in which the fragment grows counts against it.
-pub(super) fn excess(quota: &Quota, namespace: &str, total: Usage, grows: [bool; 3]) -> Option<Fault> {
+pub(super) fn excess(quota: &Quota, namespace: &str, total: Usage, grows: [bool; 3]) -> Option<Diagnostic> {
     limits(quota).into_iter().zip(total.figures()).zip(grows).find_map(|(((field, unit, most), figure), grows)| {
         let most = most.filter(|most| grows && figure > *most)?;
         let detail = format_args!(
             "with this, namespace {namespace} would have {figure} {unit} in the target, and perNamespace.{field} is {most}"
         );
-        Some(Fault::new(Reason::Quota, detail))
+        Some(Diagnostic::new(Reason::Quota, detail))
     })
 }
 
@@ -83,7 +81,7 @@ pub(super) fn totals<'a>(verdicts: impl IntoIterator<Item = &'a Verdict>) -> BTr
 
 impl Gauge {
     pub fn ratio(&self) -> f64 {
-        f64::from(crate::count::count(self.used)) / f64::from(crate::count::count(self.most).max(1))
+        f64::from(crate::api::count(self.used)) / f64::from(crate::api::count(self.most).max(1))
     }
 }
 
@@ -116,18 +114,18 @@ impl Plan {
     /// Tells those who find the target full whom to ask for room.
     pub(super) fn name_the_largest(&mut self) {
         let is_full = |it: &Verdict| {
-            it.fault.as_ref().is_some_and(|it| it.reason == Reason::TooLarge && it.detail.starts_with(FULL))
+            it.problem.as_ref().is_some_and(|it| it.reason == Reason::TooLarge && it.detail.starts_with(FULL))
         };
         if !self.verdicts.iter().any(is_full) {
             return;
         }
         let usage = self.usage();
-        for fault in self.verdicts.iter_mut().filter(|it| is_full(it)).filter_map(|it| it.fault.as_mut()) {
-            let measure = usize::from(fault.detail.contains("ledger"));
+        for problem in self.verdicts.iter_mut().filter(|it| is_full(it)).filter_map(|it| it.problem.as_mut()) {
+            let measure = usize::from(problem.detail.contains("ledger"));
             let largest = usage.iter().max_by_key(|(_, usage)| usage.figures()[measure]);
             // No figure, which would rewrite every such note at each of that namespace's edits.
             if let Some((namespace, _)) = largest.filter(|(_, usage)| usage.fragments > 0) {
-                fault.detail = format!("{}; namespace {namespace} has the most in it", fault.detail);
+                problem.detail = format!("{}; namespace {namespace} has the most in it", problem.detail);
             }
         }
     }

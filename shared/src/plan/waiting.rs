@@ -1,7 +1,7 @@
 //! The verdicts on objects whose changes wait to be checked. They are planned as if a pin kept their entries.
 
 use super::Plan;
-use crate::{problem::State, select::Snapshot};
+use crate::{api::State, select::Snapshot};
 
 const REMARK: &str = "this change is checked after earlier ones of its namespace; until then, its last entries stay";
 
@@ -10,7 +10,7 @@ impl Plan {
         self.waiting = snapshot.waiting();
         for verdict in &mut self.verdicts {
             if self.waiting.contains(&verdict.object) && !verdict.is_pinned {
-                (verdict.state, verdict.fault, verdict.remark) = (State::Pending, None, Some(REMARK.into()));
+                (verdict.state, verdict.problem, verdict.remark) = (State::Pending, None, Some(REMARK.into()));
                 verdict.warnings.clear();
             }
         }

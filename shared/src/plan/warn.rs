@@ -8,38 +8,35 @@ use super::{
     key::{Given, Inputs},
 };
 use crate::{
-    admit::{FixedEntries, Giver, Standing, Winners},
+    api::{Diagnostic, Reason, Value, first_of_each, shorten},
     check::idle,
-    digest::Digest,
-    entry::{Body, Entry, Tally},
-    ledger::{Mark, Stake},
-    object::Value,
-    problem::{Fault, Reason, first_of_each, shorten},
-    strategy::{Format, concat},
+    format::{Body, Digest, Entry, Format, Tally, concat},
+    ledger::{Fingerprint, OwnerEntries},
+    plan::admit::{Contributor, Decision, FixedEntries, Winners},
 };
 
 /// How many entries of the base a record remembers sources to have given. It shares the ledger's room.
 const MAX_SHADOWED: usize = 2000;
 
 /// Each warning has the giver of the text that it is about.
-pub type Warnings = Vec<(Giver, Fault)>;
+pub type Warnings = Vec<(Contributor, Diagnostic)>;
 
 impl Inputs<'_> {
     /// Gives each accepted fragment's verdict its warnings, and returns those for the MergeTarget's owner.
     pub fn warn(
         &self,
         fixed: &FixedEntries<'_>,
-        placed: &[(&Entry, Giver)],
+        placed: &[(&Entry, Contributor)],
         value: &Value,
         mut warnings: Warnings,
         verdicts: &mut [Verdict],
-    ) -> Vec<Fault> {
+    ) -> Vec<Diagnostic> {
         let Self { key, reader, ownership, .. } = self;
         warnings.extend(of_ends(fixed));
         if reader.format.is_positional() {
             warnings.extend(of_lines(fixed, &self.given));
         }
-        if !reader.format.splits_back() {
+        if !reader.format.is_splittable() {
             let separator = reader.format.separator();
             warnings
                 .extend(joined(placed, value.text().unwrap_or_default()).into_iter().filter(|_| separator.is_none()));
@@ -47,14 +44,14 @@ impl Inputs<'_> {
             warnings.extend(doubled(placed, separator).into_iter().filter(|_| !key.stored.is_withheld));
         }
         let (mut init, mut footer) = (reader.init.warnings.clone(), reader.footer.warnings.clone());
-        if !reader.format.splits_back() && !ownership.created && !reader.init.entries.is_empty() {
+        if !reader.format.is_splittable() && !ownership.created && !reader.init.entries.is_empty() {
             let detail = "it is not used, because under Concat the value that the key already had takes its place";
-            init.push(Fault::new(Reason::NoEffect, detail));
+            init.push(Diagnostic::new(Reason::NoEffect, detail));
         }
-        for (giver, warning) in warnings {
-            match giver {
-                Giver::Source(index) => verdicts[index].warnings.push(warning),
-                Giver::Footer => footer.push(warning),
+        for (contributor, warning) in warnings {
+            match contributor {
+                Contributor::Source(index) => verdicts[index].warnings.push(warning),
+                Contributor::Footer => footer.push(warning),
                 _ => init.push(warning),
             }
         }
@@ -62,7 +59,7 @@ impl Inputs<'_> {
             let found = first_of_each(std::mem::take(&mut verdict.warnings));
             verdict
                 .warnings
-                .extend(given.judgement.warnings.iter().cloned().chain(found).filter(|_| verdict.fault.is_none()));
+                .extend(given.check_result.warnings.iter().cloned().chain(found).filter(|_| verdict.problem.is_none()));
         }
         let is_respelled = !reader.format.is_own_syntax(&self.base_text) && reader.format.is_own_syntax(value);
         let base = is_respelled.then(|| reader.format.split(&self.base_text).unwrap_or_default().warnings);
@@ -70,24 +67,24 @@ impl Inputs<'_> {
             |(field, warnings)| first_of_each(warnings).into_iter().map(|warning| warning.about(warning.reason, field)),
         );
         let entries: Vec<_> = placed.iter().map(|(entry, _)| *entry).collect();
-        let lost = self.base_lost_at().map(|_| Fault::new(Reason::BaseLost, BASE_LOST));
+        let lost = self.base_lost_at().map(|_| Diagnostic::new(Reason::BaseLost, BASE_LOST));
         lost.into_iter()
             .chain(ends)
             .chain(idle::settings(key.settings, &reader.format, &entries, !key.stored.is_withheld))
             .collect()
     }
 
-    pub fn overridden(&self, standings: &[Standing], winners: &Winners<'_>) -> Warnings {
+    pub fn overridden(&self, decisions: &[Decision], winners: &Winners<'_>) -> Warnings {
         let warn = |index, entry: &Entry| {
-            let ((_, Giver::Source(by)), Body::Leaf { path, .. }) = (winners.over(entry)?, &entry.body) else {
+            let ((_, Contributor::Source(by)), Body::Leaf { path, .. }) = (winners.over(entry)?, &entry.body) else {
                 return None;
             };
             let place = if self.key.stored.is_withheld { "this".into() } else { shorten(&path.describe(), 100) };
             let by = &self.given[by].fragment.member.id.name;
             let detail = format_args!("{by} overrides {place} with a higher order; this returns when that goes");
-            Some((Giver::Source(index), Fault::new(Reason::Overridden, detail).at(entry.line)))
+            Some((Contributor::Source(index), Diagnostic::new(Reason::Overridden, detail).at(entry.line)))
         };
-        let entries = standings.iter().enumerate().flat_map(|(index, it)| it.entries.iter().map(move |it| (index, it)));
+        let entries = decisions.iter().enumerate().flat_map(|(index, it)| it.entries.iter().map(move |it| (index, it)));
         entries.filter_map(|(index, entry)| warn(index, entry)).collect()
     }
 }
@@ -97,14 +94,16 @@ fn of_ends(fixed: &FixedEntries<'_>) -> Warnings {
     let detail = "the target had this already, so it stays another writer's, and removing it here will not remove \
                   it until `kubectl cmmc adopt --init` has handed it over";
     let shadowed = fixed.shadowed.iter().filter(|(entry, _)| !entry.is_vacancy());
-    let mut warnings: Warnings =
-        shadowed.map(|(entry, giver)| (*giver, Fault::new(Reason::Foreign, detail).at(entry.line))).collect();
+    let mut warnings: Warnings = shadowed
+        .map(|(entry, contributor)| (*contributor, Diagnostic::new(Reason::Foreign, detail).at(entry.line)))
+        .collect();
 
-    let (init, base) = (fixed.of(Giver::Init).filter(|entry| entry.can_repeat() && !entry.is_blank()), fixed.base);
+    let (init, base) =
+        (fixed.of(Contributor::Init).filter(|entry| entry.can_repeat() && !entry.is_blank()), fixed.base);
     let (init, base): (Vec<_>, _) = (init.collect(), Tally::of(base));
     if let Some(first) = init.first().filter(|_| init.iter().all(|entry| base.get(entry.digest) > 0)) {
         let detail = "the base has all of this too, in another place, so it is in the target twice";
-        warnings.push((Giver::Init, Fault::new(Reason::Repeated, detail).at(first.line)));
+        warnings.push((Contributor::Init, Diagnostic::new(Reason::Repeated, detail).at(first.line)));
     }
     warnings
 }
@@ -112,12 +111,13 @@ fn of_ends(fixed: &FixedEntries<'_>) -> Warnings {
 /// The lines of fragments that are only written where `init` or `footer` has them.
 fn of_lines(fixed: &FixedEntries<'_>, given: &[Given<'_>]) -> Warnings {
     let mut warnings = Warnings::new();
-    for end in [Giver::Init, Giver::Footer] {
+    for end in [Contributor::Init, Contributor::Footer] {
         let lines = Tally::of(fixed.of(end));
         let detail = format!("{} has this line too, and it is written only there", end.describe());
         for (index, given) in given.iter().enumerate() {
             let repeats = given.contribution.ours.iter().filter(|entry| lines.get(entry.digest) > 0);
-            let warn = |entry: &Entry| (Giver::Source(index), Fault::new(Reason::Repeated, &detail).at(entry.line));
+            let warn =
+                |entry: &Entry| (Contributor::Source(index), Diagnostic::new(Reason::Repeated, &detail).at(entry.line));
             warnings.extend(repeats.map(warn));
         }
     }
@@ -125,21 +125,23 @@ fn of_lines(fixed: &FixedEntries<'_>, given: &[Given<'_>]) -> Warnings {
 }
 
 /// The parts that run into a neighbour's line.
-fn joined(placed: &[(&Entry, Giver)], value: &str) -> Warnings {
+fn joined(placed: &[(&Entry, Contributor)], value: &str) -> Warnings {
     if !value.trim_end().contains('\n') {
         return Warnings::new();
     }
     let detail = "this has no last newline and is joined into one line with the part beside it; end it with one, or \
                   set the key's separator";
     let pairs = placed.windows(2).filter(|pair| concat::share_a_line(pair[0].0.text(), pair[1].0.text()));
-    let mut joined: Vec<_> = pairs.flatten().map(|(_, giver)| *giver).filter(|giver| !giver.is_base()).collect();
+    let mut joined: Vec<_> =
+        pairs.flatten().map(|(_, contributor)| *contributor).filter(|contributor| !contributor.is_base()).collect();
     joined.dedup();
-    joined.into_iter().map(|giver| (giver, Fault::new(Reason::Joined, detail))).collect()
+    joined.into_iter().map(|contributor| (contributor, Diagnostic::new(Reason::Joined, detail))).collect()
 }
 
 /// The parts that the base has too.
-fn doubled(placed: &[(&Entry, Giver)], separator: Option<&str>) -> Warnings {
-    let base: String = placed.iter().filter(|(_, giver)| giver.is_base()).map(|(entry, _)| entry.text()).collect();
+fn doubled(placed: &[(&Entry, Contributor)], separator: Option<&str>) -> Warnings {
+    let base: String =
+        placed.iter().filter(|(_, contributor)| contributor.is_base()).map(|(entry, _)| entry.text()).collect();
     if base.is_empty() {
         return Warnings::new();
     }
@@ -157,15 +159,16 @@ fn doubled(placed: &[(&Entry, Giver)], separator: Option<&str>) -> Warnings {
     let detail = "the target had this text already, so it is now there twice, and removing it here leaves the other \
                   copy; the target's owner hands that over with `kubectl cmmc adopt`";
     let is_doubled = |part: &str| pieces.contains(part) || is_in_base(&part.replace("\r\n", "\n"));
-    let doubled =
-        placed.iter().filter(|(entry, giver)| !giver.is_base() && !entry.says_nothing() && is_doubled(entry.text()));
-    doubled.map(|(_, giver)| (*giver, Fault::new(Reason::Repeated, detail))).collect()
+    let doubled = placed
+        .iter()
+        .filter(|(entry, contributor)| !contributor.is_base() && !entry.says_nothing() && is_doubled(entry.text()));
+    doubled.map(|(_, contributor)| (*contributor, Diagnostic::new(Reason::Repeated, detail))).collect()
 }
 
 /// The entries of the base that sources give too, or once gave, and a warning for each that its source has removed.
 #[derive(Default)]
 pub struct Leftovers {
-    pub shadowed: Vec<Stake>,
+    pub shadowed: Vec<OwnerEntries>,
     pub warnings: Warnings,
 }
 
@@ -174,17 +177,17 @@ impl Leftovers {
         let (format, ownership, may_quote) = (&inputs.reader.format, &inputs.ownership, !inputs.key.stored.is_withheld);
         // Digests here are as the ledger has them.
         let salt = inputs.key.stored.salt;
-        let base = ownership.base.iter().filter(|entry| format.splits_back() && !entry.says_nothing());
+        let base = ownership.base.iter().filter(|entry| format.is_splittable() && !entry.says_nothing());
         let base: HashMap<Digest, &Entry> = base.map(|entry| (salt.on(entry.digest), entry)).collect();
         let mut recorded: HashMap<_, Vec<Digest>> = HashMap::default();
-        for stake in ownership.record.iter().flat_map(|record| record.shadowed.iter().chain(&record.stakes)) {
-            for mark in stake.marks.iter().filter(|mark| base.contains_key(&mark.digest)) {
-                recorded.entry(stake.owner).or_default().push(mark.digest);
+        for owned in ownership.record.iter().flat_map(|record| record.shadowed.iter().chain(&record.owners)) {
+            for fingerprint in owned.fingerprints.iter().filter(|fingerprint| base.contains_key(&fingerprint.digest)) {
+                recorded.entry(owned.owner).or_default().push(fingerprint.digest);
             }
         }
 
         let (mut leftovers, mut room) = (Self::default(), MAX_SHADOWED);
-        for (index, Given { fragment, judgement, entries, contribution }) in inputs.given.iter().enumerate() {
+        for (index, Given { fragment, check_result, entries, contribution }) in inputs.given.iter().enumerate() {
             let mut digests = recorded.remove(&fragment.owner).unwrap_or_default();
             let known = contribution.shadowed.iter().chain(ownership.of(fragment.owner));
             digests.extend(known.map(|entry| salt.on(entry.digest)).filter(|digest| base.contains_key(digest)));
@@ -197,18 +200,20 @@ impl Leftovers {
             digests.retain(|digest| own.get(base[digest].digest) == 0);
             digests.truncate(room);
             room -= digests.len();
-            let is_own = judgement.fault.is_none() && fragment.pin.is_none();
+            let is_own = check_result.problem.is_none() && fragment.pin.is_none();
             for digest in digests.iter().filter(|digest| is_own && given.get(base[*digest].digest) == 0) {
-                leftovers.warnings.push((Giver::Source(index), left_behind(format, base[digest], may_quote)));
+                leftovers.warnings.push((Contributor::Source(index), left_behind(format, base[digest], may_quote)));
             }
-            let marks: Vec<_> = digests.into_iter().map(Mark::bare).collect();
-            leftovers.shadowed.extend((!marks.is_empty()).then_some(Stake { owner: fragment.owner, marks }));
+            let fingerprints: Vec<_> = digests.into_iter().map(Fingerprint::bare).collect();
+            leftovers
+                .shadowed
+                .extend((!fingerprints.is_empty()).then_some(OwnerEntries { owner: fragment.owner, fingerprints }));
         }
         leftovers
     }
 }
 
-fn left_behind(format: &Format, entry: &Entry, may_quote: bool) -> Fault {
+fn left_behind(format: &Format, entry: &Entry, may_quote: bool) -> Diagnostic {
     // As JSON, since the quotes of a tree's keys follow whoever gave them first.
     let text = match &entry.body {
         Body::Line(line) => Some(line.trim().to_owned()),
@@ -220,5 +225,5 @@ fn left_behind(format: &Format, entry: &Entry, may_quote: bool) -> Fault {
         "an entry that this fragment no longer has is still in the target{quote}, because another writer gave it \
          too; only the target's owner can remove it"
     );
-    Fault::new(Reason::Foreign, detail)
+    Diagnostic::new(Reason::Foreign, detail)
 }

@@ -9,7 +9,7 @@ pub use note::{Note, Place};
 pub use source::{SourceFault, source_fault, source_status, unread_source_status};
 pub use target::{Setback, must_store_first, released_status, target_status, unplanned_status};
 
-use crate::{api::condition, problem::shorten};
+use crate::api::{condition, shorten};
 
 /// A condition before it has a time.
 struct Claim {

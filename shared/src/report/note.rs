@@ -3,9 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    name::{Name, ObjectRef},
+    api::{Diagnostic, Name, ObjectRef, Reason, State},
     plan::Verdict,
-    problem::{Fault, Reason, State},
 };
 
 /// A note lists the places that fit in this, those with a problem first. It shares the object's room for annotations.
@@ -30,7 +29,7 @@ pub struct Place {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub warnings: Vec<Fault>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 impl Place {
@@ -40,32 +39,32 @@ impl Place {
             key: verdict.key.clone(),
             source_key: Some(verdict.source_key.clone()).filter(|key| *key != verdict.key),
             state: verdict.state,
-            reason: verdict.fault.as_ref().map(|fault| fault.reason),
-            line: verdict.fault.as_ref().and_then(|fault| fault.line),
-            message: verdict.fault.as_ref().map(ToString::to_string).or_else(|| verdict.remark.clone()),
+            reason: verdict.problem.as_ref().map(|problem| problem.reason),
+            line: verdict.problem.as_ref().and_then(|problem| problem.line),
+            message: verdict.problem.as_ref().map(ToString::to_string).or_else(|| verdict.remark.clone()),
             warnings: verdict.warnings.clone(),
         }
     }
 
     /// The fault that this was made from.
-    pub fn fault(&self) -> Option<Fault> {
-        let bare = Fault { line: self.line, ..Fault::new(self.reason?, "") };
+    pub fn problem(&self) -> Option<Diagnostic> {
+        let bare = Diagnostic { line: self.line, ..Diagnostic::new(self.reason?, "") };
         let message = self.message.as_deref().unwrap_or_default();
         let detail = message.strip_prefix(&bare.to_string()).unwrap_or(message);
-        Some(Fault::from_message(bare.reason, self.line, detail))
+        Some(Diagnostic::from_message(bare.reason, self.line, detail))
     }
 
     /// The verdict that this was made from. A note has neither its MergeSource, which is left empty, nor its size.
     pub fn verdict(self, object: ObjectRef) -> Verdict {
-        let fault = self.fault();
+        let problem = self.problem();
         Verdict {
             source_key: self.source_key.unwrap_or_else(|| self.key.clone()),
             key: self.key,
             merge_source: Name::new("", ""),
             object,
             state: self.state,
-            remark: self.message.filter(|_| fault.is_none()),
-            fault,
+            remark: self.message.filter(|_| problem.is_none()),
+            problem,
             warnings: self.warnings,
             shadowed: 0,
             is_pinned: self.state == State::Pinned,
@@ -109,11 +108,11 @@ mod tests {
 
     #[test]
     fn a_fault_reads_the_same_from_a_note_with_a_line_and_from_one_of_release_0_2() {
-        let fault = |line| {
+        let problem = |line| {
             let rest = r#""mergeTarget":"p/t","key":"k","state":"Stale","reason":"Rule","message":"line 3: no""#;
-            Note::parse(&format!("[{{{line}{rest}}}]")).0[0].fault().unwrap()
+            Note::parse(&format!("[{{{line}{rest}}}]")).0[0].problem().unwrap()
         };
-        assert_eq!(fault(r#""line":3,"#), Fault::new(Reason::Rule, "no").at(3));
-        assert_eq!(fault("").to_string(), "line 3: no");
+        assert_eq!(problem(r#""line":3,"#), Diagnostic::new(Reason::Rule, "no").at(3));
+        assert_eq!(problem("").to_string(), "line 3: no");
     }
 }

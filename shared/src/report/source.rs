@@ -7,9 +7,9 @@ use crate::{
     api::{
         MergeSource, MergeSourceStatus,
         condition::{READY, ROLLBACK_SAFE, STALLED},
+        name, printable, shorten,
     },
-    go, name,
-    problem::{printable, shorten},
+    ledger::go,
     select::{Body, Catalog, Feed},
 };
 
@@ -28,30 +28,30 @@ impl SourceFault {
 }
 
 pub fn source_fault(catalog: &Catalog, merge_source: &MergeSource) -> Option<SourceFault> {
-    let fault = |reason, message: String| Some(SourceFault { reason, message: printable(&shorten(&message, 600)) });
+    let problem = |reason, message: String| Some(SourceFault { reason, message: printable(&shorten(&message, 600)) });
     if let Some(error) = &merge_source.spec.undecodable {
-        return fault("invalidSpec", error.clone());
+        return problem("invalidSpec", error.clone());
     }
     let name = match merge_source.merge_target() {
         Ok(name) => name,
-        Err(error) => return fault("invalidTarget", format!("spec.target.name: {error}")),
+        Err(error) => return problem("invalidTarget", format!("spec.target.name: {error}")),
     };
     if let Some(refusal) = catalog.refusal(merge_source) {
-        return fault("notAllowed", format!("{refusal}."));
+        return problem("notAllowed", format!("{refusal}."));
     }
     if let Some(prohibition) = catalog.prohibition(merge_source) {
-        return fault("errorReading", format!("{prohibition}."));
+        return problem("errorReading", format!("{prohibition}."));
     }
     let Some(merge_target) =
         catalog.merge_targets.get(&name).filter(|found| found.metadata.deletion_timestamp.is_none())
     else {
-        return fault("targetNotFound", format!("MergeTarget {name} does not exist."));
+        return problem("targetNotFound", format!("MergeTarget {name} does not exist."));
     };
     let key = merge_source.target_pattern();
     let keys = &merge_target.spec.data;
     if merge_target.spec.undecodable.is_none() && !keys.keys().any(|item| name::overlap(item, &key)) {
         let known = keys.keys().take(10).map(String::as_str).collect::<Vec<_>>().join(", ");
-        return fault("unknownKey", format!("MergeTarget {name} has no key {key:?} in spec.data, only: {known}."));
+        return problem("unknownKey", format!("MergeTarget {name} has no key {key:?} in spec.data, only: {known}."));
     }
     None
 }
@@ -66,17 +66,18 @@ pub fn unread_source_status(merge_source: &MergeSource, cause: &str, now: &Time)
     status
 }
 
-pub fn source_status(feed: &Feed, fault: Option<&SourceFault>, now: &Time) -> MergeSourceStatus {
+pub fn source_status(feed: &Feed, problem: Option<&SourceFault>, now: &Time) -> MergeSourceStatus {
     let merge_source = &feed.merge_source;
     let before = merge_source.status.clone().unwrap_or_default();
-    let uncertainty = feed.uncertainty().or_else(|| feed.doubt.clone()).map(|fault| fault.detail).or_else(|| {
-        (feed.members.iter().filter(|member| !member.is_crowded_out()))
-            .find_map(|member| if let Body::Refused(fault) = &member.body { Some(fault.detail.clone()) } else { None })
+    let uncertainty = feed.uncertainty().or_else(|| feed.doubt.clone()).map(|problem| problem.detail).or_else(|| {
+        (feed.members.iter().filter(|member| !member.is_over_memory_limit())).find_map(|member| {
+            if let Body::Refused(problem) = &member.body { Some(problem.detail.clone()) } else { None }
+        })
     });
 
     let selected = feed.members.iter().filter(|member| !matches!(member.body, Body::Missing)).count();
-    let ready = match (fault, &uncertainty) {
-        (Some(fault), _) => claim(READY, false, fault.reason, &*fault.message),
+    let ready = match (problem, &uncertainty) {
+        (Some(problem), _) => claim(READY, false, problem.reason, &*problem.message),
         (None, Some(cause)) => claim(READY, false, "errorReading", cause),
         (None, None) => claim(
             READY,
@@ -85,7 +86,7 @@ pub fn source_status(feed: &Feed, fault: Option<&SourceFault>, now: &Time) -> Me
             format!("Data from {selected} {}(s) accumulated.", merge_source.source_kind()),
         ),
     };
-    let stalled = fault
+    let stalled = problem
         .map_or(uncertainty.is_some(), SourceFault::needs_a_person)
         .then(|| claim(STALLED, true, ready.reason, &*ready.message));
     let mut claims: Vec<_> = [ready].into_iter().chain(stalled).collect();

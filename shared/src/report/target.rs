@@ -5,13 +5,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use super::{Claim, claim, conditions};
 use crate::{
     api::{
-        KeyState, KeyStatus, MergeTarget, MergeTargetStatus, NO, Problem, YES,
+        KeyState, KeyStatus, MergeTarget, MergeTargetStatus, NO, Problem, Reason, YES,
         condition::{AVAILABLE, DEGRADED, PROGRESSING, READY, ROLLBACK_SAFE, STALLED, UPGRADEABLE, VALIDATION},
+        count,
     },
-    count::count,
-    go,
+    ledger::go,
     plan::{Block, Plan, Write},
-    problem::Reason,
 };
 
 const MAX_PROBLEMS: usize = 100;
@@ -101,10 +100,10 @@ fn claims(plan: &Plan, setback: Option<&Setback>, problems: &[Problem], has_our_
     let is_held = |status: &KeyStatus| status.state == Some(KeyState::Held);
     let mut held: Vec<_> =
         plan.keys.iter().filter(|(_, key)| is_held(&key.status)).map(|(key, _)| key.as_str()).collect();
-    let holds_pattern = |(key, fault): &&(String, crate::problem::Fault)| {
-        !plan.keys.contains_key(key) && fault.reason != Reason::Conflict
+    let holds_pattern = |(key, problem): &&(String, crate::api::Diagnostic)| {
+        !plan.keys.contains_key(key) && problem.reason != Reason::Conflict
     };
-    held.extend(plan.faults.iter().filter(holds_pattern).map(|(key, _)| key.as_str()));
+    held.extend(plan.problems.iter().filter(holds_pattern).map(|(key, _)| key.as_str()));
     let waits = plan.write != Write::Nothing;
     let (ready, stalled) = readiness(plan, setback, &held, problems);
 
@@ -159,11 +158,15 @@ fn readiness(plan: &Plan, setback: Option<&Setback>, held: &[&str], problems: &[
     match (&plan.block, setback) {
         (Some(block @ Block::InvalidTarget(_)), _) => not_ready("invalidTarget", block, true),
         (Some(block @ Block::Conflict(_)), _) => not_ready("targetConflict", block, true),
-        (Some(Block::Held(fault)), _) if fault.reason == Reason::InvalidSettings => {
-            not_ready("invalidSpec", fault, true)
+        (Some(Block::Held(problem)), _) if problem.reason == Reason::InvalidSettings => {
+            not_ready("invalidSpec", problem, true)
         }
-        (Some(Block::Held(fault)), _) if fault.reason == Reason::Conflict => not_ready("targetConflict", fault, true),
-        (Some(Block::Held(fault)), _) if fault.reason == Reason::Incomplete => not_ready("errorUpdating", fault, false),
+        (Some(Block::Held(problem)), _) if problem.reason == Reason::Conflict => {
+            not_ready("targetConflict", problem, true)
+        }
+        (Some(Block::Held(problem)), _) if problem.reason == Reason::Incomplete => {
+            not_ready("errorUpdating", problem, false)
+        }
         (Some(block @ (Block::Held(_) | Block::Immutable)), _) => not_ready("errorUpdating", block, true),
         (Some(block @ Block::Absent), _) => not_ready("targetMissing", block, false),
         (Some(block @ Block::Suspended), _) => not_ready("suspended", block, false),

@@ -2,10 +2,8 @@
 
 use super::{Catalog, Rival, Snapshot};
 use crate::{
-    api::{KeyStatus, MergeTarget, annotation},
-    digest::Hasher,
-    name::{Name, ObjectRef},
-    problem::{Fault, Reason},
+    api::{Diagnostic, KeyStatus, MergeTarget, Name, ObjectRef, Reason, annotation},
+    format::Hasher,
 };
 
 /// What a status knows another cluster by. It shows nothing of the Secret that names the cluster.
@@ -41,14 +39,14 @@ impl Catalog {
             let current = named.as_ref().and_then(|named| self.objects.get(named));
             if merge_target.is_remote()
                 || !(has_written(merge_target) || may_have_moved_unrecorded(merge_target))
-                || current.is_some_and(|head| head.marks().managed_by == name)
+                || current.is_some_and(|head| head.own_annotations().managed_by == name)
             {
                 return None;
             }
             // The Go controller left its annotation on earlier targets, so one without a ledger may be long given up.
-            let annotated = self.objects.iter().filter(|(_, head)| head.marks().managed_by == name);
-            let (id, head) = annotated.max_by_key(|(_, head)| head.marks().has_ledger)?;
-            (head.marks().has_ledger || (current.is_some() && has_written(merge_target))).then(|| id.clone())
+            let annotated = self.objects.iter().filter(|(_, head)| head.own_annotations().managed_by == name);
+            let (id, head) = annotated.max_by_key(|(_, head)| head.own_annotations().has_ledger)?;
+            (head.own_annotations().has_ledger || (current.is_some() && has_written(merge_target))).then(|| id.clone())
         })?;
         let is_seen = merge_target.is_remote() || self.policy.sees(&former.name.namespace);
         (Some(&former) != named.as_ref() && is_seen).then_some(former)
@@ -86,7 +84,7 @@ impl Snapshot {
     }
 
     /// Why the target must be left alone, as one in the wrong cluster.
-    pub(crate) fn cluster_conflict(&self) -> Option<Fault> {
+    pub(crate) fn cluster_conflict(&self) -> Option<Diagnostic> {
         // One that comes from a file has no UID.
         let is_own = |mark| self.merge_target.metadata.uid.as_ref().is_none_or(|uid| uid == mark);
         let fits = if self.merge_target.is_remote() {
@@ -103,7 +101,7 @@ impl Snapshot {
         } else {
             return None;
         };
-        Some(Fault::new(Reason::Conflict, detail))
+        Some(Diagnostic::new(Reason::Conflict, detail))
     }
 
     /// The other MergeTarget that has the target, if one does.

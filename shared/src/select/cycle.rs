@@ -3,11 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Catalog, Feed};
-use crate::{
-    api::MergeTarget,
-    name::{self, ObjectRef},
-    problem::{Fault, Reason},
-};
+use crate::api::{Diagnostic, MergeTarget, ObjectRef, Reason, name};
 
 impl Catalog {
     pub(super) fn bar_cycles(&self, merge_target: &MergeTarget, feed: &mut Feed) {
@@ -15,7 +11,7 @@ impl Catalog {
         let source_key = &feed.merge_source.spec.source.data;
         let mut downstream = None;
         for member in &mut feed.members {
-            let owner = self.objects.get(&member.id).and_then(|head| head.marks().managed_by.as_ref());
+            let owner = self.objects.get(&member.id).and_then(|head| head.own_annotations().managed_by.as_ref());
             // A kubeconfig can lead back to this cluster.
             let is_here = || !merge_target.is_remote() || owner == Some(&merge_target.name());
             let detail = if member.id == target && is_here() {
@@ -30,7 +26,7 @@ impl Catalog {
             } else {
                 continue;
             };
-            member.barred.get_or_insert(Fault::new(Reason::Cycle, detail));
+            member.excluded.get_or_insert(Diagnostic::new(Reason::Cycle, detail));
         }
     }
 
@@ -53,7 +49,7 @@ impl Catalog {
                 {
                     // Naming an object is not enough, or anyone could make up a cycle through it.
                     let owns = |id: &ObjectRef| {
-                        self.objects.get(id).is_some_and(|head| head.marks().managed_by == Some(fed.name()))
+                        self.objects.get(id).is_some_and(|head| head.own_annotations().managed_by == Some(fed.name()))
                     };
                     reached.extend(fed.local_target().filter(owns).map(|id| (id, &**fed)));
                 }

@@ -11,10 +11,7 @@ use std::{
 use foldhash::HashMap;
 
 use super::{Catalog, Head};
-use crate::{
-    api::{LabelSet, MergeSource, MergeTarget, Operator, Requirement},
-    name::{Kind, Name, ObjectRef},
-};
+use crate::api::{Kind, LabelSet, MergeSource, MergeTarget, Name, ObjectRef, Operator, Requirement};
 
 /// A label with its value, or with any. Its text is `name=value`, or `name`.
 type Term = (Kind, String);

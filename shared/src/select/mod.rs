@@ -6,7 +6,6 @@
 mod claim;
 mod cycle;
 mod index;
-pub mod near_miss;
 mod policy;
 mod rights;
 mod snapshot;
@@ -23,11 +22,8 @@ pub use policy::Policy;
 pub(crate) use snapshot::Sifted;
 pub use snapshot::{Body, Feed, Member, Refusal, Rival, Snapshot};
 
-use crate::{
-    api::{LabelSet, MergeSource, MergeTarget, annotation, label},
-    name::{Name, ObjectRef},
-    object::last_manager,
-    problem::{Fault, Reason},
+use crate::api::{
+    Diagnostic, LabelSet, MergeSource, MergeTarget, Name, ObjectRef, Reason, annotation, label, last_manager,
 };
 
 #[derive(Clone, Default)]
@@ -39,7 +35,7 @@ pub struct Catalog {
     pub namespaces: BTreeMap<Arc<str>, LabelSet>,
     pub policy: Policy,
     /// The watched namespaces that cannot be listed now, each with the cause. What is known of them may be old.
-    pub unlisted: BTreeMap<Arc<str>, Fault>,
+    pub unlisted: BTreeMap<Arc<str>, Diagnostic>,
     pub index: Index,
 }
 
@@ -50,12 +46,12 @@ pub struct Head {
     pub labels: LabelSet,
     /// The field manager that last wrote it.
     pub manager: Option<Box<str>>,
-    marks: Option<Box<Marks>>,
+    own_annotations: Option<Box<OwnAnnotations>>,
 }
 
 /// Our annotations on an object.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Marks {
+pub struct OwnAnnotations {
     pub managed_by: Option<Name>,
     pub has_ledger: bool,
     pub watched_by: Option<String>,
@@ -68,7 +64,7 @@ impl Head {
         // Anyone may write these, so their size must not be theirs to choose.
         let bounded =
             |name| get(name).map(|value: &String| if value.len() > 32 << 10 { String::new() } else { value.clone() });
-        let marks = Marks {
+        let own_annotations = OwnAnnotations {
             managed_by: get(annotation::MANAGED_BY).and_then(|name| Name::parse(name, "").ok()),
             has_ledger: get(annotation::LEDGER).is_some(),
             watched_by: bounded(annotation::WATCHED_BY),
@@ -78,13 +74,14 @@ impl Head {
             version: meta.resource_version.as_deref().unwrap_or_default().into(),
             labels: meta.labels.iter().flatten().collect(),
             manager: last_manager(meta).map(Into::into),
-            marks: (marks != Marks::default()).then(|| Box::new(marks)),
+            own_annotations: (own_annotations != OwnAnnotations::default()).then(|| Box::new(own_annotations)),
         }
     }
 
-    pub fn marks(&self) -> &Marks {
-        static NONE: Marks = Marks { managed_by: None, has_ledger: false, watched_by: None, status: None };
-        self.marks.as_deref().unwrap_or(&NONE)
+    pub fn own_annotations(&self) -> &OwnAnnotations {
+        static NONE: OwnAnnotations =
+            OwnAnnotations { managed_by: None, has_ledger: false, watched_by: None, status: None };
+        self.own_annotations.as_deref().unwrap_or(&NONE)
     }
 }
 
@@ -152,7 +149,7 @@ impl Catalog {
                     id: id.clone(),
                     labels: head.labels.clone(),
                     namespace_labels: self.namespaces.get(&id.name.namespace).cloned(),
-                    barred: None,
+                    excluded: None,
                     body: Body::Unread,
                     version: head.version.clone(),
                     cost: None,
@@ -169,8 +166,8 @@ impl Catalog {
             self.bar_cycles(merge_target, &mut feed);
         }
         for member in feed.members.iter_mut().filter(|member| member.wants_body()) {
-            if let Some(fault) = self.unlisted.get(&member.id.name.namespace) {
-                member.body = Body::Refused(fault.clone());
+            if let Some(problem) = self.unlisted.get(&member.id.name.namespace) {
+                member.body = Body::Refused(problem.clone());
             }
         }
         feed
@@ -214,6 +211,6 @@ impl Catalog {
     }
 }
 
-fn invalid_target(detail: &dyn std::fmt::Display) -> Fault {
-    Fault::new(Reason::InvalidSettings, format_args!("spec.target: {detail}"))
+fn invalid_target(detail: &dyn std::fmt::Display) -> Diagnostic {
+    Diagnostic::new(Reason::InvalidSettings, format_args!("spec.target: {detail}"))
 }

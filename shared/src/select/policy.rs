@@ -2,10 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{
-    api::MergeTarget,
-    name::{Kind, Name, ObjectRef},
-};
+use crate::api::{Kind, MergeTarget, Name, ObjectRef};
 
 /// The controller's flags that decide what is merged. The default is a preview's, which knows none and forbids nothing.
 #[derive(Clone, Debug, Default)]

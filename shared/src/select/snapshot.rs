@@ -9,11 +9,8 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::Policy;
 use crate::{
-    api::{LabelSet, MergeSource, MergeTarget},
-    name::{self, Name, ObjectRef, SALT_KEY},
-    object::{Object, Value},
-    problem::{Fault, Reason},
-    read::Judgement,
+    api::{Diagnostic, LabelSet, MergeSource, MergeTarget, Name, Object, ObjectRef, Reason, SALT_KEY, Value, name},
+    fragment::CheckResult,
     sops::{Keys, Unwrapped},
 };
 
@@ -21,7 +18,7 @@ use crate::{
 pub struct Snapshot {
     pub merge_target: Arc<MergeTarget>,
     /// The object to plan for.
-    pub target: Result<ObjectRef, Fault>,
+    pub target: Result<ObjectRef, Diagnostic>,
     /// The [other cluster](super::cluster_id) that has it. A catalog takes it for the one in the status.
     pub cluster: Option<String>,
     /// Whether that object is being given up: the MergeTarget is deleted, or names another.
@@ -49,7 +46,7 @@ pub struct Refusal {
     pub object: ObjectRef,
     pub key: String,
     pub value: Value,
-    pub fault: Fault,
+    pub problem: Diagnostic,
 }
 
 /// Another MergeTarget with a claim on the same object.
@@ -66,7 +63,7 @@ pub struct Feed {
     /// The service account that reads for it. None is the controller.
     pub account: Option<Name>,
     /// Why it may not feed the MergeTarget at all.
-    pub refusal: Option<Fault>,
+    pub refusal: Option<Diagnostic>,
     /// The Secret with the keys that decrypt its fragments.
     pub age_keys: Option<(ObjectRef, Body)>,
     /// Whether sops's key service can be asked for what those do not open. None in a preview.
@@ -76,7 +73,7 @@ pub struct Feed {
     /// Namespaces with objects that are selected or not depending on labels that are not known.
     pub unknown_namespaces: BTreeSet<Arc<str>>,
     /// Why it, or some of its members, may have changed unseen. Those keep their entries, and the others go on.
-    pub doubt: Option<Fault>,
+    pub doubt: Option<Diagnostic>,
 }
 
 /// A selected object.
@@ -86,11 +83,11 @@ pub struct Member {
     pub labels: LabelSet,
     pub namespace_labels: Option<LabelSet>,
     /// Why it is left out, whatever its content.
-    pub barred: Option<Fault>,
+    pub excluded: Option<Diagnostic>,
     pub body: Body,
     /// Its resourceVersion.
     pub version: Box<str>,
-    /// About how much memory it takes in a plan, once it is [sifted](crate::sift).
+    /// About how much memory it takes in a plan, once it is [sifted](crate::fragment).
     pub cost: Option<usize>,
     /// What the key service has answered for its fragments.
     pub unwrapped: Option<Arc<Unwrapped>>,
@@ -102,7 +99,7 @@ pub struct Member {
 pub(crate) struct Sifted {
     pub object: Arc<Object>,
     /// By key. With each, whether its text was let go.
-    pub judgements: Box<[(Box<str>, Judgement, bool)]>,
+    pub check_results: Box<[(Box<str>, CheckResult, bool)]>,
     /// While some of its fragments are not judged yet, the version at which it was read.
     pub unfinished_since: Option<u128>,
 }
@@ -129,34 +126,35 @@ impl Member {
     }
 
     /// Objects are checked in the order of their changes. A note that we write on one meanwhile does not count.
-    pub fn place_in_line(&self) -> u128 {
+    pub fn change_order(&self) -> u128 {
         let since = self.sifted.as_ref().and_then(|sifted| sifted.unfinished_since);
         since.unwrap_or_else(|| self.version.parse().unwrap_or_default())
     }
 
     pub(crate) fn is_outsider(&self) -> bool {
-        self.barred.as_ref().is_some_and(|fault| fault.reason == Reason::NotAllowed)
+        self.excluded.as_ref().is_some_and(|problem| problem.reason == Reason::NotAllowed)
     }
 
     /// Whether a plan has no memory for it.
-    pub(crate) fn is_crowded_out(&self) -> bool {
-        matches!(&self.body, Body::Refused(fault) if fault.reason == Reason::TooLarge)
+    pub(crate) fn is_over_memory_limit(&self) -> bool {
+        matches!(&self.body, Body::Refused(problem) if problem.reason == Reason::TooLarge)
     }
 
-    pub(crate) fn judgement(&self, key: &str) -> Option<(&Judgement, bool)> {
-        let judgements = &self.sifted.as_ref()?.judgements;
-        let (_, judgement, is_let_go) = &judgements[judgements.binary_search_by(|it| (*it.0).cmp(key)).ok()?];
-        Some((judgement, *is_let_go))
+    pub(crate) fn check_result(&self, key: &str) -> Option<(&CheckResult, bool)> {
+        let check_results = &self.sifted.as_ref()?.check_results;
+        let (_, check_result, is_let_go) =
+            &check_results[check_results.binary_search_by(|it| (*it.0).cmp(key)).ok()?];
+        Some((check_result, *is_let_go))
     }
 
-    pub(crate) fn lacks_text(&self) -> bool {
-        self.is_crowded_out() || self.sifted.as_ref().is_some_and(|it| it.lacks_text())
+    pub(crate) fn has_dropped_text(&self) -> bool {
+        self.is_over_memory_limit() || self.sifted.as_ref().is_some_and(|it| it.has_dropped_text())
     }
 }
 
 impl Sifted {
-    pub fn lacks_text(&self) -> bool {
-        self.judgements.iter().any(|(.., is_let_go)| *is_let_go)
+    pub fn has_dropped_text(&self) -> bool {
+        self.check_results.iter().any(|(.., is_let_go)| *is_let_go)
     }
 }
 
@@ -168,7 +166,7 @@ pub enum Body {
     /// The API server says that there is no such object.
     Missing,
     /// A plan cannot have it: the account may not read it, it is out of reach, or no memory is left for it.
-    Refused(Fault),
+    Refused(Diagnostic),
     /// It has changed, and its namespace has had its share of checks for this plan. It keeps what it has in the target.
     Waiting,
 }
@@ -209,35 +207,35 @@ impl Body {
 
 impl Feed {
     /// Why it is not known what this feed gives, if it is not.
-    pub fn uncertainty(&self) -> Option<Fault> {
+    pub fn uncertainty(&self) -> Option<Diagnostic> {
         let name = self.merge_source.name();
         if let Some(error) = &self.merge_source.spec.undecodable {
-            return Some(Fault::new(Reason::InvalidSettings, format_args!("MergeSource {name}: {error}")));
+            return Some(Diagnostic::new(Reason::InvalidSettings, format_args!("MergeSource {name}: {error}")));
         }
         if let Some(namespace) = self.unknown_namespaces.first() {
             let detail =
                 format_args!("MergeSource {name} needs the labels of namespace {namespace}, which cannot be read");
-            return Some(Fault::new(Reason::Incomplete, detail));
+            return Some(Diagnostic::new(Reason::Incomplete, detail));
         }
         let members =
-            self.members.iter().filter(|member| member.barred.is_none()).map(|member| (&member.id, &member.body));
+            self.members.iter().filter(|member| member.excluded.is_none()).map(|member| (&member.id, &member.body));
         let mut bodies = members.chain(self.age_keys.iter().map(|(id, body)| (id, body)));
         let (unread, _) = bodies.find(|(_, body)| matches!(body, Body::Unread))?;
-        Some(Fault::new(Reason::Incomplete, format_args!("{unread} could not be read")))
+        Some(Diagnostic::new(Reason::Incomplete, format_args!("{unread} could not be read")))
     }
 
     /// None if it does not decrypt.
-    pub(crate) fn keys(&self) -> Option<Result<Keys, Fault>> {
+    pub(crate) fn keys(&self) -> Option<Result<Keys, Diagnostic>> {
         self.merge_source.spec.decryption.as_ref()?;
         let keys = match &self.age_keys {
             None => Ok(Keys::default()),
             Some((id, Body::Read(secret))) => Keys::of(secret, &id.name.to_string()),
-            Some((_, Body::Refused(fault))) => Err(fault.clone()),
+            Some((_, Body::Refused(problem))) => Err(problem.clone()),
             Some((id, Body::Missing)) => {
-                Err(Fault::new(Reason::Decryption, format_args!("Secret {} of age keys does not exist", id.name)))
+                Err(Diagnostic::new(Reason::Decryption, format_args!("Secret {} of age keys does not exist", id.name)))
             }
             Some((id, Body::Unread | Body::Waiting)) => {
-                Err(Fault::new(Reason::Incomplete, format_args!("{id} could not be read")))
+                Err(Diagnostic::new(Reason::Incomplete, format_args!("{id} could not be read")))
             }
         };
         Some(keys.map(|keys| Keys { has_service: self.has_key_service, ..keys }))

@@ -7,19 +7,19 @@ use std::ops::RangeInclusive;
 
 use granit_parser::{Event, Parser, Span, StructureStyle};
 
-use super::{fault, not_sops, pattern::Pattern};
-use crate::{count::count, problem::Fault};
+use super::{not_sops, pattern::Pattern, problem};
+use crate::api::{Diagnostic, count};
 
 /// The lines of the marked keys and items: in order, and none within another.
 #[derive(Default)]
 pub struct MarkedLines(Vec<RangeInclusive<u32>>);
 
 impl MarkedLines {
-    pub fn of(yaml: &str, pattern: &Pattern) -> Result<Self, Fault> {
+    pub fn of(yaml: &str, pattern: &Pattern) -> Result<Self, Diagnostic> {
         let layout = Layout::of(yaml, pattern)?;
         if let (Some(line), false) = (layout.unusual, layout.comments.is_empty()) {
             let detail = "comments say what is encrypted, which is not supported with aliases or values in brackets";
-            return Err(fault(detail).at(line));
+            return Err(problem(detail).at(line));
         }
         let lines: Vec<_> = yaml.lines().collect();
         let indents = next_indents(&lines);
@@ -96,7 +96,7 @@ struct Layout {
 }
 
 impl Layout {
-    fn of(yaml: &str, pattern: &Pattern) -> Result<Self, Fault> {
+    fn of(yaml: &str, pattern: &Pattern) -> Result<Self, Diagnostic> {
         let mut layout = Self::default();
         let mut parser = Parser::new_from_str_with_options(yaml, granit_parser::options! { emit_comments: true });
         while let Some(next) = parser.next_event() {

@@ -2,11 +2,10 @@
 
 use std::{collections::BTreeMap, fmt::Write as _};
 
-use super::{Form, fault, not_sops};
+use super::{Form, not_sops, problem};
 use crate::{
-    count::count,
-    document::{Member, Node, Scalar, Shape, Style},
-    problem::Fault,
+    api::{Diagnostic, count},
+    format::document::{Member, Node, Scalar, Shape, Style},
 };
 
 /// The section of the keys that come before any header.
@@ -24,14 +23,14 @@ pub fn form_of(file: &str) -> Option<Form> {
     })
 }
 
-pub fn read_dotenv(file: &str) -> Result<Node, Fault> {
+pub fn read_dotenv(file: &str) -> Result<Node, Diagnostic> {
     let (mut values, mut metadata) = (Vec::new(), Vec::new());
     for (number, line) in numbered(file).filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
         let (name, value) = line.split_once('=').ok_or_else(|| not_sops().at(number))?;
         let value = value.replace("\\n", "\n");
         match name.strip_prefix("sops_") {
             Some(name) => metadata.push((number, name, value)),
-            None if name == "sops" => return Err(fault("a variable may not be named sops").at(number)),
+            None if name == "sops" => return Err(problem("a variable may not be named sops").at(number)),
             None => values.push(member(number, name, Node::string(number, &value))),
         }
     }
@@ -39,7 +38,7 @@ pub fn read_dotenv(file: &str) -> Result<Node, Fault> {
     Ok(map(values))
 }
 
-pub fn read_ini(file: &str) -> Result<Node, Fault> {
+pub fn read_ini(file: &str) -> Result<Node, Diagnostic> {
     let mut sections: Vec<(&str, Vec<Pair<'_>>)> = vec![(DEFAULT, Vec::new())];
     let mut lines = numbered(file);
     while let Some((number, whole)) = lines.next() {
@@ -50,7 +49,7 @@ pub fn read_ini(file: &str) -> Result<Node, Fault> {
             sections.last_mut().filter(|_| !line.is_empty() && !line.starts_with(['#', ';']))
         {
             let pair = ini_pair(whole.trim_start(), lines.by_ref().map(|(_, line)| line));
-            let (name, value) = pair.ok_or_else(|| fault("this line is not as sops writes it").at(number))?;
+            let (name, value) = pair.ok_or_else(|| problem("this line is not as sops writes it").at(number))?;
             pairs.push((number, name, value));
         }
     }

@@ -5,13 +5,10 @@ use std::io::Read as _;
 use super::{
     Needs, Unwrapped, Wrapped,
     cipher::DataKey,
-    fault,
     metadata::{Group, Metadata},
+    problem,
 };
-use crate::{
-    object::Object,
-    problem::{Fault, Reason, printable, shorten},
-};
+use crate::api::{Diagnostic, Object, Reason, printable, shorten};
 
 /// The age keys of one MergeSource.
 #[derive(Default)]
@@ -23,16 +20,16 @@ pub struct Keys {
 
 impl Keys {
     /// Reads the `*.agekey` entries of a Secret, as `age-keygen` writes them.
-    pub fn of(secret: &Object, name: &str) -> Result<Self, Fault> {
+    pub fn of(secret: &Object, name: &str) -> Result<Self, Diagnostic> {
         let mut age = Vec::new();
         for (key, value) in secret.data.iter().filter(|(key, _)| key.strip_suffix(".agekey").is_some()) {
             let lines = value.text().unwrap_or_default().trim_start_matches('\u{feff}').lines().map(str::trim);
             let file = age::IdentityFile::from_buffer(lines.collect::<Vec<_>>().join("\n").as_bytes());
             let read = file.ok().and_then(|file| file.into_identities().ok());
-            age.extend(read.ok_or_else(|| fault(format_args!("{key} in Secret {name} is not an age key")))?);
+            age.extend(read.ok_or_else(|| problem(format_args!("{key} in Secret {name} is not an age key")))?);
         }
         if age.is_empty() {
-            return Err(fault(format_args!(
+            return Err(problem(format_args!(
                 "Secret {name} has no *.agekey entry; PGP and all other keys belong in the controller's key service, \
                  which needs no secretRef"
             )));
@@ -40,7 +37,11 @@ impl Keys {
         Ok(Self { age, has_service: None })
     }
 
-    pub(super) fn data_key(&self, metadata: &Metadata<'_>, unwrapped: Option<&Unwrapped>) -> Result<DataKey, Fault> {
+    pub(super) fn data_key(
+        &self,
+        metadata: &Metadata<'_>,
+        unwrapped: Option<&Unwrapped>,
+    ) -> Result<DataKey, Diagnostic> {
         let (groups, threshold) = metadata.groups()?;
         let answer = |wrapped: &Wrapped| unwrapped?.answers.get(wrapped);
         let (mut shares, mut closed) = (Vec::new(), Vec::new());
@@ -53,14 +54,14 @@ impl Keys {
         }
         if shares.len() >= threshold {
             let key = if groups.len() == 1 { shares.pop() } else { combine(&shares) };
-            return key.and_then(|key| DataKey::new(&key)).ok_or_else(|| fault("its data key is damaged"));
+            return key.and_then(|key| DataKey::new(&key)).ok_or_else(|| problem("its data key is damaged"));
         }
-        let faults = closed.into_iter().map(|wrapped| match answer(wrapped) {
-            Some(Err(fault)) => fault.clone(),
+        let problems = closed.into_iter().map(|wrapped| match answer(wrapped) {
+            Some(Err(problem)) => problem.clone(),
             _ => self.unasked(wrapped),
         });
-        let cause = faults.min_by_key(|fault| fault.reason != Reason::Incomplete);
-        let cause = cause.unwrap_or_else(|| fault("it is not encrypted for any of the MergeSource's age keys"));
+        let cause = problems.min_by_key(|problem| problem.reason != Reason::Incomplete);
+        let cause = cause.unwrap_or_else(|| problem("it is not encrypted for any of the MergeSource's age keys"));
         let count = format_args!("it needs {threshold} of its key groups, and {} can be opened", shares.len());
         Err(if groups.len() > 1 { cause.about(cause.reason, &count.to_string()) } else { cause })
     }
@@ -73,13 +74,13 @@ impl Keys {
         Some(Needs { groups: closed.into_iter().map(|group| group.wrapped).collect(), count })
     }
 
-    fn unasked(&self, wrapped: &Wrapped) -> Fault {
+    fn unasked(&self, wrapped: &Wrapped) -> Diagnostic {
         let key = printable(&shorten(&wrapped.key.to_string(), 200));
         if self.has_service == Some(false) {
-            fault(format_args!("it is encrypted for {key}, which needs the controller's flag --sops-keyservice"))
+            problem(format_args!("it is encrypted for {key}, which needs the controller's flag --sops-keyservice"))
         } else {
             let detail = format_args!("it is encrypted for {key}, which only the controller's key service can use");
-            Fault::new(Reason::Incomplete, detail)
+            Diagnostic::new(Reason::Incomplete, detail)
         }
     }
 

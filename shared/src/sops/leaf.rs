@@ -5,7 +5,7 @@ use std::{borrow::Cow, ops::Range};
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 
 use super::{Form, time::Time};
-use crate::document::{Meaning, Node, Scalar, Shape, Style};
+use crate::format::document::{Meaning, Node, Scalar, Shape, Style};
 
 pub enum Leaf {
     Null,

@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Form, ServiceKey, Wrapped, fault,
+    Form, ServiceKey, Wrapped,
     leaf::{Leaf, boolean},
     not_sops,
     pattern::Pattern,
+    problem,
     time::Time,
 };
 use crate::{
-    document::{Node, Shape},
-    problem::Fault,
+    api::Diagnostic,
+    format::document::{Node, Shape},
 };
 
 pub struct Metadata<'a> {
@@ -59,7 +60,7 @@ const RULES: [&str; 6] = [
 ];
 
 impl<'a> Metadata<'a> {
-    pub fn of(document: &'a Node, form: Form) -> Result<Self, Fault> {
+    pub fn of(document: &'a Node, form: Form) -> Result<Self, Diagnostic> {
         let Some((_, map @ Node { shape: Shape::Map(_), .. })) = document.child("sops") else { return Err(not_sops()) };
         let fields = Fields { map, form };
         let last_modified = Time::of_rfc3339(&fields.text("lastmodified")?).ok_or_else(|| bad("lastmodified"))?;
@@ -76,7 +77,7 @@ impl<'a> Metadata<'a> {
     }
 
     /// The key groups, and how many of them must be opened. Keys outside a group are the only group.
-    pub fn groups(&self) -> Result<(Vec<Group>, usize), Fault> {
+    pub fn groups(&self) -> Result<(Vec<Group>, usize), Diagnostic> {
         let keys_of = |group: Fields<'a>| {
             KINDS
                 .into_iter()
@@ -87,7 +88,7 @@ impl<'a> Metadata<'a> {
             maps = self.fields.list("key_groups").iter().map(|map| Fields { map, ..self.fields }).collect();
         }
         if maps.is_empty() {
-            return Err(fault("it is encrypted for no key of age, PGP, Vault, AWS, Google Cloud or Azure"));
+            return Err(problem("it is encrypted for no key of age, PGP, Vault, AWS, Google Cloud or Azure"));
         }
         let (mut groups, mut room) = (Vec::new(), MAX_KEYS);
         for map in maps.into_iter().take(MAX_KEYS) {
@@ -108,8 +109,8 @@ impl<'a> Metadata<'a> {
     }
 }
 
-fn bad(name: &str) -> Fault {
-    fault(format_args!("sops.{name} is missing, or is not as sops writes it"))
+fn bad(name: &str) -> Diagnostic {
+    problem(format_args!("sops.{name} is missing, or is not as sops writes it"))
 }
 
 /// Three numbers, perhaps after a `v` and before a suffix. The first releases had only two.
@@ -145,16 +146,16 @@ impl<'a> Fields<'a> {
         }
     }
 
-    fn text(self, name: &str) -> Result<String, Fault> {
+    fn text(self, name: &str) -> Result<String, Diagnostic> {
         match self.leaf(name).ok_or_else(|| bad(name))? {
-            Leaf::Time(_) => Err(fault(format_args!("sops.{name} has lost its quotes, which sops needs"))),
+            Leaf::Time(_) => Err(problem(format_args!("sops.{name} has lost its quotes, which sops needs"))),
             Leaf::Bool(value) => Ok(u8::from(value).to_string()),
             leaf => String::from_utf8(leaf.signed().into_owned()).map_err(|_| bad(name)),
         }
     }
 
     /// A profile of AWS is a name on the author's machine, and is left out.
-    fn wrapped(self, kind: &str) -> Result<Wrapped, Fault> {
+    fn wrapped(self, kind: &str) -> Result<Wrapped, Diagnostic> {
         let text = |name| self.text(name);
         let key = match kind {
             "pgp" => ServiceKey::Pgp { fingerprint: text("fp")?.replace(' ', "") },
@@ -172,12 +173,12 @@ impl<'a> Fields<'a> {
         Ok(Wrapped { key, ciphertext: text("enc")? })
     }
 
-    fn strings(self, name: &str) -> Result<BTreeMap<String, String>, Fault> {
+    fn strings(self, name: &str) -> Result<BTreeMap<String, String>, Diagnostic> {
         let Some(map @ Node { shape: Shape::Map(members), .. }) = self.get(name) else { return Ok(BTreeMap::new()) };
         members.iter().map(|it| Ok((it.key.text.to_string(), Self { map, ..self }.text(&it.key.text)?))).collect()
     }
 
-    fn flag(self, name: &str) -> Result<bool, Fault> {
+    fn flag(self, name: &str) -> Result<bool, Diagnostic> {
         match self.leaf(name) {
             Some(Leaf::Int(number)) => Ok(number != 0),
             Some(Leaf::Float(number)) => Ok(number != 0.0),
@@ -188,13 +189,13 @@ impl<'a> Fields<'a> {
         }
     }
 
-    fn rule(self) -> Result<Rule, Fault> {
+    fn rule(self) -> Result<Rule, Diagnostic> {
         let mut set = Vec::new();
         for name in RULES {
             set.extend(Some((name, self.text(name)?)).filter(|(_, text)| !text.is_empty()));
         }
         if let [(first, _), (second, _), ..] = &set[..] {
-            return Err(fault(format_args!(
+            return Err(problem(format_args!(
                 "it has both sops.{first} and sops.{second}, and sops takes only one rule"
             )));
         }

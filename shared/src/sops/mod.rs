@@ -24,9 +24,8 @@ pub(crate) use self::keys::Keys;
 pub use self::wrapped::{Needs, ServiceKey, Unwrapped, Wrapped};
 use self::{metadata::Metadata, open::Opener};
 use crate::{
-    document::{self, Node},
-    object::Value,
-    problem::{Fault, Reason},
+    api::{Diagnostic, Reason, Value},
+    format::document::{self, Node},
 };
 
 /// Less than the size at which a document's writer stops, so that a text is never cut short in silence.
@@ -41,12 +40,12 @@ enum Form {
     Ini,
 }
 
-fn fault(detail: impl std::fmt::Display) -> Fault {
-    Fault::new(Reason::Decryption, detail)
+fn problem(detail: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::new(Reason::Decryption, detail)
 }
 
-fn not_sops() -> Fault {
-    fault("this is not a file that sops has encrypted")
+fn not_sops() -> Diagnostic {
+    problem("this is not a file that sops has encrypted")
 }
 
 pub(crate) fn is_dotenv(file: &str) -> bool {
@@ -55,7 +54,7 @@ pub(crate) fn is_dotenv(file: &str) -> bool {
 
 impl Keys {
     /// The clear text, in the form that the file has.
-    pub fn decrypt(&self, file: &str, unwrapped: Option<&Unwrapped>) -> Result<Value, Fault> {
+    pub fn decrypt(&self, file: &str, unwrapped: Option<&Unwrapped>) -> Result<Value, Diagnostic> {
         let (file, form) = Form::of(file);
         let documents = form.read(file)?;
         let metadata = Metadata::of(documents.first().ok_or_else(not_sops)?, form)?;
@@ -81,12 +80,14 @@ impl Form {
     }
 
     /// To sops `<<` is a key like any other, and a step in the path of the values below it.
-    fn read(self, file: &str) -> Result<Vec<Node>, Fault> {
+    fn read(self, file: &str) -> Result<Vec<Node>, Diagnostic> {
         let text = match self {
             Self::Dotenv => return Ok(vec![flat::read_dotenv(file)?]),
             Self::Ini => return Ok(vec![flat::read_ini(file)?]),
             Self::Yaml if file.contains(['\u{2028}', '\u{2029}']) => {
-                return Err(fault("it has U+2028 or U+2029 in the clear, which YAML readers disagree on; encrypt it"));
+                return Err(problem(
+                    "it has U+2028 or U+2029 in the clear, which YAML readers disagree on; encrypt it",
+                ));
             }
             Self::Yaml => Cow::Borrowed(file),
             Self::Json => {
@@ -94,10 +95,10 @@ impl Form {
                 escape_invisible(file).into()
             }
         };
-        document::Keys::Verbatim.parse_saved(&text).map_err(|error| Fault { line: error.line, ..not_sops() })
+        document::Keys::Verbatim.parse_saved(&text).map_err(|error| Diagnostic { line: error.line, ..not_sops() })
     }
 
-    fn write(self, documents: &[Node]) -> Result<String, Fault> {
+    fn write(self, documents: &[Node]) -> Result<String, Diagnostic> {
         let mut text = String::new();
         for document in documents {
             if !text.is_empty() {
@@ -110,7 +111,7 @@ impl Form {
                 Self::Ini => flat::write_ini(document),
             };
             if text.len() > MAX_CLEAR_TEXT {
-                return Err(fault("it decrypts to more than 3 MiB"));
+                return Err(problem("it decrypts to more than 3 MiB"));
             }
         }
         Ok(text)

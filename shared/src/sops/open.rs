@@ -6,14 +6,13 @@ use super::{
     Form,
     cipher::DataKey,
     comments::MarkedLines,
-    fault,
     leaf::Leaf,
     metadata::{Mark, Metadata},
-    not_sops,
+    not_sops, problem,
 };
 use crate::{
-    document::{Meaning, Member, Node, Scalar, Shape, Style},
-    problem::Fault,
+    api::Diagnostic,
+    format::document::{Meaning, Member, Node, Scalar, Shape, Style},
 };
 
 /// How many times its own size a file may grow through aliases. sops writes none.
@@ -36,16 +35,16 @@ pub struct Opener<'a> {
     last: Leaf,
 }
 
-fn changed(line: u32) -> Fault {
-    fault("this value does not decrypt; the file was changed after sops wrote it").at(line)
+fn changed(line: u32) -> Diagnostic {
+    problem("this value does not decrypt; the file was changed after sops wrote it").at(line)
 }
 
 impl<'a> Opener<'a> {
-    pub fn new(file: &str, form: Form, metadata: &'a Metadata<'a>, key: DataKey) -> Result<Self, Fault> {
+    pub fn new(file: &str, form: Form, metadata: &'a Metadata<'a>, key: DataKey) -> Result<Self, Diagnostic> {
         let marked_lines = match (&metadata.rule.mark, form) {
             (Mark::Comment(pattern), Form::Yaml) => MarkedLines::of(file, pattern)?,
             (Mark::Comment(_), Form::Dotenv | Form::Ini) => {
-                return Err(fault("a rule that goes by comments is supported only in the YAML form"));
+                return Err(problem("a rule that goes by comments is supported only in the YAML form"));
             }
             _ => MarkedLines::default(),
         };
@@ -58,7 +57,7 @@ impl<'a> Opener<'a> {
     }
 
     /// A document without its metadata. Nothing of it may be used before [`Self::verify`] has passed.
-    pub fn document(&mut self, document: &Node) -> Result<Node, Fault> {
+    pub fn document(&mut self, document: &Node) -> Result<Node, Diagnostic> {
         let members = match &document.shape {
             Shape::Map(members) => &**members,
             _ if document.is_null() => &[],
@@ -68,10 +67,10 @@ impl<'a> Opener<'a> {
     }
 
     /// Checks the MAC. If `opened` is in the binary form, gives its bytes, which need not be text.
-    pub fn verify(self, opened: &[Node]) -> Result<Option<Vec<u8>>, Fault> {
+    pub fn verify(self, opened: &[Node]) -> Result<Option<Vec<u8>>, Diagnostic> {
         let computed = self.mac.finalize().iter().flat_map(|byte| format!("{byte:02X}").into_bytes()).collect();
         if self.key.open(&self.metadata.mac, &self.metadata.last_modified) != Some((computed, "str")) {
-            return Err(fault("the MAC is wrong; the file was changed after sops wrote it"));
+            return Err(problem("the MAC is wrong; the file was changed after sops wrote it"));
         }
         let is_data = |member: &Member| &*member.key.text == "data" && matches!(member.value.shape, Shape::Scalar(_));
         Ok(match (self.form, opened, self.last) {
@@ -82,14 +81,19 @@ impl<'a> Opener<'a> {
         })
     }
 
-    fn spend(&mut self, bytes: usize, line: u32) -> Result<(), Fault> {
-        let too_large = || fault(format_args!("aliases make the file over {MAX_GROWTH} times as large")).at(line);
+    fn spend(&mut self, bytes: usize, line: u32) -> Result<(), Diagnostic> {
+        let too_large = || problem(format_args!("aliases make the file over {MAX_GROWTH} times as large")).at(line);
         self.room = self.room.checked_sub(bytes).ok_or_else(too_large)?;
         Ok(())
     }
 
     /// `marked` says whether the rule has marked a key above.
-    fn map<'m>(&mut self, line: u32, members: impl Iterator<Item = &'m Member>, marked: bool) -> Result<Node, Fault> {
+    fn map<'m>(
+        &mut self,
+        line: u32,
+        members: impl Iterator<Item = &'m Member>,
+        marked: bool,
+    ) -> Result<Node, Diagnostic> {
         let mut opened = Vec::new();
         for member in members {
             let name = &*member.key.text;
@@ -110,10 +114,10 @@ impl<'a> Opener<'a> {
         Ok(Node::new(line, Shape::Map(opened.into())))
     }
 
-    fn written_key(&self, member: &Member) -> Result<Scalar, Fault> {
+    fn written_key(&self, member: &Member) -> Result<Scalar, Diagnostic> {
         let key = &member.key;
         if !matches!(Leaf::read(key, None, self.form), Some(Leaf::String(_))) {
-            return Err(fault("this key is not a string, and sops takes no other; put it in quotes").at(member.line));
+            return Err(problem("this key is not a string, and sops takes no other; put it in quotes").at(member.line));
         }
         if self.form != Form::Yaml || &*key.text != "<<" {
             return Ok(as_string(key));
@@ -121,14 +125,14 @@ impl<'a> Opener<'a> {
         let merged =
             if let Shape::List(maps) = &member.value.shape { maps } else { std::slice::from_ref(&member.value) };
         if key.style == Style::Plain && !merged.iter().all(|map| matches!(map.shape, Shape::Map(_))) {
-            return Err(fault("<< needs a map, or a list of maps with no comment in it").at(member.line));
+            return Err(problem("<< needs a map, or a list of maps with no comment in it").at(member.line));
         }
         // sops writes this key as one that merges, even if it had quotes.
         Ok(Scalar::new("<<", Style::Plain))
     }
 
     /// None for a comment, which sops stores as an item where it stood in a list.
-    fn node(&mut self, node: &Node, marked: bool) -> Result<Option<Node>, Fault> {
+    fn node(&mut self, node: &Node, marked: bool) -> Result<Option<Node>, Diagnostic> {
         self.spend(1, node.line)?;
         match &node.shape {
             Shape::Map(members) => self.map(node.line, members.iter(), marked).map(Some),
@@ -143,9 +147,9 @@ impl<'a> Opener<'a> {
         }
     }
 
-    fn scalar(&mut self, node: &Node, scalar: &Scalar, marked: bool) -> Result<Option<Node>, Fault> {
+    fn scalar(&mut self, node: &Node, scalar: &Scalar, marked: bool) -> Result<Option<Node>, Diagnostic> {
         let line = node.line;
-        let unreadable = || fault("sops cannot read this value; put it in quotes").at(line);
+        let unreadable = || problem("sops cannot read this value; put it in quotes").at(line);
         let is_encrypted = marked == self.metadata.rule.marks_encrypted;
         let leaf = match Leaf::read(scalar, node.tag.as_deref(), self.form).ok_or_else(unreadable)? {
             leaf if !is_encrypted || leaf.signed().is_empty() => leaf,
@@ -154,7 +158,7 @@ impl<'a> Opener<'a> {
                 None => return Ok(None),
             },
             _ => {
-                return Err(fault(
+                return Err(problem(
                     "this value is in the clear, and the file says that it is encrypted; edit the file with sops",
                 )
                 .at(line));
@@ -167,17 +171,17 @@ impl<'a> Opener<'a> {
             Leaf::String(_) if !is_encrypted && node.tag.is_none() => Node::new(line, Shape::Scalar(as_string(scalar))),
             _ => leaf
                 .written(line, self.form)
-                .ok_or_else(|| fault("this form has no way to write this value").at(line))?,
+                .ok_or_else(|| problem("this form has no way to write this value").at(line))?,
         };
         self.last = leaf;
         Ok(Some(opened))
     }
 
     /// None for a comment.
-    fn decrypt(&mut self, value: &[u8], line: u32) -> Result<Option<Leaf>, Fault> {
+    fn decrypt(&mut self, value: &[u8], line: u32) -> Result<Option<Leaf>, Diagnostic> {
         self.path_bytes += self.path.len();
         if self.path_bytes > MAX_PATH_BYTES {
-            return Err(fault("the keys above this value are too long for so many encrypted values").at(line));
+            return Err(problem("the keys above this value are too long for so many encrypted values").at(line));
         }
         match str::from_utf8(value).ok().and_then(|value| self.key.open(value, &self.path)) {
             Some((_, "comment")) => Ok(None),

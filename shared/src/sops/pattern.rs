@@ -7,8 +7,8 @@ use std::{cell::Cell, fmt::Write as _};
 
 use regex::{Regex, RegexBuilder};
 
-use super::fault;
-use crate::problem::Fault;
+use super::problem;
+use crate::api::Diagnostic;
 
 /// Both of the text, and of the atoms once each `{n}` is written out.
 const MAX_SIZE: usize = 4096;
@@ -34,7 +34,7 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    pub fn new(name: &'static str, text: &str) -> Result<Self, Fault> {
+    pub fn new(name: &'static str, text: &str) -> Result<Self, Diagnostic> {
         let mut rewriter = Rewriter { rest: text, ..Rewriter::default() };
         let compiled = rewriter.rewrite().and_then(|()| {
             let mut builder = RegexBuilder::new(&rewriter.out);
@@ -43,7 +43,7 @@ impl Pattern {
                 _ => Stop::Unsupported,
             })
         });
-        let refuse = |cause| Err(fault(format_args!("sops.{name} {cause}; encrypt the file with a simpler one")));
+        let refuse = |cause| Err(problem(format_args!("sops.{name} {cause}; encrypt the file with a simpler one")));
         let regex = match compiled {
             Ok(regex) => Some(regex),
             Err(Stop::Invalid) => None,
@@ -53,11 +53,11 @@ impl Pattern {
         Ok(Self { name, regex, atoms: rewriter.atoms, steps: Cell::new(0) })
     }
 
-    pub fn is_match(&self, text: &str) -> Result<bool, Fault> {
+    pub fn is_match(&self, text: &str) -> Result<bool, Diagnostic> {
         let Some(regex) = &self.regex else { return Ok(false) };
         self.steps.set(self.steps.get().saturating_add(self.atoms.saturating_mul(text.len() + 1)));
         if self.steps.get() > MAX_STEPS {
-            return Err(fault(format_args!("sops.{} is too large for a file of this size", self.name)));
+            return Err(problem(format_args!("sops.{} is too large for a file of this size", self.name)));
         }
         Ok(regex.is_match(text))
     }

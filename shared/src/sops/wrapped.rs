@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use crate::problem::Fault;
+use crate::api::Diagnostic;
 
 /// All of it is the file's author's to choose.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,11 +29,11 @@ pub struct Needs {
 /// The answers for the fragments of one object. A fault of the reason `Incomplete` says that there is none yet.
 #[derive(Default)]
 pub struct Unwrapped {
-    pub answers: BTreeMap<Wrapped, Result<Arc<[u8]>, Fault>>,
+    pub answers: BTreeMap<Wrapped, Result<Arc<[u8]>, Diagnostic>>,
     /// Whether a fragment waits for such an answer.
     pub is_pending: bool,
     /// Why the key service could not be asked at all.
-    pub outage: Option<Fault>,
+    pub outage: Option<Diagnostic>,
 }
 
 impl Wrapped {

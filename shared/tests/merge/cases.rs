@@ -23,7 +23,7 @@
 //! |---|---|---|
 //! | `is` | *data* of the target, exactly | every key stays as it is |
 //! | `verdicts` | a *pattern* for `State Reason message`, by source; several are joined by ` + ` | none has a message |
-//! | `faults` | a *pattern* for `key: Reason: message` of each problem that is no source's | none |
+//! | `problems` | a *pattern* for `key: Reason: message` of each problem that is no source's | none |
 //! | `warnings` | a *pattern* for `key: source: Reason: message` of each warning | none |
 //! | `ready` | a *pattern* for `Status reason`, followed by ` Stalled` if it is | `True*` |
 //! | `reports` | a part of the status, with its conditions' statuses by type | |
@@ -44,9 +44,7 @@ use std::{
 };
 
 use cmmc_shared::{
-    api::{MergeTargetStatus, annotation, condition},
-    name::matches,
-    object::{Object, Value},
+    api::{MergeTargetStatus, Object, Value, annotation, condition, name::matches},
     plan::{Plan, Verdict},
 };
 use serde::Deserialize;
@@ -219,8 +217,8 @@ impl Step {
     }
 
     fn check_verdicts(&self, plan: &Plan) {
-        let show = |verdict: &Verdict| match (&verdict.fault, &verdict.remark) {
-            (Some(fault), _) => format!("{} {} {fault}", verdict.state, fault.reason),
+        let show = |verdict: &Verdict| match (&verdict.problem, &verdict.remark) {
+            (Some(problem), _) => format!("{} {} {problem}", verdict.state, problem.reason),
             (None, Some(remark)) => format!("{} {remark}", verdict.state),
             (None, None) => verdict.state.to_string(),
         };
@@ -228,17 +226,17 @@ impl Step {
             let found: Vec<_> = plan.verdicts.iter().filter(|each| each.object == id(source)).map(show).collect();
             assert_matches(pattern, &found.join(" + "));
         }
-        for verdict in plan.verdicts.iter().filter(|verdict| verdict.fault.is_some() || verdict.remark.is_some()) {
+        for verdict in plan.verdicts.iter().filter(|verdict| verdict.problem.is_some() || verdict.remark.is_some()) {
             let is_listed = self.verdicts.keys().any(|source| id(source) == verdict.object);
             assert!(is_listed, "{}: {}", verdict.object.name, show(verdict));
         }
     }
 
     fn check_status(&self, plan: &Plan, status: &MergeTargetStatus) {
-        let faults: Vec<_> =
+        let problems: Vec<_> =
             plan.problems().iter().filter(|problem| problem.source.is_none()).map(ToString::to_string).collect();
         let warnings = plan.all_warnings().iter().map(ToString::to_string).collect();
-        for (patterns, found) in [(&self.faults, faults), (&self.warnings, warnings)] {
+        for (patterns, found) in [(&self.faults, problems), (&self.warnings, warnings)] {
             assert_eq!(found.len(), patterns.len(), "{found:?}");
             patterns.iter().zip(&found).for_each(|(pattern, text)| assert_matches(pattern, text));
         }

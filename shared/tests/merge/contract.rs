@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use cmmc_shared::{
-    api::{Action, MergeSource, MergeTarget},
+    api::{Action, MergeSource, MergeTarget, Name},
     contract::{Contract, Wanted, name_in},
-    name::Name,
     plan::broken_settings,
     select::{Catalog, Head},
 };
@@ -104,7 +103,7 @@ fn long_names_stay_valid_and_apart() {
 fn only_a_failure_within_its_own_entries_is_a_misfit() {
     let schema = "{required: [route], properties: {l: {items: {type: integer}}}}";
     let contract = contract(&json!({"strategy": "Yaml", "jsonSchema": schema}), "a");
-    let line = |text: &str| contract.misfit("k", &text.into()).map(|fault| fault.line);
+    let line = |text: &str| contract.misfit("k", &text.into()).map(|problem| problem.line);
     assert_eq!([line("l: [1]"), line("l:\n- 1\n- two")], [None, Some(Some(3))]);
 }
 
@@ -112,7 +111,7 @@ fn only_a_failure_within_its_own_entries_is_a_misfit() {
 fn an_example_that_does_not_parse_is_a_broken_setting() {
     let broken = |example| {
         let merge_target = merge_target(&json!({"strategy": "Yaml", "fragment": {"example": example}}));
-        broken_settings(&merge_target).first().map(|(_, fault)| fault.to_string())
+        broken_settings(&merge_target).first().map(|(_, problem)| problem.to_string())
     };
     assert_eq!(broken("- {namespace}-x: 1"), None);
     assert!(broken("- [x").unwrap().starts_with("fragment.example: line "));

@@ -1,6 +1,6 @@
 //! The reader and the writers of documents.
 
-use cmmc_shared::document::{Node, Shape, Style, parse_one, parse_saved, to_yaml_text};
+use cmmc_shared::format::document::{Node, Shape, Style, parse_one, parse_saved, to_yaml_text};
 
 use crate::generate::{document, seeds};
 
@@ -22,7 +22,7 @@ fn spelling(node: &Node) -> String {
 #[track_caller]
 fn assert_reads_back(node: &Node, input: &str) {
     let written = to_yaml_text(node);
-    let back = parse_one(&written).unwrap_or_else(|fault| panic!("{input:?} as {written:?}: {fault}")).unwrap();
+    let back = parse_one(&written).unwrap_or_else(|problem| panic!("{input:?} as {written:?}: {problem}")).unwrap();
     assert_eq!(spelling(&back), spelling(node), "{input:?} as {written:?}");
     assert_eq!(to_yaml_text(&back), written);
 }
@@ -31,7 +31,7 @@ fn assert_reads_back(node: &Node, input: &str) {
 fn what_is_written_reads_back_the_same() {
     for (seed, mut rng) in seeds(3000) {
         let text = document(&mut rng);
-        let node = parse_one(&text).unwrap_or_else(|fault| panic!("seed {seed}, {text:?}: {fault}")).unwrap();
+        let node = parse_one(&text).unwrap_or_else(|problem| panic!("seed {seed}, {text:?}: {problem}")).unwrap();
         assert_reads_back(&node, &text);
     }
 }
@@ -64,7 +64,7 @@ fn a_missing_last_newline_is_missing_from_a_block_and_changes_nothing_else() {
 #[test]
 fn a_spelling_that_is_rewritten_for_the_parser_leaves_the_rest_as_it_was() {
     let spec = |text: &str| {
-        let document = parse_one(text).unwrap_or_else(|fault| panic!("{text:?}: {fault}")).unwrap();
+        let document = parse_one(text).unwrap_or_else(|problem| panic!("{text:?}: {problem}")).unwrap();
         let (_, spec) = document.child("spec").unwrap();
         (spelling(spec), spec.last_line())
     };

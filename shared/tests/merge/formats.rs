@@ -154,16 +154,16 @@ fn check(strategy: &str, write: fn(&mut Author) -> String, read: fn(&str) -> Mea
             parts[team] = read(&text);
             let (plan, _) = world.reconcile("t");
             let merged = world.value().unwrap();
-            let told = format!("seed {seed}:\n{base}\nwith\n{text}\nbecomes\n{merged}");
-            assert!(plan.problems().is_empty() && plan.keys["k"].warning.is_none(), "{:?}, {told}", plan.problems());
+            let story = format!("seed {seed}:\n{base}\nwith\n{text}\nbecomes\n{merged}");
+            assert!(plan.problems().is_empty() && plan.keys["k"].warning.is_none(), "{:?}, {story}", plan.problems());
             assert_eq!(
                 read(merged.trim_start_matches('\u{feff}')),
                 parts.iter().flatten().cloned().collect(),
-                "{told}"
+                "{story}"
             );
             assert!(
                 merged.matches("note").count() == base.matches("note").count() && !merged.contains("secret"),
-                "{told}"
+                "{story}"
             );
         }
         for team in ["team1", "team2"] {

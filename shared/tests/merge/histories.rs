@@ -7,7 +7,7 @@ use std::{
 
 use cmmc_shared::{
     api::{KeyState, annotation},
-    document::parse_one,
+    format::document::parse_one,
     plan::Plan,
 };
 use fastrand::Rng;
@@ -245,7 +245,7 @@ impl History {
         let keeps = self.settings["onInvalid"] == "KeepLast";
         self.kept.retain(|source, _| keeps && self.given.contains_key(source));
         for (source, given) in &self.given {
-            if plan.verdicts.iter().any(|verdict| verdict.object == id(source) && verdict.fault.is_none()) {
+            if plan.verdicts.iter().any(|verdict| verdict.object == id(source) && verdict.problem.is_none()) {
                 let given = given.clone().expect("a fragment that does not parse is accepted");
                 assert!(given.iter().all(|entry| live.contains(entry)), "{source} is accepted, and not all there");
                 self.kept.insert(source, given);

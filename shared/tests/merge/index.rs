@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use cmmc_shared::{
-    api::{LabelSet, MergeSource, MergeTarget, Selector},
-    kept,
-    name::Name,
+    api::{LabelSet, MergeSource, MergeTarget, Name, Selector},
+    format::kept,
     plan::plan,
     select::{Catalog, Feed, Head},
 };

@@ -1,9 +1,7 @@
 //! What holds for every object that is written and every status that is stored.
 
 use cmmc_shared::{
-    api::{KeyState, MergeTargetStatus, condition},
-    name::is_valid_key,
-    object::{MAX_ANNOTATION_BYTES, MAX_DATA_BYTES, Object},
+    api::{KeyState, MAX_ANNOTATION_BYTES, MAX_DATA_BYTES, MergeTargetStatus, Object, condition, name::is_valid_key},
     plan::{Plan, Write},
 };
 
@@ -33,7 +31,7 @@ pub fn status(plan: &Plan, status: &MergeTargetStatus, generation: Option<i64>, 
     }
     assert!(find(condition::STALLED).is_none_or(|stalled| stalled.status == "True"));
     for verdict in &plan.verdicts {
-        assert_eq!(verdict.state.is_rejected(), verdict.fault.is_some(), "{verdict:?}");
+        assert_eq!(verdict.state.is_rejected(), verdict.problem.is_some(), "{verdict:?}");
     }
 
     if go_crds {

@@ -1,9 +1,8 @@
 //! Inputs that are too large or too deep to write out as cases.
 
 use cmmc_shared::{
-    object::{MAX_DATA_BYTES, MAX_KEYS},
+    api::{MAX_DATA_BYTES, MAX_KEYS, Reason},
     plan::Plan,
-    problem::Reason,
 };
 use serde_json::{Value, json};
 
@@ -17,7 +16,7 @@ fn with_identities() -> Value {
 #[track_caller]
 fn rejected(plan: &Plan, reason: Reason) -> Vec<&str> {
     assert!(plan.problems().iter().all(|problem| problem.reason == reason), "{:?}", plan.problems());
-    plan.verdicts.iter().filter(|each| each.fault.is_some()).map(|each| &*each.object.name.namespace).collect()
+    plan.verdicts.iter().filter(|each| each.problem.is_some()).map(|each| &*each.object.name.namespace).collect()
 }
 
 #[test]

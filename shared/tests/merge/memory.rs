@@ -1,6 +1,6 @@
 //! The estimates of memory, against an allocator that counts.
 
-use cmmc_shared::problem::Reason;
+use cmmc_shared::api::Reason;
 use fastrand::Rng;
 use serde_json::{Value, json};
 

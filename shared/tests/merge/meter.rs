@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use cmmc_shared::{
-    kept,
-    name::Name,
+    api::{Name, Reason},
+    format::kept,
+    fragment::{self, Budget, FragmentCache},
     plan::{Plan, plan},
-    problem::Reason,
     report::target_status,
-    sift::{self, Budget, Shelf},
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde_json::{Value, json};
@@ -19,7 +18,7 @@ pub const MIB: u64 = 1 << 20;
 
 pub struct Meter {
     pub world: World,
-    shelf: Shelf,
+    shelf: FragmentCache,
     version: u32,
     /// The bytes that earlier plans have left allocated.
     held: u64,
@@ -39,7 +38,7 @@ impl Meter {
     pub fn new(settings: &Value) -> Self {
         // A plan that reads nothing drops what this thread has kept.
         kept::with_readings_of(&Name::new(HOME, "t"), || ());
-        Self { world: World::new(settings), shelf: Shelf::default(), version: 0, held: 0 }
+        Self { world: World::new(settings), shelf: FragmentCache::default(), version: 0, held: 0 }
     }
 
     pub fn put(&mut self, name: &str, key: &str, text: &str) {
@@ -62,7 +61,7 @@ impl Meter {
         let counted = allocation_counter::measure(|| {
             self.shelf.fill(Some(merge_target), &mut snapshot.feeds, true);
             snapshot.fill(|id| self.world.read(id));
-            sift::sift_within(Some(merge_target), &mut snapshot.feeds, &mut budget);
+            fragment::parse_within(Some(merge_target), &mut snapshot.feeds, &mut budget);
             budget.defer(&mut snapshot.feeds);
             self.shelf.keep(Some(merge_target), &snapshot.feeds, &catalog);
             planned = kept::with_readings_of(&name, || plan(&snapshot));
@@ -75,7 +74,7 @@ impl Meter {
         planned.mark_written();
         let status = target_status(merge_target, &planned, None, &Time(snapshot.now));
         self.world.merge_targets["t"]["status"] = json!(status);
-        Metered { plan: planned, cost: sift::cost(&snapshot.feeds) as u64, allocated: counted.bytes_total, peak }
+        Metered { plan: planned, cost: fragment::cost(&snapshot.feeds) as u64, allocated: counted.bytes_total, peak }
     }
 }
 

@@ -2,9 +2,8 @@
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use cmmc_shared::{
-    api::{KeyState, Problem},
+    api::{KeyState, Problem, Reason},
     plan::Plan,
-    problem::Reason,
 };
 use fastrand::Rng;
 use serde_json::{Value as Json, json};
@@ -262,7 +261,7 @@ impl Language {
                 let has_landed = value.contains(&word) != revokes;
                 let has_gone = last_word.replace(word).is_none_or(|last| !value.contains(&last));
                 assert!(!is_held(&plan) && has_landed && has_gone, "{}", log.join("\n"));
-                accepted += plan.verdicts.iter().filter(|it| it.object == id(odd) && it.fault.is_none()).count();
+                accepted += plan.verdicts.iter().filter(|it| it.object == id(odd) && it.problem.is_none()).count();
             }
         }
         assert!(accepted > 40, "only {accepted} odd fragments got as far as the target");

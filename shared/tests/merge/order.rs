@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use cmmc_shared::document::parse_one;
+use cmmc_shared::format::document::parse_one;
 use fastrand::Rng;
 use serde_json::json;
 

@@ -2,7 +2,10 @@
 
 use std::fmt::Write as _;
 
-use cmmc_shared::{document::parse_one, kept, name::Name};
+use cmmc_shared::{
+    api::Name,
+    format::{document::parse_one, kept},
+};
 use fastrand::Rng;
 use serde_json::json;
 

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use cmmc_shared::problem::Reason;
+use cmmc_shared::api::Reason;
 use fastrand::Rng;
 use serde_json::json;
 

@@ -1,8 +1,7 @@
 //! The words of both statuses, on which users' scripts and a rollback to the Go controller depend.
 
 use cmmc_shared::{
-    api::{MergeSourceStatus, condition},
-    name::Name,
+    api::{MergeSourceStatus, Name, condition},
     plan::plan,
     report::{self, Note, Place, Setback},
 };

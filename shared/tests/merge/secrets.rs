@@ -4,11 +4,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use base64::{Engine as _, prelude::BASE64_STANDARD_NO_PAD};
 use cmmc_shared::{
-    api::{MergeTargetStatus, annotation},
-    name::{Kind, ObjectRef, SALT_KEY},
-    object::Object,
-    plan::blame::blame,
-    problem::{Reason, State},
+    api::{Kind, MergeTargetStatus, Object, ObjectRef, Reason, SALT_KEY, State, annotation},
+    tools::blame::blame,
 };
 use serde_json::json;
 

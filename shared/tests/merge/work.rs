@@ -3,9 +3,9 @@
 use std::fmt::Write as _;
 
 use cmmc_shared::{
+    api::{Reason, State},
+    fragment::Budget,
     plan::Plan,
-    problem::{Reason, State},
-    sift::Budget,
 };
 use serde_json::{Value, json};
 

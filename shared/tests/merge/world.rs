@@ -7,19 +7,16 @@ use std::{
 };
 
 use cmmc_shared::{
-    api::{MergeSource, MergeTarget, MergeTargetStatus, annotation, finalizer},
-    kept,
-    name::{Kind, Name, ObjectRef},
-    object::{Object, Value},
-    plan::{
-        Plan,
-        adopt::{Wish, adopt},
-        plan,
+    api::{
+        Diagnostic, Kind, MergeSource, MergeTarget, MergeTargetStatus, Name, Object, ObjectRef, Reason, Value,
+        annotation, finalizer,
     },
-    problem::{Fault, Reason},
-    protocol::{Cluster, Ending, Failure, Memory, Next, Step, View, at_once, reconcile},
+    format::kept,
+    plan::{Plan, plan},
+    reconcile::{Cluster, Ending, Failure, Memory, Next, Step, View, at_once, reconcile},
     report,
     select::{Body, Catalog, Head, Snapshot},
+    tools::adopt::{AdoptRequest, adopt},
 };
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use serde_json::{Value as Json, json};
@@ -133,8 +130,8 @@ impl World {
 
     /// `heirs` are sources, or `init`.
     pub fn adopt(&mut self, name: &str, heirs: &[String]) {
-        let sources = heirs.iter().map(|heir| id(heir).name).collect();
-        let wish = Wish { sources, init: heirs.iter().any(|heir| heir == "init"), all: false };
+        let sources = heirs.iter().map(|new_owner| id(new_owner).name).collect();
+        let wish = AdoptRequest { sources, init: heirs.iter().any(|new_owner| new_owner == "init"), all: false };
         if let Some(ledger) = adopt(&self.snapshot(name), &wish).unwrap().ledger {
             self.object("home/out")
                 .metadata
@@ -177,7 +174,7 @@ impl World {
     pub fn read(&self, id: &ObjectRef) -> Body {
         match self.objects.get(id) {
             _ if self.unread.contains(id) => Body::Unread,
-            _ if self.forbidden.contains(id) => Body::Refused(Fault::new(Reason::Forbidden, "may not get it")),
+            _ if self.forbidden.contains(id) => Body::Refused(Diagnostic::new(Reason::Forbidden, "may not get it")),
             Some(object) => Body::Read(object.clone()),
             None => Body::Missing,
         }

@@ -1,7 +1,10 @@
 //! The MergeRevisions must tell what each source had in the target, or else show a gap.
 
 use anyhow::{Result, ensure};
-use cmmc_shared::{api::Subject, history::History, object::Object};
+use cmmc_shared::{
+    api::{Object, Subject},
+    history::History,
+};
 
 use super::progress::View;
 use crate::{

@@ -6,7 +6,7 @@
 use std::{env, os::unix::fs::symlink, path::Path, process::Command};
 
 use cmmc_e2e::{Output, Plane, eventually, workspace_root};
-use cmmc_shared::name::matches;
+use cmmc_shared::api::name::matches;
 use tempfile::TempDir;
 
 use super::blocks;

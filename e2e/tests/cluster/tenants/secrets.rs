@@ -2,7 +2,7 @@
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use cmmc_e2e::{Controller, Kind, eventually_eq};
-use cmmc_shared::name::SALT_KEY;
+use cmmc_shared::api::SALT_KEY;
 use serde_json::{Value, json};
 
 use super::{ACCOUNT, CONTROLLER, locked_down};

@@ -3,7 +3,7 @@
 use std::{env, fmt::Write as _};
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
-use cmmc_shared::{api::API_VERSION, document};
+use cmmc_shared::{api::API_VERSION, format::document};
 use fastrand::Rng;
 use serde::Deserialize as _;
 use serde_json::{Value, json};

@@ -3,9 +3,8 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use cmmc_shared::{
-    api::{MergeTarget, label},
+    api::{Kind, MergeTarget, Name, label},
     contract::{self, Wanted},
-    name::{Kind, Name},
 };
 
 use super::report::{

@@ -4,8 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use cmmc_shared::{
     api::{MergeSource, MergeTarget, Strategy, finalizer},
-    plan::Gauge,
-    plan::Plan,
+    plan::{Gauge, Plan},
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use tokio::time::{Instant, timeout};
@@ -185,7 +184,7 @@ fn filling(overview: &Overview) -> Vec<Note> {
                 None => say("the target".into(), used, most, &format!("its limit on {limit}"), &totals),
             }
         }
-        for verdict in plan.verdicts.iter().filter(|verdict| verdict.fault.is_none()) {
+        for verdict in plan.verdicts.iter().filter(|verdict| verdict.problem.is_none()) {
             let (source, checks) = (&verdict.object.name, merge_target.settings(&verdict.key).map(|it| &it.1.fragment));
             let checks = checks.filter(|it| it.exempt_namespaces.iter().all(|exempt| **exempt != *source.namespace));
             if let Some(most) = checks.and_then(|it| it.max_bytes) {

@@ -3,11 +3,8 @@
 use std::collections::BTreeMap;
 
 use cmmc_shared::{
-    api::annotation,
-    name::{Kind, Name, ObjectRef},
-    object::Object,
+    api::{Diagnostic, Kind, Name, Object, ObjectRef, Reason, State, annotation},
     plan::{self, Block, Plan},
-    problem::{Fault, Reason, State},
 };
 use serde::Serialize;
 
@@ -110,7 +107,8 @@ impl Answer {
         }
         let labels = object.metadata.labels.iter().flatten().collect();
         for source in world.catalog.active_sources().filter(|_| world.has_all(Resource::MergeTargets)) {
-            let has_key = || object.data.keys().any(|key| cmmc_shared::name::matches(&source.spec.source.data, key));
+            let has_key =
+                || object.data.keys().any(|key| cmmc_shared::api::name::matches(&source.spec.source.data, key));
             // A key that the MergeTarget lacks is already the fragment's problem.
             let is_planned = source.merge_target().is_ok_and(|name| plans.contains_key(&name));
             if !is_planned && world.catalog.selects(source, &id, &labels) == Some(true) && has_key() {
@@ -133,11 +131,11 @@ impl Answer {
             target,
             key: verdict.key.clone(),
             state: verdict.state,
-            reason: verdict.fault.as_ref().map(|fault| fault.reason),
+            reason: verdict.problem.as_ref().map(|problem| problem.reason),
         });
         self.problems.extend(Finding::of_fragment(verdict, Some(object)));
         self.notes.extend(verdict.remark.iter().map(|remark| format!("key {}, {remark}", verdict.source_key)));
-        let warn = |it: &Fault| format!("key {}: {}: {it}", verdict.source_key, it.reason);
+        let warn = |it: &Diagnostic| format!("key {}: {}: {it}", verdict.source_key, it.reason);
         self.warnings.extend(verdict.warnings.iter().map(warn));
     }
 
@@ -242,9 +240,9 @@ fn delay(merge_target: &Name, plan: &Plan, verdict: &plan::Verdict) -> Option<St
     if !matches!(verdict.state, State::Held | State::Pending) {
         return None;
     }
-    let own = || plan.faults.iter().find(|(key, _)| *key == verdict.key).map(|(_, fault)| fault.to_string());
+    let own = || plan.problems.iter().find(|(key, _)| *key == verdict.key).map(|(_, problem)| problem.to_string());
     let other = || {
-        let rejected = plan.verdicts.iter().find(|other| other.key == verdict.key && other.fault.is_some())?;
+        let rejected = plan.verdicts.iter().find(|other| other.key == verdict.key && other.problem.is_some())?;
         (verdict.state == State::Held).then(|| format!("{} is rejected, which holds the key", rejected.object.name))
     };
     let cause = plan.block.as_ref().map(Block::to_string).or_else(own).or_else(other)?;

@@ -2,7 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use cmmc_shared::{contract::Contract, object::Object, plan::Plan, problem::State};
+use cmmc_shared::{
+    api::{Object, State},
+    contract::Contract,
+    plan::Plan,
+};
 
 use super::{
     Model,
@@ -66,12 +70,13 @@ pub async fn refine(
 
 /// Rejects the fragments that cannot fit the schema of the whole value.
 fn add_misfits(plan: &mut Plan, contract: &Contract, world: &World) {
-    for verdict in plan.verdicts.iter_mut().filter(|verdict| verdict.fault.is_none()) {
+    for verdict in plan.verdicts.iter_mut().filter(|verdict| verdict.problem.is_none()) {
         let object = world.object(&verdict.object);
         let fragment = object.and_then(|object| object.data.get(&verdict.source_key));
-        if let Some(fault) = fragment.and_then(|fragment| contract.misfit(&verdict.key, fragment)) {
+        if let Some(problem) = fragment.and_then(|fragment| contract.misfit(&verdict.key, fragment)) {
             let is_secret = world.catalog.merge_sources.get(&verdict.merge_source).is_some_and(|it| it.is_secret());
-            (verdict.state, verdict.fault) = (State::Rejected, Some(if is_secret { fault.withheld() } else { fault }));
+            (verdict.state, verdict.problem) =
+                (State::Rejected, Some(if is_secret { problem.withheld() } else { problem }));
         }
     }
 }

@@ -3,10 +3,8 @@
 use std::collections::BTreeSet;
 
 use cmmc_shared::{
-    name::{Name, ObjectRef},
-    object::Object,
+    api::{Name, Object, ObjectRef, Reason, State},
     plan::{Block, Plan},
-    problem::{Reason, State},
 };
 
 use super::{
@@ -94,9 +92,9 @@ fn judge(world: &mut World, names: &[Name], manifests: &Manifests) -> Model {
     let astray = astray.filter(|it| it.reason != "targetNotFound" || world.has_all(Resource::MergeTargets));
     for mut finding in broken.chain(astray).chain(world.unwatched.iter().map(Unwatched::finding)) {
         manifests.locate(&mut finding);
-        let mut told = model.items.iter().flat_map(|answer| &answer.problems);
+        let mut reported = model.items.iter().flat_map(|answer| &answer.problems);
         if finding.at.is_some()
-            && !told.any(|told| (&told.source, &told.message) == (&finding.source, &finding.message))
+            && !reported.any(|reported| (&reported.source, &reported.message) == (&finding.source, &finding.message))
         {
             model.problems.push(finding);
         }
@@ -120,7 +118,7 @@ fn answer(world: &World, plans: &Plans, object: &Object, manifests: &Manifests) 
 fn skips(plan: &Plan, id: &ObjectRef) -> bool {
     let is_blocked = matches!(plan.block, Some(Block::InvalidTarget(_) | Block::Conflict(_) | Block::Held(_)));
     let early = [Reason::InvalidSettings, Reason::Unreadable, Reason::Incomplete];
-    let stops = |key: &str| plan.faults.iter().any(|(held, fault)| held == key && early.contains(&fault.reason));
+    let stops = |key: &str| plan.problems.iter().any(|(held, problem)| held == key && early.contains(&problem.reason));
     plan.verdicts.iter().any(|it| it.object == *id && it.state == State::Held && (is_blocked || stops(&it.key)))
 }
 

@@ -3,10 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cmmc_shared::{
-    api::{KeyStatus, annotation},
-    name::{Kind, Name, ObjectRef, distance},
-    object::Object,
-    problem::State,
+    api::{KeyStatus, Kind, Name, Object, ObjectRef, State, annotation, name::distance},
     report::{Note, Place},
     select::Head,
 };
@@ -132,7 +129,7 @@ async fn infer(cluster: &Cluster, object: &Object, is_selected: bool, answer: &m
     }
     answer.verdict = Verdict::Unselected;
     answer.message = "It has no status annotation, so no MergeSource selects it, or none has yet.".into();
-    let is_merged = |meta: &&ObjectMeta| Head::of(meta).marks().watched_by.is_some();
+    let is_merged = |meta: &&ObjectMeta| Head::of(meta).own_annotations().watched_by.is_some();
     let neighbours = neighbours(cluster, &id).await?;
     let example =
         neighbours.iter().filter(is_merged).find_map(|meta| Some((meta.name.as_ref()?, meta.labels.as_ref()?)));

@@ -8,7 +8,7 @@ mod near_miss;
 
 use std::collections::BTreeMap;
 
-use cmmc_shared::{name::Name, plan::Plan};
+use cmmc_shared::{api::Name, plan::Plan};
 use serde::Serialize;
 
 use self::answer::{Answer, Verdict};

@@ -1,9 +1,8 @@
 //! A near miss in words: what is wanted, what the object has, and the edit that closes the gap.
 
 use cmmc_shared::{
-    api::{Operator, Requirement},
-    object::Object,
-    select::near_miss::{Gap, Unmet},
+    api::{Object, Operator, Requirement},
+    tools::near_miss::{Gap, Unmet},
 };
 
 use crate::{

@@ -7,10 +7,8 @@ mod unpin;
 use std::{slice, sync::Arc};
 
 use cmmc_shared::{
-    api::{self, KeyState, MergeTarget},
-    name::Name,
+    api::{self, KeyState, MergeTarget, Name, Reason},
     plan::{Block, Plan},
-    problem::Reason,
 };
 pub use pin::Pin;
 use serde::Serialize;
@@ -173,14 +171,14 @@ impl Subject {
         for pin in items {
             let mut own =
                 plan.own_verdicts().filter(|it| it.key == pin.key && Some(&it.object.name) == pin.source().as_ref());
-            let fault = own.find_map(|verdict| verdict.fault.as_ref());
-            let Some(fault) = fault else { continue };
-            let message = format!("{} would be rejected in key {}: {}: {fault}", pin.source, pin.key, fault.reason);
+            let problem = own.find_map(|verdict| verdict.problem.as_ref());
+            let Some(problem) = problem else { continue };
+            let message = format!("{} would be rejected in key {}: {}: {problem}", pin.source, pin.key, problem.reason);
             match edit {
-                Edit::Set(_) if fault.reason == Reason::NotAllowed => {
+                Edit::Set(_) if problem.reason == Reason::NotAllowed => {
                     return Err(Error::new(message, "allow that source first"));
                 }
-                Edit::Set(_) if pin.undoes.is_none() => return Err(Error::new(message, fault.reason.remedy())),
+                Edit::Set(_) if pin.undoes.is_none() => return Err(Error::new(message, problem.reason.remedy())),
                 Edit::Set(_) => {
                     return Err(Error::new(message, "nothing is changed; `pin --from-file` takes a text of your own"));
                 }

@@ -2,10 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use cmmc_shared::{
-    api,
-    name::{self, Name},
-};
+use cmmc_shared::api::{self, Name, name};
 
 use super::{Common, Edit, Outcome, Subject};
 use crate::{

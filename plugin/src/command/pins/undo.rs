@@ -3,10 +3,8 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use cmmc_shared::{
-    api,
+    api::{self, Name, Reason},
     history::{Reach, Refusal},
-    name::Name,
-    problem::Reason,
     select::Body,
 };
 use tokio::time::{Instant, sleep};
@@ -84,7 +82,7 @@ impl Undo {
             let unread = |cause| Error::new(cause, format!("`kubectl cmmc status {name}` tells more"));
             let target = match world.target_body(merge_target, &id) {
                 Body::Read(target) => target,
-                Body::Refused(fault) => return Err(unread(fault.to_string())),
+                Body::Refused(problem) => return Err(unread(problem.to_string())),
                 Body::Missing | Body::Unread | Body::Waiting => {
                     return Err(unread(format!("{id} is gone, or you may not read it")));
                 }
@@ -113,12 +111,12 @@ impl Subject {
     /// A source that is no longer allowed must not keep the others from coming back.
     fn leave_out_strangers(&mut self, pins: &mut Vec<api::Pin>) {
         let plan = self.plan(pins);
-        let barred =
-            plan.own_verdicts().filter(|it| it.fault.as_ref().is_some_and(|it| it.reason == Reason::NotAllowed));
-        let barred: BTreeSet<_> = barred.map(|it| it.object.name.to_string()).collect();
-        if pins.iter().any(|pin| !barred.contains(&pin.source)) {
+        let excluded =
+            plan.own_verdicts().filter(|it| it.problem.as_ref().is_some_and(|it| it.reason == Reason::NotAllowed));
+        let excluded: BTreeSet<_> = excluded.map(|it| it.object.name.to_string()).collect();
+        if pins.iter().any(|pin| !excluded.contains(&pin.source)) {
             let warn = |pin: api::Pin| format!("{} stays out, because it is not allowed", pin.source);
-            self.world.warnings.extend(pins.extract_if(.., |pin| barred.contains(&pin.source)).map(warn));
+            self.world.warnings.extend(pins.extract_if(.., |pin| excluded.contains(&pin.source)).map(warn));
         }
     }
 }

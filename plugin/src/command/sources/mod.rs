@@ -3,10 +3,8 @@
 mod totals;
 
 use cmmc_shared::{
-    api::MergeTarget,
-    name::{Kind, Name},
+    api::{Diagnostic, Kind, MergeTarget, Name, Reason, State},
     plan::{Usage, Verdict},
-    problem::{Fault, Reason, State},
     report::Note,
 };
 use serde::Serialize;
@@ -84,7 +82,7 @@ struct Row {
     bytes: usize,
     /// How the entries that it has in the target fail a check.
     #[serde(skip_serializing_if = "Option::is_none")]
-    failing_entries: Option<Fault>,
+    failing_entries: Option<Diagnostic>,
     #[serde(skip)]
     usage: Option<Usage>,
 }
@@ -145,7 +143,7 @@ impl Sources {
             let stored = merge_target.status.iter().flat_map(|status| &status.problems);
             stored.map(|problem| Finding::of_stored(&name, problem)).collect()
         };
-        let is_asked = |key: &str| self.key.as_ref().is_none_or(|asked| cmmc_shared::name::matches(key, asked));
+        let is_asked = |key: &str| self.key.as_ref().is_none_or(|asked| cmmc_shared::api::name::matches(key, asked));
         model.problems.extend(findings.into_iter().filter(|finding| finding.key.as_deref().is_none_or(is_asked)));
         let verdicts = plan.verdicts.into_iter().filter(|verdict| is_asked(&verdict.key));
         let verdicts = verdicts.filter(|verdict| !self.problems || verdict.state.is_rejected());
@@ -164,7 +162,9 @@ impl Sources {
                 .column("STATE", |row| row.state)
                 .column("BYTES", |row| row.bytes.to_string())
                 .column("REASON", |row| row.reason)
-                .column_if(has_failing, "ENTRIES-FAIL", |row| row.failing_entries.as_ref().map(|fault| fault.reason))
+                .column_if(has_failing, "ENTRIES-FAIL", |row| {
+                    row.failing_entries.as_ref().map(|problem| problem.reason)
+                })
                 .column_if(wide, "MERGESOURCE", |row| &row.merge_source)
                 .column_if(wide, "SOURCE-KEY", |row| &row.source_key)
                 .column_if(wide, "MESSAGE", |row| row.message.as_ref())
@@ -180,14 +180,15 @@ impl Sources {
 
 /// Takes the state from the controller's note on the object, for a user who cannot read all of the plan's inputs.
 fn recall(world: &World, merge_target: &Name, verdict: &mut Verdict) {
-    let note = world.catalog.objects.get(&verdict.object).and_then(|head| head.marks().status.as_deref());
+    let note = world.catalog.objects.get(&verdict.object).and_then(|head| head.own_annotations().status.as_deref());
     let places = Note::parse(note.unwrap_or_default()).0.into_iter();
     let places = places.filter(|place| place.merge_target == merge_target.to_string());
     let mut noted = places.map(|place| place.verdict(verdict.object.clone()));
     match noted.find(|noted| noted.key == verdict.key && noted.source_key == verdict.source_key) {
         Some(noted) => *verdict = Verdict { merge_source: verdict.merge_source.clone(), bytes: verdict.bytes, ..noted },
         None if verdict.state == State::Held => {
-            verdict.fault = Some(Fault::new(Reason::Incomplete, "its state is not known: it has no status annotation"));
+            verdict.problem =
+                Some(Diagnostic::new(Reason::Incomplete, "its state is not known: it has no status annotation"));
         }
         None => {}
     }
@@ -204,8 +205,8 @@ impl Row {
             name: verdict.object.name.name.to_string(),
             source_key: verdict.source_key,
             state: verdict.state,
-            reason: verdict.fault.as_ref().map(|fault| fault.reason),
-            message: verdict.fault.map(|fault| fault.to_string()).or(verdict.remark),
+            reason: verdict.problem.as_ref().map(|problem| problem.reason),
+            message: verdict.problem.map(|problem| problem.to_string()).or(verdict.remark),
             bytes: verdict.bytes,
             failing_entries: verdict.warnings.into_iter().find(|it| output::is_of_failing_entries(it.reason)),
             usage: is_complete.then_some(verdict.usage),

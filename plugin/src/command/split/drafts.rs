@@ -3,12 +3,11 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use cmmc_shared::{
-    api::{API_VERSION, KeySettings, MergeSource, MergeTarget, annotation, label},
-    name::Name,
-    object::Object,
-    plan::adopt::{Wish, adopt},
-    problem::Reason,
-    split::Pieces,
+    api::{API_VERSION, KeySettings, MergeSource, MergeTarget, Name, Object, Reason, annotation, label},
+    tools::{
+        adopt::{AdoptRequest, adopt},
+        split::Pieces,
+    },
 };
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -103,7 +102,7 @@ pub fn prove(drafts: &[Draft], target: &Object) -> Result<()> {
         if plan.next.is_none_or(|next| next.data != target.data) {
             return Err(Error::new("merging the drafts would change the value", "try another --strategy"));
         }
-        let adoption = adopt(&world.snapshot(merge_target), &Wish { all: true, ..Wish::default() });
+        let adoption = adopt(&world.snapshot(merge_target), &AdoptRequest { all: true, ..AdoptRequest::default() });
         let shares = adoption.map(|it| it.shares).unwrap_or_default();
         let idle = plan.warnings.iter().find(|(_, it)| it.reason == Reason::NoEffect).map(|(_, it)| it.to_string());
         if let Some(cause) = idle.or_else(|| shares.into_iter().find_map(|share| share.obstacle)) {

@@ -9,11 +9,8 @@ use std::{
 };
 
 use cmmc_shared::{
-    api::{Dialect, KeySettings, PathSettings, Strategy, annotation},
-    name::{Kind, Name},
-    object::Object,
-    problem::Reason,
-    split,
+    api::{Dialect, KeySettings, Kind, Name, Object, PathSettings, Reason, Strategy, annotation},
+    tools::split,
 };
 use serde_json::json;
 
@@ -104,13 +101,13 @@ impl Split {
         let path = PathSettings { path: self.each.clone(), identity: self.identity.clone(), ..PathSettings::default() };
         let paths = Vec::from_iter((!self.identity.is_empty()).then_some(path));
         let settings = KeySettings { strategy: self.strategy, dialect: self.dialect, paths, ..KeySettings::default() };
-        let pieces = split::split(&settings, &target.data[key], &self.each, &self.by).map_err(|fault| {
-            let hint = match fault.reason {
+        let pieces = split::split(&settings, &target.data[key], &self.each, &self.by).map_err(|problem| {
+            let hint = match problem.reason {
                 Reason::Rule => "correct --by, which may give '' for this entry; has(self.FIELD) tests for a field",
                 Reason::InvalidSettings => "add --help to see the flags and some examples",
                 _ => "correct the value, or choose another --strategy",
             };
-            Error::new(format!("ConfigMap {name}, key {key}: {fault}"), hint)
+            Error::new(format!("ConfigMap {name}, key {key}: {problem}"), hint)
         })?;
         if pieces.fragments.is_empty() {
             return Err(Error::new("--by gives '' for every entry", "make it give the namespace of a team"));

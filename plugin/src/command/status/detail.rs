@@ -81,9 +81,9 @@ impl Detail {
             current.flat_map(|it| &it.data).map(|(key, status)| Key::of(merge_target, key, status, false)).collect()
         };
         let sources = world.catalog.sources_of(&name);
-        let faults = sources.iter().filter_map(|each| Finding::of_merge_source(&world.catalog, each));
+        let problems = sources.iter().filter_map(|each| Finding::of_merge_source(&world.catalog, each));
         // One that does not decode is already the problem of the key that it holds.
-        summary.problems.extend(faults.filter(|fault| fault.reason == "unknownKey"));
+        summary.problems.extend(problems.filter(|problem| problem.reason == "unknownKey"));
         summary.problem_count = summary.problem_count.map(|count| count.max(summary.problems.len()));
         let merge_sources = sources.into_iter().map(|each| Source::of(world, each, plan.is_some())).collect();
         let pins = merge_target.spec.pins.clone();

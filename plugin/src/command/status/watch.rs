@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cmmc_shared::name::Name;
+use cmmc_shared::api::Name;
 use serde_json::json;
 use tokio::time::{Instant, timeout};
 

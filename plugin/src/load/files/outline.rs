@@ -125,7 +125,7 @@ impl<'a> Part<'a> {
     }
 }
 
-/// Whether `line` starts with one of `marks` as a word of its own.
-fn is_marked(line: &str, marks: &[&str]) -> bool {
-    line.split_ascii_whitespace().next().is_some_and(|word| marks.contains(&word))
+/// Whether `line` starts with one of `own_annotations` as a word of its own.
+fn is_marked(line: &str, own_annotations: &[&str]) -> bool {
+    line.split_ascii_whitespace().next().is_some_and(|word| own_annotations.contains(&word))
 }

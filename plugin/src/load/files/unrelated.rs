@@ -1,6 +1,6 @@
 //! Manifests that do not parse, but whose kind shows that nothing here has a use for them.
 
-use cmmc_shared::document;
+use cmmc_shared::format::document;
 
 use super::outline::Part;
 use crate::load::manifests::is_unrelated;

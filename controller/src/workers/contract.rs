@@ -1,0 +1,174 @@
+//! Keeps one contract as it should be. Nothing here can hold up a merge.
+
+use std::{
+    hash::{BuildHasher as _, BuildHasherDefault, DefaultHasher},
+    sync::Arc,
+    time::Duration,
+};
+
+use cmmc_shared::{
+    api::{Kind, MergeTarget, Name, Object, ObjectRef, label},
+    contract::{self, Contract, Wanted},
+    select::Head,
+};
+use tracing::{info, warn};
+
+use super::{Reconciler, note::REFUSED_TRIES};
+use crate::{
+    cache::Stored,
+    client::{Client, Detail, Error, Resource, Result},
+};
+
+const CONFIG_MAPS: Resource = Resource::Objects(Kind::ConfigMap);
+/// How long a deleted MergeTarget waits for its contracts to go. The queue removes what is left.
+const WITHDRAWAL: Duration = Duration::from_secs(5);
+/// A failure that may pass is told of after so many tries.
+const QUIET_TRIES: u32 = 8;
+
+/// The version of a ConfigMap that needed nothing more, and a hash of what was wanted of it then.
+pub type Settled = (Box<str>, u64);
+
+/// What the catalog says about one contract.
+struct Task {
+    /// None if it is gone.
+    merge_target: Option<Arc<MergeTarget>>,
+    /// None if there should be no contract.
+    contract: Option<Box<Contract>>,
+    head: Option<Head>,
+}
+
+impl Reconciler {
+    pub(super) async fn reconcile_contract(&self, name: &Name) -> Result<()> {
+        let Some(task) = self.task(name)? else {
+            self.contracts.lock().remove(name);
+            return Ok(());
+        };
+        let wanted = task.contract.as_ref().map(|contract| serde_json::json!(contract).to_string());
+        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(wanted);
+        if task.head.as_ref().is_some_and(|head| self.contracts.lock().get(name) == Some(&(head.version.clone(), hash)))
+        {
+            return Ok(());
+        }
+        let error = match self.settle_contract(name, &task).await {
+            Ok(version) => {
+                self.contracts.lock().extend(version.map(|version| (name.clone(), (version.into(), hash))));
+                return Ok(());
+            }
+            // The namespace or the contract is going, and a watch will say so.
+            Err(error) if error.is_not_found() || matches!(error, Error::Terminating) => return Ok(()),
+            Err(error) => error,
+        };
+        let failures = self.cache.queues.contracts.failures(name);
+        if failures == if error.is_refusal() { 0 } else { QUIET_TRIES } {
+            self.complain(name, &task, &error.to_string());
+        }
+        // No watch shows a new right, and a new namespace often gets its RoleBinding a moment later.
+        match (error.is_refusal(), failures < REFUSED_TRIES) {
+            (true, true) => Err(Error::Incomplete(CONFIG_MAPS.plural())),
+            (true, false) => Ok(()),
+            (false, _) => Err(error),
+        }
+    }
+
+    /// Removes a deleted MergeTarget's contracts while its service account is still known.
+    pub(super) async fn withdraw_contracts(&self, merge_target: &Name) {
+        let Some(merge_target) = self.merge_target(merge_target) else { return };
+        let names: Vec<_> = contract::places(&self.cache.catalog(), &merge_target).collect();
+        let withdraw = async {
+            for name in &names {
+                if let Ok(Some(task)) = self.task(name) {
+                    let _ = self.settle_contract(name, &task).await;
+                }
+            }
+        };
+        let _ = tokio::time::timeout(WITHDRAWAL, withdraw).await;
+    }
+
+    /// None if there is nothing to do, or it cannot be known what.
+    fn task(&self, name: &Name) -> Result<Option<Task>> {
+        let catalog = self.cache.catalog();
+        let head = catalog.objects.get(&ObjectRef { kind: Kind::ConfigMap, name: name.clone() }).cloned();
+        let home = name.name.strip_prefix(contract::PREFIX).unwrap_or_default().split('.').next().unwrap_or_default();
+        // Another controller may have the MergeTarget.
+        if !catalog.policy.sees(home) {
+            return Ok(None);
+        }
+        if ["", home, &name.namespace].iter().any(|namespace| catalog.unlisted.contains_key(*namespace)) {
+            return Err(Error::Incomplete(CONFIG_MAPS.plural()));
+        }
+        let mut neighbours =
+            catalog.merge_targets.range(Name::new(home, "")..).take_while(|(it, _)| *it.namespace == *home);
+        let merge_target =
+            neighbours.find(|(it, _)| contract::name_in(&name.namespace, it) == *name).map(|(_, it)| it.clone());
+        let is_labelled = head.as_ref().is_some_and(|head| head.labels.get(label::CONTRACT).is_some());
+        let contract =
+            match merge_target.as_ref().map_or(Wanted::Nothing, |it| Wanted::of(&catalog, it, &name.namespace)) {
+                Wanted::Contract(contract) => Some(contract),
+                Wanted::Nothing if is_labelled => None,
+                Wanted::Nothing | Wanted::Unknown => return Ok(None),
+            };
+        Ok(Some(Task { merge_target, contract, head }))
+    }
+
+    /// Returns the version that needs nothing more, if there is one.
+    async fn settle_contract(&self, name: &Name, task: &Task) -> Result<Option<String>> {
+        let client = self.contract_writer(name, task)?;
+        let live: Option<Object> = match task.head {
+            Some(_) => self.background.get(CONFIG_MAPS, name, Detail::Whole).await?,
+            None => None,
+        };
+        let next = task.contract.as_ref().map(|contract| contract.to_object(name, live.as_ref()));
+        // Without a MergeTarget to vouch for the name, a copy that somebody has made must not pass for an old contract.
+        let is_ours = |live: &Object| {
+            contract::is_ours(live) && (task.merge_target.is_some() || contract::subject(live).is_some())
+        };
+        let stored: Stored = match (live, next) {
+            (None, None) => return Ok(None),
+            (None, Some(next)) => client.create(CONFIG_MAPS, &name.namespace, &next).await?,
+            (Some(live), next) if !is_ours(&live) => {
+                if next.is_some() {
+                    self.complain(name, task, "a ConfigMap of that name is not cmmc's; rename or delete it");
+                }
+                return Ok(live.metadata.resource_version);
+            }
+            (Some(live), Some(next)) if live == next => return Ok(live.metadata.resource_version),
+            (Some(live), Some(mut next)) if live.immutable != Some(true) => {
+                next.metadata.managed_fields = None;
+                client.replace(CONFIG_MAPS, name, &next).await?
+            }
+            // One that was made immutable is created again, once the watch has shown that it is gone.
+            (Some(live), _) => {
+                client.delete(CONFIG_MAPS, &live.metadata).await?;
+                info!(contract = %name, "deleted a contract");
+                return Ok(None);
+            }
+        };
+        info!(contract = %name, "wrote a contract");
+        let version = stored.metadata.resource_version.clone();
+        self.cache.put(CONFIG_MAPS, stored);
+        Ok(version)
+    }
+
+    /// The controller itself removes what is left of a MergeTarget that is gone.
+    fn contract_writer(&self, name: &Name, task: &Task) -> Result<Client> {
+        let Some(merge_target) = &task.merge_target else { return Ok(self.background.clone()) };
+        let (catalog, own) = (self.cache.catalog(), merge_target.name());
+        let account = catalog.policy.account(&own, merge_target.spec.service_account_name.as_ref());
+        let borrows_our_rights = account.is_none() && task.contract.is_some() && own.namespace != name.namespace;
+        if borrows_our_rights && catalog.policy.no_cross_namespace_refs {
+            let message = "under --no-cross-namespace-refs, that needs a serviceAccountName".into();
+            return Err(Error::Status { code: 403, reason: "Forbidden".into(), message });
+        }
+        Ok(self.background.acting_as(account.as_ref()))
+    }
+
+    fn complain(&self, name: &Name, task: &Task, cause: &str) {
+        let verb = if task.contract.is_some() { "publish" } else { "remove" };
+        let message = format!("Cannot {verb} the contract {name}: {cause}");
+        if let Some(merge_target) = &task.merge_target {
+            self.events.warn_once(Resource::MergeTargets, &merge_target.metadata, "ContractFailed", &message);
+        } else {
+            warn!("{message}");
+        }
+    }
+}

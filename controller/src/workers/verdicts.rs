@@ -1,0 +1,47 @@
+//! The last verdicts of every MergeTarget, by object, from which the notes on objects are written.
+
+use cmmc_shared::{
+    api::{Name, ObjectRef},
+    plan::Verdict,
+    report::Place,
+};
+use foldhash::{HashMap, HashMapExt as _};
+
+#[derive(Default)]
+pub struct Verdicts(HashMap<Name, HashMap<ObjectRef, Vec<Place>>>);
+
+impl Verdicts {
+    /// None until the MergeTarget has been planned with this object.
+    pub fn get(&self, merge_target: &Name, id: &ObjectRef) -> Option<&[Place]> {
+        Some(self.0.get(merge_target)?.get(id)?)
+    }
+
+    /// The objects of the MergeTarget's last plan.
+    pub fn objects(&self, merge_target: &Name) -> impl Iterator<Item = &ObjectRef> {
+        self.0.get(merge_target).into_iter().flat_map(HashMap::keys)
+    }
+
+    /// Returns the objects whose places have changed.
+    pub fn set(&mut self, merge_target: &Name, verdicts: &[Verdict]) -> Vec<ObjectRef> {
+        let mut new: HashMap<_, Vec<_>> = HashMap::with_capacity(verdicts.len());
+        for verdict in verdicts {
+            new.entry(verdict.object.clone())
+                .or_insert_with(|| Vec::with_capacity(1))
+                .push(Place::of(merge_target, verdict));
+        }
+        let mut old = self.0.remove(merge_target).unwrap_or_default();
+        let mut changed: Vec<_> = new
+            .iter()
+            .filter(|(id, places)| old.remove(id).as_ref() != Some(places))
+            .map(|(id, _)| id.clone())
+            .collect();
+        changed.extend(old.into_keys());
+        self.0.insert(merge_target.clone(), new);
+        changed
+    }
+
+    /// Returns the objects that had a place in it.
+    pub fn remove(&mut self, merge_target: &Name) -> Vec<ObjectRef> {
+        self.0.remove(merge_target).into_iter().flat_map(HashMap::into_keys).collect()
+    }
+}

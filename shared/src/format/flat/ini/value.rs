@@ -1,0 +1,273 @@
+//! A key's value: which lines it has, and what the program makes of them.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{comment, depth, names::PHP_WORDS, next_statement};
+use crate::{
+    api::Diagnostic,
+    format::{
+        dialect::{Form, IniRules},
+        flat::text::{SPACE, ends_in_escape, fault_at},
+    },
+};
+
+const OPEN_QUOTE: &str = "a quote does not close on this line, and some programs would read on into the next";
+
+/// A string in quotes, constants that are joined by operators, or text without a sign that means something to PHP.
+static PHP_VALUE: LazyLock<Regex> = LazyLock::new(|| {
+    let (variable, word) = (r"\$\{[A-Za-z0-9_.]+\}", "[~!]?[A-Za-z0-9_]+");
+    let constant = format!(r"(?:{word}|[~!]?\( *{word}(?: *[|&^] *{word})* *\))");
+    let double = format!(r#""(?:[^"\\$]|\\[^$]|{variable}|\$[A-Za-z0-9])*""#);
+    let plain = format!(r#"(?:[^="'|&~!()^$]|{variable}|\$[A-Za-z0-9])*"#);
+    Regex::new(&format!("^(?:{double}|'[^']*'|{constant}(?: *[|&^] *{constant})*|{plain})$"))
+        .expect("the pattern is sound")
+});
+
+pub struct Value {
+    /// What checks see.
+    pub text: String,
+    /// Where quotes decide what the program makes of that, the one that it has, or nothing.
+    pub quote: Option<String>,
+    /// The key's lines, without comments.
+    pub spelling: String,
+    /// The index of the line after them.
+    pub end: usize,
+    /// Whether it would take in more lines, if the text had any.
+    pub is_open: bool,
+    /// Why a fragment may not have it.
+    pub problem: Option<Diagnostic>,
+}
+
+/// How far a value has been read.
+#[derive(Default)]
+struct Scan {
+    text: String,
+    /// The length of `text` without the spaces at its end that are neither quoted nor escaped.
+    length: usize,
+    quote: Option<char>,
+    has_unknown_escape: bool,
+}
+
+impl Value {
+    /// The value starts `start` bytes after the indentation of `lines[at]`.
+    pub fn read(rules: &IniRules, lines: &[&str], at: usize, start: usize) -> Self {
+        let (key, raw) = lines[at].trim_start().split_at(start);
+        let mut value =
+            Self { text: String::new(), quote: None, spelling: key.into(), end: at + 1, is_open: false, problem: None };
+        let long_quote = ["\"\"\"", "`"].into_iter().find(|quote| raw.trim_start().starts_with(quote));
+        match long_quote {
+            Some(quote) if rules.takes(Form::LongQuotes) => value.read_quoted(lines, raw, quote),
+            _ => value.read_plain(rules, lines, raw),
+        }
+        if rules.takes(Form::Indented) {
+            value.read_indented(lines, depth(lines[at]));
+        }
+        if rules.dialect.is_none() {
+            value.refuse_what_may_go_on(lines, at);
+        }
+        value
+    }
+
+    /// The first problem counts, and is in the last line so far.
+    fn refuse(&mut self, detail: &str) {
+        self.problem.get_or_insert_with(|| fault_at(self.end - 1, detail));
+    }
+
+    fn read_quoted(&mut self, lines: &[&str], raw: &str, quote: &str) {
+        let (opening, first) = raw.split_at(raw.len() - raw.trim_start().len() + quote.len());
+        let rest = std::iter::once(first).chain(lines[self.end..].iter().copied());
+        let Some(more_lines) = rest.clone().position(|line| line.contains(quote)) else {
+            self.refuse("this quote is never closed");
+            self.is_open = true;
+            self.spelling.push_str(raw.trim_end());
+            return;
+        };
+        let body = rest.take(more_lines + 1).collect::<Vec<_>>().join("\n");
+        let (text, after) = body.rsplit_once(quote).unwrap_or_default();
+        self.end += more_lines;
+        self.text = text.into();
+        self.spelling.extend([opening, text, quote]);
+        if !after.trim().is_empty() && comment(after).is_none() {
+            self.refuse("only a comment may follow the closing quote");
+        }
+    }
+
+    fn read_plain(&mut self, rules: &IniRules, lines: &[&str], raw: &str) {
+        let (mut scan, mut piece, first_end) = (Scan::default(), raw, self.end);
+        loop {
+            let goes_on = goes_on(rules, &scan, piece);
+            // Go's reader trims each line of a continued value, and looks for no comment or quote in it.
+            let is_verbatim = rules.takes(Form::LongQuotes) && (goes_on || self.end > first_end);
+            let code = if goes_on { piece.trim_end().strip_suffix('\\').unwrap_or(piece) } else { piece };
+            let length = if is_verbatim {
+                code.trim_start().chars().for_each(|c| scan.push(c, false));
+                code.len()
+            } else {
+                scan.read(rules, code)
+            };
+            if length < code.len() {
+                self.refuse_if_cut_short(rules, &code[..length], &code[length..]);
+            }
+            // PHP reads a string on to its closing quote.
+            let is_closed_below = |quote: char| lines[self.end..].iter().any(|line| line.contains(quote));
+            if rules.takes(Form::Expression) && scan.quote.is_some_and(is_closed_below) {
+                self.refuse(OPEN_QUOTE);
+                self.spelling.extend([code, "\n"]);
+                scan.push('\n', true);
+                (piece, self.end) = (lines[self.end], self.end + 1);
+                continue;
+            }
+            if !goes_on {
+                self.spelling.push_str(code[..length].trim_end_matches(SPACE));
+                break;
+            }
+            self.spelling.extend([code, "\\\n"]);
+            if rules.takes(Form::CommentsInValue) {
+                scan.push(' ', false);
+                self.end += lines[self.end..].iter().take_while(|line| comment(line).is_some()).count();
+            }
+            let next = lines.get(self.end);
+            if next.is_none_or(|next| next.trim().is_empty()) {
+                self.refuse("this backslash leads to no more of the value; remove it");
+            }
+            self.is_open = next.is_none();
+            let Some(next) = next else { break };
+            (piece, self.end) = (next, self.end + 1);
+        }
+        self.finish(rules, &scan, self.end == first_end);
+    }
+
+    /// `comment` is what follows `code` in its line.
+    fn refuse_if_cut_short(&mut self, rules: &IniRules, code: &str, comment: &str) {
+        let value = code.trim_start();
+        let is_attached = if value.is_empty() {
+            comment[1..].starts_with(|c: char| !c.is_whitespace())
+        } else {
+            !code.ends_with(SPACE)
+        };
+        let is_in_quotes =
+            ['"', '\''].into_iter().any(|quote| value.starts_with(quote) && value.matches(quote).count() == 1);
+        if is_attached || is_in_quotes {
+            let quotes = if rules.takes(Form::LongQuotes) { "backticks" } else { "quotes" };
+            self.refuse(&format!("the program reads the rest of this value as a comment; put the value in {quotes}"));
+        }
+    }
+
+    fn finish(&mut self, rules: &IniRules, scan: &Scan, is_one_line: bool) {
+        if scan.quote.is_some() {
+            self.refuse(OPEN_QUOTE);
+        }
+        if scan.has_unknown_escape && rules.takes(Form::QuotesAnywhere) {
+            self.refuse("the program refuses the whole file for this backslash; write it as \\\\");
+        }
+        // Without the space or the comment that followed it, a last backslash would lead to the next line.
+        let last_line = self.spelling.rsplit('\n').next().unwrap_or_default();
+        if goes_on(rules, &Scan::default(), last_line) {
+            self.refuse("a backslash ends this value, and not its line; remove it, or what follows it");
+        }
+        if rules.takes(Form::Expression) {
+            let raw = self.spelling.split_once('=').unwrap_or_default().1.trim_matches(SPACE);
+            self.quote = Some(raw.chars().take(1).filter(|c| "\"'".contains(*c)).collect());
+            if !is_php_value(raw) {
+                self.refuse("PHP would not read this as text; put the value in single quotes");
+            }
+        }
+        let mut text = &scan.text[..scan.length];
+        if is_one_line && rules.takes(Form::QuotedValue) {
+            let within = |quote: char| text.strip_prefix(quote)?.strip_suffix(quote);
+            // Where quotes guard nothing, they count only if the value has no others.
+            let counts = |quote: &char| rules.guarding_quotes.contains(*quote) || text.matches(*quote).count() == 2;
+            text = ['"', '\''].into_iter().filter(counts).find_map(within).unwrap_or(text);
+        }
+        self.text = text.into();
+    }
+
+    /// Takes in the lines that are deeper than the key, and the blank lines between them.
+    fn read_indented(&mut self, lines: &[&str], key_depth: usize) {
+        while let Some(next) = next_statement(lines, self.end).filter(|next| depth(lines[*next]) > key_depth) {
+            for line in lines[self.end..=next].iter().filter(|line| comment(line).is_none()) {
+                self.text.extend(["\n", line.trim()]);
+                self.spelling.push('\n');
+                self.spelling.extend(line.trim_end_matches(SPACE).chars().skip(key_depth));
+            }
+            self.end = next + 1;
+        }
+    }
+
+    /// Without a dialect, no program may find more of a value in the next line.
+    fn refuse_what_may_go_on(&mut self, lines: &[&str], at: usize) {
+        let quote = ["\"\"\"", "\"", "'", "`"].into_iter().find(|quote| self.text.starts_with(quote));
+        if quote.is_some_and(|quote| !self.text[quote.len()..].contains(quote)) {
+            self.refuse(OPEN_QUOTE);
+        }
+        if self.text.ends_with(['\\', '{']) {
+            self.refuse(
+                "some programs would read on into the next line; put the value on one line, with no \\ or { at its end",
+            );
+        }
+        if let Some(next) = next_statement(lines, self.end).filter(|next| depth(lines[*next]) > depth(lines[at])) {
+            let detail = "some programs read this indented line as more of the value above; put a value on one line";
+            self.problem.get_or_insert_with(|| fault_at(next, detail));
+        }
+    }
+}
+
+/// Whether a line of a value leads to the next.
+fn goes_on(rules: &IniRules, scan: &Scan, line: &str) -> bool {
+    if !rules.takes(Form::Backslash) {
+        false
+    } else if rules.takes(Form::LongQuotes) {
+        line.trim_end().ends_with('\\')
+    } else {
+        let mut trial = Scan { quote: scan.quote, ..Scan::default() };
+        ends_in_escape(line) && trial.read(rules, line) == line.len()
+    }
+}
+
+impl Scan {
+    /// A space at either end of the value counts only if it `is_guarded`.
+    fn push(&mut self, c: char, is_guarded: bool) {
+        if is_guarded || !c.is_whitespace() {
+            self.text.push(c);
+            self.length = self.text.len();
+        } else if !self.text.is_empty() {
+            self.text.push(c);
+        }
+    }
+
+    /// Reads up to a comment, and returns how many bytes that were.
+    fn read(&mut self, rules: &IniRules, line: &str) -> usize {
+        let mut chars = line.char_indices().peekable();
+        while let Some((at, c)) = chars.next() {
+            // Where quotes only surround a value, nothing keeps one from opening.
+            let may_open = self.quote.is_none() && !rules.takes(Form::QuotesAnywhere);
+            let opens_quote = may_open && chars.peek().is_some_and(|(_, next)| rules.guarding_quotes.contains(*next));
+            if c == '\\' && !opens_quote {
+                let escape = rules.escapes.iter().find(|(sign, _)| chars.peek().is_some_and(|(_, next)| next == sign));
+                self.has_unknown_escape |= escape.is_none();
+                self.push(escape.map_or(c, |(_, meaning)| *meaning), true);
+                chars.next_if(|_| escape.is_some());
+            } else if self.quote.is_none() && rules.comment_signs.contains(c) {
+                return at;
+            } else if self.quote == Some(c) || (self.quote.is_none() && rules.guarding_quotes.contains(c)) {
+                self.quote = self.quote.xor(Some(c));
+                if !rules.takes(Form::QuotesAnywhere) {
+                    self.push(c, true);
+                }
+            } else {
+                self.push(c, self.quote.is_some());
+            }
+        }
+        line.len()
+    }
+}
+
+/// Beside other words, one such as `on` makes PHP refuse the rest of the file.
+fn is_php_value(raw: &str) -> bool {
+    let is_word = |word: &str| PHP_WORDS.contains(&&*word.to_ascii_lowercase());
+    let mut words = raw.split(|c: char| c.is_whitespace() || "|&^~!${}()".contains(c));
+    let has_stray_word = !raw.starts_with(['"', '\'']) && !is_word(raw) && words.any(is_word);
+    !has_stray_word && PHP_VALUE.is_match(raw)
+}

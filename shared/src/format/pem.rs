@@ -1,0 +1,281 @@
+//! `Pem`: an entry is a block. Checks see a list with what each block is, and not its bytes.
+
+use std::{ops::Range, sync::Arc};
+
+use base64::{Engine as _, prelude::BASE64_STANDARD};
+use foldhash::HashSet;
+use k8s_openapi::jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+
+use super::{
+    Codec, Container, Document, MAX_ENTRIES, Split,
+    certificate::{self, Facts},
+    spelled::{self, scalar, spelling, syntax},
+    text,
+    tree::{self, PathRule, Purpose},
+};
+use crate::{
+    api::{Diagnostic, Value, count},
+    format::{
+        Body, Digest, Entry, Hasher, Path, Role, Tally,
+        document::{Member, Node, Piece, Scalar, Shape, Style, pair_up},
+        scan,
+    },
+};
+
+const CERTIFICATES: Digest = Digest(*b"all x509");
+const OTHER_BLOCKS: Digest = Digest(*b"no x509.");
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Pem {
+    pub(super) paths: Arc<[PathRule]>,
+}
+
+/// The label and the lines of each block.
+fn blocks<'t>(lines: &[&'t str]) -> Result<Vec<(&'t str, Range<usize>)>, Diagnostic> {
+    let (mut blocks, mut open) = (Vec::new(), None);
+    for (at, line) in lines.iter().map(|line| line.trim()).enumerate() {
+        let label = |word| {
+            let label = line.strip_prefix(word)?.strip_suffix("-----")?;
+            (!label.contains("--") && label.bytes().all(|it| matches!(it, b' '..=b'~'))).then_some(label)
+        };
+        if !line.contains('-') {
+            continue;
+        }
+        let is_marker = !line.starts_with('#') && (line.contains("--BEGIN") || line.contains("--END"));
+        match (open, label("-----BEGIN "), label("-----END ")) {
+            (None, Some(label), _) => open = Some((label, at)),
+            (Some((own, start)), _, Some(label)) if own == label => {
+                blocks.push((label, start..at + 1));
+                open = None;
+            }
+            (Some(_), Some(_), _) | (Some(_), _, Some(_)) => break,
+            _ if is_marker => {
+                return Err(syntax(
+                    count(at + 1),
+                    "this is not the BEGIN line of a block, or the END line of an open one",
+                ));
+            }
+            _ => {}
+        }
+    }
+    open.map_or(Ok(blocks), |(_, start)| Err(syntax(count(start + 1), "this block has no END line with its label")))
+}
+
+/// A block as checks see it. The spelling of its `type` is the block. What does not decode may stay in a base.
+fn node(label: &str, lines: &[&str], line: u32, purpose: Purpose) -> Result<Node, Diagnostic> {
+    let lines: Vec<_> = lines.iter().map(|line| line.trim()).collect();
+    // An encrypted key of the old kind has headers, and a blank line below them.
+    let headers = lines[1..].iter().take_while(|it| it.contains(':') && is_private(label)).count();
+    let (head, body) = lines[..lines.len() - 1].split_at((headers + 1).min(lines.len() - 1));
+    let body: Vec<_> =
+        body.iter().filter(|it| !it.is_empty()).map(|it| it.split_whitespace().collect::<String>()).collect();
+    let gap = (headers > 0).then_some("");
+    let all = head.iter().copied().chain(gap).chain(body.iter().map(String::as_str)).chain(lines.last().copied());
+    let mut fields = vec![("type", scalar(line, label, Style::Double, &all.collect::<Vec<_>>().join("\n")))];
+
+    let bytes = BASE64_STANDARD.decode(body.concat()).ok().filter(|bytes| !bytes.is_empty());
+    if purpose == Purpose::Fragment {
+        let bytes = bytes.as_deref().ok_or_else(|| syntax(line, "this block is not base64"))?;
+        certificate::check(label, bytes).map_err(|detail| syntax(line, detail))?;
+    }
+    let facts = bytes.as_deref().and_then(|bytes| certificate::describe(label, bytes));
+    fields.extend(facts.into_iter().flat_map(|facts| fields_of(&facts, line)));
+    let sha256 = Sha256::digest(bytes.unwrap_or_else(|| body.concat().into()));
+    fields.push(("sha256", Node::string(line, &hex::encode(sha256))));
+    let member = |(name, value)| Member { key: Scalar::new(name, Style::Plain), line, value };
+    Ok(Node::new(line, Shape::Map(fields.into_iter().map(member).collect())))
+}
+
+fn fields_of(facts: &Facts, line: u32) -> [(&'static str, Node); 6] {
+    let list = |items: &[String]| Node::new(line, Shape::List(items.iter().map(|it| Node::string(line, it)).collect()));
+    [
+        ("subject", Node::string(line, &facts.subject)),
+        ("issuer", Node::string(line, &facts.issuer)),
+        ("notAfter", Node::string(line, &facts.not_after)),
+        ("isCA", Node::new(line, Shape::Scalar(Scalar::new(&facts.is_ca.to_string(), Style::Plain)))),
+        ("permittedDNSDomains", list(&facts.permitted_dns_domains)),
+        ("excludedIPRanges", list(&facts.excluded_ip_ranges)),
+    ]
+}
+
+/// Java refuses a bundle of certificates that has any other block. A private key is in no bundle of trust.
+fn family(block: &Node) -> Option<Digest> {
+    match field(block, "type") {
+        "CERTIFICATE" => Some(CERTIFICATES),
+        label if is_private(label) => None,
+        _ => Some(OTHER_BLOCKS),
+    }
+}
+
+fn is_private(label: &str) -> bool {
+    label.to_ascii_uppercase().contains("PRIVATE KEY")
+}
+
+fn field<'n>(block: &'n Node, name: &str) -> &'n str {
+    if let Some((_, Node { shape: Shape::Scalar(it), .. })) = block.child(name) { &it.text } else { "" }
+}
+
+/// An entry's blocks: one, or all of them under an atomic path.
+fn blocks_of(entry: &Entry) -> &[Node] {
+    if let Body::Leaf { node, .. } = &entry.body { items_of(node) } else { &[] }
+}
+
+fn items_of(node: &Node) -> &[Node] {
+    if let Shape::List(items) = &node.shape { items } else { std::slice::from_ref(node) }
+}
+
+fn written(block: &Node) -> [&str; 2] {
+    [block.child("type").map_or("", |(_, it)| spelling(it)), "\n"]
+}
+
+fn identity(block: &Node) -> [&str; 2] {
+    ["type", "sha256"].map(|name| field(block, name))
+}
+
+/// The first line that is neither blank nor a comment.
+fn first_prose(text: &str) -> Option<u32> {
+    let is_prose = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
+    scan::ended_by_any(spelled::without_bom(text)).iter().position(is_prose).map(|at| count(at + 1))
+}
+
+impl Pem {
+    fn read(text: &str, purpose: Purpose) -> Result<Node, Diagnostic> {
+        let lines = scan::ended_by_any(spelled::without_bom(text));
+        let found =
+            blocks(&lines)?.into_iter().take(if purpose == Purpose::Live { usize::MAX } else { MAX_ENTRIES + 1 });
+        let nodes = found.map(|(label, own)| node(label, &lines[own.clone()], count(own.start + 1), purpose));
+        Ok(Node::new(1, Shape::List(nodes.collect::<Result<_, _>>()?)))
+    }
+
+    /// The same for a live value.
+    fn read_live(text: &str) -> Result<Node, Diagnostic> {
+        let in_pieces = || {
+            let mut items = Vec::new();
+            for piece in Piece::whole(text)?.cut(|line| line.starts_with("-----BEGIN ")) {
+                items.extend_from_slice(items_of(&piece.read("pem", |text| Self::read(text, Purpose::Live).ok())?));
+            }
+            Some(Node::new(1, Shape::List(items.into())))
+        };
+        in_pieces().map_or_else(|| Self::read(text, Purpose::Live), Ok)
+    }
+
+    fn cut(&self, value: &Value, purpose: Purpose) -> Result<Split, Diagnostic> {
+        let text = text(value)?;
+        let root = if purpose == Purpose::Live { Self::read_live(text) } else { Self::read(text, purpose) }?;
+        let is_certificate = |block: &Node| family(block) == Some(CERTIFICATES);
+        let has_certificates = items_of(&root).iter().any(is_certificate);
+        let stranger = items_of(&root).iter().find(|block| family(block) == Some(OTHER_BLOCKS));
+        if let Some(stranger) = stranger.filter(|_| has_certificates && purpose == Purpose::Fragment) {
+            let detail =
+                "this block is no certificate, and Java refuses a bundle of certificates that has anything else";
+            return Err(syntax(stranger.line, detail));
+        }
+        let mut split = tree::split(vec![root], false, &self.paths, purpose)?;
+        for entry in &mut split.entries {
+            // A live value that has both kinds takes more certificates.
+            entry.family =
+                blocks_of(entry).iter().find_map(family).filter(|own| *own == CERTIFICATES || !has_certificates);
+            // The ledger stores this, so it must not depend on how a library words a name.
+            let fields = blocks_of(entry).iter().flat_map(identity);
+            entry.digest = fields.fold(&mut Hasher::new("block"), |hasher, field| hasher.add(field)).finish();
+            if let Body::Leaf { role: Role::Item { has_identity: unique @ false }, .. } = &mut entry.body {
+                (*unique, entry.slot) = (true, entry.digest);
+            }
+        }
+        Ok(split)
+    }
+}
+
+impl Codec for Pem {
+    fn cut_live(&self, value: &Value) -> Result<Split, Diagnostic> {
+        self.cut(value, Purpose::Live)
+    }
+
+    fn cut_given(&self, value: &Value) -> Result<Split, Diagnostic> {
+        let (mut split, mut tally) = (self.cut(value, Purpose::Fragment)?, Tally::default());
+        split.entries.iter_mut().for_each(|entry| entry.copy = tally.add(entry.digest));
+        split.drop_repeats(|_| true, "this repeats a block above, and is written once");
+        if text(value)?.trim_start().starts_with(&BASE64_STANDARD.encode("-----BEGI")) {
+            return Err(syntax(1, "this is PEM in base64; decode it once"));
+        }
+        if let Some(line) = first_prose(text(value)?).filter(|_| split.entries.is_empty()) {
+            let detail = "this text has no -----BEGIN line; to give no block, leave only blank lines and # comments";
+            return Err(syntax(line, detail));
+        }
+        Ok(split)
+    }
+
+    fn write(&self, entries: &[&Entry], _: Option<Container>) -> Value {
+        entries.iter().flat_map(|entry| blocks_of(entry)).flat_map(written).collect::<String>().as_str().into()
+    }
+
+    /// The text above a block moves with it, and stays when it goes.
+    fn try_edit(&self, text: &str, entries: &[&Entry], _: &[&Entry], _: Option<Container>) -> Option<Value> {
+        let newline = scan::usual_end(text);
+        let edited = spelled::edit_plainly(text, newline, |text| {
+            let (lines, root) = (scan::ended_by_any(text), Self::read_live(text).ok()?);
+            let have: Vec<_> = items_of(&root).iter().zip(blocks(&lines).ok()?.into_iter().map(|it| it.1)).collect();
+            let wanted = || entries.iter().flat_map(|entry| blocks_of(entry));
+            let found = pair_up(have.iter().map(|it| Some(identity(it.0))), wanted().map(identity));
+            let staying: HashSet<_> = found.iter().flatten().copied().collect();
+            let mut gone: Vec<_> = (0..have.len()).rev().filter(|index| !staying.contains(index)).collect();
+
+            let start = |index: usize| index.checked_sub(1).map_or(0, |before| have[before].1.end);
+            let above = |index: usize| lines[start(index)..have[index].1.start].iter().copied();
+            let (mut out, mut tail) = (String::with_capacity(text.len()), &lines[start(have.len())..]);
+            if have.is_empty() {
+                out.extend(std::mem::take(&mut tail).iter().copied());
+            }
+            for (block, index) in wanted().zip(found) {
+                while let Some(replaced) = gone.pop_if(|it| index.map_or(out.is_empty() && *it == 0, |own| *it < own)) {
+                    out.extend(above(replaced));
+                }
+                match index {
+                    Some(index) => out.extend(lines[start(index)..have[index].1.end].iter().copied()),
+                    None => out.push_str(&written(block).concat().replace('\n', newline)),
+                }
+            }
+            out.extend(gone.into_iter().rev().flat_map(above).chain(tail.iter().copied()));
+            Some(out)
+        })?;
+        Some(edited.as_str().into())
+    }
+
+    fn comments<'t>(&self, text: &'t str) -> Vec<(u32, &'t str)> {
+        let mut lines: Vec<_> = scan::ended(spelled::without_bom(text)).map(str::trim).collect();
+        let inside: Vec<_> = blocks(&lines).unwrap_or_default().into_iter().map(|(_, own)| own).collect();
+        inside.into_iter().for_each(|own| lines[own].fill(""));
+        (1..).zip(lines).filter(|(_, line)| !line.is_empty()).collect()
+    }
+
+    fn height(&self, entry: &Entry, _: &[&str]) -> usize {
+        spelled::height(entry)
+    }
+
+    fn document(&self, entries: &[&Entry]) -> Document {
+        Document::of_tree(entries)
+    }
+
+    fn looks_empty(&self, text: &str) -> bool {
+        first_prose(text).is_none()
+    }
+
+    fn is_tree(&self) -> bool {
+        true
+    }
+
+    fn is_atomic(&self, path: &Path) -> bool {
+        PathRule::is_atomic(&self.paths, path)
+    }
+
+    fn secret_in(&self, entries: &[Entry]) -> Option<Diagnostic> {
+        let key = entries.iter().flat_map(blocks_of).find(|block| is_private(field(block, "type")))?;
+        Some(syntax(key.line, "this is a private key, which may only go into a Secret; take it as leaked"))
+    }
+
+    fn expiry(&self, entry: &Entry) -> Option<Timestamp> {
+        blocks_of(entry).iter().map(|block| field(block, "notAfter").parse().ok()).max()?
+    }
+}

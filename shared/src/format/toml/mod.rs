@@ -1,0 +1,119 @@
+//! `Toml`: a tree as under `Yaml`, in which an array of tables is a list.
+
+mod edit;
+mod inline;
+mod layout;
+mod long;
+mod order;
+mod read;
+mod write;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Codec, Container, Document, Split, spelled, text,
+    tree::{self, PathRule, Purpose},
+    tree_join::Branch,
+};
+use crate::{
+    api::{Diagnostic, Value, count},
+    format::{
+        Entry, Path,
+        document::{Node, Shape},
+        scan,
+    },
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Toml {
+    pub(super) paths: Arc<[PathRule]>,
+}
+
+fn root(entries: &[&Entry]) -> Node {
+    Branch::of(entries).map_or_else(|| Node::new(1, Shape::Map([].into())), |root| root.node())
+}
+
+/// None if no item has to move. `split` cuts `value`.
+pub fn in_source_order<'e>(
+    value: &Value,
+    entries: impl Iterator<Item = (&'e Entry, usize)>,
+    split: impl FnOnce() -> Option<Split>,
+) -> Option<Value> {
+    let wanted = order::items(entries);
+    if !order::spans_arrays(&wanted) {
+        return None;
+    }
+    let (text, written) = (value.text()?, order::items(split()?.entries.iter().map(|entry| (entry, 0))));
+    let newline = layout::line_end(spelled::without_bom(text));
+    let reordered = spelled::edit_plainly(text, newline, |text| order::reorder(text, written, &wanted, newline))?;
+    Some(reordered.as_str().into())
+}
+
+impl Toml {
+    fn cut(&self, value: &Value, purpose: Purpose) -> Result<Split, Diagnostic> {
+        let text = spelled::without_bom(text(value)?).replace("\r\n", "\n");
+        let root = if purpose == Purpose::Live { long::read(&text) } else { read::Text::new(&text).root(purpose) }?;
+        tree::split(vec![root], false, &self.paths, purpose)
+    }
+}
+
+impl Codec for Toml {
+    fn cut_live(&self, value: &Value) -> Result<Split, Diagnostic> {
+        self.cut(value, Purpose::Live)
+    }
+
+    fn cut_given(&self, value: &Value) -> Result<Split, Diagnostic> {
+        let has_lone_return = |line: &str| line.strip_suffix("\r\n").unwrap_or(line).contains('\r');
+        if let Some(at) = scan::ended(text(value)?).position(has_lone_return) {
+            let detail = "a carriage return that is not followed by a line feed; remove it, or write \\r in a string";
+            return Err(spelled::syntax(count(at + 1), detail));
+        }
+        self.cut(value, Purpose::Fragment)
+    }
+
+    fn write(&self, entries: &[&Entry], _: Option<Container>) -> Value {
+        let mut out = String::new();
+        write::body(&mut out, "", &Vec::from_iter(root(entries).members()));
+        out.trim_start_matches('\n').into()
+    }
+
+    fn try_edit(&self, text: &str, entries: &[&Entry], base: &[&Entry], _: Option<Container>) -> Option<Value> {
+        // A live value with a doubled carriage return is read as if it had one.
+        let text = text.replace("\r\r\n", "\r\n");
+        let (wanted, newline) = (root(entries), layout::line_end(spelled::without_bom(&text)));
+        let edit = |text: &str| {
+            long::edit(text, &wanted, newline).or_else(|| edit::edit(text, &wanted, Some(&root(base)), newline))
+        };
+        Some(spelled::edit_plainly(&text, newline, edit)?.as_str().into())
+    }
+
+    fn comments<'t>(&self, text: &'t str) -> Vec<(u32, &'t str)> {
+        read::Text::new(scan::through_last(spelled::without_bom(text), '#')).comments()
+    }
+
+    fn height(&self, entry: &Entry, _: &[&str]) -> usize {
+        spelled::height(entry)
+    }
+
+    fn document(&self, entries: &[&Entry]) -> Document {
+        Document::of_tree(entries)
+    }
+
+    fn looks_empty(&self, text: &str) -> bool {
+        spelled::without_bom(text).lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#'))
+    }
+
+    fn is_tree(&self) -> bool {
+        true
+    }
+
+    fn repeats_paths(&self) -> bool {
+        true
+    }
+
+    fn is_atomic(&self, path: &Path) -> bool {
+        PathRule::is_atomic(&self.paths, path)
+    }
+}

@@ -1,0 +1,242 @@
+//! Cuts a tree: an entry is a list item, a value in a map, or a subtree at an atomic path.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{MAX_ENTRIES, Split, json};
+use crate::{
+    api::{Diagnostic, PathSettings, Reason},
+    format::{
+        Body, Digest, Entry, Hasher, Path, Role,
+        dialect::Names,
+        document::{Likeness, Member, Node, Scalar, Shape, Style, pointer_steps},
+    },
+};
+
+/// What a whole value is, which an empty one still shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Container {
+    List,
+    Map,
+}
+
+/// One item of `paths`, as the ledger stores it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct PathRule {
+    steps: Vec<String>,
+    identity: Vec<Vec<String>>,
+    ignore_case: bool,
+    atomic: bool,
+}
+
+impl PathRule {
+    /// The rules in the order in which they are tried.
+    pub fn all(paths: &[PathSettings]) -> Arc<[Self]> {
+        let field = |field: &String| if field.starts_with('/') { pointer_steps(field) } else { vec![field.clone()] };
+        let rule = |path: &PathSettings| Self {
+            steps: pointer_steps(&path.path),
+            identity: path.identity.iter().map(field).collect(),
+            ignore_case: path.ignore_case,
+            atomic: path.atomic,
+        };
+        let mut rules: Vec<_> = paths.iter().filter(|path| !path.only_overrides()).map(rule).collect();
+        rules.sort_by_key(|rule| rule.steps.iter().filter(|step| *step == "*").count());
+        rules.into()
+    }
+
+    pub(super) fn is_atomic(rules: &[Self], path: &Path) -> bool {
+        let depth = path.steps().count();
+        let fits = |rule: &&Self| {
+            rule.steps.len() == depth
+                && rule.steps.iter().rev().zip(path.steps()).all(|(step, taken)| allows(step, &taken.key))
+        };
+        rules.iter().find(fits).is_some_and(|rule| rule.atomic)
+    }
+
+    fn identity_of(&self, item: &Node, list: &Path) -> Digest {
+        let likeness = if self.ignore_case { Likeness::TextIgnoringCase } else { Likeness::Text };
+        let mut hasher = Hasher::new("identity");
+        hasher.add(list.digest());
+        for steps in &self.identity {
+            match steps.iter().try_fold(item, |node, step| self.field(node, step)) {
+                Some(value) => hasher.add(value.digest(likeness)),
+                None => hasher.add("absent"),
+            };
+        }
+        hasher.finish()
+    }
+
+    /// Refuses an item with two spellings of one identity field, since a consumer may read the one that we do not.
+    fn check_spelling(&self, item: &Node) -> Result<(), Diagnostic> {
+        for steps in self.identity.iter().filter(|_| self.ignore_case) {
+            let mut node = Some(item);
+            for step in steps {
+                if let Some(second) = node.and_then(|node| spellings(node, step).nth(1)) {
+                    let detail = format_args!("the field {step:?} is given twice, in different case");
+                    return Err(Diagnostic::new(Reason::Syntax, detail).at(second.line));
+                }
+                node = node.and_then(|node| self.field(node, step));
+            }
+        }
+        Ok(())
+    }
+
+    fn field<'a>(&self, node: &'a Node, name: &str) -> Option<&'a Node> {
+        let in_any_case = || spellings(node, name).next().filter(|_| self.ignore_case).map(|member| &member.value);
+        node.child(name).map(|(_, child)| child).or_else(in_any_case)
+    }
+}
+
+fn allows(step: &str, key: &Scalar) -> bool {
+    step == "*" || *step == *key.text
+}
+
+/// The members of a map whose key is `name` in any case. Upper case also folds the long s, as Go's decoder does.
+fn spellings<'a>(node: &'a Node, name: &str) -> impl Iterator<Item = &'a Member> + use<'a> {
+    let fold = |text: &str| text.to_uppercase().to_lowercase();
+    let (members, name) = (node.members(), fold(name));
+    members.iter().filter(move |member| fold(&member.key.text) == name)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Give latent entries too.
+    Live,
+    /// Refuse what is ambiguous, and stop when there are too many entries.
+    Fragment,
+}
+
+/// `names` says which names look alike: those of sections, and those of keys.
+pub fn split_with_names(
+    root: &Node,
+    paths: &[PathRule],
+    purpose: Purpose,
+    names: [Names; 2],
+) -> Result<Split, Diagnostic> {
+    let mut splitter =
+        Splitter { split: Split { container: Some(Container::Map), ..Split::default() }, purpose, names };
+    if !root.is_empty() {
+        splitter.visit(root, &Path::default(), root.line, 0, &Vec::from_iter(paths))?;
+    }
+    Ok(splitter.split)
+}
+
+pub fn split(documents: Vec<Node>, json: bool, paths: &[PathRule], purpose: Purpose) -> Result<Split, Diagnostic> {
+    let rules: Vec<_> = paths.iter().collect();
+    let mut splitter = Splitter { split: Split::default(), purpose, names: [Names::Exact; 2] };
+    for document in documents {
+        let document = if json { json::respell(&document, &mut splitter.split.warnings)? } else { document };
+        match document.shape {
+            Shape::List(_) => splitter.split.container = Some(Container::List),
+            Shape::Map(_) => splitter.split.container = Some(Container::Map),
+            Shape::Scalar(_)
+                if document.is_empty() || rules.iter().any(|rule| rule.atomic && rule.steps.is_empty()) => {}
+            Shape::Scalar(_) => {
+                let detail = "expected a map or a list, and found plain text; is a space missing after `-` or `:`?";
+                return Err(Diagnostic::new(Reason::Syntax, detail).at(document.line));
+            }
+        }
+        if !document.is_empty() {
+            splitter.visit(&document, &Path::default(), document.line, 0, &rules)?;
+        }
+    }
+    Ok(splitter.split)
+}
+
+struct Splitter {
+    split: Split,
+    purpose: Purpose,
+    names: [Names; 2],
+}
+
+impl Splitter {
+    /// `rules` are those whose first `depth` steps match `path`.
+    fn visit(
+        &mut self,
+        node: &Node,
+        path: &Path,
+        line: u32,
+        depth: usize,
+        rules: &[&PathRule],
+    ) -> Result<(), Diagnostic> {
+        let rule = rules.iter().find(|rule| rule.steps.len() == depth);
+        let vacancy = |shape| leaf(path, Role::Vacancy, Node::new(line, shape), line);
+        let mut latent = |shape| {
+            if self.purpose == Purpose::Live && !path.is_root() {
+                self.split.entries.push(Entry { latent: true, ..vacancy(shape) });
+            }
+        };
+        let is_atomic = rule.is_some_and(|rule| rule.atomic);
+        if !is_atomic && !matches!(node.shape, Shape::Scalar(_)) {
+            latent(Shape::Scalar(Scalar::new("null", Style::Plain)));
+        }
+        let whole = node.tag.is_some() || is_atomic;
+        match &node.shape {
+            // A null with a spelling of its own is a key without a value, which says something.
+            Shape::Scalar(Scalar { spelling: None, .. }) if node.is_null() && !is_atomic => {
+                self.push(|| leaf(path, Role::Vacancy, node.clone(), line));
+            }
+            Shape::Map(members) if !whole && !members.is_empty() => {
+                latent(Shape::Map([].into()));
+                for member in members.iter() {
+                    let follows =
+                        |rule: &&PathRule| rule.steps.get(depth).is_some_and(|step| allows(step, &member.key));
+                    let rules: Vec<_> = rules.iter().copied().filter(follows).collect();
+                    let [sections, keys] = self.names;
+                    let names = if matches!(member.value.shape, Shape::Map(_)) { sections } else { keys };
+                    self.visit(
+                        &member.value,
+                        &path.join(&member.key, member.line, names),
+                        member.line,
+                        depth + 1,
+                        &rules,
+                    )?;
+                }
+            }
+            Shape::List(items) if !whole && !items.is_empty() => {
+                latent(Shape::List([].into()));
+                let rule = rule.filter(|rule| !rule.identity.is_empty());
+                for item in items.iter() {
+                    rule.filter(|_| self.purpose == Purpose::Fragment)
+                        .map_or(Ok(()), |rule| rule.check_spelling(item))?;
+                    let purpose = self.purpose;
+                    self.push(|| {
+                        let entry = leaf(path, Role::Item { has_identity: rule.is_some() }, item.clone(), item.line);
+                        // Without an identity, an item is still known again after a Go program has respelled it.
+                        let respelled = || digest(path, "item", item.digest(Likeness::Decoded));
+                        let slot = || rule.map_or_else(respelled, |rule| rule.identity_of(item, path));
+                        match purpose {
+                            Purpose::Live => Entry { slot: item.kept_digest((path.digest(), rule), slot), ..entry },
+                            Purpose::Fragment => Entry { slot: slot(), ..entry },
+                        }
+                    });
+                }
+            }
+            Shape::Map(_) | Shape::List(_) if !whole => self.push(|| vacancy(node.shape.clone())),
+            _ => self.push(|| leaf(path, Role::Value, node.clone(), line)),
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, entry: impl FnOnce() -> Entry) {
+        if self.purpose == Purpose::Live || self.split.entries.len() <= MAX_ENTRIES {
+            self.split.entries.push(entry());
+        }
+    }
+}
+
+fn digest(path: &Path, role: &str, node: Digest) -> Digest {
+    Hasher::new(role).add(path.digest()).add(node).finish()
+}
+
+fn leaf(path: &Path, role: Role, node: Node, line: u32) -> Entry {
+    let digest = digest(path, if matches!(role, Role::Item { .. }) { "item" } else { "value" }, node.item_digest());
+    Entry { slot: path.digest(), ..Entry::new(digest, line, Body::Leaf { path: path.clone(), role, node }) }
+}
+
+/// The `[]` of the list that `item` is in. It keeps that list's place among the keys around it.
+pub fn empty_list_of(item: &Entry) -> Option<Entry> {
+    let Body::Leaf { path, .. } = &item.body else { return None };
+    (!path.is_root()).then(|| leaf(path, Role::Vacancy, Node::new(item.line, Shape::List([].into())), item.line))
+}

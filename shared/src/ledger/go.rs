@@ -1,0 +1,106 @@
+//! All that exists only to take over from the Go controller, and to roll back to it.
+//!
+//! It knows no ledger. Its status has, for each key, the base in `init` and whether it created the key.
+
+use crate::{
+    api::{
+        KeyState, KeyStatus, Kind, MergeSource, MergeSourceSpec, MergeTargetStatus, SourceKey, Strategy, TargetKey,
+        json::stored_size,
+    },
+    format::concat,
+    select::{Feed, Member},
+};
+
+/// etcd refuses an object over 1.5 MiB, and the rest of the MergeSource needs room too.
+const MAX_OUTPUT: usize = 1 << 20;
+
+impl KeyStatus {
+    /// Whether this is in the Go controller's form: it wrote it, or its CRDs pruned ours.
+    pub fn is_from_go(&self) -> bool {
+        self.state.is_none()
+    }
+
+    /// The base that this records, if it records one. For a key that it creates, the Go controller stores the spec's
+    /// `init` in the place of a base, and it takes a missing `init` for an empty one.
+    pub fn base(&self) -> Option<&str> {
+        if self.is_created() && self.strategy == Strategy::Concat {
+            Some("")
+        } else {
+            self.init.as_deref().or(self.is_from_go().then_some(""))
+        }
+    }
+}
+
+impl MergeSource {
+    /// Whether the Go controller would read this as we do.
+    pub fn uses_only_go_fields(&self) -> bool {
+        let go = MergeSourceSpec {
+            selector: self.spec.selector.clone(),
+            namespace_selector: self.spec.namespace_selector.clone(),
+            source: SourceKey { data: self.spec.source.data.replace('*', ""), kind: Kind::ConfigMap },
+            target: TargetKey { name: self.spec.target.name.clone(), data: self.spec.target.data.replace('{', "") },
+            ..MergeSourceSpec::default()
+        };
+        self.spec == go
+    }
+}
+
+/// Whether a key's status outranks its record. The Go controller leaves the ledger out of date, and the base that it
+/// stores is all of the base, whatever the value has gained.
+pub fn outranks_ledger(status: Option<&KeyStatus>) -> bool {
+    status.is_some_and(KeyStatus::is_from_go)
+}
+
+/// Whether a key's status may be another target's, since the Go controller's does not say which object it is about.
+pub fn may_be_misplaced(status: Option<&KeyStatus>) -> bool {
+    status.is_some_and(KeyStatus::is_from_go)
+}
+
+/// The same status in our own form.
+pub fn own_form(status: &KeyStatus) -> KeyStatus {
+    let init = status.init.clone().or_else(|| status.is_from_go().then(String::new));
+    KeyStatus { init, state: status.state.or(Some(KeyState::Merged)), ..status.clone() }
+}
+
+/// Whether to report a key as created, and its `init`, as [`KeyStatus::base`] and the Go controller read them.
+pub fn created_and_init<'a>(
+    strategy: Strategy,
+    created: bool,
+    base: Option<&'a str>,
+    init: &'a str,
+) -> (bool, Option<&'a str>) {
+    match strategy {
+        Strategy::Concat if created && base == Some("") => (true, Some(init)),
+        Strategy::Concat => (false, base),
+        _ => (created, base),
+    }
+}
+
+/// Our CRDs give every status this field. The Go controller's prune it, and we would write it again and again.
+pub fn has_our_crds(observed_generation: Option<i64>) -> bool {
+    observed_generation.is_some()
+}
+
+/// What the Go controller's CRDs keep of a status, apart from its conditions.
+pub fn pruned(status: MergeTargetStatus) -> MergeTargetStatus {
+    // Pruned, a key that is held before its first write would look written, and an unknown base empty.
+    let survives = |key: &KeyStatus| key.base().is_some() && (key.state != Some(KeyState::Held) || key.is_adopted());
+    let prune = |(name, key): (String, KeyStatus)| {
+        (name, KeyStatus { init: key.init, newly_created: key.newly_created, ..KeyStatus::default() })
+    };
+    let data = status.data.into_iter().filter(|(_, key)| survives(key)).map(prune).collect();
+    MergeTargetStatus { newly_created: status.newly_created, data, ..MergeTargetStatus::default() }
+}
+
+/// A MergeSource's `status.output`: the joined fragments, unless they are too large to store.
+pub fn output(feed: &Feed) -> Option<String> {
+    let members = feed.members.iter().filter(|member| member.excluded.is_none());
+    if members.clone().any(Member::has_dropped_text) {
+        return None;
+    }
+    let texts: Vec<_> =
+        members.flat_map(|member| feed.fragments(member)).filter_map(|(_, value)| value.text()).collect();
+    let output =
+        (texts.iter().map(|text| text.len()).sum::<usize>() <= MAX_OUTPUT).then(|| concat::join(texts, None))?;
+    (output.len() <= MAX_OUTPUT / 6 || stored_size(&output) <= MAX_OUTPUT).then_some(output)
+}
