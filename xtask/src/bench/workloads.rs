@@ -67,7 +67,7 @@ impl Merged {
         self.stage.time(edit, &mut self.watch, &mark)
     }
 
-    /// After quiet, each edit is timed beside one sample of the floor. In a stream, the floor's stream goes first.
+    /// Each edit is timed right after one sample of the floor, so that both meet the same load.
     fn edits(&mut self) -> Result<String> {
         let whole: String = (0..self.sources).map(|index| self.content.text(index, 0).0).collect();
         let mut floor = Floor::new(&self.stage, &self.content.text(0, 0).0, &whole)?;
@@ -81,9 +81,9 @@ impl Merged {
         sleep(QUIET);
         let writes = f64::from(u32::try_from(self.stage.writes() - writes)?) / f64::from(u32::try_from(quiet.len())?);
 
-        let floors = (0..STREAM_SAMPLES.min(STREAM_BYTES / whole.len())).map(|_| floor.sample(&self.stage));
-        let (floors, start, mut stream) = (floors.collect::<Result<Vec<_>>>()?, Instant::now(), Times::default());
-        for least in floors.into_iter().take_while(|_| start.elapsed() < SAMPLING) {
+        let (start, mut stream) = (Instant::now(), Times::default());
+        while stream.len() < STREAM_SAMPLES.min(STREAM_BYTES / whole.len()) && start.elapsed() < SAMPLING {
+            let least = floor.sample(&self.stage)?;
             stream.add(self.edit(QUIET_SAMPLES + stream.len() + 1)?, least);
         }
         Ok(format!("after quiet {quiet}, {writes:.1} writes; in a stream {stream}; {}", self.peak()?))
