@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Codec, Container, Document, Split, text};
+use super::{Codec, Container, Document, Pieces, Split, text};
 use crate::{
     api::{Diagnostic, Value, count},
     format::{Body, Digest, Entry, document::Node},
@@ -16,7 +16,7 @@ pub struct Concat {
 }
 
 impl Codec for Concat {
-    fn cut_live(&self, value: &Value) -> Result<Split, Diagnostic> {
+    fn cut_live(&self, value: &Value, _: &Pieces<'_>) -> Result<Split, Diagnostic> {
         Ok(Split::of([part(text(value)?.clone(), 1)]))
     }
 

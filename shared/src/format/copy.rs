@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Codec, Container, Document, Split};
+use super::{Codec, Container, Document, Pieces, Split};
 use crate::{
     api::{Diagnostic, Value},
     format::{Body, Digest, Entry, document::Node},
@@ -12,7 +12,7 @@ use crate::{
 pub struct Whole;
 
 impl Codec for Whole {
-    fn cut_live(&self, value: &Value) -> Result<Split, Diagnostic> {
+    fn cut_live(&self, value: &Value, _: &Pieces<'_>) -> Result<Split, Diagnostic> {
         let entry = Entry::new(Digest::of("whole", value.bytes()), 1, Body::Whole(value.clone()));
         Ok(Split::of([Entry { slot: Digest(*b"the copy"), ..entry }]))
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Codec, Container, Document, MAX_ENTRIES, Split, text};
+use super::{Codec, Container, Document, MAX_ENTRIES, Pieces, Split, text};
 use crate::{
     api::{Diagnostic, Reason, Value},
     format::{
@@ -15,7 +15,7 @@ use crate::{
 pub struct Lines;
 
 impl Codec for Lines {
-    fn cut_live(&self, value: &Value) -> Result<Split, Diagnostic> {
+    fn cut_live(&self, value: &Value, _: &Pieces<'_>) -> Result<Split, Diagnostic> {
         Ok(Split::of(lines(text(value)?).map(entry)))
     }
 
@@ -24,14 +24,17 @@ impl Codec for Lines {
     }
 
     /// A fragment is a set of lines, so those of two certificates would mix.
-    fn restrict_fragment(&self, split: &mut Split) -> Result<(), Diagnostic> {
+    fn cut_fragment(&self, value: &Value) -> Result<Split, Diagnostic> {
+        let mut split = self.cut_given(value)?;
+        split.refuse_too_many()?;
         if let Some(begin) = split.entries.iter().find(|entry| entry.text().trim_start().starts_with("-----BEGIN")) {
             let detail =
                 "strategy Lines would take this PEM block apart; use strategy Concat or Pem, which keep it whole";
             return Err(Diagnostic::new(Reason::Syntax, detail).at(begin.line));
         }
+        split.number_copies();
         split.drop_repeats(|_| true, "this repeats a line above, and strategy Lines writes each line once");
-        Ok(())
+        Ok(split)
     }
 
     fn write(&self, entries: &[&Entry], _: Option<Container>) -> Value {

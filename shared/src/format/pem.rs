@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 use super::{
-    Codec, Container, Document, MAX_ENTRIES, Split,
+    Codec, Container, Document, Edit, MAX_ENTRIES, Pieces, Split,
     certificate::{self, Facts},
+    pieces::Piece,
     spelled::{self, scalar, spelling, syntax},
     text,
     tree::{self, PathRule, Purpose},
@@ -18,8 +19,8 @@ use super::{
 use crate::{
     api::{Diagnostic, Value, count},
     format::{
-        Body, Digest, Entry, Hasher, Path, Role, Tally,
-        document::{Member, Node, Piece, Scalar, Shape, Style, pair_up},
+        Body, Digest, Entry, Hasher, Path, Role,
+        document::{Member, Node, Scalar, Shape, Style, pair_up},
         scan,
     },
 };
@@ -38,7 +39,7 @@ fn blocks<'t>(lines: &[&'t str]) -> Result<Vec<(&'t str, Range<usize>)>, Diagnos
     for (at, line) in lines.iter().map(|line| line.trim()).enumerate() {
         let label = |word| {
             let label = line.strip_prefix(word)?.strip_suffix("-----")?;
-            (!label.contains("--") && label.bytes().all(|it| matches!(it, b' '..=b'~'))).then_some(label)
+            (!label.contains("--") && label.bytes().all(|byte| matches!(byte, b' '..=b'~'))).then_some(label)
         };
         if !line.contains('-') {
             continue;
@@ -67,10 +68,10 @@ fn blocks<'t>(lines: &[&'t str]) -> Result<Vec<(&'t str, Range<usize>)>, Diagnos
 fn node(label: &str, lines: &[&str], line: u32, purpose: Purpose) -> Result<Node, Diagnostic> {
     let lines: Vec<_> = lines.iter().map(|line| line.trim()).collect();
     // An encrypted key of the old kind has headers, and a blank line below them.
-    let headers = lines[1..].iter().take_while(|it| it.contains(':') && is_private(label)).count();
+    let headers = lines[1..].iter().take_while(|line| line.contains(':') && is_private(label)).count();
     let (head, body) = lines[..lines.len() - 1].split_at((headers + 1).min(lines.len() - 1));
     let body: Vec<_> =
-        body.iter().filter(|it| !it.is_empty()).map(|it| it.split_whitespace().collect::<String>()).collect();
+        body.iter().filter(|line| !line.is_empty()).map(|line| line.split_whitespace().collect::<String>()).collect();
     let gap = (headers > 0).then_some("");
     let all = head.iter().copied().chain(gap).chain(body.iter().map(String::as_str)).chain(lines.last().copied());
     let mut fields = vec![("type", scalar(line, label, Style::Double, &all.collect::<Vec<_>>().join("\n")))];
@@ -89,7 +90,8 @@ fn node(label: &str, lines: &[&str], line: u32, purpose: Purpose) -> Result<Node
 }
 
 fn fields_of(facts: &Facts, line: u32) -> [(&'static str, Node); 6] {
-    let list = |items: &[String]| Node::new(line, Shape::List(items.iter().map(|it| Node::string(line, it)).collect()));
+    let list =
+        |items: &[String]| Node::new(line, Shape::List(items.iter().map(|item| Node::string(line, item)).collect()));
     [
         ("subject", Node::string(line, &facts.subject)),
         ("issuer", Node::string(line, &facts.issuer)),
@@ -114,7 +116,7 @@ fn is_private(label: &str) -> bool {
 }
 
 fn field<'n>(block: &'n Node, name: &str) -> &'n str {
-    if let Some((_, Node { shape: Shape::Scalar(it), .. })) = block.child(name) { &it.text } else { "" }
+    if let Some((_, Node { shape: Shape::Scalar(scalar), .. })) = block.child(name) { &scalar.text } else { "" }
 }
 
 /// An entry's blocks: one, or all of them under an atomic path.
@@ -127,7 +129,7 @@ fn items_of(node: &Node) -> &[Node] {
 }
 
 fn written(block: &Node) -> [&str; 2] {
-    [block.child("type").map_or("", |(_, it)| spelling(it)), "\n"]
+    [block.child("type").map_or("", |(_, label)| spelling(label)), "\n"]
 }
 
 fn identity(block: &Node) -> [&str; 2] {
@@ -149,30 +151,25 @@ impl Pem {
         Ok(Node::new(1, Shape::List(nodes.collect::<Result<_, _>>()?)))
     }
 
-    /// The same for a live value.
-    fn read_live(text: &str) -> Result<Node, Diagnostic> {
-        let in_pieces = || {
-            let mut items = Vec::new();
-            for piece in Piece::whole(text)?.cut(|line| line.starts_with("-----BEGIN ")) {
-                items.extend_from_slice(items_of(&piece.read("pem", |text| Self::read(text, Purpose::Live).ok())?));
-            }
-            Some(Node::new(1, Shape::List(items.into())))
-        };
-        in_pieces().map_or_else(|| Self::read(text, Purpose::Live), Ok)
+    fn join_pieces(whole: Piece<'_>) -> Option<Node> {
+        let mut items = Vec::new();
+        for piece in whole.cut(|line| line.starts_with("-----BEGIN ")) {
+            items.extend_from_slice(items_of(&piece.parse("pem", |text| Self::read(text, Purpose::Live).ok())?));
+        }
+        Some(Node::new(1, Shape::List(items.into())))
     }
 
-    fn cut(&self, value: &Value, purpose: Purpose) -> Result<Split, Diagnostic> {
-        let text = text(value)?;
-        let root = if purpose == Purpose::Live { Self::read_live(text) } else { Self::read(text, purpose) }?;
-        let is_certificate = |block: &Node| family(block) == Some(CERTIFICATES);
-        let has_certificates = items_of(&root).iter().any(is_certificate);
-        let stranger = items_of(&root).iter().find(|block| family(block) == Some(OTHER_BLOCKS));
-        if let Some(stranger) = stranger.filter(|_| has_certificates && purpose == Purpose::Fragment) {
+    fn cut(&self, root: Node, purpose: Purpose) -> Result<Split, Diagnostic> {
+        let has_certificates = items_of(&root).iter().any(|block| family(block) == Some(CERTIFICATES));
+        if has_certificates
+            && purpose == Purpose::Fragment
+            && let Some(other) = items_of(&root).iter().find(|block| family(block) == Some(OTHER_BLOCKS))
+        {
             let detail =
                 "this block is no certificate, and Java refuses a bundle of certificates that has anything else";
-            return Err(syntax(stranger.line, detail));
+            return Err(syntax(other.line, detail));
         }
-        let mut split = tree::split(vec![root], false, &self.paths, purpose)?;
+        let mut split = tree::split(&[root], &self.paths, purpose)?;
         for entry in &mut split.entries {
             // A live value that has both kinds takes more certificates.
             entry.family =
@@ -180,27 +177,71 @@ impl Pem {
             // The ledger stores this, so it must not depend on how a library words a name.
             let fields = blocks_of(entry).iter().flat_map(identity);
             entry.digest = fields.fold(&mut Hasher::new("block"), |hasher, field| hasher.add(field)).finish();
-            if let Body::Leaf { role: Role::Item { has_identity: unique @ false }, .. } = &mut entry.body {
-                (*unique, entry.slot) = (true, entry.digest);
+            // Without an identity of its own, a block is still unique by its bytes.
+            if let Body::Leaf { role: Role::Item { has_identity: has_identity @ false }, .. } = &mut entry.body {
+                *has_identity = true;
+                entry.slot = entry.digest;
             }
         }
         Ok(split)
     }
 }
 
+/// `text`, whose tree is `root`, with the wanted blocks. The text above a block moves with it, and stays when it goes.
+fn edit_blocks(text: &str, root: &Node, wanted: &[&Node], newline: &str) -> Option<String> {
+    let lines = scan::ended_by_any(text);
+    let ranges: Vec<_> = blocks(&lines).ok()?.into_iter().map(|(_, range)| range).collect();
+    let have = items_of(root).iter().map(|block| Some(identity(block)));
+    let found = pair_up(have, wanted.iter().map(|block| identity(block)));
+    let staying: HashSet<_> = found.iter().flatten().copied().collect();
+    let mut gone = (0..ranges.len()).filter(|index| !staying.contains(index)).peekable();
+
+    let start = |index: usize| if index == 0 { 0 } else { ranges[index - 1].end };
+    let above = |index: usize| lines[start(index)..ranges[index].start].iter().copied();
+    let mut out = String::with_capacity(text.len());
+    // A text without blocks stays above the new ones.
+    let mut tail = &lines[start(ranges.len())..];
+    if ranges.is_empty() {
+        out.extend(std::mem::take(&mut tail).iter().copied());
+    }
+    for (block, index) in wanted.iter().zip(found) {
+        if let Some(index) = index {
+            while let Some(removed) = gone.next_if(|removed| *removed < index) {
+                out.extend(above(removed));
+            }
+            out.extend(lines[start(index)..ranges[index].end].iter().copied());
+        } else {
+            if out.is_empty() && gone.next_if_eq(&0).is_some() {
+                out.extend(above(0));
+            }
+            out.push_str(&written(block).concat().replace('\n', newline));
+        }
+    }
+    out.extend(gone.flat_map(above).chain(tail.iter().copied()));
+    Some(out)
+}
+
 impl Codec for Pem {
-    fn cut_live(&self, value: &Value) -> Result<Split, Diagnostic> {
-        self.cut(value, Purpose::Live)
+    fn cut_live(&self, value: &Value, pieces: &Pieces<'_>) -> Result<Split, Diagnostic> {
+        let text = text(value)?;
+        let root = match pieces.parse(text, Self::join_pieces) {
+            Some(root) => root,
+            None => Self::read(text, Purpose::Live)?,
+        };
+        Ok(Split { root: Some(root.clone()), ..self.cut(root, Purpose::Live)? })
     }
 
     fn cut_given(&self, value: &Value) -> Result<Split, Diagnostic> {
-        let (mut split, mut tally) = (self.cut(value, Purpose::Fragment)?, Tally::default());
-        split.entries.iter_mut().for_each(|entry| entry.copy = tally.add(entry.digest));
+        let text = text(value)?;
+        let mut split = self.cut(Self::read(text, Purpose::Fragment)?, Purpose::Fragment)?;
+        split.number_copies();
         split.drop_repeats(|_| true, "this repeats a block above, and is written once");
-        if text(value)?.trim_start().starts_with(&BASE64_STANDARD.encode("-----BEGI")) {
+        if text.trim_start().starts_with(&BASE64_STANDARD.encode("-----BEGI")) {
             return Err(syntax(1, "this is PEM in base64; decode it once"));
         }
-        if let Some(line) = first_prose(text(value)?).filter(|_| split.entries.is_empty()) {
+        if split.entries.is_empty()
+            && let Some(line) = first_prose(text)
+        {
             let detail = "this text has no -----BEGIN line; to give no block, leave only blank lines and # comments";
             return Err(syntax(line, detail));
         }
@@ -211,42 +252,21 @@ impl Codec for Pem {
         entries.iter().flat_map(|entry| blocks_of(entry)).flat_map(written).collect::<String>().as_str().into()
     }
 
-    /// The text above a block moves with it, and stays when it goes.
-    fn try_edit(&self, text: &str, entries: &[&Entry], _: &[&Entry], _: Option<Container>) -> Option<Value> {
-        let newline = scan::usual_end(text);
-        let edited = spelled::edit_plainly(text, newline, |text| {
-            let (lines, root) = (scan::ended_by_any(text), Self::read_live(text).ok()?);
-            let have: Vec<_> = items_of(&root).iter().zip(blocks(&lines).ok()?.into_iter().map(|it| it.1)).collect();
-            let wanted = || entries.iter().flat_map(|entry| blocks_of(entry));
-            let found = pair_up(have.iter().map(|it| Some(identity(it.0))), wanted().map(identity));
-            let staying: HashSet<_> = found.iter().flatten().copied().collect();
-            let mut gone: Vec<_> = (0..have.len()).rev().filter(|index| !staying.contains(index)).collect();
-
-            let start = |index: usize| index.checked_sub(1).map_or(0, |before| have[before].1.end);
-            let above = |index: usize| lines[start(index)..have[index].1.start].iter().copied();
-            let (mut out, mut tail) = (String::with_capacity(text.len()), &lines[start(have.len())..]);
-            if have.is_empty() {
-                out.extend(std::mem::take(&mut tail).iter().copied());
-            }
-            for (block, index) in wanted().zip(found) {
-                while let Some(replaced) = gone.pop_if(|it| index.map_or(out.is_empty() && *it == 0, |own| *it < own)) {
-                    out.extend(above(replaced));
-                }
-                match index {
-                    Some(index) => out.extend(lines[start(index)..have[index].1.end].iter().copied()),
-                    None => out.push_str(&written(block).concat().replace('\n', newline)),
-                }
-            }
-            out.extend(gone.into_iter().rev().flat_map(above).chain(tail.iter().copied()));
-            Some(out)
+    fn try_edit(&self, edit: &Edit<'_>) -> Option<Value> {
+        let newline = scan::usual_end(edit.text);
+        let wanted: Vec<_> = edit.entries.iter().flat_map(|entry| blocks_of(entry)).collect();
+        let edited = spelled::edit_plainly(edit.text, newline, |text| {
+            let root = edit.format.cached_tree(text).or_else(|| Self::read(text, Purpose::Live).ok())?;
+            edit_blocks(text, &root, &wanted, newline)
         })?;
         Some(edited.as_str().into())
     }
 
     fn comments<'t>(&self, text: &'t str) -> Vec<(u32, &'t str)> {
         let mut lines: Vec<_> = scan::ended(spelled::without_bom(text)).map(str::trim).collect();
-        let inside: Vec<_> = blocks(&lines).unwrap_or_default().into_iter().map(|(_, own)| own).collect();
-        inside.into_iter().for_each(|own| lines[own].fill(""));
+        for (_, range) in blocks(&lines).unwrap_or_default() {
+            lines[range].fill("");
+        }
         (1..).zip(lines).filter(|(_, line)| !line.is_empty()).collect()
     }
 

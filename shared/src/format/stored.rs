@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::{
     Format, concat, copy,
     flat::{Flat, Syntax},
-    lines, pem, toml,
+    lines, pem,
+    strategy::AnyCodec,
+    toml,
     tree::PathRule,
     yaml,
 };
@@ -30,14 +32,14 @@ pub enum StoredFormat {
 
 impl From<Format> for StoredFormat {
     fn from(format: Format) -> Self {
-        match format {
-            Format::Concat(codec) => Self::Concat(codec),
-            Format::Copy(codec) => Self::Copy(codec),
-            Format::Lines(codec) => Self::Lines(codec),
-            Format::Yaml(codec) => Self::Yaml(codec),
-            Format::Toml(codec) => Self::Toml(codec),
-            Format::Pem(codec) => Self::Pem(codec),
-            Format::Flat(Flat { syntax, paths }) => match syntax {
+        match format.codec {
+            AnyCodec::Concat(codec) => Self::Concat(codec),
+            AnyCodec::Copy(codec) => Self::Copy(codec),
+            AnyCodec::Lines(codec) => Self::Lines(codec),
+            AnyCodec::Yaml(codec) => Self::Yaml(codec),
+            AnyCodec::Toml(codec) => Self::Toml(codec),
+            AnyCodec::Pem(codec) => Self::Pem(codec),
+            AnyCodec::Flat(Flat { syntax, paths }) => match syntax {
                 Syntax::Ini(None) => Self::Ini(paths),
                 Syntax::Ini(Some(dialect)) => Self::IniDialect(dialect, paths),
                 Syntax::Env(None) => Self::Env(paths),
@@ -50,19 +52,20 @@ impl From<Format> for StoredFormat {
 
 impl From<StoredFormat> for Format {
     fn from(stored: StoredFormat) -> Self {
-        let flat = |syntax, paths| Self::Flat(Flat { syntax, paths });
-        match stored {
-            StoredFormat::Concat(codec) => Self::Concat(codec),
-            StoredFormat::Copy(codec) => Self::Copy(codec),
-            StoredFormat::Lines(codec) => Self::Lines(codec),
-            StoredFormat::Yaml(codec) => Self::Yaml(codec),
-            StoredFormat::Toml(codec) => Self::Toml(codec),
-            StoredFormat::Pem(codec) => Self::Pem(codec),
+        let flat = |syntax, paths| AnyCodec::Flat(Flat { syntax, paths });
+        let codec = match stored {
+            StoredFormat::Concat(codec) => AnyCodec::Concat(codec),
+            StoredFormat::Copy(codec) => AnyCodec::Copy(codec),
+            StoredFormat::Lines(codec) => AnyCodec::Lines(codec),
+            StoredFormat::Yaml(codec) => AnyCodec::Yaml(codec),
+            StoredFormat::Toml(codec) => AnyCodec::Toml(codec),
+            StoredFormat::Pem(codec) => AnyCodec::Pem(codec),
             StoredFormat::Ini(paths) => flat(Syntax::Ini(None), paths),
             StoredFormat::IniDialect(dialect, paths) => flat(Syntax::Ini(Some(dialect)), paths),
             StoredFormat::Env(paths) => flat(Syntax::Env(None), paths),
             StoredFormat::EnvDialect(dialect, paths) => flat(Syntax::Env(Some(dialect)), paths),
             StoredFormat::Properties(paths) => flat(Syntax::Properties, paths),
-        }
+        };
+        Self::uncached(codec)
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{MAX_ENTRIES, Split, json};
+use super::{MAX_ENTRIES, Split};
 use crate::{
     api::{Diagnostic, PathSettings, Reason},
     format::{
@@ -69,7 +69,10 @@ impl PathRule {
 
     /// Refuses an item with two spellings of one identity field, since a consumer may read the one that we do not.
     fn check_spelling(&self, item: &Node) -> Result<(), Diagnostic> {
-        for steps in self.identity.iter().filter(|_| self.ignore_case) {
+        if !self.ignore_case {
+            return Ok(());
+        }
+        for steps in &self.identity {
             let mut node = Some(item);
             for step in steps {
                 if let Some(second) = node.and_then(|node| spellings(node, step).nth(1)) {
@@ -83,8 +86,11 @@ impl PathRule {
     }
 
     fn field<'a>(&self, node: &'a Node, name: &str) -> Option<&'a Node> {
-        let in_any_case = || spellings(node, name).next().filter(|_| self.ignore_case).map(|member| &member.value);
-        node.child(name).map(|(_, child)| child).or_else(in_any_case)
+        match node.child(name) {
+            Some((_, child)) => Some(child),
+            None if self.ignore_case => spellings(node, name).next().map(|member| &member.value),
+            None => None,
+        }
     }
 }
 
@@ -101,56 +107,51 @@ fn spellings<'a>(node: &'a Node, name: &str) -> impl Iterator<Item = &'a Member>
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
-    /// Give latent entries too.
+    /// A value in the target. Nothing in it is refused, and it gives latent entries too.
     Live,
-    /// Refuse what is ambiguous, and stop when there are too many entries.
+    /// A text that someone gives. What is ambiguous is refused, and so are too many entries.
     Fragment,
 }
 
-/// `names` says which names look alike: those of sections, and those of keys.
-pub fn split_with_names(
-    root: &Node,
-    paths: &[PathRule],
-    purpose: Purpose,
-    names: [Names; 2],
-) -> Result<Split, Diagnostic> {
-    let mut splitter =
-        Splitter { split: Split { container: Some(Container::Map), ..Split::default() }, purpose, names };
-    if !root.is_empty() {
-        splitter.visit(root, &Path::default(), root.line, 0, &Vec::from_iter(paths))?;
+pub fn split(documents: &[Node], paths: &[PathRule], purpose: Purpose) -> Result<Split, Diagnostic> {
+    let mut splitter = Splitter::new(paths, purpose);
+    for document in documents {
+        splitter.add_document(document)?;
     }
     Ok(splitter.split)
 }
 
-pub fn split(documents: Vec<Node>, json: bool, paths: &[PathRule], purpose: Purpose) -> Result<Split, Diagnostic> {
-    let rules: Vec<_> = paths.iter().collect();
-    let mut splitter = Splitter { split: Split::default(), purpose, names: [Names::Exact; 2] };
-    for document in documents {
-        let document = if json { json::respell(&document, &mut splitter.split.warnings)? } else { document };
+pub struct Splitter<'a> {
+    pub split: Split,
+    /// Which names of maps, and which of other values, the program takes for one another.
+    pub section_names: Names,
+    pub key_names: Names,
+    rules: &'a [PathRule],
+    purpose: Purpose,
+}
+
+impl<'a> Splitter<'a> {
+    pub fn new(rules: &'a [PathRule], purpose: Purpose) -> Self {
+        Self { split: Split::default(), section_names: Names::Exact, key_names: Names::Exact, rules, purpose }
+    }
+
+    pub fn add_document(&mut self, document: &Node) -> Result<(), Diagnostic> {
+        let is_atomic = self.rules.iter().any(|rule| rule.atomic && rule.steps.is_empty());
         match document.shape {
-            Shape::List(_) => splitter.split.container = Some(Container::List),
-            Shape::Map(_) => splitter.split.container = Some(Container::Map),
-            Shape::Scalar(_)
-                if document.is_empty() || rules.iter().any(|rule| rule.atomic && rule.steps.is_empty()) => {}
+            Shape::List(_) => self.split.container = Some(Container::List),
+            Shape::Map(_) => self.split.container = Some(Container::Map),
+            Shape::Scalar(_) if document.is_empty() || is_atomic => {}
             Shape::Scalar(_) => {
                 let detail = "expected a map or a list, and found plain text; is a space missing after `-` or `:`?";
                 return Err(Diagnostic::new(Reason::Syntax, detail).at(document.line));
             }
         }
         if !document.is_empty() {
-            splitter.visit(&document, &Path::default(), document.line, 0, &rules)?;
+            self.visit(document, &Path::default(), document.line, 0, &Vec::from_iter(self.rules))?;
         }
+        Ok(())
     }
-    Ok(splitter.split)
-}
 
-struct Splitter {
-    split: Split,
-    purpose: Purpose,
-    names: [Names; 2],
-}
-
-impl Splitter {
     /// `rules` are those whose first `depth` steps match `path`.
     fn visit(
         &mut self,
@@ -160,70 +161,68 @@ impl Splitter {
         depth: usize,
         rules: &[&PathRule],
     ) -> Result<(), Diagnostic> {
-        let rule = rules.iter().find(|rule| rule.steps.len() == depth);
-        let vacancy = |shape| leaf(path, Role::Vacancy, Node::new(line, shape), line);
-        let mut latent = |shape| {
-            if self.purpose == Purpose::Live && !path.is_root() {
-                self.split.entries.push(Entry { latent: true, ..vacancy(shape) });
-            }
-        };
+        let rule = rules.iter().copied().find(|rule| rule.steps.len() == depth);
         let is_atomic = rule.is_some_and(|rule| rule.atomic);
         if !is_atomic && !matches!(node.shape, Shape::Scalar(_)) {
-            latent(Shape::Scalar(Scalar::new("null", Style::Plain)));
+            self.push_latent(path, Shape::Scalar(Scalar::new("null", Style::Plain)), line);
         }
-        let whole = node.tag.is_some() || is_atomic;
+        let is_one_value = node.tag.is_some() || is_atomic;
         match &node.shape {
             // A null with a spelling of its own is a key without a value, which says something.
             Shape::Scalar(Scalar { spelling: None, .. }) if node.is_null() && !is_atomic => {
                 self.push(|| leaf(path, Role::Vacancy, node.clone(), line));
             }
-            Shape::Map(members) if !whole && !members.is_empty() => {
-                latent(Shape::Map([].into()));
+            Shape::Map(members) if !is_one_value && !members.is_empty() => {
+                self.push_latent(path, Shape::Map([].into()), line);
                 for member in members.iter() {
-                    let follows =
+                    let leads_on =
                         |rule: &&PathRule| rule.steps.get(depth).is_some_and(|step| allows(step, &member.key));
-                    let rules: Vec<_> = rules.iter().copied().filter(follows).collect();
-                    let [sections, keys] = self.names;
-                    let names = if matches!(member.value.shape, Shape::Map(_)) { sections } else { keys };
-                    self.visit(
-                        &member.value,
-                        &path.join(&member.key, member.line, names),
-                        member.line,
-                        depth + 1,
-                        &rules,
-                    )?;
+                    let rules: Vec<_> = rules.iter().copied().filter(leads_on).collect();
+                    let names =
+                        if matches!(member.value.shape, Shape::Map(_)) { self.section_names } else { self.key_names };
+                    let path = path.join(&member.key, member.line, names);
+                    self.visit(&member.value, &path, member.line, depth + 1, &rules)?;
                 }
             }
-            Shape::List(items) if !whole && !items.is_empty() => {
-                latent(Shape::List([].into()));
-                let rule = rule.filter(|rule| !rule.identity.is_empty());
+            Shape::List(items) if !is_one_value && !items.is_empty() => {
+                self.push_latent(path, Shape::List([].into()), line);
+                let identity = rule.filter(|rule| !rule.identity.is_empty());
                 for item in items.iter() {
-                    rule.filter(|_| self.purpose == Purpose::Fragment)
-                        .map_or(Ok(()), |rule| rule.check_spelling(item))?;
-                    let purpose = self.purpose;
-                    self.push(|| {
-                        let entry = leaf(path, Role::Item { has_identity: rule.is_some() }, item.clone(), item.line);
-                        // Without an identity, an item is still known again after a Go program has respelled it.
-                        let respelled = || digest(path, "item", item.digest(Likeness::Decoded));
-                        let slot = || rule.map_or_else(respelled, |rule| rule.identity_of(item, path));
-                        match purpose {
-                            Purpose::Live => Entry { slot: item.kept_digest((path.digest(), rule), slot), ..entry },
-                            Purpose::Fragment => Entry { slot: slot(), ..entry },
-                        }
-                    });
+                    if let (Some(identity), Purpose::Fragment) = (identity, self.purpose) {
+                        identity.check_spelling(item)?;
+                    }
+                    self.push(|| list_item(path, item, identity));
                 }
             }
-            Shape::Map(_) | Shape::List(_) if !whole => self.push(|| vacancy(node.shape.clone())),
+            Shape::Map(_) | Shape::List(_) if !is_one_value => {
+                self.push(|| leaf(path, Role::Vacancy, Node::new(line, node.shape.clone()), line));
+            }
             _ => self.push(|| leaf(path, Role::Value, node.clone(), line)),
         }
         Ok(())
     }
 
+    /// A fragment that has too many entries is refused anyway, so its further ones are not made.
     fn push(&mut self, entry: impl FnOnce() -> Entry) {
         if self.purpose == Purpose::Live || self.split.entries.len() <= MAX_ENTRIES {
             self.split.entries.push(entry());
         }
     }
+
+    fn push_latent(&mut self, path: &Path, empty: Shape, line: u32) {
+        if self.purpose == Purpose::Live && !path.is_root() {
+            self.split.entries.push(Entry { latent: true, ..leaf(path, Role::Vacancy, Node::new(line, empty), line) });
+        }
+    }
+}
+
+fn list_item(list: &Path, item: &Node, identity: Option<&PathRule>) -> Entry {
+    let slot = match identity {
+        Some(rule) => rule.identity_of(item, list),
+        // Without an identity, an item is still known again after a Go program has respelled it.
+        None => digest(list, "item", item.digest(Likeness::Decoded)),
+    };
+    Entry { slot, ..leaf(list, Role::Item { has_identity: identity.is_some() }, item.clone(), item.line) }
 }
 
 fn digest(path: &Path, role: &str, node: Digest) -> Digest {

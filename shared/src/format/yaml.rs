@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Codec, Container, Document, Split, json,
+    Codec, Container, Document, Edit, Pieces, Split, json,
     spelled::syntax,
     text,
-    tree::{self, PathRule, Purpose},
+    tree::{self, PathRule, Purpose, Splitter},
     tree_join::Branch,
 };
 use crate::{
@@ -31,26 +31,42 @@ impl Yaml {
     pub fn of(settings: &KeySettings) -> Self {
         Self { json: settings.strategy == Strategy::Json, paths: PathRule::all(&settings.paths) }
     }
+
+    fn cut_json(&self, text: &str, purpose: Purpose) -> Result<Split, Diagnostic> {
+        let mut splitter = Splitter::new(&self.paths, purpose);
+        for document in json::read(text, purpose)? {
+            let respelled = json::respell(&document, &mut splitter.split.warnings)?;
+            splitter.add_document(&respelled)?;
+        }
+        Ok(splitter.split)
+    }
 }
 
 impl Codec for Yaml {
-    fn cut_live(&self, value: &Value) -> Result<Split, Diagnostic> {
+    fn cut_live(&self, value: &Value, pieces: &Pieces<'_>) -> Result<Split, Diagnostic> {
         let text = text(value)?;
-        let documents =
-            if self.json { json::read(text, Purpose::Live)? } else { Vec::from_iter(Keys::Decoded.parse_one(text)?) };
-        tree::split(documents, self.json, &self.paths, Purpose::Live)
+        if self.json {
+            return self.cut_json(text, Purpose::Live);
+        }
+        let root = match pieces.parse(text, |whole| document::join_pieces(whole, Keys::Decoded)) {
+            Some(root) => Some(root),
+            None => Keys::Decoded.parse_one(text)?,
+        };
+        let split = tree::split(root.as_slice(), &self.paths, Purpose::Live)?;
+        Ok(Split { root, ..split })
     }
 
     fn cut_given(&self, value: &Value) -> Result<Split, Diagnostic> {
         let text = text(value)?;
-        let documents = if self.json { json::read(text, Purpose::Fragment) } else { Keys::Decoded.parse_saved(text) }?;
-        if let Some(node) = documents.iter().find_map(|document| document.find(Node::has_unfitting_tag))
-            && !self.json
-        {
+        if self.json {
+            return self.cut_json(text, Purpose::Fragment);
+        }
+        let documents = Keys::Decoded.parse_saved(text)?;
+        if let Some(node) = documents.iter().find_map(|document| document.find(Node::has_unfitting_tag)) {
             let tag = node.tag.as_deref().unwrap_or_default();
             return Err(syntax(node.line, format_args!("the tag {tag} does not fit this value; remove it")));
         }
-        tree::split(documents, self.json, &self.paths, Purpose::Fragment)
+        tree::split(&documents, &self.paths, Purpose::Fragment)
     }
 
     fn write(&self, entries: &[&Entry], container: Option<Container>) -> Value {
@@ -63,15 +79,19 @@ impl Codec for Yaml {
         }
     }
 
-    fn try_edit(&self, text: &str, entries: &[&Entry], _: &[&Entry], container: Option<Container>) -> Option<Value> {
-        let empty = || {
-            Some(Node::new(
-                1,
-                if container? == Container::List { Shape::List([].into()) } else { Shape::Map([].into()) },
-            ))
+    fn try_edit(&self, edit: &Edit<'_>) -> Option<Value> {
+        let Edit { text, entries, container, .. } = *edit;
+        let root = match (Branch::of(entries), container) {
+            (Some(root), _) => root.node(),
+            (None, Some(Container::List)) => Node::new(1, Shape::List([].into())),
+            (None, Some(Container::Map)) => Node::new(1, Shape::Map([].into())),
+            (None, None) => return None,
         };
-        let root = Branch::of(entries).map(|root| root.node()).or_else(empty)?;
-        let edited = if self.json { json::edit(text, &root) } else { document::edit(text, &root) };
+        let edited = if self.json {
+            json::edit(text, &root)
+        } else {
+            document::edit(text, &root, |text| edit.format.cached_tree(text))
+        };
         Some(edited?.as_str().into())
     }
 

@@ -1,11 +1,14 @@
-//! How much checking one namespace can ask of one plan, and which of its objects wait for a later one.
+//! How much parsing and checking one namespace can ask of one plan, and which of its sources wait for a later one.
 
 use std::{collections::BTreeSet, sync::Arc};
 
 use foldhash::HashMap;
 
-use super::{BATCH, is_raw};
-use crate::select::{Body, Feed, Member};
+use super::BATCH;
+use crate::{
+    api::Object,
+    select::{Feed, Source, Stage},
+};
 
 /// In steps of a rule, each of which takes about a microsecond. The fragment that passes it is still finished.
 const WORK_FOR_A_NAMESPACE: usize = 50_000;
@@ -26,38 +29,42 @@ impl Budget {
         Self { limit: usize::MAX, spent: HashMap::default() }
     }
 
-    pub(super) fn spend(&mut self, member: &Member, work: usize) {
-        // What awaits a key is sifted anew for each plan, and would leave nothing for the namespace's other objects.
-        if !member.awaits_a_key() {
-            *self.spent.entry(member.id.name.namespace.clone()).or_default() += work;
+    pub(super) fn spend(&mut self, source: &Source, work: usize) {
+        // A source that awaits a key is parsed for each plan, and would leave nothing for the rest of its namespace.
+        if !source.awaits_a_key() {
+            *self.spent.entry(source.id.name.namespace.clone()).or_default() += work;
         }
     }
 
-    /// Whether nothing more is checked for this member. One that is barred has nothing to check.
-    pub(super) fn is_spent_for(&self, member: &Member) -> bool {
-        member.excluded.is_none() && self.spent.get(&member.id.name.namespace).is_some_and(|spent| *spent >= self.limit)
+    /// An excluded source is not checked, and so needs no budget.
+    pub(super) fn is_spent_for(&self, source: &Source) -> bool {
+        source.excluded.is_none() && self.spent.get(&source.id.name.namespace).is_some_and(|spent| *spent >= self.limit)
     }
 
-    /// Makes the objects wait that are left unchecked or unread. Returns whether there were any.
+    /// Makes the sources wait for which no budget is left. Returns whether there were any.
     pub fn defer(&self, feeds: &mut [Feed]) -> bool {
-        let mut members: Vec<_> = feeds.iter_mut().flat_map(|feed| &mut feed.members).collect();
-        let is_left = |member: &Member| (is_raw(member) || member.wants_body()) && self.is_spent_for(member);
-        let left: BTreeSet<_> =
-            members.iter().filter(|member| is_left(member)).map(|member| member.id.clone()).collect();
-        // An object waits as a whole, whichever MergeSources select it.
-        members.retain(|member| member.excluded.is_none() && left.contains(&member.id));
-        members.sort_by_key(|member| member.change_order());
-        let mut bytes = 0;
-        for member in members {
-            if is_raw(member) {
-                bytes += member.body.object().map_or(0, crate::api::Object::size);
+        let mut sources: Vec<_> = feeds.iter_mut().flat_map(|feed| &mut feed.sources).collect();
+        let mut unfinished = BTreeSet::new();
+        for source in &sources {
+            if (source.needs_parsing() || source.needs_fetching()) && self.is_spent_for(source) {
+                unfinished.insert(source.id.clone());
             }
-            // Only the next in line stay on the shelf. The others are read again when their turn comes.
-            if member.wants_body() || (is_raw(member) && bytes > BATCH) {
-                (member.cost, member.sifted) = (None, None);
-            }
-            member.body = Body::Waiting;
         }
-        !left.is_empty()
+        // An object waits as a whole, whichever MergeSources select it.
+        sources.retain(|source| source.excluded.is_none() && unfinished.contains(&source.id));
+        sources.sort_by_key(|source| source.change_order());
+        let mut bytes = 0;
+        for source in sources {
+            let mut parsed = source.parsed().cloned();
+            // Only the next in line stay in the cache. The others are fetched again when their turn comes.
+            if source.needs_parsing() {
+                bytes += source.object().map_or(0, Object::size);
+                if bytes > BATCH {
+                    parsed = None;
+                }
+            }
+            source.stage = Stage::Waiting(parsed);
+        }
+        !unfinished.is_empty()
     }
 }

@@ -1,4 +1,4 @@
-//! A team can always revoke. So a fragment that a check rejects still has its way if it only removes entries.
+//! A team can always revoke. So a fragment that a check rejects still takes effect if it only removes entries.
 
 use std::sync::Arc;
 
@@ -7,12 +7,12 @@ use crate::{
     check::SourceFacts,
     format::{Digest, Entry, Tally},
     fragment::{Content, Reader},
-    select::Member,
+    select::Source,
 };
 
 /// An edit of a selected object.
 pub struct Edit {
-    pub member: Member,
+    pub source: Source,
     pub old: Object,
     pub new: Arc<Object>,
 }
@@ -27,9 +27,9 @@ impl Edit {
             return false;
         };
         let source = SourceFacts {
-            object: &self.member.id.name,
+            object: &self.source.id.name,
             key: source_key,
-            namespace_labels: self.member.namespace_labels.as_ref(),
+            namespace_labels: self.source.namespace_labels.as_ref(),
             feeds_a_secret: merge_target.spec.target_kind == Kind::Secret,
             is_rewritten: false,
         };

@@ -1,159 +1,179 @@
 //! Puts each pin in the place of its source's fragments in one key, or of a source that is gone.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use foldhash::{HashMap, HashSet};
 
-use super::route::{Fragment, Routes};
+use super::{
+    Verdict,
+    route::{Fragment, Routes},
+};
 use crate::{
     api::{Diagnostic, Kind, Name, ObjectRef, Pin, Reason, State, name, shorten},
     fragment::Content,
     ledger::{Ledger, Owner, Record},
-    select::{Body, Feed, Member, Snapshot},
+    select::{Feed, Snapshot, Source},
 };
 
-impl<'a> Routes<'a> {
-    pub(super) fn pin(&mut self, snapshot: &'a Snapshot, ledger: Option<&Ledger>) {
-        let mut by_key = HashMap::<&str, Vec<_>>::default();
-        let mut seen = HashSet::default();
-        for (index, pin) in snapshot.merge_target.spec.pins.iter().enumerate() {
-            let is_key = name::is_valid_key(&pin.key) && snapshot.merge_target.settings(&pin.key).is_some();
-            match pin.source().and_then(|name| snapshot.pinned.get(&name)) {
-                None => self.warn(index, pin, "its source is not written as namespace/name"),
-                Some(_) if !is_key => self.warn(index, pin, "spec.data does not cover this key"),
-                Some(_) if !seen.insert((&pin.source, &pin.key)) => {
-                    self.warn(index, pin, "an earlier pin has its place");
-                }
-                Some(member) => by_key.entry(&pin.key).or_default().push((index, pin, member)),
-            }
-        }
-        let mut by_key = Vec::from_iter(by_key);
-        by_key.sort_by_key(|(key, _)| *key);
-        for (key, pins) in by_key {
-            let record = ledger.and_then(|ledger| ledger.keys.get(key)?.as_ref());
-            let mut sources = HashMap::<_, Vec<_>>::default();
-            for fragment in Arc::unwrap_or_clone(self.keys.remove(key).unwrap_or_default()) {
-                sources.entry(fragment.member.id.name.clone()).or_default().push(fragment);
-            }
-            for (index, pin, member) in pins {
-                let own = sources.entry(member.id.name.clone()).or_default();
-                if self.pin_one(snapshot, pin, member, record, own) {
-                    self.warn(index, pin, "no such source feeds this key, or has entries in it");
-                }
-            }
-            let mut fragments: Vec<_> = sources.into_values().flatten().collect();
-            fragments.sort_by_cached_key(Fragment::rank);
-            self.keys.insert(key.into(), fragments.into());
+/// One item of `spec.pins`.
+struct Pinned<'a> {
+    index: usize,
+    pin: &'a Pin,
+    source: &'a Source,
+    snapshot: &'a Snapshot,
+}
+
+pub(super) fn apply<'a>(routes: &mut Routes<'a>, snapshot: &'a Snapshot, ledger: Option<&Ledger>) {
+    let mut by_key = BTreeMap::<&str, Vec<_>>::new();
+    let mut seen = HashSet::default();
+    for (index, pin) in snapshot.merge_target.spec.pins.iter().enumerate() {
+        let Some(source) = pin.source().and_then(|name| snapshot.pinned.get(&name)) else {
+            routes.warnings.push(no_effect(index, pin, "its source is not written as namespace/name"));
+            continue;
+        };
+        if !name::is_valid_key(&pin.key) || snapshot.merge_target.settings(&pin.key).is_none() {
+            routes.warnings.push(no_effect(index, pin, "spec.data does not cover this key"));
+        } else if !seen.insert((&pin.source, &pin.key)) {
+            routes.warnings.push(no_effect(index, pin, "an earlier pin has its place"));
+        } else {
+            by_key.entry(&pin.key).or_default().push(Pinned { index, pin, source, snapshot });
         }
     }
-
-    /// `own` has the source's fragments in the key. Returns whether the pin seems to have the wrong name.
-    fn pin_one(
-        &mut self,
-        snapshot: &'a Snapshot,
-        pin: &'a Pin,
-        member: &Member,
-        record: Option<&Record>,
-        own: &mut Vec<Fragment<'a>>,
-    ) -> bool {
-        let name = &member.id.name;
-        let ids = [Kind::ConfigMap, Kind::Secret].map(|kind| ObjectRef { kind, name: name.clone() });
-        let digests = ids.each_ref().map(Owner::object_digest);
-        let held = record.iter().flat_map(|record| &record.owners).filter_map(|owned| {
-            let Owner::Source { object, .. } = owned.owner else { return None };
-            Some((owned.owner, ids[digests.iter().position(|digest| *digest == object)?].kind))
-        });
-        let held: Vec<_> = held.collect();
-        let is_its = |it: &super::Verdict| it.object.name == *name && it.key == pin.key;
-        let is_idle = own.is_empty() && held.is_empty() && !self.strays.iter().any(is_its);
-
-        let feed = feed_of(snapshot, pin, member);
-        // Anyone can make a MergeSource that is refused, so one counts only if no other leads to the key.
-        let refusal = || {
-            snapshot
-                .feeds
-                .iter()
-                .filter(|it| it.members.iter().any(|it| it.id.name == *name))
-                .find_map(|it| it.refusal.clone())
-        };
-        let stand_in = stand_in(snapshot, feed, pin, member, held.first().map(|(_, kind)| *kind));
-        if let Some(problem) = member.excluded.clone().or_else(|| feed.is_none().then(refusal)?) {
-            let verdict = Fragment { pin: None, ..stand_in }.verdict(&pin.key, State::Rejected, Some(problem));
-            self.strays.extend((!self.strays.iter().any(is_its)).then_some(verdict));
-            return false;
+    for (key, pins) in by_key {
+        let record = ledger.and_then(|ledger| ledger.keys.get(key)?.as_ref());
+        let mut by_source = HashMap::<_, Vec<_>>::default();
+        for fragment in Arc::unwrap_or_clone(routes.keys.remove(key).unwrap_or_default()) {
+            by_source.entry(fragment.member.id.name.clone()).or_default().push(fragment);
         }
-        self.strays.retain(|it| !is_its(it));
+        for pinned in pins {
+            pinned.replace(by_source.entry(pinned.source.id.name.clone()).or_default(), record, routes);
+        }
+        let mut fragments: Vec<_> = by_source.into_values().flatten().collect();
+        fragments.sort_by_cached_key(Fragment::rank);
+        routes.keys.insert(key.into(), fragments.into());
+    }
+}
 
-        for (owner, _) in held {
-            if (own.is_empty() || pin.text.is_none()) && own.iter().all(|it| it.owner != owner) {
-                own.push(Fragment { owner, ..stand_in.clone() });
+/// The owners in a record that are fragments of this object.
+pub(super) fn recorded_fragments<'r>(
+    record: Option<&'r Record>,
+    id: &ObjectRef,
+) -> impl Iterator<Item = Owner> + use<'r> {
+    let digest = Owner::object_digest(id);
+    let owners = record.into_iter().flat_map(|record| &record.owners).map(|entries| entries.owner);
+    owners.filter(move |owner| matches!(owner, Owner::Source { object, .. } if *object == digest))
+}
+
+impl<'a> Pinned<'a> {
+    /// `fragments` are the source's in the pin's key.
+    fn replace(&self, fragments: &mut Vec<Fragment<'a>>, record: Option<&Record>, routes: &mut Routes<'a>) {
+        let pin = self.pin;
+        let name = &self.source.id.name;
+        // A pin names no kind, so only the ledger tells that of a source that is gone.
+        let mut recorded = Vec::new();
+        for kind in [Kind::ConfigMap, Kind::Secret] {
+            recorded
+                .extend(recorded_fragments(record, &ObjectRef { kind, name: name.clone() }).map(|owner| (owner, kind)));
+        }
+        let is_about_it = |verdict: &Verdict| verdict.object.name == *name && verdict.key == pin.key;
+        let has_verdict = routes.strays.iter().any(is_about_it);
+        let feed = self.feed();
+        let stand_in = self.stand_in(feed, recorded.first().map(|(_, kind)| *kind));
+        if let Some(problem) = self.exclusion(feed) {
+            if !has_verdict {
+                routes.strays.push(Fragment { pin: None, ..stand_in }.verdict(
+                    &pin.key,
+                    State::Rejected,
+                    Some(problem),
+                ));
+            }
+            return;
+        }
+        routes.strays.retain(|verdict| !is_about_it(verdict));
+        if fragments.is_empty() && recorded.is_empty() && !has_verdict && pin.text.as_ref().is_none_or(String::is_empty)
+        {
+            routes.warnings.push(no_effect(self.index, pin, "no such source feeds this key, or has entries in it"));
+        }
+
+        for (owner, _) in recorded {
+            if (fragments.is_empty() || pin.text.is_none()) && fragments.iter().all(|fragment| fragment.owner != owner)
+            {
+                fragments.push(Fragment { owner, ..stand_in.clone() });
             }
         }
-        if own.is_empty() {
-            own.push(stand_in);
+        if fragments.is_empty() {
+            fragments.push(stand_in);
         }
-        for (index, fragment) in own.iter_mut().enumerate() {
+        for (index, fragment) in fragments.iter_mut().enumerate() {
             fragment.pin = Some(pin);
             if let Some(text) = &pin.text {
-                let content = content(snapshot, member, fragment, if index == 0 { text } else { "" });
-                (fragment.content, fragment.known) = (content, None);
+                fragment.content = self.content(&fragment.member.id, if index == 0 { text } else { "" });
+                fragment.known = None;
             }
         }
-        is_idle && pin.text.as_ref().is_none_or(String::is_empty)
     }
 
-    fn warn(&mut self, index: usize, pin: &Pin, why: &str) {
-        let detail = format_args!("pins[{index}] for {:?} does nothing, because {why}", shorten(&pin.source, 100));
-        self.warnings
-            .push((shorten(&pin.key, 100).escape_default().to_string(), Diagnostic::new(Reason::NoEffect, detail)));
+    /// The MergeSource that would route the source to the pin's key. The one that the pin names is the best, and then
+    /// one that selects the source's namespace.
+    fn feed(&self) -> Option<&'a Feed> {
+        let rank = |feed: &&Feed| {
+            let is_named = self.pin.merge_source == Some(feed.merge_source.name().to_string());
+            let labels = self.source.namespace_labels.as_ref();
+            let selects_namespace = labels.is_none_or(|labels| feed.merge_source.namespace_selector().matches(labels));
+            (!is_named, !selects_namespace)
+        };
+        self.snapshot.feeds.iter().filter(|feed| feed.names(&self.pin.key)).min_by_key(rank)
     }
-}
 
-/// The MergeSource that would route the source to the pin's key.
-fn feed_of<'a>(snapshot: &'a Snapshot, pin: &Pin, member: &Member) -> Option<&'a Feed> {
-    let misfit = |feed: &&Feed| {
-        let is_selected = |labels| feed.merge_source.namespace_selector().matches(labels);
-        let is_named = pin.merge_source == Some(feed.merge_source.name().to_string());
-        (!is_named, !member.namespace_labels.as_ref().is_none_or(is_selected))
-    };
-    snapshot.feeds.iter().filter(|feed| feed.names(&pin.key)).min_by_key(misfit)
-}
-
-/// An empty fragment where the source's would be. `kind` is the source's, if the ledger tells it.
-fn stand_in<'a>(
-    snapshot: &'a Snapshot,
-    feed: Option<&'a Feed>,
-    pin: &'a Pin,
-    member: &Member,
-    kind: Option<Kind>,
-) -> Fragment<'a> {
-    let source = feed.map(|feed| &feed.merge_source);
-    let id = ObjectRef { kind: kind.or(source.map(|it| it.source_kind())).unwrap_or_default(), ..member.id.clone() };
-    let source_key = source.map(|it| &it.spec.source.data).filter(|key| !name::is_pattern(key)).unwrap_or(&pin.key);
-    Fragment {
-        merge_target: &snapshot.merge_target,
-        merge_source: source.map_or_else(|| Name::new("", ""), |it| it.name()),
-        order: source.map_or(0, |it| it.spec.order),
-        owner: Owner::source(&id, source_key),
-        member: Cow::Owned(Member { id, ..member.clone() }),
-        key: pin.key.clone(),
-        source_key: source_key.into(),
-        content: Content::new(Ok("".into()), None),
-        known: None,
-        is_withheld: false,
-        pin: Some(pin),
-    }
-}
-
-fn content(snapshot: &Snapshot, member: &Member, fragment: &Fragment<'_>, text: &str) -> Content {
-    let refusal = snapshot.refusals.iter().find(|it| it.object == fragment.member.id && it.value == text.into());
-    let problem = match &member.body {
-        _ if text.is_empty() => None,
-        _ if snapshot.merge_target.spec.target_kind == Kind::Secret => {
-            Some(Diagnostic::new(Reason::Forbidden, "a pin for a Secret can have no text"))
+    /// Why the source may not feed the target, so that its pin may not either.
+    fn exclusion(&self, feed: Option<&Feed>) -> Option<Diagnostic> {
+        // Anyone can make a MergeSource that is not allowed, so one counts only if no other leads to the key.
+        if self.source.excluded.is_some() || feed.is_some() {
+            return self.source.excluded.clone();
         }
-        Body::Refused(problem) => Some(problem.clone()),
-        _ => refusal.map(|it| it.problem.clone()),
-    };
-    Content::new(problem.map_or(Ok(text.into()), Err), None)
+        let selects_it = |feed: &&Feed| feed.sources.iter().any(|source| source.id.name == self.source.id.name);
+        self.snapshot.feeds.iter().filter(selects_it).find_map(|feed| feed.not_allowed.clone())
+    }
+
+    /// An empty fragment where the source's would be. `kind` is the source's, if the ledger tells it.
+    fn stand_in(&self, feed: Option<&'a Feed>, kind: Option<Kind>) -> Fragment<'a> {
+        let merge_source = feed.map(|feed| &feed.merge_source);
+        let kind = kind.or(merge_source.map(|merge_source| merge_source.source_kind())).unwrap_or_default();
+        let id = ObjectRef { kind, ..self.source.id.clone() };
+        let source_key = match merge_source {
+            Some(merge_source) if !name::is_pattern(&merge_source.spec.source.data) => &merge_source.spec.source.data,
+            _ => &self.pin.key,
+        };
+        Fragment {
+            merge_target: &self.snapshot.merge_target,
+            merge_source: merge_source.map_or_else(|| Name::new("", ""), |merge_source| merge_source.name()),
+            order: merge_source.map_or(0, |merge_source| merge_source.spec.order),
+            owner: Owner::source(&id, source_key),
+            member: Cow::Owned(Source { id, ..self.source.clone() }),
+            key: self.pin.key.clone(),
+            source_key: source_key.into(),
+            content: Content::new(Ok("".into()), None),
+            known: None,
+            is_withheld: false,
+            pin: Some(self.pin),
+        }
+    }
+
+    fn content(&self, id: &ObjectRef, text: &str) -> Content {
+        let problem = if text.is_empty() {
+            None
+        } else if self.snapshot.merge_target.spec.target_kind == Kind::Secret {
+            Some(Diagnostic::new(Reason::Forbidden, "a pin for a Secret can have no text"))
+        } else {
+            let mut refused = self.snapshot.refused_fragments.iter();
+            let refused = refused.find(|refused| refused.object == *id && refused.value == text.into());
+            self.source.problem().or(refused.map(|refused| refused.problem.clone()))
+        };
+        Content::new(problem.map_or(Ok(text.into()), Err), None)
+    }
+}
+
+fn no_effect(index: usize, pin: &Pin, why: &str) -> (String, Diagnostic) {
+    let detail = format_args!("pins[{index}] for {:?} does nothing, because {why}", shorten(&pin.source, 100));
+    (shorten(&pin.key, 100).escape_default().to_string(), Diagnostic::new(Reason::NoEffect, detail))
 }

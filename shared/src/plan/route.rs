@@ -1,4 +1,4 @@
-//! From selected objects to each key's fragments, in merge order.
+//! Routes the keys of the selected objects to the keys of the target. Each key gets its fragments in merge order.
 
 use std::{
     borrow::Cow,
@@ -8,37 +8,35 @@ use std::{
 
 use foldhash::HashMap;
 
-use super::{Usage, Verdict};
+use super::{Usage, Verdict, pins};
 use crate::{
-    api::{Diagnostic, MergeTarget, Name, ObjectRef, Pin, Reason, State, Value, name, shorten},
-    check::SourceFacts,
-    fragment::{CheckResult, Content, Encryption},
+    api::{Diagnostic, Kind, MergeTarget, Name, ObjectRef, Pin, Reason, State, Value, name, shorten},
+    check::{CheckResult, SourceFacts},
+    fragment::{Content, Encryption},
     ledger::{Ledger, Owner, Record},
-    select::{Body, Feed, Member, Snapshot},
+    select::{Feed, RefusedFragment, Snapshot, Source, Stage},
+    sops::Keys,
 };
 
 /// How many guesses at a misspelled key one object gets.
-const MAX_SLIPS: usize = 1000;
+const MAX_TYPOS: usize = 1000;
 
-/// For each key, where each owner's fragment is among that key's.
-type Seen = HashMap<String, HashMap<Owner, usize>>;
-
-/// One key of one selected object.
+/// One key of one source, on its way to one key of the target.
 #[derive(Clone)]
 pub struct Fragment<'a> {
     pub merge_target: &'a MergeTarget,
     pub merge_source: Name,
     /// That of the MergeSource.
     pub order: i32,
-    pub member: Cow<'a, Member>,
-    /// The key that it asks for.
+    pub member: Cow<'a, Source>,
+    /// The key of the target.
     pub key: String,
     pub source_key: Cow<'a, str>,
     pub owner: Owner,
     pub content: Content,
-    /// How it was judged when it was sifted.
+    /// None if the plan has yet to check it.
     pub known: Option<&'a CheckResult>,
-    /// Whether what is wrong with it must be told without details.
+    /// Whether its problems must be reported without details, because its content is secret.
     pub is_withheld: bool,
     /// If the pin has a text, that is the content.
     pub pin: Option<&'a Pin>,
@@ -47,7 +45,7 @@ pub struct Fragment<'a> {
 #[derive(Default)]
 pub struct Routes<'a> {
     pub keys: BTreeMap<String, Arc<Vec<Fragment<'a>>>>,
-    /// Objects that could not be read, under a pattern, so that it is not known which keys they have.
+    /// Sources that could not be read and whose keys a pattern selects, so that it is not known which keys they have.
     pub unreadable: Vec<Fragment<'a>>,
     /// The verdicts on what reaches no key.
     pub strays: Vec<Verdict>,
@@ -75,24 +73,24 @@ impl Fragment<'_> {
     }
 
     pub fn source(&self) -> SourceFacts<'_> {
-        let Member { id, namespace_labels, .. } = &*self.member;
-        let feeds_a_secret = self.merge_target.spec.target_kind == crate::api::Kind::Secret;
         SourceFacts {
-            object: &id.name,
+            object: &self.member.id.name,
             key: &self.source_key,
-            namespace_labels: namespace_labels.as_ref(),
-            feeds_a_secret,
+            namespace_labels: self.member.namespace_labels.as_ref(),
+            feeds_a_secret: self.merge_target.spec.target_kind == Kind::Secret,
             is_rewritten: self.pin.is_some_and(|pin| pin.undoes.is_some()),
         }
     }
 
-    /// A fault that came from looking at it, as it may be told.
+    /// A problem with its content, in the form that may be reported.
     pub fn redact(&self, problem: Diagnostic) -> Diagnostic {
-        match self.pin {
+        if self.pin.is_some_and(|pin| pin.text.is_some()) {
             // Its line is not one of the source's.
-            Some(_) if !self.is_frozen() => problem.about(problem.reason, "the text that is pinned in its place"),
-            _ if self.is_withheld => problem.withheld(),
-            _ => problem,
+            problem.about(problem.reason, "the text that is pinned in its place")
+        } else if self.is_withheld {
+            problem.withheld()
+        } else {
+            problem
         }
     }
 
@@ -111,161 +109,72 @@ impl Fragment<'_> {
         (self.order, self.merge_source.clone(), self.member.id.clone())
     }
 
-    /// Whether it is rejected although nothing is known to be wrong with its text, so that it keeps its entries.
+    /// Whether it keeps its entries whatever `onInvalid` says, since nothing is known to be wrong with its text.
     pub fn always_keeps_entries(&self) -> bool {
         self.is_frozen()
             || self.never_holds_key()
             || self.content.clear().is_err_and(|problem| problem.reason == Reason::Forbidden)
     }
 
-    /// Whether its key goes on, whatever `onInvalid` says: it is misspelled, refused by a policy, or not read.
+    /// Whether its key goes on whatever `onInvalid` says: it is misspelled, refused by a policy, or not read.
     pub fn never_holds_key(&self) -> bool {
-        let is_such =
-            |problem: &Diagnostic| matches!(problem.reason, Reason::UnknownKey | Reason::Refused | Reason::Incomplete);
-        self.member.is_over_memory_limit() || self.content.clear().is_err_and(is_such)
+        let reason = self.content.clear().err().map(|problem| problem.reason);
+        self.member.is_over_memory_limit()
+            || matches!(reason, Some(Reason::UnknownKey | Reason::Refused | Reason::Incomplete))
     }
 }
 
 impl<'a> Routes<'a> {
     pub fn of(snapshot: &'a Snapshot, ledger: Option<&Ledger>) -> Self {
         let mut routes = Self::default();
-        let (mut seen, mut fragments) = (Seen::default(), Vec::new());
+        let mut by_key = BTreeMap::<String, KeyFragments<'a>>::new();
         let mut left_out = Vec::new();
-        let refusals: HashMap<_, _> = snapshot.refusals.iter().map(|it| ((&it.object, it.key.as_str()), it)).collect();
+        let refused = snapshot.refused_fragments.iter();
+        let refused = refused.map(|refused| ((&refused.object, refused.key.as_str()), refused)).collect();
         for feed in &snapshot.feeds {
-            let merge_source = feed.merge_source.name();
-            let keys = feed.keys().map(Arc::new);
-            let is_withheld = feed.merge_source.is_secret() && !snapshot.policy.shows_secrets;
-            for member in feed.members.iter().filter(|member| !matches!(member.body, Body::Missing)) {
-                let fragment = |source_key: Cow<'a, str>, value| {
-                    let key = feed.merge_source.target_key(&member.id.name, &source_key);
-                    let encryption = keys.clone().map(|keys| {
-                        let settings = snapshot.merge_target.settings(&key);
-                        Encryption::new(
-                            keys,
-                            member.unwrapped.clone(),
-                            settings.map(|(_, it)| it),
-                            &member.id.name.namespace,
-                        )
-                    });
-                    let content = Content::new(value, encryption);
-                    let owner = Owner::source(&member.id, &source_key);
-                    Fragment {
-                        merge_target: &snapshot.merge_target,
-                        merge_source: merge_source.clone(),
-                        order: feed.merge_source.spec.order,
-                        member: Cow::Borrowed(member),
-                        key,
-                        pin: None,
-                        source_key,
-                        owner,
-                        content,
-                        known: None,
-                        is_withheld,
-                    }
-                };
-                let wanted = feed.merge_source.spec.source.data.as_str();
-                let given = |(key, value): (&'a str, &Value)| match (
-                    member.check_result(key),
-                    refusals.get(&(&member.id, key)),
-                ) {
-                    (Some((known @ CheckResult { problem: Some(problem), .. }, true)), _) => {
-                        Fragment { known: Some(known), ..fragment(key.into(), Err(problem.clone())) }
-                    }
-                    (_, Some(refusal)) if refusal.value == *value => fragment(key.into(), Err(refusal.problem.clone())),
-                    (known, _) => {
-                        Fragment { known: known.map(|(it, _)| it), ..fragment(key.into(), Ok(value.clone())) }
-                    }
-                };
-                fragments.extend(feed.fragments(member).map(given));
-                let mut warnings = Vec::new();
-                for (meant, problem) in slips(snapshot, feed, member) {
-                    let stand_in = fragment(meant.into(), Err(problem.clone()));
-                    let record = ledger.and_then(|ledger| ledger.keys.get(&stand_in.key)?.as_ref());
-                    if record.is_some_and(|record| record.owners.iter().any(|it| it.owner == stand_in.owner)) {
-                        fragments.push(stand_in);
-                    } else if warnings.is_empty() && !name::is_pattern(wanted) {
-                        warnings.push(Diagnostic { reason: Reason::NoEffect, ..problem });
-                    }
-                }
-                fragments.sort_by(|a, b| a.source_key.cmp(&b.source_key));
-                match (&member.body, &member.excluded) {
-                    (Body::Read(_), _) if fragments.is_empty() => {
-                        let absent = fragment(wanted.into(), Err(Diagnostic::new(Reason::UnknownKey, "")));
-                        routes.strays.push(Verdict { warnings, ..absent.verdict(&absent.key, State::NoKey, None) });
-                    }
-                    (Body::Unread | Body::Refused(_), Some(problem)) | (Body::Refused(problem), None) => {
-                        fragments.push(fragment(wanted.into(), Err(problem.clone())));
-                    }
-                    (Body::Waiting, _) => {
-                        fragments
-                            .push(fragment(wanted.into(), Err(Diagnostic::new(Reason::Incomplete, "not checked yet"))));
-                    }
-                    _ => {}
-                }
-                for fragment in fragments.drain(..) {
-                    match member.excluded.clone().or_else(|| unknown_key(snapshot, &fragment)) {
-                        Some(problem) => {
-                            left_out.push((
-                                fragment.owner,
-                                fragment.verdict(&fragment.key, State::Rejected, Some(problem)),
-                            ));
-                        }
-                        None if name::is_pattern(&fragment.source_key) => routes.unreadable.push(fragment),
-                        None => routes.add(fragment, &mut seen),
+            let keys = feed.decryption_keys().map(Arc::new);
+            let router = Router { snapshot, feed, merge_source: feed.merge_source.name(), keys, refused: &refused };
+            for source in &feed.sources {
+                for fragment in router.fragments_of(source, ledger, &mut routes.strays) {
+                    if let Some(problem) = source.excluded.clone().or_else(|| unknown_key(snapshot, &fragment)) {
+                        let verdict = fragment.verdict(&fragment.key, State::Rejected, Some(problem));
+                        left_out.push((fragment.owner, verdict));
+                    } else if name::is_pattern(&fragment.source_key) {
+                        routes.unreadable.push(fragment);
+                    } else {
+                        by_key.entry(fragment.key.clone()).or_default().add(fragment);
                     }
                 }
             }
         }
         // What one MergeSource may not give, another may.
-        let is_new = |(owner, verdict): &(Owner, Verdict)| {
-            seen.entry(verdict.key.clone()).or_default().insert(*owner, 0).is_none()
-        };
-        routes.strays.extend(left_out.into_iter().filter(is_new).map(|(_, verdict)| verdict));
-        routes.pin(snapshot, ledger);
+        left_out.retain(|(owner, verdict)| by_key.get(&verdict.key).is_none_or(|key| !key.indices.contains_key(owner)));
+        let mut reported = foldhash::HashSet::default();
+        for (owner, verdict) in left_out {
+            if reported.insert((verdict.key.clone(), owner)) {
+                routes.strays.push(verdict);
+            }
+        }
+        routes.keys = by_key.into_iter().map(|(key, own)| (key, Arc::new(own.fragments))).collect();
+        pins::apply(&mut routes, snapshot, ledger);
         routes
     }
 
-    /// An object that two MergeSources route to one key counts once, for the first that can read it.
-    fn add(&mut self, fragment: Fragment<'a>, seen: &mut Seen) {
-        if !seen.contains_key(&fragment.key) {
-            seen.insert(fragment.key.clone(), HashMap::default());
-            self.keys.insert(fragment.key.clone(), Arc::default());
-        }
-        let Some((fragments, seen)) = self.keys.get_mut(&fragment.key).zip(seen.get_mut(&fragment.key)) else { return };
-        let fragments = Arc::make_mut(fragments);
-        match seen.entry(fragment.owner) {
-            Entry::Vacant(place) => {
-                place.insert(fragments.len());
-                fragments.push(fragment);
-            }
-            Entry::Occupied(place)
-                if fragments[*place.get()].content.clear().is_err() && fragment.content.clear().is_ok() =>
-            {
-                fragments[*place.get()] = fragment;
-            }
-            Entry::Occupied(_) => {}
-        }
-    }
-
-    /// The fragments of a key, with a stand-in for each that the ledger has from an object that cannot be read.
+    /// The fragments of a key, with a stand-in for each that the ledger has from a source that cannot be read.
     pub fn fragments(&self, key: &str, record: Option<&Record>) -> Arc<Vec<Fragment<'a>>> {
         let routed = self.keys.get(key).cloned().unwrap_or_default();
         if self.unreadable.is_empty() {
             return routed;
         }
         let mut fragments = routed.to_vec();
-        let owners = record.map_or(&[][..], |record| &record.owners);
         for unreadable in self.unreadable.iter().filter(|fragment| name::matches(&fragment.key, key)) {
-            if fragments.iter().any(|it| it.pin.is_some() && it.member.id == unreadable.member.id) {
+            let id = &unreadable.member.id;
+            if fragments.iter().any(|fragment| fragment.pin.is_some() && fragment.member.id == *id) {
                 continue;
             }
-            let digest = Owner::object_digest(&unreadable.member.id);
-            for owned in
-                owners.iter().filter(|owned| matches!(owned.owner, Owner::Source { object, .. } if object == digest))
-            {
-                if fragments.iter().all(|fragment| fragment.owner != owned.owner) {
-                    fragments.push(Fragment { owner: owned.owner, ..unreadable.clone() });
+            for owner in pins::recorded_fragments(record, id) {
+                if fragments.iter().all(|fragment| fragment.owner != owner) {
+                    fragments.push(Fragment { owner, ..unreadable.clone() });
                 }
             }
         }
@@ -275,29 +184,147 @@ impl<'a> Routes<'a> {
 
     /// The verdicts when nothing can be planned.
     pub fn all_held(self) -> Vec<Verdict> {
-        let routed = self
-            .keys
-            .iter()
-            .flat_map(|(key, fragments)| fragments.iter().map(|each| each.verdict(key, State::Held, None)));
-        routed.chain(self.strays).collect()
+        let mut verdicts = Vec::new();
+        for (key, fragments) in &self.keys {
+            verdicts.extend(fragments.iter().map(|fragment| fragment.verdict(key, State::Held, None)));
+        }
+        verdicts.extend(self.strays);
+        verdicts
     }
 }
 
-/// The keys that a feed would take and a member lacks, while it has a nearly equal one that nothing takes.
-fn slips(snapshot: &Snapshot, feed: &Feed, member: &Member) -> Vec<(String, Diagnostic)> {
-    let Some(object) = member.body.object().filter(|_| member.excluded.is_none()) else { return Vec::new() };
-    let wanted = &feed.merge_source.spec.source.data;
-    let untaken = object.data.keys().filter(|typed| !name::matches(wanted, typed));
-    let pairs = untaken.flat_map(|typed| name::intended(wanted, typed).map(move |meant| (typed, meant)));
-    let slip = |(typed, meant): (&String, String)| {
-        let detail = format_args!(
-            "the object lacks the key {meant:?} and has {typed:?}, which no MergeSource takes; rename it, or remove it"
-        );
-        let problem = Diagnostic::new(Reason::UnknownKey, detail);
-        (meant, problem)
-    };
-    let missing = pairs.filter(|(_, meant)| !object.data.contains_key(meant)).take(MAX_SLIPS);
-    missing.filter(|(typed, _)| !snapshot.is_routed(member, typed)).map(slip).collect()
+/// The fragments of one key so far.
+#[derive(Default)]
+struct KeyFragments<'a> {
+    fragments: Vec<Fragment<'a>>,
+    indices: HashMap<Owner, usize>,
+}
+
+impl<'a> KeyFragments<'a> {
+    /// A fragment that two MergeSources route to one key counts once, for the first that can read it.
+    fn add(&mut self, fragment: Fragment<'a>) {
+        match self.indices.entry(fragment.owner) {
+            Entry::Vacant(index) => {
+                index.insert(self.fragments.len());
+                self.fragments.push(fragment);
+            }
+            Entry::Occupied(index) => {
+                let earlier = &mut self.fragments[*index.get()];
+                if earlier.content.clear().is_err() && fragment.content.clear().is_ok() {
+                    *earlier = fragment;
+                }
+            }
+        }
+    }
+}
+
+/// Makes the fragments of one feed.
+struct Router<'a, 'r> {
+    snapshot: &'a Snapshot,
+    feed: &'a Feed,
+    merge_source: Name,
+    keys: Option<Arc<Result<Keys, Diagnostic>>>,
+    refused: &'r HashMap<(&'a ObjectRef, &'a str), &'a RefusedFragment>,
+}
+
+impl<'a> Router<'a, '_> {
+    /// A source whose data is not at hand gives one fragment that says why. One that lacks the key gets a verdict.
+    fn fragments_of(
+        &self,
+        source: &'a Source,
+        ledger: Option<&Ledger>,
+        strays: &mut Vec<Verdict>,
+    ) -> Vec<Fragment<'a>> {
+        let wanted = self.feed.merge_source.spec.source.data.as_str();
+        if source.object().is_none() {
+            let problem = match source.stage {
+                Stage::Missing => None,
+                Stage::Waiting(_) => Some(Diagnostic::new(Reason::Incomplete, "not checked yet")),
+                _ => source.excluded.clone().or_else(|| source.problem()),
+            };
+            return Vec::from_iter(problem.map(|problem| self.fragment(source, wanted.into(), Err(problem))));
+        }
+        let mut fragments: Vec<_> =
+            self.feed.fragments(source).map(|(key, value)| self.given(source, key, value)).collect();
+        let mut warnings = Vec::new();
+        // A key that was merged and is now misspelled keeps its entries. One that never was only gets a warning.
+        for (meant, problem) in self.typos(source) {
+            let stand_in = self.fragment(source, meant.into(), Err(problem.clone()));
+            let record = ledger.and_then(|ledger| ledger.keys.get(&stand_in.key)?.as_ref());
+            if pins::recorded_fragments(record, &source.id).any(|owner| owner == stand_in.owner) {
+                fragments.push(stand_in);
+            } else if warnings.is_empty() && !name::is_pattern(wanted) {
+                warnings.push(Diagnostic { reason: Reason::NoEffect, ..problem });
+            }
+        }
+        if fragments.is_empty() {
+            let absent = self.fragment(source, wanted.into(), Ok("".into()));
+            strays.push(Verdict { warnings, ..absent.verdict(&absent.key, State::NoKey, None) });
+        }
+        fragments.sort_by(|a, b| a.source_key.cmp(&b.source_key));
+        fragments
+    }
+
+    fn given(&self, source: &'a Source, key: &'a str, value: &Value) -> Fragment<'a> {
+        let parsed = source.parsed_fragment(key);
+        let known = parsed.map(|parsed| &parsed.result);
+        if let Some(parsed) = parsed.filter(|parsed| parsed.is_text_dropped)
+            && let Some(problem) = &parsed.result.problem
+        {
+            return Fragment { known, ..self.fragment(source, key.into(), Err(problem.clone())) };
+        }
+        match self.refused.get(&(&source.id, key)) {
+            Some(refused) if refused.value == *value => self.fragment(source, key.into(), Err(refused.problem.clone())),
+            _ => Fragment { known, ..self.fragment(source, key.into(), Ok(value.clone())) },
+        }
+    }
+
+    fn fragment(
+        &self,
+        source: &'a Source,
+        source_key: Cow<'a, str>,
+        stored: Result<Value, Diagnostic>,
+    ) -> Fragment<'a> {
+        let Snapshot { merge_target, policy, .. } = self.snapshot;
+        let merge_source = &self.feed.merge_source;
+        let key = merge_source.target_key(&source.id.name, &source_key);
+        let encryption = self.keys.clone().map(|keys| {
+            let settings = merge_target.settings(&key).map(|(_, settings)| settings);
+            Encryption::new(keys, source, settings)
+        });
+        Fragment {
+            merge_target,
+            merge_source: self.merge_source.clone(),
+            order: merge_source.spec.order,
+            member: Cow::Borrowed(source),
+            key,
+            owner: Owner::source(&source.id, &source_key),
+            source_key,
+            content: Content::new(stored, encryption),
+            known: None,
+            is_withheld: merge_source.is_secret() && !policy.shows_secrets,
+            pin: None,
+        }
+    }
+
+    /// The keys that the feed would take and the source lacks, while it has a nearly equal one that nothing takes.
+    fn typos(&self, source: &Source) -> Vec<(String, Diagnostic)> {
+        let (Some(object), None) = (source.object(), &source.excluded) else { return Vec::new() };
+        let wanted = &self.feed.merge_source.spec.source.data;
+        let untaken = object.data.keys().filter(|typed| !name::matches(wanted, typed));
+        let guesses = untaken.flat_map(|typed| name::intended(wanted, typed).map(move |meant| (typed, meant)));
+        let mut typos = Vec::new();
+        for (typed, meant) in guesses.filter(|(_, meant)| !object.data.contains_key(meant)).take(MAX_TYPOS) {
+            if !self.snapshot.is_routed(source, typed) {
+                let detail = format!(
+                    "the object lacks the key {meant:?} and has {typed:?}, which no MergeSource takes; rename it, or \
+                     remove it"
+                );
+                typos.push((meant, Diagnostic::new(Reason::UnknownKey, detail)));
+            }
+        }
+        typos
+    }
 }
 
 fn unknown_key(snapshot: &Snapshot, fragment: &Fragment<'_>) -> Option<Diagnostic> {

@@ -45,8 +45,8 @@ impl Policy {
 
     /// The service account that a resource acts as, which is always in its own namespace. None is the controller.
     pub fn account(&self, resource: &Name, named: Option<&String>) -> Option<Name> {
-        let named = named.filter(|name| !name.is_empty());
-        Some(Name::new(&resource.namespace, named.or(self.default_service_account.as_ref())?))
+        let name = named.filter(|name| !name.is_empty()).or(self.default_service_account.as_ref())?;
+        Some(Name::new(&resource.namespace, name))
     }
 
     /// Why a resource that acts as `account` may not touch Secrets.
@@ -65,19 +65,22 @@ impl Policy {
         account: Option<&Name>,
         target: &ObjectRef,
     ) -> Option<String> {
-        let cause = if merge_target.is_remote() {
-            // What it may do there is for that cluster to say.
-            match (self.enable_remote_targets, account) {
-                (Some(false), _) => Some("spec.kubeConfig needs the controller's flag --enable-remote-targets"),
-                (Some(true), None) => Some("spec.kubeConfig needs a serviceAccountName, as which its Secret is read"),
-                _ => None,
-            }
-        } else if !self.sees(&target.name.namespace) {
-            return Some(format!("the controller does not watch namespace {}", target.name.namespace));
+        let namespace = &target.name.namespace;
+        // What it may do in another cluster is for that cluster to say.
+        let is_remote = merge_target.is_remote();
+        let cause = if is_remote && self.enable_remote_targets == Some(false) {
+            "spec.kubeConfig needs the controller's flag --enable-remote-targets"
+        } else if is_remote && self.enable_remote_targets == Some(true) && account.is_none() {
+            "spec.kubeConfig needs a serviceAccountName, as which its Secret is read"
+        } else if !is_remote && !self.sees(namespace) {
+            return Some(format!("the controller does not watch namespace {namespace}"));
+        } else if !is_remote && self.no_cross_namespace_refs && *namespace != merge_target.name().namespace {
+            "it is in another namespace, and the controller runs with --no-cross-namespace-refs"
+        } else if target.kind == Kind::Secret {
+            self.forbids_secrets(account)?
         } else {
-            (self.no_cross_namespace_refs && target.name.namespace != merge_target.name().namespace)
-                .then_some("it is in another namespace, and the controller runs with --no-cross-namespace-refs")
+            return None;
         };
-        cause.or(self.forbids_secrets(account).filter(|_| target.kind == Kind::Secret)).map(str::to_owned)
+        Some(cause.into())
     }
 }

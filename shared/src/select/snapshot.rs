@@ -2,16 +2,20 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    fmt::Display,
     sync::Arc,
 };
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::Policy;
+use super::{
+    Body, Catalog, Feed, Policy, Source,
+    claim::{self, Rival, has_written},
+    rights,
+};
 use crate::{
-    api::{Diagnostic, LabelSet, MergeSource, MergeTarget, Name, Object, ObjectRef, Reason, SALT_KEY, Value, name},
-    fragment::CheckResult,
-    sops::{Keys, Unwrapped},
+    api::{Diagnostic, MergeSource, MergeTarget, Name, ObjectRef, Reason, Value, annotation, name},
+    format::ParseCache,
 };
 
 #[derive(Clone)]
@@ -19,9 +23,9 @@ pub struct Snapshot {
     pub merge_target: Arc<MergeTarget>,
     /// The object to plan for.
     pub target: Result<ObjectRef, Diagnostic>,
-    /// The [other cluster](super::cluster_id) that has it. A catalog takes it for the one in the status.
+    /// The [other cluster](super::cluster_id) that has it. Until that is reached, it is the one in the status.
     pub cluster: Option<String>,
-    /// Whether that object is being given up: the MergeTarget is deleted, or names another.
+    /// Whether that object is being released: the MergeTarget is deleted, or names another.
     pub releasing: bool,
     pub live: Body,
     /// In merge order.
@@ -31,227 +35,169 @@ pub struct Snapshot {
     /// The other MergeTargets that name the object, or used to.
     pub rivals: Vec<Rival>,
     pub policy: Policy,
-    /// The service account that touches the target. None is the controller.
+    /// The service account that reads and writes the target. None is the controller.
     pub account: Option<Name>,
-    pub refusals: Vec<Refusal>,
+    pub refused_fragments: Vec<RefusedFragment>,
     /// The ConfigMap that each pin names, whether or not it exists.
-    pub pinned: BTreeMap<Name, Member>,
+    pub pinned: BTreeMap<Name, Source>,
     /// What has expired by this time is left out. A catalog has no clock, and sets the start of 1970.
     pub now: Timestamp,
+    /// It makes a plan quicker, and changes nothing else.
+    pub parse_cache: ParseCache,
 }
 
 /// A fragment with which the API server has refused the target. It is rejected for as long as it has this value.
 #[derive(Clone, Debug)]
-pub struct Refusal {
+pub struct RefusedFragment {
     pub object: ObjectRef,
     pub key: String,
     pub value: Value,
     pub problem: Diagnostic,
 }
 
-/// Another MergeTarget with a claim on the same object.
-#[derive(Clone, Debug)]
-pub struct Rival {
-    pub(super) name: Name,
-    pub(super) has_written: bool,
-}
-
-/// A MergeSource and what it selects.
-#[derive(Clone)]
-pub struct Feed {
-    pub merge_source: Arc<MergeSource>,
-    /// The service account that reads for it. None is the controller.
-    pub account: Option<Name>,
-    /// Why it may not feed the MergeTarget at all.
-    pub refusal: Option<Diagnostic>,
-    /// The Secret with the keys that decrypt its fragments.
-    pub age_keys: Option<(ObjectRef, Body)>,
-    /// Whether sops's key service can be asked for what those do not open. None in a preview.
-    pub has_key_service: Option<bool>,
-    /// In merge order.
-    pub members: Vec<Member>,
-    /// Namespaces with objects that are selected or not depending on labels that are not known.
-    pub unknown_namespaces: BTreeSet<Arc<str>>,
-    /// Why it, or some of its members, may have changed unseen. Those keep their entries, and the others go on.
-    pub doubt: Option<Diagnostic>,
-}
-
-/// A selected object.
-#[derive(Clone)]
-pub struct Member {
-    pub id: ObjectRef,
-    pub labels: LabelSet,
-    pub namespace_labels: Option<LabelSet>,
-    /// Why it is left out, whatever its content.
-    pub excluded: Option<Diagnostic>,
-    pub body: Body,
-    /// Its resourceVersion.
-    pub version: Box<str>,
-    /// About how much memory it takes in a plan, once it is [sifted](crate::fragment).
-    pub cost: Option<usize>,
-    /// What the key service has answered for its fragments.
-    pub unwrapped: Option<Arc<Unwrapped>>,
-    /// If this is set, the body is its object, which may lack the text of rejected fragments.
-    pub(crate) sifted: Option<Arc<Sifted>>,
-}
-
-/// An object with only what one feed needs of it, and the judgement of each fragment.
-pub(crate) struct Sifted {
-    pub object: Arc<Object>,
-    /// By key. With each, whether its text was let go.
-    pub check_results: Box<[(Box<str>, CheckResult, bool)]>,
-    /// While some of its fragments are not judged yet, the version at which it was read.
-    pub unfinished_since: Option<u128>,
-}
-
-impl Member {
-    /// The same member with another content.
-    pub fn with_body(&self, body: Body) -> Self {
-        Self { body, cost: None, unwrapped: None, sifted: None, ..self.clone() }
-    }
-
-    /// Whether a plan needs a body that it does not have. What is not allowed is never read.
-    pub fn wants_body(&self) -> bool {
-        matches!(self.body, Body::Unread) && !self.is_outsider()
-    }
-
-    /// Whether the key service must be asked about it again.
-    pub fn awaits_a_key(&self) -> bool {
-        self.unwrapped.as_ref().is_some_and(|it| it.is_pending)
-    }
-
-    /// Whether its change is checked for a later plan.
-    pub fn is_waiting(&self) -> bool {
-        matches!(self.body, Body::Waiting)
-    }
-
-    /// Objects are checked in the order of their changes. A note that we write on one meanwhile does not count.
-    pub fn change_order(&self) -> u128 {
-        let since = self.sifted.as_ref().and_then(|sifted| sifted.unfinished_since);
-        since.unwrap_or_else(|| self.version.parse().unwrap_or_default())
-    }
-
-    pub(crate) fn is_outsider(&self) -> bool {
-        self.excluded.as_ref().is_some_and(|problem| problem.reason == Reason::NotAllowed)
-    }
-
-    /// Whether a plan has no memory for it.
-    pub(crate) fn is_over_memory_limit(&self) -> bool {
-        matches!(&self.body, Body::Refused(problem) if problem.reason == Reason::TooLarge)
-    }
-
-    pub(crate) fn check_result(&self, key: &str) -> Option<(&CheckResult, bool)> {
-        let check_results = &self.sifted.as_ref()?.check_results;
-        let (_, check_result, is_let_go) =
-            &check_results[check_results.binary_search_by(|it| (*it.0).cmp(key)).ok()?];
-        Some((check_result, *is_let_go))
-    }
-
-    pub(crate) fn has_dropped_text(&self) -> bool {
-        self.is_over_memory_limit() || self.sifted.as_ref().is_some_and(|it| it.has_dropped_text())
-    }
-}
-
-impl Sifted {
-    pub fn has_dropped_text(&self) -> bool {
-        self.check_results.iter().any(|(.., is_let_go)| *is_let_go)
-    }
-}
-
-/// What reading an object gave. Whatever depends on an unread one is held.
-#[derive(Clone, Debug)]
-pub enum Body {
-    Unread,
-    Read(Arc<Object>),
-    /// The API server says that there is no such object.
-    Missing,
-    /// A plan cannot have it: the account may not read it, it is out of reach, or no memory is left for it.
-    Refused(Diagnostic),
-    /// It has changed, and its namespace has had its share of checks for this plan. It keeps what it has in the target.
-    Waiting,
-}
-
 impl Snapshot {
-    /// Whether some MergeSource takes this key of a member. A namespace that is not known counts as not selected.
-    pub(crate) fn is_routed(&self, member: &Member, key: &str) -> bool {
-        self.merge_sources.iter().any(|source| {
-            name::matches(&source.spec.source.data, key)
-                && source.source_kind() == member.id.kind
-                && source.selects(&member.labels)
-                && source.selects_namespace(&member.namespace_labels.clone().unwrap_or_default())
-        })
+    pub(super) fn select(catalog: &Catalog, merge_target: &Arc<MergeTarget>) -> Self {
+        let own_name = merge_target.name();
+        let account = catalog.policy.account(&own_name, merge_target.spec.service_account_name.as_ref());
+        let permit = |target: ObjectRef| match catalog.policy.forbids_target(merge_target, account.as_ref(), &target) {
+            Some(cause) => Err(invalid_target(cause)),
+            None => Ok(target),
+        };
+        let is_deleted = merge_target.metadata.deletion_timestamp.is_some();
+        let named = merge_target.target().map_err(invalid_target).and_then(permit);
+        let (target, releasing) = match claim::former_target(catalog, merge_target) {
+            // A name with a typo in it releases nothing.
+            Some(former) if is_deleted || named.is_ok() => (permit(former), true),
+            _ => (named, is_deleted),
+        };
+
+        let (mut rivals, mut cluster) = (Vec::new(), None);
+        let mut outage = catalog.unlisted.get(&own_name.namespace);
+        if merge_target.is_remote() {
+            cluster = Some(merge_target.status.as_ref().and_then(|status| status.cluster.clone()).unwrap_or_default());
+        } else if let Ok(target) = &target {
+            rivals = claim::rivals(catalog, merge_target, target);
+            outage = outage.or(catalog.unlisted.get(&target.name.namespace));
+        }
+        // A namespace that cannot be listed may have a rival that is not known, like one that is not watched.
+        let mut policy = catalog.policy.clone();
+        if let Some(watched) = &mut policy.namespaces {
+            watched.retain(|namespace| !catalog.unlisted.contains_key(namespace.as_str()));
+        }
+        Self {
+            merge_target: merge_target.clone(),
+            target,
+            cluster,
+            releasing,
+            live: outage.cloned().map_or(Body::Unread, Body::Refused),
+            feeds: catalog.sources_of(&own_name).into_iter().map(|source| catalog.feed(source)).collect(),
+            merge_sources: catalog.active_sources().cloned().collect(),
+            rivals,
+            policy,
+            account,
+            refused_fragments: Vec::new(),
+            pinned: rights::pinned_sources(catalog, merge_target),
+            now: Timestamp::UNIX_EPOCH,
+            parse_cache: ParseCache::default(),
+        }
+    }
+
+    /// The sources of all feeds. An object that several MergeSources select comes once for each.
+    pub fn sources(&self) -> impl Iterator<Item = &Source> + Clone {
+        self.feeds.iter().flat_map(|feed| &feed.sources)
     }
 
     /// The objects whose changes are left to a later plan.
     pub fn waiting(&self) -> BTreeSet<ObjectRef> {
-        let members = self.feeds.iter().flat_map(|feed| &feed.members);
-        members.filter(|member| member.is_waiting()).map(|member| member.id.clone()).collect()
+        self.sources().filter(|source| source.is_waiting()).map(|source| source.id.clone()).collect()
     }
 
-    /// Fills in every body that is still unread, apart from the target's.
+    /// Fetches from memory all that is still unread, apart from the target.
     pub fn fill(&mut self, read: impl Fn(&ObjectRef) -> Body) {
         for feed in &mut self.feeds {
-            let members =
-                feed.members.iter_mut().filter(|it| it.wants_body()).map(|member| (&member.id, &mut member.body));
-            let bodies = members.chain(feed.age_keys.iter_mut().map(|(id, body)| (&*id, body)));
-            bodies.filter(|(_, body)| matches!(body, Body::Unread)).for_each(|(id, body)| *body = read(id));
-        }
-    }
-}
-
-impl Body {
-    pub fn object(&self) -> Option<&Object> {
-        if let Self::Read(object) = self { Some(object) } else { None }
-    }
-}
-
-impl Feed {
-    /// Why it is not known what this feed gives, if it is not.
-    pub fn uncertainty(&self) -> Option<Diagnostic> {
-        let name = self.merge_source.name();
-        if let Some(error) = &self.merge_source.spec.undecodable {
-            return Some(Diagnostic::new(Reason::InvalidSettings, format_args!("MergeSource {name}: {error}")));
-        }
-        if let Some(namespace) = self.unknown_namespaces.first() {
-            let detail =
-                format_args!("MergeSource {name} needs the labels of namespace {namespace}, which cannot be read");
-            return Some(Diagnostic::new(Reason::Incomplete, detail));
-        }
-        let members =
-            self.members.iter().filter(|member| member.excluded.is_none()).map(|member| (&member.id, &member.body));
-        let mut bodies = members.chain(self.age_keys.iter().map(|(id, body)| (id, body)));
-        let (unread, _) = bodies.find(|(_, body)| matches!(body, Body::Unread))?;
-        Some(Diagnostic::new(Reason::Incomplete, format_args!("{unread} could not be read")))
-    }
-
-    /// None if it does not decrypt.
-    pub(crate) fn keys(&self) -> Option<Result<Keys, Diagnostic>> {
-        self.merge_source.spec.decryption.as_ref()?;
-        let keys = match &self.age_keys {
-            None => Ok(Keys::default()),
-            Some((id, Body::Read(secret))) => Keys::of(secret, &id.name.to_string()),
-            Some((_, Body::Refused(problem))) => Err(problem.clone()),
-            Some((id, Body::Missing)) => {
-                Err(Diagnostic::new(Reason::Decryption, format_args!("Secret {} of age keys does not exist", id.name)))
+            for source in feed.sources.iter_mut().filter(|source| source.needs_fetching()) {
+                source.stage = read(&source.id).into();
             }
-            Some((id, Body::Unread | Body::Waiting)) => {
-                Err(Diagnostic::new(Reason::Incomplete, format_args!("{id} could not be read")))
+            if let Some((id, body @ Body::Unread)) = &mut feed.age_keys {
+                *body = read(id);
+            }
+        }
+    }
+
+    /// Whether some MergeSource takes this key of a source. A namespace that is not known counts as not selected.
+    pub(crate) fn is_routed(&self, source: &Source, key: &str) -> bool {
+        self.merge_sources.iter().any(|merge_source| {
+            name::matches(&merge_source.spec.source.data, key)
+                && merge_source.source_kind() == source.id.kind
+                && merge_source.selects(&source.labels)
+                && merge_source.selects_namespace(&source.namespace_labels.clone().unwrap_or_default())
+        })
+    }
+
+    /// The MergeTarget that the target's annotation names.
+    pub fn annotated_owner(&self) -> Option<Name> {
+        Name::parse(self.live.object()?.annotation(annotation::MANAGED_BY)?, "").ok()
+    }
+
+    /// If a MergeTarget in another cluster manages the target, its UID.
+    pub(crate) fn remote_mark(&self) -> Option<&str> {
+        self.live.object()?.annotation(annotation::MANAGED_REMOTELY)
+    }
+
+    /// Whether the status is about another cluster than the one that the MergeTarget now leads to.
+    pub(crate) fn has_changed_cluster(&self) -> bool {
+        let status = self.merge_target.status.as_ref();
+        status.is_some_and(|status| status.target.is_some() && status.cluster != self.cluster)
+    }
+
+    /// Whether the MergeTarget has written a target, and the object that was read does not show that it is that one.
+    pub fn lacks_own_mark(&self) -> bool {
+        has_written(&self.merge_target) && self.annotated_owner() != Some(self.merge_target.name())
+    }
+
+    /// Why the target must be left alone, as one in the wrong cluster.
+    pub(crate) fn cluster_conflict(&self) -> Option<Diagnostic> {
+        let is_same_cluster = match self.remote_mark() {
+            None => !self.merge_target.is_remote(),
+            // A MergeTarget that comes from a file has no UID.
+            Some(uid) => {
+                self.merge_target.is_remote() && self.merge_target.metadata.uid.as_ref().is_none_or(|own| own == uid)
             }
         };
-        Some(keys.map(|keys| Keys { has_service: self.has_key_service, ..keys }))
+        let detail = if self.annotated_owner() == Some(self.merge_target.name()) && !is_same_cluster {
+            "the target belongs to a MergeTarget of the same name in another cluster, or to an earlier one; if that is gone, \
+             remove the target's annotation config.cmmc.k8s.cash.app/managed-by-merge-target"
+        } else if self.has_changed_cluster() && self.lacks_own_mark() {
+            "spec.kubeConfig, or its Secret, no longer leads to the cluster that has the merged target; put it back, \
+             or delete the MergeTarget and create it again to merge in the new cluster"
+        } else {
+            return None;
+        };
+        Some(Diagnostic::new(Reason::Conflict, detail))
     }
 
-    /// Whether it could give something to this key, or to a key of this pattern.
-    pub fn names(&self, key: &str) -> bool {
-        let spec = &self.merge_source.spec;
-        let unsure = spec.undecodable.is_some() && (spec.target.data.is_empty() || spec.target.data.contains("{key}"));
-        self.refusal.is_none() && (unsure || name::overlap(&self.merge_source.target_pattern(), key))
+    /// The other MergeTarget that has the target, if one does.
+    ///
+    /// Between two that have never written, there is none: the first write wins, and the other then sees its annotation.
+    pub fn other_owner(&self) -> Option<Name> {
+        let own_name = self.merge_target.name();
+        if let Some(owner) = self.annotated_owner() {
+            if owner == own_name {
+                return None;
+            }
+            // A MergeTarget that cannot be seen from here may still exist.
+            let is_out_of_sight =
+                self.merge_target.is_remote() || self.remote_mark().is_some() || !self.policy.sees(&owner.namespace);
+            if is_out_of_sight || self.rivals.iter().any(|rival| rival.name == owner) {
+                return Some(owner);
+            }
+        }
+        let goes_first =
+            |rival: &&Rival| rival.has_written && (!has_written(&self.merge_target) || rival.name < own_name);
+        self.rivals.iter().find(goes_first).map(|rival| rival.name.clone())
     }
+}
 
-    /// The keys of a member that this takes, in order.
-    pub fn fragments<'a>(&'a self, member: &'a Member) -> impl Iterator<Item = (&'a str, &'a Value)> {
-        let data = member.body.object().into_iter().flat_map(|object| &object.data);
-        data.filter(|(key, _)| *key != SALT_KEY && name::matches(&self.merge_source.spec.source.data, key))
-            .map(|(key, value)| (key.as_str(), value))
-    }
+fn invalid_target(cause: impl Display) -> Diagnostic {
+    Diagnostic::new(Reason::InvalidSettings, format_args!("spec.target: {cause}"))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cmmc_shared::{
     api::{LabelSet, MergeSource, MergeTarget, Name, Selector},
-    format::kept,
+    format::ParseCache,
     plan::plan,
     select::{Catalog, Feed, Head},
 };
@@ -44,7 +44,7 @@ fn answers(catalog: &Catalog) -> Vec<String> {
     let names =
         |sources: Vec<&Arc<MergeSource>>| format!("{:?}", sources.iter().map(|it| it.name()).collect::<Vec<_>>());
     let feed =
-        |it: Feed| format!("{:?} {:?}", it.members.iter().map(|it| &it.id).collect::<Vec<_>>(), it.unknown_namespaces);
+        |it: Feed| format!("{:?} {:?}", it.sources.iter().map(|it| &it.id).collect::<Vec<_>>(), it.unknown_namespaces);
     let members = catalog.merge_sources.values().map(|it| feed(catalog.feed(it)));
     let selecting = catalog.objects.iter().map(|(id, head)| names(catalog.sources_selecting(id.kind, &head.labels)));
     let feeding = catalog.merge_targets.keys().map(|name| names(catalog.sources_of(name)));
@@ -111,12 +111,15 @@ fn the_selector_of_an_object_is_short_however_many_labels_that_has() {
 }
 
 #[test]
-fn kept_readings_follow_the_last_plan_and_stay_within_their_bound() {
+fn the_parse_cache_follows_the_last_plan_and_stays_within_its_bound() {
     let mut world = World::new(&json!({"strategy": "Yaml"}));
+    let cache = ParseCache::enabled();
     let mut cost_after = |name: &str, text: &str| {
         world.put("a", "k", text);
-        kept::with_readings_of(&Name::new("home", name), || plan(&world.snapshot("t")));
-        kept::cost()
+        let mut snapshot = world.snapshot("t");
+        snapshot.parse_cache = cache.for_target(Name::new("home", name));
+        plan(&snapshot);
+        cache.cost()
     };
     let large = |word: &str| format!("- {}\n", word.repeat(200_000));
     // The first plan of a process also compiles the checks.

@@ -1,10 +1,9 @@
-//! Plans as the controller makes them, with a shelf and kept readings, and what each allocates.
+//! Plans as the controller makes them, with its cache, and what each allocates.
 
 use std::sync::Arc;
 
 use cmmc_shared::{
     api::{Name, Reason},
-    format::kept,
     fragment::{self, Budget, FragmentCache},
     plan::{Plan, plan},
     report::target_status,
@@ -18,7 +17,7 @@ pub const MIB: u64 = 1 << 20;
 
 pub struct Meter {
     pub world: World,
-    shelf: FragmentCache,
+    cache: FragmentCache,
     version: u32,
     /// The bytes that earlier plans have left allocated.
     held: u64,
@@ -36,9 +35,7 @@ pub struct Metered {
 
 impl Meter {
     pub fn new(settings: &Value) -> Self {
-        // A plan that reads nothing drops what this thread has kept.
-        kept::with_readings_of(&Name::new(HOME, "t"), || ());
-        Self { world: World::new(settings), shelf: FragmentCache::default(), version: 0, held: 0 }
+        Self { world: World::new(settings), cache: FragmentCache::default(), version: 0, held: 0 }
     }
 
     pub fn put(&mut self, name: &str, key: &str, text: &str) {
@@ -57,14 +54,15 @@ impl Meter {
         let merge_target = &catalog.merge_targets[&name];
         let mut snapshot = catalog.snapshot(merge_target);
         snapshot.live = self.world.read(&id("home/out"));
+        snapshot.parse_cache = self.cache.parse_cache(name.clone());
         let mut planned = Plan::default();
         let counted = allocation_counter::measure(|| {
-            self.shelf.fill(Some(merge_target), &mut snapshot.feeds, true);
+            self.cache.fill_all(Some(merge_target), &mut snapshot.feeds);
             snapshot.fill(|id| self.world.read(id));
-            fragment::parse_within(Some(merge_target), &mut snapshot.feeds, &mut budget);
+            fragment::parse_within(Some(merge_target), &mut snapshot.feeds, &mut budget, &snapshot.parse_cache);
             budget.defer(&mut snapshot.feeds);
-            self.shelf.keep(Some(merge_target), &snapshot.feeds, &catalog);
-            planned = kept::with_readings_of(&name, || plan(&snapshot));
+            self.cache.keep(Some(merge_target), &snapshot.feeds, &catalog);
+            planned = plan(&snapshot);
         });
         let peak = self.held + counted.bytes_max;
         self.held = self.held.saturating_add_signed(counted.bytes_current);

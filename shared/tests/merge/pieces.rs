@@ -1,10 +1,10 @@
-//! A long text that is read in kept pieces means what it means when it is read whole, on the same lines.
+//! A long text that is read in cached pieces means what it means when it is read whole, on the same lines.
 
 use std::fmt::Write as _;
 
 use cmmc_shared::{
-    api::Name,
-    format::{document::parse_one, kept},
+    api::{KeySettings, Name, Strategy},
+    format::{Format, ParseCache},
 };
 use fastrand::Rng;
 use serde_json::json;
@@ -93,26 +93,34 @@ fn mutated(rng: &mut Rng, text: &str) -> String {
 
 #[test]
 fn yaml_reads_alike_in_pieces_and_whole() {
-    let read = |text: &str| format!("{:#?}", parse_one(text));
-    let (name, mut read_in_pieces) = (Name::new("home", "pieces"), 0);
+    let plain = Format::of(&KeySettings { strategy: Strategy::Yaml, ..KeySettings::default() });
+    let cache = ParseCache::enabled().for_target(Name::new("home", "pieces"));
+    let mut cached = plain.clone();
+    cached.use_cache(&cache);
+    let read = |format: &Format, text: &str| format!("{:#?}", format.split(&text.into()));
+    let mut read_in_pieces = 0;
     for (seed, mut rng) in seeds(40) {
         let first = long(&mut rng);
         for text in [first.clone()].into_iter().chain((0..8).map(|_| mutated(&mut rng, &first))) {
-            let (in_pieces, whole) = (kept::with_readings_of(&name, || read(&text)), read(&text));
+            let (in_pieces, whole) = (read(&cached, &text), read(&plain, &text));
+            cache.sweep();
             let difference = in_pieces.lines().zip(whole.lines()).find(|(one, other)| one != other);
             assert!(in_pieces == whole, "seed {seed}: {difference:?} in\n{text}");
         }
         // Two versions that are read in pieces share most of their memory.
         let cost = |texts: &[&str]| {
-            kept::with_readings_of(&name, || texts.iter().for_each(|text| drop(parse_one(text))));
-            kept::cost()
+            for text in texts {
+                read(&cached, text);
+            }
+            cache.sweep();
+            cache.cost()
         };
         read_in_pieces += u32::from(cost(&[&first, &format!("#\n{first}")]) < cost(&[&first]) * 7 / 4);
     }
     assert!(read_in_pieces >= 15, "{read_in_pieces}");
 }
 
-/// Every reconcile of a world compares its plan from kept pieces with that from none.
+/// Every reconcile of a world compares its plan from cached pieces with that from none.
 fn edit_a_long_value(strategy: &str, block: impl Fn(&str, usize) -> String) {
     for (seed, mut rng) in seeds(2) {
         let mut world = World::new(&json!({"strategy": strategy}));

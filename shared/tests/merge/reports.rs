@@ -26,7 +26,9 @@ fn source_status(world: &World) -> MergeSourceStatus {
     let catalog = world.catalog();
     let merge_source = &catalog.merge_sources[&Name::new(HOME, "s")];
     let mut feed = catalog.feed(merge_source);
-    feed.members.iter_mut().for_each(|member| member.body = world.read(&member.id));
+    for source in &mut feed.sources {
+        source.stage = world.read(&source.id).into();
+    }
     report::source_status(&feed, report::source_fault(&catalog, merge_source).as_ref(), &NOW)
 }
 

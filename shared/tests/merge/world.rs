@@ -11,7 +11,7 @@ use cmmc_shared::{
         Diagnostic, Kind, MergeSource, MergeTarget, MergeTargetStatus, Name, Object, ObjectRef, Reason, Value,
         annotation, finalizer,
     },
-    format::kept,
+    format::ParseCache,
     plan::{Plan, plan},
     reconcile::{Cluster, Ending, Failure, Memory, Next, Step, View, at_once, reconcile},
     report,
@@ -45,6 +45,7 @@ pub struct World {
     /// The random bytes with which the controller has started.
     pub seed: [u8; 32],
     clock: i64,
+    parse_cache: ParseCache,
 }
 
 /// A ConfigMap: `namespace/name`, or `namespace` for the one named `part`.
@@ -84,6 +85,7 @@ impl World {
             crashes: false,
             seed: [0; 32],
             clock: 0,
+            parse_cache: ParseCache::enabled(),
         }
     }
 
@@ -262,13 +264,14 @@ impl Cluster for Life<'_> {
         Ok(Some(self.world.snapshot(self.name)))
     }
 
-    /// So every case and every seeded history shows that kept readings change no plan.
+    /// So every case and every seeded history shows that the cache changes no plan.
     async fn plan(&mut self, snapshot: Snapshot) -> View {
-        let kept = kept::with_readings_of(&snapshot.merge_target.name(), || plan(&snapshot));
+        let parse_cache = self.world.parse_cache.for_target(snapshot.merge_target.name());
+        let cached = plan(&Snapshot { parse_cache, ..snapshot.clone() });
         let view = View::of(snapshot);
         let essence =
             |it: &Plan| (it.write, it.digests, it.next.clone(), it.verdicts.clone(), it.problems(), it.all_warnings());
-        assert_eq!(essence(&kept), essence(&view.plan), "kept readings change the plan");
+        assert_eq!(essence(&cached), essence(&view.plan), "the cache changes the plan");
         view
     }
 

@@ -5,7 +5,7 @@ use std::{hash::Hash, ops::Range};
 use foldhash::{HashMap, HashMapExt as _};
 
 use super::{Meaning, Node, Scalar, Shape};
-use crate::format::{Digest, Hasher, kept};
+use crate::format::{Digest, Hasher};
 
 /// How alike two scalars must be to count as the same.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,13 +50,27 @@ pub(crate) fn places(extents: &[Option<Range<usize>>], otherwise: usize) -> Vec<
 
 impl Node {
     pub(crate) fn digest(&self, likeness: Likeness) -> Digest {
+        match &self.shape {
+            Shape::Map(map) if likeness == Likeness::Spelling && self.tag.is_none() => {
+                map.digest_or(|| self.compute_digest(likeness))
+            }
+            _ => self.compute_digest(likeness),
+        }
+    }
+
+    /// The digest by spelling, which is the one that entries have.
+    pub(crate) fn item_digest(&self) -> Digest {
+        self.digest(Likeness::Spelling)
+    }
+
+    fn compute_digest(&self, likeness: Likeness) -> Digest {
         let mut hasher = Hasher::new(self.tag.as_deref().unwrap_or_default());
         match &self.shape {
             Shape::Scalar(scalar) => self.hash_scalar(scalar, likeness, &mut hasher),
             Shape::List(items) => {
                 hasher.add("list");
                 for item in items.iter() {
-                    hasher.add(if likeness == Likeness::Spelling { item.item_digest() } else { item.digest(likeness) });
+                    hasher.add(item.digest(likeness));
                 }
             }
             Shape::Map(members) => {
@@ -69,19 +83,6 @@ impl Node {
             }
         }
         hasher.finish()
-    }
-
-    /// The digest by spelling of a list's item, which a plan asks for many times.
-    pub(crate) fn item_digest(&self) -> Digest {
-        self.kept_digest("spelling", || self.digest(Likeness::Spelling))
-    }
-
-    /// What `compute` gives, which is kept for a map. It may depend on nothing but the node and `how`.
-    pub(crate) fn kept_digest(&self, how: impl Hash, compute: impl FnOnce() -> Digest) -> Digest {
-        match &self.shape {
-            Shape::Map(members) if self.tag.is_none() => kept::digest(members, how, compute),
-            _ => compute(),
-        }
     }
 
     fn hash_scalar(&self, scalar: &Scalar, likeness: Likeness, hasher: &mut Hasher) {

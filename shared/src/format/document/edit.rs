@@ -16,7 +16,8 @@ const PASSES: usize = 8;
 const BOM: &str = "\u{feff}";
 
 /// None unless the result was read back and means exactly `wanted`.
-pub fn edit(text: &str, wanted: &Node) -> Option<String> {
+pub fn edit(text: &str, wanted: &Node, cached_tree: impl Fn(&str) -> Option<Node>) -> Option<String> {
+    let parse = |text: &str| cached_tree(text).map_or_else(|| parse_one(text), |root| Ok(Some(root)));
     let body = text.trim_start_matches(BOM);
     let is_crlf = body.split_inclusive('\n').next().is_some_and(|line| line.ends_with("\r\n"));
     let newline = if is_crlf { "\r\n" } else { "\n" };
@@ -26,12 +27,12 @@ pub fn edit(text: &str, wanted: &Node) -> Option<String> {
         None => body.to_owned(),
     };
     let digest = Some(wanted.digest(Likeness::Spelling));
-    let mut root = parse_one(&edited).ok()?;
+    let mut root = parse(&edited).ok()?;
     let mut pass = Pass { newline, gone: HashSet::default(), is_repair: false };
     for _ in 0..=PASSES {
         if root.as_ref().map(|root| root.digest(Likeness::Spelling)) == digest {
             let mut open = ending.iter().flat_map(|ending| ending.reopen(&edited, newline));
-            let open = open.find(|open| meaning(open) == digest);
+            let open = open.find(|open| parse(open).is_ok_and(|root| root.as_ref().map(Node::item_digest) == digest));
             return Some([&text[..text.len() - body.len()], open.as_ref().unwrap_or(&edited)].concat());
         }
         let mut editor = Editor::new(Outline::of(&edited, 0), &pass);
@@ -40,7 +41,7 @@ pub fn edit(text: &str, wanted: &Node) -> Option<String> {
             ending = None;
         }
         let out = editor.finish();
-        if let Ok(next) = parse_one(&out) {
+        if let Ok(next) = parse(&out) {
             (root, edited, pass.is_repair) = (next, out, true);
         } else {
             let staying: HashSet<_> = landmarks(&out).anchors.into_iter().collect();

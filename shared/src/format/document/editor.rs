@@ -53,7 +53,7 @@ fn map_of(member: Member) -> Node {
 /// The one-line spelling of a block scalar, with the comment on its header.
 fn in_quotes(block: &str, parent: usize) -> Option<String> {
     let list = format!("{}- {block}", " ".repeat(parent));
-    let root = Keys::Decoded.parse_first(&list).ok()??;
+    let root = Keys::Decoded.parse_one(&list).ok()??;
     let Shape::Scalar(scalar) = &root.child("0")?.1.shape else { return None };
     Some(quoted(&scalar.text) + Outline::of(&list, 0).lines[0].comment)
 }
@@ -131,10 +131,13 @@ impl<'a> Editor<'a> {
             pair_up(have.iter().map(|item| Some(item.item_digest())), wanted.iter().map(Node::item_digest))
         };
         let mut stays = vec![false; have.len()];
-        found.iter().flatten().for_each(|index| stays[*index] = true);
+        for index in found.iter().flatten() {
+            stays[*index] = true;
+        }
         // The blocks of items that go, as long as the comments above them are not written.
         let mut gone: BTreeMap<_, _> = layout.blocks.iter().enumerate().filter(|(index, _)| !stays[*index]).collect();
-        let run_before = |index: usize| stays[..index].iter().rposition(|it| *it).map_or(0, |it| it + 1)..index;
+        let run_before =
+            |index: usize| stays[..index].iter().rposition(|stays| *stays).map_or(0, |last| last + 1)..index;
         let mut next = 0;
         for (item, index) in wanted.iter().zip(found) {
             let Some(index) = index else {
@@ -145,7 +148,9 @@ impl<'a> Editor<'a> {
                 self.write(&list_of(item), layout.column);
                 continue;
             };
-            run_before(index).filter_map(|it| gone.remove(&it)).for_each(|block| self.copy(block.gap.clone()));
+            for block in run_before(index).filter_map(|before| gone.remove(&before)) {
+                self.copy(block.gap.clone());
+            }
             let Block { gap, lines, .. } = &layout.blocks[index];
             self.copy(gap.clone());
             if self.dangles(lines) || (self.pass.is_repair && !is_same(&have[index], item)) {
@@ -155,7 +160,9 @@ impl<'a> Editor<'a> {
             }
             next = index + 1;
         }
-        gone.into_values().for_each(|block| self.copy(block.gap.clone()));
+        for block in gone.into_values() {
+            self.copy(block.gap.clone());
+        }
     }
 
     /// Edits an item whose aliases no longer mean what they did. Without its dash, it is a document of its own.
@@ -205,7 +212,9 @@ impl<'a> Editor<'a> {
         }
 
         for (at, new) in new_before.into_iter().enumerate() {
-            new.into_iter().for_each(|member| self.write(&map_of(member.clone()), layout.column));
+            for member in new {
+                self.write(&map_of(member.clone()), layout.column);
+            }
             let Some(Block { gap, lines, child }) = layout.blocks.get(at) else { break };
             self.copy(gap.clone());
             match child.map(|index| &have[index]) {

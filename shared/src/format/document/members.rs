@@ -8,14 +8,14 @@ use super::{Keys, Member, Shape, parse::syntax};
 use crate::api::{Diagnostic, shorten};
 
 #[derive(Default)]
-pub(super) struct Members {
+pub(super) struct MapBuilder {
     list: Vec<Member>,
     positions: HashMap<Arc<str>, usize>,
     /// The keys that came from `<<`, which a later key may replace.
     inherited: Option<HashSet<Arc<str>>>,
 }
 
-impl Members {
+impl MapBuilder {
     pub fn add(&mut self, member: Member, keys: Keys) -> Result<(), Diagnostic> {
         if keys != Keys::Verbatim && member.key.is_merge_key() {
             return self.inherit(&member, keys);
@@ -44,10 +44,6 @@ impl Members {
                 format_args!("duplicate key: this and one above both mean {key}; put them in quotes"),
             ))
         })
-    }
-
-    pub fn len(&self) -> usize {
-        self.list.len()
     }
 
     pub fn into_shape(self) -> Shape {

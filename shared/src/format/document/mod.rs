@@ -8,9 +8,9 @@ mod edit;
 mod editor;
 mod emit;
 mod layout;
+mod map;
 mod members;
 mod parse;
-mod pieces;
 mod respell;
 mod scalar;
 mod seams;
@@ -23,10 +23,11 @@ pub(crate) use compare::{Likeness, pair_up, places};
 pub(crate) use edit::edit;
 pub use emit::{to_json_text, to_yaml_text};
 pub(crate) use layout::comments;
+pub use map::Map;
 pub(crate) use parse::{Keys, MAX_DEPTH, MAX_VALUES, first_misleading_tag, too_deep, too_many_values};
 pub use parse::{parse, parse_one, parse_saved};
-pub(crate) use pieces::{LONG, Piece};
 pub use scalar::{Meaning, Scalar, Style};
+pub(crate) use seams::join_pieces;
 
 /// Marks a JSON number that no float holds, which YAML would take for a string. No text can have this tag.
 pub(crate) const HUGE_NUMBER: &str = "huge";
@@ -44,7 +45,7 @@ pub struct Node {
 pub enum Shape {
     Scalar(Scalar),
     List(Arc<[Node]>),
-    Map(Arc<[Member]>),
+    Map(Map),
 }
 
 #[derive(Clone, Debug)]
@@ -115,6 +116,16 @@ impl Node {
         at
     }
 
+    /// The same tree, so many lines further down. The sum wraps, so that it can also move up.
+    pub(crate) fn moved_by(&self, lines: u32) -> Self {
+        let shape = match &self.shape {
+            Shape::List(items) if lines != 0 => Shape::List(items.iter().map(|item| item.moved_by(lines)).collect()),
+            Shape::Map(members) if lines != 0 => Shape::Map(members.moved_by(lines)),
+            shape => shape.clone(),
+        };
+        Self { line: self.line.wrapping_add(lines), tag: self.tag.clone(), shape }
+    }
+
     /// The line on which the last descendant starts.
     pub fn last_line(&self) -> u32 {
         let last = match &self.shape {
@@ -144,13 +155,13 @@ impl Node {
                 } else {
                     1
                 };
-                (1, scalar.spelling.as_ref().map_or(scalar.text.len() + breaks * depth, |it| it.len()))
+                (1, scalar.spelling.as_ref().map_or(scalar.text.len() + breaks * depth, |spelling| spelling.len()))
             }
             Shape::List(items) => {
                 items.iter().map(|item| item.extent(depth + 1)).fold((1, depth * usize::from(items.is_empty())), add)
             }
             Shape::Map(members) => {
-                let member = |it: &Member| add((0, it.key.text.len()), it.value.extent(depth + 1));
+                let member = |member: &Member| add((0, member.key.text.len()), member.value.extent(depth + 1));
                 members.iter().map(member).fold((1, depth * usize::from(members.is_empty())), add)
             }
         };
@@ -161,12 +172,14 @@ impl Node {
     pub(crate) fn cost(&self) -> usize {
         /// For the counts of a shared value, and the allocator's own header and rounding.
         const BLOCK: usize = 32;
-        let text = |it: &Scalar| BLOCK + it.text.len() + it.spelling.as_ref().map_or(0, |it| 2 * BLOCK + it.len());
-        let member = |it: &Member| size_of::<Member>() + text(&it.key) + it.value.cost();
+        let text = |scalar: &Scalar| {
+            BLOCK + scalar.text.len() + scalar.spelling.as_ref().map_or(0, |spelling| 2 * BLOCK + spelling.len())
+        };
+        let member = |member: &Member| size_of::<Member>() + text(&member.key) + member.value.cost();
         match &self.shape {
             Shape::Scalar(scalar) => text(scalar),
-            Shape::List(items) => BLOCK + items.iter().map(|it| size_of::<Self>() + it.cost()).sum::<usize>(),
-            Shape::Map(members) => BLOCK + members.iter().map(member).sum::<usize>(),
+            Shape::List(items) => BLOCK + items.iter().map(|item| size_of::<Self>() + item.cost()).sum::<usize>(),
+            Shape::Map(members) => 3 * BLOCK + members.iter().map(member).sum::<usize>(),
         }
     }
 }

@@ -5,14 +5,10 @@ use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Span, StrI
 
 use super::{
     Member, Node, Scalar, Shape, Style,
-    members::Members,
+    members::MapBuilder,
     respell::{is_in_name, respell},
-    seams,
 };
-use crate::{
-    api::{Diagnostic, Reason, count},
-    format::kept,
-};
+use crate::api::{Diagnostic, Reason, count};
 
 pub const MAX_DEPTH: usize = 100;
 /// Aliases may expand to a little, plus a multiple of the text's own size, and to no more than a target could hold.
@@ -64,7 +60,7 @@ impl Keys {
     fn read(self, text: &str, max_values: usize) -> Result<Stream, Diagnostic> {
         let text = text.trim_start_matches('\u{feff}');
         refuse_unprintable(text)?;
-        let read = |text: &str| Reader::new(text, self, max_values).stream(0);
+        let read = |text: &str| TreeBuilder::new(text, self, max_values).stream(0);
         match read(text) {
             Err(problem) if problem.reason == Reason::Syntax => read(&respell(text).ok_or(problem)?),
             result => result,
@@ -91,26 +87,19 @@ impl Keys {
     }
 
     pub fn parse_one(self, text: &str) -> Result<Option<Node>, Diagnostic> {
-        let cost = |read: &Result<Option<Node>, Diagnostic>| read.iter().flatten().map(Node::cost).sum();
-        let read = || seams::read(text, self).map_or_else(|| self.parse_first(text), |root| Ok(Some(root)));
-        kept::reading(("tree", self), text, read, cost)
+        only_document(self.parse(text)?)
     }
 
     /// One document that stands `depth` levels down. None if it has an alias, whose limit is that of the whole text.
     pub(super) fn parse_piece(self, text: &str, depth: usize) -> Option<Node> {
         refuse_unprintable(text).ok()?;
-        let Stream { mut documents, has_aliases, .. } = Reader::new(text, self, ANY_SIZE).stream(depth).ok()?;
-        documents.pop().filter(|_| documents.is_empty() && !has_aliases)
+        let Stream { mut documents, has_aliases, .. } = TreeBuilder::new(text, self, ANY_SIZE).stream(depth).ok()?;
+        if documents.len() == 1 && !has_aliases { documents.pop() } else { None }
     }
 
     /// Reads a text that is merged as text, and that a schema sees as a tree. Nothing else has limited its values.
     pub fn parse_for_checks(self, text: &str) -> Result<Option<Node>, Diagnostic> {
         only_document(self.read(text, MAX_VALUES)?.documents)
-    }
-
-    /// As [`Self::parse_one`], and nothing is kept.
-    pub fn parse_first(self, text: &str) -> Result<Option<Node>, Diagnostic> {
-        only_document(self.parse(text)?)
     }
 }
 
@@ -151,7 +140,7 @@ struct Measured {
 }
 
 #[derive(Clone, Copy)]
-struct Place {
+struct Nesting {
     depth: usize,
     in_flow: bool,
 }
@@ -162,7 +151,7 @@ struct Stream {
     misleading: Option<Node>,
 }
 
-struct Reader<'a> {
+struct TreeBuilder<'a> {
     text: &'a str,
     keys: Keys,
     parser: Parser<'a, StrInput<'a>>,
@@ -173,7 +162,7 @@ struct Reader<'a> {
     misleading: Option<Node>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> TreeBuilder<'a> {
     fn new(text: &'a str, keys: Keys, max_values: usize) -> Self {
         let options = granit_parser::options! {
             emit_comments: false,
@@ -193,7 +182,7 @@ impl<'a> Reader<'a> {
                     return Ok(Stream { documents, has_aliases: self.expansion > 0, misleading: self.misleading });
                 }
                 (event, span) if event.is_node() => {
-                    documents.push(self.node(event, span, Place { depth, in_flow: false })?.node);
+                    documents.push(self.node(event, span, Nesting { depth, in_flow: false })?.node);
                 }
                 _ => {}
             }
@@ -203,7 +192,7 @@ impl<'a> Reader<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Span), Diagnostic> {
         loop {
             let next = self.parser.next_event().ok_or_else(|| syntax(1, "the text ends too early"))?;
-            match next.map_err(|error| self.scan_fault(&error))? {
+            match next.map_err(|error| self.scan_problem(&error))? {
                 // To Go, `&a:b c` is the text `:b c` with the anchor `a`.
                 (Event::Anchor { name, .. }, span) => {
                     if matches!(name.bytes().find(|byte| !is_in_name(*byte)), Some(b':' | b'?')) {
@@ -216,7 +205,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn scan_fault(&self, error: &ScanError) -> Diagnostic {
+    fn scan_problem(&self, error: &ScanError) -> Diagnostic {
         let line = count(error.marker().line().min(self.text.lines().count()).max(1));
         // Text pasted from a web page has such spaces. The parser takes one for a letter, and may fail a line later.
         let near = self.text.lines().zip(1..=line).filter(|(_, number)| line - number <= 1);
@@ -231,15 +220,15 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn node(&mut self, event: Event<'a>, span: Span, place: Place) -> Result<Measured, Diagnostic> {
+    fn node(&mut self, event: Event<'a>, span: Span, nesting: Nesting) -> Result<Measured, Diagnostic> {
         let (line, values_before) = (count(span.start.line()), self.values);
-        let inside = |style| Place { depth: place.depth + 1, in_flow: style == StructureStyle::Flow };
+        let inside = |style| Nesting { depth: nesting.depth + 1, in_flow: style == StructureStyle::Flow };
         let (anchor, tag, mut measured) = match event {
-            Event::Alias { anchor_id, .. } => return self.alias(anchor_id, line, place),
+            Event::Alias { anchor_id, .. } => return self.alias(anchor_id, line, nesting),
             Event::Scalar { value, style, anchor_id, tag, .. } => {
-                (anchor_id, tag, self.scalar(&value, style, span, place)?)
+                (anchor_id, tag, self.scalar(&value, style, span, nesting)?)
             }
-            _ if place.depth >= MAX_DEPTH => return Err(too_deep(line)),
+            _ if nesting.depth >= MAX_DEPTH => return Err(too_deep(line)),
             Event::SequenceStart { style, anchor_id, tag, .. } => (anchor_id, tag, self.list(line, inside(style))?),
             Event::MappingStart { style, anchor_id, tag, .. } => (anchor_id, tag, self.map(line, inside(style))?),
             _ => return Err(syntax(line, "a value is missing")),
@@ -270,7 +259,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn alias(&mut self, anchor: usize, line: u32, place: Place) -> Result<Measured, Diagnostic> {
+    fn alias(&mut self, anchor: usize, line: u32, nesting: Nesting) -> Result<Measured, Diagnostic> {
         let mut copy = self.anchors.get(&anchor).ok_or_else(|| syntax(line, "an alias inside its own anchor"))?.clone();
         self.expansion += copy.size;
         let limit = (FREE_EXPANSION + EXPANSION_FACTOR * self.text.len()).min(MAX_EXPANSION);
@@ -280,7 +269,7 @@ impl<'a> Reader<'a> {
                 format_args!("aliases expand to more than {limit} bytes, the most for this text"),
             ));
         }
-        if place.depth + copy.height > MAX_DEPTH {
+        if nesting.depth + copy.height > MAX_DEPTH {
             return Err(too_deep(line));
         }
         self.count_values(copy.values, line)?;
@@ -292,7 +281,7 @@ impl<'a> Reader<'a> {
         Ok(copy)
     }
 
-    fn scalar(&self, text: &str, style: ScalarStyle, span: Span, place: Place) -> Result<Measured, Diagnostic> {
+    fn scalar(&self, text: &str, style: ScalarStyle, span: Span, nesting: Nesting) -> Result<Measured, Diagnostic> {
         let mut line = count(span.start.line());
         let style = match style {
             ScalarStyle::Plain { .. } => Style::Plain,
@@ -303,7 +292,7 @@ impl<'a> Reader<'a> {
         };
         // The parser fills in `~` for a value that was left out.
         let text = if style == Style::Plain && text == "~" && span.slice(self.text) != Some("~") { "" } else { text };
-        if style == Style::Plain && place.in_flow && !text.is_empty() {
+        if style == Style::Plain && nesting.in_flow && !text.is_empty() {
             let after = span.byte_range().and_then(|range| self.text.as_bytes().get(range.end..));
             let after = after.unwrap_or_default().trim_ascii_start();
             if text.starts_with(['?', ':']) || matches!(after, [b':', b',' | b']' | b'}', ..]) {
@@ -322,25 +311,28 @@ impl<'a> Reader<'a> {
     }
 
     /// The next node of a collection, if it has one more.
-    fn child(&mut self, place: Place) -> Result<Option<Measured>, Diagnostic> {
+    fn child(&mut self, nesting: Nesting) -> Result<Option<Measured>, Diagnostic> {
         match self.next()? {
             (Event::SequenceEnd { .. } | Event::MappingEnd { .. }, _) => Ok(None),
-            (event, span) => self.node(event, span, place).map(Some),
+            (event, span) => self.node(event, span, nesting).map(Some),
         }
     }
 
-    fn list(&mut self, line: u32, place: Place) -> Result<Measured, Diagnostic> {
-        let (mut items, mut size, mut height) = (Vec::new(), NODE_COST, 0);
-        while let Some(item) = self.child(place)? {
-            (size, height) = (size + item.size, height.max(item.height));
+    fn list(&mut self, line: u32, nesting: Nesting) -> Result<Measured, Diagnostic> {
+        let mut items = Vec::new();
+        let (mut size, mut height) = (NODE_COST, 0);
+        while let Some(item) = self.child(nesting)? {
+            size += item.size;
+            height = height.max(item.height);
             items.push(item.node);
         }
         Ok(Measured { node: Node::new(line, Shape::List(items.into())), size, height: height + 1, values: 0 })
     }
 
-    fn map(&mut self, line: u32, place: Place) -> Result<Measured, Diagnostic> {
-        let (mut members, mut size, mut height) = (Members::default(), NODE_COST, 0);
-        while let Some(key) = self.child(place)? {
+    fn map(&mut self, line: u32, nesting: Nesting) -> Result<Measured, Diagnostic> {
+        let mut members = MapBuilder::default();
+        let (mut size, mut height) = (NODE_COST, 0);
+        while let Some(key) = self.child(nesting)? {
             let line = key.node.line;
             self.values -= key.values;
             let scalar = match &key.node.shape {
@@ -349,8 +341,9 @@ impl<'a> Reader<'a> {
                 Shape::Scalar(scalar) => scalar.clone(),
                 _ => return Err(syntax(line, "a key is a map or a list; put a {{ template }} in quotes")),
             };
-            let value = self.child(place)?.ok_or_else(|| syntax(line, "a value is missing"))?;
-            (size, height) = (size + key.size + value.size, height.max(value.height));
+            let value = self.child(nesting)?.ok_or_else(|| syntax(line, "a value is missing"))?;
+            size += key.size + value.size;
+            height = height.max(value.height);
             members.add(Member { key: scalar, line, value: value.node }, self.keys)?;
         }
         if self.keys == Keys::Decoded {

@@ -1,25 +1,26 @@
-//! Reads a long YAML list or map in block style in [pieces](super::pieces). A seam is where an item or a key starts.
+//! Reads a long YAML list or map in block style in [pieces](crate::format::pieces). A seam is where an item or a key starts.
 //!
 //! A line that only looks like one, within quotes or brackets, leaves the piece before it unclosed.
 
 use super::{
     Keys, Member, Node, Shape,
     layout::{Outline, indent},
-    members::Members,
-    pieces::{LONG, Piece},
+    members::MapBuilder,
 };
-use crate::format::{kept, scan::ended};
+use crate::format::{
+    pieces::{LONG, Piece},
+    scan::ended,
+};
 
 /// How many keys deep a long value is still cut.
 const MAX_DEPTH: usize = 4;
 
 /// What [`Keys::parse_one`] gives for the whole text. None if that cannot be told from pieces.
-pub fn read(text: &str, keys: Keys) -> Option<Node> {
-    let whole = Piece::whole(text)?;
+pub fn join_pieces(whole: Piece<'_>, keys: Keys) -> Option<Node> {
     // These begin or end a document.
     let is_marker =
         |line: &str| line.starts_with("---") || line.starts_with("...") || line.starts_with(['%', '\u{feff}']);
-    if ended(text).any(is_marker) {
+    if ended(whole.text).any(is_marker) {
         return None;
     }
     collection(whole, keys, 0)
@@ -50,13 +51,15 @@ fn collection(lines: Piece<'_>, keys: Keys, depth: usize) -> Option<Node> {
     }
     let pieces = lines.cut(|line| indent(line) == column && is_start(&line[column..]));
     let nodes: Vec<_> = pieces.into_iter().map(|piece| node(piece, keys, depth)).collect::<Option<_>>()?;
-    let (mut items, mut members) = (Vec::new(), Members::default());
+    let (mut items, mut members) = (Vec::new(), MapBuilder::default());
     for node in &nodes {
         match &node.shape {
             _ if node.tag.is_some() => return None,
             Shape::List(own) if is_item(&first[column..]) => items.extend(own.iter().cloned()),
             Shape::Map(own) if is_key(&first[column..]) => {
-                own.iter().try_for_each(|it| members.add(it.clone(), keys)).ok()?;
+                for member in own.iter() {
+                    members.add(member.clone(), keys).ok()?;
+                }
             }
             _ => return None,
         }
@@ -64,26 +67,40 @@ fn collection(lines: Piece<'_>, keys: Keys, depth: usize) -> Option<Node> {
     if keys == Keys::Decoded {
         members.refuse_synonyms().ok()?;
     }
-    kept::add_cost(size_of_val(&*items) + members.len() * size_of::<Member>());
     Some(Node::new(nodes[0].line, if items.is_empty() { members.into_shape() } else { Shape::List(items.into()) }))
 }
 
 fn node(piece: Piece<'_>, keys: Keys, depth: usize) -> Option<Node> {
-    let alone = |piece: Piece<'_>| piece.read((keys, depth), |text| keys.parse_piece(text, depth));
-    let below_its_key = || {
-        let above: usize = piece.text.split_inclusive('\n').take_while(|line| !has_content(line)).map(str::len).sum();
-        let line = piece.text[above..].split_inclusive('\n').next()?;
-        let (head, rest) = piece.split_after(above + line.len());
-        let below = rest.text.split_inclusive('\n').find(|line| has_content(line))?;
-        let is_its_value =
-            indent(below) > indent(line) || (indent(below) == indent(line) && is_item(below.trim_start_matches(' ')));
-        let key = alone(head).filter(|_| is_its_value && Outline::of(line, 0).lines[0].code.ends_with(':'))?;
-        let Shape::Map(own) = &key.shape else { return None };
-        let [Member { value: Node { tag: None, shape: Shape::Scalar(value), .. }, .. }] = &**own else { return None };
-        let is_bare = value.text.is_empty() && own[0].value.is_null();
-        let member = Member { value: collection(rest, keys, depth + 1).filter(|_| is_bare)?, ..own[0].clone() };
-        Some(Node { shape: Shape::Map([member].into()), ..key })
-    };
-    let is_long = piece.text.len() >= LONG && depth < MAX_DEPTH;
-    is_long.then(below_its_key).flatten().or_else(|| alone(piece))
+    if piece.text.len() >= LONG
+        && depth < MAX_DEPTH
+        && let Some(node) = long_member(piece, keys, depth)
+    {
+        return Some(node);
+    }
+    parse_alone(piece, keys, depth)
+}
+
+fn parse_alone(piece: Piece<'_>, keys: Keys, depth: usize) -> Option<Node> {
+    piece.parse((keys, depth), |text| keys.parse_piece(text, depth))
+}
+
+/// A map of one key whose value starts on the next line, and is itself read in pieces.
+fn long_member(piece: Piece<'_>, keys: Keys, depth: usize) -> Option<Node> {
+    let above: usize = ended(piece.text).take_while(|line| !has_content(line)).map(str::len).sum();
+    let line = ended(&piece.text[above..]).next()?;
+    let (head, rest) = piece.split_after(above + line.len());
+    let below = ended(rest.text).find(|line| has_content(line))?;
+    let is_its_value =
+        indent(below) > indent(line) || (indent(below) == indent(line) && is_item(below.trim_start_matches(' ')));
+    if !is_its_value || !Outline::of(line, 0).lines[0].code.ends_with(':') {
+        return None;
+    }
+    let map = parse_alone(head, keys, depth)?;
+    let [member] = map.members() else { return None };
+    let is_bare = matches!(&member.value.shape, Shape::Scalar(value) if value.text.is_empty());
+    if !is_bare || member.value.tag.is_some() || !member.value.is_null() {
+        return None;
+    }
+    let member = Member { value: collection(rest, keys, depth + 1)?, ..member.clone() };
+    Some(Node { shape: Shape::Map([member].into()), ..map })
 }

@@ -1,4 +1,4 @@
-//! What entries cost a plan, told from their shape alone.
+//! What entries cost a plan, estimated from their shape alone.
 //!
 //! A plan parses, joins, writes and reads back each entry, beside the value that it replaces. So at its peak it allocates
 //! several times these figures. The tests in `tests/merge/memory.rs` hold that multiple to a bound.
@@ -10,6 +10,11 @@ use crate::format::{
     Digest,
     document::{Node, Shape},
 };
+
+/// For all fragments of one plan, and for the entries of one key. A full target needs about half of it.
+pub const MAX_PLAN_COST: usize = 16 << 20;
+/// For one fragment.
+pub const MAX_FRAGMENT_COST: usize = MAX_PLAN_COST / 2;
 
 const ENTRY: usize = 240;
 /// For an entry that is a key of a map, which has a path and a place of its own.
@@ -94,11 +99,15 @@ impl Footprint {
             Shape::List(items) => {
                 self.structure += LIST;
                 self.paths += position.path_bytes;
-                items.iter().for_each(|item| self.add_node(item, position.below("")));
+                for item in items.iter() {
+                    self.add_node(item, position.below(""));
+                }
             }
             Shape::Map(members) => {
                 self.add_map(position);
-                members.iter().for_each(|member| self.add_node(&member.value, position.below(&member.key.text)));
+                for member in members.iter() {
+                    self.add_node(&member.value, position.below(&member.key.text));
+                }
             }
         }
     }

@@ -1,21 +1,32 @@
 //! Entries, the units that are merged, and the slots that they claim.
 
 mod footprint;
-mod show;
+mod path;
+mod slots;
+mod tally;
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
-pub use footprint::Footprint;
+pub use footprint::{Footprint, MAX_FRAGMENT_COST, MAX_PLAN_COST};
+pub use path::Path;
+use path::{PathStep, ROOT};
+pub use slots::{Claim, Table};
+pub use tally::Tally;
 
 use crate::{
-    api::{Value, shorten},
+    api::Value,
     format::{
         Digest, Hasher,
-        dialect::{Lookalike, Names},
-        document::{Node, Scalar, Shape},
+        document::{Node, Shape},
     },
 };
+
+// What a slot is claimed for, where that is not one entry's content.
+const MAP: Digest = Digest(*b"is a map");
+const LIST: Digest = Digest(*b"a list..");
+const NULL: Digest = Digest(*b"is null.");
+const FAMILY: Digest = Digest(*b"a family");
+const SCALAR: Digest = Digest(*b"a scalar");
 
 /// The smallest thing that has an owner: a part, a line, a list item or a value in a map.
 #[derive(Clone, Debug)]
@@ -53,87 +64,6 @@ pub enum Role {
     Value,
     /// A `null`, `[]` or `{}` at the path, which yields to content.
     Vacancy,
-}
-
-/// The map keys that lead to a node. Siblings share their ancestors.
-#[derive(Clone, Debug, Default)]
-pub struct Path(Option<Arc<Step>>);
-
-#[derive(Debug)]
-pub struct Step {
-    parent: Path,
-    /// That of the path that ends here.
-    pub digest: Digest,
-    pub key: Scalar,
-    pub line: u32,
-    /// For a key that is or resembles a number or a boolean: one spelling has one meaning, and the other way round.
-    /// Otherwise `on` would replace another team's `true` in Kubernetes' decoder.
-    readings: Option<[Claim; 2]>,
-    /// For a name that some program takes for another.
-    lookalike: Option<Claim>,
-}
-
-const ROOT: Digest = Digest(*b"the root");
-const MAP: Digest = Digest(*b"is a map");
-const LIST: Digest = Digest(*b"a list..");
-const NULL: Digest = Digest(*b"is null.");
-const FAMILY: Digest = Digest(*b"a family");
-const SCALAR: Digest = Digest(*b"a scalar");
-/// A path is described once for each entry below it, so a long key is cut short.
-const MAX_SHOWN_KEY: usize = 400;
-
-impl Path {
-    pub fn join(&self, key: &Scalar, line: u32, names: Names) -> Self {
-        let digest = Self::digest_below(self.digest(), &key.text);
-        let lookalike = names.lookalike(&key.text).map(|Lookalike { stem, kind }| {
-            let below = |name: &str| if name == &*key.text { digest } else { Self::digest_below(self.digest(), name) };
-            // A slot beside that of the path with this name.
-            Claim { slot: Digest(below(&stem).0.map(|byte| byte ^ 0x55)), value: below(kind) }
-        });
-        let readings = key.resembles_non_string().then(|| {
-            let [spelling, meaning] = [("spelling", &*key.text), ("meaning", &key.as_json_key())]
-                .map(|(domain, text)| Hasher::new(domain).add(self.digest()).add(text).finish());
-            [Claim { slot: spelling, value: meaning }, Claim { slot: meaning, value: spelling }]
-        });
-        Self(Some(Arc::new(Step { parent: self.clone(), digest, key: key.clone(), line, readings, lookalike })))
-    }
-
-    pub fn digest(&self) -> Digest {
-        self.0.as_ref().map_or(ROOT, |step| step.digest)
-    }
-
-    /// The digest of the path that leads on through `key` from the one with the digest `parent`.
-    pub fn digest_below(parent: Digest, key: &str) -> Digest {
-        Hasher::new("path").add(parent).add(key).finish()
-    }
-
-    pub fn is_root(&self) -> bool {
-        self.0.is_none()
-    }
-
-    /// From the last step back to the first.
-    pub fn steps(&self) -> impl Iterator<Item = &Step> {
-        std::iter::successors(self.0.as_deref(), |step| step.parent.0.as_deref())
-    }
-
-    /// The paths that enclose this one, innermost first.
-    pub fn ancestors(&self) -> impl Iterator<Item = &Self> {
-        self.steps().map(|step| &step.parent)
-    }
-
-    pub fn describe(&self) -> String {
-        let escaped = |step: &Step| shorten(&step.key.text, MAX_SHOWN_KEY).replace('~', "~0").replace('/', "~1");
-        let mut keys: Vec<_> = self.steps().map(escaped).collect();
-        keys.reverse();
-        if keys.is_empty() { "the top level".into() } else { format!("/{}", keys.join("/")) }
-    }
-}
-
-/// Two entries conflict when they claim one slot with different values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Claim {
-    pub slot: Digest,
-    pub value: Digest,
 }
 
 impl Entry {
@@ -183,8 +113,8 @@ impl Entry {
     /// The claims of an entry that must only agree with other layers on the shape of what is at its path.
     fn layered(&self, [first, _]: [Option<Claim>; 2], layer: i32) -> [Option<Claim>; 2] {
         let slot = Hasher::new("layer").add(self.slot).add(layer.to_le_bytes()).finish();
-        let shape = first.filter(|_| !self.is_vacancy());
-        let shape = shape.map(|it| if it.value == LIST { it } else { Claim { value: SCALAR, ..it } });
+        let shape = if self.is_vacancy() { None } else { first };
+        let shape = shape.map(|claim| if claim.value == LIST { claim } else { Claim { value: SCALAR, ..claim } });
         [shape, Some(Claim { slot, value: self.digest })]
     }
 
@@ -277,7 +207,7 @@ impl Entry {
 
     /// The same without its node, which it shares with the tree that it was cut from. A list's items share their path.
     pub fn own_cost(&self) -> usize {
-        size_of::<Self>() + if self.sequence().is_none() { size_of::<Step>() } else { 0 }
+        size_of::<Self>() + size_of::<Node>() + if self.sequence().is_none() { size_of::<PathStep>() } else { 0 }
     }
 
     /// The fewest bytes in which this can be written.
@@ -289,92 +219,43 @@ impl Entry {
             Body::Leaf { node, .. } => node.weight(),
         }
     }
+
+    /// Its content on one line, with its path.
+    pub fn summary(&self) -> String {
+        match &self.body {
+            Body::Leaf { path, node, .. } if path.is_root() => node.to_json().to_string(),
+            Body::Leaf { path, node, .. } => format!("{}: {}", path.describe(), node.to_json()),
+            Body::Whole(value) => format!("(the whole value, {} bytes)", value.len()),
+            Body::Part(_) | Body::Line(_) => self.text().trim().to_owned(),
+        }
+    }
+
+    /// How many lines it covers of `text`, which it was cut from.
+    pub fn height(&self, text: &[&str]) -> usize {
+        let first = (self.line as usize).saturating_sub(1);
+        let node = match &self.body {
+            Body::Part(part) => return part.lines().count(),
+            Body::Whole(_) => return text.len(),
+            Body::Line(_) => return 1,
+            Body::Leaf { node, .. } => node,
+        };
+        // A node knows where its last descendant starts. What is indented below that, or closes it, belongs to it too.
+        let indent = |line: &str| line.len() - line.trim_start().len();
+        let Some(opening) = text.get(first) else { return 0 };
+        let opens = opening.trim_end().ends_with(['{', '[']);
+        let mut end = (node.last_line() as usize).max(first + 1);
+        for (index, line) in text.iter().enumerate().skip(end).filter(|(_, line)| !line.trim().is_empty()) {
+            let closes = opens && indent(line) == indent(opening) && line.trim_start().starts_with(['}', ']']);
+            if indent(line) <= indent(opening) {
+                return if closes { index + 1 } else { end } - first;
+            }
+            end = index + 1;
+        }
+        end - first
+    }
 }
 
 /// Whether two owners' entries, or one's at two times, differ.
 pub fn differ(a: &[Entry], b: &[Entry]) -> bool {
     !a.iter().map(|entry| entry.digest).eq(b.iter().map(|entry| entry.digest))
-}
-
-/// How many copies of each entry there are.
-#[derive(Default)]
-pub struct Tally(HashMap<Digest, u32>);
-
-impl Tally {
-    pub fn of<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Self {
-        let mut tally = Self::default();
-        entries.into_iter().for_each(|entry| _ = tally.add(entry.digest));
-        tally
-    }
-
-    pub fn reserve(&mut self, more: usize) {
-        self.0.reserve(more);
-    }
-
-    pub fn get(&self, digest: Digest) -> u32 {
-        self.0.get(&digest).copied().unwrap_or(0)
-    }
-
-    /// Returns how many there were before.
-    pub fn add(&mut self, digest: Digest) -> u32 {
-        let count = self.0.entry(digest).or_default();
-        std::mem::replace(count, *count + 1)
-    }
-}
-
-/// Who occupies which slot.
-#[derive(Clone)]
-pub struct Table<H>(HashMap<Digest, Held<H>>);
-
-#[derive(Clone, Copy)]
-pub struct Held<H> {
-    pub value: Digest,
-    /// The first to claim the slot.
-    pub occupant: H,
-    count: usize,
-}
-
-impl<H: Copy> Table<H> {
-    pub fn new() -> Self {
-        Self(HashMap::default())
-    }
-
-    pub fn reserve(&mut self, more: usize) {
-        self.0.reserve(more);
-    }
-
-    /// What stands in the way of `claim`.
-    pub fn obstacle(&self, claim: Claim) -> Option<Held<H>> {
-        self.0.get(&claim.slot).filter(|held| held.value != claim.value).copied()
-    }
-
-    pub fn clash(&self, entry: &Entry) -> Option<(Claim, Held<H>)> {
-        entry.claims().find_map(|claim| Some((claim, self.obstacle(claim)?)))
-    }
-
-    /// Whether an entry that is in the target can stay there. A precaution only keeps new ones out.
-    pub fn has_room_for(&self, entry: &Entry) -> bool {
-        entry.own_claims().all(|claim| self.obstacle(claim).is_none())
-    }
-
-    /// Takes the slot, unless it is occupied with another value.
-    pub fn claim(&mut self, claim: Claim, occupant: H) {
-        let held = self.0.entry(claim.slot).or_insert(Held { value: claim.value, occupant, count: 0 });
-        held.count += usize::from(held.value == claim.value);
-    }
-
-    pub fn add(&mut self, entry: &Entry, occupant: H) {
-        entry.claims().for_each(|claim| self.claim(claim, occupant));
-    }
-
-    /// Undoes one `add`.
-    pub fn remove(&mut self, entry: &Entry) {
-        for claim in entry.claims() {
-            match self.0.get_mut(&claim.slot) {
-                Some(held) if held.value != claim.value => {}
-                Some(held) if held.count > 1 => held.count -= 1,
-                _ => drop(self.0.remove(&claim.slot)),
-            }
-        }
-    }
 }

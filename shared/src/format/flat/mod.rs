@@ -17,17 +17,18 @@ use sections::{Sections, root_of, spellings};
 use text::{Author, Text};
 
 use super::{
-    Codec, Container, Document, Split,
+    Codec, Container, Document, Edit, Pieces, Split,
     spelled::{self, syntax},
-    tree::{self, PathRule, Purpose},
+    tree::{PathRule, Purpose, Splitter},
     tree_join::Branch,
 };
 use crate::{
     api::{Diagnostic, Dialect, Reason, Value},
     format::{
         Body, Digest, Entry, Path,
-        dialect::{self, Form, IniRules, Names},
-        document::{Node, Piece, Shape},
+        dialect::{self, Form, IniRules},
+        document::{Node, Shape},
+        pieces::Piece,
         scan,
     },
 };
@@ -97,7 +98,7 @@ impl Syntax {
     }
 
     /// The same for a live value, unless a section or a value is in two pieces.
-    fn root_in_pieces(self, text: &str) -> Option<Node> {
+    fn root_in_pieces(self, whole: Piece<'_>) -> Option<Node> {
         if !matches!(self, Self::Ini(_)) {
             return None;
         }
@@ -106,15 +107,15 @@ impl Syntax {
             if piece.ends_in_a_value { None } else { root_of(piece, Author::Others, true).ok() }
         };
         let mut root = Vec::new();
-        for piece in Piece::whole(text)?.cut(|line| line.starts_with('[')) {
-            root.extend_from_slice(piece.read(self, read_piece)?.members());
+        for piece in whole.cut(|line| line.starts_with('[')) {
+            root.extend_from_slice(piece.parse(self, read_piece)?.members());
         }
         let mut names = HashSet::default();
         let are_distinct = root.iter().all(|member| names.insert(&*member.key.text));
         are_distinct.then(|| Node::new(1, Shape::Map(root.into())))
     }
 
-    /// Adds to a fault which dialects would take the text.
+    /// Adds to a problem which dialects would take the text.
     fn with_advice(self, problem: Diagnostic, text: &str, author: Author) -> Diagnostic {
         if problem.reason != Reason::Syntax {
             return problem;
@@ -122,7 +123,9 @@ impl Syntax {
         let mut taking = Vec::new();
         for (dialect, syntax) in self.dialects() {
             let spans_lines = |node: &Node| spelled::spelling(node).contains('\n');
-            taking.extend(syntax.root(text, author).ok().map(|root| (dialect, root.find(spans_lines).is_some())));
+            if let Ok(root) = syntax.root(text, author) {
+                taking.push((dialect, root.find(spans_lines).is_some()));
+            }
         }
         // Where one dialect continues a value, those that find two keys there read something else.
         let is_continued = taking.iter().any(|(_, spans_lines)| *spans_lines);
@@ -142,11 +145,13 @@ impl Syntax {
 
 impl Flat {
     fn split(&self, root: &Node, purpose: Purpose) -> Result<Split, Diagnostic> {
-        let names = match self.syntax {
-            Syntax::Ini(dialect) => [IniRules::of(dialect).sections, IniRules::of(dialect).keys],
-            _ => [Names::Exact; 2],
-        };
-        tree::split_with_names(root, &self.paths, purpose, names)
+        let mut splitter = Splitter::new(&self.paths, purpose);
+        if let Syntax::Ini(dialect) = self.syntax {
+            splitter.section_names = IniRules::of(dialect).sections;
+            splitter.key_names = IniRules::of(dialect).keys;
+        }
+        splitter.add_document(root)?;
+        Ok(splitter.split)
     }
 
     fn cut(&self, value: &Value, author: Author) -> Result<Split, Diagnostic> {
@@ -169,9 +174,12 @@ fn joined(entries: &[&Entry]) -> Option<Node> {
 }
 
 impl Codec for Flat {
-    fn cut_live(&self, value: &Value) -> Result<Split, Diagnostic> {
+    fn cut_live(&self, value: &Value, pieces: &Pieces<'_>) -> Result<Split, Diagnostic> {
         let text = super::text(value)?;
-        let root = self.syntax.root_in_pieces(text).map_or_else(|| self.syntax.root(text, Author::Others), Ok)?;
+        let root = match pieces.parse(text, |whole| self.syntax.root_in_pieces(whole)) {
+            Some(root) => root,
+            None => self.syntax.root(text, Author::Others)?,
+        };
         self.split(&root, Purpose::Live)
     }
 
@@ -187,7 +195,8 @@ impl Codec for Flat {
         Sections::of(joined(entries).as_ref()).write().as_str().into()
     }
 
-    fn try_edit(&self, text: &str, entries: &[&Entry], base: &[&Entry], _: Option<Container>) -> Option<Value> {
+    fn try_edit(&self, edit: &Edit<'_>) -> Option<Value> {
+        let Edit { text, entries, base, .. } = *edit;
         let (wanted, base, newline) = (joined(entries), joined(base), scan::usual_end(text));
         let (wanted, base) = (Sections::of(wanted.as_ref()), Sections::of(base.as_ref()));
         let edited =
@@ -200,7 +209,7 @@ impl Codec for Flat {
         Sections::of(live.as_ref()).matches(&Sections::of(wanted.as_ref()), |a, b| self.syntax.spells_alike(a, b))
     }
 
-    /// A giver that exports a name needs that. Otherwise the spelling that is there stays.
+    /// A source that exports a name needs that. Otherwise the spelling that is there stays.
     fn spelling_rank(&self, entry: &Entry, live: Option<&Entry>) -> u8 {
         let Body::Leaf { node, .. } = &entry.body else { return 0 };
         let is_exported = matches!(self.syntax, Syntax::Env(_)) && spellings(node).any(env::is_exported);
@@ -253,6 +262,10 @@ impl Codec for Flat {
     fn looks_empty(&self, text: &str) -> bool {
         let mut lines = spelled::without_bom(text).split(['\n', '\r']).map(str::trim);
         lines.all(|line| line.is_empty() || self.syntax.comment(line) == Some(line))
+    }
+
+    fn follows_spelling_or_order(&self) -> bool {
+        true
     }
 
     fn orders_keys(&self) -> bool {

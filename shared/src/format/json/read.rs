@@ -61,7 +61,7 @@ pub fn read(text: &str, purpose: Purpose) -> Result<Vec<Node>, Diagnostic> {
         Err(error) => syntax(count(error.line_display()), format_args!("this is not JSON: {}", error.kind())),
     };
     let documents = match purpose {
-        Purpose::Live => Keys::Named.parse_first(text).map(Vec::from_iter),
+        Purpose::Live => Keys::Named.parse_one(text).map(Vec::from_iter),
         Purpose::Fragment => Keys::Named.parse_saved(text),
     };
     // YAML would take a comment for a part of a key or a value.
@@ -111,7 +111,9 @@ fn has_raw_control(text: &str, value: &Value<'_>) -> bool {
     match value {
         Value::StringLit(string) => has_control(string),
         Value::Array(list) => list.elements.iter().any(|item| has_raw_control(text, item)),
-        Value::Object(map) => map.properties.iter().any(|it| has_control(&it.name) || has_raw_control(text, &it.value)),
+        Value::Object(map) => {
+            map.properties.iter().any(|member| has_control(&member.name) || has_raw_control(text, &member.value))
+        }
         _ => false,
     }
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Codec, Container, Document, Split, spelled, text,
+    Codec, Container, Document, Edit, Format, Pieces, Split, spelled, text,
     tree::{self, PathRule, Purpose},
     tree_join::Branch,
 };
@@ -35,33 +35,19 @@ fn root(entries: &[&Entry]) -> Node {
     Branch::of(entries).map_or_else(|| Node::new(1, Shape::Map([].into())), |root| root.node())
 }
 
-/// None if no item has to move. `split` cuts `value`.
-pub fn in_source_order<'e>(
-    value: &Value,
-    entries: impl Iterator<Item = (&'e Entry, usize)>,
-    split: impl FnOnce() -> Option<Split>,
-) -> Option<Value> {
-    let wanted = order::items(entries);
-    if !order::spans_arrays(&wanted) {
-        return None;
-    }
-    let (text, written) = (value.text()?, order::items(split()?.entries.iter().map(|entry| (entry, 0))));
-    let newline = layout::line_end(spelled::without_bom(text));
-    let reordered = spelled::edit_plainly(text, newline, |text| order::reorder(text, written, &wanted, newline))?;
-    Some(reordered.as_str().into())
-}
-
-impl Toml {
-    fn cut(&self, value: &Value, purpose: Purpose) -> Result<Split, Diagnostic> {
-        let text = spelled::without_bom(text(value)?).replace("\r\n", "\n");
-        let root = if purpose == Purpose::Live { long::read(&text) } else { read::Text::new(&text).root(purpose) }?;
-        tree::split(vec![root], false, &self.paths, purpose)
-    }
+fn normalized(value: &Value) -> Result<String, Diagnostic> {
+    Ok(spelled::without_bom(text(value)?).replace("\r\n", "\n"))
 }
 
 impl Codec for Toml {
-    fn cut_live(&self, value: &Value) -> Result<Split, Diagnostic> {
-        self.cut(value, Purpose::Live)
+    fn cut_live(&self, value: &Value, pieces: &Pieces<'_>) -> Result<Split, Diagnostic> {
+        let text = normalized(value)?;
+        let root = match pieces.parse(&text, long::join_pieces) {
+            Some(root) => root,
+            None => read::Text::new(&text).root(Purpose::Live)?,
+        };
+        let split = tree::split(std::slice::from_ref(&root), &self.paths, Purpose::Live)?;
+        Ok(Split { root: Some(root), ..split })
     }
 
     fn cut_given(&self, value: &Value) -> Result<Split, Diagnostic> {
@@ -70,7 +56,8 @@ impl Codec for Toml {
             let detail = "a carriage return that is not followed by a line feed; remove it, or write \\r in a string";
             return Err(spelled::syntax(count(at + 1), detail));
         }
-        self.cut(value, Purpose::Fragment)
+        let root = read::Text::new(&normalized(value)?).root(Purpose::Fragment)?;
+        tree::split(&[root], &self.paths, Purpose::Fragment)
     }
 
     fn write(&self, entries: &[&Entry], _: Option<Container>) -> Value {
@@ -79,14 +66,32 @@ impl Codec for Toml {
         out.trim_start_matches('\n').into()
     }
 
-    fn try_edit(&self, text: &str, entries: &[&Entry], base: &[&Entry], _: Option<Container>) -> Option<Value> {
+    fn try_edit(&self, request: &Edit<'_>) -> Option<Value> {
+        let Edit { text, entries, base, .. } = *request;
         // A live value with a doubled carriage return is read as if it had one.
         let text = text.replace("\r\r\n", "\r\n");
         let (wanted, newline) = (root(entries), layout::line_end(spelled::without_bom(&text)));
         let edit = |text: &str| {
-            long::edit(text, &wanted, newline).or_else(|| edit::edit(text, &wanted, Some(&root(base)), newline))
+            long::edit(text, || request.format.cached_tree(text), &wanted, newline)
+                .or_else(|| edit::edit(text, &wanted, Some(&root(base)), newline))
         };
         Some(spelled::edit_plainly(&text, newline, edit)?.as_str().into())
+    }
+
+    fn follows_spelling_or_order(&self) -> bool {
+        true
+    }
+
+    fn restore_order(&self, format: &Format, value: &Value, entries: &[(&Entry, usize)]) -> Option<Value> {
+        let wanted = order::items(entries.iter().copied());
+        if !order::spans_arrays(&wanted) {
+            return None;
+        }
+        let text = value.text()?;
+        let written = order::items(format.split(value).ok()?.entries.iter().map(|entry| (entry, 0)));
+        let newline = layout::line_end(spelled::without_bom(text));
+        let reordered = spelled::edit_plainly(text, newline, |text| order::reorder(text, written, &wanted, newline))?;
+        Some(reordered.as_str().into())
     }
 
     fn comments<'t>(&self, text: &'t str) -> Vec<(u32, &'t str)> {

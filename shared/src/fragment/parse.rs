@@ -1,0 +1,166 @@
+//! Takes sources from `Fetched` to `Parsed`: checks each fragment, and drops the texts that no plan will need.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{Budget, Content, Encryption, Reader, limit_memory};
+use crate::{
+    api::{Diagnostic, Kind, MergeSource, MergeTarget, Object, Reason, Value, name},
+    check::{CheckResult, SourceFacts},
+    format::{MAX_PLAN_COST, ParseCache},
+    select::{Feed, ParsedFragment, ParsedSource, Snapshot, Source, Stage},
+    sops::{Keys, Needs},
+};
+
+/// How many bytes of objects to fetch before they are parsed.
+pub const BATCH: usize = 4 << 20;
+/// Once the fragments of one object take this much, its further ones are not parsed.
+const MAX_OBJECT_COST: usize = MAX_PLAN_COST / 2;
+/// A rejected text up to this size is kept. It shows which entries are its source's if the ledger is lost.
+const SMALL: usize = 16 << 10;
+/// For a fragment's route, verdict and annotation.
+const FRAGMENT_COST: usize = 512;
+const KEY_COST: usize = 64;
+
+/// Parses all sources that are fetched, and then limits the memory of all.
+pub fn parse_sources(merge_target: Option<&MergeTarget>, feeds: &mut [Feed]) {
+    parse_within(merge_target, feeds, &mut Budget::unlimited(), &ParseCache::default());
+}
+
+/// The same as far as the budget goes. A later call goes on with the sources that this one leaves unfinished.
+///
+/// The oldest change is first, so that an entry which moves within a namespace arrives before it leaves.
+pub fn parse_within(merge_target: Option<&MergeTarget>, feeds: &mut [Feed], budget: &mut Budget, cache: &ParseCache) {
+    let mut unparsed = Vec::new();
+    for feed in feeds.iter_mut().filter(|feed| feed.sources.iter().any(Source::needs_parsing)) {
+        let origin = Origin { merge_source: feed.merge_source.clone(), keys: feed.decryption_keys().map(Arc::new) };
+        for source in feed.sources.iter_mut().filter(|source| source.needs_parsing()) {
+            unparsed.push((origin.clone(), source));
+        }
+    }
+    unparsed.sort_by_key(|(_, source)| source.change_order());
+    let mut parser = Parser { merge_target, readers: BTreeMap::new(), budget, cache };
+    for (origin, source) in unparsed {
+        source.stage = Stage::Parsed(Arc::new(parser.parse_source(&origin, source)));
+    }
+    limit_memory(feeds);
+}
+
+/// The snapshot with every source parsed. None if the rest are so small that a plan can parse them as it goes.
+pub(crate) fn completed(snapshot: &Snapshot) -> Option<Snapshot> {
+    if unparsed_bytes(&snapshot.feeds)? <= SMALL {
+        return None;
+    }
+    let mut snapshot = snapshot.clone();
+    parse_within(Some(&snapshot.merge_target), &mut snapshot.feeds, &mut Budget::unlimited(), &snapshot.parse_cache);
+    Some(snapshot)
+}
+
+/// The size of the sources that are still to be parsed. None if there is none.
+pub fn unparsed_bytes(feeds: &[Feed]) -> Option<usize> {
+    let unparsed = feeds.iter().flat_map(|feed| &feed.sources).filter(|source| source.needs_parsing());
+    unparsed.filter_map(Source::object).map(Object::size).reduce(|a, b| a + b)
+}
+
+/// What the key service must unwrap for the sources that are still to be parsed, by their index in the feed.
+pub fn keys_to_unwrap(feed: &Feed) -> Vec<(usize, Vec<Needs>)> {
+    let Some(Ok(keys)) = feed.decryption_keys() else { return Vec::new() };
+    let mut all = Vec::new();
+    for (index, source) in feed.sources.iter().enumerate() {
+        if source.needs_parsing() && source.excluded.is_none() {
+            all.push((index, feed.fragments(source).filter_map(|(_, value)| keys.needs(value.text()?)).collect()));
+        }
+    }
+    all
+}
+
+/// What the sources of one feed have in common.
+#[derive(Clone)]
+struct Origin {
+    merge_source: Arc<MergeSource>,
+    keys: Option<Arc<Result<Keys, Diagnostic>>>,
+}
+
+struct Parser<'a> {
+    merge_target: Option<&'a MergeTarget>,
+    /// By item of `spec.data`.
+    readers: BTreeMap<&'a str, Result<Reader<'a>, Diagnostic>>,
+    budget: &'a mut Budget,
+    cache: &'a ParseCache,
+}
+
+impl Parser<'_> {
+    fn parse_source(&mut self, origin: &Origin, source: &Source) -> ParsedSource {
+        let pattern = &origin.merge_source.spec.source.data;
+        let mut object = Object { kind: source.id.kind, ..Object::default() };
+        let mut fragments = Vec::new();
+        let mut cost = 0;
+        let mut unfinished_since = None;
+        let data = source.object().into_iter().flat_map(|object| &object.data);
+        for (key, value) in data.filter(|(key, _)| name::concerns(pattern, key)) {
+            // Of a key that only looks like the wanted one, the name is enough to report the typo.
+            if !name::matches(pattern, key) {
+                cost += key.len() + KEY_COST;
+                object.data.insert(key.clone(), "".into());
+                continue;
+            }
+            cost += key.len() + FRAGMENT_COST;
+            let mut fragment = source.parsed_fragment(key).cloned();
+            if fragment.is_none() && source.excluded.is_none() {
+                if self.budget.is_spent_for(source) {
+                    unfinished_since = Some(source.change_order());
+                } else {
+                    let stored = if cost > MAX_OBJECT_COST { Err(too_costly()) } else { Ok(value.clone()) };
+                    fragment = self.check(origin, source, key, stored).map(|result| ParsedFragment {
+                        key: key.as_str().into(),
+                        is_text_dropped: result.problem.is_some() && value.len() > SMALL,
+                        result,
+                    });
+                }
+            }
+            let is_text_dropped = fragment.as_ref().is_some_and(|fragment| fragment.is_text_dropped);
+            object.data.insert(key.clone(), if is_text_dropped { "".into() } else { value.clone() });
+            if let Some(fragment) = fragment {
+                cost += fragment.result.cost;
+                fragments.push(fragment);
+            }
+        }
+        let cost = if unfinished_since.is_none() { cost + object.size() } else { 0 };
+        ParsedSource { object: Arc::new(object), fragments: fragments.into(), cost, unfinished_since }
+    }
+
+    /// None if the key has no usable settings, or they need what is not known. The plan reports that.
+    fn check(
+        &mut self,
+        origin: &Origin,
+        source: &Source,
+        key: &str,
+        stored: Result<Value, Diagnostic>,
+    ) -> Option<CheckResult> {
+        let merge_target = self.merge_target?;
+        let name = &source.id.name;
+        let (item, settings) = merge_target.settings(&origin.merge_source.target_key(name, key))?;
+        let reader = self.readers.entry(item).or_insert_with(|| Reader::cached(settings, self.cache)).as_ref().ok()?;
+        let facts = SourceFacts {
+            object: name,
+            key,
+            namespace_labels: source.namespace_labels.as_ref(),
+            feeds_a_secret: merge_target.spec.target_kind == Kind::Secret,
+            is_rewritten: false,
+        };
+        if reader.lacks(&facts).is_some() {
+            return None;
+        }
+        let encryption = origin.keys.clone().map(|keys| Encryption::new(keys, source, Some(settings)));
+        let result = reader.read(&Content::new(stored, encryption), &facts, None).check_result;
+        self.budget.spend(source, result.work);
+        Some(result)
+    }
+}
+
+fn too_costly() -> Diagnostic {
+    let detail = format_args!(
+        "the keys before this one need the {} MiB of memory that one object has; move some to another",
+        MAX_OBJECT_COST >> 20
+    );
+    Diagnostic::new(Reason::TooLarge, detail)
+}
