@@ -1,6 +1,6 @@
-//! Log lines in the two formats that the Go controller had, so that log pipelines keep working.
+//! Writes log lines in the two formats that the Go controller had, so that log pipelines keep working.
 
-use std::fmt;
+use std::{fmt, io::Write as _};
 
 use cmmc_shared::api::printable;
 use k8s_openapi::jiff::Timestamp;
@@ -17,10 +17,10 @@ pub fn init(options: &Log) {
     let encoder = options.encoder.unwrap_or(if options.devel { Encoder::Console } else { Encoder::Json });
     // Libraries stay silent, because at some levels they log the bodies of responses.
     let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), options.level);
-    tracing_subscriber::registry().with(Lines { encoder, time: options.time_encoding }.with_filter(ours)).init();
+    tracing_subscriber::registry().with(LogWriter { encoder, time: options.time_encoding }.with_filter(ours)).init();
 }
 
-struct Lines {
+struct LogWriter {
     encoder: Encoder,
     time: TimeEncoding,
 }
@@ -42,9 +42,8 @@ impl Visit for Fields {
     }
 }
 
-impl<S: Subscriber> Layer<S> for Lines {
+impl<S: Subscriber> Layer<S> for LogWriter {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        use std::io::Write as _;
         let mut fields = Fields::default();
         event.record(&mut fields);
         let line = self.line(Timestamp::now(), event.metadata().level().as_str(), fields.0);
@@ -53,7 +52,7 @@ impl<S: Subscriber> Layer<S> for Lines {
     }
 }
 
-impl Lines {
+impl LogWriter {
     fn line(&self, now: Timestamp, level: &str, mut fields: Map<String, Value>) -> String {
         let seconds = now.as_duration().as_secs_f64();
         let time = match self.time {
@@ -66,16 +65,14 @@ impl Lines {
         };
         let message = fields.remove("message").unwrap_or_default();
         if self.encoder == Encoder::Json {
-            fields.extend([
-                ("level".into(), level.to_lowercase().into()),
-                ("ts".into(), time),
-                ("msg".into(), message),
-            ]);
+            fields.insert("level".into(), level.to_lowercase().into());
+            fields.insert("ts".into(), time);
+            fields.insert("msg".into(), message);
             return format!("{}\n", Value::Object(fields));
         }
-        let bare = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let unquoted = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let fields = if fields.is_empty() { String::new() } else { format!("\t{}", Value::Object(fields)) };
-        format!("{}\t{level}\t{}{fields}\n", bare(time), bare(message))
+        format!("{}\t{level}\t{}{fields}\n", unquoted(time), unquoted(message))
     }
 }
 
@@ -85,7 +82,7 @@ mod tests {
 
     fn line(encoder: Encoder, time: TimeEncoding) -> String {
         let fields = json!({"message": "wrote", "bytes": 3}).as_object().unwrap().clone();
-        Lines { encoder, time }.line(Timestamp::new(1_700_000_000, 250_000_000).unwrap(), "INFO", fields)
+        LogWriter { encoder, time }.line(Timestamp::new(1_700_000_000, 250_000_000).unwrap(), "INFO", fields)
     }
 
     #[test]

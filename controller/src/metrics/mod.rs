@@ -1,4 +1,4 @@
-//! Prometheus metrics.
+//! The Prometheus metrics. The client and the workers update them, and the server renders them at each scrape.
 
 mod resources;
 
@@ -26,22 +26,21 @@ pub struct Metrics {
     pub targets: Mutex<BTreeMap<Name, TargetFigures>>,
 }
 
-fn add<C: Collector + Clone + 'static>(registry: &Registry, collector: prometheus::Result<C>) -> prometheus::Result<C> {
+fn register<C: Collector + Clone + 'static>(
+    registry: &Registry,
+    collector: prometheus::Result<C>,
+) -> prometheus::Result<C> {
     let collector = collector?;
     registry.register(Box::new(collector.clone()))?;
     Ok(collector)
 }
 
-pub fn level(count: usize) -> i64 {
-    i64::try_from(count).unwrap_or(i64::MAX)
-}
-
 impl Metrics {
     pub fn new() -> prometheus::Result<Self> {
         let registry = Registry::new();
-        let counter = |name, help, labels| add(&registry, IntCounterVec::new(Opts::new(name, help), labels));
-        let gauge = |name, help, labels| add(&registry, IntGaugeVec::new(Opts::new(name, help), labels));
-        let seconds = |name, help| {
+        let counter = |name, help, labels| register(&registry, IntCounterVec::new(Opts::new(name, help), labels));
+        let gauge = |name, help, labels| register(&registry, IntGaugeVec::new(Opts::new(name, help), labels));
+        let histogram = |name, help| {
             HistogramOpts::new(name, help)
                 .buckets(vec![0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0])
         };
@@ -50,9 +49,9 @@ impl Metrics {
             .set(1);
         #[cfg(target_os = "linux")]
         registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
-        let reconcile_time = seconds("controller_runtime_reconcile_time_seconds", "How long a reconcile takes.");
+        let reconcile_time = histogram("controller_runtime_reconcile_time_seconds", "How long a reconcile takes.");
         let write_latency =
-            seconds("cmmc_write_latency_seconds", "The time from seeing a change to having written it.");
+            histogram("cmmc_write_latency_seconds", "The time from seeing a change to having written it.");
         let watch_age = Opts::new("cmmc_watch_age_seconds", "The time since a watch last showed a sign of life.");
         Ok(Self {
             reconciles: counter(
@@ -65,7 +64,7 @@ impl Metrics {
                 "Reconciles that failed.",
                 &["controller"],
             )?,
-            reconcile_time: add(&registry, HistogramVec::new(reconcile_time, &["controller"]))?,
+            reconcile_time: register(&registry, HistogramVec::new(reconcile_time, &["controller"]))?,
             queue_depth: gauge("workqueue_depth", "Work that is due and has not started.", &["name"])?,
             requests: counter(
                 "rest_client_requests_total",
@@ -73,17 +72,17 @@ impl Metrics {
                 &["code", "host", "method"],
             )?,
             leader: gauge("leader_election_master_status", "1 while this process holds the Lease.", &["name"])?,
-            write_latency: add(&registry, Histogram::with_opts(write_latency))?,
-            watch_age: add(&registry, GaugeVec::new(watch_age, &["resource", "namespace"]))?,
+            write_latency: register(&registry, Histogram::with_opts(write_latency))?,
+            watch_age: register(&registry, GaugeVec::new(watch_age, &["resource", "namespace"]))?,
             sources: Mutex::default(),
             targets: Mutex::default(),
             registry,
         })
     }
 
-    /// Prometheus' text format.
+    /// Returns all metrics in Prometheus' text format.
     pub fn render(&self) -> prometheus::Result<String> {
-        let own = TextEncoder::new().encode_to_string(&self.registry.gather())?;
-        Ok(own + &resources::render(&self.sources.lock(), &self.targets.lock()))
+        let registered = TextEncoder::new().encode_to_string(&self.registry.gather())?;
+        Ok(registered + &resources::render(&self.sources.lock(), &self.targets.lock()))
     }
 }

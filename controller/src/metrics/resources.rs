@@ -1,6 +1,6 @@
-//! The series about each resource. They are made at each scrape, so that they go when the resource does.
+//! The series about each MergeTarget and MergeSource. They are made at each scrape, so they end with the resource.
 //!
-//! They are written straight as text, since a registry takes 2 KiB for each, and a MergeTarget has some twenty.
+//! They are written straight as text, since a registry takes 2 KiB for a series, and a MergeTarget has about twenty.
 //! A figure that is not known is None, and has no series.
 
 use std::{
@@ -15,15 +15,16 @@ use cmmc_shared::{
 
 #[derive(Default)]
 pub struct Readiness {
-    /// The `Ready` condition's status. It is empty before the first.
+    /// The `Ready` condition's status. It is empty until the resource has that condition.
     pub ready: String,
-    /// The objects of a MergeSource, or the MergeSources of a MergeTarget.
+    /// How many objects a MergeSource selects, or how many MergeSources a MergeTarget has.
     pub sources: Option<usize>,
 }
 
 #[derive(Default)]
 pub struct TargetFigures {
     pub readiness: Readiness,
+    /// How many fragments are rejected, by key and reason.
     pub rejected: BTreeMap<(String, Reason), usize>,
     pub held_keys: Option<usize>,
     pub pinned: Option<usize>,
@@ -33,10 +34,9 @@ pub struct TargetFigures {
     pub gauges: Vec<Gauge>,
     /// For each key with a certificate that is still valid, when the first expires.
     pub expiries: Vec<(String, i64)>,
+    /// How many writes there were, by result.
     pub writes: BTreeMap<&'static str, u64>,
 }
-
-const WRITE_RESULTS: [&str; 3] = ["success", "conflict", "error"];
 
 /// The series of one metric.
 struct Family {
@@ -50,8 +50,8 @@ impl Family {
         Self { name, help, series: String::new() }
     }
 
-    fn add(&mut self, of: &Name, more: &[(&str, &str)], value: impl Display) {
-        let mut labels = [&[("namespace", &*of.namespace), ("name", &*of.name)], more].concat();
+    fn add(&mut self, resource: &Name, more: &[(&str, &str)], value: impl Display) {
+        let mut labels = [&[("namespace", &*resource.namespace), ("name", &*resource.name)], more].concat();
         labels.sort_unstable();
         self.series.push_str(self.name);
         for (index, (label, text)) in labels.into_iter().enumerate() {
@@ -68,6 +68,12 @@ impl Family {
         let _ = writeln!(self.series, "}} {value}");
     }
 
+    fn add_if_known(&mut self, resource: &Name, more: &[(&str, &str)], value: Option<usize>) {
+        if let Some(value) = value {
+            self.add(resource, more, value);
+        }
+    }
+
     fn text(self) -> String {
         let Self { name, help, series } = self;
         let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
@@ -80,11 +86,14 @@ pub fn render(sources: &BTreeMap<Name, Readiness>, targets: &BTreeMap<Name, Targ
         Family::new("cmmc_resource_sources", "Objects of a MergeSource, or MergeSources of a MergeTarget.");
     let mut condition = Family::new("cmmc_resource_condition", "1 for the status that the Ready condition has.");
     let of_sources = sources.iter().map(|(name, readiness)| ("MergeSource", name, readiness));
-    for (kind, name, it) in of_sources.chain(targets.iter().map(|(name, it)| ("MergeTarget", name, &it.readiness))) {
-        it.sources.into_iter().for_each(|count| counts.add(name, &[("kind", kind)], count));
-        for status in ["True", "False", "Unknown"].into_iter().filter(|_| !it.ready.is_empty()) {
-            let labels = [("kind", kind), ("type", "Ready"), ("status", status)];
-            condition.add(name, &labels, u8::from(it.ready == status));
+    let of_targets = targets.iter().map(|(name, target)| ("MergeTarget", name, &target.readiness));
+    for (kind, name, readiness) in of_sources.chain(of_targets) {
+        counts.add_if_known(name, &[("kind", kind)], readiness.sources);
+        if !readiness.ready.is_empty() {
+            for status in ["True", "False", "Unknown"] {
+                let labels = [("kind", kind), ("type", "Ready"), ("status", status)];
+                condition.add(name, &labels, u8::from(readiness.ready == status));
+            }
         }
     }
 
@@ -93,29 +102,31 @@ pub fn render(sources: &BTreeMap<Name, Readiness>, targets: &BTreeMap<Name, Targ
     let mut used =
         Family::new("cmmc_limit_used_ratio", "How much of a limit a target, or a namespace in it, has used.");
     let mut writes = Family::new("cmmc_target_writes_total", "Writes to a MergeTarget's object, by result.");
-    let mut plain = [
-        Family::new("cmmc_keys_held", "Keys of a MergeTarget that keep their live value."),
-        Family::new("cmmc_fragments_pinned", "Fragments that a pin of the MergeTarget stands in for."),
-        Family::new("cmmc_history_failing", "1 while a MergeTarget's revisions are refused."),
-        Family::new("cmmc_target_bytes", "The size of a target's data; the limit is 1048576."),
-        Family::new("cmmc_ledger_bytes", "The size of a target's ledger; all annotations share 262144."),
-    ];
-    for (name, it) in targets {
-        for ((key, reason), count) in &it.rejected {
+    let mut held = Family::new("cmmc_keys_held", "Keys of a MergeTarget that keep their live value.");
+    let mut pinned = Family::new("cmmc_fragments_pinned", "Fragments that a pin of the MergeTarget stands in for.");
+    let mut history = Family::new("cmmc_history_failing", "1 while a MergeTarget's revisions are refused.");
+    let mut size = Family::new("cmmc_target_bytes", "The size of a target's data; the limit is 1048576.");
+    let mut ledger = Family::new("cmmc_ledger_bytes", "The size of a target's ledger; all annotations share 262144.");
+    for (name, target) in targets {
+        for ((key, reason), count) in &target.rejected {
             rejected.add(name, &[("key", key), ("reason", &reason.to_string())], count);
         }
-        it.expiries.iter().for_each(|(key, end)| expiry.add(name, &[("key", key)], end));
-        for gauge in &it.gauges {
-            let whose = gauge.namespace.as_deref().unwrap_or_default();
-            used.add(name, &[("limit", gauge.limit), ("source_namespace", whose)], gauge.ratio());
+        for (key, time) in &target.expiries {
+            expiry.add(name, &[("key", key)], time);
         }
-        for result in WRITE_RESULTS {
-            writes.add(name, &[("result", result)], it.writes.get(result).unwrap_or(&0));
+        for gauge in &target.gauges {
+            let namespace = gauge.namespace.as_deref().unwrap_or_default();
+            used.add(name, &[("limit", gauge.limit), ("source_namespace", namespace)], gauge.ratio());
         }
-        let figures = [it.held_keys, it.pinned, Some(it.is_history_failing.into()), it.target_bytes, it.ledger_bytes];
-        for (family, figure) in plain.iter_mut().zip(figures) {
-            figure.into_iter().for_each(|figure| family.add(name, &[], figure));
+        for result in ["success", "conflict", "error"] {
+            writes.add(name, &[("result", result)], target.writes.get(result).unwrap_or(&0));
         }
+        held.add_if_known(name, &[], target.held_keys);
+        pinned.add_if_known(name, &[], target.pinned);
+        history.add(name, &[], u8::from(target.is_history_failing));
+        size.add_if_known(name, &[], target.target_bytes);
+        ledger.add_if_known(name, &[], target.ledger_bytes);
     }
-    [counts, condition, rejected, expiry, used, writes].into_iter().chain(plain).map(Family::text).collect()
+    let families = [counts, condition, rejected, expiry, used, writes, held, pinned, history, size, ledger];
+    families.into_iter().map(Family::text).collect()
 }

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use clap::{Arg, ArgAction, Parser, builder::BoolishValueParser};
 
 pub fn parse<T: Parser>(args: impl IntoIterator<Item = OsString>) -> Result<T, clap::Error> {
-    let command = T::command().args_override_self(true).mut_args(|arg| with_variable(as_go_switch(arg)));
+    let command = T::command().args_override_self(true).mut_args(|arg| with_environment_variable(as_go_switch(arg)));
     T::from_arg_matches(&command.try_get_matches_from(args.into_iter().map(with_two_dashes))?)
 }
 
@@ -16,7 +16,7 @@ fn with_two_dashes(arg: OsString) -> OsString {
     }
 }
 
-/// `--flag`, or `--flag=false`.
+/// Lets a switch be written as `--flag` or as `--flag=false`.
 fn as_go_switch(arg: Arg) -> Arg {
     if !matches!(arg.get_action(), ArgAction::SetTrue) {
         return arg;
@@ -26,7 +26,7 @@ fn as_go_switch(arg: Arg) -> Arg {
     arg.value_name("BOOL").value_parser(BoolishValueParser::new()).hide_possible_values(true)
 }
 
-fn with_variable(arg: Arg) -> Arg {
+fn with_environment_variable(arg: Arg) -> Arg {
     let variable = format!("CMMC_{}", arg.get_long().unwrap_or_default().to_uppercase().replace('-', "_"));
     // A manifest's template leaves a variable empty to mean that it is not set.
     if std::env::var_os(&variable).is_some_and(|value| value.is_empty()) {

@@ -1,19 +1,16 @@
 //! The flags, in Go's syntax. Each is also an environment variable: `CMMC_` and its name in capitals.
 
 mod go_syntax;
+mod parse;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    num::NonZeroU32,
-    path::PathBuf,
-    time::Duration,
-};
+use std::{num::NonZeroU32, path::PathBuf, time::Duration};
 
 use clap::{
     Args, Parser, ValueEnum,
     builder::{OsStringValueParser, TypedValueParser as _},
 };
-use cmmc_shared::{api::Name, select::Policy};
+use cmmc_shared::select::Policy;
+pub use parse::BindAddress;
 use tracing::Level;
 
 /// Merges the ConfigMap fragments of many teams into the one ConfigMap that a program reads.
@@ -37,7 +34,7 @@ pub struct Options {
     #[arg(long, value_name = "PORT", default_value = "6060")]
     pub pprof_port: u16,
     /// Watch only these namespaces, separated by commas, for which Roles suffice [default: all]
-    #[arg(long, value_name = "NAMES", value_parser = namespaces)]
+    #[arg(long, value_name = "NAMES", value_parser = parse::namespaces)]
     pub namespaces: Option<std::vec::Vec<String>>,
     /// Write each selected object's state into its annotations
     #[arg(long, default_value_t = true)]
@@ -46,22 +43,22 @@ pub struct Options {
     #[arg(long)]
     pub skip_crd_creation: bool,
     /// How often to recheck rights, renew warnings and remove outdated annotations
-    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = parse::duration)]
     pub resync_interval: Duration,
     /// How long to keep trying a release that is refused, before the merged entries are left in the target
-    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse::duration)]
     pub release_timeout: Duration,
     /// How many MergeTargets to reconcile at once
-    #[arg(long, value_name = "N", default_value = "8", value_parser = workers)]
+    #[arg(long, value_name = "N", default_value = "8", value_parser = parse::workers)]
     pub merge_target_max_concurrent_reconciles: NonZeroU32,
     /// How many MergeSources to reconcile at once
-    #[arg(long, value_name = "N", default_value = "4", value_parser = workers)]
+    #[arg(long, value_name = "N", default_value = "4", value_parser = parse::workers)]
     pub merge_source_max_concurrent_reconciles: NonZeroU32,
     /// Refuse a spec.target or spec.target.name in another namespace
     #[arg(long, help_heading = "Tenants")]
     pub no_cross_namespace_refs: bool,
     /// The service account, in a resource's own namespace, for resources that name none
-    #[arg(long, value_name = "NAME", value_parser = account, help_heading = "Tenants")]
+    #[arg(long, value_name = "NAME", value_parser = parse::service_account, help_heading = "Tenants")]
     pub default_service_account: Option<String>,
     /// Allow Secrets as sources and targets, and decryption
     #[arg(long, help_heading = "Tenants")]
@@ -70,10 +67,10 @@ pub struct Options {
     #[arg(long, help_heading = "Tenants")]
     pub enable_remote_targets: bool,
     /// The Unix socket of `sops keyservice`, which unwraps all keys but age's [default: none]
-    #[arg(long, value_name = "SOCKET", value_parser = socket, requires = "sops_keys", help_heading = "Tenants")]
+    #[arg(long, value_name = "SOCKET", value_parser = parse::socket, requires = "sops_keys", help_heading = "Tenants")]
     pub sops_keyservice: Option<PathBuf>,
     /// The keys that the MergeSources of each namespace may use there, separated by commas
-    #[arg(long, value_name = "NAMESPACE=KEY", value_parser = grants, requires = "sops_keyservice", help_heading = "Tenants")]
+    #[arg(long, value_name = "NAMESPACE=KEY", value_parser = parse::sops_keys, requires = "sops_keyservice", help_heading = "Tenants")]
     pub sops_keys: Option<std::vec::Vec<(String, String)>>,
     /// Where to serve the validating webhook, at /validate; 0 turns it off
     #[arg(long, value_name = "HOST:PORT", default_value = "0", help_heading = "Tenants")]
@@ -103,16 +100,16 @@ pub struct Options {
 #[command(next_help_heading = "Leader election")]
 pub struct Election {
     /// The Lease's namespace [default: the pod's]
-    #[arg(long = "leader-election-namespace", value_name = "NAME", value_parser = namespace)]
+    #[arg(long = "leader-election-namespace", value_name = "NAME", value_parser = parse::namespace)]
     pub namespace: Option<String>,
     /// How long others wait after the last renewal that they saw
-    #[arg(long = "leader-election-lease-duration", value_name = "DURATION", default_value = "15s", value_parser = duration)]
+    #[arg(long = "leader-election-lease-duration", value_name = "DURATION", default_value = "15s", value_parser = parse::duration)]
     pub lease_duration: Duration,
     /// How long the leader goes on without a renewal
-    #[arg(long = "leader-election-renew-deadline", value_name = "DURATION", default_value = "10s", value_parser = duration)]
+    #[arg(long = "leader-election-renew-deadline", value_name = "DURATION", default_value = "10s", value_parser = parse::duration)]
     pub renew_deadline: Duration,
     /// The time between tries
-    #[arg(long = "leader-election-retry-period", value_name = "DURATION", default_value = "2s", value_parser = duration)]
+    #[arg(long = "leader-election-retry-period", value_name = "DURATION", default_value = "2s", value_parser = parse::duration)]
     pub retry_period: Duration,
 }
 
@@ -120,13 +117,13 @@ pub struct Election {
 #[command(next_help_heading = "API server")]
 pub struct Api {
     /// Requests a second, on average
-    #[arg(long = "kube-api-qps", value_name = "N", default_value = "200", value_parser = rate)]
+    #[arg(long = "kube-api-qps", value_name = "N", default_value = "200", value_parser = parse::rate)]
     pub qps: f64,
     /// Requests in a burst
     #[arg(long = "kube-api-burst", value_name = "N", default_value = "400")]
     pub burst: NonZeroU32,
     /// The deadline of one request, and how long one watch runs before it is renewed
-    #[arg(long = "kube-api-timeout", value_name = "DURATION", default_value = "30s", value_parser = duration)]
+    #[arg(long = "kube-api-timeout", value_name = "DURATION", default_value = "30s", value_parser = parse::duration)]
     pub timeout: Duration,
 }
 
@@ -140,7 +137,7 @@ pub struct Log {
     #[arg(long = "zap-encoder", ignore_case = true)]
     pub encoder: Option<Encoder>,
     /// debug, info, error, or a number above 0 for debug
-    #[arg(long = "zap-log-level", default_value = "info", value_parser = level)]
+    #[arg(long = "zap-log-level", default_value = "info", value_parser = parse::log_level)]
     pub level: Level,
     /// Accepted for the Go controller's sake; errors name their cause instead of a stack
     #[arg(long = "zap-stacktrace-level", value_name = "LEVEL", ignore_case = true, value_parser = ["info", "error", "panic"])]
@@ -167,90 +164,6 @@ pub enum TimeEncoding {
     Rfc3339nano,
 }
 
-/// None is off. An empty host is every address.
-#[derive(Clone, Debug, PartialEq)]
-pub struct BindAddress(pub Option<(String, u16)>);
-
-impl std::str::FromStr for BindAddress {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        if matches!(text, "0" | "") {
-            return Ok(Self(None));
-        }
-        let address = text
-            .rsplit_once(':')
-            .and_then(|(host, port)| Some((host.trim_matches(['[', ']']).into(), port.parse().ok()?)));
-        address.map(|address| Self(Some(address))).ok_or("expected HOST:PORT, :PORT or 0")
-    }
-}
-
-fn namespace(text: &str) -> Result<String, String> {
-    Name::parse("x", text).map(|_| text.to_owned()).map_err(|_| format!("{text:?} is not a namespace's name"))
-}
-
-fn account(text: &str) -> Result<String, String> {
-    let is_usable = text.is_empty() || (!text.contains('/') && Name::parse(text, "x").is_ok());
-    is_usable.then(|| text.to_owned()).ok_or_else(|| format!("{text:?} is not a service account's name"))
-}
-
-fn namespaces(text: &str) -> Result<Vec<String>, String> {
-    text.split(',').map(str::trim).filter(|name| !name.is_empty()).map(namespace).collect()
-}
-
-fn socket(text: &str) -> Result<PathBuf, &'static str> {
-    let path = text.strip_prefix("unix://").unwrap_or(text);
-    (!path.is_empty() && !path.contains("://")).then(|| path.into()).ok_or("expected the path of a Unix socket")
-}
-
-fn grants(text: &str) -> Result<Vec<(String, String)>, String> {
-    let grant = |text: &str| {
-        let (name, key) = text.split_once('=').ok_or_else(|| format!("{text:?} is not NAMESPACE=KEY"))?;
-        Ok((namespace(name.trim())?, key.trim().into()))
-    };
-    let all =
-        text.split(',').map(str::trim).filter(|it| !it.is_empty()).map(grant).collect::<Result<Vec<_>, String>>()?;
-    let mut keyrings = BTreeMap::<_, BTreeSet<_>>::new();
-    for (name, key) in all.iter().filter(|(_, key): &&(String, String)| !key.contains([':', '/'])) {
-        keyrings.entry(name).or_default().insert(key.to_uppercase());
-    }
-    if keyrings.values().collect::<BTreeSet<_>>().len() > 1 {
-        return Err(
-            "sops tries every key of its PGP keyring, so all namespaces that have PGP keys must have the same".into()
-        );
-    }
-    Ok(all)
-}
-
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let usable = Duration::from_millis(1)..=Duration::from_hours(24 * 365);
-    humantime::parse_duration(text)
-        .ok()
-        .filter(|duration| usable.contains(duration))
-        .ok_or("expected a duration such as 30s or 1m30s")
-}
-
-/// The Go controller takes 0 for 1.
-fn workers(text: &str) -> Result<NonZeroU32, std::num::ParseIntError> {
-    text.parse().map(|count| NonZeroU32::new(count).unwrap_or(NonZeroU32::MIN))
-}
-
-fn rate(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|rate| (0.01..=1e9).contains(rate)).ok_or("expected a number from 0.01 to 1e9")
-}
-
-fn level(text: &str) -> Result<Level, &'static str> {
-    match text.to_lowercase().as_str() {
-        "debug" => Ok(Level::DEBUG),
-        "info" => Ok(Level::INFO),
-        "error" => Ok(Level::ERROR),
-        number => number
-            .parse::<NonZeroU32>()
-            .map(|_| Level::DEBUG)
-            .map_err(|_| "expected debug, info, error or a number above 0"),
-    }
-}
-
 impl Options {
     /// Exits with one line if a flag is wrong.
     pub fn from_command_line() -> Self {
@@ -272,10 +185,9 @@ impl Options {
     pub fn read(args: impl IntoIterator<Item = std::ffi::OsString>) -> Result<Self, clap::Error> {
         let options: Self = go_syntax::parse(args)?;
         let Election { lease_duration, renew_deadline, retry_period, .. } = options.election;
-        if lease_duration.as_secs() < 1
-            || Duration::from_secs(lease_duration.as_secs()) <= renew_deadline
-            || renew_deadline <= retry_period.mul_f32(1.2)
-        {
+        // A Lease stores its duration in whole seconds.
+        let stored_duration = Duration::from_secs(lease_duration.as_secs());
+        if stored_duration <= renew_deadline || renew_deadline <= retry_period.mul_f32(1.2) {
             let message = "--leader-election-lease-duration, in whole seconds, must be longer than the renew deadline, and \
                            that longer than 1.2 times the retry period";
             return Err(clap::Error::raw(clap::error::ErrorKind::ValueValidation, message));

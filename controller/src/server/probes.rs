@@ -6,7 +6,7 @@ use http::StatusCode;
 
 use crate::{
     cache::Cache,
-    metrics::{Metrics, level},
+    metrics::Metrics,
     server::{Reply, reply, text},
 };
 
@@ -16,14 +16,18 @@ pub fn health(cache: Arc<Cache>, stuck_after: Duration) -> impl Fn(&str) -> Repl
     move |path| {
         let queues = &cache.queues;
         let longest = queues.targets.longest_run().max(queues.sources.longest_run()).max(queues.notes.longest_run());
-        let trouble = match path.trim_end_matches('/') {
-            "/healthz" => {
-                (longest > stuck_after).then(|| format!("a reconcile has been running for {} s", longest.as_secs()))
+        let failure = match path.trim_end_matches('/') {
+            "/healthz" if longest > stuck_after => {
+                Some(format!("a reconcile has been running for {} s", longest.as_secs()))
             }
+            "/healthz" => None,
             "/readyz" => cache.unreadiness(),
             _ => return text(StatusCode::NOT_FOUND, "not found"),
         };
-        trouble.map_or_else(|| text(StatusCode::OK, "ok"), |trouble| text(StatusCode::INTERNAL_SERVER_ERROR, &trouble))
+        match failure {
+            Some(failure) => text(StatusCode::INTERNAL_SERVER_ERROR, &failure),
+            None => text(StatusCode::OK, "ok"),
+        }
     }
 }
 
@@ -40,7 +44,7 @@ pub fn metrics(cache: Arc<Cache>, metrics: Arc<Metrics>) -> impl Fn(&str) -> Rep
             ("contract", queues.contracts.depth()),
             ("history", queues.histories.depth()),
         ] {
-            metrics.queue_depth.with_label_values(&[name]).set(level(depth));
+            metrics.queue_depth.with_label_values(&[name]).set(i64::try_from(depth).unwrap_or(i64::MAX));
         }
         for (stream, age) in cache.ages() {
             metrics.watch_age.with_label_values(&[stream.resource.plural(), &stream.namespace]).set(age.as_secs_f64());

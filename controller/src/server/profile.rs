@@ -8,7 +8,7 @@ use hyper::body::{Bytes, Incoming};
 use prost::Message as _;
 use tokio::net::TcpListener;
 
-use crate::server::{accept, converse};
+use crate::server::{accept, serve_connection};
 
 const PATH: &str = "/debug/pprof/profile";
 const HERTZ: i32 = 100;
@@ -16,7 +16,7 @@ const DEFAULT_SECONDS: u64 = 30;
 const MAX_SECONDS: u64 = 300;
 
 pub async fn serve(listener: TcpListener) {
-    accept(listener, |stream| converse(stream, answer)).await;
+    accept(listener, |stream| serve_connection(stream, answer)).await;
 }
 
 async fn answer(request: Request<Incoming>) -> Response<Full<Bytes>> {
@@ -34,8 +34,9 @@ async fn profile(uri: &Uri) -> Result<Vec<u8>, (StatusCode, String)> {
         return Err((StatusCode::NOT_FOUND, format!("only {PATH} is served")));
     }
     let asked = uri.query().unwrap_or_default().split('&').find_map(|pair| pair.strip_prefix("seconds="));
-    let seconds = asked.map_or(Some(DEFAULT_SECONDS), |it| it.parse().ok()).filter(|it| (1..=MAX_SECONDS).contains(it));
-    let seconds = seconds.ok_or((StatusCode::BAD_REQUEST, format!("seconds must be from 1 to {MAX_SECONDS}")))?;
+    let Ok(seconds @ 1..=MAX_SECONDS) = asked.map_or(Ok(DEFAULT_SECONDS), str::parse) else {
+        return Err((StatusCode::BAD_REQUEST, format!("seconds must be from 1 to {MAX_SECONDS}")));
+    };
     match tokio::task::spawn_blocking(move || record(Duration::from_secs(seconds))).await {
         Ok(Ok(profile)) => Ok(profile.encode_to_vec()),
         Ok(Err(pprof::Error::Running)) => Err((StatusCode::CONFLICT, "another profile is being recorded".into())),
@@ -45,11 +46,12 @@ async fn profile(uri: &Uri) -> Result<Vec<u8>, (StatusCode, String)> {
 }
 
 fn record(time: Duration) -> pprof::Result<Profile> {
-    // To unwind from a signal that came within these could deadlock.
+    // Unwinding the stack from a signal that arrives inside one of these libraries could deadlock.
     let builder = pprof::ProfilerGuardBuilder::default().blocklist(&["libc", "libgcc", "pthread", "vdso"]);
     let profiler = builder.frequency(HERTZ).build()?;
     std::thread::sleep(time);
-    let (report, period) = (profiler.report().build()?, 1_000_000_000 / u64::from(HERTZ.unsigned_abs()));
+    let report = profiler.report().build()?;
+    let period = 1_000_000_000 / u64::from(HERTZ.unsigned_abs());
 
     let mut profile = Profile {
         strings: ["", "cpu", "nanoseconds"].map(String::from).into(),
@@ -66,6 +68,7 @@ fn record(time: Duration) -> pprof::Result<Profile> {
     Ok(profile)
 }
 
+/// The fields of pprof's `profile.proto` that a CPU profile needs.
 #[derive(prost::Message)]
 struct Profile {
     #[prost(message, repeated, tag = 1)]
@@ -76,7 +79,7 @@ struct Profile {
     locations: Vec<Location>,
     #[prost(message, repeated, tag = 5)]
     functions: Vec<Function>,
-    /// All other text is a place in these.
+    /// Every other field that names something is an index into these.
     #[prost(string, repeated, tag = 6)]
     strings: Vec<String>,
     #[prost(uint64, tag = 10)]
@@ -84,7 +87,7 @@ struct Profile {
 }
 
 impl Profile {
-    /// Returns the ID of the function, of its one location and of its name.
+    /// Adds a function. Returns the one number that identifies it, its location and its name.
     fn add(&mut self, function: &str) -> u64 {
         let id = self.strings.len() as u64;
         self.strings.push(function.into());

@@ -1,6 +1,9 @@
 //! The validating webhook. Every replica serves it, and it allows whatever it cannot judge.
+//!
+//! This file speaks HTTP, `review` finds what a change affects, and `dry_run` plans one MergeTarget with the change.
 
-mod judge;
+mod dry_run;
+mod review;
 mod tls;
 
 use std::{sync::Arc, time::Duration};
@@ -9,48 +12,48 @@ use http::{Method, Request, StatusCode};
 use http_body_util::{BodyExt as _, Limited};
 use hyper::body::Incoming;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 pub use tls::Tls;
 use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
 use tracing::{debug, info};
 
-use self::judge::{Caller, Opinion};
+use self::review::{AdmissionRequest, Caller, Outcome, Reviewer};
 use crate::{
     cache::Cache,
     client::Client,
     server::{self, Reply},
 };
 
-/// A review has the object twice, and JSON can make each byte six.
+/// A review has the object twice, and JSON can take six bytes to escape one.
 const MAX_BODY: usize = 16 << 20;
+/// Anyone who may write a ConfigMap can cause a review, so only a few run at once.
 const CONCURRENT_REVIEWS: usize = 4;
+/// The most errors, and the most warnings, in one response.
+const MAX_MESSAGES: usize = 5;
 /// Below the timeout in our webhook configuration, so that the API server gets an answer.
 const DEADLINE: Duration = Duration::from_secs(3);
 
 #[derive(Deserialize)]
-struct Review {
-    request: judge::Change,
+struct AdmissionReview {
+    request: AdmissionRequest,
 }
 
-#[derive(Clone)]
 struct Webhook {
-    caller: Caller,
-    cache: Arc<Cache>,
-    client: Client,
-    /// Anyone who may write a ConfigMap can ask, so only a few reviews are under way at once.
-    places: Arc<Semaphore>,
+    tls: Tls,
+    reviewer: Reviewer,
+    permits: Arc<Semaphore>,
 }
 
 pub async fn serve(listener: TcpListener, tls: Tls, cache: Arc<Cache>, client: Client) {
     let caller = if tls.verifies_callers() { Caller::Verified } else { Caller::Unknown };
-    let webhook = Webhook { caller, cache, client, places: Arc::new(Semaphore::new(CONCURRENT_REVIEWS)) };
-    let tls = Arc::new(tls);
+    let reviewer = Reviewer { caller, cache, client };
+    let webhook = Arc::new(Webhook { tls, reviewer, permits: Arc::new(Semaphore::new(CONCURRENT_REVIEWS)) });
     let connection = |stream| {
-        let (tls, webhook) = (tls.clone(), webhook.clone());
+        let webhook = webhook.clone();
         async move {
-            match tls.accept(stream).await {
-                Ok(stream) => server::converse(stream, |request| webhook.answer(request)).await,
-                // Not a warning, or anyone who reaches the port could fill the log.
+            match webhook.tls.accept(stream).await {
+                Ok(stream) => server::serve_connection(stream, |request| webhook.clone().answer(request)).await,
+                // This is not a warning, because anyone who reaches the port could then fill the log.
                 Err(error) => debug!(%error, "turned a caller of the webhook away"),
             }
         }
@@ -59,40 +62,45 @@ pub async fn serve(listener: TcpListener, tls: Tls, cache: Arc<Cache>, client: C
 }
 
 impl Webhook {
-    async fn answer(&self, request: Request<Incoming>) -> Reply {
+    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Reply {
         if request.method() != Method::POST || request.uri().path() != "/validate" {
             return server::text(StatusCode::NOT_FOUND, "not found");
         }
-        let Ok(Ok(place)) = timeout(DEADLINE / 3, self.places.clone().acquire_owned()).await else {
+        let Ok(Ok(permit)) = timeout(DEADLINE / 3, self.permits.clone().acquire_owned()).await else {
             return server::text(StatusCode::SERVICE_UNAVAILABLE, "too busy to judge");
         };
-        let body = timeout(DEADLINE, Limited::new(request.into_body(), MAX_BODY).collect()).await;
-        let review =
-            body.ok().and_then(Result::ok).and_then(|body| serde_json::from_slice::<Review>(&body.to_bytes()).ok());
-        let Some(Review { request: change }) = review else {
+        let Some(AdmissionReview { request }) = read_review(request.into_body()).await else {
             return server::text(StatusCode::BAD_REQUEST, "not an AdmissionReview");
         };
-        let (uid, name, this) = (change.uid.clone(), change.name(), self.clone());
-        // A plan cannot be stopped, so it keeps its place until it ends.
-        let judging =
-            tokio::spawn(async move { (change.opinion(this.caller, &this.cache, &this.client).await, place).0 });
-        let Opinion { objections, mut warnings } = match timeout(DEADLINE, judging).await {
-            Ok(Ok(Ok(opinion))) => opinion,
+        let uid = request.uid.clone();
+        let name = request.name();
+        let task = tokio::spawn(async move {
+            // A plan cannot be cancelled, so the task keeps its permit even after the deadline.
+            let _permit = permit;
+            self.reviewer.review(&request).await
+        });
+        let Outcome { mut errors, mut warnings } = match timeout(DEADLINE, task).await {
+            Ok(Ok(Ok(outcome))) => outcome,
             Ok(Ok(Err(error))) => {
                 debug!(%error, "allowed a change that could not be judged");
-                Opinion::default()
+                Outcome::default()
             }
-            _ => Opinion::default(),
+            _ => Outcome::default(),
         };
-        warnings.truncate(5);
-        let mut response = json!({"uid": uid, "allowed": objections.is_empty(), "warnings": warnings});
-        if !objections.is_empty() {
-            let message = objections[..objections.len().min(5)].join("; ");
+        errors.truncate(MAX_MESSAGES);
+        warnings.truncate(MAX_MESSAGES);
+        let mut response = json!({"uid": uid, "allowed": errors.is_empty(), "warnings": warnings});
+        if !errors.is_empty() {
+            let message = errors.join("; ");
             info!(object = %name, "refused a change: {message}");
             response["status"] = json!({"code": 403, "reason": "Forbidden", "message": message});
         }
-        let review: Value =
-            json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response});
+        let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response});
         server::reply(StatusCode::OK, "application/json", review.to_string())
     }
+}
+
+async fn read_review(body: Incoming) -> Option<AdmissionReview> {
+    let body = timeout(DEADLINE, Limited::new(body, MAX_BODY).collect()).await.ok()?.ok()?;
+    serde_json::from_slice(&body.to_bytes()).ok()
 }

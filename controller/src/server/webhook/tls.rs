@@ -30,7 +30,7 @@ pub struct Tls {
     folder: PathBuf,
     client_ca: Option<PathBuf>,
     client_name: Option<ServerName<'static>>,
-    /// From the last files that could be used.
+    /// Made from the last files that were usable.
     last: Mutex<TlsAcceptor>,
 }
 
@@ -40,7 +40,7 @@ impl Tls {
         let client_ca = options.webhook_client_ca.clone();
         let client_name = options.webhook_client_name.clone().map(ServerName::try_from).transpose();
         let client_name = client_name.context("--webhook-client-name: expected a DNS name")?;
-        let last = Mutex::new(read(&folder, client_ca.as_deref())?);
+        let last = Mutex::new(read_acceptor(&folder, client_ca.as_deref())?);
         Ok(Self { folder, client_ca, client_name, last })
     }
 
@@ -60,7 +60,7 @@ impl Tls {
     }
 
     fn acceptor(&self) -> TlsAcceptor {
-        match read(&self.folder, self.client_ca.as_deref()) {
+        match read_acceptor(&self.folder, self.client_ca.as_deref()) {
             Ok(acceptor) => *self.last.lock() = acceptor,
             Err(error) => warn!(error = %format_args!("{error:#}"), "the webhook keeps its last certificates"),
         }
@@ -68,32 +68,31 @@ impl Tls {
     }
 }
 
-fn read(folder: &Path, client_ca: Option<&Path>) -> Result<TlsAcceptor> {
+fn read_acceptor(folder: &Path, client_ca: Option<&Path>) -> Result<TlsAcceptor> {
     let callers = match client_ca {
-        Some(file) => signed_by(file).with_context(|| format!("--webhook-client-ca: cannot use {}", file.display()))?,
+        Some(file) => {
+            client_verifier(file).with_context(|| format!("--webhook-client-ca: cannot use {}", file.display()))?
+        }
         None => WebPkiClientVerifier::no_client_auth(),
     };
-    serving(folder, callers)
+    acceptor_from(folder, callers)
         .with_context(|| format!("--webhook-cert-dir: cannot use tls.crt and tls.key in {}", folder.display()))
 }
 
-fn signed_by(file: &Path) -> Result<Arc<dyn ClientCertVerifier>> {
+fn client_verifier(file: &Path) -> Result<Arc<dyn ClientCertVerifier>> {
     let mut authorities = RootCertStore::empty();
     for certificate in CertificateDer::pem_file_iter(file)? {
         authorities.add(certificate?)?;
     }
-    #[expect(deprecated, reason = "it takes ring, as the server does")]
+    #[expect(deprecated, reason = "it uses ring, as the server does")]
     let builder = WebPkiClientVerifier::builder(authorities.into());
     Ok(builder.build()?)
 }
 
-fn serving(folder: &Path, callers: Arc<dyn ClientCertVerifier>) -> Result<TlsAcceptor> {
+fn acceptor_from(folder: &Path, callers: Arc<dyn ClientCertVerifier>) -> Result<TlsAcceptor> {
     let chain = CertificateDer::pem_file_iter(folder.join("tls.crt"))?.collect::<Result<_, _>>()?;
     let key = PrivateKeyDer::from_pem_file(folder.join("tls.key"))?;
-    #[expect(
-        deprecated,
-        reason = "it takes ring, as kube does for the same objects; another provider would be a second"
-    )]
+    #[expect(deprecated, reason = "it uses ring, as kube does, so the binary has only one crypto provider")]
     let builder = ServerConfig::builder();
     Ok(Arc::new(builder.with_client_cert_verifier(callers).with_single_cert(chain, key)?).into())
 }

@@ -1,0 +1,132 @@
+//! Reviews a change that is about to be stored, and reports its problems in the words that its status would have.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use cmmc_shared::{
+    api::{MergeTarget, Name, Object},
+    plan::broken_settings,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::Value;
+
+use super::dry_run::{DryRun, OtherSources, feeds_of};
+use crate::{
+    cache::Cache,
+    client::{Client, Detail, Resource, Result},
+};
+
+/// The request of an `AdmissionReview`. For a deletion, `object` is null.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AdmissionRequest {
+    pub uid: String,
+    namespace: String,
+    name: String,
+    object: Value,
+    old_object: Value,
+}
+
+impl AdmissionRequest {
+    pub fn name(&self) -> Name {
+        Name::new(&self.namespace, &self.name)
+    }
+}
+
+/// Whether a review is known to come from the API server. Anyone else can ask in any team's name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Caller {
+    Verified,
+    Unknown,
+}
+
+/// The result of a review. The change is refused if there is an error.
+#[derive(Default)]
+pub struct Outcome {
+    pub errors: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+pub struct Reviewer {
+    pub caller: Caller,
+    pub cache: Arc<Cache>,
+    pub client: Client,
+}
+
+impl Reviewer {
+    pub async fn review(&self, request: &AdmissionRequest) -> Result<Outcome> {
+        if !request.object["metadata"]["deletionTimestamp"].is_null() {
+            return Ok(Outcome::default());
+        }
+        match request.object["kind"].as_str() {
+            Some("MergeTarget") => Ok(self.review_merge_target(request).await),
+            Some("ConfigMap" | "Secret") => self.review_source(request).await,
+            _ => Ok(Outcome::default()),
+        }
+    }
+
+    /// Only the keys that change are judged, so that a broken MergeTarget can still be suspended or fixed in steps.
+    async fn review_merge_target(&self, request: &AdmissionRequest) -> Outcome {
+        let old = MergeTarget::decode(ObjectMeta::default(), &request.old_object);
+        let mut new = MergeTarget::decode(ObjectMeta::default(), &request.object);
+        new.spec.data.retain(|key, settings| old.spec.data.get(key) != Some(settings));
+        let judge = move || {
+            let broken = broken_settings(&new).into_iter();
+            let errors = broken.map(|(key, problem)| format!("{key}: {}: {problem}", problem.reason)).collect();
+            Outcome { errors, warnings: Vec::new() }
+        };
+        self.client.around().planner.run(0, judge).await
+    }
+
+    async fn review_source(&self, request: &AdmissionRequest) -> Result<Outcome> {
+        let Ok(new) = Object::deserialize(&request.object).map(Arc::new) else { return Ok(Outcome::default()) };
+        let old = Object::deserialize(&request.old_object).ok();
+        if old.as_ref().is_some_and(|old| old.data == new.data && old.metadata.labels == new.metadata.labels) {
+            return Ok(Outcome::default());
+        }
+        let mut all = Outcome::default();
+        for (merge_target, merge_sources) in self.routes(&new).await? {
+            let dry_run = DryRun { reviewer: self, merge_target, merge_sources, old: old.as_ref(), new: &new };
+            let mut outcome = dry_run.run(OtherSources::WithinBudget).await?;
+            if !outcome.errors.is_empty() {
+                // A write just before this one may have removed the cause, so catch up before refusing.
+                self.cache.catch_up(&self.client, &dry_run.merge_target, &[]).await?;
+                outcome = dry_run.run(OtherSources::All).await?;
+            }
+            all.errors.extend(outcome.errors);
+            all.warnings.extend(outcome.warnings);
+        }
+        Ok(all)
+    }
+
+    /// The MergeTargets that `object` would feed, each with the MergeSources through which it would.
+    ///
+    /// A MergeSource counts only if it is allowed and may read the object. Otherwise any tenant could refuse and delay
+    /// writes all over the cluster.
+    async fn routes(&self, object: &Object) -> Result<BTreeMap<Name, BTreeSet<Name>>> {
+        let id = object.id();
+        let feeds = {
+            let catalog = self.cache.catalog();
+            // A target is never judged, because one merge could then block another.
+            let is_target = catalog.claimants(&id).any(|claimant| claimant.local_target().as_ref() == Some(&id));
+            if is_target { Vec::new() } else { feeds_of(&catalog, object) }
+        };
+        let mut routes: BTreeMap<Name, BTreeSet<Name>> = BTreeMap::new();
+        for feed in feeds {
+            let Ok(merge_target) = feed.merge_source.merge_target() else { continue };
+            if feed.account.is_some() {
+                let reader = self.client.acting_as(feed.account.as_ref());
+                match reader.get::<IgnoredAny>(Resource::Objects(id.kind), &id.name, Detail::Metadata).await {
+                    Ok(_) => {}
+                    Err(error) if error.is_forbidden() => continue,
+                    Err(error) => return Err(error),
+                }
+            }
+            routes.entry(merge_target).or_default().insert(feed.merge_source.name());
+        }
+        Ok(routes)
+    }
+}
