@@ -35,8 +35,8 @@ fn finish(mut crd: Value, columns: Value) -> Value {
     if let Some(root) = schema.as_object_mut() {
         root.remove("required");
     }
-    // The first default makes kstatus wait for a new resource. The second reaches a status that the Go controller
-    // wrote, so an object that is read without the field is served by CRDs that would prune ours.
+    // The first default makes kstatus wait for a new resource. The second also applies to a status that the Go
+    // controller wrote. So if a resource is read without the field, its CRD is an old one that would prune our fields.
     if let Some(status) = schema["properties"].get_mut("status") {
         status["default"] = json!({"observedGeneration": -1});
         status["properties"]["observedGeneration"]["default"] = json!(-1);
@@ -61,7 +61,11 @@ fn tidy(schema: &mut Value) {
     }
     for (keyword, value) in schema {
         match (keyword.as_str(), value) {
-            ("properties", Value::Object(properties)) => properties.values_mut().for_each(tidy),
+            ("properties", Value::Object(properties)) => {
+                for property in properties.values_mut() {
+                    tidy(property);
+                }
+            }
             ("items" | "additionalProperties", inner) => tidy(inner),
             _ => {}
         }

@@ -4,8 +4,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{KubeConfig, MergeSource, MergeSourceSpec, MergeTarget, MergeTargetSpec, MergeTargetStatus, TargetKey};
-use crate::api::{Kind, shorten};
+use super::{
+    Kind, KubeConfig, MergeSource, MergeSourceSpec, MergeTarget, MergeTargetSpec, MergeTargetStatus, TargetKey, shorten,
+};
 
 /// A namespace, a slash and a name.
 const MAX_NAME: usize = 63 + 1 + 253;
@@ -13,21 +14,24 @@ const MAX_NAME: usize = 63 + 1 + 253;
 impl MergeTarget {
     /// A spec that does not decode keeps its target's name, and says why in `undecodable`.
     pub fn decode(metadata: ObjectMeta, body: &Value) -> Self {
-        let mut spec = strictly(&body["spec"]).and_then(usable).unwrap_or_else(|error| MergeTargetSpec {
-            target: text(&body["spec"]["target"]),
-            // So that its target is still read as the same kind, with the same rights.
-            target_kind: serde_json::from_value(body["spec"]["targetKind"].clone()).unwrap_or_default(),
-            service_account_name: body["spec"]["serviceAccountName"].as_str().map(str::to_owned),
-            kube_config: (!body["spec"]["kubeConfig"].is_null()).then(KubeConfig::default),
-            undecodable: Some(error),
-            ..MergeTargetSpec::default()
-        });
+        let mut spec =
+            decode_strictly(&body["spec"]).and_then(validate_target).unwrap_or_else(|error| MergeTargetSpec {
+                target: text(&body["spec"]["target"]),
+                // These are kept so that the target is still read as the same kind, with the same rights.
+                target_kind: serde_json::from_value(body["spec"]["targetKind"].clone()).unwrap_or_default(),
+                service_account_name: body["spec"]["serviceAccountName"].as_str().map(str::to_owned),
+                kube_config: (!body["spec"]["kubeConfig"].is_null()).then(KubeConfig::default),
+                undecodable: Some(error),
+                ..MergeTargetSpec::default()
+            });
         // Problems are only a report, but the rest of a status holds each key's base, and must not be taken for lost.
         let mut status = body["status"].clone();
-        let [problems, warnings] = ["problems", "warnings"].map(|field| {
+        let mut take_report = |field: &str| {
             let report = status.as_object_mut().and_then(|status| status.remove(field));
             serde_json::from_value(report.unwrap_or_default()).unwrap_or_default()
-        });
+        };
+        let problems = take_report("problems");
+        let warnings = take_report("warnings");
         let status = match serde_json::from_value::<Option<MergeTargetStatus>>(status) {
             Ok(status) => status.map(|status| MergeTargetStatus { problems, warnings, ..status }),
             Err(error) => {
@@ -43,7 +47,7 @@ impl MergeSource {
     /// A spec that does not decode keeps the key that it feeds, and says why in `undecodable`.
     pub fn decode(metadata: ObjectMeta, body: &Value) -> Self {
         let target = &body["spec"]["target"];
-        let spec = strictly(&body["spec"]).and_then(bounded).unwrap_or_else(|error| MergeSourceSpec {
+        let spec = decode_strictly(&body["spec"]).and_then(validate_source).unwrap_or_else(|error| MergeSourceSpec {
             target: TargetKey { name: text(&target["name"]), data: text(&target["data"]) },
             undecodable: Some(error),
             ..MergeSourceSpec::default()
@@ -52,8 +56,8 @@ impl MergeSource {
     }
 }
 
-/// What the CRD refuses, for files that have not met it.
-fn usable(spec: MergeTargetSpec) -> Result<MergeTargetSpec, String> {
+/// Repeats rules of the CRD, because the plugin also reads files that no API server has validated.
+fn validate_target(spec: MergeTargetSpec) -> Result<MergeTargetSpec, String> {
     if spec.allowed_sources.namespaces().is_some_and(|selector| selector.is_empty()) {
         Err("spec.allowedSources.namespaceSelector: needs matchLabels or matchExpressions".into())
     } else if spec.secret_type.is_some() && spec.target_kind != Kind::Secret {
@@ -63,12 +67,14 @@ fn usable(spec: MergeTargetSpec) -> Result<MergeTargetSpec, String> {
     }
 }
 
-/// These fields are repeated for every selected object, in others' statuses and annotations.
-fn bounded(spec: MergeSourceSpec) -> Result<MergeSourceSpec, String> {
+/// Limits the fields that are repeated for every selected object, in other teams' statuses and annotations.
+fn validate_source(spec: MergeSourceSpec) -> Result<MergeSourceSpec, String> {
     let fields =
         [("source.data", &spec.source.data), ("target.name", &spec.target.name), ("target.data", &spec.target.data)];
-    let too_long = fields.iter().find(|(_, text)| text.len() > MAX_NAME).map(|(field, _)| *field);
-    too_long.map_or(Ok(spec), |field| Err(format!("spec.{field}: longer than any name or key")))
+    if let Some((field, _)) = fields.iter().find(|(_, text)| text.len() > MAX_NAME) {
+        return Err(format!("spec.{field}: longer than any name or key"));
+    }
+    Ok(spec)
 }
 
 fn text(value: &Value) -> String {
@@ -76,7 +82,7 @@ fn text(value: &Value) -> String {
 }
 
 /// An unknown field is an error: it is a typo, or a newer version's setting that we would fail to honour.
-fn strictly<T: DeserializeOwned + Default>(spec: &Value) -> Result<T, String> {
+fn decode_strictly<T: DeserializeOwned + Default>(spec: &Value) -> Result<T, String> {
     if spec.is_null() {
         return Ok(T::default());
     }

@@ -1,127 +1,10 @@
-//! What can be wrong, and the states that a fragment can be in.
+//! A problem or a warning, as every stage reports it.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Why a fragment is rejected, a key is held, or a warning is given.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Reason {
-    Syntax,
-    Schema,
-    Rule,
-    Conflict,
-    TooLarge,
-    NotAllowed,
-    Forbidden,
-    Cycle,
-    Decryption,
-    UnknownKey,
-    /// A MergeTarget or MergeSource cannot be used as it is written.
-    InvalidSettings,
-    /// The live value, or the ledger, cannot be read.
-    Unreadable,
-    /// Fewer objects would be in the key than `minSources` asks for.
-    MinSources,
-    /// A ledger was found, and no MergeSource names its key yet.
-    NoMergeSource,
-    /// An input is not known.
-    Incomplete,
-    /// With a source's change, the API server refuses the target.
-    Refused,
-    /// A warning: something is given twice.
-    Repeated,
-    /// A warning: a value is written in another spelling, which may not be what was meant.
-    Respelled,
-    /// A warning: two parts share a line.
-    Joined,
-    /// A warning: an entry is in the base too, so removing it here does not remove it from the target.
-    Foreign,
-    /// A warning: a setting or a key does nothing.
-    NoEffect,
-    /// The fragment would take its namespace past `perNamespace`.
-    Quota,
-    /// A warning: a fragment of a higher order has its entry written in the place of this one.
-    Overridden,
-    /// A warning: a certificate is left out, because it has expired.
-    Expired,
-    /// A warning: a key was deleted, and there was no copy of its base.
-    BaseLost,
-}
-
-impl Reason {
-    /// What a person can do about it. A fragment's author may not be able to read anything but the fragment.
-    pub fn remedy(self) -> &'static str {
-        match self {
-            Self::Syntax => "correct the text at that line",
-            Self::Schema => "change the value so that it fits the schema, as the message says",
-            Self::Rule => "change the fragment as the message says",
-            Self::Conflict => "remove or rename the entry, or have its owner give it up",
-            Self::TooLarge => "make the fragment smaller, or spread the data over several targets",
-            Self::NotAllowed => "ask the MergeTarget's owner to allow this source",
-            Self::Forbidden => "grant the right, or change the setting, that the message names",
-            Self::Cycle => "remove the selected label from this object, or have the MergeSource's owner narrow it",
-            Self::Decryption => "encrypt the fragment with sops, for a key that the MergeSource's owner names",
-            Self::UnknownKey => "correct the object's key, or have the owner add it to the MergeTarget's spec.data",
-            Self::InvalidSettings => "correct the field that the message names",
-            Self::Unreadable => "correct the target by hand; cmmc leaves it alone until then",
-            Self::MinSources => "add the missing sources, or lower minSources",
-            Self::NoMergeSource => "apply the key's MergeSource; one that selects nothing removes the old entries",
-            Self::Incomplete => "restore what the message names, or give the reader access to it",
-            Self::Refused => "make the fragment pass the cluster's admission policy for the target",
-            Self::Quota => "shrink or remove fragments of this namespace, or ask the target's owner for a larger quota",
-            Self::Overridden => "nothing, if that is meant; otherwise ask the source that the message names",
-            Self::Expired => "replace or remove the certificate",
-            Self::BaseLost => {
-                "write the base into the target again; any edit of the MergeTarget's spec ends the warning"
-            }
-            Self::Repeated => "remove one of the copies",
-            Self::Respelled => "put the value in quotes, or write it as JSON does",
-            Self::Joined => "end the text with a newline, or set the key's separator",
-            Self::Foreign => "have the target's owner adopt or remove the base's copy",
-            Self::NoEffect => "correct or remove what the message names",
-        }
-    }
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
-}
-
-/// Where a fragment stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum State {
-    /// It is in the target.
-    Merged,
-    /// It is in the target, but some of it was there first and belongs to another writer.
-    Shadowed,
-    /// It is accepted, and not written yet.
-    Pending,
-    /// It is rejected, and its last accepted entries are kept.
-    Stale,
-    /// It is rejected.
-    Rejected,
-    /// Nothing is wrong with it, but its key is held.
-    Held,
-    /// The object is selected and lacks the key.
-    NoKey,
-    /// A pin of the MergeTarget stands in for it.
-    Pinned,
-}
-
-impl State {
-    pub fn is_rejected(self) -> bool {
-        matches!(self, Self::Stale | Self::Rejected)
-    }
-}
-
-impl fmt::Display for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
-}
+use super::{Reason, printable, shorten};
 
 /// One thing that is wrong with a text, or that its author should know.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -233,31 +116,6 @@ pub(crate) fn first_of_each(problems: Vec<Diagnostic>) -> Vec<Diagnostic> {
         _ => Diagnostic { detail: format!("{} (and {more} more like it)", problem.detail), ..problem },
     };
     firsts.into_iter().map(counted).collect()
-}
-
-/// Cuts `text` to about `limit` bytes.
-pub fn shorten(text: &str, limit: usize) -> String {
-    if text.len() <= limit { text.to_owned() } else { format!("{}...", &text[..text.floor_char_boundary(limit)]) }
-}
-
-/// Spells out the characters that would steer a terminal, reorder a line or start a new one.
-pub fn printable(text: &str) -> String {
-    let mut out = String::with_capacity(text.len());
-    for c in text.chars() {
-        if steers_a_terminal(c) {
-            out.extend(c.escape_default());
-        } else {
-            out.push(c);
-        }
-    }
-    out
-}
-
-/// Whether a character is a control, breaks the line, changes the direction of text or is a byte order mark.
-pub fn steers_a_terminal(c: char) -> bool {
-    let is_directional =
-        matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    c.is_control() || is_directional || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}')
 }
 
 #[cfg(test)]

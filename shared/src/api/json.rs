@@ -1,9 +1,9 @@
-//! Reads the API server's answers.
+//! The API server's JSON: decoding its answers, and the size of what it stores.
 
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 /// Whoever writes an object can give it `managedFields` that the server stores and our types refuse: nested hundreds
-/// deep, or dated at the end of the year 9999. One such object would fail every list, so we then do without that field.
+/// deep, or dated at the end of the year 9999. One such object would fail every list, so it is decoded again without them.
 pub fn decode<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
     serde_json::from_str(text).or_else(|_| serde_json::from_str(&without_managed_fields(text)))
 }
@@ -19,7 +19,7 @@ pub(crate) fn stored_size(text: &str) -> usize {
 }
 
 fn without_managed_fields(mut text: &str) -> String {
-    // Inside a string the quotes would be escaped, and under a ConfigMap's key of this name there is no list.
+    // This cannot match inside a string, where quotes are escaped. A data key of this name never has a list as value.
     const KEY: &str = "\"managedFields\":";
     let mut kept = String::new();
     while let Some(at) = text.find(KEY) {

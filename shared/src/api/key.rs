@@ -127,7 +127,7 @@ pub enum Dialect {
 impl Dialect {
     pub const OF_ENV: [Self; 2] = [Self::Dotenv, Self::Literal];
 
-    /// The one that has it.
+    /// The strategy that this is a dialect of.
     pub fn strategy(self) -> Strategy {
         if Self::OF_ENV.contains(&self) { Strategy::Env } else { Strategy::Ini }
     }
@@ -188,7 +188,7 @@ pub struct PathSettings {
 }
 
 impl PathSettings {
-    /// Whether it has no say in where entries begin and end.
+    /// Whether it only sets `override`, and so does not change where entries begin and end.
     pub(crate) fn only_overrides(&self) -> bool {
         self.r#override && !self.atomic && self.identity.is_empty()
     }
@@ -255,7 +255,7 @@ impl KeySettings {
         }
     }
 
-    /// A combination of fields that cannot work. The CRD refuses most of these, but files have not met the CRD.
+    /// A combination of fields that cannot work. The CRD refuses most of these, but the plugin also reads files.
     pub fn impossibility(&self) -> Option<&'static str> {
         let strategy = self.strategy;
         if self.separator.is_some() && strategy != Strategy::Concat {

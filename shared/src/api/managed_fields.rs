@@ -32,8 +32,9 @@ pub fn without_any(meta: &ObjectMeta) -> Option<Vec<ManagedFieldsEntry>> {
     let mut after: Vec<_> = before.iter().filter(|entry| !is_ours(entry)).cloned().collect();
     if after.is_empty() {
         // With no entry left, the next apply would find every field owned by a manager named `before-first-apply`.
-        let own_annotation = json!({"f:metadata": {"f:annotations": {format!("f:{}", annotation::MANAGED_BY): {}}}});
-        after.push(ManagedFieldsEntry { fields_v1: Some(FieldsV1(own_annotation)), ..before.first()?.clone() });
+        let only_our_annotation =
+            json!({"f:metadata": {"f:annotations": {format!("f:{}", annotation::MANAGED_BY): {}}}});
+        after.push(ManagedFieldsEntry { fields_v1: Some(FieldsV1(only_our_annotation)), ..before.first()?.clone() });
     }
     (after != *before).then_some(after)
 }

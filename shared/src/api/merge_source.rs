@@ -6,8 +6,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{LabelSet, MergeSourceStatus, Requirement, Selector, is_default};
-use crate::api::{Kind, Name, ObjectRef, ParseNameError};
+use super::{Kind, LabelSet, MergeSourceStatus, Name, ObjectRef, ParseNameError, Requirement, Selector, is_default};
 
 /// Which objects to select, which of their keys to take, and where to send it.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

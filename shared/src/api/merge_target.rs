@@ -6,8 +6,10 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{KeySettings, LabelSelector, MergeTargetStatus, Selector, finalizer, is_default};
-use crate::api::{Kind, Name, ObjectRef, ParseNameError, SALT_KEY, name, printable, shorten};
+use super::{
+    KeySettings, Kind, LabelSelector, MergeTargetStatus, Name, ObjectRef, ParseNameError, SALT_KEY, Selector,
+    finalizer, is_default, name, printable, shorten,
+};
 
 /// The object to write, and how each of its keys is merged.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -156,7 +158,7 @@ pub struct AllowedSources {
 
 impl AllowedSources {
     pub fn namespaces(&self) -> Option<Selector> {
-        self.namespace_selector.as_ref().map(|it| Selector::new(&it.match_labels, &it.match_expressions))
+        self.namespace_selector.as_ref().map(|labels| Selector::new(&labels.match_labels, &labels.match_expressions))
     }
 }
 
@@ -180,7 +182,7 @@ pub struct Quota {
 impl Quota {
     /// Whether it limits this namespace at all.
     pub fn limits(&self, namespace: &str) -> bool {
-        self.max_bytes.or(self.max_entries).or(self.max_fragments).is_some()
+        (self.max_bytes.is_some() || self.max_entries.is_some() || self.max_fragments.is_some())
             && self.exempt_namespaces.iter().all(|exempt| exempt != namespace)
     }
 }
@@ -221,12 +223,12 @@ impl MergeTarget {
 
     /// The object that the spec names, if that is in this cluster.
     pub fn local_target(&self) -> Option<ObjectRef> {
-        self.target().ok().filter(|_| !self.is_remote())
+        if self.is_remote() { None } else { self.target().ok() }
     }
 
     /// The object that the status is about, if that is in this cluster.
     pub fn local_status_target(&self) -> Option<ObjectRef> {
-        self.status_target().filter(|_| self.status.as_ref().is_some_and(|status| status.cluster.is_none()))
+        if self.status.as_ref()?.cluster.is_some() { None } else { self.status_target() }
     }
 
     /// How many revisions to keep.
@@ -236,11 +238,11 @@ impl MergeTarget {
 
     /// Removes the pins of one source and returns them, so that its own text can be judged.
     pub fn unpin(self: &mut Arc<Self>, source: &Name) -> Vec<Pin> {
-        let is_its = |pin: &Pin| pin.source().as_ref() == Some(source);
-        if !self.spec.pins.iter().any(is_its) {
+        let is_of_source = |pin: &Pin| pin.source().as_ref() == Some(source);
+        if !self.spec.pins.iter().any(is_of_source) {
             return Vec::new();
         }
-        Arc::make_mut(self).spec.pins.extract_if(.., |pin| is_its(pin)).collect()
+        Arc::make_mut(self).spec.pins.extract_if(.., |pin| is_of_source(pin)).collect()
     }
 
     pub fn has_finalizer(&self) -> bool {
@@ -254,6 +256,6 @@ impl MergeTarget {
 
     /// The item of `spec.data` that covers `key`. An exact key beats a pattern, and a longer pattern a shorter.
     pub fn settings(&self, key: &str) -> Option<(&str, &KeySettings)> {
-        if key == SALT_KEY { None } else { name::covering(&self.spec.data, key) }
+        if key == SALT_KEY { None } else { name::best_match(&self.spec.data, key) }
     }
 }

@@ -1,4 +1,6 @@
-//! The kinds, their status, and the names that cmmc writes on objects.
+//! The custom resources, their status, and the names that cmmc writes on objects. Every stage uses these types.
+//!
+//! The doc comments on a resource's fields become the descriptions in its CRD and in the field reference.
 
 mod count;
 mod crd;
@@ -12,10 +14,13 @@ mod merge_source;
 mod merge_target;
 pub mod name;
 mod object;
+mod reason;
 mod resource;
 pub mod response;
 mod selector;
+mod state;
 mod status;
+mod text;
 
 pub(crate) use count::{count, difference};
 pub use crd::{CRD_REVISION, crds};
@@ -26,9 +31,12 @@ pub use merge_source::*;
 pub use merge_target::*;
 pub use name::{Kind, Name, ObjectRef, ParseNameError, SALT_KEY};
 pub use object::*;
+pub use reason::Reason;
 pub use resource::Resource;
 pub use selector::*;
+pub use state::State;
 pub use status::*;
+pub use text::{printable, shorten, steers_a_terminal};
 
 pub const GROUP: &str = "config.cmmc.k8s.cash.app";
 pub const API_VERSION: &str = "config.cmmc.k8s.cash.app/v1beta1";
@@ -39,7 +47,7 @@ pub mod annotation {
     pub const PREFIX: &str = "config.cmmc.k8s.cash.app/";
     /// On a target: its MergeTarget.
     pub const MANAGED_BY: &str = "config.cmmc.k8s.cash.app/managed-by-merge-target";
-    /// On a target whose MergeTarget is in another cluster: the UID of that.
+    /// On a target whose MergeTarget is in another cluster: that MergeTarget's UID.
     pub const MANAGED_REMOTELY: &str = "config.cmmc.k8s.cash.app/managed-remotely";
     /// On a target: which entries are whose.
     pub const LEDGER: &str = "config.cmmc.k8s.cash.app/ledger";
@@ -54,7 +62,7 @@ pub mod annotation {
 }
 
 pub mod label {
-    /// Kubernetes gives each namespace its name in this.
+    /// Kubernetes sets this on each namespace, to the namespace's name.
     pub const NAMESPACE: &str = "kubernetes.io/metadata.name";
     /// On a MergeRevision: the UID of its MergeTarget.
     pub const REVISION_OF: &str = "config.cmmc.k8s.cash.app/merge-target-uid";

@@ -117,23 +117,29 @@ pub fn is_pattern(key: &str) -> bool {
 pub fn matches(pattern: &str, key: &str) -> bool {
     let Some((head, tail)) = pattern.split_once('*') else { return pattern == key };
     let (middle, last) = tail.rsplit_once('*').unwrap_or(("", tail));
-    let between = key.strip_prefix(head).and_then(|rest| rest.strip_suffix(last));
-    between
-        .and_then(|rest| middle.split('*').try_fold(rest, |rest, piece| Some(&rest[rest.find(piece)? + piece.len()..])))
-        .is_some()
+    let Some(mut rest) = key.strip_prefix(head).and_then(|rest| rest.strip_suffix(last)) else { return false };
+    for piece in middle.split('*') {
+        let Some(start) = rest.find(piece) else { return false };
+        rest = &rest[start + piece.len()..];
+    }
+    true
 }
 
-/// The item of this name, or else that of the longest pattern that matches it, and of those the first.
-pub(crate) fn covering<'a, T>(items: &'a BTreeMap<String, T>, key: &str) -> Option<(&'a str, &'a T)> {
+/// The item that is named `key`, or else the longest pattern that matches it. Of equally long ones, the first wins.
+pub(crate) fn best_match<'a, T>(items: &'a BTreeMap<String, T>, key: &str) -> Option<(&'a str, &'a T)> {
     let patterns = items.iter().rev().filter(|(pattern, _)| matches(pattern, key));
     let (item, value) = items.get_key_value(key).or_else(|| patterns.max_by_key(|(pattern, _)| pattern.len()))?;
     Some((item, value))
 }
 
+/// The text before a pattern's first `*`, and after its last. None for a plain key.
+fn fixed_ends(pattern: &str) -> Option<(&str, &str)> {
+    Some((pattern.split_once('*')?.0, pattern.rsplit_once('*')?.1))
+}
+
 /// Whether some key could match both. Between two patterns, only their fixed ends are compared.
 pub fn overlap(a: &str, b: &str) -> bool {
-    let ends = |pattern| Some((str::split_once(pattern, '*')?.0, str::rsplit_once(pattern, '*')?.1));
-    match (ends(a), ends(b)) {
+    match (fixed_ends(a), fixed_ends(b)) {
         (Some((a_head, a_tail)), Some((b_head, b_tail))) => {
             (a_head.starts_with(b_head) || b_head.starts_with(a_head))
                 && (a_tail.ends_with(b_tail) || b_tail.ends_with(a_tail))
@@ -142,48 +148,54 @@ pub fn overlap(a: &str, b: &str) -> bool {
     }
 }
 
-/// How many slips of the hand lie between two names, whatever their case.
+/// How many typos turn one name into the other, ignoring case.
 pub fn distance(a: &str, b: &str) -> usize {
     strsim::damerau_levenshtein(&a.to_lowercase(), &b.to_lowercase())
 }
 
-/// Whether `slips` slips or fewer turn `a` into `b`. Unlike [`distance`], it costs a few passes over the names, which
-/// matters since a tenant chooses how long and how many they are.
-fn is_within(a: &[u8], b: &[u8], slips: usize) -> bool {
+/// Whether at most `typos` typos turn `a` into `b`. Unlike [`distance`], it costs only a few passes over the names,
+/// which matters since a tenant chooses how long and how many they are.
+fn is_within(a: &[u8], b: &[u8], typos: usize) -> bool {
     let same = a.iter().zip(b).take_while(|(a, b)| a.eq_ignore_ascii_case(b)).count();
-    let (a, b) = (&a[same..], &b[same..]);
-    if a.is_empty() || b.is_empty() || slips == 0 {
-        return a.len().max(b.len()) <= slips;
+    let a = &a[same..];
+    let b = &b[same..];
+    if a.is_empty() || b.is_empty() || typos == 0 {
+        return a.len().max(b.len()) <= typos;
     }
     let is_swapped = matches!((a, b), ([a0, a1, ..], [b0, b1, ..]) if [*a0, *a1].eq_ignore_ascii_case(&[*b1, *b0]));
-    [(1, 1), (1, 0), (0, 1)]
-        .into_iter()
-        .chain(is_swapped.then_some((2, 2)))
-        .any(|(x, y)| is_within(&a[x..], &b[y..], slips - 1))
+    // The first difference is a wrong, an extra or a missing character, or two swapped ones.
+    is_within(&a[1..], &b[1..], typos - 1)
+        || is_within(&a[1..], b, typos - 1)
+        || is_within(a, &b[1..], typos - 1)
+        || (is_swapped && is_within(&a[2..], &b[2..], typos - 1))
 }
 
-/// Whether two names differ, and by no more than their case and a slip or two.
+/// Whether two names differ, and by no more than their case and a typo or two.
 pub fn is_near(a: &str, b: &str) -> bool {
     let longer = a.len().max(b.len());
-    let slips = (longer / 3).clamp(1, 2).min(longer.saturating_sub(1));
-    a != b && longer <= 253 && a.len().abs_diff(b.len()) <= slips && is_within(a.as_bytes(), b.as_bytes(), slips)
+    let typos = (longer / 3).clamp(1, 2).min(longer.saturating_sub(1));
+    a != b && longer <= 253 && a.len().abs_diff(b.len()) <= typos && is_within(a.as_bytes(), b.as_bytes(), typos)
 }
 
-/// The keys that match `pattern`, and for which `typed` could be a slip. In a pattern, only its two ends are mended.
+/// The keys that match `pattern`, and that `typed` could be a typo for. Only a pattern's fixed ends are corrected.
 pub(crate) fn intended<'a>(pattern: &'a str, typed: &'a str) -> impl Iterator<Item = String> + 'a {
-    let ends = pattern.split_once('*').zip(pattern.rsplit_once('*')).map(|((head, _), (_, tail))| (head, tail));
-    let about = |length: usize| length.saturating_sub(2)..=length + 2;
-    let mended = ends.into_iter().flat_map(move |(head, tail)| {
-        let cuts = about(head.len()).flat_map(move |front| about(tail.len()).map(move |back| (front, back)));
-        cuts.filter_map(move |(front, back)| {
-            Some(format!("{head}{}{tail}", typed.get(front..typed.len().checked_sub(back)?)?))
-        })
-    });
-    let exact = ends.is_none().then(|| pattern.to_owned());
-    exact.into_iter().chain(mended).filter(move |key| is_near(key, typed) && matches(pattern, key))
+    let mut candidates = Vec::new();
+    if let Some((head, tail)) = fixed_ends(pattern) {
+        // A mistyped end can be up to two characters shorter or longer.
+        for front in head.len().saturating_sub(2)..=head.len() + 2 {
+            for back in tail.len().saturating_sub(2)..=tail.len() + 2 {
+                if let Some(middle) = typed.len().checked_sub(back).and_then(|end| typed.get(front..end)) {
+                    candidates.push(format!("{head}{middle}{tail}"));
+                }
+            }
+        }
+    } else {
+        candidates.push(pattern.to_owned());
+    }
+    candidates.into_iter().filter(move |key| is_near(key, typed) && matches(pattern, key))
 }
 
-/// Whether a plan that takes `pattern` needs to see `key`: it matches, or may be a slip for one that does.
+/// Whether a plan that takes `pattern` needs to see `key`: it matches, or may be a typo for a key that does.
 pub fn concerns(pattern: &str, key: &str) -> bool {
     matches(pattern, key) || intended(pattern, key).next().is_some()
 }
@@ -193,7 +205,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_name_is_near_another_by_case_or_a_slip_or_two() {
+    fn a_name_is_near_another_by_case_or_a_typo_or_two() {
         for (a, b) in [("mapRoles", "maproles"), ("mapRoles", "map_role"), ("job", "jobs"), ("k", "K"), ("k", "kk")] {
             assert!(is_near(a, b), "{a} {b}");
         }

@@ -1,7 +1,8 @@
-//! A ConfigMap or a Secret, through one code path.
+//! One type for ConfigMaps and Secrets, so that no later stage needs to tell them apart.
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
+use base64::{Engine as _, prelude::BASE64_STANDARD};
 use k8s_openapi::{
     ByteString,
     apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta},
@@ -83,7 +84,8 @@ pub struct Object {
 
 impl Object {
     pub fn new(id: &ObjectRef) -> Self {
-        let (namespace, name) = (Some(id.name.namespace.to_string()), Some(id.name.name.to_string()));
+        let namespace = Some(id.name.namespace.to_string());
+        let name = Some(id.name.name.to_string());
         Self { kind: id.kind, metadata: ObjectMeta { namespace, name, ..ObjectMeta::default() }, ..Self::default() }
     }
 
@@ -105,6 +107,7 @@ impl Object {
     }
 }
 
+/// An object as the API server sends and takes it.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Wire {
@@ -125,24 +128,25 @@ struct Wire {
 
 impl Wire {
     fn into_object(self) -> Result<Object, String> {
-        use base64::Engine as _;
         let mut data = BTreeMap::new();
-        for (key, text) in self.data.into_iter().flatten() {
+        for (key, text) in self.data.unwrap_or_default() {
             let text = text.unwrap_or_default();
             let value = match self.kind {
                 Kind::ConfigMap => Value::from(text.as_str()),
                 // Kubernetes skips line breaks in base64.
-                Kind::Secret => base64::prelude::BASE64_STANDARD
+                Kind::Secret => BASE64_STANDARD
                     .decode(text.replace(['\r', '\n'], ""))
                     .map(|bytes| Value::from_bytes(&bytes))
                     .map_err(|_| format!("data.{key} is not base64"))?,
             };
             data.insert(key, value);
         }
-        data.extend(self.binary_data.into_iter().flatten().map(|(key, bytes)| (key, Value::Binary(bytes.0.into()))));
-        data.extend(
-            self.string_data.into_iter().flatten().map(|(key, text)| (key, (&*text.unwrap_or_default()).into())),
-        );
+        for (key, bytes) in self.binary_data.unwrap_or_default() {
+            data.insert(key, Value::Binary(bytes.0.into()));
+        }
+        for (key, text) in self.string_data.unwrap_or_default() {
+            data.insert(key, text.unwrap_or_default().as_str().into());
+        }
         let Self { kind, metadata, immutable, secret_type, .. } = self;
         Ok(Object { kind, metadata, data, immutable, secret_type })
     }
@@ -156,7 +160,6 @@ impl<'de> Deserialize<'de> for Object {
 
 impl Serialize for Object {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        use base64::Engine as _;
         let mut wire = Wire {
             api_version: "v1".into(),
             kind: self.kind,
@@ -167,7 +170,7 @@ impl Serialize for Object {
         };
         for (key, value) in &self.data {
             let text = match (self.kind, value) {
-                (Kind::Secret, _) => base64::prelude::BASE64_STANDARD.encode(value.bytes()),
+                (Kind::Secret, _) => BASE64_STANDARD.encode(value.bytes()),
                 (Kind::ConfigMap, Value::Text(text)) => text.to_string(),
                 (Kind::ConfigMap, Value::Binary(bytes)) => {
                     wire.binary_data.get_or_insert_default().insert(key.clone(), ByteString(bytes.to_vec()));
@@ -180,12 +183,14 @@ impl Serialize for Object {
     }
 }
 
-/// The field manager that last changed an object, other than the controller.
+/// The field manager that last changed an object, other than the controller. In a tie, one that owns data wins.
 pub fn last_manager(meta: &ObjectMeta) -> Option<&str> {
-    let has_data = |entry: &ManagedFieldsEntry| {
-        let fields = entry.fields_v1.iter().flat_map(|it| ["f:data", "f:binaryData"].map(|name| &it.0[name]));
-        fields.filter_map(|keys| keys.as_object()).any(|keys| keys.keys().any(|key| key != "."))
-    };
-    let entries = meta.managed_fields.iter().flatten().filter(|it| it.manager.as_deref() != Some(FIELD_MANAGER));
-    entries.max_by_key(|entry| (entry.time.as_ref().map(|time| time.0), has_data(entry)))?.manager.as_deref()
+    let others = meta.managed_fields.iter().flatten().filter(|entry| entry.manager.as_deref() != Some(FIELD_MANAGER));
+    others.max_by_key(|entry| (entry.time.as_ref().map(|time| time.0), owns_data(entry)))?.manager.as_deref()
+}
+
+fn owns_data(entry: &ManagedFieldsEntry) -> bool {
+    let Some(fields) = &entry.fields_v1 else { return false };
+    let maps = ["f:data", "f:binaryData"].into_iter().filter_map(|name| fields.0[name].as_object());
+    maps.flat_map(|map| map.keys()).any(|key| key != ".")
 }

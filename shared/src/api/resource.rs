@@ -2,8 +2,7 @@
 
 use kube::core::Request;
 
-use super::API_VERSION;
-use crate::api::Kind;
+use super::{API_VERSION, Kind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Resource {
@@ -19,10 +18,15 @@ pub enum Resource {
     MergeRevisions,
 }
 
+struct Names {
+    api_version: &'static str,
+    kind: &'static str,
+    plural: &'static str,
+}
+
 impl Resource {
-    /// The API version, the kind and the plural.
-    fn names(self) -> (&'static str, &'static str, &'static str) {
-        match self {
+    fn names(self) -> Names {
+        let (api_version, kind, plural) = match self {
             Self::Objects(Kind::ConfigMap) => ("v1", "ConfigMap", "configmaps"),
             Self::Objects(Kind::Secret) => ("v1", "Secret", "secrets"),
             Self::Namespaces => ("v1", "Namespace", "namespaces"),
@@ -34,26 +38,27 @@ impl Resource {
             Self::Crds => ("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions"),
             Self::Deployments => ("apps/v1", "Deployment", "deployments"),
             Self::AccessReviews => ("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews"),
-        }
+        };
+        Names { api_version, kind, plural }
     }
 
     pub fn api_version(self) -> &'static str {
-        self.names().0
+        self.names().api_version
     }
 
     pub fn kind(self) -> &'static str {
-        self.names().1
+        self.names().kind
     }
 
     pub fn plural(self) -> &'static str {
-        self.names().2
+        self.names().plural
     }
 
-    /// An empty namespace is all, or none.
+    /// An empty namespace means all namespaces, or that the resource is cluster-scoped.
     pub fn path(self, namespace: &str) -> Request {
-        let (version, _, plural) = self.names();
-        let root = if version == "v1" { "api" } else { "apis" };
+        let Names { api_version, plural, .. } = self.names();
+        let root = if api_version == "v1" { "api" } else { "apis" };
         let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
-        Request::new(format!("/{root}/{version}{scope}/{plural}"))
+        Request::new(format!("/{root}/{api_version}{scope}/{plural}"))
     }
 }

@@ -1,4 +1,4 @@
-//! Label selectors.
+//! Label selectors, and the labels that they are matched against.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -65,7 +65,7 @@ impl Requirement {
     }
 }
 
-/// As `kubectl -l` takes it.
+/// Writes the syntax of `kubectl -l`.
 impl fmt::Display for Requirement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { key, operator, values } = self;
@@ -90,12 +90,12 @@ impl Selector {
         Self(labels.into_iter().map(equal).chain(more.iter().cloned()).collect())
     }
 
-    /// Matches what has these labels. It tests only a few, since a request's address has no room for any number.
+    /// Matches what has these labels. It tests only the first few, to keep a request's URL short.
     pub fn of(labels: &LabelSet) -> Self {
         Self::new(labels.iter().take(4), &[])
     }
 
-    /// Whether the selector that [`Self::new`] would make matches.
+    /// The same as [`Self::new`] followed by [`Self::matches`], without allocating.
     pub(super) fn would_match(wanted: &BTreeMap<String, String>, more: &[Requirement], labels: &LabelSet) -> bool {
         wanted.iter().all(|(key, value)| labels.get(key) == Some(value))
             && more.iter().all(|requirement| requirement.admits(labels.get(&requirement.key)))
@@ -104,28 +104,34 @@ impl Selector {
     /// A few selectors that together match all that `selectors` match, so that a few lists do for any number of them.
     pub fn cover(mut selectors: Vec<Self>) -> Vec<Self> {
         const FEW: usize = 4;
-        /// More would make a request's address too long.
+        /// More would make a request's URL too long.
         const MAX_VALUES: usize = 50;
         selectors.sort_by_cached_key(ToString::to_string);
         selectors.dedup();
         if selectors.len() <= FEW {
             return selectors;
         }
-        let mut values = BTreeMap::<_, Option<BTreeSet<_>>>::new();
+        // Each selector is widened to one label that it requires. None stands for any value of that label.
+        let mut by_label = BTreeMap::<_, Option<BTreeSet<_>>>::new();
         for selector in selectors {
-            let needed = selector.0.into_iter().filter(|it| !it.admits(None));
-            let Some(test) = needed.min_by_key(|it| !values.contains_key(&it.key)) else {
+            let required = selector.0.into_iter().filter(|requirement| !requirement.admits(None));
+            // A label that is in use already needs no further list.
+            let Some(chosen) = required.min_by_key(|requirement| !by_label.contains_key(&requirement.key)) else {
                 return vec![Self::default()];
             };
-            let own = values.entry(test.key).or_insert(Some(BTreeSet::new()));
-            own.iter_mut().for_each(|own| own.extend(test.values.clone()));
-            own.take_if(|own| test.operator == Operator::Exists || own.len() > MAX_VALUES);
+            let allowed = by_label.entry(chosen.key).or_insert(Some(BTreeSet::new()));
+            if let Some(values) = allowed {
+                values.extend(chosen.values);
+                if chosen.operator == Operator::Exists || values.len() > MAX_VALUES {
+                    *allowed = None;
+                }
+            }
         }
         let any_of = |(key, values): (_, Option<BTreeSet<_>>)| {
             let operator = if values.is_some() { Operator::In } else { Operator::Exists };
-            Self(vec![Requirement { key, operator, values: values.into_iter().flatten().collect() }])
+            Self(vec![Requirement { key, operator, values: values.unwrap_or_default().into_iter().collect() }])
         };
-        if values.len() > FEW { vec![Self::default()] } else { values.into_iter().map(any_of).collect() }
+        if by_label.len() > FEW { vec![Self::default()] } else { by_label.into_iter().map(any_of).collect() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -152,7 +158,7 @@ impl fmt::Display for Selector {
 pub struct LabelSet(std::sync::Arc<str>);
 
 impl LabelSet {
-    /// Stands among the labels, and is none since it has no `=`.
+    /// Marks the set of a deleted namespace. It has no `=`, so it is never read as a label.
     const DELETED: &str = "deleted,";
 
     /// What is known of the labels of a namespace that no longer exists.
@@ -168,7 +174,7 @@ impl LabelSet {
         self.iter().find(|(name, _)| *name == key).map(|(_, value)| value)
     }
 
-    /// Whether its text has this `name` or `name=value`, if only as a part of another.
+    /// A quick test for a `name` or a `name=value`. It is also true if that is only a part of another label.
     pub(crate) fn mentions(&self, text: &str) -> bool {
         self.0.contains(text)
     }

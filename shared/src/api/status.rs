@@ -6,8 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Strategy, is_default};
-use crate::api::Reason;
+use super::{Reason, Strategy, is_default};
 
 /// What the controller last saw and did.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -127,8 +126,10 @@ pub struct Problem {
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for part in [Some(&self.key), self.source.as_ref()].into_iter().flatten().filter(|part| !part.is_empty()) {
-            write!(f, "{part}: ")?;
+        for part in [self.key.as_str(), self.source.as_deref().unwrap_or_default()] {
+            if !part.is_empty() {
+                write!(f, "{part}: ")?;
+            }
         }
         write!(f, "{}: {}", self.reason, self.message)
     }

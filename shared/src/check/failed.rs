@@ -1,4 +1,4 @@
-//! The checks that one source's entries fail, sorted by what those checks do about it.
+//! The checks that one source's entries fail, grouped by the action of each check.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +13,7 @@ pub struct FailedChecks {
     rejections: Vec<Diagnostic>,
     /// One for each check that rejects, and each place where it does.
     causes: BTreeSet<Digest>,
-    /// Whether a check that evicts says no.
+    /// Whether a check with the action `Evict` has failed.
     pub evicts: bool,
 }
 
@@ -37,7 +37,7 @@ impl FailedChecks {
         self.evicts |= action == Action::Evict;
     }
 
-    /// Both, with these first.
+    /// Appends the failures of `other`.
     pub fn and(mut self, other: Self) -> Self {
         self.warnings.extend(other.warnings);
         self.rejections.extend(other.rejections);
@@ -54,7 +54,7 @@ impl FailedChecks {
         Diagnostic::of_all(self.warnings.iter().cloned())
     }
 
-    /// About how much memory it takes in a table.
+    /// About how much memory it takes in the cache of results.
     pub(super) fn size(&self) -> usize {
         let problems = self.warnings.iter().chain(&self.rejections);
         let problems: usize = problems.map(|problem| size_of::<Diagnostic>() + problem.detail.len()).sum();

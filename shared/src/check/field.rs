@@ -13,13 +13,16 @@ pub fn conjuncts(expression: &IdedExpr) -> Vec<&IdedExpr> {
     }
 }
 
-/// The steps to the innermost field of `self` that has all that the expression reads. Empty for `self` as a whole.
+/// The path of the innermost field of `self` that contains everything that the expression reads. It is empty if that
+/// is `self` as a whole.
 pub fn read_by(expression: &IdedExpr) -> Vec<String> {
     let mut reads = Vec::new();
     collect(expression, &mut reads);
-    let common =
-        |a: Vec<String>, b: Vec<String>| a.into_iter().zip(b).map_while(|(a, b)| (a == b).then_some(a)).collect();
-    reads.into_iter().reduce(common).unwrap_or_default()
+    let mut common = reads.pop().unwrap_or_default();
+    for path in reads {
+        common.truncate(common.iter().zip(&path).take_while(|(a, b)| a == b).count());
+    }
+    common
 }
 
 fn collect(expression: &IdedExpr, reads: &mut Vec<Vec<String>>) {

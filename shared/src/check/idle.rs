@@ -1,8 +1,7 @@
-//! The `paths` and rules that do nothing for a merged value, although they were surely meant to.
+//! Warns of the `paths` and rules that have no effect on a merged value, where that looks like a mistake.
 //!
 //! A path that simply matches nothing is fine, since no team may have used it yet.
 
-use super::rule::children;
 use crate::{
     api::{Diagnostic, KeySettings, PathSettings, Reason, name, shorten},
     format::{
@@ -18,41 +17,49 @@ struct Search<'a> {
 }
 
 pub fn settings(settings: &KeySettings, format: &Format, entries: &[&Entry], may_quote: bool) -> Vec<Diagnostic> {
-    let rules = [("fragment.rules", &settings.fragment.rules), ("rules", &settings.rules)].into_iter();
-    let eaches = rules.flat_map(|(field, rules)| {
-        let eaches = rules.iter().enumerate().filter_map(|(index, rule)| Some((index, rule.each.as_ref()?)));
-        eaches.filter(|(_, each)| !each.is_empty()).map(move |(index, each)| (format!("{field}[{index}].each"), each))
-    });
+    let mut eaches = Vec::new();
+    for (field, rules) in [("fragment.rules", &settings.fragment.rules), ("rules", &settings.rules)] {
+        for (index, rule) in rules.iter().enumerate() {
+            if let Some(each) = rule.each.as_deref().filter(|each| !each.is_empty()) {
+                eaches.push((format!("{field}[{index}].each"), each));
+            }
+        }
+    }
     let warn = |field: &str, pointer: &str, why: &str| {
         Diagnostic::new(Reason::NoEffect, format_args!("{field}: {:?} {why}", shorten(pointer, 100)))
     };
     if !format.is_tree() {
         let why = format!("matches nothing under strategy {}, whose only each is \"\"", settings.strategy);
-        return eaches.map(|(field, each)| warn(&field, each, &why)).collect();
+        return eaches.iter().map(|(field, each)| warn(field, each, &why)).collect();
     }
-    if settings.paths.is_empty() && eaches.clone().next().is_none() {
+    if settings.paths.is_empty() && eaches.is_empty() {
         return Vec::new();
     }
     let root = format.document(entries).root.ok().flatten().unwrap_or_else(|| Node::new(1, Shape::Map([].into())));
     let search = Search { root: &root, may_quote };
-    let paths = settings.paths.iter().enumerate().filter_map(|(index, path)| {
-        let why = overridden(path, &settings.paths, index).or_else(|| search.path(path))?;
-        Some(warn(&format!("paths[{index}]"), &path.path, &why))
-    });
-    let rules = eaches.filter_map(|(field, each)| Some(warn(&field, each, &search.follow(each, children).err()?)));
-    paths.chain(rules).collect()
+    let mut warnings = Vec::new();
+    for (index, path) in settings.paths.iter().enumerate() {
+        if let Some(why) = made_redundant(path, &settings.paths, index).or_else(|| search.mistake_in(path)) {
+            warnings.push(warn(&format!("paths[{index}]"), &path.path, &why));
+        }
+    }
+    for (field, each) in eaches {
+        if let Err(why) = search.descend(vec![&root], &pointer_steps(each), children) {
+            warnings.push(warn(&field, each, &why));
+        }
+    }
+    warnings
 }
 
 /// Why the settings alone leave `paths[index]` nothing to do.
-fn overridden(path: &PathSettings, paths: &[PathSettings], index: usize) -> Option<String> {
+fn made_redundant(path: &PathSettings, paths: &[PathSettings], index: usize) -> Option<String> {
     let steps = pointer_steps(&path.path);
-    // A rule with fewer stars may take a part of the outer one's place, and be no atomic one.
+    // Where the outer path has a `*`, a more specific path that is not atomic may win over it.
     let is_within = |outer: &&PathSettings| {
         let outer_steps = pointer_steps(&outer.path);
-        let covers =
-            |own: &[String]| own.len() < steps.len() && own.iter().zip(&steps).all(|(a, b)| a == "*" || a == b);
-        let is_rival = |it: &PathSettings| !it.atomic && pointer_steps(&it.path).len() == outer_steps.len();
-        covers(&outer_steps) && !(outer.path.contains('*') && paths.iter().any(is_rival))
+        let covers = outer_steps.len() < steps.len() && outer_steps.iter().zip(&steps).all(|(a, b)| a == "*" || a == b);
+        let is_rival = |other: &PathSettings| !other.atomic && pointer_steps(&other.path).len() == outer_steps.len();
+        covers && !(outer.path.contains('*') && paths.iter().any(is_rival))
     };
     if paths[..index]
         .iter()
@@ -61,20 +68,30 @@ fn overridden(path: &PathSettings, paths: &[PathSettings], index: usize) -> Opti
         Some("is listed twice, and only the first counts".into())
     } else if let Some(outer) = paths.iter().filter(|outer| outer.atomic).find(is_within) {
         Some(format!("lies within the atomic path {:?}, which is one entry", shorten(&outer.path, 100)))
+    } else if path.ignore_case && path.identity.is_empty() {
+        Some("has ignoreCase, and no identity for it".into())
     } else {
-        (path.ignore_case && path.identity.is_empty()).then(|| "has ignoreCase, and no identity for it".into())
+        None
+    }
+}
+
+/// Where one step of an `each` leads. A `*` is every value of a map, or every item of a list.
+fn children<'n>(node: &'n Node, step: &str) -> Vec<&'n Node> {
+    match &node.shape {
+        Shape::Map(members) if step == "*" => members.iter().map(|member| &member.value).collect(),
+        Shape::List(items) if step == "*" => items.iter().collect(),
+        _ => Vec::from_iter(node.child(step).map(|(_, child)| child)),
     }
 }
 
 impl<'a> Search<'a> {
-    fn path(&self, path: &PathSettings) -> Option<String> {
-        let members = |node: &'a Node, step: &str| match &node.shape {
-            Shape::Map(members) => {
-                members.iter().filter(|it| step == "*" || *it.key.text == *step).map(|it| &it.value).collect()
-            }
-            _ => Vec::new(),
+    /// Why a path or its identity has no effect on this value.
+    fn mistake_in(&self, path: &PathSettings) -> Option<String> {
+        let members = |node: &'a Node, step: &str| {
+            let named = node.members().iter().filter(|member| step == "*" || *member.key.text == *step);
+            named.map(|member| &member.value).collect()
         };
-        let found = match self.follow(&path.path, members) {
+        let found = match self.descend(vec![self.root], &pointer_steps(&path.path), members) {
             Ok(found) => found,
             Err(why) => return Some(why),
         };
@@ -90,21 +107,18 @@ impl<'a> Search<'a> {
             let member = |node: &'a Node, step: &str| match &node.shape {
                 Shape::Map(members) if path.ignore_case => {
                     let step = step.to_lowercase();
-                    members.iter().filter(|it| it.key.text.to_lowercase() == step).map(|it| &it.value).collect()
+                    let named = members.iter().filter(|member| member.key.text.to_lowercase() == step);
+                    named.map(|member| &member.value).collect()
                 }
                 _ => Vec::from_iter(node.child(step).map(|(_, child)| child)),
             };
-            // As a rule, the first item has the field, and that settles it.
+            // Usually the first item has the field, and the others need not be searched.
             if self.descend(items[..1].to_vec(), &steps, member).is_ok_and(|found| !found.is_empty()) {
                 return None;
             }
             let why = self.descend(items.clone(), &steps, member).err()?;
             Some(format!("has the identity {:?}, which {why}", shorten(field, 80)))
         })
-    }
-
-    fn follow(&self, pointer: &str, step: impl Fn(&'a Node, &str) -> Vec<&'a Node>) -> Result<Vec<&'a Node>, String> {
-        self.descend(vec![self.root], &pointer_steps(pointer), step)
     }
 
     /// The nodes that `steps` lead to. Where there is none and that looks like a mistake, says why.

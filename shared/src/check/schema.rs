@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use jsonschema::{Draft, PatternOptions, ValidationError, Validator, error::ValidationErrorKind};
 use serde_json::Value;
 
-use super::{compiled::Compiled, failed::cause};
+use super::{cache::CompileCache, failed::cause};
 use crate::{
     api::{Diagnostic, Reason, shorten},
     format::{
@@ -15,7 +15,7 @@ use crate::{
     },
 };
 
-static SCHEMAS: Compiled<Option<Schema>> = Compiled::new();
+static SCHEMAS: CompileCache<Option<Schema>> = CompileCache::new();
 
 #[derive(Clone)]
 pub struct Schema(Arc<Validator>);
@@ -24,24 +24,24 @@ pub struct Schema(Arc<Validator>);
 pub struct Failure {
     /// Its line counts in the text of the first entry of `trace`.
     pub problem: Diagnostic,
-    /// The same for the same failure in another value.
+    /// Identifies this failure, so that it can be recognised in another value.
     pub signature: String,
-    /// The same for the same check in the same place, whichever item of a list fails it and with which value.
+    /// Identifies only the check and the place. It ignores which item of a list fails, and with which value.
     pub cause: Digest,
     pub trace: Option<Trace>,
-    /// Whether an entry that fails so may not stay in the whole value.
+    /// Whether an entry with this failure must leave the target.
     pub evicts: bool,
 }
 
 impl Failure {
-    /// The index of the entry within which it lies, whatever else the value has.
+    /// The index of the one entry that causes it, whatever else the value has.
     pub fn entry(&self) -> Option<usize> {
         self.trace.filter(|trace| trace.enclosed).map(|trace| trace.first)
     }
 }
 
 impl Schema {
-    /// None for blank text. `field` names the schema in a fault.
+    /// Returns None for blank text. `field` names the schema in an error.
     pub fn compile(field: &str, text: &str) -> Result<Option<Self>, Diagnostic> {
         SCHEMAS.get(text, || Self::build(field, text)).map(Arc::unwrap_or_clone)
     }
@@ -70,7 +70,8 @@ impl Schema {
             ValidationErrorKind::Referencing(_) => {
                 broken(&format_args!("a $ref must point inside the schema: {error}"))
             }
-            _ => broken(&format_args!("{}{error}", at(error.instance_path().as_str()))),
+            _ if error.instance_path().as_str().is_empty() => broken(&error),
+            _ => broken(&format_args!("at {}: {error}", error.instance_path().as_str())),
         })
     }
 
@@ -80,12 +81,13 @@ impl Schema {
         match &document.root {
             Ok(None) => Vec::new(),
             Ok(Some(root)) => {
-                let (mut failures, mut places) = (Vec::new(), HashSet::default());
+                let mut failures = Vec::new();
+                let mut places = HashSet::default();
                 for value in root.to_second_json().into_iter().chain([root.to_json()]) {
                     if self.0.is_valid(&value) {
                         continue;
                     }
-                    // What both stand-ins fail is told once.
+                    // A date or a NaN is checked in two JSON forms. What fails in both is reported once.
                     let reported = std::mem::take(&mut places);
                     for error in self.0.iter_errors(&value) {
                         let place = Digest::of(error.schema_path().as_str(), error.instance_path().as_str());
@@ -115,10 +117,6 @@ fn draft_named(uri: &str) -> Option<Draft> {
         ("2020-12", Draft::Draft202012),
     ];
     drafts.into_iter().find(|(name, _)| uri.contains(name)).map(|(_, draft)| draft)
-}
-
-fn at(pointer: &str) -> String {
-    if pointer.is_empty() { String::new() } else { format!("at {pointer}: ") }
 }
 
 fn failures_of(error: &ValidationError<'_>, document: &Document) -> Vec<Failure> {

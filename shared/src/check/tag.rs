@@ -1,4 +1,4 @@
-//! YAML tags that would make a fragment something else than its checks saw.
+//! YAML tags that would make a fragment mean something other than what its checks saw.
 
 use crate::{
     api::{Diagnostic, Reason, shorten},
@@ -13,13 +13,8 @@ const MISREAD: &str = "this cannot be checked";
 /// `routes: !x []` would pass as a list, and merge as one value that every other team's list conflicts with.
 const CLOSED: &str = "no other source could add to this";
 
-pub fn refuse_misleading(format: &Format, entries: &[&Entry]) -> Result<(), Diagnostic> {
-    let problem = if format.is_tree() {
-        entries.iter().find_map(|entry| in_leaf(format, entry))
-    } else {
-        in_text(format, entries)
-    };
-    problem.map_or(Ok(()), Err)
+pub fn find_misleading(format: &Format, entries: &[&Entry]) -> Option<Diagnostic> {
+    if format.is_tree() { entries.iter().find_map(|entry| in_leaf(format, entry)) } else { in_text(format, entries) }
 }
 
 fn in_leaf(format: &Format, entry: &Entry) -> Option<Diagnostic> {

@@ -1,6 +1,6 @@
 //! The checks on a whole value: its schema and its rules.
 
-use super::{Failure, Program, Refusal, Schema, failed::cause};
+use super::{Failure, Program, Schema, Scope, failed::cause, rule::Violation};
 use crate::{
     api::{Action, Diagnostic, KeySettings, Reason},
     format::{Entry, Format, Trace, document::Likeness},
@@ -9,19 +9,15 @@ use crate::{
 pub struct WholeChecks<'a> {
     schema: Option<Schema>,
     rules: Vec<Program<'a>>,
-    /// That of the schema, and of a rule without its own.
+    /// The action of the schema, and of each rule that has none of its own.
     action: Action,
 }
 
 impl<'a> WholeChecks<'a> {
-    /// None if the key has none.
+    /// Returns None if the key has neither a schema nor a rule.
     pub fn compile(settings: &'a KeySettings) -> Result<Option<Self>, Diagnostic> {
-        let rule = |(index, rule)| {
-            let broken = |error| Diagnostic::new(Reason::InvalidSettings, format_args!("rules[{index}]: {error}"));
-            Program::compile_for_whole(rule).map_err(broken)
-        };
         let schema = Schema::compile("jsonSchema", &settings.json_schema)?;
-        let rules: Vec<_> = settings.rules.iter().enumerate().map(rule).collect::<Result<_, _>>()?;
+        let rules = Program::compile_all("rules", &settings.rules, Scope::WholeValue)?;
         // Trying out a policy on fragments must not switch off what keeps the value usable.
         let action = settings.fragment.action.max(Action::Reject);
         Ok((schema.is_some() || !rules.is_empty()).then_some(Self { schema, rules, action }))
@@ -33,7 +29,7 @@ impl<'a> WholeChecks<'a> {
         for failure in &mut failures {
             failure.evicts = self.action == Action::Evict;
         }
-        // A rule may count on the schema. But a single entry may stay although it fails, and must not stop the rules.
+        // A rule may rely on the schema. But one entry that fails the schema may stay, so that must not stop the rules.
         if failures.iter().all(|failure| failure.entry().is_some()) {
             failures.extend(self.rule_failures(format, entries, |action| action != Action::Warn));
         }
@@ -57,27 +53,27 @@ impl<'a> WholeChecks<'a> {
             return vec![Failure { problem, signature: "binary".into(), cause, trace: None, evicts: false }];
         };
         let tree = std::cell::LazyCell::new(|| format.document(entries));
-        let trace = |steps: &[String]| {
+        let trace_of = |steps: &[String]| {
             if format.is_tree() {
                 return tree.trace(steps);
             }
             let index: usize = steps.first()?.parse().ok()?;
-            entries.get(index).map(|it| Trace { first: index, last: index, line: it.line, enclosed: true })
+            entries.get(index).map(|entry| Trace { first: index, last: index, line: entry.line, enclosed: true })
         };
         let mut failures = Vec::new();
         for (index, rule) in rules {
-            for (steps, refusal) in rule.judge(&subject, None) {
-                // An item is known by its content, since its index depends on the others.
-                let member = (!steps.is_empty()).then(|| subject.nearest(&steps).1);
-                let trace = member.and_then(|_| trace(&steps));
-                let signature = match trace.filter(|trace| trace.enclosed) {
-                    Some(_) => format!("{index} {:?}", member.map(|it| it.digest(Likeness::Spelling))),
-                    None => format!("{index} {steps:?}"),
+            for Violation { path, problem, was_evaluated } in rule.judge(&subject, None) {
+                let trace = if path.is_empty() { None } else { trace_of(&path) };
+                let (signature, line) = match trace {
+                    Some(trace) if trace.enclosed => {
+                        // An item is identified by its content, since its index depends on the other items.
+                        let content = subject.nearest(&path).1.digest(Likeness::Spelling);
+                        (format!("{index} {content:?}"), problem.line.or(Some(trace.line)))
+                    }
+                    _ => (format!("{index} {path:?}"), trace.map(|trace| trace.line)),
                 };
-                let evicts = action(rule) == Action::Evict && matches!(refusal, Refusal::No(_));
-                let (Refusal::No(problem) | Refusal::Unevaluated(problem)) = refusal;
-                let line = trace.map(|trace| problem.line.filter(|_| trace.enclosed).unwrap_or(trace.line));
-                let cause = cause(&format!("rule {index}"), &steps);
+                let evicts = was_evaluated && action(rule) == Action::Evict;
+                let cause = cause(&format!("rule {index}"), &path);
                 failures.push(Failure { problem: Diagnostic { line, ..problem }, signature, cause, trace, evicts });
             }
         }

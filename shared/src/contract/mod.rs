@@ -4,26 +4,28 @@
 //! and no edit of a fragment changes it.
 
 mod publish;
+mod route;
 mod stored;
 
 use std::collections::BTreeMap;
 
 pub use publish::{Wanted, places};
+pub use route::Route;
 use serde::{Deserialize, Serialize};
 pub use stored::{KEY, PREFIX, is_ours, name_in, subject};
 
 use crate::{
     api::{
-        Decryption, Diagnostic, KeySettings, Kind, MergeSource, MergeSourceSpec, MergeTarget, MergeTargetSpec, Name,
-        Operator, PathSettings, Provider, Quota, Reason, Requirement, SecretRef, SourceKey, Strategy, TargetKey, Value,
-        name,
+        Diagnostic, KeySettings, Kind, MergeTarget, MergeTargetSpec, Name, Object, ObjectRef, PathSettings, Quota,
+        Reason, Strategy, Value, annotation, label, name,
     },
     check::{Failure, Schema},
-    format::Format,
+    format::{Format, document},
 };
 
 /// In an example, this stands for the author's namespace.
 const NAMESPACE: &str = "{namespace}";
+const HEADER: &str = "# Written by cmmc, which undoes edits. `kubectl cmmc targets`, `new` and `explain -f` read it.\n";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -41,65 +43,34 @@ pub struct Contract {
     pub namespace_labels: BTreeMap<String, String>,
 }
 
-/// One way into the target: what a MergeSource takes from this namespace.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Route {
-    /// As `namespace/name`.
-    pub merge_source: String,
-    pub kind: Kind,
-    pub labels: BTreeMap<String, String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub label_expressions: Vec<Requirement>,
-    /// The key of the team's object, or a pattern.
-    pub key: String,
-    /// As in the MergeSource's `target.data`.
-    pub target_key: String,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub encrypted: bool,
-}
-
-impl Route {
-    /// Labels with which an object is selected.
-    pub fn sufficient_labels(&self) -> BTreeMap<String, String> {
-        let mut labels = self.labels.clone();
-        for test in self.label_expressions.iter().filter(|it| matches!(it.operator, Operator::In | Operator::Exists)) {
-            let of_key = || self.label_expressions.iter().filter(|other| other.key == test.key);
-            let mut values = of_key().flat_map(|it| &it.values).map(String::as_str).chain(["true"]);
-            if let Some(value) = values.find(|value| of_key().all(|it| it.admits(Some(value)))) {
-                labels.entry(test.key.clone()).or_insert_with(|| value.into());
-            }
-        }
-        labels
-    }
-
-    /// A MergeSource that selects and routes as the real one does in this namespace.
-    pub fn stand_in(&self, merge_target: &Name) -> MergeSource {
-        let spec = MergeSourceSpec {
-            selector: self.labels.clone(),
-            selector_expressions: self.label_expressions.clone(),
-            source: SourceKey { data: self.key.clone(), kind: self.kind },
-            target: TargetKey { name: merge_target.to_string(), data: self.target_key.clone() },
-            decryption: (self.encrypted).then(|| Decryption {
-                provider: Provider::Sops,
-                secret_ref: SecretRef { name: "with-age-keys".into() },
-            }),
-            ..MergeSourceSpec::default()
-        };
-        let name = Name::parse(&self.merge_source, "").unwrap_or_else(|_| merge_target.clone());
-        let mut source = MergeSource::new(&name.name, spec);
-        source.metadata.namespace = Some(name.namespace.to_string());
-        source
-    }
-}
-
 impl Contract {
+    /// The ConfigMap of this name. The labels and annotations that others have put on `live` stay.
+    pub fn to_object(&self, name: &Name, live: Option<&Object>) -> Object {
+        let new = || Object::new(&ObjectRef { kind: Kind::ConfigMap, name: name.clone() });
+        let mut object = live.cloned().unwrap_or_else(new);
+        let meta = &mut object.metadata;
+        meta.labels.get_or_insert_default().insert(label::CONTRACT.into(), "true".into());
+        meta.annotations.get_or_insert_default().insert(annotation::CONTRACT_OF.into(), self.merge_target.clone());
+        let text = format!("{HEADER}{}", document::to_yaml_text(&stored::node(&serde_json::json!(self))));
+        object.data = [(KEY.into(), text.as_str().into())].into();
+        object
+    }
+
+    /// Fields that a later version adds are skipped.
+    pub fn from_object(object: &Object) -> Result<Self, String> {
+        let text = object.data.get(KEY).and_then(|value| value.text()).unwrap_or_default();
+        let root =
+            document::parse_one(text).map_err(|problem| problem.to_string())?.ok_or(format!("it has no {KEY}"))?;
+        serde_json::from_value(root.to_json()).map_err(|error| error.to_string())
+    }
+
     /// A MergeTarget that judges this namespace's fragments as the real one does. It has no checks of the whole
     /// value, which may need what others give: see [`Self::misfit`].
     pub fn stand_in(&self, name: &Name) -> MergeTarget {
         let mut data = self.data.clone();
         for settings in data.values_mut() {
-            (settings.json_schema, settings.rules) = Default::default();
+            settings.json_schema.clear();
+            settings.rules.clear();
             // A contract has only the names of `init`, so nothing is known to conflict with their values.
             if !settings.init.is_empty() {
                 settings.paths.push(PathSettings { r#override: true, ..PathSettings::default() });
@@ -119,21 +90,22 @@ impl Contract {
 
     /// The settings of a key of the target.
     pub fn settings(&self, key: &str) -> Option<&KeySettings> {
-        name::covering(&self.data, key).map(|(_, settings)| settings)
+        name::best_match(&self.data, key).map(|(_, settings)| settings)
     }
 
     /// How a fragment fails the schema of the whole value, whatever the others give.
     pub fn misfit(&self, key: &str, fragment: &Value) -> Option<Diagnostic> {
         let settings = self.settings(key)?;
-        let (schema, format) = (Schema::compile("jsonSchema", &settings.json_schema).ok()??, Format::of(settings));
+        let schema = Schema::compile("jsonSchema", &settings.json_schema).ok()??;
+        let format = Format::of(settings);
         let entries = format.read_fragment(fragment).ok()?.entries;
-        let is_own = |it: &Failure| settings.strategy == Strategy::Copy || it.trace.is_some_and(|trace| trace.enclosed);
+        let is_own = |failure: &Failure| settings.strategy == Strategy::Copy || failure.entry().is_some();
         let failures = schema.failures(&format, &Vec::from_iter(&entries));
         Diagnostic::of_all(failures.into_iter().filter(is_own).map(|failure| failure.problem))
     }
 }
 
-/// Why a key's example does not parse. No plan asks, so a broken example holds no key.
+/// Why a key's example does not parse. A plan never calls this, so a broken example does not hold the key.
 pub fn broken_example(settings: &KeySettings) -> Option<Diagnostic> {
     let example = settings.fragment.example.replace(NAMESPACE, "team");
     let problem = Format::of(settings).read_fragment(&example.as_str().into()).err()?;

@@ -6,7 +6,7 @@ use super::{Contract, NAMESPACE, Route, name_in};
 use crate::{
     api::{
         Dialect, FragmentChecks, KeySettings, Kind, LabelSet, MergeSource, MergeTarget, Name, ObjectRef, Quota,
-        Strategy, name,
+        Selector, Strategy, name,
     },
     check,
     format::{Format, document::Node},
@@ -24,41 +24,49 @@ pub enum Wanted {
 
 impl Wanted {
     pub fn of(catalog: &Catalog, merge_target: &MergeTarget, namespace: &str) -> Self {
-        let spec = &merge_target.spec;
         if merge_target.metadata.deletion_timestamp.is_some() {
             return Self::Nothing;
         }
-        if spec.undecodable.is_some() {
+        if merge_target.spec.undecodable.is_some() {
             return Self::Unknown;
         }
-        match (spec.allowed_sources.namespaces().filter(|_| spec.publish_contract), catalog.namespaces.get(namespace)) {
-            (Some(_), None) => Self::Unknown,
-            (Some(allowed), Some(labels)) if allowed.matches(labels) => {
+        let Some(audience) = audience(merge_target) else { return Self::Nothing };
+        match catalog.namespaces.get(namespace) {
+            None => Self::Unknown,
+            Some(labels) if audience.matches(labels) => {
                 Self::Contract(contract(catalog, merge_target, namespace, labels).into())
             }
-            _ => Self::Nothing,
+            Some(_) => Self::Nothing,
         }
     }
 }
 
+/// Selects the namespaces that get a contract. None if the MergeTarget publishes none.
+fn audience(merge_target: &MergeTarget) -> Option<Selector> {
+    if merge_target.spec.publish_contract { merge_target.spec.allowed_sources.namespaces() } else { None }
+}
+
 /// The names of the contracts that a MergeTarget should have, and of the ConfigMaps that may be old ones.
 pub fn places<'a>(catalog: &'a Catalog, merge_target: &MergeTarget) -> impl Iterator<Item = Name> + use<'a> {
-    let (name, spec) = (merge_target.name(), &merge_target.spec);
-    let allowed = spec.allowed_sources.namespaces().filter(|_| spec.publish_contract);
+    let name = merge_target.name();
+    let audience = audience(merge_target);
     catalog.namespaces.iter().filter_map(move |(namespace, labels)| {
         let id = ObjectRef { kind: Kind::ConfigMap, name: name_in(namespace, &name) };
-        (allowed.as_ref().is_some_and(|it| it.matches(labels)) || catalog.objects.contains_key(&id)).then_some(id.name)
+        let is_wanted = audience.as_ref().is_some_and(|audience| audience.matches(labels));
+        (is_wanted || catalog.objects.contains_key(&id)).then_some(id.name)
     })
 }
 
 fn contract(catalog: &Catalog, merge_target: &MergeTarget, namespace: &str, labels: &LabelSet) -> Contract {
-    let (name, spec) = (merge_target.name(), &merge_target.spec);
+    let name = merge_target.name();
+    let spec = &merge_target.spec;
     let is_usable = |source: &&Arc<MergeSource>| {
         source.spec.undecodable.is_none()
             && source.namespace_selector().matches(labels)
             && catalog.refusal(source).or_else(|| catalog.prohibition(source)).is_none()
     };
-    let (mut routes, mut data) = (Vec::new(), BTreeMap::new());
+    let mut routes = Vec::new();
+    let mut data = BTreeMap::new();
     for source in catalog.sources_of(&name).into_iter().filter(is_usable) {
         let pattern = source.target_key(&Name::new(namespace, "*"), &source.spec.source.data);
         let items: Vec<_> = if name::is_pattern(&pattern) {
@@ -66,7 +74,9 @@ fn contract(catalog: &Catalog, merge_target: &MergeTarget, namespace: &str, labe
         } else {
             merge_target.settings(&pattern).into_iter().collect()
         };
-        routes.extend((!items.is_empty()).then(|| route(source)));
+        if !items.is_empty() {
+            routes.push(Route::of(source));
+        }
         data.extend(items.into_iter().map(|(item, settings)| (item.to_owned(), published(settings, namespace))));
     }
     let quota = &spec.per_namespace;
@@ -81,19 +91,6 @@ fn contract(catalog: &Catalog, merge_target: &MergeTarget, namespace: &str, labe
     }
 }
 
-fn route(source: &MergeSource) -> Route {
-    let spec = &source.spec;
-    Route {
-        merge_source: source.name().to_string(),
-        kind: spec.source.kind,
-        labels: spec.selector.clone(),
-        label_expressions: spec.selector_expressions.clone(),
-        key: spec.source.data.clone(),
-        target_key: spec.target.data.clone(),
-        encrypted: spec.decryption.is_some(),
-    }
-}
-
 /// Each field is named here, so that a new one is not published until somebody decides that it may be.
 fn published(settings: &KeySettings, namespace: &str) -> KeySettings {
     let all = &settings.fragment;
@@ -104,12 +101,13 @@ fn published(settings: &KeySettings, namespace: &str) -> KeySettings {
         ..FragmentChecks::default()
     };
     if !check::exempts(all, namespace) {
-        (fragment.max_bytes, fragment.json_schema, fragment.rules) =
-            (all.max_bytes, all.json_schema.clone(), all.rules.clone());
+        fragment.max_bytes = all.max_bytes;
+        fragment.json_schema.clone_from(&all.json_schema);
+        fragment.rules.clone_from(&all.rules);
     } else if settings.strategy == Strategy::Env {
         fragment.exempt_namespaces = vec![namespace.into()];
     }
-    // Text before a part decides where in the whole value it lands, so the schema says nothing of the part alone.
+    // `init` and `footer` decide where a fragment lands in the value, so the schema cannot judge it alone.
     let is_framed = settings.strategy == Strategy::Concat && !(settings.init.is_empty() && settings.footer.is_empty());
     KeySettings {
         strategy: settings.strategy,

@@ -1,13 +1,12 @@
-//! A contract as a ConfigMap.
+//! The name, the marks and the text of the ConfigMap that holds a contract.
 
 use serde_json::Value;
 
-use super::Contract;
 use crate::{
-    api::{Kind, Name, Object, ObjectRef, annotation, label},
+    api::{Name, Object, annotation, label},
     format::{
         Digest,
-        document::{self, Member, Node, Scalar, Shape, Style},
+        document::{Member, Node, Scalar, Shape, Style},
     },
 };
 
@@ -16,7 +15,6 @@ pub const PREFIX: &str = "cmmc-contract.";
 /// The one key of a contract.
 pub const KEY: &str = "contract.yaml";
 const MAX_NAME: usize = 253;
-const HEADER: &str = "# Written by cmmc, which undoes edits. `kubectl cmmc targets`, `new` and `explain -f` read it.\n";
 
 /// The name of a MergeTarget's contract in a namespace. A namespace has no dot, so no two MergeTargets share one.
 pub fn name_in(namespace: &str, merge_target: &Name) -> Name {
@@ -29,9 +27,10 @@ pub fn name_in(namespace: &str, merge_target: &Name) -> Name {
     Name::new(namespace, &format!("{stem}-{digest:016x}"))
 }
 
-/// The MergeTarget whose contract this says it is. A copy under another name is nobody's.
+/// The MergeTarget that a contract is about. None for a copy of a contract under another name.
 pub fn subject(object: &Object) -> Option<Name> {
-    let (own, merge_target) = (object.id().name, Name::parse(object.annotation(annotation::CONTRACT_OF)?, "").ok()?);
+    let own = object.id().name;
+    let merge_target = Name::parse(object.annotation(annotation::CONTRACT_OF)?, "").ok()?;
     (name_in(&own.namespace, &merge_target) == own).then_some(merge_target)
 }
 
@@ -41,29 +40,8 @@ pub fn is_ours(object: &Object) -> bool {
     (has_label || subject(object).is_some()) && object.annotation(annotation::MANAGED_BY).is_none()
 }
 
-impl Contract {
-    /// The ConfigMap of this name. The labels and annotations that others have put on `live` stay.
-    pub fn to_object(&self, name: &Name, live: Option<&Object>) -> Object {
-        let new = || Object::new(&ObjectRef { kind: Kind::ConfigMap, name: name.clone() });
-        let mut object = live.cloned().unwrap_or_else(new);
-        let meta = &mut object.metadata;
-        meta.labels.get_or_insert_default().insert(label::CONTRACT.into(), "true".into());
-        meta.annotations.get_or_insert_default().insert(annotation::CONTRACT_OF.into(), self.merge_target.clone());
-        let text = format!("{HEADER}{}", document::to_yaml_text(&node(&serde_json::json!(self))));
-        object.data = [(KEY.into(), text.as_str().into())].into();
-        object
-    }
-
-    /// Fields that a later version adds are skipped.
-    pub fn from_object(object: &Object) -> Result<Self, String> {
-        let text = object.data.get(KEY).and_then(|value| value.text()).unwrap_or_default();
-        let root =
-            document::parse_one(text).map_err(|problem| problem.to_string())?.ok_or(format!("it has no {KEY}"))?;
-        serde_json::from_value(root.to_json()).map_err(|error| error.to_string())
-    }
-}
-
-fn node(value: &Value) -> Node {
+/// Converts JSON to a tree whose strings are written in the style that reads best.
+pub(super) fn node(value: &Value) -> Node {
     let member = |(key, value): (&String, &Value)| Member { key: Scalar::readable(key), line: 1, value: node(value) };
     let shape = match value {
         Value::String(text) => Shape::Scalar(Scalar::readable(text)),

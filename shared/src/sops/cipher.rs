@@ -15,13 +15,15 @@ impl DataKey {
         AesGcm::new_from_slice(bytes).ok().map(Self)
     }
 
-    /// The bytes of a value, if it was encrypted for this `context`, and the type that it claims, which is not signed.
-    pub fn open<'a>(&self, value: &'a str, context: &str) -> Option<(Vec<u8>, &'a str)> {
+    /// Decrypts a value that was encrypted for this `context`. Also returns the type that it claims, which is not signed.
+    pub fn decrypt<'a>(&self, value: &'a str, context: &str) -> Option<(Vec<u8>, &'a str)> {
         // sops ignores what follows the bracket.
         let (fields, _) = value.lines().next()?.strip_prefix("ENC[AES256_GCM,")?.rsplit_once(']')?;
         let mut fields = fields.splitn(4, ',');
         let mut field = |name| BASE64_STANDARD.decode(fields.next()?.strip_prefix(name)?).ok();
-        let (data, nonce, tag) = (field("data:")?, field("iv:")?, field("tag:")?);
+        let data = field("data:")?;
+        let nonce = field("iv:")?;
+        let tag = field("tag:")?;
         if data.is_empty() || tag.is_empty() {
             return None;
         }

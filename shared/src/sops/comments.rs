@@ -3,7 +3,7 @@
 //! A tree has no comments, so the text is read again. A comment at the end of a line marks the innermost key or item
 //! that starts there. One on a line of its own marks the next key or item, unless the next line is indented less.
 
-use std::ops::RangeInclusive;
+use std::{cmp::Reverse, ops::RangeInclusive};
 
 use granit_parser::{Event, Parser, Span, StructureStyle};
 
@@ -17,7 +17,9 @@ pub struct MarkedLines(Vec<RangeInclusive<u32>>);
 impl MarkedLines {
     pub fn of(yaml: &str, pattern: &Pattern) -> Result<Self, Diagnostic> {
         let layout = Layout::of(yaml, pattern)?;
-        if let (Some(line), false) = (layout.unusual, layout.comments.is_empty()) {
+        if let Some(line) = layout.unsupported
+            && !layout.comments.is_empty()
+        {
             let detail = "comments say what is encrypted, which is not supported with aliases or values in brackets";
             return Err(problem(detail).at(line));
         }
@@ -38,7 +40,7 @@ impl MarkedLines {
             };
             marked.extend(entry.map(|entry| entry.start.line..=entry.last_line));
         }
-        marked.sort_by_key(|lines| (*lines.start(), u32::MAX - lines.end()));
+        marked.sort_by_key(|lines| (*lines.start(), Reverse(*lines.end())));
         marked.dedup_by(|inner, outer| inner.end() <= outer.end());
         Ok(Self(marked))
     }
@@ -50,7 +52,8 @@ impl MarkedLines {
 
 /// For each line, the indentation of the first line from there on that is neither blank nor a comment.
 fn next_indents(lines: &[&str]) -> Vec<usize> {
-    let (mut indents, mut next) = (vec![0; lines.len()], 0);
+    let mut indents = vec![0; lines.len()];
+    let mut next = 0;
     for (indent, line) in indents.iter_mut().zip(lines).rev() {
         let text = line.trim_start_matches([' ', '\t']);
         if !text.is_empty() && !text.starts_with('#') {
@@ -87,10 +90,10 @@ struct Collection {
 #[derive(Default)]
 struct Layout {
     entries: Vec<Entry>,
-    /// Only those that match.
+    /// The comments that match the pattern.
     comments: Vec<Position>,
-    /// The first line with what sops never writes, and where a line does not tell values apart.
-    unusual: Option<u32>,
+    /// The first line with an alias or a value in brackets. sops writes neither, and there a line is not one value.
+    unsupported: Option<u32>,
     open: Vec<Collection>,
     last_line: u32,
 }
@@ -117,7 +120,7 @@ impl Layout {
 
     fn node(&mut self, event: &Event<'_>, at: Position) {
         if matches!(event, Event::Alias { .. }) || self.open.last().is_some_and(|parent| parent.in_brackets) {
-            self.unusual.get_or_insert(at.line);
+            self.unsupported.get_or_insert(at.line);
         }
         if self.open.last().is_some_and(|parent| !parent.is_map || parent.children.is_multiple_of(2)) {
             self.end_entry();
@@ -131,7 +134,8 @@ impl Layout {
         }
         self.last_line = at.line;
         if let Event::SequenceStart { style, .. } | Event::MappingStart { style, .. } = event {
-            let (is_map, in_brackets) = (matches!(event, Event::MappingStart { .. }), *style == StructureStyle::Flow);
+            let is_map = matches!(event, Event::MappingStart { .. });
+            let in_brackets = *style == StructureStyle::Flow;
             self.open.push(Collection { is_map, in_brackets, column: at.column, children: 0, entry: None });
         }
     }

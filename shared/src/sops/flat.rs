@@ -10,11 +10,15 @@ use crate::{
 
 /// The section of the keys that come before any header.
 const DEFAULT: &str = "DEFAULT";
-/// That of `key_groups__list_0__map_kms__list_0__map_context__map_name`.
+/// The depth of the longest path in the metadata, `key_groups__list_0__map_kms__list_0__map_context__map_name`.
 const MAX_DEPTH: usize = 6;
 const TRIPLE: &str = "\"\"\"";
 
-type Pair<'a> = (u32, &'a str, String);
+struct Pair<'a> {
+    line: u32,
+    name: &'a str,
+    value: String,
+}
 
 pub fn form_of(file: &str) -> Option<Form> {
     file.lines().find_map(|line| match line.trim_end() {
@@ -24,12 +28,13 @@ pub fn form_of(file: &str) -> Option<Form> {
 }
 
 pub fn read_dotenv(file: &str) -> Result<Node, Diagnostic> {
-    let (mut values, mut metadata) = (Vec::new(), Vec::new());
+    let mut values = Vec::new();
+    let mut metadata = Vec::new();
     for (number, line) in numbered(file).filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
         let (name, value) = line.split_once('=').ok_or_else(|| not_sops().at(number))?;
         let value = value.replace("\\n", "\n");
         match name.strip_prefix("sops_") {
-            Some(name) => metadata.push((number, name, value)),
+            Some(name) => metadata.push(Pair { line: number, name, value }),
             None if name == "sops" => return Err(problem("a variable may not be named sops").at(number)),
             None => values.push(member(number, name, Node::string(number, &value))),
         }
@@ -45,20 +50,21 @@ pub fn read_ini(file: &str) -> Result<Node, Diagnostic> {
         let line = whole.trim();
         if let Some((name, _)) = line.strip_prefix('[').and_then(|rest| rest.rsplit_once(']')) {
             sections.push((name, Vec::new()));
-        } else if let Some((_, pairs)) =
-            sections.last_mut().filter(|_| !line.is_empty() && !line.starts_with(['#', ';']))
+        } else if !line.is_empty()
+            && !line.starts_with(['#', ';'])
+            && let Some((_, pairs)) = sections.last_mut()
         {
             let pair = ini_pair(whole.trim_start(), lines.by_ref().map(|(_, line)| line));
             let (name, value) = pair.ok_or_else(|| problem("this line is not as sops writes it").at(number))?;
-            pairs.push((number, name, value));
+            pairs.push(Pair { line: number, name, value });
         }
     }
     let section = |(name, pairs): (&str, Vec<Pair<'_>>)| {
         let pairs = pairs.into_iter();
         let node = if name == "sops" {
-            unflatten(pairs.map(|(line, name, value)| (line, name, value.replace("\\n", "\n"))).collect(), 1)
+            unflatten(pairs.map(|pair| Pair { value: pair.value.replace("\\n", "\n"), ..pair }).collect(), 1)
         } else {
-            map(pairs.map(|(line, name, value)| member(line, name, Node::string(line, &value))).collect())
+            map(pairs.map(|pair| member(pair.line, pair.name, Node::string(pair.line, &pair.value))).collect())
         };
         member(1, name, node)
     };
@@ -75,7 +81,7 @@ fn ini_pair<'a>(line: &'a str, further: impl Iterator<Item = &'a str>) -> Option
     let rest = rest.trim_start().strip_prefix(['=', ':'])?.trim_start();
     let Some(quote @ (TRIPLE | "`")) = quote_of(rest) else {
         let bare = rest.split(['#', ';']).next()?.trim_end();
-        let within = |quote| bare.strip_prefix(quote)?.strip_suffix(quote).filter(|it| !it.contains(quote));
+        let within = |quote| bare.strip_prefix(quote)?.strip_suffix(quote).filter(|inner| !inner.contains(quote));
         return Some((name.trim(), within('"').or_else(|| within('\'')).unwrap_or(bare).into()));
     };
     let mut value = String::new();
@@ -93,7 +99,7 @@ fn numbered(file: &str) -> impl Iterator<Item = (u32, &str)> {
     let is_crlf = file
         .split('\n')
         .any(|line| line.ends_with('\r') && (line.starts_with("sops_mac=") || line.starts_with("[sops]")));
-    let lines = file.split('\n').map(move |line| line.strip_suffix('\r').filter(|_| is_crlf).unwrap_or(line));
+    let lines = file.split('\n').map(move |line| if is_crlf { line.strip_suffix('\r').unwrap_or(line) } else { line });
     lines.enumerate().map(|(index, line)| (count(index + 1), line))
 }
 
@@ -105,21 +111,27 @@ fn map(members: Vec<Member>) -> Node {
     Node::new(1, Shape::Map(members.into()))
 }
 
-/// Each name is what is left of a path. `map_` and `list_` stand before all of its steps but the first.
+/// Builds the metadata's tree. Each name is what is left of a path. Every step but the first starts with `map_`
+/// or `list_`.
 fn unflatten(pairs: Vec<Pair<'_>>, depth: usize) -> Node {
     let mut children: BTreeMap<(Option<usize>, &str), Vec<Pair<'_>>> = BTreeMap::new();
-    for (line, path, value) in pairs {
+    for Pair { line, name: path, value } in pairs {
         if path.is_empty() || depth > MAX_DEPTH {
             return Node::string(line, &value);
         }
         let end = ["__map_", "__list_"].into_iter().filter_map(|separator| path.find(separator)).min();
         let (step, rest) = end.map_or((path, ""), |end| (&path[..end], &path[end + 2..]));
         let index = step.strip_prefix("list_").and_then(|index| index.parse().ok());
-        children.entry((index, step.strip_prefix("map_").unwrap_or(step))).or_default().push((line, rest, value));
+        let name = step.strip_prefix("map_").unwrap_or(step);
+        children.entry((index, name)).or_default().push(Pair { line, name: rest, value });
     }
     let is_list = depth > 1 && children.keys().all(|(index, _)| index.is_some());
     let children = children.into_iter().map(|((_, name), pairs)| member(1, name, unflatten(pairs, depth + 1)));
-    if is_list { Node::new(1, Shape::List(children.map(|it| it.value).collect())) } else { map(children.collect()) }
+    if is_list {
+        Node::new(1, Shape::List(children.map(|child| child.value).collect()))
+    } else {
+        map(children.collect())
+    }
 }
 
 fn text(node: &Node) -> &str {
@@ -127,11 +139,11 @@ fn text(node: &Node) -> &str {
 }
 
 pub fn write_dotenv(document: &Node) -> String {
-    let line = |it: &Member| format!("{}={}\n", it.key.text, text(&it.value).replace('\n', "\\n"));
+    let line = |member: &Member| format!("{}={}\n", member.key.text, text(&member.value).replace('\n', "\\n"));
     document.members().iter().map(line).collect()
 }
 
-/// With the quotes that sops gives, which not every reader of INI takes off again.
+/// Quotes names and values as sops does, although not every INI reader removes those quotes.
 pub fn write_ini(document: &Node) -> String {
     let quoted = |quote: &str, text: &str| format!("{quote}{text}{quote}");
     let mut file = String::new();

@@ -18,14 +18,14 @@ pub enum Leaf {
 }
 
 impl Leaf {
-    /// What sops reads in the file. None if it cannot, as with an integer of 2^63 or a tag that does not fit.
+    /// Reads a scalar as sops does. None if sops cannot, as with an integer of 2^63 or a tag that does not fit.
     pub fn read(scalar: &Scalar, tag: Option<&str>, form: Form) -> Option<Self> {
         let text = &*scalar.text;
         let typed = || Self::of_plain(text);
         match (tag, scalar.style, form) {
             (None, Style::Plain, Form::Json) if text.starts_with(|c| matches!(c, '-' | '0'..='9')) => {
                 // Before 3.13.2 sops rounded an integer to a float, but it then wrote the digits that it signed.
-                let integer = text.parse().ok().filter(|_| text != "-0").map(Self::Int);
+                let integer = if text == "-0" { None } else { text.parse().ok().map(Self::Int) };
                 integer.or_else(|| text.parse().ok().filter(|number: &f64| number.is_finite()).map(Self::Float))
             }
             (None, Style::Plain, _) => typed(),
@@ -56,7 +56,7 @@ impl Leaf {
         })
     }
 
-    /// A decrypted value of the type that it claims, if it is one.
+    /// Parses decrypted bytes as the type that they claim to be.
     pub fn decrypted(bytes: Vec<u8>, kind: &str) -> Option<Self> {
         if kind == "str" {
             return Some(Self::String(bytes));
@@ -126,7 +126,8 @@ fn replace_invalid(bytes: &[u8]) -> String {
     bytes.utf8_chunks().map(|chunk| chunk.valid().to_owned() + &"\u{fffd}".repeat(chunk.invalid().len())).collect()
 }
 
-/// A finite number in the fewest digits that give it back. An exponent outside `unwritten` takes `width` digits.
+/// Writes a finite number in the fewest digits that parse back to it. An exponent is written only if it is outside
+/// `unwritten`, and is padded to `width` digits.
 fn decimal(number: f64, unwritten: Range<i32>, width: usize) -> String {
     let sign = if number.is_sign_negative() { "-" } else { "" };
     let shortest = format!("{:e}", number.abs());
@@ -136,7 +137,8 @@ fn decimal(number: f64, unwritten: Range<i32>, width: usize) -> String {
     let spelling = if even.parse() == Ok(number.abs()) { even } else { shortest };
     let (mantissa, exponent) = spelling.split_once('e').unwrap_or_default();
     let exponent: i32 = exponent.parse().unwrap_or_default();
-    let (digits, places) = (mantissa.replace('.', ""), exponent.unsigned_abs() as usize);
+    let digits = mantissa.replace('.', "");
+    let places = exponent.unsigned_abs() as usize;
     if !unwritten.contains(&exponent) {
         format!("{sign}{mantissa}e{}{places:0width$}", if exponent < 0 { '-' } else { '+' })
     } else if exponent < 0 {

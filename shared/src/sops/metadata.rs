@@ -44,9 +44,9 @@ pub struct Group {
     pub wrapped: Vec<Wrapped>,
 }
 
-/// In all groups together. Each costs a key exchange for each of our keys, or a call of the key service.
+/// The limit for all groups together. Each key costs an exchange with each of our keys, or a call of the key service.
 const MAX_KEYS: usize = 64;
-/// Far more than any kind of key makes of 33 bytes.
+/// The limit on one wrapped key. It is far more than any kind of key needs for a share, which has 33 bytes.
 const MAX_WRAPPED: usize = 8 << 10;
 const KINDS: [&str; 6] = ["age", "pgp", "kms", "gcp_kms", "azure_kv", "hc_vault"];
 
@@ -71,7 +71,7 @@ impl<'a> Metadata<'a> {
             fields,
             rule: fields.rule()?,
             mac: fields.text("mac")?,
-            last_modified: last_modified.whole_seconds().to_string(),
+            last_modified: format!("{last_modified:.0}"),
             mac_only_encrypted: fields.flag("mac_only_encrypted")?,
         })
     }
@@ -90,7 +90,8 @@ impl<'a> Metadata<'a> {
         if maps.is_empty() {
             return Err(problem("it is encrypted for no key of age, PGP, Vault, AWS, Google Cloud or Azure"));
         }
-        let (mut groups, mut room) = (Vec::new(), MAX_KEYS);
+        let mut groups = Vec::new();
+        let mut room = MAX_KEYS;
         for map in maps.into_iter().take(MAX_KEYS) {
             let mut group = Group::default();
             for (kind, key) in keys_of(map).take(room) {
@@ -98,7 +99,7 @@ impl<'a> Metadata<'a> {
                 if kind == "age" {
                     group.for_age.extend(key.text("enc"));
                 } else if key.map.weight() <= MAX_WRAPPED {
-                    group.wrapped.extend(key.wrapped(kind).ok().filter(|it| it.key.is_well_formed()));
+                    group.wrapped.extend(key.wrapped(kind).ok().filter(|wrapped| wrapped.key.is_well_formed()));
                 }
             }
             groups.push(group);
@@ -129,7 +130,7 @@ struct Fields<'a> {
 
 impl<'a> Fields<'a> {
     fn get(self, name: &str) -> Option<&'a Node> {
-        let Shape::Map(members) = &self.map.shape else { return None };
+        let members = self.map.members();
         let exact = members.iter().find(|member| *member.key.text == *name);
         Some(&exact.or_else(|| members.iter().find(|member| member.key.text.eq_ignore_ascii_case(name)))?.value)
     }
@@ -154,7 +155,7 @@ impl<'a> Fields<'a> {
         }
     }
 
-    /// A profile of AWS is a name on the author's machine, and is left out.
+    /// An AWS profile is left out, because it names a setting on the author's machine.
     fn wrapped(self, kind: &str) -> Result<Wrapped, Diagnostic> {
         let text = |name| self.text(name);
         let key = match kind {
@@ -174,8 +175,9 @@ impl<'a> Fields<'a> {
     }
 
     fn strings(self, name: &str) -> Result<BTreeMap<String, String>, Diagnostic> {
-        let Some(map @ Node { shape: Shape::Map(members), .. }) = self.get(name) else { return Ok(BTreeMap::new()) };
-        members.iter().map(|it| Ok((it.key.text.to_string(), Self { map, ..self }.text(&it.key.text)?))).collect()
+        let Some(map) = self.get(name) else { return Ok(BTreeMap::new()) };
+        let names = map.members().iter().map(|member| &*member.key.text);
+        names.map(|name| Ok((name.to_owned(), Self { map, ..self }.text(name)?))).collect()
     }
 
     fn flag(self, name: &str) -> Result<bool, Diagnostic> {
@@ -192,7 +194,10 @@ impl<'a> Fields<'a> {
     fn rule(self) -> Result<Rule, Diagnostic> {
         let mut set = Vec::new();
         for name in RULES {
-            set.extend(Some((name, self.text(name)?)).filter(|(_, text)| !text.is_empty()));
+            let text = self.text(name)?;
+            if !text.is_empty() {
+                set.push((name, text));
+            }
         }
         if let [(first, _), (second, _), ..] = &set[..] {
             return Err(problem(format_args!(

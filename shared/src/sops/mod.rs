@@ -3,15 +3,15 @@
 //! The result means what `sops decrypt` prints, and what sops refuses is refused. Where we cannot tell what sops would
 //! do, we refuse and say why. No message from here quotes the file's values, since some may be in the clear.
 //!
-//! age keys are used here. All others are the key service's, whose answers a plan is given as [`Unwrapped`].
+//! Only age keys are used here. The key service unwraps all others, and a plan gets its answers as [`Unwrapped`].
 
 mod cipher;
 mod comments;
+mod decrypt;
 mod flat;
 mod keys;
 mod leaf;
 mod metadata;
-mod open;
 mod pattern;
 mod time;
 mod wrapped;
@@ -22,13 +22,12 @@ use serde::de::IgnoredAny;
 
 pub(crate) use self::keys::Keys;
 pub use self::wrapped::{Needs, ServiceKey, Unwrapped, Wrapped};
-use self::{metadata::Metadata, open::Opener};
 use crate::{
-    api::{Diagnostic, Reason, Value},
+    api::{Diagnostic, Reason},
     format::document::{self, Node},
 };
 
-/// Less than the size at which a document's writer stops, so that a text is never cut short in silence.
+/// This is below the size at which a document's writer stops, so that no text is silently cut short.
 const MAX_CLEAR_TEXT: usize = 3 << 20;
 
 /// The syntax of a file. The binary form is JSON with one string, `data`.
@@ -52,28 +51,8 @@ pub(crate) fn is_dotenv(file: &str) -> bool {
     Form::of(file).1 == Form::Dotenv
 }
 
-impl Keys {
-    /// The clear text, in the form that the file has.
-    pub fn decrypt(&self, file: &str, unwrapped: Option<&Unwrapped>) -> Result<Value, Diagnostic> {
-        let (file, form) = Form::of(file);
-        let documents = form.read(file)?;
-        let metadata = Metadata::of(documents.first().ok_or_else(not_sops)?, form)?;
-        let mut opener = Opener::new(file, form, &metadata, self.data_key(&metadata, unwrapped)?)?;
-        let opened = documents.iter().map(|document| opener.document(document)).collect::<Result<Vec<_>, _>>()?;
-        match opener.verify(&opened)? {
-            Some(bytes) => Ok(Value::from_bytes(&bytes)),
-            None => Ok(form.write(&opened)?.as_str().into()),
-        }
-    }
-
-    /// What the key service must unwrap before the file can be decrypted.
-    pub fn needs(&self, file: &str) -> Option<Needs> {
-        let (file, form) = Form::of(file);
-        self.needs_of(&Metadata::of(form.read(file).ok()?.first()?, form).ok()?)
-    }
-}
-
 impl Form {
+    /// Returns the file without its byte order mark, and its form.
     fn of(file: &str) -> (&str, Self) {
         let file = file.trim_start_matches('\u{feff}');
         (file, flat::form_of(file).unwrap_or(if file.trim_start().starts_with('{') { Self::Json } else { Self::Yaml }))

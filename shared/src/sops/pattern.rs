@@ -10,14 +10,14 @@ use regex::{Regex, RegexBuilder};
 use super::problem;
 use crate::api::Diagnostic;
 
-/// Both of the text, and of the atoms once each `{n}` is written out.
+/// The limit on the text's length, and on the number of atoms once each `{n}` is written out.
 const MAX_SIZE: usize = 4096;
 /// Go's limit on a count, and on nested counts multiplied.
 const MAX_COUNT: usize = 1000;
 /// Under `(?i)`, a wide class takes milliseconds to compile.
 const MAX_CLASSES: usize = 32;
 const MAX_COMPILED: usize = 1 << 20;
-/// At worst, matching takes a step for each atom and each byte. This is for all of a file's matches together.
+/// At worst, matching takes a step for each atom and each byte. This limits all of a file's matches together.
 const MAX_STEPS: usize = 1 << 25;
 const NAMED_CLASSES: [&str; 14] = [
     "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct", "space", "upper", "word",
@@ -103,7 +103,9 @@ impl Rewriter<'_> {
     }
 
     fn eat(&mut self, prefix: &str) -> bool {
-        self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.strip_prefix(prefix) else { return false };
+        self.rest = rest;
+        true
     }
 
     fn take(&mut self) -> Result<char, Stop> {
@@ -137,7 +139,9 @@ impl Rewriter<'_> {
             '\\' if self.eat("Q") => {
                 let (quoted, rest) = self.rest.split_once(r"\E").unwrap_or((self.rest, ""));
                 self.rest = rest;
-                quoted.chars().for_each(|c| self.atom(&literal(c)));
+                for c in quoted.chars() {
+                    self.atom(&literal(c));
+                }
             }
             '\\' if self.rest.starts_with(['A', 'z', 'b', 'B']) => {
                 let assertion = self.take()?;
@@ -174,7 +178,7 @@ impl Rewriter<'_> {
         })
     }
 
-    /// What follows `(`.
+    /// Rewrites what follows `(`.
     fn group(&mut self) -> Result<(), Stop> {
         let mut flags = "";
         if self.eat("?P<") || self.eat("?<") {
@@ -185,7 +189,8 @@ impl Rewriter<'_> {
             self.rest = rest;
         } else if self.eat("?") {
             let rest = self.rest.trim_start_matches(['i', 'm', 's', 'U', '-']);
-            (flags, self.rest) = self.rest.split_at(self.rest.len() - rest.len());
+            flags = &self.rest[..self.rest.len() - rest.len()];
+            self.rest = rest;
             match self.take()? {
                 ':' => {}
                 // Go repeats what stood before the flags.
@@ -205,7 +210,7 @@ impl Rewriter<'_> {
         Ok(())
     }
 
-    /// What follows `{`, which stands for itself unless it starts a count.
+    /// Rewrites what follows `{`, which stands for itself unless it starts a count.
     fn count(&mut self) -> Result<(), Stop> {
         let number = |text: &str| {
             let is_number = matches!(text.as_bytes(), [b'0'] | [b'1'..=b'9', ..]);
@@ -236,7 +241,7 @@ impl Rewriter<'_> {
         if self.rest.starts_with(r"\Q\E") { Err(Stop::Unsupported) } else { Ok(()) }
     }
 
-    /// What follows `[`. A `]` that comes first stands for itself.
+    /// Rewrites what follows `[`. A `]` that comes first stands for itself.
     fn class(&mut self) -> Result<(), Stop> {
         let negation = if self.eat("^") { "^" } else { "" };
         let mut members = self.member()?;

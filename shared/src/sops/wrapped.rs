@@ -1,10 +1,10 @@
-//! A file's data key as it is encrypted for a key that only sops's key service can use, and what that has answered.
+//! The questions for sops's key service, and its answers. A data key is *wrapped* when it is encrypted for a key.
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use crate::api::Diagnostic;
 
-/// All of it is the file's author's to choose.
+/// A key that only the key service can use. The file's author chooses every field, so none can be trusted.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ServiceKey {
     Pgp { fingerprint: String },
@@ -26,7 +26,7 @@ pub struct Needs {
     pub count: usize,
 }
 
-/// The answers for the fragments of one object. A fault of the reason `Incomplete` says that there is none yet.
+/// The answers for the fragments of one object. The reason `Incomplete` means that there is no answer yet.
 #[derive(Default)]
 pub struct Unwrapped {
     pub answers: BTreeMap<Wrapped, Result<Arc<[u8]>, Diagnostic>>,
@@ -39,9 +39,11 @@ pub struct Unwrapped {
 impl Wrapped {
     /// The bytes of all its texts.
     pub fn size(&self) -> usize {
-        let context = if let ServiceKey::Aws { context, .. } = &self.key { Some(context) } else { None };
-        let context = context.into_iter().flatten().map(|(name, value)| name.len() + value.len());
-        self.key.to_string().len() + self.ciphertext.len() + context.sum::<usize>()
+        let context = match &self.key {
+            ServiceKey::Aws { context, .. } => context.iter().map(|(name, value)| name.len() + value.len()).sum(),
+            _ => 0,
+        };
+        self.key.to_string().len() + self.ciphertext.len() + context
     }
 }
 

@@ -31,38 +31,46 @@ pub struct Unmet {
 }
 
 impl Catalog {
-    /// The nearest misses, which are all equally near. A MergeSource that has nothing in common with the object is
-    /// none, and once some key of the object is taken, only the keys that are left count.
+    /// The MergeSources that come nearest to taking the object. One that has nothing in common with the object is left
+    /// out. If some key of the object is already taken, only its other keys count.
     pub fn near_misses(&self, object: &Object) -> Vec<NearMiss> {
-        let (id, labels) = (object.id(), object.metadata.labels.iter().flatten().collect::<LabelSet>());
-        let readable =
-            |source: &&Arc<MergeSource>| source.spec.undecodable.is_none() && source.source_kind() == id.kind;
-        let sources: Vec<_> = self.active_sources().filter(readable).collect();
+        let id = object.id();
+        let labels: LabelSet = object.metadata.labels.iter().flatten().collect();
+        let mut sources: Vec<_> = self.active_sources().collect();
+        sources.retain(|source| source.spec.undecodable.is_none() && source.source_kind() == id.kind);
         let selects = |source: &MergeSource| self.selects(source, &id, &labels) == Some(true);
-        let takes = |source: &MergeSource, key: &str| name::matches(&source.spec.source.data, key);
-        let is_taken = |key: &str| sources.iter().any(|source| takes(source, key) && selects(source));
-        let left: Vec<_> = object.data.keys().filter(|key| !is_taken(key)).collect();
-        let goes_nowhere = left.len() == object.data.len();
+        let mut unused_keys: Vec<_> = object.data.keys().collect();
+        unused_keys.retain(|key| !sources.iter().any(|source| takes(source, key) && selects(source)));
+        let goes_nowhere = unused_keys.len() == object.data.len();
 
-        let miss = |source: &&Arc<MergeSource>| {
-            let (selector, wanted) = (source.selector(), &source.spec.source.data);
+        let mut misses = Vec::new();
+        for source in sources {
+            let selector = source.selector();
             let mut gaps: Vec<_> = unmet(&selector, &labels).map(Gap::Label).collect();
-            let has_label = selector.0.iter().any(|it| labels.get(&it.key).is_some_and(|own| it.admits(Some(own))));
+            let has_label =
+                selector.0.iter().any(|test| labels.get(&test.key).is_some_and(|own| test.admits(Some(own))));
             let has_near_label = gaps.iter().any(|gap| gap.distance() == TYPO);
+
             let namespaces = source.namespace_selector();
             match self.namespaces.get(&id.name.namespace) {
                 Some(labels) => gaps.extend(unmet(&namespaces, labels).map(Gap::NamespaceLabel)),
-                None => gaps.extend((!namespaces.is_empty()).then_some(Gap::UnknownNamespace)),
+                None if namespaces.is_empty() => {}
+                None => gaps.push(Gap::UnknownNamespace),
             }
-            let instead = left.iter().find(|key| resembles(key, wanted)).map(|key| (*key).clone());
-            let has_key = left.iter().any(|key| takes(source, key));
-            // A pattern such as `*` says nothing about which objects are meant.
-            let has_near_key = instead.is_some() || (has_key && wanted != "*");
+
+            let wanted = &source.spec.source.data;
+            let instead = unused_keys.iter().find(|key| resembles(key, wanted)).map(|key| (*key).clone());
+            // The pattern `*` says nothing about which objects are meant.
+            let has_near_key = instead.is_some() || (wanted != "*" && unused_keys.iter().any(|key| takes(source, key)));
+            if !object.data.keys().any(|key| takes(source, key)) {
+                gaps.push(Gap::Key { instead });
+            }
+
             let is_near = has_near_key || (goes_nowhere && (has_label || has_near_label || selects(source)));
-            gaps.extend((!object.data.keys().any(|key| takes(source, key))).then_some(Gap::Key { instead }));
-            (is_near && !gaps.is_empty()).then(|| NearMiss { merge_source: (*source).clone(), gaps })
-        };
-        let mut misses: Vec<_> = sources.iter().filter_map(miss).collect();
+            if is_near && !gaps.is_empty() {
+                misses.push(NearMiss { merge_source: source.clone(), gaps });
+            }
+        }
         let distance = |miss: &NearMiss| miss.gaps.iter().map(Gap::distance).sum::<u32>();
         let nearest = misses.iter().map(distance).min();
         misses.retain(|miss| Some(distance(miss)) == nearest);
@@ -70,6 +78,11 @@ impl Catalog {
     }
 }
 
+fn takes(source: &MergeSource, key: &str) -> bool {
+    name::matches(&source.spec.source.data, key)
+}
+
+/// The distance of a gap that is probably a typo, which is the smallest.
 const TYPO: u32 = 1;
 
 impl Gap {
@@ -106,7 +119,7 @@ fn unmet<'a>(selector: &'a Selector, labels: &'a LabelSet) -> impl Iterator<Item
     })
 }
 
-/// Whether one could be a slip of the hand for the other.
+/// Whether one could be a typo for the other.
 fn resembles(typed: &str, wanted: &str) -> bool {
     name::distance(typed, wanted) <= (wanted.len() / 4).min(2)
 }

@@ -17,10 +17,10 @@ use crate::{
 
 /// How many times its own size a file may grow through aliases. sops writes none.
 const MAX_GROWTH: usize = 4;
-/// Each encrypted value costs a pass over its path. This is for all of them together.
+/// Each encrypted value costs a pass over its path. This limits the sum of those passes.
 const MAX_PATH_BYTES: usize = 32 << 20;
 
-pub struct Opener<'a> {
+pub struct Decryptor<'a> {
     form: Form,
     metadata: &'a Metadata<'a>,
     key: DataKey,
@@ -39,7 +39,7 @@ fn changed(line: u32) -> Diagnostic {
     problem("this value does not decrypt; the file was changed after sops wrote it").at(line)
 }
 
-impl<'a> Opener<'a> {
+impl<'a> Decryptor<'a> {
     pub fn new(file: &str, form: Form, metadata: &'a Metadata<'a>, key: DataKey) -> Result<Self, Diagnostic> {
         let marked_lines = match (&metadata.rule.mark, form) {
             (Mark::Comment(pattern), Form::Yaml) => MarkedLines::of(file, pattern)?,
@@ -66,14 +66,15 @@ impl<'a> Opener<'a> {
         self.map(document.line, members.iter().filter(|member| &*member.key.text != "sops"), false)
     }
 
-    /// Checks the MAC. If `opened` is in the binary form, gives its bytes, which need not be text.
-    pub fn verify(self, opened: &[Node]) -> Result<Option<Vec<u8>>, Diagnostic> {
-        let computed = self.mac.finalize().iter().flat_map(|byte| format!("{byte:02X}").into_bytes()).collect();
-        if self.key.open(&self.metadata.mac, &self.metadata.last_modified) != Some((computed, "str")) {
+    /// Checks the MAC. If `clear` is in the binary form, gives its bytes, which need not be text.
+    pub fn verify(self, clear: &[Node]) -> Result<Option<Vec<u8>>, Diagnostic> {
+        let computed = hex::encode_upper(self.mac.finalize()).into_bytes();
+        let stored = self.key.decrypt(&self.metadata.mac, &self.metadata.last_modified);
+        if !stored.is_some_and(|(mac, kind)| mac == computed && kind == "str") {
             return Err(problem("the MAC is wrong; the file was changed after sops wrote it"));
         }
         let is_data = |member: &Member| &*member.key.text == "data" && matches!(member.value.shape, Shape::Scalar(_));
-        Ok(match (self.form, opened, self.last) {
+        Ok(match (self.form, clear, self.last) {
             (Form::Json, [Node { shape: Shape::Map(members), .. }], Leaf::String(bytes)) => {
                 matches!(&**members, [member] if is_data(member)).then_some(bytes)
             }
@@ -94,7 +95,7 @@ impl<'a> Opener<'a> {
         members: impl Iterator<Item = &'m Member>,
         marked: bool,
     ) -> Result<Node, Diagnostic> {
-        let mut opened = Vec::new();
+        let mut clear = Vec::new();
         for member in members {
             let name = &*member.key.text;
             self.spend(name.len(), member.line)?;
@@ -109,9 +110,9 @@ impl<'a> Opener<'a> {
             self.path.extend([name, ":"]);
             let value = self.node(&member.value, marked)?.ok_or_else(|| changed(member.line))?;
             self.path.truncate(outer);
-            opened.push(Member { key, line: member.line, value });
+            clear.push(Member { key, line: member.line, value });
         }
-        Ok(Node::new(line, Shape::Map(opened.into())))
+        Ok(Node::new(line, Shape::Map(clear.into())))
     }
 
     fn written_key(&self, member: &Member) -> Result<Scalar, Diagnostic> {
@@ -137,8 +138,8 @@ impl<'a> Opener<'a> {
         match &node.shape {
             Shape::Map(members) => self.map(node.line, members.iter(), marked).map(Some),
             Shape::List(items) => {
-                let opened = items.iter().filter_map(|item| self.node(item, marked).transpose());
-                Ok(Some(Node::new(node.line, Shape::List(opened.collect::<Result<_, _>>()?))))
+                let clear = items.iter().filter_map(|item| self.node(item, marked).transpose());
+                Ok(Some(Node::new(node.line, Shape::List(clear.collect::<Result<_, _>>()?))))
             }
             Shape::Scalar(scalar) => {
                 self.spend(scalar.text.len(), node.line)?;
@@ -158,23 +159,22 @@ impl<'a> Opener<'a> {
                 None => return Ok(None),
             },
             _ => {
-                return Err(problem(
-                    "this value is in the clear, and the file says that it is encrypted; edit the file with sops",
-                )
-                .at(line));
+                let detail =
+                    "this value is in the clear, and the file says that it is encrypted; edit the file with sops";
+                return Err(problem(detail).at(line));
             }
         };
         if is_encrypted || !self.metadata.mac_only_encrypted {
             self.mac.update(leaf.signed());
         }
-        let opened = match leaf {
+        let clear = match leaf {
             Leaf::String(_) if !is_encrypted && node.tag.is_none() => Node::new(line, Shape::Scalar(as_string(scalar))),
             _ => leaf
                 .written(line, self.form)
                 .ok_or_else(|| problem("this form has no way to write this value").at(line))?,
         };
         self.last = leaf;
-        Ok(Some(opened))
+        Ok(Some(clear))
     }
 
     /// None for a comment.
@@ -183,7 +183,7 @@ impl<'a> Opener<'a> {
         if self.path_bytes > MAX_PATH_BYTES {
             return Err(problem("the keys above this value are too long for so many encrypted values").at(line));
         }
-        match str::from_utf8(value).ok().and_then(|value| self.key.open(value, &self.path)) {
+        match str::from_utf8(value).ok().and_then(|value| self.key.decrypt(value, &self.path)) {
             Some((_, "comment")) => Ok(None),
             Some((bytes, kind)) => Leaf::decrypted(bytes, kind).map(Some).ok_or_else(|| changed(line)),
             None => Err(changed(line)),
@@ -191,7 +191,7 @@ impl<'a> Opener<'a> {
     }
 }
 
-/// What sops takes for a string, with quotes if Kubernetes would otherwise not.
+/// Quotes a scalar that sops reads as a string, if Kubernetes would read it as something else.
 fn as_string(scalar: &Scalar) -> Scalar {
     let style = if scalar.meaning() == Meaning::String { scalar.style } else { Style::Double };
     Scalar { style, ..scalar.clone() }
