@@ -3,7 +3,7 @@
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 /// Whoever writes an object can give it `managedFields` that the server stores and our types refuse: nested hundreds
-/// deep, or dated at the end of the year 9999. One such object would fail every list, so it is decoded again without them.
+/// deep, or dated at the end of the year 9999. One such object would fail every list, so we decode again without them.
 pub fn decode<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
     serde_json::from_str(text).or_else(|_| serde_json::from_str(&without_managed_fields(text)))
 }

@@ -33,7 +33,7 @@ pub struct SourceFacts<'a> {
     pub namespace_labels: Option<&'a LabelSet>,
     /// Whether the target is a Secret. No rule sees this.
     pub feeds_a_secret: bool,
-    /// Whether the text is one that an undo takes from the history. cmmc wrote it, so it may be longer than its author's.
+    /// Whether an undo took the text from the history. cmmc wrote it, so it may be longer than its author's.
     pub is_rewritten: bool,
 }
 

@@ -15,7 +15,7 @@ impl DataKey {
         AesGcm::new_from_slice(bytes).ok().map(Self)
     }
 
-    /// Decrypts a value that was encrypted for this `context`. Also returns the type that it claims, which is not signed.
+    /// Decrypts a value that was encrypted for this `context`. Also returns its claimed type, which is not signed.
     pub fn decrypt<'a>(&self, value: &'a str, context: &str) -> Option<(Vec<u8>, &'a str)> {
         // sops ignores what follows the bracket.
         let (fields, _) = value.lines().next()?.strip_prefix("ENC[AES256_GCM,")?.rsplit_once(']')?;
