@@ -1,4 +1,4 @@
-//! Which entry of a live value each mark of a record stands for, where the value has equal entries.
+//! Finds the entry of a live value that each fingerprint of a record stands for, even among equal entries.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::{Order, Owner, OwnerEntries, Salt, fingerprints};
 use crate::format::{Digest, Entry, Tally};
 
-/// One entry that was written. Several owners' marks may share it.
+/// One entry that was written. Several owners' fingerprints may share it.
 struct Written {
     digest: Digest,
     is_base: bool,
@@ -15,7 +15,7 @@ struct Written {
     found: Option<usize>,
 }
 
-/// For each mark, in the order of the record, its index in `live`.
+/// For each fingerprint, in the order of the record, its index in `live`.
 pub fn locate(live: &[Entry], owners: &[OwnerEntries], order: &Order, salt: Salt) -> Vec<Option<usize>> {
     without_copies(live, owners, salt).unwrap_or_else(|| among_copies(live, owners, order, salt))
 }
@@ -23,13 +23,18 @@ pub fn locate(live: &[Entry], owners: &[OwnerEntries], order: &Order, salt: Salt
 /// The usual case: no entry is twice in the value, and none of those is twice in the record.
 fn without_copies(live: &[Entry], owners: &[OwnerEntries], salt: Salt) -> Option<Vec<Option<usize>>> {
     let mut places: HashMap<_, _> =
-        live.iter().enumerate().map(|(index, it)| (salt.on(it.digest), Some(index))).collect();
+        live.iter().enumerate().map(|(index, entry)| (salt.on(entry.digest), Some(index))).collect();
     if places.len() < live.len() {
         return None;
     }
-    fingerprints(owners)
-        .map(|(_, fingerprint)| places.get_mut(&fingerprint.digest).map_or(Some(None), |it| it.take().map(Some)))
-        .collect()
+    let mut found = Vec::new();
+    for (_, fingerprint) in fingerprints(owners) {
+        found.push(match places.get_mut(&fingerprint.digest) {
+            Some(place) => Some(place.take()?),
+            None => None,
+        });
+    }
+    Some(found)
 }
 
 fn among_copies(live: &[Entry], owners: &[OwnerEntries], order: &Order, salt: Salt) -> Vec<Option<usize>> {
@@ -52,13 +57,14 @@ fn among_copies(live: &[Entry], owners: &[OwnerEntries], order: &Order, salt: Sa
     let mut in_order: Vec<_> = written.iter_mut().flatten().collect();
     as_remembered(&mut in_order, &mut copies, order);
     pair_up(&mut in_order, &mut copies);
-    if in_order.iter().any(|each| each.found.is_none() && copies.get(&each.digest).is_some_and(|it| !it.is_empty())) {
+    if in_order.iter().any(|each| each.found.is_none() && copies.get(&each.digest).is_some_and(|left| !left.is_empty()))
+    {
         choose(&mut in_order, &mut copies, live);
     }
     writers.iter().map(|writer| written[*writer].as_ref()?.found).collect()
 }
 
-/// For each mark, the rank of the mark whose entry was written for it.
+/// For each fingerprint, the rank of the fingerprint whose entry was written for it.
 ///
 /// `init` and `footer` are written in full, and a source's n-th copy of an entry only if nobody else had an n-th.
 fn writers(owners: &[OwnerEntries], can_repeat: impl Fn(Digest) -> bool) -> Vec<usize> {
@@ -98,16 +104,21 @@ fn as_remembered(written: &mut [&mut Written], copies: &mut HashMap<Digest, Vec<
     }
 }
 
-/// Where no other writer has added a copy, they pair up in order. If some are gone, those are ours before the base's.
+/// Where no other writer has added a copy, the copies pair up in order. If some are gone, ours count as gone first.
 fn pair_up(written: &mut [&mut Written], copies: &mut HashMap<Digest, Vec<usize>>) {
-    let (mut wanted, mut of_base, mut ours) = (Tally::default(), Tally::default(), Tally::default());
+    let mut wanted = Tally::default();
+    let mut of_base = Tally::default();
     for each in written.iter() {
         wanted.add(each.digest);
-        each.is_base.then(|| of_base.add(each.digest));
+        if each.is_base {
+            of_base.add(each.digest);
+        }
     }
     let mut taken = Tally::default();
+    let mut ours = Tally::default();
     for each in written.iter_mut() {
-        let Some(copies) = copies.get(&each.digest).filter(|it| it.len() <= wanted.get(each.digest) as usize) else {
+        let Some(copies) = copies.get(&each.digest).filter(|found| found.len() <= wanted.get(each.digest) as usize)
+        else {
             continue;
         };
         if each.is_base || ((ours.add(each.digest) + of_base.get(each.digest)) as usize) < copies.len() {
@@ -130,7 +141,9 @@ fn choose(written: &mut [&mut Written], copies: &mut HashMap<Digest, Vec<usize>>
                 let beside = neighbours.get(&list).and_then(|index: &usize| index.checked_add_signed(step));
                 each.found = beside.and_then(|index| free.take(&index));
             }
-            neighbours.extend(each.found.map(|index| (live[index].sequence(), index)));
+            if let Some(index) = each.found {
+                neighbours.insert(live[index].sequence(), index);
+            }
         }
     };
     follow(&mut written.iter_mut().map(|each| &mut **each), 1);

@@ -39,7 +39,9 @@ struct WireRecord {
 
 pub fn format_1(bytes: &[u8]) -> Result<Ledger, Diagnostic> {
     let mut ledger = ledger(take_whole(bytes).map_err(|_| damaged())?, Salt::default())?;
-    ledger.keys.values_mut().flatten().for_each(drop_init_that_footer_has);
+    for record in ledger.keys.values_mut().flatten().filter(|record| record.format.is_splittable()) {
+        drop_init_that_footer_has(record);
+    }
     Ok(ledger)
 }
 
@@ -64,25 +66,25 @@ fn ledger(wire: Wire, salt: Salt) -> Result<Ledger, Diagnostic> {
         let Some(Some(record)) = keys.get_mut(key) else { continue };
         match addition {
             "shadowed" => record.shadowed = stored.map(|stored| stored.owners).unwrap_or_default(),
-            "places" => (record.has_adopted, record.order.basis) = (true, Basis::AsFound),
-            "adopted" => (record.is_handed_over, record.order.basis) = (true, Basis::AsFound),
+            "places" => record.has_adopted = true,
+            "adopted" => record.is_handed_over = true,
             _ => {}
+        }
+        if record.has_adopted || record.is_handed_over {
+            record.order.basis = Basis::AsFound;
         }
     }
     Ok(Ledger { salt, keys, created: wire.created, labels: wire.labels, annotations: wire.annotations, is_copy: false })
 }
 
 fn record(stored: WireRecord, formats: &[Format]) -> Result<Record, Diagnostic> {
-    let format = formats.get(stored.format).ok_or_else(damaged)?.clone();
-    let record = Record::new(format, stored.keeps_foreign, stored.created, stored.owners);
-    Ok(Record { order: Order::unknown(Basis::MergeOrder), ..record })
+    let WireRecord { format, keeps_foreign, created, owners } = stored;
+    let format = formats.get(format).ok_or_else(damaged)?.clone();
+    Ok(Record { keeps_foreign, created, order: Order::unknown(Basis::MergeOrder), ..Record::new(format, owners) })
 }
 
-/// In format 1, equal marks of `init` and `footer` stand for one entry.
+/// In format 1, equal fingerprints of `init` and `footer` stand for one entry.
 fn drop_init_that_footer_has(record: &mut Record) {
-    if !record.format.is_splittable() {
-        return;
-    }
     let footer = fingerprints(&record.owners).filter(|(owner, _)| *owner == Owner::Footer);
     let footer: HashSet<_> = footer.map(|(_, fingerprint)| fingerprint.digest).collect();
     for owned in record.owners.iter_mut().filter(|owned| owned.owner == Owner::Init) {

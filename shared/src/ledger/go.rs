@@ -1,6 +1,6 @@
-//! All that exists only to take over from the Go controller, and to roll back to it.
+//! Reads and writes the status as the Go controller does, so that cmmc can take over from it and be rolled back to it.
 //!
-//! It knows no ledger. Its status has, for each key, the base in `init` and whether it created the key.
+//! That controller knows no ledger. Its status has, for each key, the base in `init` and whether it created the key.
 
 use crate::{
     api::{
@@ -45,17 +45,6 @@ impl MergeSource {
     }
 }
 
-/// Whether a key's status outranks its record. The Go controller leaves the ledger out of date, and the base that it
-/// stores is all of the base, whatever the value has gained.
-pub fn outranks_ledger(status: Option<&KeyStatus>) -> bool {
-    status.is_some_and(KeyStatus::is_from_go)
-}
-
-/// Whether a key's status may be another target's, since the Go controller's does not say which object it is about.
-pub fn may_be_misplaced(status: Option<&KeyStatus>) -> bool {
-    status.is_some_and(KeyStatus::is_from_go)
-}
-
 /// The same status in our own form.
 pub fn own_form(status: &KeyStatus) -> KeyStatus {
     let init = status.init.clone().or_else(|| status.is_from_go().then(String::new));
@@ -83,7 +72,7 @@ pub fn has_our_crds(observed_generation: Option<i64>) -> bool {
 
 /// What the Go controller's CRDs keep of a status, apart from its conditions.
 pub fn pruned(status: MergeTargetStatus) -> MergeTargetStatus {
-    // Pruned, a key that is held before its first write would look written, and an unknown base empty.
+    // After pruning, a key that is held before its first write would look written, and an unknown base would look empty.
     let survives = |key: &KeyStatus| key.base().is_some() && (key.state != Some(KeyState::Held) || key.is_adopted());
     let prune = |(name, key): (String, KeyStatus)| {
         (name, KeyStatus { init: key.init, newly_created: key.newly_created, ..KeyStatus::default() })
@@ -100,7 +89,10 @@ pub fn output(feed: &Feed) -> Option<String> {
     }
     let texts: Vec<_> =
         members.flat_map(|member| feed.fragments(member)).filter_map(|(_, value)| value.text()).collect();
-    let output =
-        (texts.iter().map(|text| text.len()).sum::<usize>() <= MAX_OUTPUT).then(|| concat::join(texts, None))?;
+    if texts.iter().map(|text| text.len()).sum::<usize>() > MAX_OUTPUT {
+        return None;
+    }
+    let output = concat::join(texts, None);
+    // JSON takes at most six bytes for one, so a short text need not be measured.
     (output.len() <= MAX_OUTPUT / 6 || stored_size(&output) <= MAX_OUTPUT).then_some(output)
 }

@@ -1,13 +1,14 @@
-//! The ledger: for each key of a target, how it was cut and which entries are whose.
+//! The ledger records, for each key of a target, how its value was cut into entries and whose each entry is.
 //!
-//! It is one annotation, written together with the data, and the MergeTarget's status has a copy. It has digests and
-//! lengths, never content or UIDs. How these types and [`Format`] are encoded, and how a digest is computed, is part of
-//! its [stored form](wire).
+//! It is one annotation, which is written together with the data, and the MergeTarget's status has a copy. It has
+//! digests and lengths, and never content or UIDs. [`recover`] applies it to a live value.
+//!
+//! The order of the fields and variants of these types, and how a digest is computed, are part of the
+//! [stored form](wire).
 
 mod copies;
 mod earlier;
 pub mod go;
-mod guess;
 mod order;
 mod parts;
 mod recover;
@@ -16,27 +17,24 @@ mod wire;
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
-
-pub use guess::guess;
 pub use order::{Basis, ContainerOrder, Holder, Order, Run};
-pub use recover::{Recovered, recover};
+pub use recover::{Parsed, Recovered, guess, recover, recover_from};
 pub use seal::Seal;
 use serde::{Deserialize, Serialize};
+pub use wire::{cost, decode, encode, is_sealed, key_cost};
 
 use crate::{
     api::{Kind, ObjectRef},
-    format::{Body, Digest, Entry, Format, Hasher, Tally},
+    format::{Body, Digest, Entry, Format, Hasher},
     select::Snapshot,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ledger {
-    /// Every mark has it.
     pub salt: Salt,
     /// Whether we created the object.
     pub created: bool,
-    /// The names that we set for `targetMetadata`.
+    /// The names of the labels and annotations that we set for `targetMetadata`.
     pub labels: Vec<String>,
     pub annotations: Vec<String>,
     /// None marks a key that has entries of ours, but was held before we could cut it.
@@ -46,23 +44,25 @@ pub struct Ledger {
 }
 
 /// What we wrote into one key.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[expect(clippy::struct_excessive_bools, reason = "each is stored by itself")]
 pub struct Record {
+    /// This is stored apart, because the keys of a pattern share it.
+    #[serde(skip, default = "wire::placeholder_format")]
     pub format: Format,
-    /// Under `Keep` the live value is the record of the base. Only its vacancies are listed, which can yield, and
-    /// its entries that follow ours.
+    /// Under `Keep` the base is whatever is not ours. The record then lists only the base's empty values, which merged
+    /// entries can replace, and the base's entries that follow the footer's.
     pub keeps_foreign: bool,
     /// Whether we created the key.
     pub created: bool,
-    /// In merge order, or for a value that is made of parts in the order of those.
-    pub owners: Vec<OwnerEntries>,
-    /// The entries of the base that each source gives too, or once gave, and the slots in which it is overridden.
-    pub shadowed: Vec<OwnerEntries>,
-    /// Whether `adopt` wrote this, and no controller has since. Its watches and the status may be older than that.
+    /// Whether `adopt` wrote this, and no controller has since. The watches and the status may be older than that.
     pub is_handed_over: bool,
     /// Whether it has adopted entries. Their text is another writer's, so it is edited and never written anew.
     pub has_adopted: bool,
+    /// In merge order, or under `Concat` in the order of the value.
+    pub owners: Vec<OwnerEntries>,
+    /// The entries of the base that each source gives too, or once gave, and the slots in which it is overridden.
+    pub shadowed: Vec<OwnerEntries>,
     pub order: Order,
     /// The bytes that each source counts towards a quota, if there is one.
     pub sizes: BTreeMap<Owner, usize>,
@@ -79,7 +79,7 @@ pub enum Owner {
     Base,
     Init,
     Footer,
-    /// A fragment. The key's digest can be short, since it only tells apart the keys of one object.
+    /// A fragment. The key's digest can be short, since it only has to differ among the keys of one object.
     Source {
         object: Digest,
         key: [u8; 4],
@@ -91,12 +91,12 @@ pub enum Owner {
 pub struct Fingerprint {
     pub digest: Digest,
     slot: Option<Digest>,
-    /// Of a `Concat` part, which has nothing else to cut it by.
+    /// The length of a `Concat` part, which has nothing else to cut it by.
     length: usize,
 }
 
-/// Makes the digests in a Secret's ledger its own, so that no table made beforehand and no other ledger tells what
-/// they stand for. It goes over the plain digest, so a ledger can be salted without its entries.
+/// Makes the digests in a Secret's ledger unique to it, so that no precomputed table and no other ledger reveals what
+/// they stand for. It is applied to the plain digest, so a ledger can be salted without knowing its entries.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Salt(Option<Digest>);
 
@@ -114,13 +114,19 @@ impl Salt {
 }
 
 impl Ledger {
+    pub fn records(&self) -> impl Iterator<Item = (&String, &Record)> {
+        self.keys.iter().filter_map(|(key, record)| Some((key, record.as_ref()?)))
+    }
+
     /// Whether the two differ at most in the order and the sizes that they remember. That alone is worth no write.
     pub fn has_same_owners(&self, other: &Self) -> bool {
         let is_same = |(own, other): (&Option<Record>, &Option<Record>)| match (own, other) {
             (Some(own), Some(other)) => own.has_same_owners(other),
             _ => own == other,
         };
-        (self.created, &self.labels, &self.annotations) == (other.created, &other.labels, &other.annotations)
+        self.created == other.created
+            && self.labels == other.labels
+            && self.annotations == other.annotations
             && self.keys.keys().eq(other.keys.keys())
             && self.keys.values().zip(other.keys.values()).all(is_same)
     }
@@ -142,9 +148,9 @@ impl Ledger {
             self.salt = salt;
             let records = self.keys.values_mut().flatten();
             let owners = records.flat_map(|record| record.owners.iter_mut().chain(&mut record.shadowed));
-            owners
-                .flat_map(|owned| &mut owned.fingerprints)
-                .for_each(|fingerprint| *fingerprint = fingerprint.salted(salt));
+            for fingerprint in owners.flat_map(|owned| &mut owned.fingerprints) {
+                *fingerprint = fingerprint.salted(salt);
+            }
         }
         self
     }
@@ -160,55 +166,59 @@ impl Owner {
         Hasher::new("source").add(object.kind.name()).add(&*object.name.namespace).add(&*object.name.name).finish()
     }
 
+    /// The digest of a source's object.
+    pub fn object(self) -> Option<Digest> {
+        if let Self::Source { object, .. } = self { Some(object) } else { None }
+    }
+
     pub fn is_source(self) -> bool {
-        matches!(self, Self::Source { .. })
+        self.object().is_some()
     }
 }
 
 impl Record {
-    pub fn new(format: Format, keeps_foreign: bool, created: bool, owners: Vec<OwnerEntries>) -> Self {
-        let (shadowed, order, sizes) = Default::default();
+    pub fn new(format: Format, owners: Vec<OwnerEntries>) -> Self {
         Self {
             format,
-            keeps_foreign,
-            created,
-            owners,
-            shadowed,
+            keeps_foreign: false,
+            created: false,
             is_handed_over: false,
             has_adopted: false,
-            order,
-            sizes,
+            owners,
+            shadowed: Vec::new(),
+            order: Order::default(),
+            sizes: BTreeMap::new(),
         }
+    }
+
+    pub fn sources(&self) -> impl Iterator<Item = &OwnerEntries> {
+        self.owners.iter().filter(|owned| owned.owner.is_source())
     }
 
     pub fn has_same_owners(&self, other: &Self) -> bool {
-        (self.keeps_foreign, self.created, self.is_handed_over, self.has_adopted)
-            == (other.keeps_foreign, other.created, other.is_handed_over, other.has_adopted)
-            && (&self.format, &self.owners, &self.shadowed) == (&other.format, &other.owners, &other.shadowed)
+        self.format == other.format
+            && self.keeps_foreign == other.keeps_foreign
+            && self.created == other.created
+            && self.is_handed_over == other.is_handed_over
+            && self.has_adopted == other.has_adopted
+            && self.owners == other.owners
+            && self.shadowed == other.shadowed
     }
 
-    /// The same record with only the stakes of the base.
+    /// A record of only the entries of the base.
     pub fn of_base(&self) -> Self {
-        let owners = self.owners.iter().filter(|owned| owned.owner == Owner::Base).cloned().collect();
-        Self::new(self.format.clone(), self.keeps_foreign, self.created, owners)
+        Self::new(self.format.clone(), self.owners.iter().filter(|owned| owned.owner == Owner::Base).cloned().collect())
     }
 
-    /// At most how much longer the annotation is for this record of `key`.
-    pub fn cost(&self, key: &str) -> usize {
-        let head = key.len() + wire::bytes_of(&(&self.format, &self.order, &self.sizes)).len() + 12;
-        let owners = self.owners.iter().chain(&self.shadowed);
-        (head * 4).div_ceil(3) + owners.map(|owned| cost(owned.fingerprints.iter().copied())).sum::<usize>()
-    }
-
-    /// Leaves out what merging can do without, until it takes no more than `room`.
+    /// Leaves out what merging can do without, until it takes no more than `room` in the annotation.
     pub fn shrink_to(&mut self, key: &str, room: usize) {
-        if self.cost(key) > room {
+        if key_cost(key, Some(self)) > room {
             self.sizes.clear();
         }
-        if self.cost(key) > room {
+        if key_cost(key, Some(self)) > room {
             self.order = self.order.forgotten();
         }
-        if self.cost(key) > room {
+        if key_cost(key, Some(self)) > room {
             self.shadowed.clear();
         }
     }
@@ -220,15 +230,25 @@ impl OwnerEntries {
         let fingerprints: Vec<_> = entries.into_iter().map(|entry| Fingerprint::of(entry).salted(salt)).collect();
         (!fingerprints.is_empty()).then_some(Self { owner, fingerprints })
     }
+
+    /// The same from digests that are salted already.
+    pub fn of_digests(owner: Owner, digests: impl Iterator<Item = Digest>) -> Option<Self> {
+        let fingerprints: Vec<_> = digests.map(Fingerprint::bare).collect();
+        (!fingerprints.is_empty()).then_some(Self { owner, fingerprints })
+    }
+
+    pub fn digests(&self) -> impl Iterator<Item = Digest> {
+        self.fingerprints.iter().map(|fingerprint| fingerprint.digest)
+    }
 }
 
 impl Fingerprint {
     pub fn of(entry: &Entry) -> Self {
         let length = if let Body::Part(text) = &entry.body { text.len() } else { 0 };
-        Self { digest: entry.digest, slot: Some(entry.slot).filter(|slot| *slot != entry.digest), length }
+        Self { digest: entry.digest, slot: (entry.slot != entry.digest).then_some(entry.slot), length }
     }
 
-    fn salted(self, salt: Salt) -> Self {
+    pub fn salted(self, salt: Salt) -> Self {
         Self { digest: salt.on(self.digest), slot: self.slot.map(|slot| salt.on(slot)), ..self }
     }
 
@@ -243,25 +263,4 @@ impl Fingerprint {
 
 fn fingerprints(owners: &[OwnerEntries]) -> impl Iterator<Item = (Owner, &Fingerprint)> {
     owners.iter().flat_map(|owned| owned.fingerprints.iter().map(|fingerprint| (owned.owner, fingerprint)))
-}
-
-/// At most how much longer the annotation is for one owner's entries.
-pub fn cost(fingerprints: impl IntoIterator<Item = Fingerprint>) -> usize {
-    let fingerprint = |fingerprint: Fingerprint| {
-        10 + if fingerprint.slot.is_some() { 8 } else { 0 } + if fingerprint.length > 127 { 2 } else { 0 }
-    };
-    match fingerprints.into_iter().map(fingerprint).sum::<usize>() {
-        0 => 0,
-        fingerprints => ((16 + fingerprints) * 4).div_ceil(3),
-    }
-}
-
-/// Puts marks in the order of `entries`. Those for which it has none go last.
-pub fn sort_as(fingerprints: &mut [Fingerprint], entries: &[Entry], salt: Salt) {
-    let ranks: HashMap<_, _> =
-        entries.iter().zip(0..).map(|(it, rank)| ((salt.on(it.digest), it.copy), rank)).collect();
-    let mut seen = Tally::default();
-    fingerprints.sort_by_cached_key(|fingerprint| {
-        ranks.get(&(fingerprint.digest, seen.add(fingerprint.digest))).copied().unwrap_or(u32::MAX)
-    });
 }

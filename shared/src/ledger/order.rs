@@ -1,6 +1,6 @@
 //! What a record remembers of the order of a value, so that an entry that is put back stands where it stood.
 //!
-//! Most lists and maps are the base and then the merged entries in merge order. Those need no memory.
+//! Most lists and maps are the base and then the merged entries in merge order. Nothing is stored for those.
 
 use std::collections::BTreeMap;
 
@@ -38,13 +38,13 @@ pub struct ContainerOrder {
 /// Members of a list or map that stand in a row.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Run {
-    /// One of the base. Only the neighbours of merged entries are listed.
+    /// A member of the base. Only the neighbours of merged entries are listed.
     Base(Digest),
     /// All merged entries, in merge order. If there are none, this is where the last one was.
     Merged,
-    /// Those of one giver.
+    /// The members that one owner gives.
     Present(Holder, Vec<Digest>),
-    /// The places that one giver has left.
+    /// The places of the members that one owner no longer gives.
     Gone(Holder, Vec<Digest>),
 }
 
@@ -52,7 +52,7 @@ pub enum Run {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Holder {
     pub object: Digest,
-    /// That of its MergeSource.
+    /// The `order` of its MergeSource.
     pub order: i64,
 }
 
@@ -66,7 +66,7 @@ impl Order {
         Self { basis, ..Self::default() }
     }
 
-    /// What is left of it without what takes room.
+    /// What can still be said of the order when the ledger has no room for the details.
     pub fn forgotten(&self) -> Self {
         Self::unknown(match self.basis {
             Basis::AsFound => Basis::AsFound,

@@ -7,8 +7,36 @@ use foldhash::HashMap;
 use super::{Order, Owner, OwnerEntries, Record, Salt, copies, fingerprints, parts};
 use crate::{
     api::{Diagnostic, Value},
-    format::{Body, Digest, Entry, Split, Tally},
+    format::{Digest, Entry, Format, Split, Tally, concat},
 };
+
+/// A value that is ready to be searched for entries.
+pub enum Parsed<'a> {
+    Entries(Split),
+    /// A `Concat` value has no structure to cut it by, so its parts are searched for in its text.
+    Concat {
+        text: &'a str,
+        separator: Option<&'a str>,
+    },
+}
+
+impl<'a> Parsed<'a> {
+    pub fn new(format: &'a Format, value: &'a Value) -> Result<Self, Diagnostic> {
+        match value.text() {
+            Some(text) if !format.is_splittable() => Ok(Self::Concat { text, separator: format.separator() }),
+            _ => format.split(value).map(Self::Entries),
+        }
+    }
+
+    /// Its entries, if all of it is the base.
+    pub fn as_base(&self) -> Vec<Entry> {
+        match self {
+            Self::Entries(split) => split.clone().present(),
+            Self::Concat { text: "", .. } => Vec::new(),
+            Self::Concat { text, .. } => vec![concat::part((*text).into(), 1)],
+        }
+    }
+}
 
 /// A live value, sorted by whose each entry is.
 #[derive(Default)]
@@ -25,99 +53,129 @@ pub struct Recovered {
     pub altered: BTreeMap<Owner, Vec<Entry>>,
     /// Whether some entry of ours is gone or altered.
     pub ours_are_damaged: bool,
-    /// The live value in the record's format, if it had to be split.
-    pub live: Option<Split>,
-    /// Each entry of the live value in its order, with the owner that it was written for. What is not ours is the base's.
+    /// Each entry of the live value in its order, with the owner that it was written for.
     pub layout: Vec<(Owner, Entry)>,
 }
 
-/// Cuts `live` as the record says, and takes away one copy of each recorded entry. `given` only saves work.
-pub fn recover(
-    record: &Record,
-    salt: Salt,
-    live: &Value,
-    given: &[(Owner, &[Entry])],
-) -> Result<Recovered, Diagnostic> {
-    if let Some(text) = live.text().filter(|_| !record.format.is_splittable()) {
-        return Ok(parts::recover(text, &record.owners, salt, record.format.separator(), given));
+impl Recovered {
+    /// Whether the base has neither lost nor gained an entry.
+    pub fn base_is_as_recorded(&self) -> bool {
+        !self.base_is_damaged && self.foreign.len() == self.base.len()
     }
-    let split = record.format.split(live)?;
-    let recovered = take_away(split.entries.clone(), &record.owners, &record.order, salt, true);
-    Ok(Recovered { live: Some(split), ..recovered })
+
+    pub(super) fn note_missing(&mut self, owner: Owner) {
+        match owner {
+            Owner::Base => self.base_is_damaged = true,
+            _ => self.ours_are_damaged = true,
+        }
+    }
+
+    pub(super) fn add_ours(&mut self, owner: Owner, entry: Entry) {
+        // Most owners have a single entry, and there can be thousands of owners.
+        self.ours.entry(owner).or_insert_with(|| Vec::with_capacity(1)).push(entry);
+    }
+
+    pub(super) fn add_foreign(&mut self, entry: Entry) {
+        self.layout.push((Owner::Base, entry.clone()));
+        self.foreign.push(entry);
+    }
 }
 
+/// Finds one copy of each recorded entry in `live`, which is parsed in the record's format. `given` has what the
+/// owners give now, and only saves work.
+pub fn recover(record: &Record, salt: Salt, live: &Parsed<'_>, given: &[(Owner, &[Entry])]) -> Recovered {
+    match live {
+        Parsed::Entries(split) => sort_entries(&split.entries, &record.owners, &record.order, salt, Altered::IsOurs),
+        Parsed::Concat { text, separator } => parts::recover(text, *separator, &record.owners, salt, given),
+    }
+}
+
+/// The same for a value that is not parsed yet.
+pub fn recover_from(record: &Record, salt: Salt, value: &Value) -> Result<Recovered, Diagnostic> {
+    Ok(recover(record, salt, &Parsed::new(&record.format, value)?, &[]))
+}
+
+/// Without a record, an entry is taken for that of the owner who gives it now. `given` starts with the base, if one
+/// is known.
+pub fn guess(live: &Parsed<'_>, given: &[(Owner, &[Entry])]) -> Recovered {
+    let recovered = match live {
+        Parsed::Entries(split) => {
+            let salt = Salt::default();
+            let owners = given.iter().filter_map(|(owner, entries)| OwnerEntries::of(*owner, *entries, salt));
+            sort_entries(&split.entries, &owners.collect::<Vec<_>>(), &Order::default(), salt, Altered::IsForeign)
+        }
+        Parsed::Concat { text, separator } => parts::guess(text, *separator, given),
+    };
+    // A fragment that is not in the value may simply be new.
+    Recovered { ours_are_damaged: false, ..recovered }
+}
+
+/// Whose an entry is that stands in the slot of a missing one.
 #[derive(Clone, Copy, PartialEq)]
-enum Found {
-    Nobody,
-    Base,
-    Ours(Owner),
+enum Altered {
+    IsOurs,
+    IsForeign,
 }
 
-/// With `by_slot`, an entry that stands where a missing one of ours stood is ours too.
-pub(super) fn take_away(
-    live: Vec<Entry>,
-    owners: &[OwnerEntries],
-    order: &Order,
-    salt: Salt,
-    by_slot: bool,
-) -> Recovered {
+fn sort_entries(live: &[Entry], owners: &[OwnerEntries], order: &Order, salt: Salt, altered: Altered) -> Recovered {
     let mut recovered = Recovered::default();
-    let mut found = vec![Found::Nobody; live.len()];
+    let mut written_for = vec![None; live.len()];
     let mut missing: HashMap<Digest, Vec<Owner>> = HashMap::default();
-    for ((owner, fingerprint), index) in fingerprints(owners).zip(copies::locate(&live, owners, order, salt)) {
-        match (index, owner) {
-            (Some(index), Owner::Base) => found[index] = Found::Base,
-            (Some(index), _) => {
-                // An entry that several give is written for `footer`, or else for the first of them.
-                if found[index] == Found::Nobody || owner == Owner::Footer {
-                    found[index] = Found::Ours(owner);
-                }
-                let own = recovered.ours.entry(owner).or_insert_with(|| Vec::with_capacity(1));
-                own.push(Entry { latent: false, ..live[index].clone() });
+    for ((owner, fingerprint), index) in fingerprints(owners).zip(copies::locate(live, owners, order, salt)) {
+        let Some(index) = index else {
+            recovered.note_missing(owner);
+            if altered == Altered::IsOurs {
+                missing.entry(fingerprint.slot()).or_default().push(owner);
             }
-            (None, _) => {
-                *if owner == Owner::Base { &mut recovered.base_is_damaged } else { &mut recovered.ours_are_damaged } =
-                    true;
-                if by_slot {
-                    missing.entry(fingerprint.slot()).or_default().push(owner);
-                }
-            }
+            continue;
+        };
+        // An entry that several give is written for `footer`, or else for the first of them.
+        if written_for[index].is_none() || matches!(owner, Owner::Base | Owner::Footer) {
+            written_for[index] = Some(owner);
+        }
+        if owner != Owner::Base {
+            recovered.add_ours(owner, Entry { latent: false, ..live[index].clone() });
         }
     }
-
     for entries in recovered.ours.values_mut().filter(|entries| entries.len() > 1) {
-        let mut tally = Tally::default();
-        entries.iter_mut().for_each(|entry| entry.copy = tally.add(entry.digest));
+        let mut copies = Tally::default();
+        for entry in entries {
+            entry.copy = copies.add(entry.digest);
+        }
     }
 
-    for (entry, found) in live.into_iter().zip(found) {
-        if let Found::Ours(owner) = found {
-            recovered.layout.push((owner, entry));
-            continue;
-        }
-        if found == Found::Nobody && entry.latent {
-            continue;
-        }
-        let owners = if found == Found::Base { vec![Owner::Base] } else { displaced(&entry, salt, &mut missing) };
-        let entry = Entry { latent: false, ..entry };
+    for (entry, owner) in live.iter().zip(written_for) {
+        let owners = match owner {
+            Some(Owner::Base) => vec![Owner::Base],
+            Some(owner) => {
+                recovered.layout.push((owner, entry.clone()));
+                continue;
+            }
+            None if entry.latent => continue,
+            None => displaced(entry, salt, &mut missing),
+        };
+        let entry = Entry { latent: false, ..entry.clone() };
         if owners.contains(&Owner::Base) {
             recovered.base.push(entry.clone());
+            recovered.add_foreign(entry);
         } else if let Some(first) = owners.first() {
             recovered.layout.push((*first, entry.clone()));
-            owners.into_iter().for_each(|owner| recovered.altered.entry(owner).or_default().push(entry.clone()));
-            continue;
+            for owner in owners {
+                recovered.altered.entry(owner).or_default().push(entry.clone());
+            }
+        } else {
+            recovered.add_foreign(entry);
         }
-        recovered.layout.push((Owner::Base, entry.clone()));
-        recovered.foreign.push(entry);
     }
     recovered
 }
 
 /// The owners of the missing entry whose place `entry` has taken: the same slot, or a path that now encloses it.
 fn displaced(entry: &Entry, salt: Salt, missing: &mut HashMap<Digest, Vec<Owner>>) -> Vec<Owner> {
-    let enclosing = |missing: &HashMap<Digest, Vec<Owner>>| {
-        let Body::Leaf { path, .. } = &entry.body else { return None };
-        std::iter::once(path).chain(path.ancestors()).find_map(|path| missing.get(&salt.on(path.digest())).cloned())
-    };
-    missing.remove(&salt.on(entry.slot)).or_else(|| enclosing(missing)).unwrap_or_default()
+    if let Some(owners) = missing.remove(&salt.on(entry.slot)) {
+        return owners;
+    }
+    let Some(path) = entry.path() else { return Vec::new() };
+    let mut enclosing = std::iter::once(path).chain(path.ancestors());
+    enclosing.find_map(|path| missing.get(&salt.on(path.digest())).cloned()).unwrap_or_default()
 }

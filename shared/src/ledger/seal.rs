@@ -21,7 +21,7 @@ impl Seal {
     /// What a salt adds to the data, and what encryption adds to the annotation.
     pub const BYTES: usize = 64;
 
-    /// That of a Secret which has a salt.
+    /// None unless the object is a Secret with a salt.
     pub fn of(object: &Object) -> Option<Self> {
         match (object.kind, object.data.get(SALT_KEY)) {
             (Kind::Secret, Some(salt)) if !salt.is_empty() => Some(Self { salt: salt.clone() }),
@@ -29,7 +29,7 @@ impl Seal {
         }
     }
 
-    /// The one to give a Secret that has none. It stays the same while the process runs, so that a write which another
+    /// The seal for a Secret that has none. It stays the same while the process runs, so that a write which another
     /// writer undoes is repeated byte for byte. None for a ConfigMap, and in a preview.
     pub fn fresh(snapshot: &Snapshot) -> Option<Self> {
         let target = snapshot.target.as_ref().ok().filter(|target| target.kind == Kind::Secret)?;

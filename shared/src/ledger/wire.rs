@@ -5,9 +5,9 @@ use std::{borrow::Cow, collections::BTreeMap};
 use base64::{Engine as _, prelude::BASE64_STANDARD_NO_PAD};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Ledger, Order, Owner, OwnerEntries, Record, Salt, Seal, earlier};
+use super::{Fingerprint, Ledger, Record, Salt, Seal, earlier};
 use crate::{
-    api::{Diagnostic, MAX_KEYS, Object, Reason, annotation, shorten},
+    api::{Diagnostic, KeySettings, MAX_KEYS, Reason, annotation, shorten},
     format::Format,
 };
 
@@ -17,7 +17,6 @@ const PLAIN: u8 = 0;
 const SEALED: u8 = 1;
 pub(super) const MAX_RECORDS: usize = 4 * MAX_KEYS;
 
-/// The keys of a pattern share one format, which is stored once.
 #[derive(Serialize, Deserialize)]
 struct Wire<'a> {
     salt: Salt,
@@ -29,114 +28,107 @@ struct Wire<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
-#[expect(clippy::struct_excessive_bools, reason = "each is stored by itself")]
 struct WireRecord<'a> {
+    /// An index into [`Wire::formats`].
     format: usize,
-    keeps_foreign: bool,
-    created: bool,
-    is_handed_over: bool,
-    has_adopted: bool,
-    owners: Cow<'a, [OwnerEntries]>,
-    shadowed: Cow<'a, [OwnerEntries]>,
-    order: Cow<'a, Order>,
-    sizes: Cow<'a, BTreeMap<Owner, usize>>,
+    record: Cow<'a, Record>,
 }
 
-impl Ledger {
-    /// The ledger on `object`, if it has one.
-    pub fn of(object: &Object) -> Result<Option<Self>, Diagnostic> {
-        let Some(text) = object.annotation(annotation::LEDGER) else { return Ok(None) };
-        Self::decode(text, Seal::of(object).as_ref())
-    }
-
-    pub fn encode(&self, seal: Option<&Seal>) -> String {
-        let (mut formats, mut keys) = (Vec::new(), Vec::new());
-        for (key, record) in &self.keys {
-            keys.push((key.clone(), record.as_ref().map(|record| WireRecord::of(record, &mut formats))));
-        }
-        let (labels, annotations) = (self.labels.clone(), self.annotations.clone());
-        let body = bytes_of(&Wire { salt: self.salt, created: self.created, labels, annotations, formats, keys });
-        let bytes = match seal {
-            Some(seal) => [vec![SEALED], seal.encrypt(&body)].concat(),
-            None => [vec![PLAIN], body].concat(),
-        };
-        format!("{VERSION}:{}", BASE64_STANDARD_NO_PAD.encode(bytes))
-    }
-
-    /// None if it is encrypted, and `seal` does not open it. It is then as good as lost.
-    pub fn decode(text: &str, seal: Option<&Seal>) -> Result<Option<Self>, Diagnostic> {
-        let (version, body) = text.split_once(':').ok_or_else(damaged)?;
-        let bytes = || BASE64_STANDARD_NO_PAD.decode(body).map_err(|_| damaged());
-        match version {
-            "1" => earlier::format_1(&bytes()?).map(Some),
-            "2" => earlier::format_2(&bytes()?).map(Some),
-            VERSION => match bytes()?.split_first().ok_or_else(damaged)? {
-                (&PLAIN, body) => Self::from_wire(body).map(Some),
-                (&SEALED, body) => seal.and_then(|seal| seal.decrypt(body)).map(|it| Self::from_wire(&it)).transpose(),
-                _ => Err(unknown_addition()),
-            },
-            _ if version.parse::<u32>().is_ok() => {
-                Err(too_new(&format!("format {}, and this cmmc reads 1 to {VERSION}", shorten(version, 10))))
-            }
-            _ => Err(damaged()),
-        }
-    }
-
-    /// Whether a stored ledger is encrypted.
-    pub fn is_sealed(text: &str) -> bool {
-        let head = text.strip_prefix(VERSION).and_then(|rest| rest.get(1..5));
-        head.and_then(|head| BASE64_STANDARD_NO_PAD.decode(head).ok()).is_some_and(|bytes| bytes[0] == SEALED)
-    }
-
-    fn from_wire(bytes: &[u8]) -> Result<Self, Diagnostic> {
-        let Wire { salt, created, labels, annotations, formats, keys: stored } = take_whole(bytes)?;
-        if stored.len() > MAX_RECORDS {
-            return Err(damaged());
-        }
-        let mut keys = BTreeMap::new();
-        for (key, record) in stored {
-            keys.insert(key, record.map(|record| record.into_record(&formats)).transpose()?);
-        }
-        Ok(Self { salt, created, labels, annotations, keys, is_copy: false })
-    }
+/// What a record has while it is being decoded, until its format is looked up.
+pub(super) fn placeholder_format() -> Format {
+    Format::of(&KeySettings::default())
 }
 
-impl<'a> WireRecord<'a> {
-    /// Adds the record's format to `formats`, unless it is there.
-    fn of(record: &'a Record, formats: &mut Vec<Format>) -> Self {
-        let format = formats.iter().position(|format| *format == record.format).unwrap_or_else(|| {
-            formats.push(record.format.clone());
-            formats.len() - 1
+pub fn encode(ledger: &Ledger, seal: Option<&Seal>) -> String {
+    let mut wire = Wire {
+        salt: ledger.salt,
+        created: ledger.created,
+        labels: ledger.labels.clone(),
+        annotations: ledger.annotations.clone(),
+        formats: Vec::new(),
+        keys: Vec::new(),
+    };
+    for (key, record) in &ledger.keys {
+        let stored = record.as_ref().map(|record| {
+            let format = wire.formats.iter().position(|format| *format == record.format).unwrap_or_else(|| {
+                wire.formats.push(record.format.clone());
+                wire.formats.len() - 1
+            });
+            WireRecord { format, record: Cow::Borrowed(record) }
         });
-        Self {
-            format,
-            keeps_foreign: record.keeps_foreign,
-            created: record.created,
-            is_handed_over: record.is_handed_over,
-            has_adopted: record.has_adopted,
-            owners: Cow::Borrowed(&record.owners),
-            shadowed: Cow::Borrowed(&record.shadowed),
-            order: Cow::Borrowed(&record.order),
-            sizes: Cow::Borrowed(&record.sizes),
-        }
+        wire.keys.push((key.clone(), stored));
     }
+    let bytes = match seal {
+        Some(seal) => [vec![SEALED], seal.encrypt(&bytes_of(&wire))].concat(),
+        None => [vec![PLAIN], bytes_of(&wire)].concat(),
+    };
+    format!("{VERSION}:{}", BASE64_STANDARD_NO_PAD.encode(bytes))
+}
 
-    fn into_record(self, formats: &[Format]) -> Result<Record, Diagnostic> {
-        Ok(Record {
-            format: formats.get(self.format).ok_or_else(damaged)?.clone(),
-            keeps_foreign: self.keeps_foreign,
-            created: self.created,
-            is_handed_over: self.is_handed_over,
-            has_adopted: self.has_adopted,
-            owners: self.owners.into_owned(),
-            shadowed: self.shadowed.into_owned(),
-            order: self.order.into_owned(),
-            sizes: self.sizes.into_owned(),
-        })
+/// None if it is encrypted, and `seal` does not open it. It is then as good as lost.
+pub fn decode(text: &str, seal: Option<&Seal>) -> Result<Option<Ledger>, Diagnostic> {
+    let (version, body) = text.split_once(':').ok_or_else(damaged)?;
+    let bytes = || BASE64_STANDARD_NO_PAD.decode(body).map_err(|_| damaged());
+    match version {
+        "1" => earlier::format_1(&bytes()?).map(Some),
+        "2" => earlier::format_2(&bytes()?).map(Some),
+        VERSION => match bytes()?.split_first().ok_or_else(damaged)? {
+            (&PLAIN, body) => from_wire(body).map(Some),
+            (&SEALED, body) => seal.and_then(|seal| seal.decrypt(body)).map(|plain| from_wire(&plain)).transpose(),
+            _ => Err(unknown_addition()),
+        },
+        _ if version.parse::<u32>().is_ok() => {
+            Err(too_new(&format!("format {}, and this cmmc reads 1 to {VERSION}", shorten(version, 10))))
+        }
+        _ => Err(damaged()),
     }
 }
 
-pub(super) fn bytes_of(value: &impl Serialize) -> Vec<u8> {
+/// Whether a stored ledger is encrypted.
+pub fn is_sealed(text: &str) -> bool {
+    let head = text.strip_prefix(VERSION).and_then(|rest| rest.get(1..5));
+    head.and_then(|head| BASE64_STANDARD_NO_PAD.decode(head).ok()).is_some_and(|bytes| bytes[0] == SEALED)
+}
+
+fn from_wire(bytes: &[u8]) -> Result<Ledger, Diagnostic> {
+    let Wire { salt, created, labels, annotations, formats, keys: stored } = take_whole(bytes)?;
+    if stored.len() > MAX_RECORDS {
+        return Err(damaged());
+    }
+    let mut keys = BTreeMap::new();
+    for (key, stored) in stored {
+        let record = stored.map(|WireRecord { format, record }| {
+            Ok(Record { format: formats.get(format).ok_or_else(damaged)?.clone(), ..record.into_owned() })
+        });
+        keys.insert(key, record.transpose()?);
+    }
+    Ok(Ledger { salt, created, labels, annotations, keys, is_copy: false })
+}
+
+/// At most how many bytes a key adds to the annotation.
+pub fn key_cost(key: &str, record: Option<&Record>) -> usize {
+    let Some(record) = record else { return 2 * key.len() + 8 };
+    let head = key.len() + bytes_of(&(&record.format, &record.order, &record.sizes)).len() + 12;
+    let owners = record.owners.iter().chain(&record.shadowed);
+    in_base64(head) + owners.map(|owned| cost(owned.fingerprints.iter().copied())).sum::<usize>()
+}
+
+/// At most how many bytes one owner's entries add to the annotation.
+pub fn cost(fingerprints: impl IntoIterator<Item = Fingerprint>) -> usize {
+    let size = |fingerprint: Fingerprint| {
+        10 + if fingerprint.slot.is_some() { 8 } else { 0 } + if fingerprint.length > 127 { 2 } else { 0 }
+    };
+    match fingerprints.into_iter().map(size).sum::<usize>() {
+        0 => 0,
+        bytes => in_base64(16 + bytes),
+    }
+}
+
+fn in_base64(bytes: usize) -> usize {
+    (bytes * 4).div_ceil(3)
+}
+
+fn bytes_of(value: &impl Serialize) -> Vec<u8> {
     postcard::to_stdvec(value).expect("every sequence has a known length")
 }
 
@@ -168,9 +160,9 @@ mod tests {
 
     use super::*;
     use crate::{
-        api::{KeySettings, Strategy},
+        api::Strategy,
         format::Digest,
-        ledger::Fingerprint,
+        ledger::{Owner, OwnerEntries},
     };
 
     fn format(strategy: Strategy) -> Format {
@@ -183,15 +175,15 @@ mod tests {
         let record = (0_usize, true, true, vec![owned(Owner::Init), owned(Owner::Footer)]);
         let no_names = Vec::<String>::new;
         let body = bytes_of(&(false, no_names(), no_names(), vec![format(Strategy::Lines)], vec![("k", Some(record))]));
-        let read = Ledger::decode(&format!("1:{}", BASE64_STANDARD_NO_PAD.encode(body)), None).unwrap().unwrap();
+        let read = decode(&format!("1:{}", BASE64_STANDARD_NO_PAD.encode(body)), None).unwrap().unwrap();
         assert_eq!(read.keys["k"].as_ref().unwrap().owners, [owned(Owner::Footer)]);
     }
 
     #[test]
     fn keys_that_share_a_format_take_its_memory_once() {
-        let record = Record::new(format(Strategy::Yaml), true, true, Vec::new());
+        let record = Record::new(format(Strategy::Yaml), Vec::new());
         let keys = ["a", "b"].map(|key| (key.to_owned(), Some(record.clone()))).into();
-        let read = Ledger::decode(&Ledger { keys, ..Ledger::default() }.encode(None), None).unwrap().unwrap();
+        let read = decode(&encode(&Ledger { keys, ..Ledger::default() }, None), None).unwrap().unwrap();
         let formats: Vec<_> = read.keys.values().flatten().map(|record| &record.format).collect();
         assert!(matches!(formats[..], [Format::Yaml(a), Format::Yaml(b)] if Arc::ptr_eq(&a.paths, &b.paths)));
     }

@@ -1,13 +1,20 @@
-//! What planning one key gives.
+//! The result of planning one key.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{KeyReport, OnWrite, SourceChange, Usage, Verdict, stored::StoredKey};
-use crate::{
-    api::{Diagnostic, KeyState, KeyStatus, ObjectRef, State, Value, count},
-    ledger::{Owner, OwnerEntries, Record, go},
-    plan::admit::Room,
+use super::{
+    KeyReport, SourceChange, Usage, Verdict,
+    admit::Room,
+    output::{OnWrite, usage::Measure},
+    stored::StoredKey,
 };
+use crate::{
+    api::{Diagnostic, KeyState, KeyStatus, ObjectRef, Value, count},
+    ledger::{self, Record, go},
+};
+
+/// By key.
+pub type Outcomes = BTreeMap<String, Outcome>;
 
 #[derive(Default)]
 pub struct Outcome {
@@ -17,9 +24,8 @@ pub struct Outcome {
     /// None if the key is not ours to report on.
     pub report: Option<KeyReport>,
     pub verdicts: Vec<Verdict>,
-    /// Problems that are no fragment's.
+    /// The problems and warnings that belong to no fragment.
     pub problems: Vec<Diagnostic>,
-    /// Warnings that are no fragment's.
     pub warnings: Vec<Diagnostic>,
     /// The objects that count towards `minSources`.
     pub contributors: Vec<ObjectRef>,
@@ -31,18 +37,17 @@ pub struct Outcome {
 /// A fragment that would have more in the target than it has.
 #[derive(Clone)]
 pub struct Growth {
-    /// That of the fragment, and of its verdict.
+    /// The index of the fragment, and of its verdict.
     pub index: usize,
     pub had: Usage,
     pub wanted: Usage,
-    /// Whether it grows in bytes, in entries, and from nothing.
-    pub grows: [bool; 3],
+    pub grows: Vec<Measure>,
     /// Whether it is accepted, or only lacks room. Any other takes none of the quota.
-    pub is_due: bool,
+    pub takes_quota: bool,
 }
 
-/// What the ledger should say about a key.
-#[derive(Clone, Default)]
+/// What the ledger should say about a key. The cases are those of [`Listing`](super::stored::Listing).
+#[derive(Default)]
 pub enum NextListing {
     Recorded(Record),
     Uncut,
@@ -51,7 +56,7 @@ pub enum NextListing {
 }
 
 impl Outcome {
-    /// Leaves the key and its record as they are, and says nothing.
+    /// Leaves the key and its record as they are, and reports nothing.
     pub fn untouched(stored: &StoredKey<'_>) -> Self {
         let listing = match stored.current_record() {
             Some(record) => NextListing::Recorded(record.clone()),
@@ -61,39 +66,40 @@ impl Outcome {
         Self { value: stored.live.cloned(), listing, ..Self::default() }
     }
 
-    /// Leaves the key as it is, and reports that it is held. `status` is what planning found out, if it got so far.
-    pub fn held(
-        stored: &StoredKey<'_>,
-        status: Option<KeyStatus>,
-        mut verdicts: Vec<Verdict>,
-        problems: Vec<Diagnostic>,
-    ) -> Self {
-        let status = status.or_else(|| stored.written_status().map(go::own_form)).unwrap_or_else(|| KeyStatus {
-            // Where `state` is pruned, a missing `init` stands for an empty base.
-            init: stored
-                .live
-                .filter(|_| !stored.may_be_ours() && !stored.is_secret)
-                .and_then(Value::text)
-                .map(str::to_owned),
-            adopted: (!stored.may_be_ours()).then_some(false),
-            ..KeyStatus::default()
-        });
-        let listing = if status.is_adopted() { Self::untouched(stored).listing } else { NextListing::Unlisted };
+    /// Leaves the key as it is, and reports that it is held.
+    pub fn held(stored: &StoredKey<'_>, status: KeyStatus, mut verdicts: Vec<Verdict>) -> Self {
+        for verdict in &mut verdicts {
+            verdict.hold();
+        }
+        let mut outcome = Self::untouched(stored);
+        if !status.is_adopted() {
+            outcome.listing = NextListing::Unlisted;
+        }
         let status = KeyStatus {
             state: Some(KeyState::Held),
             bytes: Some(count(stored.live.map_or(0, Value::len))),
             sources: stored.record().map(source_count),
             ..status
         };
-        verdicts.iter_mut().for_each(Verdict::hold);
-        Self {
-            value: stored.live.cloned(),
-            listing,
-            report: Some(KeyReport::new(status, OnWrite::Stays)),
-            verdicts,
-            problems,
-            ..Self::default()
-        }
+        Self { report: Some(KeyReport { status, ..KeyReport::default() }), verdicts, ..outcome }
+    }
+
+    /// Holds a key in which it is not known what is ours, or whose settings cannot be used.
+    pub fn unplannable(stored: &StoredKey<'_>, problem: Diagnostic, verdicts: Vec<Verdict>) -> Self {
+        let status = match stored.written_status() {
+            Some(status) => go::own_form(status),
+            None if stored.may_be_ours() => KeyStatus::default(),
+            None => {
+                // The Go controller's CRDs prune `state`, and a missing `init` would then stand for an empty base.
+                let base = if stored.is_secret { None } else { stored.live.and_then(Value::text) };
+                KeyStatus { init: base.map(str::to_owned), adopted: Some(false), ..KeyStatus::default() }
+            }
+        };
+        Self { problems: vec![stored.redact(problem)], ..Self::held(stored, status, verdicts) }
+    }
+
+    pub fn record(&self) -> Option<&Record> {
+        if let NextListing::Recorded(record) = &self.listing { Some(record) } else { None }
     }
 
     pub fn is_held(&self) -> bool {
@@ -107,40 +113,12 @@ impl Outcome {
     }
 
     pub fn size(&self, key: &str) -> Room {
-        let ledger = match &self.listing {
-            NextListing::Recorded(record) => record.cost(key),
-            NextListing::Uncut => 2 * key.len() + 8,
-            NextListing::Unlisted => 0,
-        };
+        let ledger = if let NextListing::Unlisted = self.listing { 0 } else { ledger::key_cost(key, self.record()) };
         Room { value: self.value.as_ref().map_or(0, Value::len), ledger }
-    }
-}
-
-impl KeyReport {
-    pub(super) fn new(status: KeyStatus, on_write: OnWrite) -> Self {
-        Self { status, changes: false, undoes: false, warning: None, warning_reason: "", next_expiry: None, on_write }
-    }
-}
-
-impl Verdict {
-    pub(super) fn hold(&mut self) {
-        self.state = if self.problem.is_some() { State::Rejected } else { State::Held };
-        (self.remark, self.shadowed) = (self.remark.take().filter(|_| self.is_pinned), 0);
-    }
-
-    /// Its state once it is accepted and written.
-    pub(super) fn written_state(&self) -> State {
-        match (self.is_pinned, self.shadowed) {
-            (true, _) => State::Pinned,
-            (false, 0) => State::Merged,
-            (false, _) => State::Shadowed,
-        }
     }
 }
 
 /// How many objects have entries in a key.
 pub fn source_count(record: &Record) -> u32 {
-    let object =
-        |owned: &OwnerEntries| if let Owner::Source { object, .. } = owned.owner { Some(object) } else { None };
-    count(record.owners.iter().filter_map(object).collect::<BTreeSet<_>>().len())
+    count(record.owners.iter().filter_map(|owned| owned.owner.object()).collect::<BTreeSet<_>>().len())
 }

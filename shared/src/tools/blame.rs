@@ -1,16 +1,18 @@
 //! `blame`: whose each line of a live value is.
 
+use std::ops::Range;
+
 use foldhash::{HashMap, HashSet};
 
-use crate::plan::{
-    route::{Fragment, Routes},
-    stored::{StoredKey, StoredTarget, find_ledger},
-};
 use crate::{
-    api::{Diagnostic, KeySettings, KeyStatus, MergeRevisionSpec, ObjectRef, Value},
-    format::{Body, Digest, Entry, Format},
-    ledger::{self, Owner, Recovered},
-    plan::admit::Layers,
+    api::{Diagnostic, KeySettings, MergeRevisionSpec, ObjectRef, Value},
+    format::{Digest, Entry, Format},
+    ledger::{self, Owner, Parsed, Recovered},
+    plan::{
+        admit::Layers,
+        route::{Fragment, Routes},
+        stored::{StoredKey, StoredTarget},
+    },
     select::Snapshot,
 };
 
@@ -49,149 +51,191 @@ pub enum Author {
 /// Blames `only` that key of the live target, or else each managed key that it has. `history` is in order.
 pub fn blame(snapshot: &Snapshot, only: Option<&str>, history: &[MergeRevisionSpec]) -> Result<Vec<Blame>, Diagnostic> {
     let Some(live) = snapshot.live.object() else { return Ok(Vec::new()) };
-    let merge_target = &snapshot.merge_target;
-    let ledger = find_ledger(snapshot, &live.id())?;
-    let (target, routes) =
-        (StoredTarget::new(snapshot, &live.id(), ledger.as_ref()), Routes::of(snapshot, ledger.as_ref()));
-    let blame = |(key, value): (&String, &Value)| {
-        let (stored, settings) = (target.key(key), merge_target.settings(key).map(|(_, settings)| settings));
-        let is_managed = settings.is_some() || stored.record().is_some();
-        only.map_or(is_managed, |only| only == key).then(|| {
-            let height = value.text().map_or(1, |text| text.lines().count());
-            let mut blame = Blame {
-                key: key.clone(),
-                is_recorded: !stored.may_be_ours() || stored.current_record().is_some(),
-                lines: Ok(Vec::new()),
-                revisions: vec![None; height],
-                overridden: vec![Vec::new(); height],
-            };
-            blame.lines = lines(&mut blame, value, &stored, settings, &routes, history).map_err(|it| stored.redact(it));
-            blame
-        })
-    };
-    Ok(live.data.iter().filter_map(blame).collect())
-}
-
-fn lines(
-    Blame { key, revisions, overridden, .. }: &mut Blame,
-    value: &Value,
-    stored: &StoredKey<'_>,
-    settings: Option<&KeySettings>,
-    routes: &Routes<'_>,
-    history: &[MergeRevisionSpec],
-) -> Result<Vec<Vec<Author>>, Diagnostic> {
-    let text: Vec<_> = value.text().map_or_else(|| vec![""], |text| text.lines().collect());
-    let record = stored.current_record();
-    let format = record.map(|record| record.format.clone()).or(settings.map(Format::of));
-    let Some(format) = format.filter(|_| stored.may_be_ours()) else { return Ok(vec![vec![Author::Base]; text.len()]) };
-
-    let read = |value: &Value| format.read_fragment(value).map(|split| split.entries).unwrap_or_default();
-    let fragments = routes.keys.get(key).into_iter().flat_map(|all| all.iter());
-    let given: Vec<_> = fragments.map(|each| (each, each.content.clear().map(read).unwrap_or_default())).collect();
-    let recovered = if let Some(record) = record {
-        ledger::recover(record, stored.salt, value, &[])?
-    } else {
-        let own = |text: Option<&str>| format.read(&text.unwrap_or_default().into()).unwrap_or_default().entries;
-        let base = own(stored.status.and_then(KeyStatus::base));
-        let (init, footer) = (own(settings.map(|it| &*it.init)), own(settings.map(|it| &*it.footer)));
-        let own = [(Owner::Base, &*base), (Owner::Init, &*init), (Owner::Footer, &*footer)];
-        let parts = own.into_iter().chain(given.iter().map(|(fragment, entries)| (fragment.owner, &**entries)));
-        ledger::guess(&format, value, &parts.collect::<Vec<_>>())?
-    };
-    let Recovered { foreign, base, ours, altered, .. } = recovered;
-
-    let mut lines = vec![Vec::new(); text.len()];
-    let mut credit = |entry: &Entry, author: &dyn Fn(u32) -> Author| {
-        let first = (entry.line as usize).saturating_sub(1);
-        for (authors, offset) in lines.iter_mut().skip(first).take(format.height(entry, &text)).zip(0..) {
-            let author = author(offset);
-            if authors.last() != Some(&author) {
-                authors.push(author);
-            }
+    let target = StoredTarget::read(snapshot, live.id())?;
+    let routes = Routes::of(snapshot, target.ledger.as_ref());
+    let mut blames = Vec::new();
+    for (key, value) in &live.data {
+        let stored = target.key(key);
+        let settings = snapshot.merge_target.settings(key).map(|(_, settings)| settings);
+        if !only.map_or(settings.is_some() || stored.record().is_some(), |only| only == key) {
+            continue;
         }
-    };
-    let base: HashSet<Digest> = base.iter().map(|entry| entry.digest).collect();
-    let keeps_foreign = record.is_none_or(|record| record.keeps_foreign);
-    for entry in &foreign {
-        credit(entry, &|_| if keeps_foreign || base.contains(&entry.digest) { Author::Base } else { Author::Edit });
-    }
-    altered.values().flatten().for_each(|entry| credit(entry, &|_| Author::Edit));
-    for (owner, author) in [(Owner::Init, Author::Init), (Owner::Footer, Author::Footer)] {
-        ours.get(&owner).into_iter().flatten().for_each(|entry| credit(entry, &|_| author.clone()));
-    }
-    let added = additions(key, &format, history);
-    for (fragment, entries) in &given {
-        let source = fragment.member.id.name.to_string();
-        let own_lines: HashMap<_, _> = entries.iter().map(|entry| ((entry.digest, entry.copy), entry.line)).collect();
-        for entry in ours.get(&fragment.owner).into_iter().flatten() {
-            let revision = added.get(&(&*source, entry.digest)).copied();
-            let own =
-                revisions.iter_mut().skip((entry.line as usize).saturating_sub(1)).take(format.height(entry, &text));
-            own.for_each(|line| *line = line.or(revision));
-            let first = own_lines.get(&(entry.digest, entry.copy));
-            // A tree is written in our own layout, so only an entry's start is known in the fragment.
-            let keeps_layout = !matches!(entry.body, Body::Leaf { .. });
-            credit(entry, &|offset| Author::Source {
-                object: fragment.member.id.clone(),
-                key: fragment.source_key.to_string(),
-                line: first
-                    .filter(|_| (keeps_layout || offset == 0) && fragment.pin.is_none())
-                    .map(|first| first + offset),
-                is_current: first.is_some() || fragment.is_frozen(),
+        let text: Vec<_> = value.text().map_or_else(|| vec![""], |text| text.lines().collect());
+        let mut blame = Blame {
+            key: key.clone(),
+            is_recorded: !stored.may_be_ours() || stored.current_record().is_some(),
+            lines: Ok(vec![vec![Author::Base]; text.len()]),
+            revisions: vec![None; text.len()],
+            overridden: vec![Vec::new(); text.len()],
+        };
+        let format = stored.current_record().map(|record| record.format.clone()).or(settings.map(Format::of));
+        if stored.may_be_ours()
+            && let Some(format) = format
+        {
+            let read = |value| format.read_fragment(value).unwrap_or_default().entries;
+            let fragments = routes.keys.get(key).into_iter().flat_map(|fragments| fragments.iter());
+            let fragments = fragments.map(|each| (each, each.content.clear().map(read).unwrap_or_default())).collect();
+            let blamed = BlamedKey { stored, settings, format: &format, text, fragments };
+            blame.lines = blamed.recover(value).map_err(|problem| stored.redact(problem)).map(|found| {
+                blamed.add_revisions(&found, history, &mut blame.revisions);
+                blamed.add_overridden(&found, &mut blame.overridden);
+                blamed.authors(&found)
             });
         }
+        blames.push(blame);
     }
-    let losers = settings.map(|settings| losers(settings, &format, &given)).unwrap_or_default();
-    for (fragment, _) in &given {
-        for entry in ours.get(&fragment.owner).into_iter().flatten() {
-            let rivals = losers.get(&entry.slot).into_iter().flatten();
-            let lower = rivals.filter(|(order, digest, _)| *order < Some(fragment.order) && *digest != entry.digest);
-            if let Some(line) = overridden.get_mut((entry.line as usize).saturating_sub(1)) {
-                lower.for_each(|(.., author)| line.extend((!line.contains(author)).then(|| author.clone())));
+    Ok(blames)
+}
+
+/// A key that may have entries of ours.
+struct BlamedKey<'a> {
+    stored: StoredKey<'a>,
+    settings: Option<&'a KeySettings>,
+    format: &'a Format,
+    text: Vec<&'a str>,
+    /// Each with the entries that it gives now.
+    fragments: Vec<(&'a Fragment<'a>, Vec<Entry>)>,
+}
+
+/// An entry at a path where a higher order overrides.
+struct Overridable {
+    order: Option<i32>,
+    digest: Digest,
+    author: Author,
+}
+
+impl BlamedKey<'_> {
+    fn recover(&self, value: &Value) -> Result<Recovered, Diagnostic> {
+        if let Some(record) = self.stored.current_record() {
+            return ledger::recover_from(record, self.stored.salt, value);
+        }
+        let base = self.read(self.stored.saved_base);
+        let init = self.read(self.settings.map(|settings| &*settings.init));
+        let footer = self.read(self.settings.map(|settings| &*settings.footer));
+        let mut given = vec![(Owner::Base, &*base), (Owner::Init, &*init), (Owner::Footer, &*footer)];
+        given.extend(self.fragments.iter().map(|(fragment, entries)| (fragment.owner, &**entries)));
+        Ok(ledger::guess(&Parsed::new(self.format, value)?, &given))
+    }
+
+    fn read(&self, text: Option<&str>) -> Vec<Entry> {
+        self.format.read(&text.unwrap_or_default().into()).unwrap_or_default().entries
+    }
+
+    /// The indices of the lines that a live entry covers.
+    fn lines_of(&self, entry: &Entry) -> Range<usize> {
+        let first = (entry.line as usize).saturating_sub(1);
+        first..(first + self.format.height(entry, &self.text)).min(self.text.len())
+    }
+
+    fn authors(&self, found: &Recovered) -> Vec<Vec<Author>> {
+        let mut lines = vec![Vec::new(); self.text.len()];
+        // `author` is given the number of the entry's lines that come before the one in question.
+        let mut credit = |entry: &Entry, author: &dyn Fn(u32) -> Author| {
+            for (line, author) in self.lines_of(entry).zip((0..).map(author)) {
+                if lines[line].last() != Some(&author) {
+                    lines[line].push(author);
+                }
+            }
+        };
+        let base: HashSet<Digest> = found.base.iter().map(|entry| entry.digest).collect();
+        let keeps_foreign = self.stored.current_record().is_none_or(|record| record.keeps_foreign);
+        for entry in &found.foreign {
+            credit(entry, &|_| if keeps_foreign || base.contains(&entry.digest) { Author::Base } else { Author::Edit });
+        }
+        for entry in found.altered.values().flatten() {
+            credit(entry, &|_| Author::Edit);
+        }
+        for (owner, author) in [(Owner::Init, Author::Init), (Owner::Footer, Author::Footer)] {
+            for entry in entries_of(found, owner) {
+                credit(entry, &|_| author.clone());
+            }
+        }
+        for (fragment, given) in &self.fragments {
+            let own_lines: HashMap<_, _> = given.iter().map(|entry| ((entry.digest, entry.copy), entry.line)).collect();
+            for entry in entries_of(found, fragment.owner) {
+                let first = own_lines.get(&(entry.digest, entry.copy));
+                credit(entry, &|offset| {
+                    // A tree is written in our own layout, so only an entry's first line is known in the fragment.
+                    let is_known = fragment.pin.is_none() && (offset == 0 || entry.path().is_none());
+                    Author::Source {
+                        object: fragment.member.id.clone(),
+                        key: fragment.source_key.to_string(),
+                        line: if is_known { first.map(|first| first + offset) } else { None },
+                        is_current: first.is_some() || fragment.is_frozen(),
+                    }
+                });
+            }
+        }
+        let known: HashSet<_> = self.fragments.iter().map(|(fragment, _)| fragment.owner).collect();
+        let unknown = found.ours.iter().filter(|(owner, _)| owner.is_source() && !known.contains(owner));
+        for entry in unknown.flat_map(|(_, entries)| entries) {
+            credit(entry, &|_| Author::Unknown);
+        }
+        lines
+    }
+
+    fn add_revisions(&self, found: &Recovered, history: &[MergeRevisionSpec], revisions: &mut [Option<u32>]) {
+        let read = |text: Option<&str>| self.format.read(&text?.into()).ok().map(|split| split.entries);
+        // The last revision in which each source added each entry.
+        let mut added = HashMap::default();
+        for revision in history {
+            for change in
+                revision.changes.iter().filter(|change| change.key == self.stored.name && !change.source.is_empty())
+            {
+                if let (Some(before), Some(after)) = (read(change.before.as_deref()), read(change.after.as_deref())) {
+                    let before: HashSet<_> = before.iter().map(|entry| entry.digest).collect();
+                    let new = after.iter().filter(|entry| !before.contains(&entry.digest));
+                    added.extend(new.map(|entry| ((&*change.source, entry.digest), revision.revision)));
+                }
+            }
+        }
+        for (fragment, _) in &self.fragments {
+            let source = fragment.member.id.name.to_string();
+            for entry in entries_of(found, fragment.owner) {
+                for line in self.lines_of(entry) {
+                    revisions[line] = revisions[line].or(added.get(&(&*source, entry.digest)).copied());
+                }
             }
         }
     }
-    let known: HashSet<_> = given.iter().map(|(fragment, _)| fragment.owner).collect();
-    let unknown = ours.iter().filter(|(owner, _)| owner.is_source() && !known.contains(owner));
-    unknown.flat_map(|(_, entries)| entries).for_each(|entry| credit(entry, &|_| Author::Unknown));
-    Ok(lines)
-}
 
-/// An entry that could be overridden: the order of its giver, its digest and its author.
-type Loser = (Option<i32>, Digest, Author);
-
-/// By slot.
-fn losers(
-    settings: &KeySettings,
-    format: &Format,
-    given: &[(&Fragment<'_>, Vec<Entry>)],
-) -> HashMap<Digest, Vec<Loser>> {
-    let (layers, mut losers) = (Layers::new(&settings.paths, [].iter()), HashMap::<_, Vec<_>>::default());
-    let init = format.read(&settings.init.as_str().into()).unwrap_or_default().entries;
-    for entry in init.iter().filter(|entry| layers.cover(entry)) {
-        losers.entry(entry.slot).or_default().push((Layers::OF_INIT, entry.digest, Author::Init));
-    }
-    for (fragment, entries) in given {
-        for entry in entries.iter().filter(|entry| layers.cover(entry)) {
-            let (object, key) = (fragment.member.id.clone(), fragment.source_key.to_string());
-            let author = Author::Source { object, key, line: Some(entry.line), is_current: true };
-            losers.entry(entry.slot).or_default().push((Some(fragment.order), entry.digest, author));
+    fn add_overridden(&self, found: &Recovered, overridden: &mut [Vec<Author>]) {
+        let Some(settings) = self.settings else { return };
+        let layers = Layers::new(&settings.paths, std::iter::empty());
+        let mut by_slot = HashMap::<_, Vec<_>>::default();
+        for entry in self.read(Some(&settings.init)).iter().filter(|entry| layers.cover(entry)) {
+            let overridable = Overridable { order: Layers::OF_INIT, digest: entry.digest, author: Author::Init };
+            by_slot.entry(entry.slot).or_default().push(overridable);
+        }
+        for (fragment, given) in &self.fragments {
+            for entry in given.iter().filter(|entry| layers.cover(entry)) {
+                let key = fragment.source_key.to_string();
+                let author = Author::Source {
+                    object: fragment.member.id.clone(),
+                    key,
+                    line: Some(entry.line),
+                    is_current: true,
+                };
+                let overridable = Overridable { order: Some(fragment.order), digest: entry.digest, author };
+                by_slot.entry(entry.slot).or_default().push(overridable);
+            }
+        }
+        for (fragment, _) in &self.fragments {
+            for entry in entries_of(found, fragment.owner) {
+                let Some(authors) = overridden.get_mut(self.lines_of(entry).start) else { continue };
+                for other in by_slot.get(&entry.slot).into_iter().flatten() {
+                    if other.order < Some(fragment.order)
+                        && other.digest != entry.digest
+                        && !authors.contains(&other.author)
+                    {
+                        authors.push(other.author.clone());
+                    }
+                }
+            }
         }
     }
-    losers
 }
 
-/// The last revision in which each source added each entry.
-fn additions<'h>(key: &str, format: &Format, history: &'h [MergeRevisionSpec]) -> HashMap<(&'h str, Digest), u32> {
-    let read = |text: &Option<String>| format.read(&text.as_deref()?.into()).ok().map(|split| split.entries);
-    let mut added = HashMap::default();
-    for revision in history {
-        for change in revision.changes.iter().filter(|change| change.key == key && !change.source.is_empty()) {
-            let Some((before, after)) = read(&change.before).zip(read(&change.after)) else { continue };
-            let before: HashSet<_> = before.iter().map(|entry| entry.digest).collect();
-            let new = after.iter().filter(|entry| !before.contains(&entry.digest));
-            added.extend(new.map(|entry| ((&*change.source, entry.digest), revision.revision)));
-        }
-    }
-    added
+fn entries_of(found: &Recovered, owner: Owner) -> &[Entry] {
+    found.ours.get(&owner).map_or(&[], Vec::as_slice)
 }

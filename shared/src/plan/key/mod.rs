@@ -1,0 +1,232 @@
+//! Takes one key through the stages: prepare, admit, render and verdict. It also decides whether the key is held.
+
+mod admission;
+mod release;
+
+use std::sync::Arc;
+
+pub use release::release;
+
+use super::{
+    KeyReport, Verdict,
+    admit::{Decision, Room},
+    outcome::{NextListing, Outcome, source_count},
+    prepare::{Input, Key, PreparedKey, Unplannable, fixed_entries},
+    render::Rendered,
+    route::Fragment,
+    verdict::{
+        self, changes,
+        growth::{self, OverQuota},
+        warnings,
+    },
+};
+use crate::{
+    api::{Diagnostic, KeyState, KeyStatus, OnInvalid, Reason, State},
+    format::Entry,
+    select::Feed,
+};
+
+/// A key with its latest outcome. The quota, `minSources` and the other keys' sizes can each call for another.
+pub struct PlannedKey<'a> {
+    pub key: &'a Key<'a>,
+    pub over_quota: OverQuota,
+    pub outcome: Outcome,
+    /// What the next admission starts from, unless it was [dropped](Self::drop_prepared).
+    prepared: Option<PreparedKey<'a>>,
+    keeps_prepared: bool,
+}
+
+impl<'a> PlannedKey<'a> {
+    pub fn new(key: &'a Key<'a>, room: Room) -> Self {
+        let mut planned = Self {
+            key,
+            over_quota: OverQuota::new(),
+            outcome: Outcome::default(),
+            prepared: None,
+            keeps_prepared: true,
+        };
+        planned.admit(room);
+        planned
+    }
+
+    /// Admits the fragments that are not past the quota and that fit in `room`.
+    pub fn admit(&mut self, room: Room) {
+        let Key { snapshot, name, stored, .. } = self.key;
+        let feeds = || snapshot.feeds.iter().filter(|feed| feed.names(name));
+        // After a restore from a backup, the MergeTarget may be there before its MergeSources.
+        let awaits_merge_source = stored.record().is_some_and(|record| record.sources().next().is_some())
+            && stored.status.is_none_or(|status| status.awaiting_merge_source)
+            && feeds().next().is_none();
+        let hold = if awaits_merge_source {
+            let detail = "the target has entries from before, and no MergeSource names this key";
+            Some(Diagnostic::new(Reason::NoMergeSource, detail))
+        } else {
+            feeds().find_map(Feed::uncertainty)
+        };
+        self.plan(room, hold);
+        if let Some(report) = &mut self.outcome.report {
+            report.status.awaiting_merge_source = awaits_merge_source;
+        }
+    }
+
+    /// `hold` is a reason to hold the key that is known beforehand. Its fragments still get their verdicts.
+    pub fn plan(&mut self, room: Room, hold: Option<Diagnostic>) {
+        match self.prepared.take().map_or_else(|| PreparedKey::new(self.key), Ok) {
+            Ok(prepared) => {
+                self.outcome = merge(&prepared, &self.over_quota, room, hold);
+                if self.keeps_prepared {
+                    self.prepared = Some(prepared);
+                }
+            }
+            Err(cause) => self.outcome = unplannable(self.key, cause),
+        }
+    }
+
+    /// About how much memory [`Self::drop_prepared`] frees.
+    pub fn memory(&self) -> usize {
+        self.prepared.as_ref().map_or(0, PreparedKey::memory)
+    }
+
+    /// From now on, the key is prepared anew for each admission.
+    pub fn drop_prepared(&mut self) {
+        self.prepared = None;
+        self.keeps_prepared = false;
+    }
+
+    pub fn size(&self) -> Room {
+        self.outcome.size(self.key.name)
+    }
+}
+
+fn unplannable(key: &Key<'_>, Unplannable { problem, of_fragments }: Unplannable) -> Outcome {
+    let mut problems = of_fragments.into_iter();
+    let verdicts =
+        key.fragments.iter().map(|fragment| fragment.verdict(key.name, State::Held, problems.next().flatten()));
+    let contributors = key.fragments.iter().map(|fragment| fragment.member.id.clone()).collect();
+    Outcome { contributors, ..Outcome::unplannable(&key.stored, problem, verdicts.collect()) }
+}
+
+fn merge(prepared: &PreparedKey<'_>, over_quota: &OverQuota, room: Room, hold: Option<Diagnostic>) -> Outcome {
+    let PreparedKey { key, format, ownership, .. } = prepared;
+    let needs_whole_key = format.has_one_entry() || (key.is_of_pattern() && !ownership.was_written);
+    let mut outcome = if needs_whole_key && ownership.has_foreign_content() && ownership.ours.is_empty() {
+        refuse_takeover(prepared)
+    } else {
+        let fixed = fixed_entries(prepared);
+        let admission = admission::run(prepared, &fixed, over_quota, room);
+        conclude(&Rendered::new(prepared, &fixed, &admission), over_quota, room, hold)
+    };
+    let is_held = outcome.is_held();
+    for (verdict, input) in outcome.verdicts.iter_mut().zip(&prepared.inputs) {
+        if is_held {
+            verdict.usage = prepared.usage_of(ownership.of(input.fragment.owner));
+        }
+        let contributes = match verdict.state {
+            State::Rejected => false,
+            State::Stale => true,
+            _ => !input.entries.iter().all(Entry::says_nothing),
+        };
+        if contributes {
+            outcome.contributors.push(verdict.object.clone());
+        }
+    }
+    outcome
+}
+
+/// Decides whether the rendered value is written, or the key is held, or released.
+fn conclude(rendered: &Rendered<'_>, over_quota: &OverQuota, room: Room, hold: Option<Diagnostic>) -> Outcome {
+    let Rendered { prepared, fixed, admission, decisions, .. } = rendered;
+    let PreparedKey { key, format, ownership, .. } = prepared;
+    let stored = &key.stored;
+    let mut verdicts = verdict::of_fragments(rendered);
+    let growths = growth::find(rendered, over_quota, &mut verdicts);
+    let warnings = warnings::distribute(rendered, &mut verdicts);
+    let mut problems: Vec<_> = fixed.overruled.iter().map(|problem| stored.redact(problem.clone())).collect();
+
+    let holds_key = |(fragment, decision): (&Fragment<'_>, &Decision)| {
+        decision.problem.as_ref().is_some_and(|problem| problem.reason != Reason::Quota) && !fragment.never_holds_key()
+    };
+    let waits = key.item.settings.on_invalid() == OnInvalid::Hold && key.fragments.iter().zip(decisions).any(holds_key);
+    let only_revokes = admission.revokes && !waits;
+    let failure = admission.failure.clone().map(|problem| stored.redact(problem));
+    let hold = hold.or(if only_revokes { None } else { failure.clone() }).or_else(|| obstacle(prepared, decisions));
+    let is_deleted = ownership.was_written && stored.live.is_none();
+    if hold.is_some() || (waits && !is_deleted) {
+        problems.extend(hold);
+        let status = KeyStatus { kept: verdict::kept_texts(rendered), ..verdict::status(prepared) };
+        return Outcome { problems, warnings, growths, ..Outcome::held(stored, status, verdicts) };
+    }
+    problems.extend(failure);
+
+    let changes = changes::of_merge(rendered);
+    let gives = |(decision, input): (&Decision, &Input<'_>)| {
+        !decision.entries.is_empty() || (decision.problem.is_none() && !input.contribution.shadowed.is_empty())
+    };
+    if key.is_of_pattern() && !decisions.iter().zip(&prepared.inputs).any(gives) {
+        return Outcome { verdicts, growths, changes, ..release::to_base(stored, format, ownership, key.item.name) };
+    }
+
+    let mut record = rendered.record();
+    record.sizes = growth::sizes(prepared, &verdicts);
+    record.shrink_to(key.name, room.ledger);
+    let is_degraded = !problems.is_empty() || decisions.iter().any(|decision| decision.problem.is_some());
+    let state = if is_degraded { KeyState::Degraded } else { KeyState::Merged };
+    let mut report = verdict::report(rendered, &record, &verdicts, state);
+    if waits || only_revokes {
+        // The key is put back without the rejected fragments, or loses what is revoked, and is held from then on.
+        report.status.state = Some(KeyState::Held);
+        report.status.sources = Some(source_count(&record));
+        for (verdict, decision) in verdicts.iter_mut().zip(decisions) {
+            verdict.hold();
+            verdict.usage = prepared.usage_of(&decision.entries);
+        }
+    }
+    Outcome {
+        value: Some(rendered.value.clone()),
+        listing: NextListing::Recorded(record),
+        report: Some(report),
+        verdicts,
+        problems,
+        warnings,
+        contributors: Vec::new(),
+        growths,
+        changes,
+    }
+}
+
+/// A reason to hold the key that lies in its live value.
+fn obstacle(prepared: &PreparedKey<'_>, decisions: &[Decision]) -> Option<Diagnostic> {
+    let PreparedKey { key, ownership, .. } = prepared;
+    if key.stored.is_secret && !key.keeps_foreign() && ownership.has_foreign_content() {
+        let detail = "this key of the Secret is not empty, and its base cannot be stored; empty it, or use \
+                      foreignEntries Keep";
+        return Some(Diagnostic::new(Reason::InvalidSettings, detail));
+    }
+    for (fragment, decision) in key.fragments.iter().zip(decisions) {
+        let is_kept = decision.problem.is_some() || fragment.is_frozen();
+        if is_kept && let Some(problem) = ownership.unreadable.get(&fragment.owner) {
+            let source = &fragment.member.id.name;
+            let subject = format!("what {source} has in the target cannot be read under the new settings");
+            return Some(key.stored.redact(problem.about(Reason::Unreadable, &subject)));
+        }
+    }
+    None
+}
+
+/// Neither a pattern nor `Copy` takes over a key that has another writer's content.
+fn refuse_takeover(prepared: &PreparedKey<'_>) -> Outcome {
+    let detail = "the key has another writer's content; remove it from the target to hand it over";
+    let mut verdicts = Vec::new();
+    for input in &prepared.inputs {
+        let conflict = input.contribution.ours.first().map(|_| Diagnostic::new(Reason::Conflict, detail));
+        let decision = Decision { problem: input.check_result.problem.clone().or(conflict), entries: Arc::default() };
+        let verdict = verdict::once_written(prepared, input, &decision);
+        // This conflict quotes nothing, so it is not withheld for a Secret.
+        verdicts.push(Verdict { problem: decision.problem, ..verdict });
+    }
+    let is_degraded = verdicts.iter().any(|verdict| verdict.problem.is_some());
+    let state = Some(if is_degraded { KeyState::Degraded } else { KeyState::Merged });
+    let status = KeyStatus { adopted: Some(false), state, sources: Some(0), ..verdict::status(prepared) };
+    let report = if prepared.key.is_of_pattern() { None } else { Some(KeyReport { status, ..KeyReport::default() }) };
+    Outcome { listing: NextListing::Unlisted, report, verdicts, ..Outcome::untouched(&prepared.key.stored) }
+}
