@@ -6,7 +6,7 @@
 //! a key has that cmmc did not put there is its *base*.
 //!
 //! ```text
-//! select ─► fragment ─► plan ─► reconcile: write, then report
+//! select ─► fragment ─► plan ─► write ─► report        `reconcile` has this order
 //! ```
 //!
 //! Each module below uses only those above it.
@@ -24,6 +24,8 @@ pub mod fragment;
 
 pub mod contract;
 mod ledger;
+
+pub mod bisect;
 
 pub mod plan;
 

@@ -1,21 +1,25 @@
-//! What a layout must respect where keys are lines: each giver's order and spelling, and the names that a value reads.
+//! The last step of a layout, for formats whose keys are lines. There a program can depend on how a line is spelled,
+//! and on which lines are above it.
 
 use foldhash::{HashMap, HashSet};
 
-use super::Contributor;
+use super::contributor::{Contributor, Placed};
 use crate::format::{Digest, Entry, Format, Path, after_their_needs};
 
-type Placed<'e> = Vec<(&'e Entry, Contributor)>;
-
-/// For each entry that may override, the one above it in the same section of its fragment.
-pub fn above_overrides<'e>(fragments: impl Iterator<Item = &'e [Entry]>) -> HashMap<Digest, Digest> {
-    let pairs = fragments.flat_map(|entries| entries.windows(2));
-    let pairs = pairs.filter(|pair| pair[1].layer.is_some() && section(&pair[0]) == section(&pair[1]));
-    pairs.map(|pair| (pair[1].digest, pair[0].digest)).collect()
+/// Each two entries that follow each other in one section.
+fn neighbours(entries: &[Entry]) -> impl Iterator<Item = (&Entry, &Entry)> {
+    let section = |entry: &Entry| entry.path()?.ancestors().next().map(Path::digest);
+    entries.iter().zip(entries.iter().skip(1)).filter(move |(above, below)| section(above) == section(below))
 }
 
-/// Of an entry that several give, takes the spelling that serves them best.
-pub fn choose_spellings<'e>(format: &Format, placed: &mut Placed<'e>, fragments: &[&'e [Entry]], live: &[Entry]) {
+/// For each entry that may override, the one above it in the same section of its fragment.
+pub fn above_overrides(fragments: &[&[Entry]]) -> HashMap<Digest, Digest> {
+    let pairs = fragments.iter().flat_map(|entries| neighbours(entries));
+    pairs.filter(|(_, below)| below.layer.is_some()).map(|(above, below)| (below.digest, above.digest)).collect()
+}
+
+/// Of an entry that several sources give, takes the spelling that the format ranks highest.
+pub fn choose_spellings<'e>(format: &Format, placed: &mut [Placed<'e>], fragments: &[&'e [Entry]], live: &[Entry]) {
     let of_sources = placed.iter().filter(|(_, contributor)| matches!(contributor, Contributor::Source(_))).count();
     if fragments.iter().map(|entries| entries.len()).sum::<usize>() == of_sources {
         return;
@@ -33,73 +37,101 @@ pub fn choose_spellings<'e>(format: &Format, placed: &mut Placed<'e>, fragments:
     }
 }
 
-/// Moves each merged entry below those that it reads, and puts an override in the order of a fragment that has changed.
+/// Moves each merged entry below those that it refers to.
+///
+/// An overridden key keeps its place in the live value, whatever merge order says. So if a fragment has changed, such a
+/// key is also moved into that fragment's order.
 pub fn move_down<'e>(
     format: &Format,
-    placed: Placed<'e>,
+    placed: Vec<Placed<'e>>,
     fragments: &[&[Entry]],
     init: &[&Entry],
     has_changed: impl Fn(usize) -> bool,
-) -> Placed<'e> {
-    let references = needs_of_references(format, &placed, fragments, init);
-    let mut needs = references.clone();
-    let given =
-        || init.iter().copied().chain(fragments.iter().copied().flatten()).filter(|entry| entry.layer.is_some());
-    let mut first_values = HashMap::default();
-    let is_contested = |entry: &&Entry| *first_values.entry(entry.slot).or_insert(entry.digest) != entry.digest;
-    let contested: HashSet<_> = given().filter(is_contested).map(|entry| entry.slot).collect();
-    if !contested.is_empty() {
-        let positions: HashMap<_, _> = placed.iter().map(|(entry, _)| entry.digest).zip(0..).collect();
-        let changed = (0..fragments.len()).filter(|source| has_changed(*source));
-        for pair in changed.flat_map(|source| fragments[source].windows(2)) {
-            if section(&pair[0]) == section(&pair[1])
-                && pair.iter().any(|entry| contested.contains(&entry.slot))
-                && let (Some(above), Some(below)) = (positions.get(&pair[0].digest), positions.get(&pair[1].digest))
-            {
-                needs[*below].push(*above);
-            }
-        }
+) -> Vec<Placed<'e>> {
+    let references = references(format, &placed, fragments, init);
+    let overrides = around_overrides(&placed, fragments, init, has_changed);
+    let mut order = None;
+    if !overrides.is_empty() {
+        order = satisfy(references.iter().chain(&overrides), placed.len());
     }
-    // Two fragments can give the same overrides in opposite orders.
-    match after_their_needs(&needs).or_else(|| after_their_needs(&references)) {
+    // Two fragments can give the same overrides in opposite orders. Then only the references count.
+    if order.is_none() && !references.is_empty() {
+        order = satisfy(references.iter(), placed.len());
+    }
+    match order {
         Some(order) => order.into_iter().map(|position| placed[position]).collect(),
         None => placed,
     }
 }
 
-/// For each entry, the positions of those that it reads, unless they are only another team's.
-fn needs_of_references(
-    format: &Format,
-    placed: &Placed<'_>,
-    fragments: &[&[Entry]],
-    init: &[&Entry],
-) -> Vec<Vec<usize>> {
-    let mut needs = vec![Vec::new(); placed.len()];
+/// Two positions in a layout, whose entries must be written in this order.
+struct Precedence {
+    above: usize,
+    below: usize,
+}
+
+/// The positions in their new order. None if there is no such order, or if nothing has to move.
+fn satisfy<'p>(precedences: impl Iterator<Item = &'p Precedence>, count: usize) -> Option<Vec<usize>> {
+    let mut needs = vec![Vec::new(); count];
+    for precedence in precedences {
+        needs[precedence.below].push(precedence.above);
+    }
+    after_their_needs(&needs)
+}
+
+/// A reference to a key that only another team gives moves nothing.
+fn references(format: &Format, placed: &[Placed<'_>], fragments: &[&[Entry]], init: &[&Entry]) -> Vec<Precedence> {
     let used: Vec<_> = placed.iter().map(|(entry, _)| format.slots_used_by(entry)).collect();
     if used.iter().all(Vec::is_empty) {
-        return needs;
+        return Vec::new();
     }
     let positions: HashMap<_, _> = placed.iter().map(|(entry, _)| entry.slot).zip(0..).collect();
     let of_init: HashSet<_> = init.iter().map(|entry| entry.slot).collect();
     let mut given = HashSet::default();
     for (source, entries) in fragments.iter().enumerate() {
-        given.extend(entries.iter().map(|entry| (source, entry.slot)));
+        given.extend(entries.iter().map(|entry| (Contributor::Source(source), entry.slot)));
     }
-    for (position, (_, contributor)) in placed.iter().enumerate().filter(|(_, (_, contributor))| !contributor.is_base())
-    {
-        for slot in &used[position] {
-            let Some(&other) = positions.get(slot).filter(|other| **other != position) else { continue };
-            let is_own = matches!(contributor, Contributor::Source(source) if given.contains(&(*source, *slot)));
-            // `init` does not wait for a line that another writer has put below it.
-            let is_of_base = placed[other].1.is_base() && *contributor != Contributor::Init;
-            if is_own || is_of_base || of_init.contains(slot) {
-                needs[position].push(other);
+    let mut precedences = Vec::new();
+    for (below, &(_, contributor)) in placed.iter().enumerate().filter(|(_, (_, contributor))| !contributor.is_base()) {
+        for slot in &used[below] {
+            let Some(&above) = positions.get(slot).filter(|above| **above != below) else { continue };
+            // `init` does not move below a line that another writer has put after it.
+            let is_of_base = placed[above].1.is_base() && contributor != Contributor::Init;
+            if is_of_base || of_init.contains(slot) || given.contains(&(contributor, *slot)) {
+                precedences.push(Precedence { above, below });
             }
         }
     }
-    needs
+    precedences
 }
 
-fn section(entry: &Entry) -> Option<Digest> {
-    entry.path()?.ancestors().next().map(Path::digest)
+/// The neighbours in changed fragments, of which one has a key that is given with several values.
+fn around_overrides(
+    placed: &[Placed<'_>],
+    fragments: &[&[Entry]],
+    init: &[&Entry],
+    has_changed: impl Fn(usize) -> bool,
+) -> Vec<Precedence> {
+    let mut first_values = HashMap::default();
+    let mut overridden = HashSet::default();
+    for entry in init.iter().copied().chain(fragments.iter().copied().flatten()) {
+        if entry.layer.is_some() && *first_values.entry(entry.slot).or_insert(entry.digest) != entry.digest {
+            overridden.insert(entry.slot);
+        }
+    }
+    if overridden.is_empty() {
+        return Vec::new();
+    }
+    let positions: HashMap<_, _> = placed.iter().map(|(entry, _)| entry.digest).zip(0..).collect();
+    let changed = (0..fragments.len()).filter(|source| has_changed(*source));
+    let mut precedences = Vec::new();
+    for (above, below) in changed.flat_map(|source| neighbours(fragments[source])) {
+        if (overridden.contains(&above.slot) || overridden.contains(&below.slot))
+            && let Some(&above) = positions.get(&above.digest)
+            && let Some(&below) = positions.get(&below.digest)
+        {
+            precedences.push(Precedence { above, below });
+        }
+    }
+    precedences
 }

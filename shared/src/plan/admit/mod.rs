@@ -1,29 +1,43 @@
-//! Who is accepted, kept or rejected in one key. This is the same for every strategy.
+//! Admission decides, for one key, which fragments are accepted and what the rejected ones keep. It is the same for
+//! every strategy.
 //!
-//! A round settles conflicts, then measures the result, validates it and reads it back. Each failure is laid on a source, and the
-//! next round starts without it. Every step is linear in the entries, and every loop has a cap.
+//! There are three loops, each inside the one before it. Each has a cap, and runs once when no fragment is at fault.
+//!
+//! | Loop | Repeats |
+//! |---|---|
+//! | [`admit_until_stable`] | while the next plan could decide otherwise, so that one write is enough |
+//! | [`reject_until_valid`] | while the merged value is too large, fails a check or does not read back |
+//! | [`ConflictSolver::settle`] | while a source that loses a conflict falls back to entries that may displace others |
 
-mod conflict;
-mod fixed;
-mod held;
+// The entries of a value, their order and their text.
+mod contributor;
 mod key_lines;
+mod merge_order;
 mod overlap;
 mod overrides;
 mod places;
-mod read_back;
-mod schema;
-mod search;
+mod render;
 mod shadow;
+
+mod fixed;
+
+// Who is accepted.
+mod checks;
+mod conflict;
+mod read_back;
+mod revocations;
+mod round;
 mod size;
-mod value;
 
 use std::{cell::Cell, sync::Arc};
 
-pub use fixed::{Contributor, FixedEntries};
+use conflict::ConflictSolver;
+pub use contributor::Contributor;
+pub use fixed::FixedEntries;
 pub use overlap::InitOrFooter;
 pub use overrides::{Layers, Winners};
 pub use places::{Given, Places};
-use search::Search;
+use round::Round;
 pub use shadow::Contribution;
 pub use size::{FULL, Room};
 
@@ -40,7 +54,7 @@ const MAX_ROUNDS: usize = 16;
 #[derive(Clone)]
 pub struct Source<'a> {
     pub name: &'a Name,
-    /// The entries that it would own, if it has passed the checks on a fragment alone.
+    /// The entries that it would own, or why it fails the checks on a fragment alone.
     pub given: Result<Arc<[Entry]>, Diagnostic>,
     /// Its entries in the live value.
     pub last: Arc<[Entry]>,
@@ -50,7 +64,7 @@ pub struct Source<'a> {
     pub overridden: Vec<Digest>,
     /// Whether it keeps its last entries while it is rejected.
     pub keeps: bool,
-    /// Whether a pin gives entries that it has had in the target before. Only a check that evicts refuses those.
+    /// Whether a pin gives entries that it has had in the target before. Only a check that evicts rejects those.
     pub is_restored: bool,
 }
 
@@ -58,117 +72,134 @@ pub struct Source<'a> {
 #[derive(Clone)]
 pub struct Decision {
     pub problem: Option<Diagnostic>,
-    /// The fragment's entries, or with a fault those that are kept.
+    /// The fragment's entries or, if it has a problem, the kept entries.
     pub entries: Arc<[Entry]>,
 }
 
 pub struct Admission {
+    /// One for each source.
     pub decisions: Vec<Decision>,
-    /// A failure that no source could be blamed for. The key must be held.
+    /// A failure for which no source is at fault. The key must be held.
     pub failure: Option<Diagnostic>,
-    /// Set if the standings only revoke, and are to be written although the key is held for that failure.
+    /// Whether the decisions only revoke entries, and are to be written although the key is held for that failure.
     pub revokes: bool,
-    /// The checks on the whole value that it fails, and is written all the same, each with the one giver at fault.
+    /// The checks that the value fails and is written all the same, each with the contributor at fault if there is one.
     pub failing: Vec<(Option<Contributor>, Diagnostic)>,
 }
 
+/// All that admission depends on, besides the sources.
 pub struct Constraints<'a> {
     pub fixed: &'a FixedEntries<'a>,
     pub checks: Option<&'a WholeChecks<'a>>,
     pub room: Room,
-    /// How much of that no fragment may grow into.
+    /// The bytes of `room` that no fragment may grow into.
     pub reserved: usize,
-    /// That of the sources' marks.
+    /// The salt of the sources' fingerprints.
     pub salt: Salt,
-    /// Whether no check evicts these entries of the source at this index.
+    /// Whether the source at this index may keep these entries, because no check evicts them.
     pub may_keep: &'a dyn Fn(usize, &[Entry]) -> bool,
 }
 
-/// A failure of the whole value, laid on one source.
+/// Why a merged value cannot be written, and the sources that are at fault.
+struct Invalid {
+    problem: Diagnostic,
+    rejections: Vec<Rejection>,
+}
+
 struct Rejection {
     source: usize,
     problem: Diagnostic,
     /// Whether its kept entries go too.
-    loses_kept: bool,
+    evicts: bool,
 }
 
-pub fn admit<'s>(constraints: &Constraints<'_>, sources: &[Source<'s>]) -> Admission {
-    let sized = |source: &Source<'s>| match size::judge_alone(constraints, source) {
-        Some(problem) => Source { given: Err(problem), ..source.clone() },
-        None => source.clone(),
-    };
-    let admission = admit_lastingly(constraints, sources.iter().map(sized).collect());
-    if admission.failure.is_some()
-        && let Some(decisions) = held::revocations(constraints, sources, &admission.decisions)
-    {
-        let search = Search { sources, decisions: &decisions, tried: &Cell::new(0) };
-        constraints.fixed.forget_value();
-        if size::judge(constraints, sources, &decisions).is_none()
-            && read_back::judge(constraints.fixed, &search).is_none()
-        {
-            return Admission { decisions, revokes: true, ..admission };
+impl Rejection {
+    fn new(source: usize, problem: Diagnostic) -> Self {
+        Self { source, problem, evicts: false }
+    }
+}
+
+pub fn admit(constraints: &Constraints<'_>, sources: &[Source<'_>]) -> Admission {
+    let mut candidates = sources.to_vec();
+    for source in &mut candidates {
+        if let Some(problem) = size::too_large_alone(constraints, source) {
+            source.given = Err(problem);
         }
+    }
+    let admission = admit_until_stable(constraints, candidates);
+    if admission.failure.is_some()
+        && let Some(decisions) = revocations::only(constraints, sources, &admission.decisions)
+    {
+        return Admission { decisions, revokes: true, ..admission };
     }
     admission
 }
 
-/// Admits until the outcome would stand in the next plan too, so that one write is enough.
-fn admit_lastingly(constraints: &Constraints<'_>, mut sources: Vec<Source<'_>>) -> Admission {
-    let mut admission = pass(constraints, &sources);
+/// A fragment may be rejected only because of entries that this very write removes. So if one is rejected and the
+/// target changes, admission runs again as the next plan would, from what the write would leave.
+fn admit_until_stable(constraints: &Constraints<'_>, mut sources: Vec<Source<'_>>) -> Admission {
+    let mut admission = reject_until_valid(constraints, &sources);
     for _ in 0..MAX_ROUNDS / 2 {
         let pairs = || sources.iter().zip(&admission.decisions);
-        let contested = pairs().any(|(source, decision)| source.given.is_ok() && decision.problem.is_some());
-        if admission.failure.is_some() || !contested {
+        let has_rejected = pairs().any(|(source, decision)| source.given.is_ok() && decision.problem.is_some());
+        if admission.failure.is_some() || !has_rejected {
             break;
         }
-        let winners = constraints.fixed.winners(admission.decisions.iter().map(|it| &*it.entries));
+        let winners = constraints.fixed.winners(admission.decisions.iter().map(|decision| &*decision.entries));
         if !pairs().any(|(source, decision)| differ(&source.last, &winners.visible(&decision.entries))) {
             break;
         }
         for (source, decision) in sources.iter_mut().zip(&admission.decisions) {
-            (source.last, source.fingerprints) = (winners.visible(&decision.entries), &[]);
+            source.last = winners.visible(&decision.entries);
+            source.fingerprints = &[];
             source.overridden = winners.slots_over(&decision.entries, constraints.salt).collect();
         }
-        admission = pass(constraints, &sources);
+        admission = reject_until_valid(constraints, &sources);
     }
     admission
 }
 
-fn pass(constraints: &Constraints<'_>, sources: &[Source<'_>]) -> Admission {
-    let mut solver = conflict::ConflictSolver::new(constraints, sources);
-    let mut too_large: Vec<usize> = Vec::new();
-    let (mut rounds, tried) = (0, Cell::new(0));
+/// Each round settles the conflicts and checks the merged value. The next one starts without the sources at fault.
+fn reject_until_valid(constraints: &Constraints<'_>, sources: &[Source<'_>]) -> Admission {
+    let mut solver = ConflictSolver::new(constraints, sources);
+    let mut without_room = Vec::new();
+    let trials = Cell::new(0);
+    let mut rounds = 0;
     loop {
+        rounds += 1;
         let mut decisions = solver.settle();
-        let (failure, rejections) = match judge(constraints, &Search { sources, decisions: &decisions, tried: &tried })
-        {
-            Ok(passed) => {
-                for Rejection { source, problem, .. } in passed.stale {
+        let checked = check(&Round::new(constraints, sources, &decisions, &trials));
+        let Invalid { problem, rejections } = match checked {
+            Ok(tolerated) => {
+                for Rejection { source, problem, .. } in tolerated.stale {
                     decisions[source].problem.get_or_insert(problem);
                 }
-                return Admission { decisions, failure: None, revokes: false, failing: passed.failing };
+                return Admission { decisions, failure: None, revokes: false, failing: tolerated.failing };
             }
-            Err(failed) => failed,
+            Err(invalid) => invalid,
         };
-        rounds += 1;
         if rejections.is_empty() || rounds > MAX_ROUNDS {
-            return Admission { decisions, failure: Some(failure), revokes: false, failing: Vec::new() };
+            return Admission { decisions, failure: Some(problem), revokes: false, failing: Vec::new() };
         }
         // A source's kept entries may differ from its fragment's in nothing but their spelling.
-        constraints.fixed.forget_value();
-        if failure.reason == Reason::TooLarge {
-            too_large.extend(rejections.iter().map(|rejection| rejection.source));
+        constraints.fixed.forget_rendered();
+        if problem.reason == Reason::TooLarge {
+            without_room.extend(rejections.iter().map(|rejection| rejection.source));
         } else {
-            // Whoever goes now may have taken the room that others were refused.
-            too_large.drain(..).for_each(|source| solver.readmit(source));
+            // The sources that go now may have taken the room that others lacked.
+            for source in without_room.drain(..) {
+                solver.readmit(source);
+            }
         }
-        rejections.into_iter().for_each(|rejection| solver.bar(rejection));
+        for rejection in rejections {
+            solver.reject(rejection);
+        }
     }
 }
 
-/// The error has what is wrong with the value, and the sources that must go for it.
-fn judge(constraints: &Constraints<'_>, search: &Search<'_>) -> Result<schema::Passed, (Diagnostic, Vec<Rejection>)> {
-    size::judge(constraints, search.sources, search.decisions).map_or(Ok(()), Err)?;
-    let passed = schema::judge(constraints, search)?;
-    read_back::judge(constraints.fixed, search).map_or(Ok(passed), Err)
+fn check(round: &Round<'_>) -> Result<checks::Tolerated, Invalid> {
+    size::check(round)?;
+    let tolerated = checks::check(round)?;
+    read_back::check(round)?;
+    Ok(tolerated)
 }

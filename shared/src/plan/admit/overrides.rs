@@ -1,12 +1,13 @@
 //! `override`: at its paths, an entry competes only with those of its own order, and the highest order is written.
 //!
-//! What is overridden is in no value, and the ledger has only its slot. It returns because its giver still gives it.
+//! An overridden entry is in no value, and the ledger has only its slot. When the override goes, the entry comes back
+//! from its fragment.
 
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::Contributor;
+use super::contributor::Placed;
 use crate::{
     api::PathSettings,
     format::{Body, Digest, Entry, Role, document::pointer_steps},
@@ -22,19 +23,23 @@ pub struct Layers {
 }
 
 impl Layers {
+    /// `init` has no `order`, and is below every fragment.
     pub const OF_INIT: Option<i32> = None;
 
     pub fn new<'e>(paths: &[PathSettings], fixed: impl Iterator<Item = &'e Entry>) -> Self {
-        let paths: Vec<_> = paths.iter().filter(|it| it.r#override).map(|it| pointer_steps(&it.path)).collect();
-        Self { fixed: fixed.take_while(|_| !paths.is_empty()).map(|entry| entry.slot).collect(), paths }
+        let overriding = paths.iter().filter(|settings| settings.r#override);
+        let paths: Vec<_> = overriding.map(|settings| pointer_steps(&settings.path)).collect();
+        let fixed = if paths.is_empty() { HashSet::default() } else { fixed.map(|entry| entry.slot).collect() };
+        Self { paths, fixed }
     }
 
+    /// Whether this entry can override and be overridden.
     pub fn cover(&self, entry: &Entry) -> bool {
         let Body::Leaf { path, role, node } = &entry.body else { return false };
         let is_below = |pattern: &Vec<String>| {
             let steps = path.steps().collect::<Vec<_>>();
             steps.len() >= pattern.len()
-                && pattern.iter().zip(steps.iter().rev()).all(|(it, step)| it == "*" || **it == *step.key.text)
+                && pattern.iter().zip(steps.iter().rev()).all(|(key, step)| key == "*" || **key == *step.key.text)
         };
         self.paths.iter().any(is_below)
             && (matches!(role, Role::Value | Role::Item { has_identity: true })
@@ -48,15 +53,15 @@ impl Layers {
             return entries;
         }
         let layer = order.map_or(i32::MIN, |order| order.max(i32::MIN + 1));
-        entries.iter().map(|it| Entry { layer: self.cover(it).then_some(layer), ..it.clone() }).collect()
+        entries.iter().map(|entry| Entry { layer: self.cover(entry).then_some(layer), ..entry.clone() }).collect()
     }
 }
 
 /// The entry of the highest layer in each slot.
-pub struct Winners<'e>(HashMap<Digest, (&'e Entry, Contributor)>);
+pub struct Winners<'e>(HashMap<Digest, Placed<'e>>);
 
 impl<'e> Winners<'e> {
-    pub fn among(entries: impl Iterator<Item = (&'e Entry, Contributor)>) -> Self {
+    pub fn among(entries: impl Iterator<Item = Placed<'e>>) -> Self {
         let mut winners = HashMap::<_, (&Entry, _)>::default();
         for (entry, contributor) in entries.filter(|(entry, _)| entry.layer.is_some()) {
             let best = winners.entry(entry.slot).or_insert((entry, contributor));
@@ -68,9 +73,9 @@ impl<'e> Winners<'e> {
     }
 
     /// What is written in the place of `entry`, if it is overridden.
-    pub fn over(&self, entry: &Entry) -> Option<(&'e Entry, Contributor)> {
+    pub fn over(&self, entry: &Entry) -> Option<Placed<'e>> {
         let layer = entry.layer?;
-        self.0.get(&entry.slot).copied().filter(|(it, _)| it.digest != entry.digest && it.layer > Some(layer))
+        self.0.get(&entry.slot).copied().filter(|(best, _)| best.digest != entry.digest && best.layer > Some(layer))
     }
 
     /// The slots in which `entries` are overridden, as the ledger has them.

@@ -1,48 +1,44 @@
 //! A merged tree is read back before it is written. If it does not give its entries, the fragment at fault is rejected.
 
-use super::{
-    FixedEntries, Rejection,
-    search::{Fragments, Search},
-};
+use super::{FixedEntries, Invalid, Round, contributor::Placed};
 use crate::{
     api::{Diagnostic, Reason},
     format::says,
 };
 
-pub fn judge(fixed: &FixedEntries<'_>, search: &Search<'_>) -> Option<(Diagnostic, Vec<Rejection>)> {
-    if !fixed.format.is_tree() {
-        return None;
+pub fn check(round: &Round<'_>) -> Result<(), Invalid> {
+    let fixed = round.fixed;
+    if !fixed.format.is_tree() || reads_back(fixed, round.placed()).is_ok() {
+        return Ok(());
     }
-    failure(fixed, &search.current())?;
-    let trial = |fragments: &Fragments| {
-        fixed.forget_value();
-        failure(fixed, fragments)
+    let trial = |placed: &[Placed<'_>]| {
+        fixed.forget_rendered();
+        reads_back(fixed, placed)
     };
-    // A fragment with the same entries as before may still spell them otherwise.
-    let (changed, unchanged): (Vec<_>, Vec<_>) = search.suspects().partition(|source| search.has_changed(*source));
-    let rejections = match trial(&search.without(search.suspects())) {
-        None => search.bisect(&[&changed, &unchanged], |fragments, _| trial(fragments)),
-        Some(_) => Vec::new(),
-    };
+    let suspects = round.suspects();
+    let mut rejections = Vec::new();
+    if trial(&round.placed_without(&suspects)).is_ok() {
+        // A fragment with the same entries as before may still spell them otherwise.
+        let (changed, unchanged) = suspects.into_iter().partition(|source| round.has_changed(*source));
+        rejections = round.bisect(vec![changed, unchanged], trial, |_, problem| problem);
+    }
     let detail = "the merged value would not read back as its entries; please report this";
-    Some((Diagnostic::new(Reason::Unreadable, detail), rejections))
+    Err(Invalid { problem: Diagnostic::new(Reason::Unreadable, detail), rejections })
 }
 
-/// What to tell a source with whose change the value fails. The reader's own message could quote another team.
-fn failure(fixed: &FixedEntries<'_>, fragments: &Fragments) -> Option<Diagnostic> {
-    let placed = fixed.lay_out(fragments.iter().map(|entries| &**entries));
-    let value = fixed.value(&placed);
-    if fixed.live.as_ref().is_some_and(|(live, _)| **live == value) {
-        return None;
+/// The error is for the source at fault. It leaves out the parser's message, which could quote another team.
+fn reads_back(fixed: &FixedEntries<'_>, placed: &[Placed<'_>]) -> Result<(), Diagnostic> {
+    let rendered = fixed.rendered(placed);
+    if fixed.live.as_ref().is_some_and(|(live, _)| **live == rendered.value) {
+        return Ok(());
     }
-    let wanted = placed.iter().map(|(entry, _)| *entry);
-    match fixed.format.split(&value) {
-        Ok(back) if says(&back.entries, wanted) => None,
-        Err(problem) if problem.reason == Reason::TooLarge => Some(Diagnostic::new(
+    match rendered.read_back(fixed) {
+        Ok(entries) if says(entries, placed.iter().map(|(entry, _)| *entry)) => Ok(()),
+        Err(problem) if problem.reason == Reason::TooLarge => Err(Diagnostic::new(
             Reason::TooLarge,
             "with this fragment, the merged value would be too large to read again",
         )),
-        _ => Some(Diagnostic::new(
+        _ => Err(Diagnostic::new(
             Reason::Syntax,
             "with this fragment, the merged value would not read back as it was written; look for unusual characters, \
              line ends or nesting",

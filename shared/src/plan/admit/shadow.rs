@@ -1,4 +1,4 @@
-//! An entry that the base had first stays the base's, so that no owner of ours can claim it and then remove it.
+//! An entry that the base had first stays the base's, so that no source can claim it and then remove it.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use crate::format::{Entry, Tally};
 #[derive(Default)]
 pub struct Contribution {
     pub ours: Arc<[Entry]>,
-    /// The entries for which a copy in the base stands.
+    /// The entries that are not written, because the base has a copy.
     pub shadowed: Vec<Entry>,
 }
 
@@ -21,7 +21,7 @@ impl Contribution {
         let (wanted, had) = (Tally::of(given.iter()), Tally::of(had));
         let (mut ours, mut shadowed) = (Vec::new(), Vec::new());
         for entry in given.iter() {
-            // The base comes first in the value, so its copies stand for the owner's first.
+            // The base comes first in the value, so it shadows the owner's first copies.
             let lacking = wanted.get(entry.digest).saturating_sub(had.get(entry.digest));
             match entry.copy.checked_sub(lacking.min(base.get(entry.digest))) {
                 Some(copy) => ours.push(Entry { copy, ..entry.clone() }),

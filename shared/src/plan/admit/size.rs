@@ -1,18 +1,17 @@
-//! Growth that would push the target or its ledger past a limit is refused, newcomers first.
+//! Growth that would push the target or its ledger past a limit is rejected. Sources that have entries already get
+//! the room before new ones do.
 
-use std::{slice, sync::Arc};
-
-use super::{Constraints, Decision, Rejection, Source};
+use super::{Constraints, Invalid, Rejection, Round, Source, contributor::Placed};
 use crate::{
     api::{Diagnostic, Reason},
     format::{Entry, Footprint, MAX_PLAN_COST, differ},
     ledger::{self, Fingerprint},
 };
 
-/// How each fault for want of room starts.
+/// How the message starts when a fragment is rejected for lack of room.
 pub const FULL: &str = "the target is full: ";
 
-/// What one key may take up.
+/// The bytes that one key takes, or may take.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Room {
     pub value: usize,
@@ -32,6 +31,7 @@ impl Room {
         self.value <= room.value && self.ledger <= room.ledger
     }
 
+    /// The problem of wanting this much, when there is only `room`.
     fn excess(self, room: Self, reserved: usize) -> Diagnostic {
         let detail = match reserved {
             _ if self.value <= room.value => "its ledger has no room for so many entries".into(),
@@ -42,111 +42,106 @@ impl Room {
     }
 }
 
-/// A source that would take more than it has.
-struct Grower {
+/// How much more a source would take than it has.
+struct Growth {
     source: usize,
-    is_newcomer: bool,
-    growth: Room,
+    room: Room,
     memory: usize,
 }
 
 /// Why a source cannot have its entries whatever the others have, so that they need not be tried.
-pub fn judge_alone(constraints: &Constraints<'_>, source: &Source<'_>) -> Option<Diagnostic> {
+pub fn too_large_alone(constraints: &Constraints<'_>, source: &Source<'_>) -> Option<Diagnostic> {
     let wanted = Room { value: 0, ledger: ledger_cost(source.given.as_ref().ok()?) };
     let is_hopeless = !wanted.fits(constraints.room) && wanted.ledger > ledger_cost(&source.last);
     is_hopeless.then(|| wanted.excess(constraints.room, 0))
 }
 
-pub fn judge(
-    constraints: &Constraints<'_>,
-    sources: &[Source<'_>],
-    decisions: &[Decision],
-) -> Option<(Diagnostic, Vec<Rejection>)> {
-    let room = constraints.room.minus(Room { value: constraints.reserved, ledger: 0 });
-    let fragments: Vec<_> = decisions.iter().map(|decision| decision.entries.clone()).collect();
+pub fn check(round: &Round<'_>) -> Result<(), Invalid> {
+    let Constraints { room: whole_room, reserved, .. } = *round.constraints;
+    let room = whole_room.minus(Room { value: reserved, ledger: 0 });
+    let fragments = round.fragments_without(&[]);
     // The limit on a plan's fragments leaves out what rejected sources keep, so the key has that limit too.
-    let lacks_memory = memory(constraints, &fragments) > MAX_PLAN_COST;
-    if !lacks_memory && measure(constraints, &fragments, room).fits(room) {
-        return None;
+    let lacks_memory = memory(round, &fragments) > MAX_PLAN_COST;
+    if !lacks_memory && measure(round, &fragments, round.placed(), room).fits(room) {
+        return Ok(());
     }
 
-    let scarce_memory = |fragments: &[Arc<[Entry]>]| if lacks_memory { memory(constraints, fragments) } else { 0 };
-    let (mut growers, mut before_growth) = (Vec::new(), fragments.clone());
-    for (source, decision) in decisions.iter().enumerate().filter(|(_, decision)| decision.problem.is_none()) {
-        let (last, next) = (&sources[source].last, &decision.entries);
-        let growth = measure_alone(constraints, next).minus(measure_alone(constraints, last));
-        let memory = scarce_memory(slice::from_ref(next)).saturating_sub(scarce_memory(slice::from_ref(last)));
-        if growth != Room::default() || memory > 0 {
-            growers.push(Grower { source, is_newcomer: last.is_empty(), growth, memory });
-            before_growth[source] = last.clone();
+    let scarce_memory = |fragments: &[&[Entry]]| if lacks_memory { memory(round, fragments) } else { 0 };
+    let mut growths = Vec::new();
+    for (source, decision) in round.decisions.iter().enumerate().filter(|(_, decision)| decision.problem.is_none()) {
+        let last = &round.sources[source].last;
+        let room = measure_alone(round, &decision.entries).minus(measure_alone(round, last));
+        let memory = scarce_memory(&[&decision.entries]).saturating_sub(scarce_memory(&[last]));
+        if room != Room::default() || memory > 0 {
+            growths.push(Growth { source, room, memory });
         }
     }
-    growers.sort_by_key(|grower| (grower.is_newcomer, grower.source));
+    growths.sort_by_key(|growth| round.sources[growth.source].last.is_empty());
+    let growing: Vec<_> = growths.iter().map(|growth| growth.source).collect();
+    let before_growth = round.fragments_without(&growing);
+    let mut used = measure(round, &before_growth, &round.placed_without(&growing), whole_room);
+    let mut used_memory = scarce_memory(&before_growth);
 
-    let (mut used, mut used_memory) =
-        (measure(constraints, &before_growth, constraints.room), scarce_memory(&before_growth));
     // Other writers may use the reserve, and that must not keep anyone from revoking.
-    if growers.is_empty() && used.fits(constraints.room) {
-        return None;
+    if growths.is_empty() && used.fits(whole_room) {
+        return Ok(());
     }
-    let rejection = |source, problem| Rejection { source, problem, loses_kept: false };
-    if !used.fits(constraints.room)
-        && let Some(source) = grown_in_place(constraints, sources, &before_growth)
+    if !used.fits(whole_room)
+        && let Some(source) = grown_in_place(round, before_growth, used)
     {
-        let problem = used.excess(room, constraints.reserved);
-        return Some((problem.clone(), vec![rejection(source, problem)]));
+        let problem = used.excess(room, reserved);
+        return Err(Invalid { rejections: vec![Rejection::new(source, problem.clone())], problem });
     }
     let mut rejections = Vec::new();
-    for grower in &growers {
-        let wanted = used.plus(grower.growth);
+    for growth in &growths {
+        let wanted = used.plus(growth.room);
         if !wanted.fits(room) {
-            rejections.push(rejection(grower.source, wanted.excess(room, constraints.reserved)));
-        } else if used_memory + grower.memory > MAX_PLAN_COST {
-            rejections.push(rejection(grower.source, too_costly()));
+            rejections.push(Rejection::new(growth.source, wanted.excess(room, reserved)));
+        } else if used_memory + growth.memory > MAX_PLAN_COST {
+            rejections.push(Rejection::new(growth.source, too_costly()));
         } else {
-            (used, used_memory) = (wanted, used_memory + grower.memory);
+            used = wanted;
+            used_memory += growth.memory;
         }
     }
     if let Some(first) = rejections.first() {
-        return Some((first.problem.clone(), rejections));
+        return Err(Invalid { problem: first.problem.clone(), rejections });
     }
-    // Each fragment was measured alone. If that hid something, the last to grow must give way.
-    let failure = if lacks_memory {
+    // The fragments fit when each is measured alone, and not together. The last one to grow is rejected.
+    let problem = if lacks_memory {
         too_costly()
     } else {
-        measure(constraints, &fragments, room).excess(room, constraints.reserved)
+        measure(round, &fragments, round.placed(), room).excess(room, reserved)
     };
-    rejections.extend(growers.last().map(|grower| rejection(grower.source, failure.clone())));
-    Some((failure, rejections))
+    rejections.extend(growths.last().map(|growth| Rejection::new(growth.source, problem.clone())));
+    Err(Invalid { problem, rejections })
 }
 
 /// A fragment can shrink by itself and still grow in the target, which may indent it further or end its lines in CRLF.
-/// Finds the largest changed one, if the value is shorter with its last entries.
-fn grown_in_place(constraints: &Constraints<'_>, sources: &[Source<'_>], fragments: &[Arc<[Entry]>]) -> Option<usize> {
-    let changed = (0..sources.len()).filter(|source| differ(&fragments[*source], &sources[*source].last));
-    let source = changed.max_by_key(|source| measure_alone(constraints, &fragments[*source]).value)?;
-    let mut reverted = fragments.to_vec();
-    reverted[source] = sources[source].last.clone();
-    (measure(constraints, &reverted, constraints.room).value < measure(constraints, fragments, constraints.room).value)
-        .then_some(source)
+/// Finds the largest changed one, if its last entries make the value shorter than `used`.
+fn grown_in_place<'a>(round: &Round<'a>, mut fragments: Vec<&'a [Entry]>, used: Room) -> Option<usize> {
+    let changed = (0..fragments.len()).filter(|source| differ(fragments[*source], &round.sources[*source].last));
+    let source = changed.max_by_key(|source| measure_alone(round, fragments[*source]).value)?;
+    fragments[source] = &round.sources[source].last;
+    let reverted = measure(round, &fragments, &round.fixed.lay_out(fragments.iter().copied()), round.constraints.room);
+    (reverted.value < used.value).then_some(source)
 }
 
-/// What the key takes with these fragments. A value that is sure not to fit in `room` is not written to find its length.
-fn measure(constraints: &Constraints<'_>, fragments: &[Arc<[Entry]>], room: Room) -> Room {
-    let placed = constraints.fixed.lay_out(fragments.iter().map(|entries| &**entries));
+/// What the key takes with these fragments. A value that is sure not to fit in `room` is not rendered to find its length.
+fn measure(round: &Round<'_>, fragments: &[&[Entry]], placed: &[Placed<'_>], room: Room) -> Room {
     // The base may have aliases, and be shorter than its weight.
     let ours = placed.iter().filter(|(_, contributor)| !contributor.is_base());
     let least = Room {
         value: ours.map(|(entry, _)| entry.weight()).sum(),
         ledger: fragments.iter().map(|entries| ledger_cost(entries)).sum(),
     };
-    if least.fits(room) { Room { value: constraints.fixed.value(&placed).len(), ..least } } else { least }
+    if least.fits(room) { Room { value: round.fixed.value(placed).len(), ..least } } else { least }
 }
 
-fn measure_alone(constraints: &Constraints<'_>, entries: &[Entry]) -> Room {
-    let format = constraints.fixed.format;
-    let gap = if format.is_splittable() { 0 } else { format.separator().map_or(1, str::len) };
-    let value = if entries.is_empty() { 0 } else { format.join(entries, None).len() + gap };
+fn measure_alone(round: &Round<'_>, entries: &[Entry]) -> Room {
+    let format = round.fixed.format;
+    let separator = if format.is_splittable() { 0 } else { format.separator().map_or(1, str::len) };
+    let value = if entries.is_empty() { 0 } else { format.join(entries, None).len() + separator };
     Room { value, ledger: ledger_cost(entries) }
 }
 
@@ -154,9 +149,9 @@ fn ledger_cost(entries: &[Entry]) -> usize {
     ledger::cost(entries.iter().map(Fingerprint::of))
 }
 
-fn memory(constraints: &Constraints<'_>, fragments: &[Arc<[Entry]>]) -> usize {
-    let footprint = Footprint::of(fragments.iter().flat_map(|entries| entries.iter()));
-    constraints.fixed.format.cost(footprint, constraints.checks.is_some())
+fn memory(round: &Round<'_>, fragments: &[&[Entry]]) -> usize {
+    let footprint = Footprint::of(fragments.iter().copied().flatten());
+    round.fixed.format.cost(footprint, round.constraints.checks.is_some())
 }
 
 fn too_costly() -> Diagnostic {

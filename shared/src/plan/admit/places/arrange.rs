@@ -1,4 +1,4 @@
-//! Gives each member of one list or map its place among the spots.
+//! Gives each element of one list or map its position among the spots.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -8,9 +8,9 @@ use std::{
 use foldhash::{HashMap, HashSet};
 
 use super::{
-    Container, Fragments,
-    spots::{Kind, Spot},
-    tree::{Member, Node},
+    KnownOrder, LastGiven, Places,
+    outline::{Branch, Element},
+    spots::{Spot, SpotKind},
 };
 use crate::{
     format::{Digest, longest_rising},
@@ -20,9 +20,9 @@ use crate::{
 /// How many other spots are tried for an item that its fragment has moved.
 const MAX_CANDIDATES: usize = 8;
 
-/// Members with equal places are in merge order.
+/// At a spot, or next to it. Elements with equal positions stay in merge order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
+pub struct Position {
     pub spot: usize,
     pub side: Side,
 }
@@ -34,7 +34,7 @@ pub enum Side {
     After,
 }
 
-impl Place {
+impl Position {
     pub fn at(spot: usize) -> Self {
         Self { spot, side: Side::At }
     }
@@ -44,36 +44,51 @@ impl Place {
     }
 }
 
+struct Settled {
+    element: usize,
+    position: Position,
+    /// The `order` of its MergeSource.
+    order: i64,
+}
+
 struct Arrangement<'a> {
     spots: &'a [Spot],
     /// In merge order.
-    members: &'a [Member],
+    elements: &'a [Element],
+    /// Also set for a map whose keys move as the items of a list do.
     is_list: bool,
-    /// The ids of a map's members. A key that has only changed hands leaves no spot for another.
+    /// The ids of a map's elements. A key that has only changed hands keeps its spot.
     keys: HashSet<Digest>,
-    places: Vec<Option<Place>>,
+    positions: Vec<Option<Position>>,
     is_taken: Vec<bool>,
 }
 
-/// The place of each of the node's members. With `orders_keys`, a map's keys move as the items of a list do.
-pub fn arrange(container: &Container, node: &Node, fragments: &Fragments, orders_keys: bool) -> Vec<Place> {
-    let (spots, members) = (&*container.spots, &*node.members);
-    if spots.iter().copied().eq(members.iter().map(Spot::of)) {
-        return (0..members.len()).map(Place::at).collect();
+/// The position of each of the branch's elements. Those that can stay are placed first, and the others around them.
+pub fn arrange(places: &Places, container: &KnownOrder, branch: &Branch) -> Vec<Position> {
+    let spots = &*container.spots;
+    let elements = &*branch.elements;
+    if spots.iter().copied().eq(elements.iter().map(Spot::of)) {
+        return (0..elements.len()).map(Position::at).collect();
     }
-    let (places, is_taken) = (vec![None; members.len()], vec![false; spots.len()]);
-    let keys = if node.is_list { HashSet::default() } else { members.iter().map(|member| member.id).collect() };
-    let mut arrangement = Arrangement { spots, members, is_list: node.is_list || orders_keys, keys, places, is_taken };
+    let mut arrangement = Arrangement {
+        spots,
+        elements,
+        is_list: branch.is_list || places.orders_keys,
+        keys: if branch.is_list { HashSet::default() } else { elements.iter().map(|element| element.id).collect() },
+        positions: vec![None; elements.len()],
+        is_taken: vec![false; spots.len()],
+    };
+    // Merge order has the elements of each contributor in one range.
     let mut contributors: Vec<Range<usize>> = Vec::new();
-    for own in members.chunk_by(|a, b| a.holder == b.holder) {
+    for own in elements.chunk_by(|a, b| a.holder == b.holder) {
         let start = contributors.last().map_or(0, |last| last.end);
         contributors.push(start..start + own.len());
     }
 
     arrangement.keep_present(container);
     // Keys need not stand in merge order, since an earlier release put a new one last.
-    let keeps_order = container.keeps_order || !node.is_list;
-    arrangement.reuse_spots(&contributors, keeps_order.then_some(fragments));
+    let keeps_order = container.keeps_order || !branch.is_list;
+    arrangement.reuse_spots(&contributors, keeps_order.then_some(&places.last_given));
     if arrangement.is_list {
         if !keeps_order {
             arrangement.follow_merge_order();
@@ -81,42 +96,41 @@ pub fn arrange(container: &Container, node: &Node, fragments: &Fragments, orders
         arrangement.follow_new_orders(container.keeps_order);
     }
     arrangement.place_the_rest(&contributors);
-    arrangement.places.into_iter().flatten().collect()
+    arrangement.positions.into_iter().flatten().collect()
 }
 
 impl Arrangement<'_> {
-    fn take(&mut self, member: usize, place: Place) {
-        self.places[member] = Some(place);
-        self.is_taken[place.spot] = true;
+    fn take(&mut self, element: usize, position: Position) {
+        self.positions[element] = Some(position);
+        self.is_taken[position.spot] = true;
     }
 
-    /// Among equal items, each giver has the first claim to its own. An item that changes both its giver and its
-    /// content is a new one, unless the list has an order of its own.
-    fn keep_present(&mut self, container: &Container) {
-        let object = |holder: Option<Holder>| holder.map(|holder| holder.object);
-        for needs_own in [true, false] {
-            let key = |id, holder| (id, if needs_own { object(holder) } else { None });
+    /// Leaves each element in the spot that has its id. Among equal items, each contributor gets its own spots first. An
+    /// item that changes both its contributor and its content is a new one, unless the list has an order of its own.
+    fn keep_present(&mut self, container: &KnownOrder) {
+        for is_same_contributor in [true, false] {
+            let key = |id, holder| (id, if is_same_contributor { object(holder) } else { None });
             let mut filled = HashMap::<_, VecDeque<_>>::default();
             for (index, spot) in self.spots.iter().enumerate() {
                 if spot.is_filled() && !self.is_taken[index] {
                     filled.entry(key(spot.id, spot.holder())).or_default().push_back(index);
                 }
             }
-            for (index, member) in self.members.iter().enumerate() {
-                let is_unchanged = || member.digest.is_none_or(|digest| container.items.contains(&digest));
-                if self.places[index].is_none()
-                    && (needs_own || container.keeps_order || !self.is_list || is_unchanged())
-                    && let Some(spot) = filled.get_mut(&key(member.id, member.holder)).and_then(VecDeque::pop_front)
+            for (index, element) in self.elements.iter().enumerate() {
+                let is_unchanged = || element.digest.is_none_or(|digest| container.items.contains(&digest));
+                if self.positions[index].is_none()
+                    && (is_same_contributor || container.keeps_order || !self.is_list || is_unchanged())
+                    && let Some(spot) = filled.get_mut(&key(element.id, element.holder)).and_then(VecDeque::pop_front)
                 {
-                    self.take(index, Place::at(spot));
+                    self.take(index, Position::at(spot));
                 }
             }
         }
     }
 
-    /// Puts each giver's members in its own order, and the new ones where it has had others. With `fragments`, an order
-    /// that a giver has not changed moves nothing.
-    fn reuse_spots(&mut self, contributors: &[Range<usize>], fragments: Option<&Fragments>) {
+    /// Puts each contributor's elements in its own order, and the new ones where it has had others. With `last_given`, an order
+    /// that a contributor has not changed moves nothing.
+    fn reuse_spots(&mut self, contributors: &[Range<usize>], last_given: Option<&LastGiven>) {
         let mut free = HashMap::<Digest, Vec<usize>>::default();
         for (index, spot) in self.spots.iter().enumerate().filter(|(index, _)| !self.is_taken[*index]) {
             if let Some(holder) = spot.holder() {
@@ -124,7 +138,7 @@ impl Arrangement<'_> {
             }
         }
         for own in contributors {
-            let holder = self.members[own.start].holder;
+            let holder = self.elements[own.start].holder;
             let free = holder.and_then(|holder| free.get(&holder.object)).into_iter().flatten().copied();
             let free: Vec<_> = free.filter(|spot| !self.is_taken[*spot]).collect();
             let mut free_by_id = HashMap::<_, Vec<_>>::default();
@@ -133,7 +147,7 @@ impl Arrangement<'_> {
             }
             if self.is_list
                 && !self.is_in_order(own.clone())
-                && fragments.is_none_or(|it| self.is_reordered(own.clone(), it))
+                && last_given.is_none_or(|last_given| self.is_reordered(own.clone(), last_given))
             {
                 self.follow_own_order(own.clone(), &free_by_id);
             }
@@ -144,196 +158,215 @@ impl Arrangement<'_> {
         }
     }
 
-    /// Whether one giver's members stand in its own order. A map's keys, and adopted items, need not.
+    /// Whether one contributor's elements stand in its own order. A map's keys, and adopted items, need not.
     fn is_in_order(&self, own: Range<usize>) -> bool {
-        self.is_list && self.places[own].iter().flatten().is_sorted()
+        self.is_list && self.positions[own].iter().flatten().is_sorted()
     }
 
-    /// Whether a giver's last fragment lacked some of the items that it has in the value, or had them in another order.
-    fn is_reordered(&self, own: Range<usize>, fragments: &Fragments) -> bool {
-        let Some(holder) = self.members[own.start].holder else { return true };
-        let mut last = fragments.get(&holder.object).into_iter().flatten();
+    /// Whether a contributor's last fragment lacked some of the items that it has in the value, or had them in another order.
+    fn is_reordered(&self, own: Range<usize>, last_given: &LastGiven) -> bool {
+        let Some(holder) = self.elements[own.start].holder else { return true };
+        let mut last = last_given.get(&holder.object).into_iter().flatten();
         let given: HashSet<_> = last.clone().collect();
-        // An entry that overrides one of its own has the place, and is in no record of this giver.
-        let counts = |member: &usize| {
-            self.places[*member].is_some() && (self.is_inherited(*member) || given.contains(&self.members[*member].id))
+        // An entry that overrides one of its own has the position, and is in no record of this contributor.
+        let counts = |element: &usize| {
+            self.positions[*element].is_some()
+                && (self.is_inherited(*element) || given.contains(&self.elements[*element].id))
         };
-        let mut staying = own.filter(counts).map(|member| &self.members[member].id);
+        let mut staying = own.filter(counts).map(|element| &self.elements[element].id);
         // Without a record, no fragment is known to have changed.
-        !fragments.is_empty() && !staying.all(|id| last.any(|next| next == id))
+        !last_given.is_empty() && !staying.all(|id| last.any(|next| next == id))
     }
 
-    /// If the giver has reordered its items, as many as can be stay, or go back to where they once stood.
+    /// If the contributor has reordered its items, as many as can be stay, or go back to where they once stood.
     fn follow_own_order(&mut self, own: Range<usize>, free: &HashMap<Digest, Vec<usize>>) {
         let mut candidates = Vec::new();
-        for member in own {
-            let Some(place) = self.places[member].take() else { continue };
-            let others = free.get(&self.members[member].id).into_iter().flatten().take(MAX_CANDIDATES);
-            let mut spots: Vec<_> = others.copied().chain([place.spot]).collect();
-            // In falling order, so that no rising run has two of them.
+        for element in own {
+            let Some(position) = self.positions[element].take() else { continue };
+            let others = free.get(&self.elements[element].id).into_iter().flatten().take(MAX_CANDIDATES);
+            let mut spots: Vec<_> = others.copied().chain([position.spot]).collect();
+            // The spots are in falling order, so that a rising run has at most one for each element.
             spots.sort_unstable_by(|a, b| b.cmp(a));
-            candidates.extend(spots.into_iter().map(|spot| (member, spot)));
+            candidates.extend(spots.into_iter().map(|spot| (element, spot)));
         }
-        for (member, spot) in longest_rising(&candidates) {
-            self.take(member, Place::at(spot));
+        for (element, spot) in longest_rising(&candidates) {
+            self.take(element, Position::at(spot));
         }
     }
 
     /// An entry that comes back stands where it stood.
     fn return_to_old_spots(&mut self, own: Range<usize>, free: &HashMap<Digest, Vec<usize>>) {
-        self.offer(own, |arrangement, member, window| {
-            let spots = free.get(&arrangement.members[member].id)?;
+        self.offer(own, |arrangement, element, window| {
+            let spots = free.get(&arrangement.elements[element].id)?;
             let fitting = spots[spots.partition_point(|spot| *spot < window.start)..].iter().take(MAX_CANDIDATES);
             let mut fitting = fitting.copied().filter(|spot| window.contains(spot) && !arrangement.is_taken[*spot]);
-            fitting.next().map(Place::at)
+            fitting.next().map(Position::at)
         });
     }
 
-    /// An edited entry stands where the old one does. So do the entries of a giver that comes back with others.
+    /// An edited entry stands where the old one does. So do the entries of a contributor that comes back with others.
     fn fill_vacated(&mut self, own: Range<usize>, free: &[usize]) {
-        let wanted: HashSet<_> = self.members[own.clone()].iter().map(|member| member.id).collect();
+        let wanted: HashSet<_> = self.elements[own.clone()].iter().map(|element| element.id).collect();
         let is_wanted = |id: &Digest| wanted.contains(id) || self.keys.contains(id);
         let free = || free.iter().copied().filter(|spot| !self.is_taken[*spot] && !is_wanted(&self.spots[*spot].id));
         let mut vacated: VecDeque<_> = free().filter(|spot| self.spots[*spot].is_present()).collect();
-        if vacated.is_empty() && self.places[own.clone()].iter().all(Option::is_none) {
+        if vacated.is_empty() && self.positions[own.clone()].iter().all(Option::is_none) {
             vacated = free().collect();
         }
         self.offer(own, |_, _, window| {
             while vacated.pop_front_if(|spot| *spot < window.start).is_some() {}
-            vacated.pop_front_if(|spot| *spot < window.end).map(|spot| Place { spot, side: Side::After })
+            vacated.pop_front_if(|spot| *spot < window.end).map(|spot| Position { spot, side: Side::After })
         });
     }
 
-    /// Asks `choose` for a place for each of one giver's members that has none, within the spots that keep their order.
-    fn offer(&mut self, own: Range<usize>, mut choose: impl FnMut(&Self, usize, Range<usize>) -> Option<Place>) {
-        let mut later: VecDeque<_> = self.places[own.clone()].iter().flatten().map(|place| place.spot).collect();
-        let (mut start, all, is_in_order) = (0, self.spots.len(), self.is_in_order(own.clone()));
-        for member in own {
+    /// Asks `choose` for a position for each of one contributor's elements that has none, within the spots that keep their order.
+    fn offer(&mut self, own: Range<usize>, mut choose: impl FnMut(&Self, usize, Range<usize>) -> Option<Position>) {
+        let mut later: VecDeque<_> =
+            self.positions[own.clone()].iter().flatten().map(|position| position.spot).collect();
+        let all = self.spots.len();
+        let is_in_order = self.is_in_order(own.clone());
+        let mut start = 0;
+        for element in own {
             let window = if is_in_order { start..later.front().copied().unwrap_or(all) } else { 0..all };
-            if self.places[member].is_some() {
+            if self.positions[element].is_some() {
                 later.pop_front();
-            } else if let Some(place) = choose(self, member, window) {
-                self.take(member, place);
+            } else if let Some(position) = choose(self, element, window) {
+                self.take(element, position);
             }
-            start = self.places[member].map_or(start, |place| place.spot + 1);
+            start = self.positions[element].map_or(start, |position| position.spot + 1);
         }
     }
 
-    /// Whether a member stands at a spot that another giver had.
-    fn is_inherited(&self, member: usize) -> bool {
-        let object = |holder: Option<Holder>| holder.map(|holder| holder.object);
-        self.places[member].is_some_and(|place| {
-            place.side == Side::At && object(self.spots[place.spot].holder()) != object(self.members[member].holder)
+    /// Whether an element stands at a spot that another contributor had.
+    fn is_inherited(&self, element: usize) -> bool {
+        self.positions[element].is_some_and(|position| {
+            position.side == Side::At
+                && object(self.spots[position.spot].holder()) != object(self.elements[element].holder)
         })
     }
 
-    /// The merged members that have a place, each with its giver.
-    fn placed(&self) -> impl Iterator<Item = (usize, Place, Holder)> {
-        let members = self.members.iter().zip(&self.places).enumerate();
-        members.filter_map(|(index, (member, place))| Some((index, (*place)?, member.holder?)))
+    /// The merged elements that have a position.
+    fn settled(&self) -> impl Iterator<Item = Settled> {
+        self.elements.iter().enumerate().filter_map(|(index, element)| {
+            Some(Settled { element: index, position: self.positions[index]?, order: element.holder?.order })
+        })
     }
 
-    /// In a list that was written in merge order, the fewest items that break it lose their places.
+    /// In a list that was written in merge order, the fewest items that break it lose their positions.
     fn follow_merge_order(&mut self) {
-        let settled = self.placed().filter(|(member, ..)| !self.is_inherited(*member));
-        let settled: Vec<_> = settled.map(|(member, place, _)| (member, place.spot)).collect();
-        let staying: HashSet<_> = longest_rising(&settled).into_iter().map(|(member, _)| member).collect();
-        for (member, _) in settled.into_iter().filter(|(member, _)| !staying.contains(member)) {
-            self.places[member] = None;
+        let settled = self.settled().filter(|settled| !self.is_inherited(settled.element));
+        let settled: Vec<_> = settled.map(|settled| (settled.element, settled.position.spot)).collect();
+        let staying: HashSet<_> = longest_rising(&settled).into_iter().map(|(element, _)| element).collect();
+        for (element, _) in settled.into_iter().filter(|(element, _)| !staying.contains(element)) {
+            self.positions[element] = None;
         }
     }
 
-    /// An item whose `order` is new loses its place if a lower one is behind it, or a higher one ahead of it.
+    /// An item whose `order` is new loses its position if a lower one is behind it, or a higher one ahead of it.
     fn follow_new_orders(&mut self, keeps_order: bool) {
-        let is_new = |(member, place, holder): &(usize, Place, Holder)| {
-            let former = self.spots[place.spot].holder();
-            former.is_none_or(|former| former.order != holder.order) || (!keeps_order && self.is_inherited(*member))
+        let is_new = |&Settled { element, position, order }: &Settled| {
+            let former = self.spots[position.spot].holder();
+            former.is_none_or(|former| former.order != order) || (!keeps_order && self.is_inherited(element))
         };
-        let (new, old): (Vec<_>, Vec<_>) = self.placed().partition(is_new);
+        let (new, old): (Vec<_>, Vec<_>) = self.settled().partition(is_new);
         let mut spans = Spans::default();
-        for (_, place, holder) in old {
-            spans.add(holder.order, place);
+        for Settled { position, order, .. } in old {
+            spans.add(order, position);
         }
-        for (member, place, holder) in new {
-            if spans.allow(holder.order, place) {
-                spans.add(holder.order, place);
+        for Settled { element, position, order } in new {
+            if spans.allow(order, position) {
+                spans.add(order, position);
             } else {
-                self.places[member] = None;
+                self.positions[element] = None;
             }
         }
     }
 
-    /// A member with no place goes beside its giver's others, or else behind all that are before it in merge order.
+    /// An element with no position goes beside its contributor's others, or else behind all that are before it in merge order.
     fn place_the_rest(&mut self, contributors: &[Range<usize>]) {
-        let first = self.placed().map(|(_, place, _)| place.beside(Side::Before)).min();
+        let first = self.settled().map(|settled| settled.position.beside(Side::Before)).min();
         let mut default = first.unwrap_or_else(|| self.where_the_last_one_was());
-        let (mut last_order, mut behind_all) = (i64::MIN, default);
+        let mut last_order = i64::MIN;
+        let mut behind_all = default;
         for own in contributors {
-            let Some(Holder { order, .. }) = self.members[own.start].holder else {
-                self.place_beside(own.clone(), Place { spot: 0, side: Side::Before });
+            let Some(Holder { order, .. }) = self.elements[own.start].holder else {
+                self.place_beside(own.clone(), Position { spot: 0, side: Side::Before });
                 continue;
             };
             // Only a higher `order` goes behind the spots that others have inherited too.
-            if std::mem::replace(&mut last_order, order) < order {
+            if last_order < order {
                 default = behind_all;
             }
+            last_order = order;
             default = self.place_beside(own.clone(), default);
-            let places = self.places[own.clone()].iter().flatten();
-            behind_all = places.map(|place| place.beside(Side::After)).fold(behind_all, Place::max);
+            let positions = self.positions[own.clone()].iter().flatten();
+            behind_all = positions.map(|position| position.beside(Side::After)).fold(behind_all, Position::max);
         }
     }
 
-    /// Returns the place behind all that the giver has of its own.
-    fn place_beside(&mut self, own: Range<usize>, default: Place) -> Place {
-        let is_own: Vec<_> = own.clone().map(|member| !self.is_inherited(member)).collect();
-        let placed = own.clone().zip(&is_own).filter_map(|(member, is_own)| Some((self.places[member]?, *is_own)));
+    /// Places one contributor's remaining elements. Returns the position behind its last one that is not inherited.
+    fn place_beside(&mut self, own: Range<usize>, default: Position) -> Position {
+        let is_own: Vec<_> = own.clone().map(|element| !self.is_inherited(element)).collect();
+        let placed = own.clone().zip(&is_own).filter_map(|(element, is_own)| Some((self.positions[element]?, *is_own)));
         let mut later: VecDeque<_> = placed.collect();
-        let first_own = later.iter().find(|(_, is_own)| *is_own).map(|(place, _)| place.beside(Side::Before));
-        let (mut wanted, mut earliest, mut behind) = (first_own.unwrap_or(default), None, default);
+        let first_own = later.iter().find(|(_, is_own)| *is_own).map(|(position, _)| position.beside(Side::Before));
+        let mut wanted = first_own.unwrap_or(default);
+        let mut earliest = None;
+        let mut behind = default;
         let is_in_order = self.is_in_order(own.clone());
-        for (member, is_own) in own.zip(is_own) {
-            let place = if let Some(place) = self.places[member] {
+        for (element, is_own) in own.zip(is_own) {
+            let position = if let Some(position) = self.positions[element] {
                 later.pop_front();
-                place
+                position
             } else if is_in_order {
-                let place = earliest.map_or(wanted, |earliest| wanted.max(earliest));
-                later.front().map_or(place, |(next, _)| place.min(next.beside(Side::Before)))
+                let position = earliest.map_or(wanted, |earliest| wanted.max(earliest));
+                later.front().map_or(position, |(next, _)| position.min(next.beside(Side::Before)))
             } else {
                 wanted
             };
-            self.places[member] = Some(place);
-            earliest = Some(place.beside(Side::After));
+            self.positions[element] = Some(position);
+            earliest = Some(position.beside(Side::After));
             if is_own {
-                wanted = place.beside(Side::After);
+                wanted = position.beside(Side::After);
                 behind = behind.max(wanted);
             }
         }
         behind
     }
 
-    fn where_the_last_one_was(&self) -> Place {
+    fn where_the_last_one_was(&self) -> Position {
         let spots = || self.spots.iter();
-        let last =
-            (spots().rposition(|spot| spot.is_present())).or_else(|| spots().rposition(|spot| spot.kind != Kind::Base));
-        last.map_or(Place { spot: self.spots.len(), side: Side::Before }, |spot| Place { spot, side: Side::After })
+        let last = (spots().rposition(|spot| spot.is_present()))
+            .or_else(|| spots().rposition(|spot| spot.kind != SpotKind::Base));
+        last.map_or(Position { spot: self.spots.len(), side: Side::Before }, |spot| Position {
+            spot,
+            side: Side::After,
+        })
     }
 }
 
-/// The first and the last place of each `order`.
+/// Who a holder is, whatever its `order`.
+fn object(holder: Option<Holder>) -> Option<Digest> {
+    holder.map(|holder| holder.object)
+}
+
+/// The first and the last position of each `order`.
 #[derive(Default)]
-struct Spans(BTreeMap<i64, (Place, Place)>);
+struct Spans(BTreeMap<i64, (Position, Position)>);
 
 impl Spans {
-    fn add(&mut self, order: i64, place: Place) {
-        let (first, last) = self.0.entry(order).or_insert((place, place));
-        (*first, *last) = (place.min(*first), place.max(*last));
+    fn add(&mut self, order: i64, position: Position) {
+        let (first, last) = self.0.entry(order).or_insert((position, position));
+        *first = position.min(*first);
+        *last = position.max(*last);
     }
 
-    fn allow(&self, order: i64, place: Place) -> bool {
+    /// Whether every lower `order` is ahead of this position, and every higher one behind it.
+    fn allow(&self, order: i64, position: Position) -> bool {
         self.0.iter().all(|(other, (first, last))| match other.cmp(&order) {
-            std::cmp::Ordering::Less => *last < place,
+            std::cmp::Ordering::Less => *last < position,
             std::cmp::Ordering::Equal => true,
-            std::cmp::Ordering::Greater => place < *first,
+            std::cmp::Ordering::Greater => position < *first,
         })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
-use super::tree::Member;
+use super::outline::Element;
 use crate::{
     format::Digest,
     ledger::{Holder, Run},
@@ -13,11 +13,11 @@ use crate::{
 #[derive(Clone, Copy, PartialEq)]
 pub struct Spot {
     pub id: Digest,
-    pub kind: Kind,
+    pub kind: SpotKind,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum SpotKind {
     Base,
     /// A merged entry that is there, or should be.
     Present(Holder),
@@ -28,27 +28,27 @@ pub enum Kind {
 }
 
 impl Spot {
-    pub const MERGED: Self = Self { id: Digest([0; 8]), kind: Kind::Merged };
+    pub const MERGED: Self = Self { id: Digest([0; 8]), kind: SpotKind::Merged };
 
-    pub fn of(member: &Member) -> Self {
-        Self { id: member.id, kind: member.holder.map_or(Kind::Base, Kind::Present) }
+    pub fn of(element: &Element) -> Self {
+        Self { id: element.id, kind: element.holder.map_or(SpotKind::Base, SpotKind::Present) }
     }
 
     pub fn holder(self) -> Option<Holder> {
-        if let Kind::Present(holder) | Kind::Gone(holder) = self.kind { Some(holder) } else { None }
+        if let SpotKind::Present(holder) | SpotKind::Gone(holder) = self.kind { Some(holder) } else { None }
     }
 
     pub fn is_present(self) -> bool {
-        matches!(self.kind, Kind::Present(_))
+        matches!(self.kind, SpotKind::Present(_))
     }
 
     pub fn is_gone(self) -> bool {
-        matches!(self.kind, Kind::Gone(_))
+        matches!(self.kind, SpotKind::Gone(_))
     }
 
-    /// Whether a member stands in it.
+    /// Whether an element stands in it.
     pub fn is_filled(self) -> bool {
-        matches!(self.kind, Kind::Base | Kind::Present(_))
+        matches!(self.kind, SpotKind::Base | SpotKind::Present(_))
     }
 }
 
@@ -56,10 +56,12 @@ pub fn from_runs(runs: &[Run]) -> Vec<Spot> {
     let mut spots = Vec::new();
     for run in runs {
         match run {
-            Run::Base(id) => spots.push(Spot { id: *id, kind: Kind::Base }),
+            Run::Base(id) => spots.push(Spot { id: *id, kind: SpotKind::Base }),
             Run::Merged => spots.push(Spot::MERGED),
-            Run::Present(holder, ids) => spots.extend(ids.iter().map(|&id| Spot { id, kind: Kind::Present(*holder) })),
-            Run::Gone(holder, ids) => spots.extend(ids.iter().map(|&id| Spot { id, kind: Kind::Gone(*holder) })),
+            Run::Present(holder, ids) => {
+                spots.extend(ids.iter().map(|&id| Spot { id, kind: SpotKind::Present(*holder) }))
+            }
+            Run::Gone(holder, ids) => spots.extend(ids.iter().map(|&id| Spot { id, kind: SpotKind::Gone(*holder) })),
         }
     }
     spots
@@ -67,18 +69,19 @@ pub fn from_runs(runs: &[Run]) -> Vec<Spot> {
 
 /// Of the base, only the neighbours of the other spots are kept.
 pub fn to_runs(spots: &[Spot]) -> Vec<Run> {
-    let (mut runs, mut groups) = (Vec::new(), spots.chunk_by(|a, b| a.kind == b.kind).peekable());
+    let mut runs = Vec::new();
+    let mut groups = spots.chunk_by(|a, b| a.kind == b.kind).peekable();
     while let Some(group) = groups.next() {
         let ids = || group.iter().map(|spot| spot.id).collect();
         match group[0].kind {
-            Kind::Present(holder) => runs.push(Run::Present(holder, ids())),
-            Kind::Gone(holder) => runs.push(Run::Gone(holder, ids())),
-            Kind::Merged => runs.push(Run::Merged),
-            Kind::Base => {
-                let (first, last) = (Run::Base(group[0].id), Run::Base(group[group.len() - 1].id));
+            SpotKind::Present(holder) => runs.push(Run::Present(holder, ids())),
+            SpotKind::Gone(holder) => runs.push(Run::Gone(holder, ids())),
+            SpotKind::Merged => runs.push(Run::Merged),
+            SpotKind::Base => {
                 if !runs.is_empty() {
-                    runs.push(first);
+                    runs.push(Run::Base(group[0].id));
                 }
+                let last = Run::Base(group[group.len() - 1].id);
                 if groups.peek().is_some() && runs.last() != Some(&last) {
                     runs.push(last);
                 }
@@ -88,30 +91,27 @@ pub fn to_runs(spots: &[Spot]) -> Vec<Run> {
     runs
 }
 
-/// The indices of the filled spots that have each id, in order.
-fn filled_by_id(spots: &[Spot]) -> HashMap<Digest, VecDeque<usize>> {
-    let mut indices = HashMap::<_, VecDeque<_>>::default();
-    for (index, spot) in spots.iter().enumerate().filter(|(_, spot)| spot.is_filled()) {
-        indices.entry(spot.id).or_default().push_back(index);
-    }
-    indices
-}
-
 /// `present` in its own order, and each remembered spot that it lacks beside its former neighbours.
 ///
 /// With `[x, a, catch-all]` remembered, `[x, catch-all]` and `[y, catch-all]` both get `a` in the middle.
-pub fn weave(mut present: Vec<Spot>, remembered: &[Spot]) -> Vec<Spot> {
-    let mut unmatched = filled_by_id(&present);
+pub fn restore_missing(mut present: Vec<Spot>, remembered: &[Spot]) -> Vec<Spot> {
+    let mut unmatched = HashMap::<_, VecDeque<_>>::default();
+    for (index, spot) in present.iter().enumerate().filter(|(_, spot)| spot.is_filled()) {
+        unmatched.entry(spot.id).or_default().push_back(index);
+    }
     let find = |spot: &Spot| if spot.is_filled() { unmatched.get_mut(&spot.id)?.pop_front() } else { None };
     let found: Vec<Option<usize>> = remembered.iter().map(find).collect();
 
-    // The index of the spot that follows each: of its own neighbour, and of any that is left.
+    // For each remembered spot, two indices in `present`: of the neighbour that followed it, if that is still there,
+    // and of the nearest later spot that is still there.
     let mut followers = vec![(None, None); remembered.len()];
-    let (mut neighbour, mut any) = (None, None);
+    let mut neighbour = None;
+    let mut any = None;
     for (index, spot) in remembered.iter().enumerate().rev() {
         followers[index] = (neighbour, any);
-        if found[index].is_some() || spot.kind == Kind::Base {
-            (neighbour, any) = (found[index], found[index].or(any));
+        if found[index].is_some() || spot.kind == SpotKind::Base {
+            neighbour = found[index];
+            any = neighbour.or(any);
         }
     }
 
@@ -120,11 +120,11 @@ pub fn weave(mut present: Vec<Spot>, remembered: &[Spot]) -> Vec<Spot> {
     for ((spot, found), (neighbour, any)) in remembered.iter().zip(found).zip(followers) {
         if let Some(index) = found {
             after_neighbour = Some(index + 1);
-            // Only the memory knows which `order` its giver had.
+            // Only the ledger knows which `order` its contributor had.
             if spot.is_present() && present[index].is_present() {
                 present[index] = *spot;
             }
-        } else if spot.kind == Kind::Base {
+        } else if spot.kind == SpotKind::Base {
             after_neighbour = None;
         } else {
             let beside = after_neighbour.into_iter().chain(neighbour).min();
