@@ -1,8 +1,8 @@
 //! A first write that got no answer may still arrive, after its target has been given up.
 //!
-//! Any other write is stopped by its resourceVersion, which the release moves. But a target that has nothing of ours
-//! needs no release, and one that is deleted can be created again. So such a target is given up only once no write can
-//! be on its way, and what has arrived by then is released.
+//! Any other late write fails, because the release has changed the resourceVersion.
+//! But a target that has nothing of ours needs no release, and one that is deleted can be created again. So such a
+//! target is given up only once no write can be on its way, and what has arrived by then is released.
 
 use std::time::Duration;
 
@@ -23,27 +23,27 @@ pub struct LateWrite {
 }
 
 impl LateWrite {
-    /// Takes in a plan. The process before this one may have ended in the middle of a first write.
-    pub fn planned(&mut self, view: &View, now: Timestamp) {
+    /// At its first plan, this process must assume that the one before it ended in the middle of a first write.
+    pub fn note_plan(&mut self, view: &View, now: Timestamp) {
         if view.plan.is_planned() && !self.has_planned {
             self.has_planned = true;
             let merge_target = &view.snapshot.merge_target;
             let may_write = view.plan.exists || merge_target.spec.create_target != Some(false);
             if merge_target.has_finalizer() && may_write {
-                self.unanswered(view, now);
+                self.note_unanswered(view, now);
             }
         }
     }
 
-    /// Takes in that the plan's write may or may not have been stored.
-    pub fn unanswered(&mut self, view: &View, now: Timestamp) {
+    /// The plan's write may or may not have been stored.
+    pub fn note_unanswered(&mut self, view: &View, now: Timestamp) {
         if !is_marked_as_ours(view) {
             self.may_arrive_until = Some(now + LONGEST_DELAY);
         }
     }
 
-    /// Takes in that the target has been given up.
-    pub fn released(&mut self) {
+    /// Call this once the target has been given up.
+    pub fn forget(&mut self) {
         self.may_arrive_until = None;
     }
 
@@ -52,7 +52,7 @@ impl LateWrite {
         let forgets_a_target = if view.plan.releasing {
             view.plan.write != Write::Update && view.plan.block.is_none()
         } else {
-            // Without the status, only its annotation can tell of a former target.
+            // Without the status, a former target can only be found by its annotation.
             may_have_moved_unrecorded(&view.snapshot.merge_target) && !is_marked_as_ours(view)
         };
         let left = Duration::try_from(now.duration_until(self.may_arrive_until?)).ok()?;

@@ -1,153 +1,162 @@
 //! The order in which a reconcile does things. The controller, the plugin and the tests only carry its [`Step`]s out.
 //!
-//! 1. **Look.** Gather and plan. A plan that takes a source out, or selects anew, waits for the watches to catch up.
-//! 2. **Claim.** Store the status, which has the base, and then add the finalizer.
-//! 3. **Write** the target. If its content is refused, find the sources at fault and write without their changes.
-//! 4. **Let go** of the fields that are released, and of a target that is released, or that cannot be. If a first write may still be on its way, wait for that.
-//! 5. **Report.** Whatever failed above, `Ready` says so.
+//! 1. **Gather** the inputs.
+//! 2. **Plan.** If a lagging watch could have made the plan wrong, catch up and start again (`removal_check`).
+//! 3. **Write** the status, which has the base, then the finalizer, and then the target. If the API server refuses the
+//!    content, write without the changes at fault (`refusal`). Then give up the fields, or the whole target, that the
+//!    plan releases (`release`, `late_write`).
+//! 4. **Report.** Whatever failed above, `Ready` says so.
 //!
-//! It may be dropped between any two steps, which is as harmless as a crash.
+//! A reconcile may be dropped between any two steps, which is as harmless as a crash.
 
-mod believe;
-mod late;
+mod late_write;
 mod refusal;
+mod release;
+mod removal_check;
 mod step;
 
 use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::jiff::Timestamp;
+use late_write::LateWrite;
+use release::Release;
+use removal_check::{Action, Comparison, RemovalCheck, Risk};
 pub use step::{Cluster, Ending, Failure, Next, Step, View, at_once};
 
 use crate::{
-    api::{Diagnostic, MergeTargetStatus, Reason},
-    plan::{Block, Plan, Verdict},
+    api::Reason,
+    plan::Block,
     report::{Setback, must_store_first, released_status, target_status, unplanned_status},
     select::Refusal,
 };
 
-/// How long reconciles may fail for a cause that passes, before `Ready` says so. A failed write is told at once.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long reconciles may fail for a cause that can pass, before `Ready` says so. A failed write is reported at once.
+const REPORT_FAILURE_AFTER: Duration = Duration::from_secs(5);
 /// The longest wait before a retry, where no watch would show that the cause is gone.
 const RECHECK: Duration = Duration::from_mins(1);
 /// The longest wait for an expiry, since a timer does not notice when the clock is set.
 const LONGEST_SLEEP: Duration = Duration::from_hours(1);
 
-/// What the reconciles of one MergeTarget remember. To lose it only costs time.
+/// What the reconciles of one MergeTarget remember. Losing it only costs time.
 #[derive(Clone, Default)]
 pub struct Memory {
     failing_since: Option<Timestamp>,
     release_refused_since: Option<Timestamp>,
-    /// The changes that are left out, since when there have been any, and until when.
-    refusals: Option<(Vec<Refusal>, Timestamp, Timestamp)>,
-    late_write: late::LateWrite,
+    refused: Option<RefusedChanges>,
+    late_write: LateWrite,
 }
 
-/// `release_timeout` is how long a release that is refused is tried again.
+/// The changes that plans leave out, because the API server has refused them.
+#[derive(Clone)]
+struct RefusedChanges {
+    refusals: Vec<Refusal>,
+    /// Since when there have been any. The longer ago that is, the later they are tried again.
+    since: Timestamp,
+    retry_at: Timestamp,
+}
+
+/// `release_timeout` is for how long a release that is refused is tried again.
 pub async fn reconcile(cluster: &mut impl Cluster, memory: &mut Memory, release_timeout: Duration) -> Ending {
     let mut run =
         Run { now: cluster.now().0, cluster, memory, release_timeout, is_reported: false, lacks_backup: false };
-    let (plan, result) = match run.look().await {
+    let ending = match run.gather_and_plan().await {
         Ok(Some(mut view)) => {
-            let result = run.act(&mut view).await;
-            (Some(view.plan), result)
+            let result = run.write_and_report(&mut view).await;
+            Ending { plan: Some(view.plan), result }
         }
-        Ok(None) => (None, Ok(Next::Rest)),
-        Err(failure) => (None, Err(failure)),
+        Ok(None) => Ending { plan: None, result: Ok(Next::Rest) },
+        Err(failure) => Ending { plan: None, result: Err(failure) },
     };
-    match &result {
+    match &ending.result {
         Ok(_) => run.memory.failing_since = None,
         Err(failure) => run.report_failure(failure).await,
     }
-    Ending { plan, result }
+    ending
 }
 
+/// One reconcile.
 struct Run<'a, C> {
     cluster: &'a mut C,
     memory: &'a mut Memory,
     now: Timestamp,
     release_timeout: Duration,
+    /// Whether the status already says how this reconcile went.
     is_reported: bool,
-    /// Whether a status was refused until a base was left out.
+    /// Whether the API server refused a status until the backup of a base was left out.
     lacks_backup: bool,
 }
 
 impl<C: Cluster> Run<'_, C> {
-    async fn look(&mut self) -> Result<Option<View>, Failure> {
-        let mut doubted = believe::RemovalCheck::default();
+    /// None if there is no MergeTarget to reconcile.
+    async fn gather_and_plan(&mut self) -> Result<Option<View>, Failure> {
+        let mut check = RemovalCheck::default();
+        let mut previous: Option<View> = None;
         loop {
             let Some(mut snapshot) = self.cluster.gather().await? else { return Ok(None) };
-            let refusals = self.memory.refusals.iter().filter(|(.., until)| self.now < *until);
-            snapshot.refusals = refusals.flat_map(|(refusals, ..)| refusals.clone()).collect();
             snapshot.now = self.cluster.now().0;
+            snapshot.refusals = match &self.memory.refused {
+                Some(refused) if self.now < refused.retry_at => refused.refusals.clone(),
+                _ => Vec::new(),
+            };
             let view = self.cluster.plan(snapshot).await;
-            match if C::IS_WATCHED { doubted.weigh(view, self.cluster.is_reselected()) } else { Ok(view) } {
-                Ok(view) => return Ok(Some(view)),
-                Err(view) => self.cluster.carry_out(Step::CatchUp(view)).await?,
+            if !C::IS_WATCHED {
+                return Ok(Some(view));
+            }
+            let comparison = previous.as_ref().map(|previous| Comparison::of(previous, &view));
+            match check.next(Risk::of(&view, self.cluster.is_reselected()), comparison) {
+                Action::UseThisPlan(_) => return Ok(Some(view)),
+                Action::UsePreviousPlan(_) => return Ok(previous),
+                Action::CatchUp(_) => self.cluster.carry_out(Step::CatchUp(previous.insert(view))).await?,
             }
         }
     }
 
-    async fn act(&mut self, view: &mut View) -> Result<Next, Failure> {
+    async fn write_and_report(&mut self, view: &mut View) -> Result<Next, Failure> {
         if C::IS_WATCHED {
-            self.memory.late_write.planned(view, self.cluster.now().0);
+            self.memory.late_write.note_plan(view, self.cluster.now().0);
         }
         if let Some(wait) = self.memory.late_write.wait(view, self.cluster.now().0) {
             self.report_no_plan("an earlier write of the target got no answer, and may still arrive").await?;
             return Ok(Next::After(wait));
         }
-        let written = match self.claim(view).await {
-            Ok(()) => self.write(view).await,
-            Err(failure) => Err(failure),
-        };
+
+        let written = self.write(view).await;
         let setback = match &written {
-            Ok(contested) => contested.clone().map(Setback::Contested),
+            Ok(setback) => setback.clone(),
             Err(failure) => Some(refusal::setback(failure, &view.plan).ok_or_else(|| failure.clone())?),
         };
         if setback.is_none() && view.plan.block.is_none() {
             self.cluster.give_up_fields(view).await?;
         }
-        if view.plan.releasing && self.let_go(view, setback.as_ref()).await? {
-            return Ok(if view.is_deleted() { Next::Rest } else { Next::After(Duration::ZERO) });
+        if view.plan.releasing && self.may_give_up_target(view, setback.as_ref()).await? {
+            return self.give_up_target(view).await;
         }
-        let status = self.store(view, setback.as_ref()).await;
-        self.is_reported = status.is_ok();
+
+        let reported = self.report(view, setback.as_ref()).await;
+        self.is_reported = reported.is_ok();
         written?;
-        status?;
-        Ok(self.next(view))
+        reported?;
+        Ok(self.schedule_next(view))
     }
 
-    /// The status goes first, so that a MergeTarget with a finalizer and no target in its status has lost that.
-    async fn claim(&mut self, view: &mut View) -> Result<(), Failure> {
-        let merge_target = &view.snapshot.merge_target;
-        let has_target = merge_target.status_target().is_some();
-        // A suspended one writes nothing that would need cleaning up, and `kubectl cmmc detach` relies on this.
-        let claims = !(view.is_deleted() || merge_target.spec.suspend || merge_target.has_finalizer())
-            && (has_target || view.plan.is_planned());
-        if (claims && !has_target) || (view.writes() && must_store_first(merge_target, &view.plan)) {
-            self.store(view, None).await?;
-        }
-        if claims {
-            self.cluster.carry_out(Step::AddFinalizer).await?;
-        }
-        Ok(())
-    }
-
-    /// Returns why the write waits, if another writer keeps undoing it.
-    async fn write(&mut self, view: &mut View) -> Result<Option<String>, Failure> {
+    /// Returns a setback if the write waits because another writer keeps undoing it.
+    async fn write(&mut self, view: &mut View) -> Result<Option<Setback>, Failure> {
+        self.store_base_and_finalizer(view).await?;
         if !view.writes() {
             return Ok(None);
         }
-        if let Some(contested) = self.cluster.backs_off(view) {
-            return Ok(Some(contested));
+        if let Some(message) = self.cluster.backs_off(view) {
+            return Ok(Some(Setback::Contested(message)));
         }
-        match self.send(view).await {
+        match self.write_target(view).await {
             Err(failure @ Failure::Lasting { is_about_content: true, .. }) if !view.plan.releasing => {
-                *view = refusal::single_out(self.cluster, view).await?.ok_or(failure)?;
-                let since = self.memory.refusals.as_ref().map_or(self.now, |(_, since, _)| *since);
-                let until = self.now + self.since(since).clamp(Duration::from_secs(1), RECHECK);
-                self.memory.refusals = Some((view.snapshot.refusals.clone(), since, until));
+                *view = refusal::plan_without_refused(self.cluster, view).await?.ok_or(failure)?;
+                let since = self.memory.refused.as_ref().map_or(self.now, |refused| refused.since);
+                let retry_at = self.now + self.elapsed(since).clamp(Duration::from_secs(1), RECHECK);
+                let refusals = view.snapshot.refusals.clone();
+                self.memory.refused = Some(RefusedChanges { refusals, since, retry_at });
                 if view.writes() {
-                    self.send(view).await?;
+                    self.write_target(view).await?;
                 }
             }
             result => result?,
@@ -158,62 +167,68 @@ impl<C: Cluster> Run<'_, C> {
         Ok(None)
     }
 
-    async fn send(&mut self, view: &View) -> Result<(), Failure> {
+    /// The status goes first. So if a MergeTarget has a finalizer and no target in its status, the status was lost.
+    async fn store_base_and_finalizer(&mut self, view: &mut View) -> Result<(), Failure> {
+        let merge_target = &view.snapshot.merge_target;
+        let has_target = merge_target.status_target().is_some();
+        // A suspended MergeTarget writes nothing that would need cleaning up, and `kubectl cmmc detach` relies on this.
+        let needs_finalizer = !(view.is_deleted() || merge_target.spec.suspend || merge_target.has_finalizer())
+            && (has_target || view.plan.is_planned());
+        if (needs_finalizer && !has_target) || (view.writes() && must_store_first(merge_target, &view.plan)) {
+            self.report(view, None).await?;
+        }
+        if needs_finalizer {
+            self.cluster.carry_out(Step::AddFinalizer).await?;
+        }
+        Ok(())
+    }
+
+    async fn write_target(&mut self, view: &View) -> Result<(), Failure> {
         let result = self.cluster.carry_out(Step::Write(view)).await;
         if matches!(result, Err(Failure::Passing(_))) {
-            self.memory.late_write.unanswered(view, self.cluster.now().0);
+            self.memory.late_write.note_unanswered(view, self.cluster.now().0);
         }
         result
     }
 
-    /// Returns false while the release has yet to happen.
-    async fn let_go(&mut self, view: &View, setback: Option<&Setback>) -> Result<bool, Failure> {
-        let (merge_target, plan) = (&view.snapshot.merge_target, &view.plan);
-        let (left_because, may_pass) = match (&plan.block, setback) {
-            (_, Some(Setback::Failed(_) | Setback::Contested(_))) => return Ok(false),
-            (Some(Block::Suspended), _) if !view.is_deleted() => return Ok(false),
-            _ if !view.is_deleted() && merge_target.spec.undecodable.is_some() => return Ok(false),
-            // The new target is in the same cluster, so nothing is gained by giving up on one that is away.
-            (Some(Block::Held(Diagnostic { reason: Reason::Incomplete, .. })), _)
-                if merge_target.is_remote() && !view.is_deleted() =>
-            {
-                return Ok(false);
-            }
-            (Some(Block::Conflict(_)), _) => (None, false),
-            (Some(Block::Suspended), _) => (Some("the MergeTarget is suspended".to_owned()), false),
-            (Some(Block::Held(problem)), _) => {
-                (Some(problem.to_string()), matches!(problem.reason, Reason::Forbidden | Reason::Incomplete))
-            }
-            (Some(block), _) => (Some(block.to_string()), false),
-            (None, Some(Setback::Refused(message))) => (Some(message.clone()), true),
-            (None, None) => (held_key(plan), false),
+    /// Sends an Event if a release is refused, and another if merged entries stay in the target for good.
+    async fn may_give_up_target(&mut self, view: &View, setback: Option<&Setback>) -> Result<bool, Failure> {
+        let (cause, timeout) = match Release::of(view, setback) {
+            Release::Done => return Ok(true),
+            Release::Waits => return Ok(false),
+            Release::Refused(cause) => (cause, self.release_timeout),
+            Release::Impossible(cause) => (cause, Duration::ZERO),
         };
-        if let Some((cause, target)) = left_because.zip(merge_target.status_target().or_else(|| plan.target.clone())) {
-            let is_first = self.memory.release_refused_since.is_none();
-            let since = *self.memory.release_refused_since.get_or_insert(self.now);
-            if may_pass && self.since(since) < self.release_timeout {
-                if is_first {
-                    let time = self.release_timeout.as_secs();
-                    let message = format!("Cannot release {target}, and will try for {time} seconds: {cause}");
-                    self.cluster.carry_out(Step::Warn("ReleaseRefused", message)).await?;
-                }
-                return Ok(false);
-            }
-            let message = format!("Merged entries stay in {target}: {cause}");
-            self.cluster.carry_out(Step::Warn("Retained", message)).await?;
+        let target = view.snapshot.merge_target.status_target().or_else(|| view.plan.target.clone());
+        let Some(target) = target else { return Ok(true) };
+        let is_first = self.memory.release_refused_since.is_none();
+        let since = *self.memory.release_refused_since.get_or_insert(self.now);
+        if self.elapsed(since) >= timeout {
+            self.cluster.carry_out(Step::Warn("Retained", format!("Merged entries stay in {target}: {cause}"))).await?;
+            return Ok(true);
         }
-        if view.is_deleted() {
+        if is_first {
+            let message = format!("Cannot release {target}, and will try for {} seconds: {cause}", timeout.as_secs());
+            self.cluster.carry_out(Step::Warn("ReleaseRefused", message)).await?;
+        }
+        Ok(false)
+    }
+
+    async fn give_up_target(&mut self, view: &View) -> Result<Next, Failure> {
+        let next = if view.is_deleted() {
             self.cluster.carry_out(Step::DropFinalizer).await?;
+            Next::Rest
         } else {
-            self.cluster.carry_out(Step::StoreStatus(&released_status(merge_target))).await?;
-        }
+            self.cluster.carry_out(Step::StoreStatus(&released_status(&view.snapshot.merge_target))).await?;
+            Next::After(Duration::ZERO)
+        };
         self.memory.release_refused_since = None;
-        self.memory.late_write.released();
-        Ok(true)
+        self.memory.late_write.forget();
+        Ok(next)
     }
 
     /// A status that is refused for its size is stored without its backups, since merging matters more.
-    async fn store(&mut self, view: &mut View, setback: Option<&Setback>) -> Result<(), Failure> {
+    async fn report(&mut self, view: &mut View, setback: Option<&Setback>) -> Result<(), Failure> {
         loop {
             let status = target_status(&view.snapshot.merge_target, &view.plan, setback, &self.cluster.now());
             self.cluster.carry_out(Step::Report(view, &status)).await?;
@@ -221,22 +236,26 @@ impl<C: Cluster> Run<'_, C> {
                 return Ok(());
             }
             match self.cluster.carry_out(Step::StoreStatus(&status)).await {
+                Ok(()) => {
+                    Arc::make_mut(&mut view.snapshot.merge_target).status = Some(status);
+                    return Ok(());
+                }
                 Err(Failure::Lasting { is_about_content: true, .. }) if view.plan.forgo_a_backup() => {
                     self.lacks_backup = true;
                 }
-                result => return result.map(|()| set_status(view, status)),
+                Err(failure) => return Err(failure),
             }
         }
     }
 
-    /// Says why there is no report, so that an old `Ready` does not pass for current.
+    /// Puts the failure in `Ready`, so that an old `Ready` is not taken for current.
     async fn report_failure(&mut self, failure: &Failure) {
         let since = *self.memory.failing_since.get_or_insert(self.now);
-        // A request that was never answered has taken its time already.
+        // The time that an unanswered request has taken counts too.
         self.now = self.cluster.now().0;
-        let has_lasted = matches!(failure, Failure::Lasting { .. }) || self.since(since) >= PATIENCE;
+        let has_lasted = matches!(failure, Failure::Lasting { .. }) || self.elapsed(since) >= REPORT_FAILURE_AFTER;
         if has_lasted && !self.is_reported {
-            // The first failure is the one to retry and to log.
+            // If this fails too, the first failure is still the one to retry and to log.
             let _ = self.report_no_plan(&failure.to_string()).await;
         }
     }
@@ -250,33 +269,31 @@ impl<C: Cluster> Run<'_, C> {
         self.cluster.carry_out(Step::StoreStatus(&status)).await
     }
 
-    fn next(&mut self, view: &View) -> Next {
-        let is_refused = |verdict: &Verdict| verdict.problem.as_ref().is_some_and(|it| it.reason == Reason::Refused);
-        self.memory.refusals.take_if(|_| !view.plan.verdicts.iter().any(is_refused));
-        self.memory.release_refused_since.take_if(|_| !view.plan.releasing);
-        let retry = match (&self.memory.refusals, self.memory.release_refused_since) {
-            (Some((.., until)), _) => Some(self.now.duration_until(*until).unsigned_abs()),
-            (_, Some(since)) => Some(self.release_timeout.saturating_sub(self.since(since)).min(RECHECK)),
-            _ => (self.lacks_backup || matches!(view.plan.block, Some(Block::Held(_)))).then_some(RECHECK),
-        };
-        // A certificate is valid through its last second.
-        let ends = view.plan.keys.values().filter_map(|key| key.next_expiry);
-        let left = |end| Duration::try_from(self.cluster.now().0.duration_until(end)).unwrap_or_default();
-        let expiries = ends.map(|end| (left(end) + Duration::from_secs(1)).min(LONGEST_SLEEP));
-        retry.into_iter().chain(expiries).min().map_or(Next::Rest, Next::After)
+    fn schedule_next(&mut self, view: &View) -> Next {
+        let mut problems = view.plan.verdicts.iter().filter_map(|verdict| verdict.problem.as_ref());
+        if !problems.any(|problem| problem.reason == Reason::Refused) {
+            self.memory.refused = None;
+        }
+        if !view.plan.releasing {
+            self.memory.release_refused_since = None;
+        }
+        let mut waits = Vec::new();
+        if let Some(refused) = &self.memory.refused {
+            waits.push(self.now.duration_until(refused.retry_at).unsigned_abs());
+        } else if let Some(since) = self.memory.release_refused_since {
+            waits.push(self.release_timeout.saturating_sub(self.elapsed(since)).min(RECHECK));
+        } else if self.lacks_backup || matches!(view.plan.block, Some(Block::Held(_))) {
+            waits.push(RECHECK);
+        }
+        for expiry in view.plan.keys.values().filter_map(|key| key.next_expiry) {
+            let left = Duration::try_from(self.cluster.now().0.duration_until(expiry)).unwrap_or_default();
+            // A certificate is valid through its last second.
+            waits.push((left + Duration::from_secs(1)).min(LONGEST_SLEEP));
+        }
+        waits.into_iter().min().map_or(Next::Rest, Next::After)
     }
 
-    fn since(&self, then: Timestamp) -> Duration {
-        self.now.duration_since(then).try_into().unwrap_or_default()
+    fn elapsed(&self, since: Timestamp) -> Duration {
+        self.now.duration_since(since).try_into().unwrap_or_default()
     }
-}
-
-fn set_status(view: &mut View, status: MergeTargetStatus) {
-    Arc::make_mut(&mut view.snapshot.merge_target).status = Some(status);
-}
-
-/// Why a key could not be released, if one could not.
-fn held_key(plan: &Plan) -> Option<String> {
-    let problems = plan.problems();
-    problems.iter().find(|it| it.source.is_none() && plan.keys.contains_key(&it.key)).map(ToString::to_string)
 }

@@ -1,10 +1,14 @@
-//! Whether to believe a plan that takes something out of the target.
+//! When a plan that removes entries from the target may be written.
 //!
-//! Each kind has its own watch. If one lags, a new selector meets old labels, and sources only seem to be gone. So such
-//! a plan is made again after the watches have caught up, and the two are compared. A steady stream of changes makes
-//! every plan differ from the last, and must not keep them all from being written.
+//! Each kind has its own watch. If one lags, a new selector meets old labels, and a source only seems to be gone. So
+//! **an entry that may only seem to be gone is removed once the watches have caught up, and a second plan removes it
+//! too.** That covers a source that would have no entries left in a key and, where sources come from several watches,
+//! every single entry. Any other revoked entry is removed at once.
+//!
+//! A steady stream of changes makes every plan differ from the one before, and must not keep them all from being
+//! written. The other cases of [`RemovalCheck::next`] are there for that.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::View;
 use crate::{
@@ -13,69 +17,190 @@ use crate::{
     select::{Snapshot, may_have_moved_unrecorded},
 };
 
-/// After so many rounds in which the same sources stay gone, selectors that keep changing no longer delay that.
+/// How many rounds a stream of edits, or of new selectors, may delay a write.
 const MAX_ROUNDS: usize = 5;
 
+/// The state of the check within one reconcile.
 #[derive(Default)]
 pub struct RemovalCheck {
-    /// The plan after which the watches last caught up.
-    last: Option<View>,
-    /// Whether the plan before that one had the same MergeTarget and MergeSources.
-    was_steady: bool,
-    /// How many plans in a row have taken out all that the one before them did.
-    rounds: usize,
+    specs: Specs,
     /// How often the watches have caught up.
-    tries: usize,
+    catch_ups: usize,
+    /// How many plans in a row have repeated every removal of the plan before them.
+    repeats: usize,
+}
+
+/// The specs of the MergeTarget and of its MergeSources, which have the selectors.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Specs {
+    #[default]
+    MayBeChanging,
+    /// The last two plans that were compared had the same specs.
+    Steady,
+}
+
+/// Why a lagging watch could have made a plan wrong.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Risk {
+    Removal,
+    /// There is no status or no ledger, so nothing shows what the plan leaves out.
+    NoRecord,
+    /// A new selector can bring back an object that is long gone.
+    NewSelector,
+}
+
+/// How a plan differs from the previous one, after which the watches caught up.
+#[derive(Clone, Copy, Debug)]
+pub struct Comparison {
+    previous: Previous,
+    removals: SetChange,
+    specs: SetChange,
+    /// An entry that moves back and forth between two watches can be missed by both plans, unless no source changed.
+    may_miss_a_move: bool,
+}
+
+/// What the previous plan removes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Previous {
+    RemovesNothing,
+    Removes,
+    /// `adopt` has just handed entries over, and the plan may have seen fragments from before that.
+    FollowsAdopt,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum SetChange {
+    Same,
+    Fewer,
+    More,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Action {
+    UseThisPlan(Cause),
+    UsePreviousPlan(Cause),
+    /// Wait for the watches, and plan again.
+    CatchUp(Cause),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    NoRisk,
+    Unconfirmed(Risk),
+    /// Both plans make each of its removals, and the watches had caught up for its selectors.
+    Confirmed,
+    EntryMayBeMoving,
+    MayPredateAdopt,
+    /// The watches had caught up for these selectors before the previous plan was made.
+    SpecsAreSteady,
+    /// Selectors keep changing, and no removal has been taken back in [`MAX_ROUNDS`] plans.
+    WaitedLongEnough,
 }
 
 impl RemovalCheck {
-    /// The plan to go on with, or else the one to catch up for.
-    pub fn weigh(&mut self, view: View, is_reselected: bool) -> Result<View, &View> {
-        let now = doubts(&view);
-        // A new selector can also bring back an object that is long gone, if its watch lags.
-        let is_sure =
-            now.is_empty() && !has_no_record(&view) && !(is_reselected && view.writes() && !view.plan.releasing);
-        let Some(last) = self.last.take() else {
-            return if is_sure { Ok(view) } else { Err(self.last.insert(view)) };
+    /// Decides what to do with a new plan. The first plan of a reconcile has no comparison.
+    pub fn next(&mut self, risk: Option<Risk>, comparison: Option<Comparison>) -> Action {
+        if let Some(comparison) = comparison {
+            self.catch_ups += 1;
+            if comparison.may_miss_a_move && self.catch_ups < MAX_ROUNDS {
+                return Action::CatchUp(Cause::EntryMayBeMoving);
+            }
+        }
+        let Some(risk) = risk else { return Action::UseThisPlan(Cause::NoRisk) };
+        let Some(Comparison { previous, removals, specs, .. }) = comparison else {
+            return Action::CatchUp(Cause::Unconfirmed(risk));
         };
-        self.tries += 1;
-        // An entry that moves to and fro between two watches can be missed by both plans, unless nothing has moved.
-        let may_miss_a_move = if view.is_first_merge() && has_several_watches(&view.snapshot) {
-            has_edits(&last, &view) || has_edits(&view, &last)
-        } else {
-            !view.plan.removals.is_empty() && has_edits(&last, &view)
-        };
-        if may_miss_a_move && self.tries < MAX_ROUNDS {
-            return Err(self.last.insert(view));
+        // The watches have only caught up for the selectors that the previous plan had.
+        if !specs.adds() && !removals.adds() {
+            return Action::UseThisPlan(Cause::Confirmed);
         }
-        let before = doubts(&last);
-        let [old, new] = [&last, &view].map(|view| generations(&view.snapshot));
-        // The watches have only caught up for the selectors that there were.
-        let is_covered = new.iter().all(|(uid, generation)| old.get(uid) == Some(generation));
-        if is_sure || (now.is_empty() && self.rounds >= MAX_ROUNDS) || (is_covered && now.is_subset(&before)) {
-            return Ok(view);
+        if risk != Risk::Removal && self.repeats >= MAX_ROUNDS {
+            return Action::UseThisPlan(Cause::WaitedLongEnough);
         }
-        self.rounds = if before.is_subset(&now) { self.rounds + 1 } else { 0 };
-        // Either all that the last plan took out is still gone, or its objects were newer than any selector.
-        let is_still_gone = self.rounds >= if is_covered { 1 } else { MAX_ROUNDS };
-        let is_steady = old == new && self.was_steady;
-        // The last plan may have seen fragments from before `adopt`, and would bring those back.
-        let is_outdated = before.iter().any(LeavingSource::is_handed_over) && self.rounds < MAX_ROUNDS;
-        if !before.is_empty() && !is_outdated && (is_still_gone || is_steady) {
-            return Ok(last);
+
+        // This plan is not confirmed, but it may confirm the previous one.
+        self.repeats = if removals.drops() { 0 } else { self.repeats + 1 };
+        let specs_before = self.specs;
+        self.specs = if specs == SetChange::Same { Specs::Steady } else { Specs::MayBeChanging };
+        match previous {
+            Previous::RemovesNothing => Action::CatchUp(Cause::Unconfirmed(risk)),
+            _ if self.repeats >= MAX_ROUNDS => Action::UsePreviousPlan(Cause::WaitedLongEnough),
+            Previous::FollowsAdopt => Action::CatchUp(Cause::MayPredateAdopt),
+            Previous::Removes if !specs.adds() && !removals.drops() => Action::UsePreviousPlan(Cause::Confirmed),
+            Previous::Removes if specs_before == Specs::Steady && self.specs == Specs::Steady => {
+                Action::UsePreviousPlan(Cause::SpecsAreSteady)
+            }
+            Previous::Removes => Action::CatchUp(Cause::Unconfirmed(risk)),
         }
-        self.was_steady = old == new;
-        Err(self.last.insert(view))
     }
 }
 
-/// Whether no status or no ledger can show what is left out, where the MergeTarget may have merged before or an entry
-/// may be on its way from one watch to another.
-fn has_no_record(view: &View) -> bool {
-    let merge_target = &view.snapshot.merge_target;
-    may_have_moved_unrecorded(merge_target)
-        || (view.is_first_merge()
-            && (merge_target.metadata.generation > Some(1) || has_several_watches(&view.snapshot)))
+impl Risk {
+    pub fn of(view: &View, is_reselected: bool) -> Option<Self> {
+        let merge_target = &view.snapshot.merge_target;
+        // Without a ledger, the MergeTarget may have merged before, or an entry may be between two watches.
+        let misses_ledger = view.is_first_merge()
+            && (merge_target.metadata.generation > Some(1) || has_several_watches(&view.snapshot));
+        if !removals(view).is_empty() {
+            Some(Self::Removal)
+        } else if misses_ledger || may_have_moved_unrecorded(merge_target) {
+            Some(Self::NoRecord)
+        } else if is_reselected && view.merges() {
+            Some(Self::NewSelector)
+        } else {
+            None
+        }
+    }
+}
+
+impl Comparison {
+    pub fn of(old: &View, new: &View) -> Self {
+        let old_removals = removals(old);
+        let previous = if old_removals.is_empty() {
+            Previous::RemovesNothing
+        } else if old_removals.iter().any(LeavingSource::is_handed_over) {
+            Previous::FollowsAdopt
+        } else {
+            Previous::Removes
+        };
+        let sources = || SetChange::between(&versions(&old.snapshot), &versions(&new.snapshot));
+        let may_miss_a_move = if new.is_first_merge() && has_several_watches(&new.snapshot) {
+            sources() != SetChange::Same
+        } else {
+            !new.plan.removals.is_empty() && sources().adds()
+        };
+        Self {
+            previous,
+            removals: SetChange::between(&old_removals, &removals(new)),
+            specs: SetChange::between(&generations(&old.snapshot), &generations(&new.snapshot)),
+            may_miss_a_move,
+        }
+    }
+}
+
+impl SetChange {
+    fn between<T: Ord>(old: &BTreeSet<T>, new: &BTreeSet<T>) -> Self {
+        match (new.is_subset(old), old.is_subset(new)) {
+            (true, true) => Self::Same,
+            (true, false) => Self::Fewer,
+            (false, true) => Self::More,
+            (false, false) => Self::Other,
+        }
+    }
+
+    fn adds(self) -> bool {
+        matches!(self, Self::More | Self::Other)
+    }
+
+    fn drops(self) -> bool {
+        matches!(self, Self::Fewer | Self::Other)
+    }
+}
+
+/// What the plan removes, as far as a lagging watch could be the cause.
+fn removals(view: &View) -> BTreeSet<LeavingSource> {
+    if view.merges() { &view.plan.departures | &view.plan.removals } else { BTreeSet::new() }
 }
 
 /// Whether the sources come from watches of which one can lag behind another.
@@ -84,23 +209,79 @@ fn has_several_watches(snapshot: &Snapshot) -> bool {
     snapshot.policy.namespaces.is_some() || kinds.len() > 1
 }
 
-/// Whether `new` has a version of a source that `old` has not.
-fn has_edits(old: &View, new: &View) -> bool {
-    fn versions(view: &View) -> impl Iterator<Item = (&ObjectRef, &str)> {
-        view.snapshot.feeds.iter().flat_map(|feed| &feed.members).map(|member| (&member.id, &*member.version))
+/// Each source with its resourceVersion.
+fn versions(snapshot: &Snapshot) -> BTreeSet<(&ObjectRef, &str)> {
+    snapshot.feeds.iter().flat_map(|feed| &feed.members).map(|member| (&member.id, &*member.version)).collect()
+}
+
+/// The UID and the generation of the MergeTarget and of each MergeSource.
+fn generations(snapshot: &Snapshot) -> BTreeSet<(Option<&str>, Option<i64>)> {
+    let merge_sources = snapshot.feeds.iter().map(|feed| &feed.merge_source.metadata);
+    let all = merge_sources.chain([&snapshot.merge_target.metadata]);
+    all.map(|metadata| (metadata.uid.as_deref(), metadata.generation)).collect()
+}
+
+#[cfg(test)]
+#[allow(clippy::enum_glob_use, reason = "each case of the table fits on a line")]
+mod tests {
+    use super::{Action::*, Cause::*, Previous::*, Risk::*, SetChange::*, *};
+
+    const WAIT: Action = CatchUp(Unconfirmed(Removal));
+
+    fn plan(previous: Previous, removals: SetChange, specs: SetChange) -> Comparison {
+        Comparison { previous, removals, specs, may_miss_a_move: false }
     }
-    let known: BTreeSet<_> = versions(old).collect();
-    versions(new).any(|version| !known.contains(&version))
-}
 
-/// What the plan takes out, as far as a watch that lags could be the cause.
-fn doubts(view: &View) -> BTreeSet<LeavingSource> {
-    let plan = &view.plan;
-    if plan.releasing || !view.writes() { BTreeSet::new() } else { &plan.departures | &plan.removals }
-}
+    #[test]
+    fn a_first_plan_is_used_only_if_it_has_no_risk() {
+        assert_eq!(RemovalCheck::default().next(None, None), UseThisPlan(NoRisk));
+        for risk in [Removal, NoRecord, NewSelector] {
+            assert_eq!(RemovalCheck::default().next(Some(risk), None), CatchUp(Unconfirmed(risk)));
+        }
+    }
 
-/// Those of the MergeTarget and of each MergeSource, by UID.
-fn generations(snapshot: &Snapshot) -> BTreeMap<Option<String>, Option<i64>> {
-    let sources = snapshot.feeds.iter().map(|feed| &feed.merge_source.metadata);
-    [&snapshot.merge_target.metadata].into_iter().chain(sources).map(|it| (it.uid.clone(), it.generation)).collect()
+    #[test]
+    fn later_plans_confirm_a_removal_or_take_it_back() {
+        let moving = Comparison { may_miss_a_move: true, ..plan(Removes, Same, Same) };
+        let reselected = plan(Removes, Same, Other);
+        let churning = plan(Removes, Other, Same);
+        // Each case has the risk of every plan after the first, those plans, and the action for the last of them.
+        let removal = Some(Removal);
+        let cases = [
+            ("the source is still gone", removal, vec![plan(Removes, Same, Same)], UseThisPlan(Confirmed)),
+            ("it is back", None, vec![plan(Removes, Fewer, Same)], UseThisPlan(NoRisk)),
+            ("one of two is back", removal, vec![plan(Removes, Fewer, Same)], UseThisPlan(Confirmed)),
+            ("a MergeSource has gone", removal, vec![plan(Removes, Same, Fewer)], UseThisPlan(Confirmed)),
+            ("another source has gone too", removal, vec![plan(Removes, More, Same)], UsePreviousPlan(Confirmed)),
+            ("only the second plan removes", removal, vec![plan(RemovesNothing, More, Same)], WAIT),
+            ("another has gone instead", removal, vec![churning], WAIT),
+            ("others keep going instead", removal, vec![churning; 2], UsePreviousPlan(SpecsAreSteady)),
+            ("a selector changes in between", removal, vec![churning, reselected, churning], WAIT),
+            ("a selector has changed", removal, vec![reselected; 4], WAIT),
+            ("selectors keep changing", removal, vec![reselected; 5], UsePreviousPlan(WaitedLongEnough)),
+            ("they keep removing others", removal, vec![plan(Removes, Other, Other); 20], WAIT),
+            ("a source was edited", removal, vec![moving; 4], CatchUp(EntryMayBeMoving)),
+            ("it was edited, with no risk", None, vec![moving], CatchUp(EntryMayBeMoving)),
+            ("sources keep being edited", removal, vec![moving; 5], UseThisPlan(Confirmed)),
+            ("adopt has run", removal, vec![plan(FollowsAdopt, Same, Same)], UseThisPlan(Confirmed)),
+            ("more goes after adopt", removal, vec![plan(FollowsAdopt, More, Same); 4], CatchUp(MayPredateAdopt)),
+            ("ever more goes", removal, vec![plan(FollowsAdopt, More, Same); 5], UsePreviousPlan(WaitedLongEnough)),
+            ("there is no ledger", Some(NoRecord), vec![plan(RemovesNothing, Same, Same)], UseThisPlan(Confirmed)),
+            (
+                "selectors keep changing, and remove nothing",
+                Some(NewSelector),
+                vec![plan(RemovesNothing, Same, Other); 6],
+                UseThisPlan(WaitedLongEnough),
+            ),
+        ];
+        for (case, risk, plans, expected) in cases {
+            let mut check = RemovalCheck::default();
+            let mut action = check.next(removal, None);
+            for comparison in plans {
+                assert!(matches!(action, CatchUp(_)), "{case}: {action:?} came too early");
+                action = check.next(risk, Some(comparison));
+            }
+            assert_eq!(action, expected, "{case}");
+        }
+    }
 }

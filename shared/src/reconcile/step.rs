@@ -21,6 +21,7 @@ pub struct View {
     pub plan: Plan,
 }
 
+/// The I/O of a reconcile.
 pub enum Step<'a> {
     /// Wait until the watches have shown all that decides which objects feed the MergeTarget.
     CatchUp(&'a View),
@@ -30,7 +31,7 @@ pub enum Step<'a> {
     DropFinalizer,
     /// Make the target `plan.next`, unless it has changed since it was gathered.
     Write(&'a View),
-    /// Ask whether that write would be taken, and store nothing.
+    /// Ask whether that write would be accepted, and store nothing.
     DryRun(&'a View),
     /// Update the metrics, the Events and the sources' notes.
     Report(&'a View, &'a MergeTargetStatus),
@@ -40,7 +41,7 @@ pub enum Step<'a> {
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Failure {
-    /// The view is old. Looking again is enough.
+    /// The inputs are out of date. Gathering them again is enough.
     #[error("{0}")]
     Stale(String),
     /// The same step may work later.
@@ -50,7 +51,7 @@ pub enum Failure {
     #[error("{message}")]
     Lasting {
         message: String,
-        /// Whether what was sent is refused, by a policy or for its size, so that something else might be taken.
+        /// Whether what was sent is refused, by a policy or for its size, so that something else might be accepted.
         is_about_content: bool,
     },
 }
@@ -62,6 +63,7 @@ pub enum Next {
     After(Duration),
 }
 
+/// How a reconcile ended.
 pub struct Ending {
     /// The last plan, marked as written if it was.
     pub plan: Option<Plan>,
@@ -69,7 +71,7 @@ pub struct Ending {
     pub result: Result<Next, Failure>,
 }
 
-/// One MergeTarget's way to a cluster, or to a copy of one in memory.
+/// How the reconciles of one MergeTarget reach a cluster, or a copy of one in memory.
 #[expect(async_fn_in_trait, reason = "a reconcile stays on its thread")]
 pub trait Cluster {
     /// Whether its inputs come from watches, which can lag.
@@ -80,7 +82,7 @@ pub trait Cluster {
     /// The MergeTarget as it is now known. The next [`Step::StoreStatus`] is for this version.
     fn merge_target(&mut self) -> Option<Arc<MergeTarget>>;
 
-    /// All inputs, or a failure and never a part of them. None if there is no MergeTarget to reconcile.
+    /// Returns all inputs or fails, and never returns a part of them. None if there is no MergeTarget to reconcile.
     async fn gather(&mut self) -> Result<Option<Snapshot>, Failure>;
 
     async fn plan(&mut self, snapshot: Snapshot) -> View {
@@ -114,10 +116,15 @@ impl View {
         self.plan.write != Write::Nothing && self.plan.block.is_none()
     }
 
+    /// Whether it writes, other than to release the target.
+    pub(super) fn merges(&self) -> bool {
+        self.writes() && !self.plan.releasing
+    }
+
     /// Whether it writes a target that has no ledger, so that nothing shows what the plan leaves out.
     pub fn is_first_merge(&self) -> bool {
         let ledger = self.snapshot.live.object().and_then(|live| live.annotation(annotation::LEDGER));
-        self.writes() && !self.plan.releasing && ledger.is_none()
+        self.merges() && ledger.is_none()
     }
 
     pub(super) fn is_deleted(&self) -> bool {
