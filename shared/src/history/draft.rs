@@ -1,4 +1,4 @@
-//! The changes of one burst, on their way to being one revision.
+//! Collects changes that come close together, and makes one revision of them.
 
 use indexmap::IndexMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference, Time};
@@ -13,19 +13,32 @@ use crate::{
     plan::{Plan, SourceChange},
 };
 
-/// Each pair is what there was before, and what there is now.
 #[derive(Clone)]
 pub struct Draft {
     target: ObjectRef,
     time: Time,
+    /// Whether it has the target's first merge.
     is_first: bool,
-    digests: [String; 2],
-    /// With the field manager of each.
+    digests: BeforeAfter,
+    settings_digests: BeforeAfter,
+    /// By key and object, each with the field manager that made the change.
     sources: IndexMap<(String, u64), (SourceChange, String)>,
-    texts: IndexMap<(Subject, String), ([String; 2], String)>,
-    /// Other writers' edits that were undone. Each stays apart, since a later one does not have an earlier one's lines.
+    /// The bases and the settings, also with the field manager.
+    texts: IndexMap<(Subject, String), (BeforeAfter, String)>,
+    /// Other writers' edits that were undone. They are not combined, since a later one lacks an earlier one's lines.
     undone_edits: Vec<Change>,
-    settings_digests: [String; 2],
+}
+
+#[derive(Clone)]
+struct BeforeAfter {
+    before: String,
+    after: String,
+}
+
+impl BeforeAfter {
+    fn new(before: impl Into<String>, after: impl Into<String>) -> Self {
+        Self { before: before.into(), after: after.into() }
+    }
 }
 
 /// The settings that a revision follows. A pin shows in the changes that it makes.
@@ -39,31 +52,36 @@ pub fn settings_digest(spec: &MergeTargetSpec) -> String {
 }
 
 impl Draft {
-    /// One with no change yet, for a target as it is planned from. `settings` is their digest.
+    /// A draft with no change yet, for the target that `plan` starts from. `settings` is their digest.
     pub fn new(plan: &Plan, target: &Object, settings: &str, time: Time) -> Self {
         let digest = seal(plan.digests[0], target);
         Self {
             target: target.id(),
             time,
             is_first: false,
-            digests: [digest.clone(), digest],
+            digests: BeforeAfter::new(&digest, &digest),
             sources: IndexMap::new(),
             texts: IndexMap::new(),
             undone_edits: Vec::new(),
-            settings_digests: [settings.into(), settings.into()],
+            settings_digests: BeforeAfter::new(settings, settings),
         }
     }
 
-    /// Takes in a write from `live` to `stored`.
+    /// Adds a write that changed the target from `live` to `stored`.
     pub fn wrote(&mut self, plan: &Plan, live: Option<&Object>, stored: &Object) {
         self.is_first = plan.digests[0] == 0 && live.is_none_or(|live| live.annotation(annotation::LEDGER).is_none());
-        self.digests[1] = seal(plan.digests[1], stored);
+        self.digests.after = seal(plan.digests[1], stored);
         let Some(live) = live.filter(|live| live.kind == Kind::ConfigMap) else { return };
         let manager = last_manager(&live.metadata).unwrap_or_default();
         for (key, _) in plan.keys.iter().filter(|(_, report)| report.undoes) {
             let text =
                 |object: &Object| String::from_utf8_lossy(object.data.get(key).map_or(&[], Value::bytes)).into_owned();
-            self.undone_edits.push(of_text(Subject::UndoneEdit, key, &[text(live), text(stored)], manager));
+            self.undone_edits.push(of_text(
+                Subject::UndoneEdit,
+                key,
+                &BeforeAfter::new(text(live), text(stored)),
+                manager,
+            ));
         }
     }
 
@@ -71,22 +89,26 @@ impl Draft {
         self.sources.insert((change.key.clone(), change.object), (change, manager));
     }
 
-    pub fn changed_base(&mut self, key: &str, texts: [&str; 2], manager: &str) {
-        self.texts.insert((Subject::Base, key.into()), (texts.map(str::to_owned), manager.into()));
+    pub fn changed_base(&mut self, key: &str, [before, after]: [&str; 2], manager: &str) {
+        self.texts.insert((Subject::Base, key.into()), (BeforeAfter::new(before, after), manager.into()));
     }
 
-    pub fn changed_settings(&mut self, specs: [&MergeTargetSpec; 2]) {
-        self.settings_digests = specs.map(settings_digest);
-        self.texts.insert((Subject::Settings, String::new()), (specs.map(settings_text), String::new()));
+    pub fn changed_settings(&mut self, [before, after]: [&MergeTargetSpec; 2]) {
+        self.settings_digests = BeforeAfter::new(settings_digest(before), settings_digest(after));
+        let texts = BeforeAfter::new(settings_text(before), settings_text(after));
+        self.texts.insert((Subject::Settings, String::new()), (texts, String::new()));
     }
 
     /// Adds a later draft, or gives it back if it must be a revision of its own.
     pub fn absorb(&mut self, later: Self) -> Option<Self> {
-        // What a pin did must stay apart from what its source did, or an undo could not tell them.
+        // What a pin did must stay apart from what its source did, or an undo could not tell which is which.
         let differs = |(id, (change, _)): (_, &(SourceChange, String))| {
             self.sources.get(id).is_some_and(|(own, _)| own.is_pinned != change.is_pinned)
         };
-        if (&self.target, &self.digests[1]) != (&later.target, &later.digests[0]) || later.sources.iter().any(differs) {
+        if self.target != later.target
+            || self.digests.after != later.digests.before
+            || later.sources.iter().any(differs)
+        {
             return Some(later);
         }
         for (id, (mut change, manager)) in later.sources {
@@ -97,31 +119,38 @@ impl Draft {
             self.sources.insert(id, (change, manager));
         }
         for (id, (mut texts, manager)) in later.texts {
-            self.texts.get_mut(&id).into_iter().for_each(|(own, _)| texts[0] = std::mem::take(&mut own[0]));
+            if let Some((own, _)) = self.texts.get_mut(&id) {
+                texts.before = std::mem::take(&mut own.before);
+            }
             self.texts.insert(id, (texts, manager));
         }
         self.undone_edits.extend(later.undone_edits);
         self.undone_edits.dedup();
-        let ([_, digest], [_, settings]) = (later.digests, later.settings_digests);
-        (self.time, self.digests[1], self.settings_digests[1]) = (later.time, digest, settings);
+        self.time = later.time;
+        self.digests.after = later.digests.after;
+        self.settings_digests.after = later.settings_digests.after;
         self.is_first |= later.is_first;
         None
     }
 
     /// The revision that follows `last`. None if in the end nothing has changed.
     pub fn revision(&self, of: &MergeTarget, last: Option<&MergeRevisionSpec>) -> Option<MergeRevision> {
-        let sources = self.sources.values().filter(|(it, _)| it.changes_target() || it.changes_fragment());
+        let sources = self.sources.values().filter(|(change, _)| change.changes_target() || change.changes_fragment());
         let mut changes: Vec<_> = sources.map(|(change, manager)| self.of_source(change, manager)).collect();
-        let texts = self.texts.iter().filter(|(_, (texts, _))| texts[0] != texts[1]);
+        let texts = self.texts.iter().filter(|(_, (texts, _))| texts.before != texts.after);
         changes.extend(texts.map(|((of, key), (texts, manager))| of_text(*of, key, texts, manager)));
         changes.extend(self.undone_edits.iter().cloned());
-        changes.first()?;
-        // They were changed while no controller ran.
-        if last.is_some_and(|last| last.settings_digest != self.settings_digests[0]) {
+        if changes.is_empty() {
+            return None;
+        }
+        // The settings were changed while no controller ran.
+        if last.is_some_and(|last| last.settings_digest != self.settings_digests.before) {
             changes.push(Change { of: Subject::Settings, ..Change::default() });
         }
-        let [digest_before, digest_after] = self.digests.clone();
-        let (name, uid, revision) = (of.name(), of.metadata.uid.clone()?, last.map_or(1, |last| last.revision + 1));
+        let BeforeAfter { before: digest_before, after: digest_after } = self.digests.clone();
+        let name = of.name();
+        let uid = of.metadata.uid.clone()?;
+        let revision = last.map_or(1, |last| last.revision + 1);
         let spec = MergeRevisionSpec {
             merge_target: name.name.to_string(),
             target: self.target.to_string(),
@@ -131,15 +160,15 @@ impl Draft {
             first: self.is_first,
             digest_before,
             digest_after,
-            settings_digest: self.settings_digests[1].clone(),
+            settings_digest: self.settings_digests.after.clone(),
             changes,
         };
-        // A MergeTarget that is created again must not meet the old one's names before they are collected.
-        let (stem, life) =
-            (name.name[..name.name.len().min(200)].trim_end_matches(['.', '-']), Digest::of("uid", &uid).0);
+        // A MergeTarget that is created again needs new names, since the old one's revisions may still exist.
+        let stem = name.name[..name.name.len().min(200)].trim_end_matches(['.', '-']);
+        let uid_digest = hex(u64::from_le_bytes(Digest::of("uid", &uid).0));
         let metadata = ObjectMeta {
             namespace: Some(name.namespace.to_string()),
-            name: Some(format!("{stem}-{}-{revision}", &hex(u64::from_le_bytes(life))[..8])),
+            name: Some(format!("{stem}-{}-{revision}", &uid_digest[..8])),
             labels: Some([(label::REVISION_OF.into(), uid.clone())].into()),
             owner_references: Some(vec![OwnerReference {
                 api_version: API_VERSION.into(),
@@ -156,11 +185,12 @@ impl Draft {
 
     fn of_source(&self, change: &SourceChange, manager: &str) -> Change {
         let (added, removed) = change.counts();
-        // Equal texts tell that the change is indirect, and the target may spell the same entries in its own way.
+        // A reader knows an indirect change by its equal texts, so the target's own spelling must not be used.
         let is_indirect = change.before.given == change.after.given;
         let before = if is_indirect { &change.after.text } else { &change.before.text };
         let is_secret = self.target.kind == Kind::Secret;
-        let [digest_before, digest_after] = change.digests().map(|it| if is_secret { String::new() } else { hex(it) });
+        let [digest_before, digest_after] =
+            change.digests().map(|digest| if is_secret { String::new() } else { hex(digest) });
         let merge_source = change.source.iter().map(|(_, name)| name).find(|name| !name.name.is_empty());
         Change {
             of: Subject::Source,
@@ -181,21 +211,21 @@ impl Draft {
 }
 
 /// Keeps the lines from the first that differs to the last, with two around them.
-fn of_text(of: Subject, key: &str, texts: &[String; 2], manager: &str) -> Change {
-    let [before, after] = texts.each_ref().map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+fn of_text(of: Subject, key: &str, texts: &BeforeAfter, manager: &str) -> Change {
+    let before: Vec<_> = texts.before.split_inclusive('\n').collect();
+    let after: Vec<_> = texts.after.split_inclusive('\n').collect();
     let head = before.iter().zip(&after).take_while(|(a, b)| a == b).count();
     let tail = before[head..].iter().rev().zip(after[head..].iter().rev()).take_while(|(a, b)| a == b).count();
     let (added, removed) = difference(&before, &after);
-    let [before, after] =
-        [before, after].map(|all| Some(all[head.saturating_sub(2)..all.len() - tail.saturating_sub(2)].concat()));
+    let excerpt = |lines: &[&str]| lines[head.saturating_sub(2)..lines.len() - tail.saturating_sub(2)].concat();
     Change {
         of,
         key: key.into(),
         manager: manager.into(),
         added: count(added),
         removed: count(removed),
-        before,
-        after,
+        before: Some(excerpt(&before)),
+        after: Some(excerpt(&after)),
         ..Change::default()
     }
 }

@@ -3,8 +3,8 @@
 //! The controller gathers changes into a [`Draft`], stores that as a MergeRevision, and [prunes](Index). The plugin
 //! reads the revisions as a [`History`], and works out the pins that undo some of them.
 //!
-//! Each revision has a digest of all that sources had in the target before it and after it. Where one revision's does
-//! not lead to the next one's, or the last one's is not the live ledger's, a change was not recorded.
+//! Each revision has a digest of all that sources had in the target before it and after it. If one revision does not
+//! end where the next one starts, or the last one does not end at the live ledger, a change was not recorded.
 
 mod draft;
 mod prune;

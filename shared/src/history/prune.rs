@@ -1,13 +1,16 @@
-//! Which revisions to drop. The busiest team pays first, so that it cannot flush the others' out.
+//! Which revisions to drop. The busiest team loses its revisions first, so that it cannot push out those of others.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap},
+};
 
 use crate::{
     api::{Change, MergeRevisionSpec, json::stored_size},
     format::{Digest, Hasher},
 };
 
-/// For all revisions of one MergeTarget, and for one of them. etcd takes an object of 1.5 MiB.
+/// The limits for all revisions of one MergeTarget, and for one of them. etcd takes an object of 1.5 MiB.
 const MAX_BYTES: usize = 4 << 20;
 const MAX_REVISION_BYTES: usize = 1400 << 10;
 /// The names of a change's fields, its counts and its digests.
@@ -20,7 +23,7 @@ pub struct Index(BTreeMap<u32, Summary>);
 #[derive(Clone)]
 struct Summary {
     name: String,
-    /// Of the namespaces that it is about, and of their sources.
+    /// Digests of the namespaces that it is about, and of their sources.
     teams: Digest,
     sources: Digest,
     /// The bytes of entries, by namespace. A base and the settings have the empty one.
@@ -42,12 +45,13 @@ fn namespace(change: &Change) -> &str {
 
 impl Summary {
     fn of(name: &str, revision: &MergeRevisionSpec) -> Self {
-        let (mut contents, mut bytes) = (BTreeMap::<String, usize>::new(), 0);
+        let mut contents = BTreeMap::<String, usize>::new();
+        let mut bytes = 0;
         for change in &revision.changes {
-            let content =
-                [&change.before, &change.after].into_iter().flatten().map(|it| stored_size(it)).sum::<usize>();
+            let content: usize = change.before.iter().chain(&change.after).map(|text| stored_size(text)).sum();
             *contents.entry(namespace(change).into()).or_default() += content;
-            let names = [&change.key, &change.source, &change.merge_source, &change.manager].map(|it| stored_size(it));
+            let names =
+                [&change.key, &change.source, &change.merge_source, &change.manager].map(|name| stored_size(name));
             bytes += content + CHANGE_BYTES + names.iter().sum::<usize>();
         }
         let digest = |mut names: Vec<&str>| {
@@ -55,7 +59,8 @@ impl Summary {
             names.dedup();
             names.iter().fold(&mut Hasher::new("group"), Hasher::add).finish()
         };
-        let [teams, sources] = [namespace, Change::who].map(|name| digest(revision.changes.iter().map(name).collect()));
+        let teams = digest(revision.changes.iter().map(namespace).collect());
+        let sources = digest(revision.changes.iter().map(Change::who).collect());
         contents.retain(|_, bytes| *bytes > 0);
         Self { name: name.into(), teams, sources, contents, bytes }
     }
@@ -70,41 +75,49 @@ impl Index {
         self.0.remove(&revision);
     }
 
-    /// The next step, while there are more than `limit` revisions or too many bytes. The newest goes last.
+    /// The next step, while there are more than `limit` revisions or too many bytes.
     pub fn next_cut(&self, limit: usize) -> Option<Cut> {
-        let older = || self.0.iter().take(self.0.len().saturating_sub(1).max(usize::from(limit == 0)));
-        let delete = |(number, summary): (&u32, &Summary)| Cut::Delete(*number, summary.name.clone());
-        if self.0.len() <= limit {
+        // The newest revision is only cut under a limit of zero, and then last.
+        let count = if limit == 0 && self.0.len() == 1 { 1 } else { self.0.len().saturating_sub(1) };
+        let candidates = || self.0.iter().take(count);
+        let has_too_many = self.0.len() > limit;
+        if !has_too_many {
             let total: usize = self.0.values().map(|summary| summary.bytes).sum();
+            if total <= MAX_BYTES {
+                return None;
+            }
             let mut shares = BTreeMap::<_, usize>::new();
-            for (namespace, bytes) in older().flat_map(|(_, summary)| &summary.contents) {
+            for (namespace, bytes) in candidates().flat_map(|(_, summary)| &summary.contents) {
                 *shares.entry(namespace).or_default() += bytes;
             }
-            let bare = total - self.0.values().flat_map(|summary| summary.contents.values()).sum::<usize>();
-            match shares.into_iter().max_by_key(|(_, bytes)| *bytes) {
-                _ if total <= MAX_BYTES => return None,
-                Some((namespace, _)) if bare < MAX_BYTES / 2 => {
-                    let (_, oldest) = older().find(|(_, summary)| summary.contents.contains_key(namespace))?;
-                    return Some(Cut::Strip(oldest.name.clone(), namespace.clone()));
-                }
-                _ => {}
+            // Stripping only helps while most of the bytes are entries.
+            let contents: usize = self.0.values().flat_map(|summary| summary.contents.values()).sum();
+            if total - contents < MAX_BYTES / 2
+                && let Some((namespace, _)) = shares.into_iter().max_by_key(|(_, bytes)| *bytes)
+            {
+                let (_, oldest) = candidates().find(|(_, summary)| summary.contents.contains_key(namespace))?;
+                return Some(Cut::Strip(oldest.name.clone(), namespace.clone()));
             }
         }
-        // The oldest of the busiest sources, in the busiest namespaces.
-        let (mut teams, mut sources) = (HashMap::<_, usize>::new(), HashMap::<_, usize>::new());
+        // Delete the oldest revision of the busiest sources, in the busiest namespaces.
+        let mut teams = HashMap::<_, usize>::new();
+        let mut sources = HashMap::<_, usize>::new();
         for summary in self.0.values() {
-            let weight = if self.0.len() > limit { 1 } else { summary.bytes };
+            let weight = if has_too_many { 1 } else { summary.bytes };
             *teams.entry(summary.teams).or_default() += weight;
             *sources.entry(summary.sources).or_default() += weight;
         }
-        older().min_by_key(|(_, it)| std::cmp::Reverse((teams[&it.teams], sources[&it.sources]))).map(delete)
+        let (number, summary) =
+            candidates().min_by_key(|(_, summary)| Reverse((teams[&summary.teams], sources[&summary.sources])))?;
+        Some(Cut::Delete(*number, summary.name.clone()))
     }
 }
 
 /// Drops one namespace's entries from a revision. Its names and counts stay.
 pub fn strip(revision: &mut MergeRevisionSpec, whose: &str) {
     for change in revision.changes.iter_mut().filter(|change| namespace(change) == whose) {
-        (change.before, change.after) = (None, None);
+        change.before = None;
+        change.after = None;
     }
 }
 
@@ -112,7 +125,7 @@ pub fn strip(revision: &mut MergeRevisionSpec, whose: &str) {
 pub fn fit(revision: &mut MergeRevisionSpec) {
     let mut summary = Summary::of("", revision);
     let mut largest = Vec::from_iter(std::mem::take(&mut summary.contents));
-    largest.sort_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
+    largest.sort_by_key(|(_, bytes)| Reverse(*bytes));
     let mut excess = summary.bytes.saturating_sub(MAX_REVISION_BYTES);
     for is_before in [false, true] {
         for (whose, _) in &largest {
@@ -176,8 +189,10 @@ mod tests {
     #[test]
     fn large_edits_that_share_revisions_with_small_ones_lose_their_own_entries() {
         let kept = kept(50, (1..20).map(|number| revision(number, &[("a/x", 9), ("large/x", 900 << 10)])));
-        assert!(kept.values().map(|it| serde_json::to_string(it).unwrap().len()).sum::<usize>() <= MAX_BYTES);
-        assert!(kept.len() == 19 && kept.values().all(|it| it.changes[0].before.is_some()));
+        assert!(
+            kept.values().map(|revision| serde_json::to_string(revision).unwrap().len()).sum::<usize>() <= MAX_BYTES
+        );
+        assert!(kept.len() == 19 && kept.values().all(|revision| revision.changes[0].before.is_some()));
         assert!(kept[&1].changes[1].before.is_none() && kept[&19].changes[1].before.is_some());
     }
 

@@ -1,8 +1,8 @@
-//! The pins that take changes back. Each is checked against the live ledger, so none rests on a guess.
+//! Works out the pins that undo changes. Each is checked against the live ledger, so none rests on a guess.
 
 use std::collections::{HashMap, HashSet};
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, map::Entry};
 
 use super::{hex, seal};
 use crate::{
@@ -21,13 +21,14 @@ pub enum Reach {
     To(u32),
 }
 
+/// Why there are no pins that undo this.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Refusal {
     #[error("the history of a Secret has no content to go back to")]
     Secret,
     #[error("the history has no such change")]
     Nothing,
-    /// It may only be a moment behind.
+    /// The history may only be a moment behind.
     #[error("the target has a change that is not recorded")]
     Unrecorded,
     #[error("a change before revision {0} was not recorded")]
@@ -49,15 +50,14 @@ pub enum Refusal {
 }
 
 impl History {
-    /// What one revision does not know of a source, its name or what it gave before, is taken from another.
+    /// If a revision lacks a source's name, or what that gave before, it is taken from another revision.
     pub fn new(mut revisions: Vec<MergeRevisionSpec>) -> Self {
         revisions.sort_by_key(|revision| revision.revision);
         let mut known = HashMap::new();
         for change in revisions.iter().flat_map(|revision| &revision.changes) {
-            for (kind, name) in
-                [Kind::ConfigMap, Kind::Secret].into_iter().zip(Name::parse(&change.source, "").into_iter().cycle())
-            {
-                let digest = hex(SourceChange::object_digest(&ObjectRef { kind, name }));
+            let Ok(name) = Name::parse(&change.source, "") else { continue };
+            for kind in [Kind::ConfigMap, Kind::Secret] {
+                let digest = hex(SourceChange::object_digest(&ObjectRef { kind, name: name.clone() }));
                 known.insert(digest, (change.source.clone(), change.merge_source.clone()));
             }
         }
@@ -90,14 +90,18 @@ impl History {
             Reach::LastRevision => last_revision(revisions, pins),
             Reach::To(number) => back_to(revisions, *number, &live, pins),
         }?;
-        let replaced = |new: &Pin| by_hand(pins, &new.source, &new.key).filter(|old| old.text != new.text);
-        undoing.iter().find_map(replaced).map_or(Ok(undoing), |old| Err(Refusal::PinnedByHand(old.source.clone())))
+        for new in &undoing {
+            if by_hand(pins, &new.source, &new.key).is_some_and(|old| old.text != new.text) {
+                return Err(Refusal::PinnedByHand(new.source.clone()));
+            }
+        }
+        Ok(undoing)
     }
 
     /// The revisions from `first` to `last` that changed the base or the settings, which no pin takes back.
     pub fn beyond_pins(&self, first: u32, last: u32) -> impl Iterator<Item = u32> {
-        let own = self.0.iter().filter(move |it| (first..=last).contains(&it.revision));
-        own.filter(|it| it.changes.iter().any(is_beyond_pins)).map(|it| it.revision)
+        let beyond = self.0.iter().filter(|revision| is_beyond_pins(revision));
+        beyond.map(|revision| revision.revision).filter(move |number| (first..=last).contains(number))
     }
 }
 
@@ -106,36 +110,36 @@ fn recall_earlier_entries(revisions: &mut [MergeRevisionSpec]) {
     let mut last = HashMap::<_, &Change>::new();
     let changes = revisions.iter_mut().flat_map(|revision| &mut revision.changes);
     for change in changes.filter(|change| !change.source.is_empty()) {
-        let place = (change.source.clone(), change.key.clone());
-        if let Some(last) = last.get(&place)
+        let fragment = (change.source.clone(), change.key.clone());
+        if let Some(last) = last.get(&fragment)
             && change.before.is_none()
             && last.digest_after == change.digest_before
         {
             change.before.clone_from(&last.after);
         }
-        last.insert(place, change);
+        last.insert(fragment, change);
     }
 }
 
-fn is_beyond_pins(change: &Change) -> bool {
-    matches!(change.of, Subject::Base | Subject::Settings)
+fn is_beyond_pins(revision: &MergeRevisionSpec) -> bool {
+    revision.changes.iter().any(|change| matches!(change.of, Subject::Base | Subject::Settings))
 }
 
 fn by_hand<'p>(pins: &'p [Pin], source: &str, key: &str) -> Option<&'p Pin> {
     pins.iter().find(|pin| pin.undoes.is_none() && pin.source == source && pin.key == key)
 }
 
-fn of_sources(revision: &MergeRevisionSpec) -> impl Iterator<Item = &Change> + Clone {
+fn of_sources(revision: &MergeRevisionSpec) -> impl Iterator<Item = &Change> {
     revision.changes.iter().filter(|change| change.of == Subject::Source)
 }
 
 /// The changes of what sources, or their pins, give. The indirect ones follow when these are undone.
-fn direct(revision: &MergeRevisionSpec) -> impl Iterator<Item = &Change> + Clone {
+fn direct(revision: &MergeRevisionSpec) -> impl Iterator<Item = &Change> {
     of_sources(revision).filter(|change| !change.is_indirect())
 }
 
 /// The same without what pins did.
-fn unpinned(revision: &MergeRevisionSpec) -> impl Iterator<Item = &Change> + Clone {
+fn unpinned(revision: &MergeRevisionSpec) -> impl Iterator<Item = &Change> {
     direct(revision).filter(|change| !change.pinned)
 }
 
@@ -154,10 +158,11 @@ fn pin(number: u32, change: &Change) -> Result<Pin, Refusal> {
 }
 
 fn last_revision(revisions: &[MergeRevisionSpec], pins: &[Pin]) -> Result<Vec<Pin>, Refusal> {
-    let counts = |it: &MergeRevisionSpec| unpinned(it).next().is_some() || it.changes.iter().any(is_beyond_pins);
+    let counts = |revision: &MergeRevisionSpec| unpinned(revision).next().is_some() || is_beyond_pins(revision);
     let at = revisions.iter().rposition(counts).ok_or(Refusal::Nothing)?;
-    let (last, later) = (&revisions[at], &revisions[at + 1..]);
-    if let Some(pin) = later.iter().flat_map(direct).find_map(|it| by_hand(pins, &it.source, &it.key)) {
+    let last = &revisions[at];
+    let later = &revisions[at + 1..];
+    if let Some(pin) = later.iter().flat_map(direct).find_map(|change| by_hand(pins, &change.source, &change.key)) {
         return Err(Refusal::PinnedByHand(pin.source.clone()));
     }
     if let Some(undone) = pins.iter().filter_map(|pin| pin.undoes).max().filter(|undone| *undone < last.revision) {
@@ -172,65 +177,74 @@ fn last_revision(revisions: &[MergeRevisionSpec], pins: &[Pin]) -> Result<Vec<Pi
     if last.first {
         return Err(Refusal::First(last.revision));
     }
-    unpinned(last).next().ok_or(Refusal::NoSource(last.revision))?;
+    if unpinned(last).next().is_none() {
+        return Err(Refusal::NoSource(last.revision));
+    }
     unpinned(last).map(|change| pin(last.revision, change)).collect()
 }
 
 fn last_change_of(revisions: &[MergeRevisionSpec], name: &Name, live: &Digests) -> Result<Vec<Pin>, Refusal> {
     let source = name.to_string();
     let is_own = |change: &&Change| change.source == source;
-    let at = revisions.iter().rposition(|it| unpinned(it).any(|change| is_own(&change))).ok_or(Refusal::Nothing)?;
+    let at = revisions.iter().rposition(|revision| unpinned(revision).any(|change| is_own(&change)));
+    let at = at.ok_or(Refusal::Nothing)?;
     let last = &revisions[at];
-    let undo = |change: &Change| {
-        // Only pins and indirect changes may lie between that change and what the source has now.
-        let mut later =
-            revisions[at + 1..].iter().flat_map(of_sources).filter(is_own).filter(|it| it.key == change.key);
-        let end = later
-            .try_fold(&change.digest_after, |digest, it| (it.digest_before == *digest).then_some(&it.digest_after));
+    let mut pins = Vec::new();
+    for change in unpinned(last).filter(is_own) {
+        // The later changes, by pins or indirect, must lead without a gap to what the source has now.
+        let later = revisions[at + 1..].iter().flat_map(of_sources).filter(is_own);
+        let end = later.filter(|next| next.key == change.key).try_fold(&change.digest_after, |digest, next| {
+            (next.digest_before == *digest).then_some(&next.digest_after)
+        });
         if end != Some(&hex(live.of_source(&change.key, name))) {
             return Err(Refusal::Unrecorded);
         }
         if last.first {
             return Err(Refusal::First(last.revision));
         }
-        pin(last.revision, change)
-    };
-    unpinned(last).filter(is_own).map(undo).collect()
+        pins.push(pin(last.revision, change)?);
+    }
+    Ok(pins)
 }
 
 fn back_to(revisions: &[MergeRevisionSpec], number: u32, live: &Digests, old: &[Pin]) -> Result<Vec<Pin>, Refusal> {
-    let newest = revisions
-        .last()
-        .map(|last| last.revision)
-        .filter(|newest| (1..=*newest).contains(&number))
-        .ok_or(Refusal::Nothing)?;
+    let newest = revisions.last().map_or(0, |last| last.revision);
+    if !(1..=newest).contains(&number) {
+        return Err(Refusal::Nothing);
+    }
     let (earlier, later) = revisions.split_at(revisions.partition_point(|revision| revision.revision <= number));
     if let Some(gap) = later.iter().find(|revision| revision.gap) {
         return Err(Refusal::Gap(gap.revision));
     }
-    // A second run must not hit what has come since the first.
-    let (undone, since) =
-        later.split_at(later.iter().position(|it| direct(it).any(|change| change.pinned)).unwrap_or(0));
-    let is_undone =
-        |it: &Change| old.iter().any(|pin| pin.undoes.is_some() && (&pin.source, &pin.key) == (&it.source, &it.key));
-    if let Some(last) = undone.iter().rfind(|it| direct(it).next().is_some())
+    // If this undo has run before, a second run must not undo the changes that have come since.
+    let first_pinned = later.iter().position(|revision| direct(revision).any(|change| change.pinned));
+    let (undone, since) = later.split_at(first_pinned.unwrap_or(0));
+    let is_undone = |change: &Change| {
+        old.iter().any(|pin| pin.undoes.is_some() && pin.source == change.source && pin.key == change.key)
+    };
+    if let Some(last) = undone.iter().rfind(|revision| direct(revision).next().is_some())
         && undone.iter().flat_map(direct).all(is_undone)
         && !since.iter().flat_map(direct).all(is_undone)
     {
         return Err(Refusal::UndoneBefore(last.revision));
     }
-    let at_end = earlier.last().filter(|it| it.revision == number).map(|it| &it.digest_after);
-    let at_start = later.first().filter(|it| it.revision == number + 1).map(|it| &it.digest_before);
-    let wanted = at_end.or(at_start).ok_or(Refusal::Pruned)?;
+    let wanted = match (earlier.last(), later.first()) {
+        (Some(last), _) if last.revision == number => &last.digest_after,
+        (_, Some(next)) if next.revision == number + 1 => &next.digest_before,
+        _ => return Err(Refusal::Pruned),
+    };
 
-    let (mut pins, mut total) = (IndexMap::new(), live.total());
-    for (revision, change) in later.iter().flat_map(|it| of_sources(it).map(|change| (it.revision, change))) {
-        if let indexmap::map::Entry::Vacant(place) = pins.entry((&change.key, &change.source)) {
-            let pin = pin(revision, change)?;
+    // Each fragment is pinned to what it had before its first later change.
+    let mut pins = IndexMap::new();
+    let mut total = live.total();
+    for revision in later {
+        for change in of_sources(revision) {
+            let Entry::Vacant(vacant) = pins.entry((&change.key, &change.source)) else { continue };
+            let pin = pin(revision.revision, change)?;
             let now = pin.source().map_or(0, |name| live.of_source(&change.key, &name));
             let then = u64::from_str_radix(&change.digest_before, 16).unwrap_or_default();
             total = total.wrapping_sub(now).wrapping_add(then);
-            place.insert(Pin { reason: format!("undo to revision {number}"), undoes: Some(newest), ..pin });
+            vacant.insert(Pin { reason: format!("undo to revision {number}"), undoes: Some(newest), ..pin });
         }
     }
     // With these pins, every source must have what it had then.
@@ -238,6 +252,6 @@ fn back_to(revisions: &[MergeRevisionSpec], number: u32, live: &Digests, old: &[
         return Err(Refusal::Pruned);
     }
     let changed: HashSet<_> = later.iter().flat_map(direct).map(|change| (&change.key, &change.source)).collect();
-    pins.retain(|place, _| changed.contains(place));
+    pins.retain(|fragment, _| changed.contains(fragment));
     Ok(pins.into_values().collect())
 }

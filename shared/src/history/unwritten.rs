@@ -1,6 +1,6 @@
 //! What sources give that is not in the target, because it is overridden or the base has it too.
 //!
-//! Once a source has changed, neither it nor the target tells what that was. So the controller remembers it.
+//! Once a source has changed, neither it nor the target shows what that was. So the controller remembers it.
 
 use foldhash::HashMap;
 
@@ -10,18 +10,19 @@ use crate::plan::SourceChange;
 pub struct Unwritten {
     /// By key and object, the last change of each source that gives more than is written.
     sources: HashMap<(String, u64), SourceChange>,
-    /// Whether a plan has been taken in. Until then, any source may have given more than the ledger tells.
+    /// Whether it has seen a plan. Until then, any source may have given more than the ledger shows.
     has_begun: bool,
 }
 
 impl Unwritten {
-    /// Takes in the changes of a plan that the target now agrees with. Returns those that are news, each with all that
-    /// its source gave before.
+    /// Takes the changes of a plan that the target now agrees with. Returns those that belong in the history, each
+    /// with all that its source gave before.
     pub fn complete(&mut self, changes: &[SourceChange]) -> Vec<SourceChange> {
-        let mut news = Vec::new();
+        let mut completed = Vec::new();
         for change in changes {
-            let (mut change, place) = (change.clone(), (change.key.clone(), change.object));
-            match self.sources.remove(&place) {
+            let mut change = change.clone();
+            let fragment = (change.key.clone(), change.object);
+            match self.sources.remove(&fragment) {
                 Some(last) if last.after.written == change.before.written => {
                     change.before = last.after;
                     change.source = change.source.or(last.source);
@@ -30,14 +31,14 @@ impl Unwritten {
                 _ => change.before.given = None,
             }
             if change.after.given.as_ref() != Some(&change.after.written) {
-                self.sources.insert(place, change.clone());
+                self.sources.insert(fragment, change.clone());
             }
             if change.changes_target() || change.changes_fragment() {
-                news.push(change);
+                completed.push(change);
             }
         }
         self.has_begun = true;
-        news
+        completed
     }
 
     /// Forgets the sources that are not among `changes`, which are those of a plan that holds no key.

@@ -4,13 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     api::{Diagnostic, Name, ObjectRef, Reason, State},
-    plan::Verdict,
+    plan::{Usage, Verdict},
 };
 
-/// A note lists the places that fit in this, those with a problem first. It shares the object's room for annotations.
+/// A note shares the object's room for annotations, so it lists only what fits in this, problems first.
 const MAX_BYTES: usize = 8 << 10;
 
-/// One place that an object feeds. It has nothing that changes with every edit, since each change is a write.
+/// The state of an object in one key of one target. Nothing here changes with every edit, since that would cost a write.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Place {
@@ -22,10 +22,10 @@ pub struct Place {
     pub state: State,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<Reason>,
-    /// The fault's line in the object's text. A note of release 0.2.0 has it only in the message.
+    /// The problem's line in the object's text. A note of release 0.2.0 has it only in the message.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<u32>,
-    /// The fault as it is shown, with its line, or else a remark.
+    /// The problem as it is shown, with its line, or else a remark.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -37,7 +37,7 @@ impl Place {
         Self {
             merge_target: merge_target.to_string(),
             key: verdict.key.clone(),
-            source_key: Some(verdict.source_key.clone()).filter(|key| *key != verdict.key),
+            source_key: (verdict.source_key != verdict.key).then(|| verdict.source_key.clone()),
             state: verdict.state,
             reason: verdict.problem.as_ref().map(|problem| problem.reason),
             line: verdict.problem.as_ref().and_then(|problem| problem.line),
@@ -46,8 +46,8 @@ impl Place {
         }
     }
 
-    /// The fault that this was made from.
-    pub fn problem(&self) -> Option<Diagnostic> {
+    /// The problem that this was made from. The annotation stores only its text, which has to be parsed.
+    fn problem(&self) -> Option<Diagnostic> {
         let bare = Diagnostic { line: self.line, ..Diagnostic::new(self.reason?, "") };
         let message = self.message.as_deref().unwrap_or_default();
         let detail = message.strip_prefix(&bare.to_string()).unwrap_or(message);
@@ -63,13 +63,13 @@ impl Place {
             merge_source: Name::new("", ""),
             object,
             state: self.state,
-            remark: self.message.filter(|_| problem.is_none()),
+            remark: if problem.is_none() { self.message } else { None },
             problem,
             warnings: self.warnings,
             shadowed: 0,
             is_pinned: self.state == State::Pinned,
             bytes: 0,
-            usage: crate::plan::Usage::default(),
+            usage: Usage::default(),
         }
     }
 }
@@ -90,7 +90,8 @@ impl Note {
         let rank = |place: &Place| match place.reason {
             Some(Reason::Forbidden | Reason::NotAllowed) => 3,
             Some(_) => 0,
-            None => 1 + u8::from(place.warnings.is_empty()),
+            None if !place.warnings.is_empty() => 1,
+            None => 2,
         };
         self.0.sort_by(|a, b| (rank(a), &a.merge_target, &a.key).cmp(&(rank(b), &b.merge_target, &b.key)));
         let mut bytes = 0;
@@ -98,7 +99,7 @@ impl Note {
             bytes += serde_json::to_string(place).map_or(0, |text| text.len() + 1);
             bytes < MAX_BYTES
         });
-        serde_json::to_string(&self.0).ok().filter(|_| !self.0.is_empty())
+        if self.0.is_empty() { None } else { serde_json::to_string(&self.0).ok() }
     }
 }
 
@@ -107,7 +108,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_fault_reads_the_same_from_a_note_with_a_line_and_from_one_of_release_0_2() {
+    fn a_problem_reads_the_same_from_a_note_with_a_line_and_from_one_of_release_0_2() {
         let problem = |line| {
             let rest = r#""mergeTarget":"p/t","key":"k","state":"Stale","reason":"Rule","message":"line 3: no""#;
             Note::parse(&format!("[{{{line}{rest}}}]")).0[0].problem().unwrap()

@@ -2,29 +2,20 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::{claim, conditions};
+use super::{Conditions, FALSE, Readiness};
 use crate::{
-    api::{
-        MergeSource, MergeSourceStatus,
-        condition::{READY, ROLLBACK_SAFE, STALLED},
-        name, printable, shorten,
-    },
+    api::{Diagnostic, MergeSource, MergeSourceStatus, condition::ROLLBACK_SAFE, name, printable, shorten},
     ledger::go,
     select::{Body, Catalog, Feed},
 };
+
+const TARGET_NOT_FOUND: &str = "targetNotFound";
 
 /// Why a MergeSource feeds nothing.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SourceFault {
     pub reason: &'static str,
     pub message: String,
-}
-
-impl SourceFault {
-    /// A MergeTarget is often applied a moment after its MergeSources.
-    fn needs_a_person(&self) -> bool {
-        self.reason != "targetNotFound"
-    }
 }
 
 pub fn source_fault(catalog: &Catalog, merge_source: &MergeSource) -> Option<SourceFault> {
@@ -45,7 +36,7 @@ pub fn source_fault(catalog: &Catalog, merge_source: &MergeSource) -> Option<Sou
     let Some(merge_target) =
         catalog.merge_targets.get(&name).filter(|found| found.metadata.deletion_timestamp.is_none())
     else {
-        return problem("targetNotFound", format!("MergeTarget {name} does not exist."));
+        return problem(TARGET_NOT_FOUND, format!("MergeTarget {name} does not exist."));
     };
     let key = merge_source.target_pattern();
     let keys = &merge_target.spec.data;
@@ -56,59 +47,60 @@ pub fn source_fault(catalog: &Catalog, merge_source: &MergeSource) -> Option<Sou
     None
 }
 
-/// The status when the sources could not be looked at. Only `Ready` is news.
+/// The status when the sources could not be read. Only `Ready` changes.
 pub fn unread_source_status(merge_source: &MergeSource, cause: &str, now: &Time) -> MergeSourceStatus {
-    let mut status = merge_source.status.clone().unwrap_or_default();
-    let ready = vec![claim(READY, false, "errorReading", cause)];
-    let ready = conditions(ready, &status.conditions, merge_source.metadata.generation, now);
-    status.conditions.retain(|condition| condition.type_ != READY);
-    status.conditions.splice(..0, ready);
-    status
+    let before = merge_source.status.clone().unwrap_or_default();
+    let conditions = Conditions::new(&before.conditions, merge_source.metadata.generation, now);
+    MergeSourceStatus { conditions: conditions.with_not_ready("errorReading", cause), ..before }
 }
 
 pub fn source_status(feed: &Feed, problem: Option<&SourceFault>, now: &Time) -> MergeSourceStatus {
     let merge_source = &feed.merge_source;
+    let generation = merge_source.metadata.generation;
     let before = merge_source.status.clone().unwrap_or_default();
-    let uncertainty = feed.uncertainty().or_else(|| feed.doubt.clone()).map(|problem| problem.detail).or_else(|| {
-        (feed.members.iter().filter(|member| !member.is_over_memory_limit())).find_map(|member| {
-            if let Body::Refused(problem) = &member.body { Some(problem.detail.clone()) } else { None }
-        })
-    });
-
-    let selected = feed.members.iter().filter(|member| !matches!(member.body, Body::Missing)).count();
-    let ready = match (problem, &uncertainty) {
-        (Some(problem), _) => claim(READY, false, problem.reason, &*problem.message),
-        (None, Some(cause)) => claim(READY, false, "errorReading", cause),
-        (None, None) => claim(
-            READY,
-            true,
-            "outputAccumulated",
-            format!("Data from {selected} {}(s) accumulated.", merge_source.source_kind()),
-        ),
+    let unread = why_unread(feed);
+    let ready = match (problem, &unread) {
+        // A MergeTarget is often applied a moment after its MergeSources.
+        (Some(problem), _) if problem.reason == TARGET_NOT_FOUND => {
+            Readiness::waiting(problem.reason, &problem.message)
+        }
+        (Some(problem), _) => Readiness::stalled(problem.reason, &problem.message),
+        (None, Some(cause)) => Readiness::stalled("errorReading", &cause.detail),
+        (None, None) => {
+            let selected = feed.members.iter().filter(|member| !matches!(member.body, Body::Missing)).count();
+            let kind = merge_source.source_kind();
+            Readiness::ready("outputAccumulated", format!("Data from {selected} {kind}(s) accumulated."))
+        }
     };
-    let stalled = problem
-        .map_or(uncertainty.is_some(), SourceFault::needs_a_person)
-        .then(|| claim(STALLED, true, ready.reason, &*ready.message));
-    let mut claims: Vec<_> = [ready].into_iter().chain(stalled).collect();
+    let mut conditions = Conditions::new(&before.conditions, generation, now);
+    conditions.add_ready(&ready);
+    conditions.add_stalled(&ready);
 
+    // The Go controller reads `output` after a rollback.
     let output = if feed.refusal.is_some() {
         String::new()
-    } else if uncertainty.is_some() && (merge_source.uses_only_go_fields() || merge_source.spec.undecodable.is_some()) {
+    } else if unread.is_some() && (merge_source.uses_only_go_fields() || merge_source.spec.undecodable.is_some()) {
         before.output
-    } else if merge_source.uses_only_go_fields() {
-        go::output(feed).unwrap_or_else(|| {
-            let message =
-                "The fragments are too large for status.output, which is out of date, so a rollback to the Go controller is unsafe.";
-            claims.push(claim(ROLLBACK_SAFE, false, "outputTooLarge", message));
-            before.output
-        })
-    } else {
+    } else if !merge_source.uses_only_go_fields() {
         String::new()
+    } else if let Some(output) = go::output(feed) {
+        output
+    } else {
+        let message = "The fragments are too large for status.output, which is out of date, so a rollback to the Go \
+                       controller is unsafe.";
+        conditions.add(ROLLBACK_SAFE, FALSE, "outputTooLarge", message);
+        before.output
     };
-    let generation = merge_source.metadata.generation;
-    MergeSourceStatus {
-        observed_generation: generation.filter(|_| go::has_our_crds(before.observed_generation)),
-        output,
-        conditions: conditions(claims, &before.conditions, generation, now),
-    }
+    let observed_generation = if go::has_our_crds(before.observed_generation) { generation } else { None };
+    MergeSourceStatus { observed_generation, output, conditions: conditions.next }
+}
+
+/// Why the MergeSource may not have seen all of its sources.
+fn why_unread(feed: &Feed) -> Option<Diagnostic> {
+    feed.uncertainty().or_else(|| feed.doubt.clone()).or_else(|| {
+        feed.members.iter().find_map(|member| match &member.body {
+            Body::Refused(problem) if !member.is_over_memory_limit() => Some(problem.clone()),
+            _ => None,
+        })
+    })
 }

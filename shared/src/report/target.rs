@@ -1,16 +1,16 @@
 //! A MergeTarget's status.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
-use super::{Claim, claim, conditions};
+use super::{Conditions, FALSE, Readiness, TRUE, UNKNOWN};
 use crate::{
     api::{
         KeyState, KeyStatus, MergeTarget, MergeTargetStatus, NO, Problem, Reason, YES,
-        condition::{AVAILABLE, DEGRADED, PROGRESSING, READY, ROLLBACK_SAFE, STALLED, UPGRADEABLE, VALIDATION},
+        condition::{AVAILABLE, DEGRADED, PROGRESSING, ROLLBACK_SAFE, UPGRADEABLE, VALIDATION},
         count,
     },
     ledger::go,
-    plan::{Block, Plan, Write},
+    plan::{Block, KeyReport, Plan, Write},
 };
 
 const MAX_PROBLEMS: usize = 100;
@@ -20,7 +20,7 @@ const MAX_PROBLEMS: usize = 100;
 pub enum Setback {
     /// It failed, and may work later.
     Failed(String),
-    /// The API server will not take it until a person acts.
+    /// The API server will not accept it until a person acts.
     Refused(String),
     /// Another writer keeps undoing it.
     Contested(String),
@@ -35,8 +35,7 @@ pub fn target_status(
     let before = merge_target.status.clone().unwrap_or_default();
     let has_our_crds = go::has_our_crds(before.observed_generation);
     let mut problems = plan.problems();
-    let claims = claims(plan, setback, &problems, has_our_crds);
-    let conditions = conditions(claims, &before.conditions, merge_target.metadata.generation, now);
+    let conditions = conditions(merge_target, plan, setback, &problems, now);
 
     let mut status = match &plan.block {
         // Nothing was planned, so what is stored must stay: it may be the only record of the base.
@@ -62,7 +61,7 @@ pub fn target_status(
     MergeTargetStatus { observed_generation: merge_target.metadata.generation, problems, conditions, ..status }
 }
 
-/// The status once a former target is released: it is about the new one, and has not seen the new spec.
+/// The status once a former target is released: it names the new target, and keeps the old `observedGeneration`.
 pub fn released_status(merge_target: &MergeTarget) -> MergeTargetStatus {
     let before = merge_target.status.clone().unwrap_or_default();
     MergeTargetStatus {
@@ -74,122 +73,139 @@ pub fn released_status(merge_target: &MergeTarget) -> MergeTargetStatus {
     }
 }
 
-/// The status when there is no plan to report. Only `Ready` is news, and the rest stays as the last plan left it.
+/// The status when there is no plan to report. Only `Ready` changes, and the rest stays as the last plan left it.
 pub fn unplanned_status(merge_target: &MergeTarget, cause: &str, now: &Time) -> MergeTargetStatus {
-    let mut status = merge_target.status.clone().unwrap_or_default();
-    let ready = claim(READY, false, "errorUpdating", format!("cannot plan: {cause}"));
-    let ready = conditions(vec![ready], &status.conditions, merge_target.metadata.generation, now);
-    status.conditions.retain(|condition| condition.type_ != READY);
-    status.conditions.splice(..0, ready);
-    status
+    let before = merge_target.status.clone().unwrap_or_default();
+    let conditions = Conditions::new(&before.conditions, merge_target.metadata.generation, now);
+    MergeTargetStatus {
+        conditions: conditions.with_not_ready("errorUpdating", format!("cannot plan: {cause}")),
+        ..before
+    }
 }
 
 /// Whether the write would leave a base that only the plan knows, so that the status must be stored before it.
 pub fn must_store_first(merge_target: &MergeTarget, plan: &Plan) -> bool {
-    let stored = |key: &str| merge_target.status.as_ref()?.data.get(key);
-    let unstored = |(key, report): (&String, &crate::plan::KeyReport)| {
-        let planned = &report.status;
-        planned.state != Some(KeyState::Held)
-            && stored(key)
+    plan.keys.iter().any(|(key, KeyReport { status: planned, .. })| {
+        let stored = merge_target.status.as_ref().and_then(|status| status.data.get(key));
+        !is_held(planned)
+            && stored
                 .is_none_or(|stored| stored.base() != planned.base() || stored.is_created() != planned.is_created())
-    };
-    plan.keys.iter().any(unstored)
+    })
 }
 
-fn claims(plan: &Plan, setback: Option<&Setback>, problems: &[Problem], has_our_crds: bool) -> Vec<Claim> {
-    let is_held = |status: &KeyStatus| status.state == Some(KeyState::Held);
-    let mut held: Vec<_> =
-        plan.keys.iter().filter(|(_, key)| is_held(&key.status)).map(|(key, _)| key.as_str()).collect();
-    let holds_pattern = |(key, problem): &&(String, crate::api::Diagnostic)| {
-        !plan.keys.contains_key(key) && problem.reason != Reason::Conflict
-    };
-    held.extend(plan.problems.iter().filter(holds_pattern).map(|(key, _)| key.as_str()));
-    let waits = plan.write != Write::Nothing;
-    let (ready, stalled) = readiness(plan, setback, &held, problems);
+fn is_held(status: &KeyStatus) -> bool {
+    status.state == Some(KeyState::Held)
+}
 
-    let sources = plan.merge_sources;
-    let validation = if problems.is_empty() {
-        claim(VALIDATION, true, "noValidationErrors", format!("{sources} MergeSources reporting valid data."))
+/// The keys and the patterns that are held. A problem with reading the sources is under the empty key.
+fn held_keys(plan: &Plan) -> Vec<&str> {
+    let keys = plan.keys.iter().filter(|(_, report)| is_held(&report.status)).map(|(key, _)| key.as_str());
+    let patterns = plan
+        .problems
+        .iter()
+        .filter(|(key, problem)| !plan.keys.contains_key(key) && problem.reason != Reason::Conflict);
+    keys.chain(patterns.map(|(key, _)| key.as_str())).collect()
+}
+
+fn conditions(
+    merge_target: &MergeTarget,
+    plan: &Plan,
+    setback: Option<&Setback>,
+    problems: &[Problem],
+    now: &Time,
+) -> Vec<Condition> {
+    let before = merge_target.status.as_ref();
+    let old_conditions = before.map_or(&[][..], |status| &status.conditions);
+    let mut conditions = Conditions::new(old_conditions, merge_target.metadata.generation, now);
+    let held = held_keys(plan);
+    let ready = readiness(plan, setback, &held, problems);
+    conditions.add_ready(&ready);
+
+    if problems.is_empty() {
+        let message = format!("{} MergeSources reporting valid data.", plan.merge_sources);
+        conditions.add(VALIDATION, TRUE, "noValidationErrors", message);
     } else {
-        claim(VALIDATION, false, "validationErrors", summary(problems.iter()))
-    };
-    let is_planned = !matches!(plan.block, Some(Block::InvalidTarget(_) | Block::Conflict(_)));
-    let available = if plan.exists
-        && is_planned
-        && plan.keys.values().all(|key| key.status.is_adopted() || !(key.changes || is_held(&key.status)))
-    {
-        claim(AVAILABLE, true, "targetMerged", "The target has a valid merge.")
+        conditions.add(VALIDATION, FALSE, "validationErrors", summary(problems.iter()));
+    }
+
+    let has_target = plan.exists && !matches!(plan.block, Some(Block::InvalidTarget(_) | Block::Conflict(_)));
+    if has_target && plan.keys.values().all(|key| key.status.is_adopted() || !(key.changes || is_held(&key.status))) {
+        conditions.add(AVAILABLE, TRUE, "targetMerged", "The target has a valid merge.");
     } else {
-        claim(AVAILABLE, false, "notMerged", "The target has not been merged yet.")
-    };
-    let progressing = if waits {
-        claim(PROGRESSING, true, "changeWaiting", "A change waits to be written.")
+        conditions.add(AVAILABLE, FALSE, "notMerged", "The target has not been merged yet.");
+    }
+
+    if plan.write != Write::Nothing {
+        conditions.add(PROGRESSING, TRUE, "changeWaiting", "A change waits to be written.");
     } else if !plan.waiting.is_empty() {
-        claim(PROGRESSING, true, "checksWaiting", "Some sources' changes wait to be checked.")
+        conditions.add(PROGRESSING, TRUE, "checksWaiting", "Some sources' changes wait to be checked.");
     } else {
-        claim(PROGRESSING, false, "nothingToWrite", "No change waits to be written.")
-    };
-    let degraded = if problems.is_empty() {
-        claim(DEGRADED, false, "noProblems", "No fragment is rejected, and no key is held.")
+        conditions.add(PROGRESSING, FALSE, "nothingToWrite", "No change waits to be written.");
+    }
+
+    if problems.is_empty() {
+        conditions.add(DEGRADED, FALSE, "noProblems", "No fragment is rejected, and no key is held.");
     } else {
         let rejected = problems.iter().filter(|problem| problem.source.is_some()).count();
-        // A doubt about the sources stands under no key, and holds none.
         let held = held.iter().filter(|key| !key.is_empty()).count();
-        claim(DEGRADED, true, "problemsFound", format!("{rejected} fragment(s) rejected, {held} key(s) held."))
-    };
-    let upgradeable = if has_our_crds {
-        claim(UPGRADEABLE, true, "crdsCurrent", "The CRDs keep every status field.")
+        conditions.add(
+            DEGRADED,
+            TRUE,
+            "problemsFound",
+            format!("{rejected} fragment(s) rejected, {held} key(s) held."),
+        );
+    }
+
+    if go::has_our_crds(before.and_then(|status| status.observed_generation)) {
+        conditions.add(UPGRADEABLE, TRUE, "crdsCurrent", "The CRDs keep every status field.");
     } else {
-        claim(UPGRADEABLE, false, "crdsOutdated", "The installed CRDs drop status fields; apply this version's CRDs.")
-    };
-    let stalled = stalled.then(|| claim(STALLED, true, ready.reason, ready.message.clone()));
-    let unsafe_rollback = plan.warnings.iter().any(|(_, warning)| warning.reason == Reason::TooLarge).then(|| {
+        let message = "The installed CRDs drop status fields; apply this version's CRDs.";
+        conditions.add(UPGRADEABLE, FALSE, "crdsOutdated", message);
+    }
+
+    conditions.add_stalled(&ready);
+    if plan.warnings.iter().any(|(_, warning)| warning.reason == Reason::TooLarge) {
         let message = "A base is not backed up in this status, so a rollback to the Go controller is unsafe.";
-        claim(ROLLBACK_SAFE, false, "baseTooLarge", message)
-    });
-    let always = [ready, validation, available, progressing, degraded, upgradeable];
-    always.into_iter().chain(stalled).chain(unsafe_rollback).collect()
+        conditions.add(ROLLBACK_SAFE, FALSE, "baseTooLarge", message);
+    }
+    conditions.next
 }
 
-/// `Ready`, and whether a person must act before it can be true.
-fn readiness(plan: &Plan, setback: Option<&Setback>, held: &[&str], problems: &[Problem]) -> (Claim, bool) {
-    let not_ready =
-        |reason, message: &dyn std::fmt::Display, stalled| (claim(READY, false, reason, message.to_string()), stalled);
+fn readiness(plan: &Plan, setback: Option<&Setback>, held: &[&str], problems: &[Problem]) -> Readiness {
     match (&plan.block, setback) {
-        (Some(block @ Block::InvalidTarget(_)), _) => not_ready("invalidTarget", block, true),
-        (Some(block @ Block::Conflict(_)), _) => not_ready("targetConflict", block, true),
-        (Some(Block::Held(problem)), _) if problem.reason == Reason::InvalidSettings => {
-            not_ready("invalidSpec", problem, true)
-        }
-        (Some(Block::Held(problem)), _) if problem.reason == Reason::Conflict => {
-            not_ready("targetConflict", problem, true)
-        }
-        (Some(Block::Held(problem)), _) if problem.reason == Reason::Incomplete => {
-            not_ready("errorUpdating", problem, false)
-        }
-        (Some(block @ (Block::Held(_) | Block::Immutable)), _) => not_ready("errorUpdating", block, true),
-        (Some(block @ Block::Absent), _) => not_ready("targetMissing", block, false),
-        (Some(block @ Block::Suspended), _) => not_ready("suspended", block, false),
-        (None, Some(Setback::Failed(message))) => not_ready("errorUpdating", message, false),
-        (None, Some(Setback::Refused(message))) => not_ready("errorUpdating", message, true),
-        (None, Some(Setback::Contested(message))) => not_ready("writerConflict", message, false),
+        (Some(block @ Block::InvalidTarget(_)), _) => Readiness::stalled("invalidTarget", block),
+        (Some(block @ Block::Conflict(_)), _) => Readiness::stalled("targetConflict", block),
+        (Some(Block::Held(problem)), _) => match problem.reason {
+            Reason::InvalidSettings => Readiness::stalled("invalidSpec", problem),
+            Reason::Conflict => Readiness::stalled("targetConflict", problem),
+            Reason::Incomplete => Readiness::waiting("errorUpdating", problem),
+            _ => Readiness::stalled("errorUpdating", problem),
+        },
+        (Some(block @ Block::Immutable), _) => Readiness::stalled("errorUpdating", block),
+        (Some(block @ Block::Absent), _) => Readiness::waiting("targetMissing", block),
+        (Some(block @ Block::Suspended), _) => Readiness::waiting("suspended", block),
+        (None, Some(Setback::Failed(message))) => Readiness::waiting("errorUpdating", message),
+        (None, Some(Setback::Refused(message))) => Readiness::stalled("errorUpdating", message),
+        (None, Some(Setback::Contested(message))) => Readiness::waiting("writerConflict", message),
         (None, None) if !held.is_empty() => {
             let causes = || problems.iter().filter(|problem| held.contains(&problem.key.as_str()));
             // Sources that are missing may be on their way, as in the middle of a restore.
-            let stalled = causes().any(|problem| !matches!(problem.reason, Reason::MinSources | Reason::NoMergeSource));
+            let is_stalled = causes().any(|cause| !matches!(cause.reason, Reason::MinSources | Reason::NoMergeSource));
             let title = if held.iter().all(|key| key.is_empty()) { "" } else { "Held: " };
-            (claim(READY, None, "partialUpdate", format!("{title}{}", summary(causes()))), stalled)
+            let message = format!("{title}{}", summary(causes()));
+            Readiness { status: UNKNOWN, reason: "partialUpdate", message, is_stalled }
         }
         (None, None) if plan.write != Write::Nothing => {
-            (claim(READY, None, "updating", "A change is being written."), false)
+            Readiness { status: UNKNOWN, ..Readiness::waiting("updating", "A change is being written.") }
         }
         (None, None) => {
             let kind = plan.target.as_ref().map(|target| target.kind).unwrap_or_default();
-            let pins =
-                Some(plan.pinned()).filter(|count| *count > 0).map(|count| format!(" Pinned: {count} source(s)."));
             let waiting = if plan.waiting.is_empty() { "" } else { ", but for changes that wait to be checked" };
-            let message = format!("Target {kind} up to date{waiting}.{}", pins.unwrap_or_default());
-            (claim(READY, true, "targetUpdated", message), false)
+            let pins = match plan.pinned() {
+                0 => String::new(),
+                count => format!(" Pinned: {count} source(s)."),
+            };
+            Readiness::ready("targetUpdated", format!("Target {kind} up to date{waiting}.{pins}"))
         }
     }
 }
