@@ -5,10 +5,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use tracing::{debug, info, warn};
 
-use crate::{
-    client::{Client, Detail, Resource, Result},
-    queue::watch_backoff,
-};
+use crate::client::{Backoff, Client, Detail, Resource, Result};
 
 /// Returns once the API server has given an answer, whether that is yes or no.
 pub async fn ensure(client: &Client) {
@@ -26,7 +23,7 @@ pub async fn ensure(client: &Client) {
                 }
                 Err(error) => debug!(%error, "cannot read the CRDs; trying again"),
             }
-            tokio::time::sleep(watch_backoff(failures)).await;
+            tokio::time::sleep(Backoff::WATCH.after_failures(failures)).await;
         }
     }
 }

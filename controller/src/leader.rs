@@ -28,7 +28,8 @@ pub struct Elector {
     seen: Option<(Lease, Instant)>,
     /// While we lead, the time by which we must have renewed.
     deadline: Option<Instant>,
-    complaint: Option<String>,
+    /// The error that was last logged, so that a repeat is not.
+    last_error: Option<String>,
 }
 
 fn holder(lease: &Lease) -> Option<&str> {
@@ -47,7 +48,7 @@ impl Elector {
             times: election.clone(),
             seen: None,
             deadline: None,
-            complaint: None,
+            last_error: None,
         })
     }
 
@@ -55,7 +56,8 @@ impl Elector {
     pub async fn acquire(&mut self) -> bool {
         let mut has_waited = false;
         while !self.attempt_within(self.times.renew_deadline).await {
-            if !std::mem::replace(&mut has_waited, true) {
+            if !has_waited {
+                has_waited = true;
                 info!(lease = %self.name, holder = self.other_holder(), "waiting for the Lease");
             }
             sleep(self.times.retry_period.mul_f64(1.0 + 0.2 * fastrand::f64())).await;
@@ -68,11 +70,10 @@ impl Elector {
     /// Renews until that fails. The process must then stop.
     pub async fn keep(&mut self) -> anyhow::Result<()> {
         while let Some(deadline) = self.deadline.filter(|deadline| Instant::now() < *deadline) {
-            let (pause, patience) = (self.times.retry_period, self.times.renew_deadline / 2);
             let renewal = async {
-                sleep(pause).await;
+                sleep(self.times.retry_period).await;
                 // One request that hangs must leave time for another.
-                self.attempt_within(patience).await
+                self.attempt_within(self.times.renew_deadline / 2).await
             };
             let _ = timeout_at(deadline, renewal).await;
             if self.other_holder().is_some() {
@@ -80,10 +81,10 @@ impl Elector {
             }
         }
         self.resign();
-        let cause = self
-            .other_holder()
-            .map_or_else(|| "it could not be renewed in time".into(), |holder| format!("{holder} holds it"));
-        bail!("lost the Lease {}: {cause}", self.name)
+        match self.other_holder() {
+            Some(holder) => bail!("lost the Lease {}: {holder} holds it", self.name),
+            None => bail!("lost the Lease {}: it could not be renewed in time", self.name),
+        }
     }
 
     /// Frees the Lease if it is ours, so that the next leader need not wait. Nothing may be writing any more.
@@ -95,7 +96,8 @@ impl Elector {
             let found: Option<Lease> = self.client.get(Resource::Leases, &self.name, Detail::Whole).await?;
             let Some(mut lease) = found.filter(|lease| holder(lease) == Some(&self.identity)) else { return Ok(()) };
             let spec = lease.spec.get_or_insert_default();
-            (spec.holder_identity, spec.lease_duration_seconds) = (Some(String::new()), Some(1));
+            spec.holder_identity = Some(String::new());
+            spec.lease_duration_seconds = Some(1);
             self.client.replace::<Lease>(Resource::Leases, &self.name, &lease).await.map(drop)
         };
         // A renewal that was cut short can still be stored between our read and our write.
@@ -112,8 +114,9 @@ impl Elector {
         }
     }
 
+    /// Stops all writes. Returns the deadline, if we were leading.
     fn resign(&mut self) -> Option<Instant> {
-        self.client.extend_mandate(Instant::now());
+        self.client.lead_until(Instant::now());
         self.client.around().metrics.leader.with_label_values(&[LEASE]).set(0);
         self.deadline.take()
     }
@@ -122,8 +125,8 @@ impl Elector {
         holder(&self.seen.as_ref()?.0).filter(|holder| *holder != self.identity)
     }
 
-    async fn attempt_within(&mut self, patience: Duration) -> bool {
-        let outcome = timeout(patience, self.attempt()).await;
+    async fn attempt_within(&mut self, limit: Duration) -> bool {
+        let outcome = timeout(limit, self.attempt()).await;
         if outcome.is_err() {
             self.client.reconnect();
         }
@@ -131,23 +134,23 @@ impl Elector {
     }
 
     async fn attempt(&mut self) -> bool {
-        // Others may count from any moment after this one.
+        // Other replicas start to count when they see this renewal, which is never before now.
         let deadline = Instant::now() + self.times.renew_deadline;
         match self.acquire_or_renew().await {
             Ok(leads) => {
-                self.complaint = None;
+                self.last_error = None;
                 if leads {
                     self.deadline = Some(deadline);
-                    self.client.extend_mandate(deadline);
+                    self.client.lead_until(deadline);
                 }
                 return leads;
             }
-            Err(error) if error.is_stale() || self.complaint.as_ref() == Some(&error.to_string()) => {
+            Err(error) if error.is_stale() || self.last_error.as_ref() == Some(&error.to_string()) => {
                 debug!(%error, "cannot update the Lease");
             }
             Err(error) => {
                 warn!(lease = %self.name, %error, "cannot update the Lease; trying again");
-                self.complaint = Some(error.to_string());
+                self.last_error = Some(error.to_string());
             }
         }
         false
@@ -155,9 +158,13 @@ impl Elector {
 
     async fn acquire_or_renew(&mut self) -> Result<bool> {
         let found: Option<Lease> = self.client.get(Resource::Leases, &self.name, Detail::Whole).await?;
-        found.iter().for_each(|lease| self.observe(lease));
-        // Also if the Lease was deleted: its holder has not noticed yet.
-        if let (Some(_), Some((lease, changed))) = (self.other_holder(), &self.seen) {
+        if let Some(lease) = &found {
+            self.observe(lease);
+        }
+        // This holds for a deleted Lease too, since its holder may not have noticed yet.
+        if self.other_holder().is_some()
+            && let Some((lease, changed)) = &self.seen
+        {
             let seconds = lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds).unwrap_or_default();
             if changed.elapsed() < Duration::from_secs(seconds.try_into().unwrap_or_default()) {
                 return Ok(false);
@@ -167,14 +174,14 @@ impl Elector {
         let before = found.as_ref().and_then(|lease| lease.spec.clone()).unwrap_or_default();
         let is_renewal = before.holder_identity.as_ref() == Some(&self.identity);
         let now = MicroTime((self.client.around().clock)());
+        let acquired = if is_renewal { before.acquire_time.clone() } else { None };
+        let is_takeover = found.is_some() && !is_renewal;
         let spec = Some(LeaseSpec {
             holder_identity: Some(self.identity.clone()),
             lease_duration_seconds: self.times.lease_duration.as_secs().try_into().ok(),
-            acquire_time: before.acquire_time.clone().filter(|_| is_renewal).or(Some(now.clone())),
+            acquire_time: acquired.or(Some(now.clone())),
             renew_time: Some(now),
-            lease_transitions: Some(
-                before.lease_transitions.unwrap_or(0).saturating_add((found.is_some() && !is_renewal).into()),
-            ),
+            lease_transitions: Some(before.lease_transitions.unwrap_or(0).saturating_add(is_takeover.into())),
             ..before
         });
         let written = if let Some(lease) = found {

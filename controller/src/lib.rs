@@ -2,7 +2,9 @@
 //! alike against an API server and against a model of one.
 //!
 //! ```text
-//! watches ──► cache ──► queues ──► reconcile: carries out the steps of cmmc_shared::reconcile
+//! watch: keeps the catalog, and queues what a change touches
+//!   └─► workers: take the queues, and carry out the steps of cmmc_shared::reconcile
+//!         └─► fetch: reads the bodies that a plan needs
 //! ```
 //!
 //! Each module below uses only those above it.
@@ -12,16 +14,14 @@ mod options;
 pub mod log;
 mod metrics;
 mod planner;
-mod queue;
 
 mod surroundings;
 
 mod client;
-mod key_service;
 
-mod remote;
+mod watch;
 
-mod cache;
+mod fetch;
 
 mod workers;
 

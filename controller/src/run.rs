@@ -7,14 +7,14 @@ use tokio::task::JoinSet;
 use tracing::info;
 
 use crate::{
-    cache::{self, Cache},
     client::{Client, Lane},
     crds,
-    key_service::KeyService,
+    fetch::{KeyService, cache::Cache},
     leader::Elector,
     options::Options,
     server::{self, probes, webhook},
     surroundings::Surroundings,
+    watch::Watcher,
     workers,
 };
 
@@ -22,8 +22,9 @@ use crate::{
 pub async fn run(options: Options, surroundings: Surroundings, stop: impl Future<Output = ()>) -> Result<()> {
     let metrics = surroundings.metrics.clone();
     let client = Client::new(surroundings, &options);
-    let mut elector = options.leader_elect.then(|| Elector::new(&client, &options.election)).transpose()?;
-    let (mut policy, mut seed) = (options.policy(), [0; 32]);
+    let mut elector = if options.leader_elect { Some(Elector::new(&client, &options.election)?) } else { None };
+    let mut policy = options.policy();
+    let mut seed = [0; 32];
     getrandom::fill(&mut seed).map_err(|error| anyhow!("cannot get random bytes: {error}"))?;
     policy.set_seed(seed);
     let cache = Arc::new(Cache::new(policy, KeyService::new(&options)));
@@ -44,9 +45,9 @@ pub async fn run(options: Options, surroundings: Surroundings, stop: impl Future
     #[cfg(unix)]
     if options.pprof {
         let address = crate::options::BindAddress(Some(("127.0.0.1".into(), options.pprof_port)));
-        server::bind("pprof-port", &address)
-            .await?
-            .map(|listener| tasks.spawn(crate::server::profile::serve(listener)));
+        if let Some(listener) = server::bind("pprof-port", &address).await? {
+            tasks.spawn(server::profile::serve(listener));
+        }
     }
     info!(version = env!("CARGO_PKG_VERSION"), server = client.host(), "starting");
 
@@ -55,7 +56,7 @@ pub async fn run(options: Options, surroundings: Surroundings, stop: impl Future
             crds::ensure(&client.in_lane(Lane::Unconditional)).await;
         }
         for stream in cache.streams() {
-            tasks.spawn(cache::watch(cache.clone(), client.clone(), stream));
+            tasks.spawn(Watcher { store: cache.store.clone(), client: client.clone(), stream }.run());
         }
         tokio::select! {
             biased;
@@ -79,7 +80,7 @@ pub async fn run(options: Options, surroundings: Surroundings, stop: impl Future
 
 async fn lead(elector: Option<&mut Elector>, cache: &Arc<Cache>, client: &Client, options: &Options) -> Result<()> {
     // A replica that cannot list must not keep the Lease from one that can.
-    cache.complete().await;
+    cache.until_complete().await;
     let reconcile = workers::run(cache.clone(), client.clone(), options);
     let Some(elector) = elector else {
         reconcile.await;

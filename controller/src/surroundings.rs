@@ -10,16 +10,16 @@ use crate::{metrics::Metrics, planner::Planner};
 pub struct Surroundings {
     pub transport: Transport,
     pub dial: Dial,
-    /// The time of day. The election does not go by it.
+    /// The time of day. The election measures no time by it.
     pub clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
     pub metrics: Arc<Metrics>,
     pub planner: Planner,
 }
 
-/// Makes a way to an API server, with no connection open yet. Its errors quote nothing of the kubeconfig.
+/// Makes a client of an API server, with no connection open yet. Its errors quote nothing of the kubeconfig.
 pub type Dial = Arc<dyn Fn(kube::Config) -> anyhow::Result<kube::Client> + Send + Sync>;
 
-/// The way to the API server.
+/// How the API server is reached.
 #[derive(Clone)]
 pub struct Transport {
     pub kube: kube::Client,

@@ -48,8 +48,10 @@ async fn load(flag: Option<&Path>) -> Result<Config> {
         })?;
     }
     let context = merged.contexts.iter().find(|context| Some(&context.name) == merged.current_context.as_ref());
-    let user = context.and_then(|context| context.context.as_ref()?.user.as_ref()).filter(|user| !user.is_empty());
-    if let Some(user) = user.filter(|user| merged.auth_infos.iter().all(|known| known.name != **user)) {
+    if let Some(user) = context.and_then(|context| context.context.as_ref()?.user.as_ref())
+        && !user.is_empty()
+        && merged.auth_infos.iter().all(|known| known.name != *user)
+    {
         bail!("kubeconfig {} has no user {user:?}, which its current context names", files[0].display());
     }
     let config = Config::from_custom_kubeconfig(merged, &KubeConfigOptions::default()).await;

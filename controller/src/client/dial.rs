@@ -1,4 +1,4 @@
-//! From a kubeconfig's settings to a client, or to the cause for which there can be none.
+//! Makes an HTTP client from a kubeconfig's settings, or explains why they cannot be used.
 
 use anyhow::{Result, anyhow, ensure};
 use http::{HeaderValue, header::USER_AGENT};
@@ -16,7 +16,7 @@ pub fn dial(mut config: Config) -> Result<kube::Client> {
     let token = user["token"].as_str().unwrap_or_default();
     ensure!(HeaderValue::from_str(token).is_ok(), "its token has a line break or another control character");
 
-    // Its own retries would outlast every deadline, and hide failures from the queues' backoff.
+    // kube's own retries would outlast every deadline, and hide failures from the queues' backoff.
     config.default_retry = false;
     config.headers.push((USER_AGENT, concat!("cmmc/", env!("CARGO_PKG_VERSION")).parse()?));
     let client = match kube::Client::try_from(config.clone()) {
@@ -30,7 +30,7 @@ pub fn dial(mut config: Config) -> Result<kube::Client> {
     client.map_err(|error| anyhow!(cause(&error)))
 }
 
-/// kube's own words for these can quote a key, or a proxy's password.
+/// kube's own messages for these errors can quote a key, or a proxy's password.
 fn cause(error: &Error) -> String {
     use KubeconfigError::{LoadClientCertificate, LoadClientKey};
     use LoadDataError::{DecodeBase64, NoBase64DataOrFile};

@@ -3,7 +3,11 @@
 use std::time::Duration;
 
 use cmmc_shared::{
-    api::{printable, response, shorten},
+    api::{
+        Kind, printable,
+        response::{self, Forbidden},
+        shorten,
+    },
     reconcile::Failure,
 };
 use kube::core::Status;
@@ -11,7 +15,7 @@ use kube::core::Status;
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error("{message}")]
-    Status { code: u16, reason: String, message: String },
+    Status { code: u16, reason: String, message: String, is_missing_right: bool },
     /// The server asks for a pause that the call had no time for.
     #[error("{message}")]
     Busy { code: u16, message: String, pause: Duration },
@@ -33,6 +37,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// An error of our own that is handled like the API server's answer with this code.
+    pub fn status(code: u16, reason: &str, message: String) -> Self {
+        Self::Status { code, reason: reason.into(), message, is_missing_right: false }
+    }
+
     /// serde's own message would quote the value, which may be a Secret's.
     pub fn undecodable(error: &serde_json::Error) -> Self {
         Self::Unanswered(format!("the API server's answer does not decode, at column {}", error.column()))
@@ -46,7 +55,7 @@ impl Error {
         }
     }
 
-    /// How long the server wants to be left alone.
+    /// How long the server has asked us to wait.
     pub fn pause(&self) -> Duration {
         if let Self::Busy { pause, .. } = self { *pause } else { Duration::ZERO }
     }
@@ -59,9 +68,9 @@ impl Error {
         matches!(self, Self::Status { code: 403, .. })
     }
 
-    /// Whether it is forbidden for want of a right, and not by a quota or a policy.
+    /// Whether it is forbidden because a right is missing, and not by a quota or a policy.
     pub fn is_missing_right(&self) -> bool {
-        matches!(self, Self::Status { code: 403, message, .. } if response::names_a_missing_right(message))
+        matches!(self, Self::Status { is_missing_right: true, .. })
     }
 
     /// Whether the request was made from an old view, and may work after reading again.
@@ -69,31 +78,28 @@ impl Error {
         self.code() == Some(409)
     }
 
-    /// Whether it says no more than that we must read again, so that it is nobody's problem.
-    pub fn asks_for_a_new_view(&self) -> bool {
+    /// Whether it only says that we must read again, so that there is nothing to report.
+    pub fn needs_fresh_view(&self) -> bool {
         self.is_stale() || matches!(self, Self::Incomplete(_))
     }
 
-    /// The error without what validation or an admission check may have quoted from a Secret.
-    pub fn withheld(self) -> Self {
+    /// For a write of a Secret, drops the message, in which validation or an admission check may quote the content.
+    pub fn redacted_for(self, kind: Kind) -> Self {
+        const WITHHELD: &str = "details are withheld, because the content is secret";
         match self {
-            Self::Status { code, reason, message } if !matches!(code, 404 | 409) && !is_from_rbac(&message) => {
-                let message = format!(
-                    "the API server answered {code} {reason}; details are withheld, because the content is secret"
-                );
-                Self::Status { code, reason, message }
+            _ if kind != Kind::Secret => self,
+            Self::Status { code, reason, message, .. } if !matches!(code, 404 | 409) && !is_from_rbac(&message) => {
+                Self::status(code, &reason, format!("the API server answered {code} {reason}; {WITHHELD}"))
             }
             Self::Busy { code, pause, .. } => {
-                let message =
-                    format!("the API server answered {code}; details are withheld, because the content is secret");
-                Self::Busy { code, message, pause }
+                Self::Busy { code, message: format!("the API server answered {code}; {WITHHELD}"), pause }
             }
             other => other,
         }
     }
 
-    /// The error of a request to another cluster.
-    pub fn abroad(mut self) -> Self {
+    /// Says in the message that the request went to another cluster.
+    pub fn in_remote_cluster(mut self) -> Self {
         if let Self::Status { message, .. } | Self::Busy { message, .. } | Self::Unanswered(message) = &mut self {
             *message += " (in the target's cluster)";
         }
@@ -102,13 +108,13 @@ impl Error {
 
     /// For a write that did not find what it was to replace.
     pub fn into_stale(self) -> Self {
-        Self::Status { code: 409, reason: "Conflict".into(), message: self.to_string() }
+        Self::status(409, "Conflict", self.to_string())
     }
 
-    /// What follows from it.
+    /// What it means for a reconcile.
     pub fn failure(&self) -> Failure {
         let message = self.to_string();
-        if self.asks_for_a_new_view() {
+        if self.needs_fresh_view() {
             Failure::Stale(message)
         } else if self.is_refusal() || matches!(self, Self::Unwatched(_)) {
             Failure::Lasting {
@@ -126,6 +132,7 @@ impl Error {
     }
 }
 
+/// Whether the message is the authorizer's alone, which quotes nothing of the object.
 fn is_from_rbac(message: &str) -> bool {
     message
         .split_once(" is forbidden: ")
@@ -134,11 +141,19 @@ fn is_from_rbac(message: &str) -> bool {
 
 impl From<Box<Status>> for Error {
     fn from(status: Box<Status>) -> Self {
-        let (code, message) = (status.code, printable(&shorten(status.message.trim(), 600)));
-        match response::pause(&status) {
-            Some(pause) => Self::Busy { code, message, pause },
-            None if response::is_terminating(&status) => Self::Terminating,
-            None => Self::Status { code, message, reason: status.reason },
+        let code = status.code;
+        let message = printable(&shorten(status.message.trim(), 600));
+        if let Some(pause) = response::pause(&status) {
+            return Self::Busy { code, message, pause };
+        }
+        match Forbidden::of(&status) {
+            Some(Forbidden::Terminating) => Self::Terminating,
+            cause => Self::Status {
+                code,
+                message,
+                reason: status.reason,
+                is_missing_right: cause == Some(Forbidden::MissingRight),
+            },
         }
     }
 }

@@ -1,10 +1,52 @@
-//! The client's rate limit: one token bucket, half of which is kept for targets.
+//! The token bucket, and the client's rate limit, which keeps half of its bucket for targets.
 
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+#[derive(Clone, Copy)]
+pub struct Rate {
+    pub burst: f64,
+    pub per_second: f64,
+    /// The bucket goes no further below zero than it refills in this time.
+    pub longest_wait: Duration,
+}
+
+#[derive(Clone)]
+pub struct TokenBucket {
+    rate: Rate,
+    /// It is below zero when more has been taken than there was.
+    tokens: f64,
+    counted_at: Instant,
+}
+
+impl TokenBucket {
+    pub fn full(rate: Rate) -> Self {
+        Self { rate, tokens: rate.burst, counted_at: Instant::now() }
+    }
+
+    fn tokens(&self) -> f64 {
+        self.rate.burst.min(self.tokens + self.counted_at.elapsed().as_secs_f64() * self.rate.per_second)
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.tokens() >= self.rate.burst
+    }
+
+    /// How long it takes until the bucket has this many tokens.
+    pub fn time_until(&self, tokens: f64) -> Duration {
+        Duration::from_secs_f64((tokens - self.tokens()).max(0.0) / self.rate.per_second)
+    }
+
+    pub fn take(&mut self, tokens: usize) {
+        let lowest = -self.rate.longest_wait.as_secs_f64() * self.rate.per_second;
+        self.tokens = lowest.max(self.tokens() - f64::from(u32::try_from(tokens).unwrap_or(u32::MAX)));
+        self.counted_at = Instant::now();
+    }
+}
+
+/// A request's priority in the rate limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lane {
     /// What a target's write depends on.
@@ -15,42 +57,38 @@ pub enum Lane {
     Unconditional,
 }
 
-pub struct Limit {
-    rate: f64,
-    burst: f64,
-    /// The tokens, and when they were counted. Below zero, requests are waiting for them.
-    bucket: Mutex<(f64, Instant)>,
-}
+pub struct Limit(Mutex<TokenBucket>);
 
 impl Limit {
-    pub fn new(rate: f64, burst: u32) -> Self {
-        Self { rate, burst: burst.into(), bucket: Mutex::new((burst.into(), Instant::now())) }
+    pub fn new(per_second: f64, burst: u32) -> Self {
+        Self(Mutex::new(TokenBucket::full(Rate { burst: burst.into(), per_second, longest_wait: Duration::MAX })))
     }
 
     /// The same limit, with a bucket of its own.
     pub fn another(&self) -> Self {
-        Self { rate: self.rate, burst: self.burst, bucket: Mutex::new((self.burst, Instant::now())) }
+        Self(Mutex::new(TokenBucket::full(self.0.lock().rate)))
     }
 
     pub async fn wait(&self, lane: Lane) {
-        let reserve = match lane {
-            Lane::Unconditional => return,
-            Lane::Foreground => None,
-            Lane::Background => Some((self.burst / 2.0).floor()),
-        };
+        if lane == Lane::Unconditional {
+            return;
+        }
         loop {
-            let (lacking, taken) = {
-                let mut bucket = self.bucket.lock();
-                let tokens = self.burst.min(bucket.0 + bucket.1.elapsed().as_secs_f64() * self.rate);
-                let lacking = reserve.unwrap_or(0.0) + 1.0 - tokens;
-                let taken = reserve.is_none() || lacking <= 0.0;
-                *bucket = (tokens - f64::from(taken), Instant::now());
-                (lacking, taken)
+            // The foreground takes its token at once and then waits for it, so the background cannot overtake it.
+            let (wait, has_token) = {
+                let mut bucket = self.0.lock();
+                let reserved = if lane == Lane::Background { (bucket.rate.burst / 2.0).floor() } else { 0.0 };
+                let wait = bucket.time_until(reserved + 1.0);
+                let has_token = lane == Lane::Foreground || wait.is_zero();
+                if has_token {
+                    bucket.take(1);
+                }
+                (wait, has_token)
             };
-            if lacking > 0.0 {
-                tokio::time::sleep(Duration::from_secs_f64(lacking / self.rate).max(Duration::from_millis(1))).await;
+            if !wait.is_zero() {
+                tokio::time::sleep(wait.max(Duration::from_millis(1))).await;
             }
-            if taken {
+            if has_token {
                 return;
             }
         }

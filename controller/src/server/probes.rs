@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use http::StatusCode;
 
 use crate::{
-    cache::Cache,
+    fetch::cache::Cache,
     metrics::{Metrics, level},
     server::{Reply, reply, text},
 };

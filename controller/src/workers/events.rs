@@ -15,60 +15,66 @@ use tokio::sync::mpsc;
 use tracing::{debug, info, warn};
 
 use crate::{
-    cache::Stored,
     client::{Client, Detail, Error, FIELD_MANAGER, Resource, Result},
-    queue::Queue,
+    watch::{Queue, Stored},
 };
 
 /// How many Events about things that have happened may wait.
 const BACKLOG: usize = 1024;
 
-/// A reason and a message.
-type Warning = (String, String);
+/// What an Event says.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Notice {
+    pub reason: String,
+    pub message: String,
+}
+
 type Subject = (Resource, Name);
 
 pub struct Events {
     outbox: mpsc::Sender<Event>,
     /// The warnings that hold until further notice, each with whether it is due. Events expire, so these are renewed.
-    standing: Mutex<BTreeMap<Subject, BTreeMap<Warning, bool>>>,
+    warnings: Mutex<BTreeMap<Subject, BTreeMap<Notice, bool>>>,
     /// The objects with a warning that is due. It is looked up when its turn comes, so one that has ended is not sent.
     due: Queue<Subject>,
 }
 
 /// What [`Events::publish`] takes from.
-pub struct Inbox(mpsc::Receiver<Event>);
+pub type Inbox = mpsc::Receiver<Event>;
 
-struct Event {
+pub struct Event {
     resource: Resource,
     name: Name,
     uid: Option<String>,
-    warning: Warning,
+    notice: Notice,
     type_: &'static str,
 }
 
 /// What the log has said about Events that were refused, so that it does not say so for each of them.
 #[derive(Default)]
-struct Complaints {
+struct Logged {
     missing_right: bool,
     other_refusal: bool,
     /// The last namespace that was terminating.
     terminating: Option<Arc<str>>,
 }
 
-impl Complaints {
+impl Logged {
     fn log(&mut self, object: &Name, error: &Error) {
-        let is_first = match error {
-            Error::Terminating => {
-                self.terminating.replace(object.namespace.clone()).as_ref() != Some(&object.namespace)
-            }
-            _ if error.is_missing_right() => !std::mem::replace(&mut self.missing_right, true),
-            _ => error.is_forbidden() && !std::mem::replace(&mut self.other_refusal, true),
-        };
         match error {
-            _ if !is_first => debug!(%error, %object, "cannot write an Event"),
-            Error::Terminating => info!(%error, %object, "cannot write an Event"),
-            _ if error.is_missing_right() => warn!(%error, "cannot write Events, because a right is missing"),
-            _ => warn!(%error, %object, "cannot write an Event"),
+            Error::Terminating if self.terminating.as_ref() != Some(&object.namespace) => {
+                self.terminating = Some(object.namespace.clone());
+                info!(%error, %object, "cannot write an Event");
+            }
+            _ if error.is_missing_right() && !self.missing_right => {
+                self.missing_right = true;
+                warn!(%error, "cannot write Events, because a right is missing");
+            }
+            _ if error.is_forbidden() && !error.is_missing_right() && !self.other_refusal => {
+                self.other_refusal = true;
+                warn!(%error, %object, "cannot write an Event");
+            }
+            _ => debug!(%error, %object, "cannot write an Event"),
         }
     }
 }
@@ -76,16 +82,17 @@ impl Complaints {
 impl Events {
     pub fn new() -> (Self, Inbox) {
         let (outbox, inbox) = mpsc::channel(BACKLOG);
-        (Self { outbox, standing: Mutex::default(), due: Queue::default() }, Inbox(inbox))
+        (Self { outbox, warnings: Mutex::default(), due: Queue::default() }, inbox)
     }
 
     /// Sends them, for ever.
     pub async fn publish(&self, client: &Client, mut inbox: Inbox) {
-        let (mut counts, mut complaints) = (HashMap::new(), Complaints::default());
+        let mut counts = HashMap::new();
+        let mut logged = Logged::default();
         loop {
             for event in self.next(&mut inbox).await {
                 if let Err(error) = event.send(client, &mut counts).await {
-                    complaints.log(&event.name, &error);
+                    logged.log(&event.name, &error);
                 }
             }
         }
@@ -93,71 +100,89 @@ impl Events {
 
     async fn next(&self, inbox: &mut Inbox) -> Vec<Event> {
         let subject = tokio::select! {
-        biased;
-                    Some(event) = inbox.0.recv() => return vec![event],
-                    (subject, _) = self.due.next() => subject,
-                };
-        self.due.succeeded(&subject);
-        let event = |warning: &Warning| Event {
-            resource: subject.0,
-            name: subject.1.clone(),
-            uid: None,
-            warning: warning.clone(),
-            type_: "Warning",
+            biased;
+            Some(event) = inbox.recv() => return vec![event],
+            (subject, _) = self.due.next() => subject,
         };
-        let mut standing = self.standing.lock();
-        let warnings = standing.get_mut(&subject).into_iter().flatten();
-        warnings.filter_map(|(warning, is_due)| std::mem::take(is_due).then(|| event(warning))).collect()
+        self.due.succeeded(&subject);
+        let mut all = self.warnings.lock();
+        let Some(warnings) = all.get_mut(&subject) else { return Vec::new() };
+        let (resource, name) = subject;
+        let mut events = Vec::new();
+        for (notice, is_due) in warnings {
+            if std::mem::take(is_due) {
+                events.push(Event {
+                    resource,
+                    name: name.clone(),
+                    uid: None,
+                    notice: notice.clone(),
+                    type_: "Warning",
+                });
+            }
+        }
+        events
     }
 
-    /// Tells of something that has happened.
-    pub fn warn_once(&self, resource: Resource, about: &ObjectMeta, reason: &str, message: &str) {
-        warn!(object = %Name::of(about), reason, "{message}");
-        self.send_once(resource, about, "Warning", (reason.into(), message.into()));
+    /// Logs and sends one warning about a MergeTarget.
+    pub fn warn(&self, merge_target: &ObjectMeta, reason: &str, message: &str) {
+        warn!(object = %Name::of(merge_target), reason, "{message}");
+        self.send_once(merge_target, "Warning", reason, message);
     }
 
-    /// The same for what need be no trouble.
-    pub fn tell_once(&self, resource: Resource, about: &ObjectMeta, reason: &str, message: &str) {
-        self.send_once(resource, about, "Normal", (reason.into(), message.into()));
+    /// Sends one Normal Event about a MergeTarget.
+    pub fn inform(&self, merge_target: &ObjectMeta, reason: &str, message: &str) {
+        self.send_once(merge_target, "Normal", reason, message);
     }
 
-    fn send_once(&self, resource: Resource, about: &ObjectMeta, type_: &'static str, warning: Warning) {
-        let _ = self.outbox.try_send(Event { resource, name: Name::of(about), uid: about.uid.clone(), warning, type_ });
+    fn send_once(&self, about: &ObjectMeta, type_: &'static str, reason: &str, message: &str) {
+        let notice = Notice { reason: reason.into(), message: message.into() };
+        let name = Name::of(about);
+        let _ = self.outbox.try_send(Event {
+            resource: Resource::MergeTargets,
+            name,
+            uid: about.uid.clone(),
+            notice,
+            type_,
+        });
     }
 
     /// Sets the warnings that now hold for an object. `reported` are those that it shows already, as after a restart.
-    pub fn stand(&self, resource: Resource, name: &Name, warnings: Vec<Warning>, reported: &[Warning]) {
-        let (subject, mut standing) = ((resource, name.clone()), self.standing.lock());
-        let before = standing.remove(&subject).unwrap_or_default();
-        let with_due = |warning: Warning| {
+    pub fn set_warnings(&self, resource: Resource, name: &Name, warnings: Vec<Notice>, reported: &[Notice]) {
+        let subject = (resource, name.clone());
+        let mut all = self.warnings.lock();
+        let before = all.remove(&subject).unwrap_or_default();
+        let mut now = BTreeMap::new();
+        for warning in warnings {
             let is_due = before.get(&warning).copied().unwrap_or(!reported.contains(&warning));
-            (warning, is_due)
-        };
-        let now: BTreeMap<_, _> = warnings.into_iter().map(with_due).collect();
-        if now.values().any(|is_due| *is_due) {
-            self.due.add(subject.clone());
+            if is_due {
+                self.due.add(subject.clone());
+            }
+            now.insert(warning, is_due);
         }
         if !now.is_empty() {
-            standing.insert(subject, now);
+            all.insert(subject, now);
         }
     }
 
     pub fn forget(&self, resource: Resource, name: &Name) {
-        self.stand(resource, name, Vec::new(), &[]);
+        self.warnings.lock().remove(&(resource, name.clone()));
     }
 
+    /// Sends every warning that still holds again.
     pub fn renew(&self) {
-        for (subject, warnings) in self.standing.lock().iter_mut() {
-            warnings.values_mut().for_each(|is_due| *is_due = true);
+        for (subject, warnings) in self.warnings.lock().iter_mut() {
+            for is_due in warnings.values_mut() {
+                *is_due = true;
+            }
             self.due.add(subject.clone());
         }
     }
 }
 
 impl Event {
-    /// The same warning about the same object has the same name, and only counts up.
+    /// The same notice about the same object has the same name, and only counts up.
     async fn send(&self, client: &Client, counts: &mut HashMap<u64, u32>) -> Result<()> {
-        let Self { resource, name: Name { namespace, name }, warning: (reason, message), .. } = self;
+        let Self { resource, name: Name { namespace, name }, notice: Notice { reason, message }, .. } = self;
         // `kubectl describe` finds Events by the object's UID.
         let uid = match &self.uid {
             Some(uid) => Some(uid.clone()),
@@ -210,9 +235,12 @@ mod tests {
         let (events, mut inbox) = Events::new();
         let names: Vec<_> = (0..2 * BACKLOG).map(|index| Name::new("team", &index.to_string())).collect();
         for name in &names {
-            events.stand(Resource::MergeTargets, name, vec![("Syntax".into(), "line 1".into())], &[]);
+            let warning = Notice { reason: "Syntax".into(), message: "line 1".into() };
+            events.set_warnings(Resource::MergeTargets, name, vec![warning], &[]);
         }
-        (0..3).for_each(|_| events.renew());
+        for _ in 0..3 {
+            events.renew();
+        }
         events.forget(Resource::MergeTargets, &names[0]);
 
         let mut sent = Vec::new();

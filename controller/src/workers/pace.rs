@@ -1,70 +1,46 @@
 //! Paces writes by their bytes, since etcd keeps every version until its next compaction.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, time::Duration};
 
-use tokio::time::Instant;
+use crate::{
+    client::{Rate, TokenBucket},
+    watch::{Cause, Causes},
+};
 
-use crate::cache::News;
-
-/// So much is written at once, and then so much a second, with no pause longer than this.
-pub struct Rate {
-    burst: u32,
-    per_second: u32,
-    longest_pause: Duration,
-}
-
+const MIB: f64 = 1024.0 * 1024.0;
 /// For what one namespace causes in one target, and for a MergeSource's status.
-pub const OF_ONE: Rate = Rate { burst: 8 << 20, per_second: 256 << 10, longest_pause: Duration::from_secs(4) };
+pub const ONE_WRITER: Rate = Rate { burst: 8.0 * MIB, per_second: 0.25 * MIB, longest_wait: Duration::from_secs(4) };
 /// For what all namespaces cause in one target.
-const OF_ALL: Rate = Rate { burst: 32 << 20, per_second: 2 << 20, longest_pause: Duration::from_millis(500) };
+const ALL_WRITERS: Rate = Rate { burst: 32.0 * MIB, per_second: 2.0 * MIB, longest_wait: Duration::from_millis(500) };
 
-/// When all that was written will have been paid for.
-#[derive(Clone, Copy, Default)]
-pub struct Debt(Option<Instant>);
-
-impl Rate {
-    fn time_for(&self, bytes: u32) -> Duration {
-        Duration::from_secs(bytes.into()) / self.per_second
-    }
-}
-
-impl Debt {
-    fn left(self) -> Duration {
-        self.0.map_or(Duration::ZERO, |paid| paid.duration_since(Instant::now()))
-    }
-
-    pub fn pause(self, rate: &Rate) -> Duration {
-        self.left().saturating_sub(rate.time_for(rate.burst))
-    }
-
-    pub fn add(&mut self, bytes: usize, rate: &Rate) {
-        let owed = self.left() + rate.time_for(bytes.try_into().unwrap_or(u32::MAX));
-        self.0 = Some(Instant::now() + owed.min(rate.time_for(rate.burst) + rate.longest_pause));
-    }
-}
-
-/// The debts of one target.
-#[derive(Clone, Default)]
+/// The pace of one target. A write takes its bytes afterwards, and the next waits while a bucket is below zero.
+#[derive(Clone)]
 pub struct Pace {
-    of_all: Debt,
-    of_namespaces: HashMap<Arc<str>, Debt>,
+    total: TokenBucket,
+    by_cause: HashMap<Cause, TokenBucket>,
+}
+
+impl Default for Pace {
+    fn default() -> Self {
+        Self { total: TokenBucket::full(ALL_WRITERS), by_cause: HashMap::new() }
+    }
 }
 
 impl Pace {
-    /// The shortest pause among the namespaces that have changed. A change that is no namespace's never waits.
-    pub fn pause(&self, news: &News) -> Duration {
-        let pause = |namespace: &Option<Arc<str>>| {
-            let own = self.of_namespaces.get(namespace.as_ref()?).copied().unwrap_or_default();
-            Some(own.pause(&OF_ONE).max(self.of_all.pause(&OF_ALL)))
-        };
-        news.iter().map(pause).min().flatten().unwrap_or_default()
+    /// The shortest pause among the causes. [`Cause::Other`] never waits.
+    pub fn pause(&self, causes: &Causes) -> Duration {
+        if causes.is_empty() || causes.contains(&Cause::Other) {
+            return Duration::ZERO;
+        }
+        let own = |cause| self.by_cause.get(cause).map_or(Duration::ZERO, |bucket| bucket.time_until(0.0));
+        causes.iter().map(own).min().unwrap_or_default().max(self.total.time_until(0.0))
     }
 
-    pub fn add(&mut self, news: &News, bytes: usize) {
-        self.of_all.add(bytes, &OF_ALL);
-        self.of_namespaces.retain(|_, debt| !debt.left().is_zero());
-        for namespace in news.iter().flatten() {
-            self.of_namespaces.entry(namespace.clone()).or_default().add(bytes, &OF_ONE);
+    pub fn add(&mut self, causes: &Causes, bytes: usize) {
+        self.total.take(bytes);
+        self.by_cause.retain(|_, bucket| !bucket.is_full());
+        for cause in causes {
+            self.by_cause.entry(cause.clone()).or_insert_with(|| TokenBucket::full(ONE_WRITER)).take(bytes);
         }
     }
 }
@@ -73,25 +49,25 @@ impl Pace {
 mod tests {
     use super::*;
 
-    fn news(namespaces: &[&str]) -> News {
-        namespaces.iter().map(|it| Some((*it).into())).collect()
+    fn causes(namespaces: &[&str]) -> Causes {
+        namespaces.iter().map(|&namespace| Cause::SourceIn(namespace.into())).collect()
     }
 
     #[tokio::test(start_paused = true)]
     async fn only_the_namespace_that_has_written_much_waits() {
         let mut pace = Pace::default();
-        pace.add(&news(&["a"]), 8 << 20);
-        assert_eq!(pace.pause(&news(&["a"])), Duration::ZERO);
-        pace.add(&news(&["a"]), 512 << 10);
-        assert_eq!(pace.pause(&news(&["a"])), Duration::from_secs(2));
-        assert_eq!(pace.pause(&news(&["a", "b"])), Duration::ZERO);
-        assert_eq!(pace.pause(&[Some("a".into()), None].into()), Duration::ZERO);
+        pace.add(&causes(&["a"]), 8 << 20);
+        assert_eq!(pace.pause(&causes(&["a"])), Duration::ZERO);
+        pace.add(&causes(&["a"]), 512 << 10);
+        assert_eq!(pace.pause(&causes(&["a"])), Duration::from_secs(2));
+        assert_eq!(pace.pause(&causes(&["a", "b"])), Duration::ZERO);
+        assert_eq!(pace.pause(&[Cause::SourceIn("a".into()), Cause::Other].into()), Duration::ZERO);
     }
 
     #[tokio::test(start_paused = true)]
-    async fn no_debt_makes_a_long_pause() {
+    async fn no_write_makes_a_long_pause() {
         let mut pace = Pace::default();
-        pace.add(&news(&["a"]), 1 << 30);
-        assert_eq!([&["a"], &["b"]].map(|it| pace.pause(&news(it)).as_millis()), [4000, 500]);
+        pace.add(&causes(&["a"]), 1 << 30);
+        assert_eq!([&["a"], &["b"]].map(|names| pace.pause(&causes(names)).as_millis()), [4000, 500]);
     }
 }

@@ -1,4 +1,4 @@
-//! The last verdicts of every MergeTarget, by object, from which the notes on objects are written.
+//! The last verdicts of every MergeTarget, by object, from which the annotations on sources are written.
 
 use cmmc_shared::{
     api::{Name, ObjectRef},

@@ -1,4 +1,4 @@
-//! From kubeconfig files and flags to one configuration, by kubectl's rules.
+//! Turns kubeconfig files and flags into one configuration, by kubectl's rules.
 
 use std::{env, path::PathBuf};
 
@@ -94,13 +94,19 @@ fn override_cluster(flags: &Connection, cluster: &mut Cluster) {
 fn override_user(flags: &Connection, user: &mut AuthInfo) {
     if let Some(token) = &flags.token {
         user.token = Some(token.as_str().into());
-        (user.token_file, user.exec, user.auth_provider, user.username, user.password) = (None, None, None, None, None);
+        user.token_file = None;
+        user.exec = None;
+        user.auth_provider = None;
+        user.username = None;
+        user.password = None;
     }
     if flags.client_certificate.is_some() {
-        (user.client_certificate, user.client_certificate_data) = (flags.client_certificate.clone(), None);
+        user.client_certificate.clone_from(&flags.client_certificate);
+        user.client_certificate_data = None;
     }
     if flags.client_key.is_some() {
-        (user.client_key, user.client_key_data) = (flags.client_key.clone(), None);
+        user.client_key.clone_from(&flags.client_key);
+        user.client_key_data = None;
     }
     if flags.as_user.is_some() {
         user.impersonate.clone_from(&flags.as_user);

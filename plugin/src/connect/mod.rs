@@ -100,14 +100,14 @@ impl Connection {
             ),
         })?;
         // The other flags are about this cluster, and its credentials must not go to another.
-        let abroad = self.target_context.clone().map(|context| Self {
+        let target_flags = Self {
             kubeconfig: self.kubeconfig.clone(),
-            context: Some(context),
+            context: self.target_context.clone(),
             request_timeout: self.request_timeout,
             ..Self::default()
-        });
+        };
         Ok(Cluster {
-            abroad: abroad.map(|it| it.open().map(Box::new)).transpose()?,
+            abroad: if self.target_context.is_some() { Some(Box::new(target_flags.open()?)) } else { None },
             client,
             pauses: Mutex::default(),
             server,

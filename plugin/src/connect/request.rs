@@ -7,17 +7,20 @@ use std::{
 
 use cmmc_shared::api::{
     GROUP, Name, Resource,
-    response::{self, Pauses},
+    response::{self, Call, Forbidden, Pauses},
 };
+use futures::stream::LocalBoxStream;
 use http::{Method, header::RETRY_AFTER};
 use http_body_util::{BodyExt as _, Limited};
 use kube::{
     Client,
     api::{GetParams, ListParams, Patch, PatchParams, PostParams},
     client::{AuthError, Body},
+    core::Status,
 };
 use serde_json::Value;
 
+use super::watch::{self, Change};
 use crate::error::{Error, INSTALL_PAGE, Result, first_line, root_cause};
 
 const PAGE: u32 = 500;
@@ -116,7 +119,8 @@ impl Cluster {
         let mut params = ListParams::default().limit(PAGE);
         params.label_selector = query.labels.map(str::to_owned);
         params.field_selector = query.fields.map(str::to_owned);
-        let (mut items, mut room) = (Vec::new(), query.max_bytes.unwrap_or(usize::MAX));
+        let mut items = Vec::new();
+        let mut room = query.max_bytes.unwrap_or(usize::MAX);
         loop {
             let page = if query.metadata_only { request.list_metadata(&params) } else { request.list(&params) };
             let read = async |body| Ok(Limited::new(body, room).collect().await);
@@ -164,6 +168,11 @@ impl Cluster {
         Ok(answer["status"]["allowed"] == true)
     }
 
+    /// `namespace` is None for all.
+    pub fn watch<'a>(&'a self, resource: Resource, namespace: Option<&'a str>) -> LocalBoxStream<'a, Change> {
+        watch::changes(self, resource, namespace)
+    }
+
     pub(super) async fn send(
         &self,
         request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
@@ -196,12 +205,12 @@ impl Cluster {
 
     /// Sends the request, and again while the server asks for a pause that there is time for.
     async fn exchange(&self, request: &http::Request<Vec<u8>>, deadline: Duration) -> kube::Result<Body> {
-        let id = format!("{} {}", request.method(), request.uri().path());
+        let mut call = Call::new(request.method().as_str(), request.uri().path());
         let pauses = || self.pauses.lock().unwrap_or_else(PoisonError::into_inner);
-        let (started, mut tries) = (Instant::now(), 0);
+        let started = Instant::now();
         loop {
             let left = deadline.saturating_sub(started.elapsed());
-            let wait = pauses().wait(&id, Instant::now(), left).map_err(kube::Error::Api)?;
+            let wait = pauses().wait(&call, Instant::now(), left).map_err(kube::Error::Api)?;
             if !wait.is_zero() {
                 tokio::time::sleep(wait).await;
             }
@@ -216,8 +225,7 @@ impl Cluster {
             if status.code == 404 && is_for_our_kinds && head.headers.contains_key("audit-id") {
                 status.reason = response::NOT_FOUND.into();
             }
-            tries += 1;
-            if !pauses().note(&id, &status, Instant::now()) || tries == response::MAX_TRIES {
+            if !pauses().should_retry(&mut call, &status, Instant::now()) {
                 return Err(kube::Error::Api(status));
             }
         }
@@ -229,17 +237,7 @@ impl Cluster {
             kube::Error::Api(status) => match status.code {
                 400 => Failure::BadRequest(first_line(&status.message)),
                 401 => Failure::Credentials(format!("{server} does not accept your credentials")),
-                403 if response::is_terminating(&status) => Failure::Other(Error::new(
-                    response::TERMINATING,
-                    "`kubectl describe namespace` tells what it waits for",
-                )),
-                403 if method != Method::GET && !response::names_a_missing_right(&status.message) => {
-                    Failure::Other(Error::new(
-                        first_line(&status.message),
-                        "a policy or a quota refuses this; ask whoever runs the cluster",
-                    ))
-                }
-                403 => self.forbidden(first_line(&status.message)),
+                403 => self.forbidden(method, &status),
                 404 if response::is_not_found(&status.reason) => Failure::NotFound,
                 404 => Failure::Other(Error::new(
                     format!("{server} answered 404, and not as a Kubernetes API server does"),
@@ -270,7 +268,20 @@ impl Cluster {
         }
     }
 
-    fn forbidden(&self, message: String) -> Failure {
+    fn forbidden(&self, method: &Method, status: &Status) -> Failure {
+        let message = first_line(&status.message);
+        match Forbidden::of(status) {
+            Some(Forbidden::Terminating) => {
+                let hint = "`kubectl describe namespace` tells what it waits for";
+                return Failure::Other(Error::new(response::TERMINATING, hint));
+            }
+            // Quotas and admission policies do not apply to reads.
+            Some(Forbidden::Policy) if method != Method::GET => {
+                let hint = "a policy or a quota refuses this; ask whoever runs the cluster";
+                return Failure::Other(Error::new(message, hint));
+            }
+            _ => {}
+        }
         let mut hint = "ask for that right".to_owned();
         if !self.is_namespace_given {
             hint += ", or name a namespace that you may read with -n";

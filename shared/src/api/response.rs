@@ -1,4 +1,4 @@
-//! What a failed request's answer means, for the clients of both programs.
+//! What a failed request's answer means, and whether to send the request again. The clients of both programs go by this.
 
 use std::{
     collections::HashMap,
@@ -8,14 +8,14 @@ use std::{
 use kube::core::{Status, response::StatusDetails};
 
 /// How often one call sends its request to a server that keeps asking for a pause.
-pub const MAX_TRIES: u32 = 10;
+const MAX_TRIES: u32 = 10;
 /// A longer pause is cut to this, so that one wrong header cannot stop a target for days.
 const MAX_PAUSE_SECONDS: u32 = 300;
 
 /// The reason in the API server's own 404.
 pub const NOT_FOUND: &str = "NotFound";
 
-/// What to say of an answer that [`is_terminating`].
+/// What to say of [`Forbidden::Terminating`].
 pub const TERMINATING: &str = "the namespace is terminating, so nothing new can be created in it";
 
 /// The failure that an HTTP status, the header `Retry-After` and a body stand for. A proxy's body can be anything.
@@ -57,15 +57,43 @@ pub fn is_not_found(reason: &str) -> bool {
     reason == NOT_FOUND
 }
 
-/// Whether this is the 403 that a namespace gives while it is being deleted.
-pub fn is_terminating(status: &Status) -> bool {
-    let mut causes = status.details.iter().flat_map(|details| &details.causes);
-    status.code == 403 && causes.any(|cause| cause.reason == "NamespaceTerminating")
+/// Why the API server answered 403.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Forbidden {
+    /// The namespace is being deleted.
+    Terminating,
+    /// The authorizer refused. This is the only case in which a role helps.
+    MissingRight,
+    /// A quota or an admission policy refused.
+    Policy,
 }
 
-/// Whether a 403's message is the authorizer's. A quota or an admission policy answers 403 too, and no role helps there.
-pub fn names_a_missing_right(message: &str) -> bool {
-    message.split_once("forbidden: ").is_some_and(|(_, cause)| cause.starts_with("User \""))
+impl Forbidden {
+    /// None for any other answer than 403.
+    pub fn of(status: &Status) -> Option<Self> {
+        let mut causes = status.details.iter().flat_map(|details| &details.causes);
+        if status.code != 403 {
+            None
+        } else if causes.any(|cause| cause.reason == "NamespaceTerminating") {
+            Some(Self::Terminating)
+        } else if status.message.split_once("forbidden: ").is_some_and(|(_, cause)| cause.starts_with("User \"")) {
+            Some(Self::MissingRight)
+        } else {
+            Some(Self::Policy)
+        }
+    }
+}
+
+/// One request, which is sent again while the server asks for a pause that there is time for.
+pub struct Call {
+    request: String,
+    failures: u32,
+}
+
+impl Call {
+    pub fn new(method: &str, path: &str) -> Self {
+        Self { request: format!("{method} {path}"), failures: 0 }
+    }
 }
 
 /// The pauses that have not ended, by request. They outlast a call, so that the next call keeps them too.
@@ -73,20 +101,21 @@ pub fn names_a_missing_right(message: &str) -> bool {
 pub struct Pauses(HashMap<String, (Instant, Status)>);
 
 impl Pauses {
-    /// Remembers the pause that this answer asks for. Returns whether there is one.
-    pub fn note(&mut self, request: &str, status: &Status, now: Instant) -> bool {
+    /// Remembers the pause that a failed try's answer asks for. Returns whether to try again after it.
+    pub fn should_retry(&mut self, call: &mut Call, status: &Status, now: Instant) -> bool {
         let Some(pause) = pause(status) else { return false };
         self.0.retain(|_, (end, _)| *end > now);
-        self.0.insert(request.to_owned(), (now + pause, status.clone()));
-        true
+        self.0.insert(call.request.clone(), (now + pause, status.clone()));
+        call.failures += 1;
+        call.failures < MAX_TRIES
     }
 
-    /// How long to wait before sending the request. If that takes all the time that is `left`, the error is the answer
-    /// that asked for the pause, with the seconds that remain.
-    pub fn wait(&self, request: &str, now: Instant, left: Duration) -> Result<Duration, Box<Status>> {
-        let Some((end, status)) = self.0.get(request).filter(|(end, _)| *end > now) else { return Ok(Duration::ZERO) };
-        let wait = end.duration_since(now);
-        if wait < left {
+    /// How long to wait before the next try. If that takes all the time that is `left`, the error is the answer that
+    /// asked for the pause, with the seconds that remain.
+    pub fn wait(&self, call: &Call, now: Instant, left: Duration) -> Result<Duration, Box<Status>> {
+        let Some((end, status)) = self.0.get(&call.request) else { return Ok(Duration::ZERO) };
+        let wait = end.saturating_duration_since(now);
+        if wait.is_zero() || wait < left {
             return Ok(wait);
         }
         let mut status = status.clone();
@@ -125,10 +154,13 @@ mod tests {
 
     #[test]
     fn a_pause_binds_one_request_until_it_ends() {
-        let (mut pauses, start) = (Pauses::default(), Instant::now());
-        assert!(pauses.note("a", &failure(429, Some("5"), b"{}"), start));
-        let wait = |request, passed: u32, left: u32| {
-            pauses.wait(request, start + SECOND * passed, SECOND * left).map_err(|status| pause(&status))
+        let mut pauses = Pauses::default();
+        let start = Instant::now();
+        assert!(pauses.should_retry(&mut Call::new("GET", "a"), &failure(429, Some("5"), b"{}"), start));
+        let wait = |path, passed: u32, left: u32| {
+            pauses
+                .wait(&Call::new("GET", path), start + SECOND * passed, SECOND * left)
+                .map_err(|status| pause(&status))
         };
         assert_eq!(wait("a", 1, 30), Ok(SECOND * 4));
         assert_eq!(wait("a", 1, 4), Err(Some(SECOND * 4)));

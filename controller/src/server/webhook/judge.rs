@@ -18,9 +18,11 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 use crate::{
-    cache::{self, Cache},
     client::{Client, Detail, Resource, Result},
-    remote,
+    fetch::{
+        cache::{self, Cache},
+        remote,
+    },
 };
 
 /// A review keeps its place meanwhile, so a cluster that hangs must not have it for long.

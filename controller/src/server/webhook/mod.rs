@@ -16,8 +16,8 @@ use tracing::{debug, info};
 
 use self::judge::{Caller, Opinion};
 use crate::{
-    cache::Cache,
     client::Client,
+    fetch::cache::Cache,
     server::{self, Reply},
 };
 

@@ -19,21 +19,20 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 use tracing::warn;
 
-use crate::options::Options;
+use crate::{client::Backoff, options::Options};
 
 /// How often a reconcile comes back for a fragment whose key is not known yet.
 pub const RECHECK: Duration = Duration::from_secs(2);
-/// A key that has failed is sent again after as long as it has been failing, up to this.
-const LONGEST_PAUSE: Duration = Duration::from_mins(1);
 const DEADLINE: Duration = Duration::from_secs(5);
 /// How long the keys of one namespace's fragments may delay a merge. The rest wait for the next.
-const SHARE: Duration = Duration::from_millis(500);
+const TIME_PER_NAMESPACE: Duration = Duration::from_millis(500);
 /// About how much memory the answers may take.
 const MAX_COST: usize = 4 << 20;
 const ANSWER_COST: usize = 512;
 
 pub struct KeyService {
     socket: PathBuf,
+    /// `--sops-keys`: pairs of a namespace and a key that its MergeSources may use.
     grants: Vec<(String, String)>,
     memory: Mutex<Memory>,
 }
@@ -42,31 +41,22 @@ pub struct KeyService {
 struct Memory {
     answers: BTreeMap<Wrapped, Answer>,
     cost: usize,
-    /// The listed keys that were not answered for, and until when they are not sent again.
+    /// The listed keys whose request timed out, and until when they are not sent again.
     hanging: HashMap<String, Instant>,
-    /// Why the service did not answer, and until when that is believed.
+    /// Why the service did not answer, and until when it is not asked again.
     outage: Option<(Diagnostic, Instant)>,
 }
 
 enum Reply {
     Key(Arc<[u8]>),
     Failed,
-    Away(Diagnostic),
+    Unreachable(Diagnostic),
 }
 
+/// A reply as it is cached.
 enum Answer {
     Key(Arc<[u8]>),
     Failed { since: Instant, until: Instant },
-}
-
-/// The time that each namespace has spent in one reconcile.
-#[derive(Default)]
-pub struct Turn(HashMap<Arc<str>, Duration>);
-
-impl Turn {
-    pub fn of(&mut self, namespace: &Arc<str>) -> &mut Duration {
-        self.0.entry(namespace.clone()).or_default()
-    }
 }
 
 fn not_known(detail: impl std::fmt::Display) -> Diagnostic {
@@ -75,17 +65,25 @@ fn not_known(detail: impl std::fmt::Display) -> Diagnostic {
 
 impl KeyService {
     pub fn new(options: &Options) -> Option<Self> {
-        let (socket, grants) = options.sops_keyservice.clone().zip(options.sops_keys.clone())?;
-        Some(Self { socket, grants, memory: Mutex::default() })
+        Some(Self {
+            socket: options.sops_keyservice.clone()?,
+            grants: options.sops_keys.clone()?,
+            memory: Mutex::default(),
+        })
     }
 
-    /// `namespace` is the MergeSource's.
+    /// Unwraps one key of each group, until a file has as many as it needs. `namespace` is the MergeSource's, and
+    /// `spent` is the time that the source's namespace has used in this reconcile.
     pub async fn unwrap(&self, namespace: &str, files: Vec<Needs>, spent: &mut Duration) -> Unwrapped {
         let mut unwrapped = Unwrapped::default();
         for Needs { groups, mut count } in files {
-            let (mut outage, mut may_open) = (None, false);
+            let mut outage = None;
+            let mut may_open = false;
             for group in groups {
-                for wrapped in if count > 0 { group } else { Vec::new() } {
+                if count == 0 {
+                    break;
+                }
+                for wrapped in group {
                     let answer = self.answer(namespace, &wrapped, spent, &mut outage).await;
                     may_open |= answer.as_ref().is_err_and(|problem| problem.reason == Reason::Incomplete);
                     if unwrapped.answers.entry(wrapped).or_insert(answer).is_ok() {
@@ -116,10 +114,10 @@ impl KeyService {
             let detail = format_args!("the controller's --sops-keys does not list {name} for namespace {namespace}");
             return Err(Diagnostic::new(Reason::Decryption, detail));
         }
-        let known = self.memory.lock().recall(wrapped, &name);
+        let known = self.memory.lock().cached_reply(wrapped, &name);
         let reply = match known {
             Some(reply) => reply,
-            None if *spent >= SHARE => return Err(not_known("it waits for its turn at the key service")),
+            None if *spent >= TIME_PER_NAMESPACE => return Err(not_known("it waits for its turn at the key service")),
             None => {
                 let started = Instant::now();
                 let reply = self.ask(wrapped, &name).await;
@@ -133,7 +131,7 @@ impl KeyService {
             Reply::Failed => Err(not_known(format_args!(
                 "the key service has not unwrapped it with {name}; the controller's log says why"
             ))),
-            Reply::Away(problem) => Err(outage.insert(problem).clone()),
+            Reply::Unreachable(problem) => Err(outage.insert(problem).clone()),
         }
     }
 
@@ -142,7 +140,7 @@ impl KeyService {
         let reply = timeout(DEADLINE, wire::decrypt(&self.socket, wrapped.clone())).await;
         let mut memory = self.memory.lock();
         let reply = reply.unwrap_or_else(|_| {
-            memory.hanging.insert(name.into(), Instant::now() + LONGEST_PAUSE);
+            memory.hanging.insert(name.into(), Instant::now() + Backoff::KEY_SERVICE.longest);
             Ok(Err(format!("no answer in {DEADLINE:?}")))
         });
         match reply {
@@ -153,18 +151,17 @@ impl KeyService {
             }
             Ok(Err(error)) => {
                 warn!(key = name, error = shorten(&error, 600), "the key service has not unwrapped a key");
-                let since =
-                    if let Some(Answer::Failed { since, .. }) = memory.answers.get(wrapped) { *since } else { started };
-                memory.keep(
-                    wrapped,
-                    Answer::Failed { since, until: Instant::now() + since.elapsed().min(LONGEST_PAUSE) },
-                );
+                let since = match memory.answers.get(wrapped) {
+                    Some(Answer::Failed { since, .. }) => *since,
+                    _ => started,
+                };
+                memory.keep(wrapped, Answer::Failed { since, until: Backoff::KEY_SERVICE.next_try(since) });
                 Reply::Failed
             }
             Err(error) => {
                 let problem = not_known(format_args!("the key service is away: {}", error.root_cause()));
                 memory.outage = Some((problem.clone(), Instant::now() + RECHECK / 2));
-                Reply::Away(problem)
+                Reply::Unreachable(problem)
             }
         }
     }
@@ -172,26 +169,29 @@ impl KeyService {
 
 impl Memory {
     /// None if the service has to be asked.
-    fn recall(&self, wrapped: &Wrapped, name: &str) -> Option<Reply> {
+    fn cached_reply(&self, wrapped: &Wrapped, name: &str) -> Option<Reply> {
         let lasts = |until: &Instant| Instant::now() < *until;
         match self.answers.get(wrapped) {
             Some(Answer::Key(key)) => Some(Reply::Key(key.clone())),
             Some(Answer::Failed { until, .. }) if lasts(until) => Some(Reply::Failed),
             _ if self.hanging.get(name).is_some_and(lasts) => Some(Reply::Failed),
-            _ => {
-                self.outage.as_ref().filter(|(_, until)| lasts(until)).map(|(problem, _)| Reply::Away(problem.clone()))
-            }
+            _ => self
+                .outage
+                .as_ref()
+                .filter(|(_, until)| lasts(until))
+                .map(|(problem, _)| Reply::Unreachable(problem.clone())),
         }
     }
 
     fn keep(&mut self, wrapped: &Wrapped, answer: Answer) {
         let cost = |wrapped: &Wrapped| ANSWER_COST + wrapped.size();
-        // Anyone can cause failures, so those must not crowd out the keys.
+        // Anyone can cause failures, so those are dropped before any key is.
         if self.cost > MAX_COST {
             self.answers.retain(|_, answer| matches!(answer, Answer::Key(_)));
             self.cost = self.answers.keys().map(cost).sum();
             if self.cost > MAX_COST * 3 / 4 {
-                (self.answers, self.cost) = Default::default();
+                self.answers.clear();
+                self.cost = 0;
             }
         }
         if self.answers.insert(wrapped.clone(), answer).is_none() {

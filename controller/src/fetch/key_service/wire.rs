@@ -7,7 +7,7 @@ use cmmc_shared::sops::{ServiceKey, Wrapped};
 use http::{HeaderMap, Request};
 use prost::Message as _;
 
-/// A flag for compression, and a length.
+/// The length of a gRPC frame's header, which has a flag for compression and the message's length.
 const PREFIX: usize = 5;
 
 #[derive(prost::Message)]
@@ -24,7 +24,7 @@ struct DecryptResponse {
     plaintext: Vec<u8>,
 }
 
-/// It has one of these.
+/// Exactly one of these fields is set.
 #[derive(prost::Message)]
 struct Key {
     #[prost(message, tag = 1)]
@@ -86,18 +86,23 @@ pub async fn decrypt(socket: &Path, wrapped: Wrapped) -> Result<std::result::Res
         let (response, mut upload) =
             client.ready().await?.send_request(request.header("te", "trailers").body(())?, false)?;
         upload.send_data(frame.into(), true)?;
-        let ((head, mut body), mut bytes) = (response.await?.into_parts(), Vec::new());
+        let (head, mut body) = response.await?.into_parts();
+        let mut bytes = Vec::new();
         // The stream's window is never widened, which bounds the answer.
         while let Some(chunk) = body.data().await {
             bytes.extend(chunk?);
         }
         let ending: HeaderMap = body.trailers().await?.unwrap_or(head.headers);
         if ending.get("grpc-status").context("its answer is not gRPC")? != "0" {
-            return Ok(Err(ending.get("grpc-message").and_then(|it| it.to_str().ok()).unwrap_or_default().into()));
+            return Ok(Err(ending
+                .get("grpc-message")
+                .and_then(|value| value.to_str().ok())
+                .unwrap_or_default()
+                .into()));
         }
         Ok(Ok(DecryptResponse::decode(bytes.get(PREFIX..).context("its answer is empty")?)?.plaintext))
     };
-    // A connection that ends fails the call.
+    // The connection must be polled for the call to go on. If it ends, the call fails by itself.
     let drive = async {
         drop(connection.await);
         std::future::pending().await

@@ -9,39 +9,29 @@ use std::{
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 
-const FIRST_RETRY: Duration = Duration::from_millis(20);
-const LAST_RETRY: Duration = Duration::from_secs(30);
-/// A watch that has stayed open for this long has not failed.
-pub const HEALTHY_WATCH: Duration = Duration::from_millis(900);
+use crate::client::Backoff;
 
 pub struct Queue<K> {
-    state: Mutex<State<K>>,
+    state: Mutex<Keys<K>>,
     changed: Notify,
 }
 
-struct State<K> {
+struct Keys<K> {
     due: HashMap<K, Instant>,
+    /// The same as `due`, sorted by time.
     order: BTreeSet<(Instant, K)>,
+    /// Since when each has been running.
     running: HashMap<K, Instant>,
+    /// How often each has failed again after its first failure.
     failures: HashMap<K, u32>,
 }
 
 impl<K> Default for Queue<K> {
     fn default() -> Self {
         let state =
-            State { due: HashMap::new(), order: BTreeSet::new(), running: HashMap::new(), failures: HashMap::new() };
+            Keys { due: HashMap::new(), order: BTreeSet::new(), running: HashMap::new(), failures: HashMap::new() };
         Self { state: Mutex::new(state), changed: Notify::new() }
     }
-}
-
-/// How long to wait after so many failures in a row.
-pub fn backoff(failures: u32) -> Duration {
-    FIRST_RETRY.saturating_mul(1 << failures.min(16)).min(LAST_RETRY).mul_f64(0.8 + 0.2 * fastrand::f64())
-}
-
-/// The same for a watch. It stops growing at about five seconds, since no change is seen meanwhile.
-pub fn watch_backoff(failures: u32) -> Duration {
-    backoff(failures.min(8))
 }
 
 impl<K: Clone + Ord + Hash> Queue<K> {
@@ -51,7 +41,8 @@ impl<K: Clone + Ord + Hash> Queue<K> {
 
     /// The earliest time asked for counts, so a burst is one run and a steady stream cannot put it off.
     pub fn add_after(&self, key: K, delay: Duration) {
-        let (mut state, due) = (self.state.lock(), Instant::now() + delay);
+        let mut state = self.state.lock();
+        let due = Instant::now() + delay;
         match state.due.get(&key).copied() {
             Some(earlier) if earlier <= due => return,
             Some(later) => drop(state.order.remove(&(later, key.clone()))),
@@ -99,7 +90,7 @@ impl<K: Clone + Ord + Hash> Queue<K> {
             state.running.remove(&key);
             *state.failures.entry(key.clone()).and_modify(|count| *count += 1).or_default()
         };
-        self.add_after(key, backoff(failures).max(pause));
+        self.add_after(key, Backoff::RECONCILE.after_failures(failures).max(pause));
         self.changed.notify_one();
     }
 
@@ -127,7 +118,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_burst_runs_once_at_the_earliest_time_asked_for() {
-        let (queue, start) = (Queue::default(), Instant::now());
+        let queue = Queue::default();
+        let start = Instant::now();
         for seconds in [5, 2, 9] {
             queue.add_after("a", Duration::from_secs(seconds));
         }
@@ -163,16 +155,22 @@ mod tests {
         for _ in 0..20 {
             waits.push(fail().await);
         }
-        assert!(waits[0] <= FIRST_RETRY && waits[5] > FIRST_RETRY * 16 && waits[19] <= LAST_RETRY, "{waits:?}");
+        assert!(
+            waits[0] <= Backoff::RECONCILE.first
+                && waits[5] > Backoff::RECONCILE.first * 16
+                && waits[19] <= Backoff::RECONCILE.longest,
+            "{waits:?}"
+        );
         queue.succeeded(&"a");
-        assert!(fail().await <= FIRST_RETRY);
+        assert!(fail().await <= Backoff::RECONCILE.first);
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_retry_comes_no_sooner_than_the_server_asked() {
-        let (queue, start) = (Queue::default(), Instant::now());
-        queue.failed("a", LAST_RETRY * 2);
+        let queue = Queue::default();
+        let start = Instant::now();
+        queue.failed("a", Backoff::RECONCILE.longest * 2);
         queue.next().await;
-        assert_eq!(start.elapsed(), LAST_RETRY * 2);
+        assert_eq!(start.elapsed(), Backoff::RECONCILE.longest * 2);
     }
 }

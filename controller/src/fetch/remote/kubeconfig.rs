@@ -12,15 +12,17 @@ pub fn read(bytes: &[u8]) -> Result<Config, String> {
     }
     let parse = |text: &str| Kubeconfig::from_yaml(text.trim_start_matches('\u{feff}')).ok();
     let mut file = str::from_utf8(bytes).ok().and_then(parse).ok_or("it is not a valid kubeconfig")?;
-    file.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()).for_each(unset_empty_fields);
-    file.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()).for_each(unset_empty_fields);
-    let clusters = file.clusters.iter().filter_map(|it| cluster_fault(it.cluster.as_ref()?));
-    let users = file.auth_infos.iter().filter_map(|it| user_fault(it.auth_info.as_ref()?));
-    if let Some(problem) = clusters.chain(users).next() {
-        return Err(problem.into());
+    for cluster in file.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()) {
+        unset_empty_fields(cluster);
+        check_cluster(cluster)?;
+    }
+    for user in file.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()) {
+        unset_empty_fields(user);
+        check_user(user)?;
     }
     let current = file.contexts.iter().find(|context| Some(&context.name) == file.current_context.as_ref());
-    let context = current.and_then(|it| it.context.as_ref()).ok_or("its current-context names none of its contexts")?;
+    let context =
+        current.and_then(|named| named.context.as_ref()).ok_or("its current-context names none of its contexts")?;
     if file.auth_infos.iter().all(|user| Some(&user.name) != context.user.as_ref()) {
         return Err("its current context names none of its users".into());
     }
@@ -51,30 +53,32 @@ fn cause(error: &KubeconfigError) -> &'static str {
     }
 }
 
-fn first<const N: usize>(problems: [(bool, &str); N]) -> Option<&str> {
-    problems.into_iter().find_map(|(holds, problem)| holds.then_some(problem))
+fn check_cluster(cluster: &Cluster) -> Result<(), &'static str> {
+    if cluster.insecure_skip_tls_verify == Some(true) {
+        Err("it skips TLS checks; use certificate-authority-data")
+    } else if !cluster.server.as_ref().is_some_and(|server| server.starts_with("https://")) {
+        Err("a server's address does not start with https://")
+    } else if cluster.certificate_authority.is_some() {
+        Err("it names a file; use certificate-authority-data")
+    } else if cluster.proxy_url.is_some() {
+        Err("it names a proxy, which is not supported")
+    } else {
+        Ok(())
+    }
 }
 
-fn cluster_fault(cluster: &Cluster) -> Option<&'static str> {
-    let is_https = cluster.server.as_ref().is_some_and(|server| server.starts_with("https://"));
-    first([
-        (cluster.insecure_skip_tls_verify == Some(true), "it skips TLS checks; use certificate-authority-data"),
-        (!is_https, "a server's address does not start with https://"),
-        (cluster.certificate_authority.is_some(), "it names a file; use certificate-authority-data"),
-        (cluster.proxy_url.is_some(), "it names a proxy, which is not supported"),
-    ])
-}
-
-fn user_fault(user: &AuthInfo) -> Option<&'static str> {
-    first([
-        (
-            user.exec.is_some() || user.auth_provider.is_some(),
-            "it runs a program to log in; use a token or a certificate",
-        ),
-        (user.token_file.is_some(), "it names a file; use token"),
-        (user.client_certificate.is_some(), "it names a file; use client-certificate-data"),
-        (user.client_key.is_some(), "it names a file; use client-key-data"),
-    ])
+fn check_user(user: &AuthInfo) -> Result<(), &'static str> {
+    if user.exec.is_some() || user.auth_provider.is_some() {
+        Err("it runs a program to log in; use a token or a certificate")
+    } else if user.token_file.is_some() {
+        Err("it names a file; use token")
+    } else if user.client_certificate.is_some() {
+        Err("it names a file; use client-certificate-data")
+    } else if user.client_key.is_some() {
+        Err("it names a file; use client-key-data")
+    } else {
+        Ok(())
+    }
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! A target in another cluster.
 //!
-//! Each reconcile reads the kubeconfig's Secret and the target afresh. The watch there only says when to look, so
+//! Each reconcile reads the kubeconfig's Secret and the target afresh. The watch there only says when to reconcile, so
 //! nothing depends on that cluster's versions.
 
 mod kubeconfig;
@@ -14,24 +14,21 @@ use cmmc_shared::{
 use tokio::{task::JoinSet, time::Instant};
 use tracing::debug;
 
-use crate::{
-    client::{Client, Detail, Resource, Result},
-    queue::{HEALTHY_WATCH, watch_backoff},
-};
+use crate::client::{Backoff, Client, HEALTHY_WATCH, Resource, Result};
 
 const DEFAULT_KEYS: [&str; 2] = ["value", "value.yaml"];
 
-/// The way to one MergeTarget's cluster. Its watch ends with its last copy.
+/// The connection to one MergeTarget's cluster. Its watch ends when its last copy is dropped.
 #[derive(Clone)]
 pub struct Link {
     pub client: Client,
     kubeconfig: Value,
     cluster: String,
-    watch: Option<Arc<(ObjectRef, JoinSet<()>)>>,
+    watch: Option<(ObjectRef, Arc<JoinSet<()>>)>,
 }
 
 /// Fills in the target of a snapshot, if that is in another cluster. `link` is kept while the kubeconfig is the same.
-pub async fn read_target(home: &Client, snapshot: &mut Snapshot, link: &mut Option<Link>) -> Result<()> {
+pub async fn read_target(local: &Client, snapshot: &mut Snapshot, link: &mut Option<Link>) -> Result<()> {
     let (Some(config), Ok(id), Body::Unread) =
         (&snapshot.merge_target.spec.kube_config, &snapshot.target, &snapshot.live)
     else {
@@ -42,9 +39,9 @@ pub async fn read_target(home: &Client, snapshot: &mut Snapshot, link: &mut Opti
         return Ok(());
     }
     let name = Name::new(&snapshot.merge_target.name().namespace, &config.secret_ref.name);
-    let reader = home.acting_as(snapshot.account.as_ref());
-    let opened = match reader.get::<Object>(Resource::Objects(Kind::Secret), &name, Detail::Whole).await {
-        Ok(Some(secret)) => Link::open(home, &secret, &config.secret_ref, link.take()).map_err(|cause| {
+    let secret = ObjectRef { kind: Kind::Secret, name: name.clone() };
+    let opened = match local.acting_as(snapshot.account.as_ref()).get_object(&secret).await {
+        Ok(Some(secret)) => Link::open(local, &secret, &config.secret_ref, link.take()).map_err(|cause| {
             Diagnostic::new(Reason::Forbidden, format_args!("the kubeconfig in Secret {name} is refused: {cause}"))
         }),
         Ok(None) => {
@@ -56,12 +53,13 @@ pub async fn read_target(home: &Client, snapshot: &mut Snapshot, link: &mut Opti
     let link = match opened {
         Ok(opened) => link.insert(opened),
         Err(problem) => {
-            (*link, snapshot.live) = (None, Body::Refused(problem));
+            *link = None;
+            snapshot.live = Body::Refused(problem);
             return Ok(());
         }
     };
     snapshot.cluster = Some(link.cluster.clone());
-    snapshot.live = match link.client.get::<Object>(Resource::Objects(id.kind), &id.name, Detail::Whole).await {
+    snapshot.live = match link.client.get_object(id).await {
         Ok(found) => found.map_or(Body::Missing, |object| Body::Read(Arc::new(object))),
         Err(error) if error.is_forbidden() => Body::Refused(Diagnostic::new(Reason::Forbidden, error)),
         // A cluster that never comes back must not keep the MergeTarget for ever.
@@ -73,7 +71,7 @@ pub async fn read_target(home: &Client, snapshot: &mut Snapshot, link: &mut Opti
 
 impl Link {
     fn open(
-        home: &Client,
+        local: &Client,
         secret: &Object,
         at: &SecretKeyRef,
         known: Option<Self>,
@@ -87,29 +85,29 @@ impl Link {
         let config = kubeconfig::read(text.bytes())?;
         let address = config.cluster_url.to_string();
         let cluster = cluster_id(address.trim_end_matches('/'), config.root_cert.as_deref().unwrap_or_default());
-        let client = home.abroad(config).map_err(|cause| cause.to_string())?;
+        let client = local.for_remote_cluster(config).map_err(|cause| cause.to_string())?;
         Ok(Self { client, kubeconfig: text.clone(), cluster, watch: None })
     }
 
-    /// From now on, calls `look` when the object may have changed, and at least once for each renewal of the watch.
-    pub fn watch(&mut self, id: &ObjectRef, look: impl Fn() + Send + Sync + 'static) {
-        if self.watch.as_ref().is_none_or(|watch| watch.0 != *id) {
+    /// From now on, calls `changed` when the object may have changed, and at least once for each renewal of the watch.
+    pub fn watch(&mut self, id: &ObjectRef, changed: impl Fn() + Send + Sync + 'static) {
+        if self.watch.as_ref().is_none_or(|(watched, _)| watched != id) {
             let mut task = JoinSet::new();
-            task.spawn(follow(self.client.clone(), id.clone(), look));
-            self.watch = Some(Arc::new((id.clone(), task)));
+            task.spawn(follow(self.client.clone(), id.clone(), changed));
+            self.watch = Some((id.clone(), Arc::new(task)));
         }
     }
 }
 
-async fn follow(client: Client, id: ObjectRef, look: impl Fn()) {
+async fn follow(client: Client, id: ObjectRef, changed: impl Fn()) {
     let mut failures = 0;
     loop {
         let started = Instant::now();
-        if let Err(error) = client.watch_one(Resource::Objects(id.kind), &id.name, &look).await {
+        if let Err(error) = client.watch_one(Resource::Objects(id.kind), &id.name, &changed).await {
             debug!(target = %id, %error, "cannot watch; trying again");
-            look();
+            changed();
         }
         failures = if started.elapsed() < HEALTHY_WATCH { failures + 1 } else { 0 };
-        tokio::time::sleep(watch_backoff(failures)).await;
+        tokio::time::sleep(Backoff::WATCH.after_failures(failures)).await;
     }
 }
