@@ -11,7 +11,7 @@ use cmmc_shared::{
 use tokio::time::timeout;
 
 use super::review::{Caller, Outcome, Reviewer};
-use crate::{cache, client::Result, remote};
+use crate::{client::Result, fetch::{cache, remote}};
 
 /// A review holds one of a few permits while it reads another cluster, so it must not wait long for one that hangs.
 const REMOTE_DEADLINE: Duration = Duration::from_millis(700);

@@ -19,8 +19,8 @@ use tracing::{debug, info};
 
 use self::review::{AdmissionRequest, Caller, Outcome, Reviewer};
 use crate::{
-    cache::Cache,
     client::Client,
+    fetch::cache::Cache,
     server::{self, Reply},
 };
 

@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use super::dry_run::{DryRun, OtherSources, feeds_of};
 use crate::{
-    cache::Cache,
+    fetch::cache::Cache,
     client::{Client, Detail, Resource, Result},
 };
 
