@@ -4,8 +4,13 @@ use cmmc_shared::api::name::distance;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Hints name no manifest, since whoever has only the plugin has none.
+/// Hints point to the manual and not to a manifest, because a user may have installed only the plugin.
 pub const INSTALL_PAGE: &str = "the manual's Install page (docs/install.md)";
+
+/// The hint for CRDs or roles that are missing or old.
+pub fn install_hint(what: &str) -> String {
+    format!("apply this version's {what}, as {INSTALL_PAGE} says")
+}
 
 #[derive(Debug)]
 pub struct Error {
@@ -18,7 +23,11 @@ impl Error {
         Self { message: message.into(), hint: hint.into() }
     }
 
-    /// Hints at the known name that is nearest to the one typed, if any is near.
+    pub fn unmerged_key(key: &str, hint: impl Into<String>) -> Self {
+        Self::new(format!("the key {key:?} is not merged here"), hint)
+    }
+
+    /// Replaces the hint with "did you mean", if a known name is near the one typed.
     pub fn suggest(self, typed: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         match nearest(typed, known) {
             Some(name) => Self { hint: format!("did you mean {name}?"), ..self },
@@ -46,13 +55,13 @@ impl From<clap::Error> for Error {
     }
 }
 
-/// The innermost cause, which is the one that a library words for people.
+/// The innermost cause. A library's outer errors only say which of its layers failed.
 pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
     first_line(&root.to_string())
 }
 
-/// Parsers quote their input on later lines, and a kubeconfig holds credentials.
+/// Drops the later lines, where a parser quotes its input. That input may be a kubeconfig with credentials.
 pub fn first_line(text: &str) -> String {
     text.lines().next().unwrap_or_default().to_owned()
 }

@@ -1,7 +1,7 @@
 //! `kubectl cmmc`: what cmmc merged, from where, and why not.
 //!
 //! ```text
-//! cluster or files ──load──► World ──plan──► a command's model ──output──► table, JSON or YAML
+//! cluster or files ──load──► Inputs ──plan──► a command's report ──output──► table, JSON or YAML
 //! ```
 //!
 //! Each module below uses only those above it.
@@ -28,7 +28,7 @@ use crate::{
 
 fn main() -> ExitCode {
     match run() {
-        Ok(Outcome::Fine) => ExitCode::SUCCESS,
+        Ok(Outcome::Success) => ExitCode::SUCCESS,
         Ok(Outcome::Problems) => ExitCode::from(1),
         Err(error) => {
             output::report(&error);

@@ -1,11 +1,11 @@
 //! `adopt`: hand entries of the base over to the sources that give them too, in one write of the ledger.
 
-use std::{slice, sync::Arc};
+use std::slice;
 
 use cmmc_shared::{
-    api::{Kind, MergeTarget, Name, SALT_KEY, annotation, shorten},
-    select::Snapshot,
-    tools::adopt::{AdoptRequest, Adoption, NewOwner, Share, adopt},
+    api::{Kind, Name, SALT_KEY, annotation, shorten},
+    plan::Verdict,
+    tools::adopt::{AdoptRequest, Adoption, NewOwner, adopt},
 };
 use serde::Serialize;
 use serde_json::json;
@@ -14,8 +14,8 @@ use super::Outcome;
 use crate::{
     connect::{Cluster, Failure, Resource},
     error::{Error, Result},
-    load::{self, World},
-    output::{self, Page, Table, Tone, View, data, value::Secrets},
+    load::{self, Inputs, resources},
+    output::{self, Page, Tone, View, value::Secrets},
 };
 
 const ATTEMPTS: usize = 20;
@@ -61,141 +61,143 @@ an error.";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Model {
-    items: Vec<Row>,
+struct AdoptReport {
+    items: Vec<EntryRow>,
     dry_run: bool,
     warnings: Vec<String>,
 }
 
 #[derive(Serialize)]
-struct Row {
+struct EntryRow {
     key: String,
     /// As `namespace/name`, or `(init)` or `(footer)`.
     source: String,
     line: u32,
     entry: String,
-    state: &'static str,
+    state: EntryState,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+enum EntryState {
+    Adopted,
+    Shadowed,
 }
 
 impl Adopt {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
-        let name = cluster.name(&self.name)?;
-        let merge_target = load::cluster::merge_target(cluster, &name).await?;
-        let mut world = load::cluster::world(cluster, slice::from_ref(&merge_target)).await?;
-        world.catalog.policy.shows_secrets = self.secrets.show_secrets;
+        let merge_target = resources::named_merge_target(cluster, &self.name).await?;
+        let name = merge_target.name();
+        let mut inputs = load::cluster::inputs(cluster, slice::from_ref(&merge_target)).await?;
+        inputs.catalog.policy.shows_secrets = self.secrets.show_secrets;
         let mut seed = [0; 32];
         getrandom::fill(&mut seed).map_err(|error| Error::new(format!("no random bytes: {error}"), "try again"))?;
-        world.catalog.policy.set_seed(seed);
-        let request = self.request(cluster, &world.snapshot(&merge_target))?;
-        let adoption = self.hand_over(cluster, &mut world, merge_target.clone(), &request).await;
-        let adoption = adoption.inspect_err(|_| output::warn(&world.warnings))?;
+        inputs.catalog.policy.set_seed(seed);
+        let snapshot = inputs.snapshot(&merge_target);
+        let sources = self.source.iter().map(|typed| resources::selected_source(cluster, &snapshot, typed));
+        let request = AdoptRequest { all: self.all, init: self.init, sources: sources.collect::<Result<_>>()? };
+        let adoption = self.write_ledger(cluster, &mut inputs, &name, &request).await;
+        let Adoption { shares, warnings, .. } = adoption.inspect_err(|_| output::warn(&inputs.warnings))?;
 
         let is_masked = merge_target.spec.target_kind == Kind::Secret && !self.secrets.show_secrets;
-        let items = adoption.shares.iter().flat_map(|share| rows(share, is_masked)).collect();
-        let mut model =
-            Model { items, dry_run: self.dry_run, warnings: [&*world.warnings, &adoption.warnings].concat() };
-        let refused = adoption.shares.iter().filter(|share| share.is_chosen);
-        let refused: Vec<_> = refused.filter_map(|share| Some((share, share.obstacle.as_ref()?))).collect();
-        model.warnings.extend(refused.iter().map(|(it, why)| format!("{}, key {}: {why}", new_owner(it), it.key)));
-        let plan = world.plan(&merge_target);
-        for verdict in plan.verdicts.iter().filter(|it| request.all || request.sources.contains(&it.object.name)) {
-            let unread =
-                adoption.shares.iter().all(|share| share.new_owner != NewOwner::Source(verdict.object.clone()));
-            let problem = verdict.problem.iter().filter(|_| unread);
-            model
-                .warnings
-                .extend(problem.map(|it| format!("{} is rejected: {}: {it}", verdict.object.name, it.reason)));
+        let mut warnings = [inputs.warnings.clone(), warnings].concat();
+        let mut items = Vec::new();
+        let mut is_any_refused = false;
+        for share in &shares {
+            let source = match &share.new_owner {
+                NewOwner::Init => "(init)".into(),
+                NewOwner::Footer => "(footer)".into(),
+                NewOwner::Source(id) => id.name.to_string(),
+            };
+            let state = if share.is_adopted() { EntryState::Adopted } else { EntryState::Shadowed };
+            for (line, entry) in &share.entries {
+                let entry = if is_masked { "***".into() } else { entry.clone() };
+                items.push(EntryRow { key: share.key.clone(), source: source.clone(), line: *line, entry, state });
+            }
+            if share.is_chosen
+                && let Some(obstacle) = &share.obstacle
+            {
+                is_any_refused = true;
+                warnings.push(format!("{source}, key {}: {obstacle}", share.key));
+            }
+        }
+        // A source that was asked for may have no rows because it is rejected.
+        for Verdict { object, problem, .. } in inputs.plan(&merge_target).verdicts {
+            if let Some(problem) = problem
+                && (request.all || request.sources.contains(&object.name))
+                && shares.iter().all(|share| share.new_owner != NewOwner::Source(object.clone()))
+            {
+                warnings.push(format!("{} is rejected: {}: {problem}", object.name, problem.reason));
+            }
         }
 
-        match self.view.syntax() {
-            Some(syntax) => data::print(syntax, &model)?,
-            None => self.page(&name, &model).print()?,
-        }
-        output::warn(&model.warnings);
-        Ok(if refused.is_empty() { Outcome::Fine } else { Outcome::Problems })
+        let report = AdoptReport { items, dry_run: self.dry_run, warnings };
+        output::print(self.view.syntax(), &report, || self.page(&name, &report.items))?;
+        output::warn(&report.warnings);
+        Ok(Outcome::problems_if(is_any_refused))
     }
 
-    fn request(&self, cluster: &Cluster, snapshot: &Snapshot) -> Result<AdoptRequest> {
-        let sources = self.source.iter().map(|typed| load::source(cluster, snapshot, typed));
-        Ok(AdoptRequest { all: self.all, init: self.init, sources: sources.collect::<Result<_>>()? })
-    }
-
-    async fn hand_over(
+    /// Works out the new ledger and patches it into the target. After a conflict, it starts again from the new target.
+    async fn write_ledger(
         &self,
         cluster: &Cluster,
-        world: &mut World,
-        mut merge_target: Arc<MergeTarget>,
+        inputs: &mut Inputs,
+        name: &Name,
         request: &AdoptRequest,
     ) -> Result<Adoption> {
-        let name = merge_target.name();
         for _ in 0..ATTEMPTS {
-            // After the target, since a status is stored before the write that depends on it.
-            merge_target = load::cluster::merge_target(cluster, &merge_target.name()).await?;
-            let snapshot = world.whole_snapshot(&merge_target);
+            // This is read after the target, because the controller stores a status before the write that needs it.
+            let merge_target = resources::merge_target(cluster, name).await?;
+            let snapshot = inputs.snapshot_for_writing(&merge_target);
             let adoption = adopt(&snapshot, request).map_err(|problem| {
                 Error::new(format!("MergeTarget {name}: {problem}"), format!("`kubectl cmmc status {name}` tells more"))
             })?;
-            let Some((ledger, live)) = adoption.ledger.as_ref().zip(snapshot.live.object()).filter(|_| !self.dry_run)
-            else {
-                return Ok(adoption);
+            let (ledger, live) = match (&adoption.ledger, snapshot.live.object()) {
+                (Some(ledger), Some(live)) if !self.dry_run => (ledger, live),
+                _ => return Ok(adoption),
             };
-            let (id, version) = (live.id(), &live.metadata.resource_version);
+            let id = live.id();
+            let version = &live.metadata.resource_version;
             let annotations = json!({annotation::LEDGER: ledger});
             let mut patch = json!({"metadata": {"resourceVersion": version, "annotations": annotations}});
             if let Some(salt) = &adoption.salt {
                 patch["stringData"] = json!({SALT_KEY: salt.text()});
             }
-            let home = load::target::cluster_of(cluster, &merge_target).ok_or(Failure::Conflict)?;
-            match home.patch(Resource::Objects(id.kind), &id.name, patch).await {
+            let target_cluster = load::cluster::target_cluster(cluster, &merge_target).ok_or(Failure::Conflict)?;
+            match target_cluster.patch(Resource::Objects(id.kind), &id.name, patch).await {
                 Ok(Some(_)) => return Ok(adoption),
-                Ok(None) | Err(Failure::Conflict) => load::target::read(cluster, world, &merge_target, &id).await?,
+                Ok(None) | Err(Failure::Conflict) => {
+                    load::cluster::read_target(cluster, inputs, &merge_target, &id).await?;
+                }
                 Err(failure) => return Err(failure.of_write()),
             }
         }
         Err(Failure::Conflict.into())
     }
 
-    fn page(&self, name: &Name, model: &Model) -> Page {
-        let mut page = Page::new();
-        if model.items.is_empty() {
-            page.line(&format!("No entry of {name} is shadowed.").into());
-            return page;
-        }
+    fn page(&self, name: &Name, rows: &[EntryRow]) -> Page {
         let length = if self.view.is_wide() { usize::MAX } else { 70 };
-        Table::of(&model.items)
+        let mut page = self
+            .view
+            .table(rows)
             .column("KEY", |row| &row.key)
             .column("SOURCE", |row| format!("{}:{}", row.source, row.line))
-            .column("STATE", |row| if row.state == "Adopted" { Tone::Good } else { Tone::Warn }.paint(row.state))
+            .column("STATE", |row| match row.state {
+                EntryState::Adopted => Tone::Good.paint("Adopted"),
+                EntryState::Shadowed => Tone::Warn.paint("Shadowed"),
+            })
             .column("ENTRY", |row| shorten(&row.entry, length))
-            .write(&mut page, !self.view.no_headers);
-        if !self.view.no_headers {
+            .page();
+        if rows.is_empty() {
+            page.line(format!("No entry of {name} is shadowed."));
+        } else if !self.view.no_headers {
             page.gap();
-            let adopted = model.items.iter().filter(|row| row.state == "Adopted").count();
-            let (verb, total) = (if self.dry_run { "Would adopt" } else { "Adopted" }, model.items.len());
-            page.line(&format!("{verb} {adopted} of {total}. No data has changed.").into());
+            let adopted = rows.iter().filter(|row| row.state == EntryState::Adopted).count();
+            let verb = if self.dry_run { "Would adopt" } else { "Adopted" };
+            page.line(format!("{verb} {adopted} of {}. No data has changed.", rows.len()));
             if !self.all && !self.init && self.source.is_empty() {
                 page.hint("", "--source NS/NAME, --init or --all hands them over");
             }
         }
         page
     }
-}
-
-fn new_owner(share: &Share) -> String {
-    match &share.new_owner {
-        NewOwner::Init => "(init)".into(),
-        NewOwner::Footer => "(footer)".into(),
-        NewOwner::Source(id) => id.name.to_string(),
-    }
-}
-
-fn rows(share: &Share, is_masked: bool) -> impl Iterator<Item = Row> {
-    let state = if share.is_adopted() { "Adopted" } else { "Shadowed" };
-    share.entries.iter().map(move |(line, entry)| Row {
-        key: share.key.clone(),
-        source: new_owner(share),
-        line: *line,
-        entry: if is_masked { "***".into() } else { entry.clone() },
-        state,
-    })
 }

@@ -1,6 +1,6 @@
 //! `blame`: the live value, each line beside whoever gave it.
 
-use std::slice;
+use std::{collections::BTreeSet, slice};
 
 use cmmc_shared::{
     api::{Kind, Name, Object},
@@ -14,7 +14,7 @@ use super::Outcome;
 use crate::{
     connect::Cluster,
     error::{Error, Result},
-    load,
+    load::{self, resources},
     output::{self, Page, Text, Tone, View, data, value::Secrets},
 };
 
@@ -50,24 +50,24 @@ Examples:
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Model {
+struct BlameReport {
     merge_target: String,
     target_kind: Kind,
     target: String,
-    items: Vec<Line>,
+    items: Vec<BlameLine>,
     warnings: Vec<String>,
 }
 
 #[derive(Serialize)]
-struct Line {
+struct BlameLine {
     key: String,
     #[serde(rename = "line")]
     number: usize,
     text: String,
-    authors: Vec<Credit>,
+    authors: Vec<LineAuthor>,
     /// Whose entries it overrides.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    overrides: Vec<Credit>,
+    overrides: Vec<LineAuthor>,
     /// The revision that added its entry, if the history has it.
     #[serde(skip_serializing_if = "Option::is_none")]
     revision: Option<u32>,
@@ -75,9 +75,10 @@ struct Line {
     time: Option<Time>,
 }
 
+/// An [`Author`] as the JSON shows it.
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all_fields = "camelCase")]
-enum Credit {
+enum LineAuthor {
     Base,
     Init,
     Footer,
@@ -88,96 +89,107 @@ enum Credit {
 
 impl Blame {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
-        let name = cluster.name(&self.name)?;
-        let merge_target = load::cluster::merge_target(cluster, &name).await?;
-        let world = load::cluster::whole_world(cluster, slice::from_ref(&merge_target)).await?;
-        let snapshot = world.snapshot(&merge_target);
-        let live = live(&name, &snapshot)?;
+        let merge_target = resources::named_merge_target(cluster, &self.name).await?;
+        let name = merge_target.name();
+        // Sources that the controller does not watch stay in, since they may have given lines earlier.
+        let chosen = slice::from_ref(&merge_target);
+        let mut inputs = load::cluster::resources(cluster, chosen, BTreeSet::new()).await?;
+        load::cluster::read_objects(cluster, &mut inputs, chosen).await?;
+        let snapshot = inputs.snapshot(&merge_target);
+        let live = live_target(&name, &snapshot)?;
         if let Some(key) = self.key.as_ref().filter(|key| !live.data.contains_key(*key)) {
             let message = format!("{} {} has no key {key:?}", live.kind, live.id().name);
-            return Err(
-                Error::new(message, "leave out the key to see all that are merged").suggest(key, live.data.keys())
-            );
+            let error = Error::new(message, "leave out the key to see all that are merged");
+            return Err(error.suggest(key, live.data.keys()));
         }
         let history = if self.view.is_wide() || self.view.syntax().is_some() {
-            load::history::read(cluster, &merge_target).await.map(|it| it.0).unwrap_or_default()
+            resources::history(cluster, &merge_target).await.map(|history| history.0).unwrap_or_default()
         } else {
             Vec::new()
         };
         let keys = blame::blame(&snapshot, self.key.as_deref(), &history)
             .map_err(|problem| Error::new(problem.to_string(), problem.reason.remedy()))?;
 
-        let mut model = Model {
+        let mut report = BlameReport {
             merge_target: name.to_string(),
             target_kind: live.kind,
             target: live.id().name.to_string(),
             items: Vec::new(),
-            warnings: world.warnings.clone(),
+            warnings: inputs.warnings.clone(),
         };
         if keys.iter().any(|key| !key.is_recorded) {
-            model.warnings.push("the target has no ledger yet, so lines are matched with today's fragments".into());
+            report.warnings.push("the target has no ledger yet, so lines are matched with today's fragments".into());
         }
         for blame::Blame { key, lines, revisions, overridden, .. } in keys {
-            let lines =
-                lines.inspect_err(|problem| model.warnings.push(format!("key {key} cannot be taken apart: {problem}")));
+            if let Err(problem) = &lines {
+                report.warnings.push(format!("key {key} cannot be taken apart: {problem}"));
+            }
             let mut lines = lines.unwrap_or_default().into_iter();
             for (text, number) in self.secrets.lines(live, &key).into_iter().zip(1..) {
-                let authors = lines.next().into_iter().flatten().map(Credit::from).collect();
+                let authors = lines.next().into_iter().flatten().map(LineAuthor::from).collect();
                 let revision = revisions.get(number - 1).copied().flatten();
-                let time = history.iter().find(|it| Some(it.revision) == revision).and_then(|it| it.time.clone());
-                let overrides = overridden.get(number - 1).into_iter().flatten().cloned().map(Credit::from).collect();
-                model.items.push(Line { key: key.clone(), number, text, authors, overrides, revision, time });
+                let time =
+                    history.iter().find(|spec| Some(spec.revision) == revision).and_then(|spec| spec.time.clone());
+                let overrides =
+                    overridden.get(number - 1).into_iter().flatten().cloned().map(LineAuthor::from).collect();
+                report.items.push(BlameLine { key: key.clone(), number, text, authors, overrides, revision, time });
             }
         }
         match self.view.syntax() {
-            Some(syntax) => data::print(syntax, &model)?,
-            None if model.items.is_empty() => model.warnings.push(format!("{} has no merged line", model.target)),
-            None => self.page(&model).print()?,
+            Some(syntax) => data::print(syntax, &report)?,
+            None if report.items.is_empty() => report.warnings.push(format!("{} has no merged line", report.target)),
+            None => self.page(&report).print()?,
         }
-        output::warn(&model.warnings);
-        Ok(Outcome::Fine)
+        output::warn(&report.warnings);
+        Ok(Outcome::Success)
     }
 
-    fn page(&self, model: &Model) -> Page {
+    fn page(&self, report: &BlameReport) -> Page {
         let mut page = Page::new();
-        for lines in model.items.chunk_by(|a, b| a.key == b.key) {
+        for lines in report.items.chunk_by(|a, b| a.key == b.key) {
             if !self.view.no_headers {
-                page.heading(&format!("{} of {} {}", lines[0].key, model.target_kind, model.target));
+                page.heading(&format!("{} of {} {}", lines[0].key, report.target_kind, report.target));
             }
             let authors: Vec<_> = lines.iter().map(|line| self.authors(line)).collect();
-            let (width, digits) = (authors.iter().map(Text::width).max().unwrap_or(0), lines.len().to_string().len());
+            let width = authors.iter().map(Text::width).max().unwrap_or(0);
+            let digits = lines.len().to_string().len();
             for (line, authors) in lines.iter().zip(authors) {
                 let gap = " ".repeat(width - authors.width());
                 let margin = Tone::Faint.paint(format_args!("{gap}  {:>digits$} | ", line.number));
-                page.line(&authors.then(margin).then(&line.text));
+                page.line(authors.then(margin).then(&line.text));
             }
         }
-        let is_old = |credit: &Credit| matches!(credit, Credit::Source { current: false, .. });
-        if !self.view.no_headers && model.items.iter().flat_map(|line| &line.authors).any(is_old) {
+        let is_old = |author: &LineAuthor| matches!(author, LineAuthor::Source { current: false, .. });
+        if !self.view.no_headers && report.items.iter().flat_map(|line| &line.authors).any(is_old) {
             let note = format!(
                 "The source has changed since, and its change is rejected or not written yet: `kubectl cmmc sources {}`",
-                model.merge_target
+                report.merge_target
             );
             page.gap();
-            page.hanging(&Tone::Warn.paint("(old) "), &note.into());
+            page.hanging(Tone::Warn.paint("(old) "), note);
         }
         page
     }
 
-    fn authors(&self, line: &Line) -> Text {
+    fn authors(&self, line: &BlameLine) -> Text {
         let Some((first, others)) = line.authors.split_first() else { return Text::default() };
-        let authors = match others.len() {
-            more if more > 0 && !self.view.is_wide() => first.text().then(Tone::Faint.paint(format_args!(" +{more}"))),
-            _ => others.iter().fold(first.text(), |text, other| text.then(", ").then(other.text())),
-        };
-        let authors =
-            line.overrides.iter().fold(authors, |text, it| text.then(Tone::Faint.paint(" over ")).then(it.text()));
+        let mut text = first.text();
+        if self.view.is_wide() {
+            for other in others {
+                text = text.then(", ").then(other.text());
+            }
+        } else if !others.is_empty() {
+            text = text.then(Tone::Faint.paint(format_args!(" +{}", others.len())));
+        }
+        for overridden in &line.overrides {
+            text = text.then(Tone::Faint.paint(" over ")).then(overridden.text());
+        }
         let when = line.revision.map(|number| format!(" r{number}, {}", output::age(line.time.as_ref())));
-        authors.then(Tone::Faint.paint(when.unwrap_or_default()))
+        text.then(Tone::Faint.paint(when.unwrap_or_default()))
     }
 }
 
-fn live<'a>(name: &Name, snapshot: &'a Snapshot) -> Result<&'a Object> {
+fn live_target<'a>(name: &Name, snapshot: &'a Snapshot) -> Result<&'a Object> {
     let why = format!("`kubectl cmmc status {name}` says why");
     let target =
         snapshot.target.as_ref().map_err(|problem| Error::new(format!("MergeTarget {name}: {problem}"), &why))?;
@@ -198,7 +210,7 @@ fn live<'a>(name: &Name, snapshot: &'a Snapshot) -> Result<&'a Object> {
     }
 }
 
-impl Credit {
+impl LineAuthor {
     fn text(&self) -> Text {
         match self {
             Self::Base => Tone::Faint.paint("(base)"),
@@ -214,7 +226,7 @@ impl Credit {
     }
 }
 
-impl From<Author> for Credit {
+impl From<Author> for LineAuthor {
     fn from(author: Author) -> Self {
         match author {
             Author::Base => Self::Base,

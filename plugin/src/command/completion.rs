@@ -15,9 +15,9 @@ use crate::{
 };
 
 const SHIM: &str = "#!/bin/sh\nexec kubectl cmmc __complete -- \"$@\"\n";
-/// A shell takes no keys while it waits.
-const PATIENCE: Duration = Duration::from_secs(5);
-/// kubectl's last line: whether the shell may offer files too.
+/// The shell is frozen while it waits for us.
+const TIMEOUT: Duration = Duration::from_secs(5);
+/// The last line of the answer tells kubectl whether the shell may offer files too.
 const FILES: &str = ":0";
 const NO_FILES: &str = ":4";
 
@@ -52,7 +52,7 @@ impl Completion {
             Ok(shell) => clap_complete::generate(shell, &mut Cli::command(), "kubectl-cmmc", &mut script),
             Err(_) => script.extend(SHIM.bytes()),
         }
-        value::print_raw(&Value::from_bytes(&script)).map(|()| Outcome::Fine)
+        value::print_raw(&Value::from_bytes(&script)).map(|()| Outcome::Success)
     }
 }
 
@@ -69,34 +69,37 @@ enum Expected {
 impl Complete {
     /// A failure gives no candidates, since an error would garble the line that is being typed.
     pub async fn run(self) -> Result<Outcome> {
-        let (last, before) = self.words.split_last().map_or(("", &[][..]), |(last, before)| (last.as_str(), before));
-        let mut before: Vec<_> = before.iter().map(String::as_str).collect();
-        let typed = match last.split_once('=').filter(|_| last.starts_with('-')) {
-            Some((flag, value)) => {
-                before.push(flag);
-                value
-            }
-            None => last,
-        };
+        let mut before: Vec<_> = self.words.iter().map(String::as_str).collect();
+        let mut typed = before.pop().unwrap_or_default();
+        if let Some((flag, value)) = typed.split_once('=')
+            && flag.starts_with('-')
+        {
+            before.push(flag);
+            typed = value;
+        }
         let (expected, whole) = expect(&before, typed);
         let directive = if matches!(expected, Expected::Files) { FILES } else { NO_FILES };
-        let found = tokio::time::timeout(PATIENCE, candidates(expected, whole)).await.ok().flatten();
+        let found = tokio::time::timeout(TIMEOUT, candidates(expected, whole)).await.ok().flatten();
         let found = found.into_iter().flatten().filter(|word| word.starts_with(typed));
         let lines: String = found.map(|word| printable(&word) + "\n").collect();
-        value::print_raw(&format!("{lines}{directive}\n").as_str().into()).map(|()| Outcome::Fine)
+        value::print_raw(&format!("{lines}{directive}\n").as_str().into()).map(|()| Outcome::Success)
     }
 }
 
-/// Also returns the words without a last flag that still lacks its value.
+/// What may follow these words. Also returns the words that clap can parse, which leaves out a last flag that still
+/// lacks its value.
 fn expect<'a>(before: &'a [&'a str], typed: &str) -> (Expected, &'a [&'a str]) {
     let mut root = Cli::command();
     root.build();
-    let (mut command, mut open_flag, mut positionals) = (&root, None::<&Arg>, 0);
+    let mut command = &root;
+    let mut open_flag: Option<&Arg> = None;
+    let mut positionals = 0;
     for word in before {
-        if open_flag.take().is_some() {
+        if open_flag.is_some() {
+            open_flag = None;
         } else if word.starts_with('-') {
             let takes_next = |arg: &&Arg| arg.get_action().takes_values() && !arg.is_require_equals_set();
-            open_flag = command.get_arguments().filter(takes_next).find(|arg| spellings(arg).any(|it| it == *word));
+            open_flag = command.get_arguments().filter(takes_next).find(|arg| spellings(arg).any(|flag| flag == *word));
         } else if let Some(inner) = command.find_subcommand(word) {
             command = inner;
         } else {
@@ -106,20 +109,18 @@ fn expect<'a>(before: &'a [&'a str], typed: &str) -> (Expected, &'a [&'a str]) {
     let expected = match open_flag {
         Some(flag) => values(flag),
         None if typed.starts_with('-') => Expected::Words(command.get_arguments().flat_map(spellings).collect()),
-        None => command.get_positionals().nth(positionals).map_or_else(
-            || {
-                let shown = command.get_subcommands().filter(|inner| !inner.is_hide_set());
-                Expected::Words(shown.map(|inner| inner.get_name().to_owned()).collect())
-            },
-            values,
-        ),
+        None if let Some(positional) = command.get_positionals().nth(positionals) => values(positional),
+        None => {
+            let shown = command.get_subcommands().filter(|inner| !inner.is_hide_set());
+            Expected::Words(shown.map(|inner| inner.get_name().to_owned()).collect())
+        }
     };
     (expected, &before[..before.len() - usize::from(open_flag.is_some())])
 }
 
 fn spellings(arg: &Arg) -> impl Iterator<Item = String> {
-    let (long, short) = (arg.get_long(), arg.get_short());
-    long.map(|long| format!("--{long}")).into_iter().chain(short.map(|short| format!("-{short}")))
+    let long = arg.get_long().map(|long| format!("--{long}"));
+    long.into_iter().chain(arg.get_short().map(|short| format!("-{short}")))
 }
 
 fn values(arg: &Arg) -> Expected {
@@ -147,9 +148,8 @@ async fn candidates(expected: Expected, words: &[&str]) -> Option<Vec<String>> {
             let cluster = connection()?.open().ok()?;
             let names = Contracts::load(&cluster, &cluster.namespace).await.ok()?.names();
             let is_unique = |name: &Name| names.iter().filter(|other| other.name == name.name).count() == 1;
-            return Some(
-                names.iter().map(|it| if is_unique(it) { it.name.to_string() } else { it.to_string() }).collect(),
-            );
+            let shortest = |name: &Name| if is_unique(name) { name.name.to_string() } else { name.to_string() };
+            return Some(names.iter().map(shortest).collect());
         }
         Expected::MergeTargets => Resource::MergeTargets,
         Expected::Namespaces => Resource::Namespaces,

@@ -1,5 +1,7 @@
 //! `detach`: suspend a MergeTarget and drop its finalizers. The controller adds none while it is suspended.
 
+use std::collections::BTreeSet;
+
 use cmmc_shared::api::{MergeTarget, Name, annotation, finalizer, managed_fields};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize as _;
@@ -21,7 +23,7 @@ pub struct Detach {
     /// A MergeTarget, as name or namespace/name
     name: String,
     #[command(flatten)]
-    suspension: suspend::Suspension,
+    wait: suspend::SuspensionWait,
 }
 
 const EXAMPLES: &str = "\
@@ -40,41 +42,43 @@ Examples:
 
 impl Detach {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
-        let merge_target = load::cluster::merge_target(cluster, &cluster.name(&self.name)?).await?;
+        let merge_target = load::resources::named_merge_target(cluster, &self.name).await?;
         let name = merge_target.name();
-        let world = load::cluster::resources(cluster, std::slice::from_ref(&merge_target)).await?;
+        let inputs = load::cluster::resources(cluster, std::slice::from_ref(&merge_target), BTreeSet::new()).await?;
+        let generation = suspend::suspend(cluster, &merge_target).await?;
         // Until it has seen the suspension, a controller would put finalizers back and act on a deleted MergeSource.
-        let is_seen = self.suspension.impose(cluster, &merge_target).await??;
-
-        let given_up = give_up_fields(cluster, &merge_target).await;
+        let is_seen = self.wait.until_seen(cluster, &name, generation).await?;
+        let released = release_fields(cluster, &merge_target).await;
 
         let mut lines = Vec::new();
-        let sources = world.catalog.merge_sources.values();
+        let sources = inputs.catalog.merge_sources.values();
         for source in sources.filter(|source| source.merge_target().is_ok_and(|named| named == name)) {
             let state =
                 drop_finalizer(cluster, Resource::MergeSources, &source.name(), finalizer::MERGE_SOURCE).await?;
             lines.push(format!("MergeSource {} {state}.", source.name()));
         }
-        // Last, because one that is being deleted then goes, and a failed run could not be repeated.
+        // This comes last: a MergeTarget that is being deleted now goes, and the command could not be run again.
         let state = drop_finalizer(cluster, Resource::MergeTargets, &name, finalizer::MERGE_TARGET).await?;
         lines.push(format!("MergeTarget {name} {state}."));
         lines.extend(merge_target.target().map(|id| format!("The data in {} {} stays.", id.kind, id.name)));
-        suspend::tell("Detached", &name, &lines)?;
+        suspend::print_done("Detached", &name, &lines)?;
 
-        let mut warnings = world.warnings;
-        warnings.extend((!is_seen).then(|| format!("{}, run this again before you delete", suspend::UNSEEN)));
-        if let Err(Error { message, .. }) = given_up {
+        let mut warnings = inputs.warnings;
+        if !is_seen {
+            warnings.push(format!("{}, run this again before you delete", suspend::UNSEEN));
+        }
+        if let Err(Error { message, .. }) = released {
             warnings.push(format!("the next server-side apply of the target may need --force-conflicts: {message}"));
         }
         output::warn(&warnings);
-        Ok(Outcome::Fine)
+        Ok(Outcome::Success)
     }
 }
 
 /// Takes the controller's field manager out of the target's `managedFields`, as a release would.
-async fn give_up_fields(cluster: &Cluster, merge_target: &MergeTarget) -> Result<()> {
+async fn release_fields(cluster: &Cluster, merge_target: &MergeTarget) -> Result<()> {
     let Some(id) = merge_target.status_target() else { return Ok(()) };
-    let Some(cluster) = load::target::cluster_of(cluster, merge_target) else {
+    let Some(cluster) = load::cluster::target_cluster(cluster, merge_target) else {
         return Err(Error::new("it is in another cluster, and no --target-context names that", ""));
     };
     let resource = Resource::Objects(id.kind);
@@ -94,7 +98,7 @@ async fn give_up_fields(cluster: &Cluster, merge_target: &MergeTarget) -> Result
     Err(Failure::Conflict.into())
 }
 
-/// Drops our finalizer and no other. Says what has become of the resource.
+/// Drops our finalizer and no other. Returns what has become of the resource.
 async fn drop_finalizer(cluster: &Cluster, resource: Resource, name: &Name, ours: &str) -> Result<&'static str> {
     for _ in 0..ATTEMPTS {
         let Some(stored) = cluster.get(resource, name).await? else { return Ok("is deleted") };
@@ -105,7 +109,7 @@ async fn drop_finalizer(cluster: &Cluster, resource: Resource, name: &Name, ours
             let patch = json!({"metadata": {"resourceVersion": meta["resourceVersion"], "finalizers": others}});
             match cluster.patch(resource, name, patch).await {
                 Err(Failure::Conflict) => continue,
-                answer => drop(answer.map_err(Failure::of_write)?),
+                answer => _ = answer.map_err(Failure::of_write)?,
             }
         }
         return Ok(match (others.is_empty(), meta["deletionTimestamp"].is_null()) {

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use cmmc_shared::{
-    api::{KeyStatus, Kind, Name},
+    api::{KeyStatus, Kind},
     plan::Block,
 };
 use serde::Serialize;
@@ -12,11 +12,12 @@ use super::Outcome;
 use crate::{
     connect::{Cluster, Resource},
     error::{Error, Result},
-    load::{self, Unwatched, World, choice::Choice, files::Files, manifests::Manifests, preview::Preview},
+    load::{self, Inputs, Unwatched, files::Files, manifests::Manifests, preview::Preview, resources::Selection},
     output::{
         self, Finding, Page, Tone,
-        change::{Action, Change},
+        change::{Action, KeyChange},
         data::{self, Syntax},
+        finding,
         value::Secrets,
     },
 };
@@ -30,7 +31,7 @@ use crate::{
 #[command(after_help = EXAMPLES, mut_arg("paths", |paths| paths.conflicts_with_all(["name", "selector"])))]
 pub struct Diff {
     #[command(flatten)]
-    choice: Choice,
+    selection: Selection,
     #[command(flatten)]
     files: Files,
     /// Print data instead
@@ -54,9 +55,9 @@ Examples:
 Exit codes: 0 for no change, 1 for a change or a problem, 2 if it cannot tell.";
 
 #[derive(Default, Serialize)]
-struct Model {
+struct DiffReport {
     /// The targets that would change.
-    items: Vec<Item>,
+    items: Vec<TargetDiff>,
     problems: Vec<Finding>,
     /// The MergeTargets that could not be compared.
     unknown: Vec<String>,
@@ -65,20 +66,20 @@ struct Model {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Item {
+struct TargetDiff {
     merge_target: String,
     kind: Kind,
     namespace: String,
     name: String,
     action: Action,
     suspended: bool,
-    changes: Vec<Change>,
+    changes: Vec<KeyChange>,
 }
 
 impl Diff {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
         let manifests = self.files.read(&cluster.namespace)?;
-        if !self.files.is_empty() && manifests.items.is_empty() {
+        if !self.files.is_empty() && manifests.is_empty() {
             output::warn(&manifests.warnings);
             return Err(Error::new(
                 "there is no ConfigMap, Secret, Namespace, MergeTarget or MergeSource in these files",
@@ -86,35 +87,33 @@ impl Diff {
             ));
         }
         let preview = if self.files.is_empty() {
-            let chosen = self.choice.merge_targets(cluster).await?;
-            let world =
-                if chosen.is_empty() { World::default() } else { load::cluster::world(cluster, &chosen).await? };
-            Preview { before: world.clone(), after: world, touched: chosen.iter().map(|each| each.name()).collect() }
+            let chosen = self.selection.merge_targets(cluster).await?;
+            let live =
+                if chosen.is_empty() { Inputs::default() } else { load::cluster::inputs(cluster, &chosen).await? };
+            let affected = chosen.iter().map(|merge_target| merge_target.name()).collect();
+            Preview { before: live.clone(), after: live, affected }
         } else {
             Preview::load(cluster, &manifests).await?
         };
-        let compared = preview.touched.iter().filter(|name| preview.after.is_watched(name)).count();
+        let compared = preview.affected.iter().filter(|name| preview.after.is_watched(name)).count();
         let sees_all = preview.after.has_all(Resource::MergeSources)
             && (self.files.is_empty() || preview.after.has_all(Resource::MergeTargets));
-        let has_some = !preview.touched.is_empty();
-        let model = self.compare(preview, &manifests);
-        let is_whole = sees_all && model.unknown.is_empty();
+        let affects_any = !preview.affected.is_empty();
+        let report = self.compare(preview, &manifests);
+        let is_whole = sees_all && report.unknown.is_empty();
 
         let mut notes = Page::new();
         match self.output {
-            Some(syntax) => data::print(syntax, &model)?,
-            None if !model.items.is_empty() => page(&model).print()?,
+            Some(syntax) => data::print(syntax, &report)?,
+            None if !report.items.is_empty() => page(&report).print()?,
             None if !is_whole => {}
-            None if compared > 0 => notes.line(&format!("No change in {}.", output::count(compared, "target")).into()),
-            None if has_some => {}
-            None if self.files.is_empty() => output::nothing_found(self.choice.namespace(cluster)),
-            None => notes.line(&"No change: no MergeSource selects these objects.".into()),
+            None if compared > 0 => notes.line(format!("No change in {}.", output::count(compared, "target"))),
+            None if affects_any => {}
+            None if self.files.is_empty() => output::nothing_found(self.selection.namespace(cluster)),
+            None => notes.line("No change: no MergeSource selects these objects."),
         }
-        if !model.problems.is_empty() {
-            notes.heading("Problems");
-            model.problems.iter().for_each(|finding| finding.write(&mut notes));
-        }
-        output::warn(&model.warnings);
+        finding::write_section(&mut notes, &report.problems);
+        output::warn(&report.warnings);
         notes.eprint();
         if !is_whole {
             return Err(Error::new(
@@ -122,50 +121,52 @@ impl Diff {
                 "the warnings above say what is missing; `kubectl cmmc explain` needs fewer rights",
             ));
         }
-        Ok(if model.items.is_empty() && model.problems.is_empty() { Outcome::Fine } else { Outcome::Problems })
+        Ok(Outcome::problems_if(!report.items.is_empty() || !report.problems.is_empty()))
     }
 
-    fn compare(&self, Preview { before, mut after, mut touched }: Preview, manifests: &Manifests) -> Model {
-        let mut model = Model::default();
+    fn compare(&self, Preview { before, mut after, mut affected }: Preview, manifests: &Manifests) -> DiffReport {
+        let mut report = DiffReport::default();
         after.catalog.policy.shows_secrets = self.secrets.show_secrets;
-        model.problems.extend(touched.iter().flat_map(|name| after.unwatched_of(name)).map(Unwatched::finding));
-        touched.retain(|name| after.is_watched(name));
+        report.problems.extend(affected.iter().flat_map(|name| after.unwatched_of(name)).map(Unwatched::finding));
+        affected.retain(|name| after.is_watched(name));
         let start = after.catalog.clone();
-        for merge_target in after.catalog.merge_targets.values_mut().filter(|each| each.spec.suspend) {
+        // A suspended MergeTarget shows what resuming it would write.
+        for merge_target in after.catalog.merge_targets.values_mut().filter(|target| target.spec.suspend) {
             Arc::make_mut(merge_target).spec.suspend = false;
         }
-        let plans = after.settle(&touched);
-        model.warnings.clone_from(&after.warnings);
-        model.warnings.extend(touched.iter().filter_map(|name| after.caveat(name)));
+        let plans = load::reconcile_all(&mut after, &affected);
+        report.warnings.clone_from(&after.warnings);
+        report.warnings.extend(affected.iter().filter_map(|name| after.caveat(name)));
 
         let mut seen = BTreeSet::new();
         for (name, plan) in &plans {
             let merge_target = &start.merge_targets[name];
             if !load::is_complete(plan) {
-                model.unknown.push(name.to_string());
+                report.unknown.push(name.to_string());
                 continue;
             }
-            model.problems.extend(after.findings(name, plan));
-            model.warnings.extend(output::warnings_of(name, &plan.all_warnings()));
-            model.warnings.extend(output::shadowed(name, plan));
+            report.problems.extend(after.findings(name, plan));
+            report.warnings.extend(finding::warning_lines(name, &plan.all_warnings()));
+            report.warnings.extend(finding::shadowed_warning(name, plan));
             if merge_target.status.iter().flat_map(|status| status.data.values()).any(KeyStatus::is_from_go) {
-                model.warnings.push(format!("the Go controller runs {name}; this is what an upgrade would write"));
+                report.warnings.push(format!("the Go controller runs {name}; this is what an upgrade would write"));
             }
             match &plan.block {
                 Some(block @ Block::Absent) => {
-                    model.warnings.push(format!("MergeTarget {name} writes nothing: {block}"));
+                    report.warnings.push(format!("MergeTarget {name} writes nothing: {block}"));
                 }
                 Some(Block::Conflict(_)) => continue,
                 _ => {}
             }
             // A MergeTarget that names a new target also releases its former one.
-            let ids = [start.snapshot(merge_target).target.ok(), plan.target.clone()];
-            let elsewhere = merge_target.is_remote().then(|| name.clone());
-            for id in ids.into_iter().flatten().filter(|id| seen.insert((elsewhere.clone(), id.clone()))) {
-                let (old, new) = (before.target(merge_target, &id), after.target(merge_target, &id));
-                let changes = Change::all(old, new, self.secrets);
+            let ids = start.snapshot(merge_target).target.into_iter().chain(plan.target.clone());
+            let remote_owner = merge_target.is_remote().then(|| name.clone());
+            for id in ids.filter(|id| seen.insert((remote_owner.clone(), id.clone()))) {
+                let old = before.target(merge_target, &id);
+                let new = after.target(merge_target, &id);
+                let changes = KeyChange::all(old, new, self.secrets);
                 if !changes.is_empty() || old.is_some() != new.is_some() {
-                    model.items.push(Item {
+                    report.items.push(TargetDiff {
                         merge_target: name.to_string(),
                         kind: id.kind,
                         namespace: id.name.namespace.to_string(),
@@ -178,31 +179,34 @@ impl Diff {
             }
         }
 
-        let is_ours = |name: &Name| manifests.origin("MergeSource", &name.to_string()).is_some();
-        for source in after.catalog.active_sources().filter(|_| after.has_all(Resource::MergeTargets)) {
-            if is_ours(&source.name()) || source.merge_target().is_ok_and(|name| plans.contains_key(&name)) {
-                model.problems.extend(Finding::of_merge_source(&after.catalog, source));
+        for source in after.catalog.active_sources() {
+            let is_in_files = manifests.origin("MergeSource", &source.name().to_string()).is_some();
+            let is_planned = source.merge_target().is_ok_and(|name| plans.contains_key(&name));
+            if (is_in_files || is_planned) && after.has_all(Resource::MergeTargets) {
+                report.problems.extend(Finding::of_merge_source(&after.catalog, source));
             }
         }
-        model.problems.iter_mut().for_each(|finding| manifests.locate(finding));
-        model.problems.extend(manifests.problems.iter().cloned());
-        model
+        manifests.locate(&mut report.problems);
+        report.problems.extend(manifests.problems.iter().cloned());
+        report
     }
 }
 
-fn page(model: &Model) -> Page {
+fn page(report: &DiffReport) -> Page {
     let mut page = Page::new();
-    for item in &model.items {
+    for item in &report.items {
         let target = format!("{}/{}", item.namespace, item.name);
-        let fate = match item.action {
+        let verb = match item.action {
             Action::Create => "be created",
             Action::Update => "change",
             Action::Delete => "be deleted",
         };
         let when = if item.suspended { format!(" once {} is resumed", item.merge_target) } else { String::new() };
         page.gap();
-        page.hanging(&"".into(), &Tone::Warn.paint(format_args!("{} {target} would {fate}{when}", item.kind)));
-        item.changes.iter().for_each(|change| change.write(&mut page, &target));
+        page.hanging("", Tone::Warn.paint(format_args!("{} {target} would {verb}{when}", item.kind)));
+        for change in &item.changes {
+            change.write(&mut page, &target);
+        }
     }
     page
 }

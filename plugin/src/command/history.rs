@@ -11,8 +11,8 @@ use super::Outcome;
 use crate::{
     connect::Cluster,
     error::{Error, Result},
-    load::{self, World},
-    output::{self, Page, Table, Tone, View, change, data},
+    load::{self, Inputs, resources},
+    output::{self, Page, Tone, View, change, non_empty},
 };
 
 /// List the changes of a target, oldest first
@@ -46,17 +46,15 @@ Examples:
   # What exactly did revision 7 do?
   kubectl cmmc history platform/aws-auth --revision 7";
 
-const GAP: &str = "(gap)";
-
 #[derive(Serialize)]
-struct Model {
-    items: Vec<Row>,
+struct HistoryReport {
+    items: Vec<HistoryRow>,
     warnings: Vec<String>,
 }
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Row {
+struct HistoryRow {
     /// None for a gap.
     revision: Option<u32>,
     time: Option<Time>,
@@ -76,37 +74,36 @@ struct Row {
 
 impl History {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
-        let merge_target = load::cluster::merge_target(cluster, &cluster.name(&self.name)?).await?;
-        let source = self.source.as_ref().map(|typed| cluster.source_name(typed)).transpose()?.map(|it| it.to_string());
-        // The target first, so that a change which is recorded meanwhile is no gap.
-        let (mut world, id) = (World::default(), merge_target.target().ok());
+        let merge_target = resources::named_merge_target(cluster, &self.name).await?;
+        let source = self.source.as_ref().map(|typed| cluster.source_name(typed)).transpose()?;
+        let source = source.map(|name| name.to_string());
+        // The target is read first, so that a change which is recorded meanwhile does not look like a gap.
+        let mut inputs = Inputs::default();
+        let id = merge_target.target().ok();
         if let Some(id) = &id {
-            load::target::read(cluster, &mut world, &merge_target, id).await?;
+            load::cluster::read_target(cluster, &mut inputs, &merge_target, id).await?;
         }
-        let history = load::history::read(cluster, &merge_target).await?;
+        let target = id.and_then(|id| inputs.target(&merge_target, &id));
+        let history = resources::history(cluster, &merge_target).await?;
 
-        let mut model = Model { items: Vec::new(), warnings: world.warnings.clone() };
-        let gap = || Row { source: GAP.into(), ..Row::default() };
+        let mut report = HistoryReport { items: Vec::new(), warnings: inputs.warnings.clone() };
         for revision in self.chosen(&history, &merge_target.name())? {
-            model.items.extend((revision.gap && revision.revision > 1 && self.revision.is_none()).then(gap));
-            let changes = revision.changes.iter().filter(|it| source.as_ref().is_none_or(|own| it.source == *own));
-            model.items.extend(changes.map(|change| self.row(revision, change)));
+            if revision.gap && revision.revision > 1 && self.revision.is_none() {
+                report.items.push(HistoryRow::gap());
+            }
+            let is_asked = |change: &&Change| source.as_ref().is_none_or(|source| change.source == *source);
+            report.items.extend(revision.changes.iter().filter(is_asked).map(|change| self.row(revision, change)));
         }
-        if model.items.iter().all(|row| row.revision.is_none()) {
-            model.warnings.push(why_empty(&merge_target, &history, source.as_deref()));
-        } else if self.revision.is_none()
-            && id.and_then(|id| world.target(&merge_target, &id)).is_some_and(|it| !history.is_current(it))
-        {
-            model.items.push(gap());
-            model.warnings.push("the target's latest change is not recorded; that takes up to ten seconds".into());
+        if report.items.iter().all(HistoryRow::is_gap) {
+            report.warnings.push(why_empty(&merge_target, &history, source.as_deref()));
+        } else if self.revision.is_none() && target.is_some_and(|target| !history.is_current(target)) {
+            report.items.push(HistoryRow::gap());
+            report.warnings.push("the target's latest change is not recorded; that takes up to ten seconds".into());
         }
-        match self.view.syntax() {
-            Some(syntax) => data::print(syntax, &model)?,
-            None if self.revision.is_some() => diffs(&model.items).print()?,
-            None => self.table(&model.items).print()?,
-        }
-        output::warn(&model.warnings);
-        Ok(Outcome::Fine)
+        let page = || if self.revision.is_some() { diffs(&report.items) } else { self.table(&report.items) };
+        output::print(self.view.syntax(), &report, page)?;
+        output::warn(&report.warnings);
+        Ok(Outcome::Success)
     }
 
     fn chosen<'h>(&self, history: &'h history::History, name: &Name) -> Result<&'h [MergeRevisionSpec]> {
@@ -116,9 +113,12 @@ impl History {
         found.ok_or_else(|| Error::new(format!("{name} has no revision {number}"), hint))
     }
 
-    fn row(&self, revision: &MergeRevisionSpec, change: &Change) -> Row {
-        let texts = change.before.as_ref().zip(change.after.as_ref()).filter(|_| self.revision.is_some());
-        Row {
+    fn row(&self, revision: &MergeRevisionSpec, change: &Change) -> HistoryRow {
+        let diff = match (&change.before, &change.after) {
+            (Some(before), Some(after)) if self.revision.is_some() => Some(change::unified(before, after)),
+            _ => None,
+        };
+        HistoryRow {
             revision: Some(revision.revision),
             time: revision.time.clone(),
             key: change.key.clone(),
@@ -128,54 +128,60 @@ impl History {
             removed: change.removed,
             pinned: change.pinned,
             merge_source: change.merge_source.clone(),
-            diff: texts.map(|(before, after)| change::unified(before, after)),
+            diff,
             of: change.of,
         }
     }
 
-    fn table(&self, rows: &[Row]) -> Page {
-        let mut page = Page::new();
-        let filled = |text: &str| Some(text.to_owned()).filter(|text| !text.is_empty());
-        Table::of(rows)
+    fn table(&self, rows: &[HistoryRow]) -> Page {
+        self.view
+            .table(rows)
             .column("REVISION", |row| row.revision)
-            .column("TIME", Row::time)
-            .column("KEY", |row| filled(&row.key))
-            .column("SOURCE", |row| if row.source == GAP { Tone::Warn } else { Tone::Plain }.paint(&row.source))
-            .column("MANAGER", Row::manager)
-            .column("ADDED", |row| row.revision.and(Some(row.added)))
-            .column("REMOVED", |row| row.revision.and(Some(row.removed)))
-            .column_if(self.view.is_wide(), "MERGESOURCE", |row| filled(&row.merge_source))
-            .write(&mut page, !self.view.no_headers && !rows.is_empty());
-        page
+            .column("TIME", HistoryRow::time)
+            .column("KEY", |row| non_empty(&row.key))
+            .column("SOURCE", |row| if row.is_gap() { Tone::Warn } else { Tone::Plain }.paint(&row.source))
+            .column("MANAGER", HistoryRow::manager)
+            .column("ADDED", |row| (!row.is_gap()).then_some(row.added))
+            .column("REMOVED", |row| (!row.is_gap()).then_some(row.removed))
+            .column_if(self.view.is_wide(), "MERGESOURCE", |row| non_empty(&row.merge_source))
+            .page()
     }
 }
 
-impl Row {
+impl HistoryRow {
+    fn gap() -> Self {
+        Self { source: "(gap)".into(), ..Self::default() }
+    }
+
+    fn is_gap(&self) -> bool {
+        self.revision.is_none()
+    }
+
     fn time(&self) -> Option<String> {
         self.time.as_ref().map(|time| time.0.strftime("%Y-%m-%dT%H:%M:%SZ").to_string())
     }
 
     fn manager(&self) -> Option<&str> {
-        if self.pinned { Some("(pin)") } else { Some(&*self.manager).filter(|it| !it.is_empty()) }
+        if self.pinned { Some("(pin)") } else { non_empty(&self.manager) }
     }
 }
 
-fn diffs(rows: &[Row]) -> Page {
+fn diffs(rows: &[HistoryRow]) -> Page {
     let mut page = Page::new();
     for row in rows {
         let key = if row.key.is_empty() { String::new() } else { format!(", key {}", row.key) };
-        let by = row.manager().map(|manager| format!(", by {manager}")).unwrap_or_default();
-        let by = if row.of == Subject::UndoneEdit { format!(", an edit{}", by.trim_start_matches(',')) } else { by };
+        let by = match (row.of == Subject::UndoneEdit, row.manager()) {
+            (true, Some(manager)) => format!(", an edit by {manager}"),
+            (true, None) => ", an edit".into(),
+            (false, Some(manager)) => format!(", by {manager}"),
+            (false, None) => String::new(),
+        };
         page.heading(&format!("{}{key}{by}, at {}", row.source, row.time().unwrap_or_default()));
-        match &row.diff {
-            Some(diff) if diff.is_empty() => {
-                let cause = "it gave the same, and an override or the base changed what is written";
-                page.line(&format!("+{} -{}; {cause}.", row.added, row.removed).into());
-            }
+        let counts = format!("+{} -{}", row.added, row.removed);
+        match row.diff.as_deref() {
+            None => page.line(counts + "; the revision does not have the content."),
+            Some("") => page.line(counts + "; it gave the same, and an override or the base changed what is written."),
             Some(diff) => change::write_hunks(&mut page, diff),
-            None => {
-                page.line(&format!("+{} -{}; the revision does not have the content.", row.added, row.removed).into());
-            }
         }
     }
     page

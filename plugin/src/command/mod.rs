@@ -1,4 +1,4 @@
-//! The commands. Each builds one model, and prints it as a table or as data.
+//! The commands. Each loads what it needs, builds one report, and prints it as a table or as data.
 
 mod adopt;
 mod blame;
@@ -18,7 +18,10 @@ mod suspend;
 mod targets;
 mod version;
 
-use crate::{connect::Connection, error::Result};
+use crate::{
+    connect::{Cluster, Connection},
+    error::Result,
+};
 
 /// Shows what cmmc merged, from where, and why not.
 #[derive(clap::Parser)]
@@ -84,8 +87,19 @@ pub enum Command {
 
 /// How a command that ran to its end exits.
 pub enum Outcome {
-    Fine,
+    Success,
     Problems,
+}
+
+impl Outcome {
+    fn problems_if(found_any: bool) -> Self {
+        if found_any { Self::Problems } else { Self::Success }
+    }
+}
+
+/// The namespace of a manifest that names none.
+fn default_namespace<'a>(connection: &'a Connection, cluster: Option<&'a Cluster>) -> &'a str {
+    cluster.map(|cluster| &*cluster.namespace).or(connection.namespace.as_deref()).unwrap_or("default")
 }
 
 impl Command {
@@ -98,7 +112,7 @@ impl Command {
             Self::New(command) => command.run(&connection.open()?).await,
             Self::Blame(command) => command.run(&connection.open()?).await,
             Self::Diff(command) => command.run(&connection.open()?).await,
-            Self::Render(command) => command.run(connection.namespace.as_deref().unwrap_or("default")),
+            Self::Render(command) => command.run(default_namespace(connection, None)),
             Self::Check(command) => command.run(&connection.open()?).await,
             Self::Split(command) => command.run(connection).await,
             Self::Adopt(command) => command.run(&connection.open()?).await,

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cmmc_shared::api::{Kind, Name, name};
 use serde::Serialize;
+use serde_json::json;
 
 use super::{Outcome, targets::NO_CONTRACT};
 use crate::{
-    connect::Cluster,
+    connect::{Cluster, Resource},
     error::{Error, Result},
-    load::contracts::{Contracts, Offer},
+    load::contracts::{Contracts, FeedableKey},
     output::{self, data},
 };
 
@@ -37,33 +38,16 @@ Examples:
   kubectl cmmc explain -f roles.yaml";
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Draft {
-    api_version: &'static str,
-    kind: Kind,
-    metadata: Metadata,
-    #[serde(flatten)]
-    content: Content,
-}
-
-#[derive(Serialize)]
 struct Metadata {
     name: String,
     namespace: String,
     labels: BTreeMap<String, String>,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-enum Content {
-    Data(BTreeMap<String, String>),
-    StringData(BTreeMap<String, String>),
-}
-
 /// The name of an object and one key of it, which a MergeTarget would take.
 #[derive(Clone)]
-struct Choice<'a> {
-    offer: Offer<'a>,
+struct Candidate<'a> {
+    feedable: FeedableKey<'a>,
     name: String,
     key: String,
 }
@@ -72,54 +56,46 @@ impl New {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
         let contracts = Contracts::load(cluster, &cluster.namespace).await?;
         output::warn(&contracts.warnings);
-        let Choice { offer, name, key } = self.choose(&self.offers(&contracts)?)?;
-        let route = offer.route;
-        let example = offer.settings(&offer.target_key(&name, &key)).fragment.example;
-        let content = if route.kind == Kind::Secret { Content::StringData } else { Content::Data };
-        let draft = Draft {
-            api_version: "v1",
-            kind: route.kind,
-            metadata: Metadata { name, namespace: cluster.namespace.clone(), labels: route.sufficient_labels() },
-            content: content([(key.clone(), example)].into()),
-        };
+        let Candidate { feedable, name, key } = self.choose(&self.named_keys(&contracts)?)?;
+        let route = feedable.route;
+        let example = feedable.settings(&feedable.target_key(&name, &key)).fragment.example;
+        let field = if route.kind == Kind::Secret { "stringData" } else { "data" };
+        let metadata = Metadata { name, namespace: cluster.namespace.clone(), labels: route.sufficient_labels() };
+        let draft = data::Manifest::new(Resource::Objects(route.kind), metadata, json!({field: {&key: example}}));
         match self.output {
-            Some(data::Syntax::Json) => data::print(data::Syntax::Json, &BTreeMap::from([("items", [draft])]))?,
+            Some(data::Syntax::Json) => data::print(data::Syntax::Json, &data::Items { items: &[draft] })?,
             _ => data::print_documents(&[draft])?,
         }
         if route.encrypted {
             output::warn(&[format!("encrypt the value of {key} with sops before you apply this")]);
         }
-        Ok(Outcome::Fine)
+        Ok(Outcome::Success)
     }
 
-    /// Those of the one MergeTarget that is named.
-    fn offers<'a>(&self, contracts: &'a Contracts) -> Result<Vec<Offer<'a>>> {
-        let (typed, namespace) = (&self.contract, &contracts.namespace);
-        let is_named = |it: &Offer<'_>| *it.merge_target.name == **typed || it.merge_target.to_string() == *typed;
-        let offers: Vec<_> = contracts.offers().filter(is_named).collect();
-        let names = Vec::from_iter(offers.iter().map(|it| it.merge_target.to_string()).collect::<BTreeSet<_>>());
-        match names.len() {
-            1 => Ok(offers),
-            0 => {
-                let known = contracts.names().into_iter().flat_map(|it| [it.name.to_string(), it.to_string()]);
-                let hint = if contracts.offers().next().is_some() {
-                    "`kubectl cmmc targets` lists those that do"
-                } else {
-                    NO_CONTRACT
-                };
-                let error = Error::new(format!("no contract of {typed} offers namespace {namespace} a key"), hint);
-                Err(error.suggest(typed, known.filter(|it| it != typed && it.contains('/') == typed.contains('/'))))
-            }
-            _ => Err(Error::new(
-                format!("several MergeTargets are named {typed}"),
-                format!("write {}", names.join(" or ")),
-            )),
+    /// The keys of the one MergeTarget that is named.
+    fn named_keys<'a>(&self, contracts: &'a Contracts) -> Result<Vec<FeedableKey<'a>>> {
+        let typed = &self.contract;
+        let namespace = &contracts.namespace;
+        let mut keys: Vec<_> = contracts.keys().collect();
+        let hint = if keys.is_empty() { NO_CONTRACT } else { "`kubectl cmmc targets` lists those that do" };
+        keys.retain(|key| *key.merge_target.name == **typed || key.merge_target.to_string() == *typed);
+        let names = Vec::from_iter(keys.iter().map(|key| key.merge_target.to_string()).collect::<BTreeSet<_>>());
+        if names.is_empty() {
+            let known = contracts.names().into_iter().flat_map(|name| [name.name.to_string(), name.to_string()]);
+            let known = known.filter(|name| name != typed && name.contains('/') == typed.contains('/'));
+            let error = Error::new(format!("no contract of {typed} offers namespace {namespace} a key"), hint);
+            return Err(error.suggest(typed, known));
         }
+        if names.len() > 1 {
+            let hint = format!("write {}", names.join(" or "));
+            return Err(Error::new(format!("several MergeTargets are named {typed}"), hint));
+        }
+        Ok(keys)
     }
 
-    fn choose<'a>(&self, offers: &[Offer<'a>]) -> Result<Choice<'a>> {
-        let choices: Vec<_> = offers.iter().flat_map(Choice::all_of).collect();
-        let keys = Vec::from_iter(choices.iter().map(|choice| choice.key.as_str()).collect::<BTreeSet<_>>());
+    fn choose<'a>(&self, named: &[FeedableKey<'a>]) -> Result<Candidate<'a>> {
+        let candidates: Vec<_> = named.iter().flat_map(Candidate::all_of).collect();
+        let keys = Vec::from_iter(candidates.iter().map(|candidate| candidate.key.as_str()).collect::<BTreeSet<_>>());
         let hint = if keys.is_empty() {
             "`kubectl cmmc targets -o json` shows which keys it takes; name one with --key".to_owned()
         } else {
@@ -128,40 +104,45 @@ impl New {
         let Some(typed) = &self.key else {
             return match keys.len() {
                 0 => Err(Error::new(format!("cannot make up a key that {} takes", self.contract), hint)),
-                1 => Ok(choices[0].clone()),
+                1 => Ok(candidates[0].clone()),
                 _ => Err(Error::new(format!("{} takes several keys", self.contract), hint)),
             };
         };
-        let by_own_key = offers.iter().find_map(|offer| Choice::new(offer, &offer.merge_target.name, typed));
-        let by_pattern = || choices.iter().find(|choice| name::matches(typed, &choice.key)).cloned();
+        let by_own_key = named.iter().find_map(|feedable| Candidate::new(feedable, &feedable.merge_target.name, typed));
+        let by_pattern = || candidates.iter().find(|candidate| name::matches(typed, &candidate.key)).cloned();
         // People know a key by its name in the target too.
-        let by_target_key = || choices.iter().find(|choice| choice.leads_to(typed)).cloned();
+        let by_target_key = || candidates.iter().find(|candidate| candidate.leads_to(typed)).cloned();
         let found = by_own_key.or_else(by_pattern).or_else(by_target_key);
         found.ok_or_else(|| Error::new(format!("{} does not take the key {typed}", self.contract), hint))
     }
 }
 
-impl<'a> Choice<'a> {
+impl<'a> Candidate<'a> {
     /// None if it would be rejected.
-    fn new(offer: &Offer<'a>, name: &str, key: &str) -> Option<Self> {
-        let is_taken = Name::parse(name, "any").is_ok() && offer.takes(name, key);
-        is_taken.then(|| Self { offer: *offer, name: name.into(), key: key.into() })
+    fn new(feedable: &FeedableKey<'a>, name: &str, key: &str) -> Option<Self> {
+        let is_taken = Name::parse(name, "any").is_ok() && feedable.takes(name, key);
+        is_taken.then(|| Self { feedable: *feedable, name: name.into(), key: key.into() })
     }
 
-    /// One for each key or pattern of the target that the offer can lead to.
-    fn all_of(offer: &Offer<'a>) -> Vec<Self> {
-        let (name, pattern) = (&*offer.merge_target.name, offer.route.key.as_str());
+    /// One for each key or pattern of the target that this key can lead to.
+    fn all_of(feedable: &FeedableKey<'a>) -> Vec<Self> {
+        let name = &*feedable.merge_target.name;
+        let pattern = &feedable.route.key;
         let plain_key = pattern.replace('*', "example");
+        // If the plain name and key do not lead to the wanted key, try another key, and then another name.
         let leading_to = |wanted: &str| {
-            let by_key = || Self::new(offer, name, &fill(&offer.target_key(name, "*"), pattern, wanted)?);
-            let by_name = || Self::new(offer, &fill(&offer.target_key("*", &plain_key), "*", wanted)?, &plain_key);
-            Self::new(offer, name, &plain_key).filter(|plain| plain.leads_to(wanted)).or_else(by_key).or_else(by_name)
+            let by_key = || Self::new(feedable, name, &fill(&feedable.target_key(name, "*"), pattern, wanted)?);
+            let by_name =
+                || Self::new(feedable, &fill(&feedable.target_key("*", &plain_key), "*", wanted)?, &plain_key);
+            let plain = Self::new(feedable, name, &plain_key).filter(|plain| plain.leads_to(wanted));
+            plain.or_else(by_key).or_else(by_name)
         };
-        offer.target_keys().filter_map(leading_to).collect()
+        feedable.target_keys().filter_map(leading_to).collect()
     }
 
     fn leads_to(&self, wanted: &str) -> bool {
-        self.offer.route.target_key == wanted || name::matches(wanted, &self.offer.target_key(&self.name, &self.key))
+        self.feedable.route.target_key == wanted
+            || name::matches(wanted, &self.feedable.target_key(&self.name, &self.key))
     }
 }
 
@@ -174,7 +155,8 @@ fn fill(template: &str, pattern: &str, wanted: &str) -> Option<String> {
 
 /// A key that matches two keys or patterns, if any does.
 fn matching_both(a: &str, b: &str) -> String {
-    let [a, b] = [a, b].map(|pattern| pattern.split('*').collect::<Vec<_>>());
+    let a: Vec<_> = a.split('*').collect();
+    let b: Vec<_> = b.split('*').collect();
     match (a.as_slice(), b.as_slice()) {
         ([a_start, a_middle @ .., a_end], [b_start, b_middle @ .., b_end]) => {
             let start = std::cmp::max_by_key(a_start, b_start, |start| start.len());

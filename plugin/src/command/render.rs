@@ -10,10 +10,11 @@ use cmmc_shared::{
 use super::Outcome;
 use crate::{
     error::{Error, Result},
-    load::{World, files::Files, manifests::Manifests},
+    load::{self, Inputs, files::Files, manifests::Manifests},
     output::{
         self, Finding, Page,
         data::{self, Syntax},
+        finding,
         value::{self, Secrets},
     },
 };
@@ -52,26 +53,27 @@ Examples:
 impl Render {
     pub fn run(self, namespace: &str) -> Result<Outcome> {
         let manifests = self.files.read(namespace)?;
-        let mut world = manifests.world();
-        world.catalog.policy.shows_secrets = self.secrets.show_secrets;
-        if world.catalog.merge_targets.is_empty() && world.catalog.merge_sources.is_empty() {
-            output::warn(&world.warnings);
+        let mut inputs = manifests.inputs();
+        inputs.catalog.policy.shows_secrets = self.secrets.show_secrets;
+        if inputs.catalog.merge_targets.is_empty() && inputs.catalog.merge_sources.is_empty() {
+            output::warn(&inputs.warnings);
             return Err(Error::new(
                 "there is no MergeTarget in these files",
                 "pass it and its MergeSources with -f too; -R reads the folders within a folder",
             ));
         }
-        let names = manifests.merge_targets().map(|each| each.name());
-        let plans = world.settle(&names.collect::<Vec<_>>());
+        let plans = load::reconcile_all(&mut inputs, &manifests.merge_target_names());
 
+        // Two MergeTargets may name one object, which is printed once. In other clusters, each has its own.
         let target = |(name, plan): (&Name, &Plan)| {
-            let (merge_target, id) = (world.catalog.merge_targets.get(name)?, plan.target.clone()?);
-            let object = world.target(merge_target, &id)?;
+            let merge_target = inputs.catalog.merge_targets.get(name)?;
+            let id = plan.target.clone()?;
+            let object = inputs.target(merge_target, &id)?;
             Some(((id, merge_target.is_remote().then(|| name.clone())), object))
         };
         let targets: BTreeMap<_, _> = plans.iter().filter_map(target).collect();
         let printed = self.print(&targets.into_values().collect::<Vec<_>>());
-        let outcome = tell(&manifests, &world, &plans);
+        let outcome = report_problems(&manifests, &inputs, &plans);
         printed.map(|()| outcome)
     }
 
@@ -101,14 +103,14 @@ impl Render {
 }
 
 /// Says on stderr what is wrong, and what else kept a target from changing.
-fn tell(manifests: &Manifests, world: &World, plans: &BTreeMap<Name, Plan>) -> Outcome {
-    let mut warnings = world.warnings.clone();
-    let sources = world.catalog.active_sources();
-    let mut findings: Vec<_> = sources.filter_map(|each| Finding::of_merge_source(&world.catalog, each)).collect();
+fn report_problems(manifests: &Manifests, inputs: &Inputs, plans: &BTreeMap<Name, Plan>) -> Outcome {
+    let mut warnings = inputs.warnings.clone();
+    let sources = inputs.catalog.active_sources();
+    let mut findings: Vec<_> = sources.filter_map(|source| Finding::of_merge_source(&inputs.catalog, source)).collect();
     for (name, plan) in plans {
-        findings.extend(world.findings(name, plan));
-        warnings.extend(world.caveat(name));
-        warnings.extend(output::warnings_of(name, &plan.all_warnings()));
+        findings.extend(inputs.findings(name, plan));
+        warnings.extend(inputs.caveat(name));
+        warnings.extend(finding::warning_lines(name, &plan.all_warnings()));
         if let Some(block @ (Block::Absent | Block::Suspended)) = &plan.block {
             warnings.push(format!("MergeTarget {name} writes nothing: {block}"));
         }
@@ -120,11 +122,9 @@ fn tell(manifests: &Manifests, world: &World, plans: &BTreeMap<Name, Plan>) -> O
     output::warn(&warnings);
 
     let mut page = Page::new();
-    findings.iter_mut().for_each(|finding| manifests.locate(finding));
+    manifests.locate(&mut findings);
     findings.extend(manifests.problems.iter().cloned());
-    for finding in &findings {
-        finding.write(&mut page);
-    }
+    finding::write_all(&mut page, &findings);
     page.eprint();
-    if findings.is_empty() { Outcome::Fine } else { Outcome::Problems }
+    Outcome::problems_if(!findings.is_empty())
 }

@@ -1,4 +1,4 @@
-//! `suspend` and `resume`: set `spec.suspend`.
+//! `suspend` and `resume`: set and clear `spec.suspend`.
 
 use std::time::Duration;
 
@@ -10,8 +10,8 @@ use tokio::time::{Instant, timeout};
 use super::Outcome;
 use crate::{
     connect::{self, Change, Cluster, Failure, Resource},
-    error::{Error, INSTALL_PAGE, Result},
-    load,
+    error::{Error, Result, install_hint},
+    load::resources,
     output::{self, Page, Tone, progress},
 };
 
@@ -27,11 +27,11 @@ pub struct Suspend {
     /// A MergeTarget, as name or namespace/name
     name: String,
     #[command(flatten)]
-    suspension: Suspension,
+    wait: SuspensionWait,
 }
 
 #[derive(clap::Args)]
-pub(super) struct Suspension {
+pub(super) struct SuspensionWait {
     /// How long to give a controller to see the suspension
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = connect::duration)]
     timeout: Duration,
@@ -51,41 +51,38 @@ pub struct Resume {
 
 impl Suspend {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
-        let merge_target = load::cluster::merge_target(cluster, &cluster.name(&self.name)?).await?;
-        let is_seen = self.suspension.impose(cluster, &merge_target).await?.unwrap_or(false);
+        let merge_target = resources::named_merge_target(cluster, &self.name).await?;
         let name = merge_target.name();
+        let generation = suspend(cluster, &merge_target).await?;
+        let is_seen = self.wait.until_seen(cluster, &name, generation).await.unwrap_or(false);
         let title = if merge_target.spec.suspend { "Already suspended" } else { "Suspended" };
-        tell(title, &name, &[format!("Its target is not written until `kubectl cmmc resume {name}`.")])?;
+        print_done(title, &name, &[format!("Its target is not written until `kubectl cmmc resume {name}`.")])?;
         if !is_seen {
             output::warn(&[format!("{UNSEEN}, it may still write the target")]);
         }
-        Ok(Outcome::Fine)
+        Ok(Outcome::Success)
     }
 }
 
 impl Resume {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
-        let merge_target = load::cluster::merge_target(cluster, &cluster.name(&self.name)?).await?;
-        set(cluster, &merge_target, false).await?;
+        let merge_target = resources::named_merge_target(cluster, &self.name).await?;
         let name = merge_target.name();
+        patch_suspend(cluster, &name, Value::Null).await?;
         let title = if merge_target.spec.suspend { "Resumed" } else { "Not suspended" };
-        tell(title, &name, &[format!("`kubectl cmmc status {name} --wait` waits for the write.")])
+        print_done(title, &name, &[format!("`kubectl cmmc status {name} --wait` waits for the write.")])?;
+        Ok(Outcome::Success)
     }
 }
 
-impl Suspension {
-    /// Returns whether a controller has seen it in time. One whose watch is behind would still merge a later edit.
-    ///
-    /// The inner error is a read that failed once the suspension was stored, so that there is no telling.
-    pub(super) async fn impose(&self, cluster: &Cluster, merge_target: &MergeTarget) -> Result<Result<bool>> {
-        let (name, generation) = (merge_target.name(), set(cluster, merge_target, true).await?);
+impl SuspensionWait {
+    /// Returns whether a controller has seen the suspension in time. Until it has, it may still merge a later edit.
+    pub(super) async fn until_seen(&self, cluster: &Cluster, name: &Name, generation: Option<i64>) -> Result<bool> {
         let is_seen = async || {
-            let stored = cluster.get(Resource::MergeTargets, &name).await?;
-            Ok(stored.is_none_or(|it| {
-                it["spec"]["suspend"] == true && it["status"]["observedGeneration"].as_i64() >= generation
-            }))
+            let Some(stored) = cluster.get(Resource::MergeTargets, name).await? else { return Ok(true) };
+            Ok(stored["spec"]["suspend"] == true && stored["status"]["observedGeneration"].as_i64() >= generation)
         };
-        let until_seen = async {
+        let watching = async {
             // This ends at once for a user who may not watch.
             let mut changes = cluster.watch(Resource::MergeTargets, Some(&name.namespace));
             while let Some(change) = changes.next().await {
@@ -95,34 +92,40 @@ impl Suspension {
             }
             false
         };
-        let waiting = timeout(self.timeout, until_seen);
+        let waiting = timeout(self.timeout, watching);
         let seen = progress::during("Waiting for a controller to see the suspension", Instant::now(), waiting).await;
-        Ok(if seen == Ok(true) { Ok(true) } else { is_seen().await })
+        if seen == Ok(true) { Ok(true) } else { is_seen().await }
     }
 }
 
-/// Returns the generation that has the setting.
-async fn set(cluster: &Cluster, merge_target: &MergeTarget, suspend: bool) -> Result<Option<i64>> {
+/// Returns the generation that has the suspension.
+pub(super) async fn suspend(cluster: &Cluster, merge_target: &MergeTarget) -> Result<Option<i64>> {
     let name = merge_target.name();
-    let patch = json!({"spec": {"suspend": suspend.then_some(true)}});
-    let stored = cluster.patch(Resource::MergeTargets, &name, patch).await.map_err(Failure::of_write)?;
-    let stored: Value = stored.ok_or_else(|| {
-        Error::new(format!("MergeTarget {name} was deleted"), "`kubectl cmmc status -A` lists those that are left")
-    })?;
-    if suspend && stored["spec"]["suspend"] != true {
+    let stored = patch_suspend(cluster, &name, true.into()).await?;
+    if stored["spec"]["suspend"] != true {
         let message = format!("{name} is not suspended: the installed CRDs drop spec.suspend");
-        return Err(Error::new(message, format!("apply this version's CRDs, as {INSTALL_PAGE} says")));
+        return Err(Error::new(message, install_hint("CRDs")));
     }
-    let conditions = merge_target.status.iter().flat_map(|status| &status.conditions);
-    if suspend && conditions.map(|it| it.observed_generation).max() == Some(None) {
+    let conditions = merge_target.status.as_ref().map_or(&[][..], |status| &status.conditions);
+    if !conditions.is_empty() && conditions.iter().all(|condition| condition.observed_generation.is_none()) {
         output::warn(&["the Go controller wrote its status, and ignores spec.suspend: stop it, if it runs".into()]);
     }
     Ok(stored["metadata"]["generation"].as_i64())
 }
 
-pub(super) fn tell(title: &str, name: &Name, lines: &[String]) -> Result<Outcome> {
+/// Returns the MergeTarget as it was stored.
+async fn patch_suspend(cluster: &Cluster, name: &Name, value: Value) -> Result<Value> {
+    let stored = cluster.patch(Resource::MergeTargets, name, json!({"spec": {"suspend": value}})).await;
+    stored.map_err(Failure::of_write)?.ok_or_else(|| {
+        Error::new(format!("MergeTarget {name} was deleted"), "`kubectl cmmc status -A` lists those that are left")
+    })
+}
+
+pub(super) fn print_done(title: &str, name: &Name, lines: &[String]) -> Result<()> {
     let mut page = Page::new();
-    page.line(&Tone::Good.mark(title).then(": ").then(Tone::Strong.paint(name)));
-    lines.iter().for_each(|line| page.hanging(&"  ".into(), &line.into()));
-    page.print().map(|()| Outcome::Fine)
+    page.line(Tone::Good.mark(title).then(": ").then(Tone::Strong.paint(name)));
+    for line in lines {
+        page.hanging("  ", line);
+    }
+    page.print()
 }

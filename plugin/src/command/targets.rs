@@ -9,8 +9,8 @@ use super::Outcome;
 use crate::{
     connect::Cluster,
     error::Result,
-    load::contracts::{Contracts, Offer},
-    output::{self, Page, Table, View, data},
+    load::contracts::{Contracts, FeedableKey},
+    output::{self, Page, View, data::Items},
 };
 
 pub const NO_CONTRACT: &str = "ask the MergeTarget's owner to allow this namespace, and to set publishContract";
@@ -31,13 +31,8 @@ Examples:
   kubectl cmmc targets -n team-a";
 
 #[derive(Serialize)]
-struct Model {
-    items: Vec<Row>,
-}
-
-#[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Row {
+struct TargetRow {
     /// With `name`, the MergeTarget.
     namespace: String,
     name: String,
@@ -50,53 +45,49 @@ struct Row {
     strategy: Strategy,
 }
 
-impl Row {
-    fn of(offer: &Offer<'_>) -> Self {
-        let target_key = offer.target_key("*", &offer.route.key);
-        let settings = offer.settings(&target_key);
+impl TargetRow {
+    fn of(feedable: &FeedableKey<'_>) -> Self {
+        let target_key = feedable.target_key("*", &feedable.route.key);
+        let settings = feedable.settings(&target_key);
         Self {
-            namespace: offer.merge_target.namespace.to_string(),
-            name: offer.merge_target.name.to_string(),
-            key: offer.route.key.clone(),
-            labels: offer.route.sufficient_labels(),
+            namespace: feedable.merge_target.namespace.to_string(),
+            name: feedable.merge_target.name.to_string(),
+            key: feedable.route.key.clone(),
+            labels: feedable.route.sufficient_labels(),
             description: settings.fragment.description,
-            kind: offer.route.kind,
+            kind: feedable.route.kind,
             target_key,
             strategy: settings.strategy,
         }
-    }
-
-    fn selector(&self) -> String {
-        self.labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")
     }
 }
 
 impl Targets {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
         let contracts = Contracts::load(cluster, &cluster.namespace).await?;
-        let items: Vec<_> = contracts.offers().map(|offer| Row::of(&offer)).collect();
-        if let Some(syntax) = self.view.syntax() {
-            data::print(syntax, &Model { items })?;
-        } else if items.is_empty() {
+        let items: Vec<_> = contracts.keys().map(|feedable| TargetRow::of(&feedable)).collect();
+        if items.is_empty() && self.view.syntax().is_none() {
             output::warn(&[format!("no contract in namespace {} offers a key", cluster.namespace)]);
             output::hint(NO_CONTRACT);
-        } else {
-            let (mut page, is_wide) = (Page::new(), self.view.is_wide());
-            Table::of(&items)
-                .column("NAMESPACE", |row| &row.namespace)
-                .column("NAME", |row| &row.name)
-                .column("KEY", |row| &row.key)
-                .column_if(is_wide || items.iter().any(|row| row.kind == Kind::Secret), "KIND", |row| {
-                    row.kind.to_string()
-                })
-                .column_if(is_wide, "AS KEY", |row| &row.target_key)
-                .column_if(is_wide, "STRATEGY", |row| row.strategy.to_string())
-                .column("LABELS", Row::selector)
-                .column("DESCRIPTION", |row| row.description.lines().next().unwrap_or("-"))
-                .write(&mut page, !self.view.no_headers);
-            page.print()?;
         }
+        output::print(self.view.syntax(), &Items { items: &items }, || self.page(&items))?;
         output::warn(&contracts.warnings);
-        Ok(Outcome::Fine)
+        Ok(Outcome::Success)
+    }
+
+    fn page(&self, rows: &[TargetRow]) -> Page {
+        let is_wide = self.view.is_wide();
+        let has_secret = rows.iter().any(|row| row.kind == Kind::Secret);
+        self.view
+            .table(rows)
+            .column("NAMESPACE", |row| &row.namespace)
+            .column("NAME", |row| &row.name)
+            .column("KEY", |row| &row.key)
+            .column_if(is_wide || has_secret, "KIND", |row| row.kind.to_string())
+            .column_if(is_wide, "AS KEY", |row| &row.target_key)
+            .column_if(is_wide, "STRATEGY", |row| row.strategy.to_string())
+            .column("LABELS", |row| output::labels(&row.labels))
+            .column("DESCRIPTION", |row| row.description.lines().next().unwrap_or("-"))
+            .page()
     }
 }

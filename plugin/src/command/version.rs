@@ -7,7 +7,7 @@ use super::Outcome;
 use crate::{
     connect::Connection,
     error::Result,
-    load::installation::{self, Crd},
+    load::installation::{self, Crd, Deployment},
     output::{self, Page, data},
 };
 
@@ -28,7 +28,7 @@ pub struct Version {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Model {
+struct Versions {
     plugin: &'static str,
     /// The revision of the CRDs that the plugin was built with.
     crd_revision: u32,
@@ -46,33 +46,37 @@ impl Version {
     /// As kubectl does, prints its own version even if the cluster fails.
     pub async fn run(self, connection: &Connection) -> Result<Outcome> {
         let plugin = env!("CARGO_PKG_VERSION");
-        let mut model = Model { plugin, crd_revision: CRD_REVISION, crds: None, controllers: None };
-        let warnings = if self.client { Ok(Vec::new()) } else { model.ask(connection).await };
-        match self.output {
-            Some(syntax) => data::print(syntax, &model)?,
-            None => model.page().print()?,
-        }
+        let mut versions = Versions { plugin, crd_revision: CRD_REVISION, crds: None, controllers: None };
+        let warnings = if self.client { Ok(Vec::new()) } else { versions.read_installed(connection).await };
+        output::print(self.output, &versions, || versions.page())?;
         output::warn(&warnings?);
-        Ok(Outcome::Fine)
+        Ok(Outcome::Success)
     }
 }
 
-impl Model {
-    /// Returns what could not be read.
-    async fn ask(&mut self, connection: &Connection) -> Result<Vec<String>> {
+impl Versions {
+    /// Returns a warning for each thing that the user may not read.
+    async fn read_installed(&mut self, connection: &Connection) -> Result<Vec<String>> {
         let cluster = connection.open()?;
         let (crds, found) = futures::try_join!(installation::crds(&cluster), installation::deployments(&cluster))?;
-        let unread = [(crds.is_none(), "read the CRDs"), (found.is_partial, "list Deployments in all namespaces")];
+        let mut warnings = Vec::new();
+        if crds.is_none() {
+            warnings.push("you may not read the CRDs".into());
+        }
+        if found.is_partial() {
+            warnings.push("you may not list Deployments in all namespaces".into());
+        }
         self.crds = crds;
-        self.controllers = (!found.is_partial || !found.items.is_empty()).then(|| {
-            found.items.into_iter().map(|it| Controller { deployment: it.name.to_string(), image: it.image }).collect()
-        });
-        Ok(unread.iter().filter(|(is_unread, _)| *is_unread).map(|(_, what)| format!("you may not {what}")).collect())
+        if !found.is_partial() || !found.items.is_empty() {
+            let describe = |Deployment { name, image, .. }| Controller { deployment: name.to_string(), image };
+            self.controllers = Some(found.items.into_iter().map(describe).collect());
+        }
+        Ok(warnings)
     }
 
     fn page(&self) -> Page {
         let mut page = Page::new();
-        let mut row = |label: &str, text: String| page.hanging(&format!("{label:12}").into(), &text.into());
+        let mut row = |label: &str, text: String| page.hanging(format!("{label:12}"), text);
         row("Plugin:", format!("v{}, for CRDs of revision {}", self.plugin, self.crd_revision));
         if let Some(oldest) = self.crds.iter().flatten().map(|crd| crd.revision).min() {
             let text = match oldest {

@@ -1,4 +1,4 @@
-//! The contracts in one namespace, and the world that they describe.
+//! The contracts in one namespace. They let a team draft and check a fragment with no right outside that namespace.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -8,7 +8,7 @@ use cmmc_shared::{
     report::Note,
 };
 
-use super::{World, cluster::decode_object};
+use super::{Inputs, reconcile_all, resources::decode_object};
 use crate::{
     connect::{Cluster, Failure, Query, Resource},
     error::Result,
@@ -23,14 +23,14 @@ pub struct Contracts {
 
 /// One key that the namespace can feed.
 #[derive(Clone, Copy)]
-pub struct Offer<'a> {
+pub struct FeedableKey<'a> {
     pub merge_target: &'a Name,
     pub route: &'a Route,
     contract: &'a Contract,
     namespace: &'a str,
 }
 
-impl Offer<'_> {
+impl FeedableKey<'_> {
     /// The key of the target that this key of an object of this name goes to.
     pub fn target_key(&self, object: &str, key: &str) -> String {
         self.route.stand_in(self.merge_target).target_key(&Name::new(self.namespace, object), key)
@@ -50,6 +50,7 @@ impl Offer<'_> {
         self.contract.data.keys().map(String::as_str)
     }
 
+    /// `target_key` may be a pattern. The settings are then those of the first key that overlaps it.
     pub fn settings(&self, target_key: &str) -> KeySettings {
         let overlapping = || self.contract.data.iter().find(|(item, _)| name::overlap(item, target_key));
         self.contract.settings(target_key).or_else(|| Some(overlapping()?.1)).cloned().unwrap_or_default()
@@ -59,23 +60,28 @@ impl Offer<'_> {
 impl Contracts {
     pub async fn load(cluster: &Cluster, namespace: &str) -> Result<Self, Failure> {
         let query = Query { namespace: Some(namespace), labels: Some(label::CONTRACT), ..Query::default() };
-        let mut all = Self { namespace: namespace.into(), items: Vec::new(), warnings: Vec::new() };
+        let mut contracts = Self { namespace: namespace.into(), items: Vec::new(), warnings: Vec::new() };
         for item in cluster.list(Resource::Objects(Kind::ConfigMap), query).await? {
             let object = decode_object(Kind::ConfigMap, item).map_err(Failure::Other)?;
             let Some(merge_target) = contract::subject(&object) else { continue };
             match Contract::from_object(&object) {
-                Ok(contract) => all.items.push((merge_target, contract)),
-                Err(cause) => all.warnings.push(format!(
+                Ok(contract) => contracts.items.push((merge_target, contract)),
+                Err(cause) => contracts.warnings.push(format!(
                     "the contract of {merge_target} cannot be read, perhaps because this plugin is too old: {cause}"
                 )),
             }
         }
-        Ok(all)
+        Ok(contracts)
     }
 
-    pub fn offers(&self) -> impl Iterator<Item = Offer<'_>> {
+    pub fn keys(&self) -> impl Iterator<Item = FeedableKey<'_>> {
         self.items.iter().flat_map(move |(merge_target, contract)| {
-            contract.routes.iter().map(move |route| Offer { merge_target, route, contract, namespace: &self.namespace })
+            contract.routes.iter().map(move |route| FeedableKey {
+                merge_target,
+                route,
+                contract,
+                namespace: &self.namespace,
+            })
         })
     }
 
@@ -83,37 +89,43 @@ impl Contracts {
         self.items.iter().map(|(name, _)| name.clone()).collect()
     }
 
-    /// A world in which this namespace is alone, and its live fragments are merged, so that its quota counts them.
-    pub async fn world(&self, cluster: &Cluster) -> Result<World> {
-        let mut world = World::default();
+    /// Inputs in which this namespace is alone. Its live fragments are merged already, so that its quota counts them.
+    pub async fn inputs(&self, cluster: &Cluster) -> Result<Inputs> {
+        let mut inputs = Inputs::default();
         for (name, contract) in &self.items {
             let mut merge_target = contract.stand_in(name);
-            // What is in the target stays there, even if the quota has been lowered since.
+            // The first merge has no quota: what is in the target stays there, even if the quota was lowered since.
             merge_target.spec.per_namespace = Quota::default();
-            merge_target.target().iter().for_each(|target| world.remove(target));
-            let sources = contract.routes.iter().map(|route| route.stand_in(name));
-            sources.for_each(|source| drop(world.catalog.set_merge_source(&source.name(), Some(source.into()))));
-            world.catalog.set_merge_target(name, Some(Arc::new(merge_target)));
-            world.catalog.namespaces.insert(self.namespace.as_str().into(), contract.namespace_labels.iter().collect());
+            if let Ok(target) = merge_target.target() {
+                inputs.remove(&target);
+            }
+            for source in contract.routes.iter().map(|route| route.stand_in(name)) {
+                inputs.catalog.set_merge_source(&source.name(), Some(source.into()));
+            }
+            inputs.catalog.set_merge_target(name, Some(Arc::new(merge_target)));
+            inputs
+                .catalog
+                .namespaces
+                .insert(self.namespace.as_str().into(), contract.namespace_labels.iter().collect());
         }
-        for kind in self.offers().map(|offer| offer.route.kind).collect::<BTreeSet<_>>() {
+        for kind in self.keys().map(|key| key.route.kind).collect::<BTreeSet<_>>() {
             let query = Query { namespace: Some(&self.namespace), ..Query::default() };
             for item in cluster.list_if_allowed(Resource::Objects(kind), query).await?.into_iter().flatten() {
                 let object = decode_object(kind, item)?;
                 let note = Note::parse(object.annotation(annotation::STATUS).unwrap_or_default());
                 let is_rejected = !note.0.is_empty() && note.0.iter().all(|place| place.state.is_rejected());
                 if !is_rejected && object.annotation(annotation::MANAGED_BY).is_none() {
-                    world.insert(object);
+                    inputs.insert(object);
                 }
             }
         }
-        world.settle(&self.names());
+        reconcile_all(&mut inputs, &self.names());
         for (name, contract) in &self.items {
-            if let Some(merge_target) = world.catalog.merge_targets.get_mut(name) {
+            if let Some(merge_target) = inputs.catalog.merge_targets.get_mut(name) {
                 *merge_target =
                     Arc::new(MergeTarget { status: merge_target.status.clone(), ..contract.stand_in(name) });
             }
         }
-        Ok(world)
+        Ok(inputs)
     }
 }

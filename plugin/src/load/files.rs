@@ -1,7 +1,4 @@
-//! The documents in files, folders and standard input.
-
-mod outline;
-mod unrelated;
+//! Reads the files, folders and standard input that `-f` names, and parses them into [`Manifests`].
 
 use std::{
     fs, io,
@@ -11,7 +8,7 @@ use std::{
 use cmmc_shared::format::document::{self, Node};
 use walkdir::WalkDir;
 
-use super::{Origin, manifests::Manifests};
+use super::{Origin, manifests::Manifests, unparsable};
 use crate::error::{Error, Result, root_cause};
 
 #[derive(clap::Args)]
@@ -33,8 +30,8 @@ impl Files {
     pub fn read(&self, namespace: &str) -> Result<Manifests> {
         let mut manifests = Manifests::default();
         for path in self.expand()? {
-            let (file, text) = (name_of(&path), text(&path)?);
-            let documents = parse(&file, text, &mut manifests.warnings)?;
+            let file = name_of(&path);
+            let documents = parse(&file, text(&path)?, &mut manifests.warnings)?;
             for node in documents.into_iter().filter(|node| !node.is_null()) {
                 manifests.add(&Origin { file: file.as_str().into(), node }, None, namespace)?;
             }
@@ -52,14 +49,17 @@ impl Files {
             }
             for entry in WalkDir::new(path).max_depth(if self.recursive { usize::MAX } else { 1 }).sort_by_file_name() {
                 let file = entry.map_err(|error| unreadable(&path.display().to_string(), &error))?.into_path();
-                if file.is_file() && file.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json")
-                {
+                if file.is_file() && has_manifest_extension(&file) {
                     files.push(file);
                 }
             }
         }
         Ok(files)
     }
+}
+
+pub fn has_manifest_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json")
 }
 
 fn name_of(path: &Path) -> String {
@@ -77,13 +77,8 @@ fn parse(file: &str, mut text: String, warnings: &mut Vec<String>) -> Result<Vec
     if !text.ends_with('\n') {
         text.push('\n');
     }
-    let documents = document::parse_saved(&text).or_else(|_| {
-        let (rest, skipped) = unrelated::leave_out(text.trim_start_matches('\u{feff}'));
-        for unrelated::Skipped { line, kind } in skipped {
-            warnings.push(format!("{file}:{line}: skipped this {kind}, which cmmc cannot parse and does not need"));
-        }
-        document::parse_saved(&rest)
-    });
+    let documents = document::parse_saved(&text)
+        .or_else(|_| document::parse_saved(&unparsable::skip_unrelated(file, &text, warnings)));
     documents.map_err(|mut problem| {
         // The key may be a line of a Secret's content, and a file that does not parse has no kind to go by.
         if text.contains("Secret") && problem.detail.starts_with("duplicate key") {

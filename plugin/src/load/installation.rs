@@ -10,7 +10,7 @@ use k8s_openapi::{
 use serde::Serialize;
 use serde_json::Value;
 
-use super::cluster::list_visible;
+use super::resources::{Visible, list_visible};
 use crate::{
     connect::{Cluster, Failure, Query, Resource},
     error::Result,
@@ -51,12 +51,6 @@ pub struct Leader {
     pub holder: String,
 }
 
-pub struct Found<T> {
-    pub items: Vec<T>,
-    /// Whether the user may not look in all namespaces.
-    pub is_partial: bool,
-}
-
 /// None if the user may not read them.
 pub async fn crds(cluster: &Cluster) -> Result<Option<Vec<Crd>>> {
     let mut crds = Vec::new();
@@ -71,18 +65,23 @@ pub async fn crds(cluster: &Cluster) -> Result<Option<Vec<Crd>>> {
     Ok(Some(crds))
 }
 
-pub async fn deployments(cluster: &Cluster) -> Result<Found<Deployment>> {
+pub async fn deployments(cluster: &Cluster) -> Result<Visible<Deployment>> {
     find(cluster, Resource::Deployments, Query { labels: Some(SELECTOR), ..Query::default() }, deployment).await
 }
 
 /// None if all are watched, or if that is not known, as when Kubernetes fills the flag in from a `$(VARIABLE)`.
 pub async fn watched_namespaces(cluster: &Cluster) -> Result<Option<BTreeSet<String>>> {
     let all = deployments(cluster).await?.items;
-    let is_narrow = |it: &Deployment| !it.namespaces.is_empty() && !it.namespaces.iter().any(|it| it.contains('$'));
-    Ok((!all.is_empty() && all.iter().all(is_narrow)).then(|| all.into_iter().flat_map(|it| it.namespaces).collect()))
+    let may_watch_all = |Deployment { namespaces, .. }: &Deployment| {
+        namespaces.is_empty() || namespaces.iter().any(|namespace| namespace.contains('$'))
+    };
+    if all.is_empty() || all.iter().any(may_watch_all) {
+        return Ok(None);
+    }
+    Ok(Some(all.into_iter().flat_map(|deployment| deployment.namespaces).collect()))
 }
 
-pub async fn leaders(cluster: &Cluster) -> Result<Found<Leader>> {
+pub async fn leaders(cluster: &Cluster) -> Result<Visible<Leader>> {
     let fields = format!("metadata.name={LEASE}");
     find(cluster, Resource::Leases, Query { fields: Some(&fields), ..Query::default() }, leader).await
 }
@@ -92,37 +91,42 @@ async fn find<T>(
     resource: Resource,
     query: Query<'_>,
     read: fn(Value) -> Option<T>,
-) -> Result<Found<T>> {
+) -> Result<Visible<T>> {
     let listed = list_visible(cluster, resource, query, &[USUAL_NAMESPACE, &cluster.namespace].into()).await?;
-    Ok(Found { items: listed.items.into_iter().filter_map(read).collect(), is_partial: listed.only.is_some() })
+    Ok(Visible { items: listed.items.into_iter().filter_map(read).collect(), only_in: listed.only_in })
 }
 
-/// None for another operator's: all that kubebuilder made have the same selector.
+/// None for another operator's Deployment. Every operator that kubebuilder made has the same label.
 fn deployment(item: Value) -> Option<Deployment> {
     let stored: apps::v1::Deployment = serde_json::from_value(item).ok()?;
-    let (name, spec, status) = (Name::of(&stored.metadata), stored.spec?, stored.status.unwrap_or_default());
+    let name = Name::of(&stored.metadata);
+    let spec = stored.spec?;
+    let status = stored.status.unwrap_or_default();
     let pod = spec.template.spec?;
     let container = pod.containers.iter().find(|container| container.name == "manager")?;
     let image = container.image.clone().unwrap_or_default();
     let app = stored.metadata.labels.and_then(|mut labels| labels.remove("app.kubernetes.io/name"));
-    [name.to_string(), image.clone(), app.unwrap_or_default()].iter().find(|text| text.contains("cmmc"))?;
+    if ![&name.to_string(), &image, &app.unwrap_or_default()].iter().any(|text| text.contains("cmmc")) {
+        return None;
+    }
 
     let is_on = |flag| setting(container, flag).is_some_and(|on| matches!(&*on.to_lowercase(), "true" | "t" | "1"));
     let value = |flag| setting(container, flag).filter(|value| !value.is_empty());
-    let conditions = status.conditions.into_iter().flatten();
-    let mut troubles = conditions.filter(|it| (it.type_ == "ReplicaFailure") == (it.status == "True"));
+    // `ReplicaFailure` is bad when it is true, and the other conditions when they are not.
+    let mut conditions = status.conditions.into_iter().flatten();
+    let trouble = conditions.rfind(|condition| (condition.type_ == "ReplicaFailure") == (condition.status == "True"));
     Some(Deployment {
         image,
         account: pod.service_account_name.clone().unwrap_or_else(|| "default".into()),
         wanted: spec.replicas.unwrap_or(1),
         available: status.available_replicas.unwrap_or(0),
-        trouble: troubles.next_back().and_then(|it| it.message),
+        trouble: trouble.and_then(|condition| condition.message),
         elects: is_on("leader-elect") || is_on("leader-select"),
         has_secrets: is_on("enable-secrets"),
         has_remote_targets: is_on("enable-remote-targets"),
         default_account: value("default-service-account"),
         lease_namespace: value("leader-election-namespace").unwrap_or_else(|| name.namespace.to_string()),
-        namespaces: value("namespaces").iter().flat_map(|all| all.split(',')).map(|it| it.trim().into()).collect(),
+        namespaces: value("namespaces").iter().flat_map(|all| all.split(',')).map(|name| name.trim().into()).collect(),
         name,
     })
 }
@@ -137,15 +141,17 @@ fn setting(container: &Container, flag: &str) -> Option<String> {
         }
     });
     let variable = format!("CMMC_{}", flag.to_uppercase().replace('-', "_"));
-    given.map(str::to_owned).or_else(|| container.env.iter().flatten().rfind(|it| it.name == variable)?.value.clone())
+    given.map(str::to_owned).or_else(|| container.env.iter().flatten().rfind(|env| env.name == variable)?.value.clone())
 }
 
 fn leader(item: Value) -> Option<Leader> {
     let lease: Lease = serde_json::from_value(item).ok()?;
     let spec = lease.spec?;
     let age = Timestamp::now().as_second() - spec.renew_time?.0.as_second();
-    let is_live = age <= i64::from(spec.lease_duration_seconds?) + CLOCK_SKEW;
-    let holder = spec.holder_identity.filter(|holder| is_live && !holder.is_empty())?;
+    let holder = spec.holder_identity?;
+    if holder.is_empty() || age > i64::from(spec.lease_duration_seconds?) + CLOCK_SKEW {
+        return None;
+    }
     Some(Leader { namespace: lease.metadata.namespace?, holder })
 }
 

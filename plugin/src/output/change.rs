@@ -17,8 +17,8 @@ use super::{
 /// The annotations that cmmc and kubectl keep for themselves.
 const UNSHOWN: [&str; 4] = [annotation::LEDGER, annotation::MANAGED_BY, annotation::MANAGED_REMOTELY, LAST_APPLIED];
 
-/// After this a diff is still right, but longer than it need be.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// A diff that takes longer is cut short. It is then still correct, but not minimal.
+const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub enum Action {
@@ -28,7 +28,7 @@ pub enum Action {
 }
 
 #[derive(Serialize)]
-pub struct Change {
+pub struct KeyChange {
     /// `data`, `labels` or `annotations`.
     field: &'static str,
     key: String,
@@ -47,30 +47,33 @@ impl Action {
     }
 }
 
-impl Change {
+impl KeyChange {
     /// Leaves out the annotations that cmmc keeps for itself.
     pub fn all(before: Option<&Object>, after: Option<&Object>, secrets: Secrets) -> Vec<Self> {
         let mut changes = Vec::new();
-        let versions = [before, after];
-        for key in versions.iter().flatten().flat_map(|object| object.data.keys()).collect::<BTreeSet<_>>() {
-            let [old, new] = versions.map(|object| object?.data.get(key));
-            if old != new {
-                let [old, new] =
-                    [(before, "before"), (after, "after")].map(|(it, when)| shown(it?, key, when, secrets));
+        for key in before.iter().chain(&after).flat_map(|object| object.data.keys()).collect::<BTreeSet<_>>() {
+            if before.and_then(|object| object.data.get(key)) != after.and_then(|object| object.data.get(key)) {
+                let old = before.and_then(|object| shown(object, key, "before", secrets));
+                let new = after.and_then(|object| shown(object, key, "after", secrets));
                 changes.push(Self::new("data", key, old.as_deref(), new.as_deref()));
             }
         }
-        let mut compare = |field, maps: [Option<&BTreeMap<String, String>>; 2]| {
-            for key in maps.iter().flatten().flat_map(|map| map.keys()).collect::<BTreeSet<_>>() {
-                let [old, new] = maps.map(|map| Some(format!("{}\n", map?.get(key)?)));
-                if old != new && !UNSHOWN.contains(&key.as_str()) {
-                    changes.push(Self::new(field, key, old.as_deref(), new.as_deref()));
-                }
-            }
-        };
-        compare("labels", versions.map(|object| object?.metadata.labels.as_ref()));
-        compare("annotations", versions.map(|object| object?.metadata.annotations.as_ref()));
+        let old = before.map(|object| object.metadata.clone()).unwrap_or_default();
+        let new = after.map(|object| object.metadata.clone()).unwrap_or_default();
+        for (field, old, new) in [("labels", old.labels, new.labels), ("annotations", old.annotations, new.annotations)]
+        {
+            changes.extend(Self::in_metadata(field, &old.unwrap_or_default(), &new.unwrap_or_default()));
+        }
         changes
+    }
+
+    fn in_metadata(field: &'static str, old: &BTreeMap<String, String>, new: &BTreeMap<String, String>) -> Vec<Self> {
+        let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
+        let changed = keys.into_iter().filter(|key| old.get(*key) != new.get(*key) && !UNSHOWN.contains(&key.as_str()));
+        let line = |value: &String| format!("{value}\n");
+        changed
+            .map(|key| Self::new(field, key, old.get(key).map(line).as_deref(), new.get(key).map(line).as_deref()))
+            .collect()
     }
 
     fn new(field: &'static str, key: &str, old: Option<&str>, new: Option<&str>) -> Self {
@@ -85,14 +88,14 @@ impl Change {
             Action::Update => (path("live"), path("merged")),
             Action::Delete => (path("live"), "/dev/null".into()),
         };
-        page.line(&Tone::Strong.paint(format_args!("--- {old}")));
-        page.line(&Tone::Strong.paint(format_args!("+++ {new}")));
+        page.line(Tone::Strong.paint(format_args!("--- {old}")));
+        page.line(Tone::Strong.paint(format_args!("+++ {new}")));
         write_hunks(page, &self.diff);
     }
 }
 
 pub fn unified(old: &str, new: &str) -> String {
-    TextDiff::configure().timeout(PATIENCE).diff_lines(old, new).unified_diff().to_string()
+    TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(old, new).unified_diff().to_string()
 }
 
 pub fn write_hunks(page: &mut Page, diff: &str) {
@@ -103,11 +106,11 @@ pub fn write_hunks(page: &mut Page, diff: &str) {
             Some('@') => Tone::Hint,
             _ => Tone::Plain,
         };
-        page.line(&tone.paint(line));
+        page.line(tone.paint(line));
     }
 }
 
-/// Two stand-ins for different values must differ too, so they say `when` they are from.
+/// A value as the diff shows it. A mask ends in `when`, so that two values of the same length still differ.
 fn shown(object: &Object, key: &str, when: &str, secrets: Secrets) -> Option<String> {
     Some(match secrets.value(object, key)? {
         Value::Text(mask) if secrets.hides(object) => format!("{} {when}\n", mask.trim_end()),
@@ -118,7 +121,6 @@ fn shown(object: &Object, key: &str, when: &str, secrets: Secrets) -> Option<Str
 
 #[cfg(test)]
 mod tests {
-    use clap::{Args as _, FromArgMatches as _};
     use serde_json::json;
 
     use super::*;
@@ -127,8 +129,8 @@ mod tests {
     fn a_secret_that_changes_and_keeps_its_length_differs_and_stays_masked() {
         let secret =
             |text| serde_json::from_value::<Object>(json!({"kind": "Secret", "stringData": {"k": text}})).unwrap();
-        let secrets = Secrets::from_arg_matches(&Secrets::augment_args(clap::Command::new("")).get_matches_from([""]));
-        let changes = Change::all(Some(&secret("hunter2")), Some(&secret("hunter3")), secrets.unwrap());
+        let secrets = Secrets { show_secrets: false };
+        let changes = KeyChange::all(Some(&secret("hunter2")), Some(&secret("hunter3")), secrets);
         let mask = "*** (7 bytes; see --show-secrets)";
         assert_eq!(changes[0].diff, format!("@@ -1 +1 @@\n-{mask} before\n+{mask} after\n"));
     }

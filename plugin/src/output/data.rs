@@ -3,7 +3,7 @@
 use std::{fmt::Write as _, io};
 
 use cmmc_shared::{
-    api::steers_a_terminal,
+    api::{Resource, steers_a_terminal},
     format::document::{Member, Node, Scalar, Shape, Style, to_yaml_text},
 };
 use serde::Serialize;
@@ -21,6 +21,23 @@ pub enum Syntax {
     Yaml,
 }
 
+/// A drafted object, with its fields in the usual order.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Manifest<M> {
+    api_version: &'static str,
+    kind: &'static str,
+    metadata: M,
+    #[serde(flatten)]
+    content: serde_json::Value,
+}
+
+impl<M> Manifest<M> {
+    pub fn new(resource: Resource, metadata: M, content: serde_json::Value) -> Self {
+        Self { api_version: resource.api_version(), kind: resource.kind(), metadata, content }
+    }
+}
+
 /// Manifests, in the form that kubectl takes.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -36,22 +53,28 @@ impl<T> List<T> {
     }
 }
 
-pub fn print(syntax: Syntax, model: &impl Serialize) -> Result<()> {
+/// The usual shape of a command's data, for one that has nothing beside its items.
+#[derive(Serialize)]
+pub struct Items<'a, T> {
+    pub items: &'a [T],
+}
+
+pub fn print(syntax: Syntax, data: &impl Serialize) -> Result<()> {
     let text = match syntax {
-        Syntax::Json => json(model)?,
-        Syntax::Yaml => yaml(model)?,
+        Syntax::Json => json(data)?,
+        Syntax::Yaml => yaml(data)?,
     };
     write(io::stdout().lock(), text.as_bytes())
 }
 
-/// One YAML document for each.
-pub fn print_documents(models: &[impl Serialize]) -> Result<()> {
-    let documents = models.iter().map(yaml).collect::<Result<Vec<_>>>()?;
+/// Prints one YAML document for each manifest.
+pub fn print_documents(manifests: &[impl Serialize]) -> Result<()> {
+    let documents = manifests.iter().map(yaml).collect::<Result<Vec<_>>>()?;
     write(io::stdout().lock(), documents.join("---\n").as_bytes())
 }
 
-fn json(model: &impl Serialize) -> Result<String> {
-    Ok(escaped(&serde_json::to_string_pretty(model).map_err(unprintable)?) + "\n")
+fn json(data: &impl Serialize) -> Result<String> {
+    Ok(escaped(&serde_json::to_string_pretty(data).map_err(unprintable)?) + "\n")
 }
 
 /// JSON and YAML allow these in a string as they are, and a terminal would obey them.
@@ -59,7 +82,8 @@ fn needs_escape(c: char) -> bool {
     c >= '\u{7f}' && steers_a_terminal(c)
 }
 
-/// Every character that [`needs_escape`] must stand between double quotes.
+/// Writes each character that [`needs_escape`] as `\uXXXX`. That is only valid in a double-quoted string, which
+/// [`string`] sees to.
 fn escaped(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
@@ -77,12 +101,12 @@ fn string(text: &str) -> Scalar {
 }
 
 /// Writes the lists of the top-level map an item at a time, so that they may be of any length.
-pub fn yaml(model: &impl Serialize) -> Result<String> {
+pub fn yaml(data: &impl Serialize) -> Result<String> {
     let piece = |shape| {
         let text = to_yaml_text(&Node::new(1, shape));
         if text.len() > MAX_YAML { Err(unprintable("one item is over 4 MiB")) } else { Ok(escaped(&text)) }
     };
-    let root = node(&serde_yaml::to_value(model).map_err(unprintable)?);
+    let root = node(&serde_yaml::to_value(data).map_err(unprintable)?);
     let Shape::Map(members) = &root.shape else { return piece(root.shape) };
     let mut text = String::new();
     for member in members.iter() {

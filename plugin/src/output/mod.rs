@@ -1,24 +1,23 @@
 //! Everything that is printed. For people there is a [`Page`] of [`Text`], which can hold no control sequence; for
-//! programs there is [`data`]. The content of objects passes through [`value`].
+//! programs there is [`data`]. The content of objects passes through [`value`], which masks Secrets.
 
 pub mod change;
 pub mod data;
+pub mod finding;
 mod page;
-mod problem;
 pub mod progress;
 mod table;
 mod text;
 pub mod value;
 
-use std::io::{self, Write};
-
-use cmmc_shared::{
-    api::{Name, Problem, Reason},
-    plan::Plan,
+use std::{
+    collections::BTreeMap,
+    io::{self, Write},
 };
+
+pub use finding::{Finding, Position};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 pub use page::Page;
-pub use problem::{Finding, Position};
 pub use table::Table;
 pub use text::{Text, Tone};
 
@@ -47,6 +46,10 @@ impl View {
         self.output == Some(Format::Wide)
     }
 
+    pub fn table<'a, R>(&self, rows: &'a [R]) -> Table<'a, R> {
+        Table::of(rows).hide_headers_if(self.no_headers)
+    }
+
     /// None if the output is for people.
     pub fn syntax(&self) -> Option<data::Syntax> {
         match self.output? {
@@ -54,6 +57,14 @@ impl View {
             Format::Yaml => Some(data::Syntax::Yaml),
             Format::Wide => None,
         }
+    }
+}
+
+/// Prints a command's report: as data if a syntax was asked for, and otherwise as its page.
+pub fn print(syntax: Option<data::Syntax>, report: &impl serde::Serialize, page: impl FnOnce() -> Page) -> Result<()> {
+    match syntax {
+        Some(syntax) => data::print(syntax, report),
+        None => page().print(),
     }
 }
 
@@ -67,54 +78,33 @@ pub fn choose_color(choice: clap::ColorChoice) {
 }
 
 pub fn report(error: &Error) {
-    let mut page = Page::unwrapped();
-    page.line(&Tone::Bad.paint("error:").then(" ").then(&error.message));
-    page.hint("", &error.hint);
-    page.eprint();
+    eprint_line(Tone::Bad.paint("error:").then(" ").then(&error.message));
+    hint(&error.hint);
 }
 
 /// Says on stderr what the answer lacks, or what a person should know about it.
 pub fn warn(warnings: &[String]) {
     let mut page = Page::new();
     for warning in warnings {
-        page.hanging(&Tone::Warn.paint("warning:").then(" "), &warning.into());
+        page.hanging(Tone::Warn.paint("warning:").then(" "), warning);
     }
     page.eprint();
-}
-
-/// A plan's warnings, each on a line that names the object and the key.
-pub fn warnings_of(merge_target: &Name, warnings: &[Problem]) -> Vec<String> {
-    let tell = |Problem { key, source, reason, message, .. }: &Problem| {
-        let subject = source.clone().unwrap_or_else(|| format!("MergeTarget {merge_target}"));
-        format!("{subject}, key {key}: {reason}: {message}")
-    };
-    warnings.iter().map(tell).collect()
-}
-
-/// Whether a source's warning says that it has entries in the target that fail a check.
-pub fn is_of_failing_entries(warning: Reason) -> bool {
-    matches!(warning, Reason::Syntax | Reason::Schema | Reason::Rule | Reason::TooLarge)
-}
-
-/// How many entries are another writer's although sources give them, if any are.
-pub fn shadowed(merge_target: &Name, plan: &Plan) -> Option<String> {
-    let entries = match plan.verdicts.iter().map(|verdict| verdict.shadowed).sum() {
-        0 => return None,
-        1 => "1 entry is".into(),
-        count => format!("{count} entries are"),
-    };
-    Some(format!("{entries} shadowed by another writer's copy; see `kubectl cmmc adopt {merge_target}`"))
 }
 
 /// kubectl's words for an empty table. `namespace` is None for all of them.
 pub fn nothing_found(namespace: Option<&str>) {
-    let place = namespace.map(|namespace| format!(" in {namespace} namespace.")).unwrap_or_default();
-    let mut page = Page::unwrapped();
-    page.line(&format!("No resources found{place}").into());
-    page.eprint();
-    if namespace.is_some() {
+    if let Some(namespace) = namespace {
+        eprint_line(format!("No resources found in {namespace} namespace."));
         hint("-A looks in all namespaces");
+    } else {
+        eprint_line("No resources found");
     }
+}
+
+fn eprint_line(line: impl Into<Text>) {
+    let mut page = Page::unwrapped();
+    page.line(line);
+    page.eprint();
 }
 
 /// Says on stderr what to try next.
@@ -138,7 +128,16 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// A reader that has seen enough, such as `head`, is no error.
+/// Such as `app=web,tier=gold`.
+pub fn labels(labels: &BTreeMap<String, String>) -> String {
+    labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")
+}
+
+pub fn non_empty(text: &str) -> Option<&str> {
+    if text.is_empty() { None } else { Some(text) }
+}
+
+/// A closed pipe, as after `| head`, is no error.
 fn write(mut stream: impl Write, bytes: &[u8]) -> Result<()> {
     match stream.write_all(bytes).and_then(|()| stream.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {

@@ -25,8 +25,8 @@ impl Page {
         Self { text: String::new(), width: None }
     }
 
-    pub fn line(&mut self, line: &Text) {
-        let _ = writeln!(self.text, "{line}");
+    pub fn line(&mut self, line: impl Into<Text>) {
+        let _ = writeln!(self.text, "{}", line.into());
     }
 
     /// An empty line, unless the page is empty.
@@ -38,14 +38,17 @@ impl Page {
 
     pub fn heading(&mut self, title: &str) {
         self.gap();
-        self.line(&Tone::Strong.paint(title));
+        self.line(Tone::Strong.paint(title));
     }
 
-    /// `lead`, then `body` wrapped in the column that is left.
-    pub fn hanging(&mut self, lead: &Text, body: &Text) {
-        let room = self.width.map(|width| width.saturating_sub(lead.width())).filter(|room| *room >= MIN_COLUMN);
-        let mut lead = lead.clone();
-        for line in room.map_or_else(|| vec![body.clone()], |room| body.wrap(room)) {
+    /// Writes `lead`, and wraps `body` in the column to the right of it.
+    pub fn hanging(&mut self, lead: impl Into<Text>, body: impl Into<Text>) {
+        let mut lead = lead.into();
+        let lines = match self.width {
+            Some(width) if width >= lead.width() + MIN_COLUMN => body.into().wrap(width - lead.width()),
+            _ => vec![body.into()],
+        };
+        for line in lines {
             let _ = writeln!(self.text, "{lead}{line}");
             lead = " ".repeat(lead.width()).into();
         }
@@ -54,7 +57,7 @@ impl Page {
     /// What to try next. A command stays on one line, so that it can be pasted.
     pub fn hint(&mut self, indent: impl Into<Text>, text: &str) {
         let lead = indent.into().then(Tone::Hint.paint("hint:")).then(" ");
-        if text.starts_with("kubectl ") { self.line(&lead.then(text)) } else { self.hanging(&lead, &text.into()) }
+        if text.starts_with("kubectl ") { self.line(lead.then(text)) } else { self.hanging(lead, text) }
     }
 
     pub fn print(self) -> Result<()> {

@@ -12,7 +12,7 @@ use super::Tone;
 
 /// Shows `text` and the time since `start` until `work` is done or dropped.
 pub async fn during<T>(text: &str, start: Instant, work: impl Future<Output = T>) -> T {
-    let _line = Line;
+    let _clear = ClearOnDrop;
     let mut work = std::pin::pin!(work);
     loop {
         if let Ok(done) = tokio::time::timeout(Duration::from_millis(250), &mut work).await {
@@ -28,9 +28,9 @@ pub fn clear() {
     draw("");
 }
 
-struct Line;
+struct ClearOnDrop;
 
-impl Drop for Line {
+impl Drop for ClearOnDrop {
     fn drop(&mut self) {
         clear();
     }

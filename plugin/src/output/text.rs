@@ -6,7 +6,7 @@ use cmmc_shared::api::{KeyState, State, printable};
 use owo_colors::Style;
 use unicode_width::UnicodeWidthStr;
 
-/// What a colour means. The words always say it too.
+/// What a colour means. The words always say the same, for those who see no colour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
     Plain,
@@ -23,7 +23,7 @@ impl Tone {
         Text(vec![(self, printable(&text.to_string()))])
     }
 
-    /// The word, behind the symbol of this tone.
+    /// Puts this tone's symbol before the word, as in `✓ Ready`.
     pub fn mark(self, word: impl Display) -> Text {
         let symbol = match self {
             Self::Good => '✓',
@@ -63,12 +63,16 @@ impl Text {
 
     /// Breaks at spaces. A longer word stays whole, so that a name can be copied.
     pub(super) fn wrap(&self, width: usize) -> Vec<Self> {
-        let (mut lines, mut line, mut used) = (Vec::new(), Self::default(), 0);
+        let mut lines = Vec::new();
+        let mut line = Self::default();
+        let mut used = 0;
         for (tone, text) in &self.0 {
             for word in text.split_inclusive(' ') {
-                let may_break = line.0.last().is_some_and(|(_, last)| last.ends_with(' '));
-                if may_break && used + word.trim_end().width() > width {
-                    line.0.last_mut().into_iter().for_each(|(_, last)| last.truncate(last.trim_end().len()));
+                if used + word.trim_end().width() > width
+                    && let Some((_, last)) = line.0.last_mut()
+                    && last.ends_with(' ')
+                {
+                    last.truncate(last.trim_end().len());
                     lines.push(std::mem::take(&mut line));
                     used = 0;
                 }

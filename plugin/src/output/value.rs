@@ -1,4 +1,4 @@
-//! The one way by which an object's content reaches the output, so the one place that masks Secrets.
+//! The content of objects, made fit to print. All content passes through here, so only this module masks Secrets.
 
 use std::io::{self, IsTerminal};
 
@@ -7,10 +7,9 @@ use cmmc_shared::api::{Kind, Object, Value, printable};
 use super::write;
 use crate::error::Result;
 
-/// An object that may be printed.
 #[derive(serde::Serialize)]
 #[serde(untagged)]
-pub enum Shown {
+pub enum PrintableObject {
     Whole(Box<Object>),
     /// The masks stand in `data` and are not base64, so that applying them fails and overwrites nothing.
     Masked(serde_json::Value),
@@ -28,17 +27,19 @@ impl Secrets {
         object.kind == Kind::Secret && !self.show_secrets
     }
 
-    pub fn object(self, object: &Object) -> Shown {
+    pub fn object(self, object: &Object) -> PrintableObject {
         let mut shown = object.clone();
         shown.metadata.managed_fields = None;
         if !self.hides(object) {
-            return Shown::Whole(shown.into());
+            return PrintableObject::Whole(shown.into());
         }
         // `kubectl apply` keeps a copy of the data here.
-        shown.metadata.annotations.iter_mut().for_each(|all| drop(all.remove(LAST_APPLIED)));
+        if let Some(annotations) = &mut shown.metadata.annotations {
+            annotations.remove(LAST_APPLIED);
+        }
         let mut shown = serde_json::json!(shown);
         shown["data"] = object.data.iter().map(|(key, value)| (key.clone(), mask(value))).collect();
-        Shown::Masked(shown)
+        PrintableObject::Masked(shown)
     }
 
     /// Each line of a value, without its end. Bytes that are not text are one line.
@@ -65,9 +66,12 @@ fn mask(value: &Value) -> String {
 
 /// A line of a value, counted from 1, to quote under a problem. Those of a Secret are never quoted.
 pub(super) fn line(object: &Object, key: &str, line: u32) -> Option<String> {
-    let text = object.data.get(key).filter(|_| object.kind != Kind::Secret)?.text()?;
+    if object.kind == Kind::Secret {
+        return None;
+    }
+    let text = object.data.get(key)?.text()?;
     let line = text.lines().nth(usize::try_from(line).ok()?.checked_sub(1)?)?;
-    Some(line.trim_end().to_owned()).filter(|line| !line.is_empty())
+    super::non_empty(line.trim_end()).map(str::to_owned)
 }
 
 /// Prints the exact bytes, except that a terminal gets control characters spelled out.
@@ -90,7 +94,8 @@ mod tests {
         let metadata = json!({"name": "s", "annotations": {LAST_APPLIED: "hunter2"}});
         let secret = json!({"kind": "Secret", "metadata": metadata, "stringData": {"k": "hunter2"}});
         let secret: Object = serde_json::from_value(secret).unwrap();
-        let (hidden, asked) = (Secrets { show_secrets: false }, Secrets { show_secrets: true });
+        let hidden = Secrets { show_secrets: false };
+        let asked = Secrets { show_secrets: true };
 
         let masked = json!(hidden.object(&secret));
         assert_eq!(masked["data"], json!({"k": "*** (7 bytes; see --show-secrets)"}));

@@ -19,8 +19,8 @@ use crate::{
     output::{self, progress},
 };
 
-/// One write by the controller is several events, which are read as one.
-const SETTLE: Duration = Duration::from_millis(100);
+/// One write by the controller causes several events. Those within this time lead to one reload.
+const DEBOUNCE: Duration = Duration::from_millis(100);
 const RETRY: Duration = Duration::from_secs(1);
 
 pub struct Follower<'a> {
@@ -31,21 +31,21 @@ pub struct Follower<'a> {
 impl<'a> Follower<'a> {
     /// `namespace` is that of the MergeTargets, or None for all.
     pub fn new(cluster: &'a Cluster, namespace: Option<&'a str>, overview: &Overview) -> Self {
-        let targets = overview.chosen.iter().filter_map(|each| Some(each.local_target()?.kind));
-        let sources = overview.world.catalog.objects.keys().map(|id| id.kind);
+        let targets = overview.chosen.iter().filter_map(|merge_target| Some(merge_target.local_target()?.kind));
+        let sources = overview.inputs.catalog.objects.keys().map(|id| id.kind);
         let kinds: BTreeSet<_> = targets.chain(sources).chain([Kind::ConfigMap]).collect();
         let inputs = kinds.into_iter().map(Resource::Objects).chain([Resource::MergeSources, Resource::Namespaces]);
         let watches = inputs.map(|input| cluster.watch(input, None));
         Self { changes: watches.chain([cluster.watch(Resource::MergeTargets, namespace)]).collect(), is_lost: false }
     }
 
-    /// Waits for a change that may bear on `last`, and then loads until that succeeds.
+    /// Waits for a change that may affect `last`, and then loads until that succeeds.
     pub async fn next(&mut self, last: &Overview, load: impl AsyncFn() -> Result<Overview>) -> Result<Overview> {
-        while !self.next_matters(last).await? {}
+        while !self.next_change_matters(last).await? {}
         loop {
-            let settled = Instant::now() + SETTLE;
-            while Instant::now() < settled
-                && let Ok(outcome) = timeout_at(settled, self.next_matters(last)).await
+            let deadline = Instant::now() + DEBOUNCE;
+            while Instant::now() < deadline
+                && let Ok(outcome) = timeout_at(deadline, self.next_change_matters(last)).await
             {
                 outcome?;
             }
@@ -56,20 +56,20 @@ impl<'a> Follower<'a> {
                     }
                     return Ok(overview);
                 }
-                Err(error) => self.lose(&error),
+                Err(error) => self.mark_lost(&error),
             }
             sleep(RETRY).await;
         }
     }
 
-    async fn next_matters(&mut self, last: &Overview) -> Result<bool> {
+    async fn next_change_matters(&mut self, last: &Overview) -> Result<bool> {
         match self.changes.next().await {
             Some(Change::Object(Resource::Objects(kind), meta)) => {
                 Ok(is_input(last, &ObjectRef { kind, name: Name::of(&meta) }, &Head::of(&meta)))
             }
             Some(Change::Started | Change::Object(..)) => Ok(true),
             Some(Change::Lost(error)) => {
-                self.lose(&error);
+                self.mark_lost(&error);
                 Ok(false)
             }
             Some(Change::Refused(Resource::MergeTargets, Failure::Forbidden(Error { message, .. }))) => {
@@ -78,12 +78,7 @@ impl<'a> Follower<'a> {
             Some(Change::Refused(resource, Failure::Forbidden(_))) => {
                 // A partial overview has already said that it does not see the inputs.
                 if !last.is_partial() {
-                    let what = if let Resource::Objects(kind) = resource {
-                        format!("{kind}s")
-                    } else {
-                        format!("{resource:?}")
-                    };
-                    warn(format!("you may not watch {what}, so a change to one may show late"));
+                    warn(format!("you may not watch {}s, so a change to one may show late", resource.kind()));
                 }
                 Ok(false)
             }
@@ -92,7 +87,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    fn lose(&mut self, error: &Error) {
+    fn mark_lost(&mut self, error: &Error) {
         if !std::mem::replace(&mut self.is_lost, true) {
             warn(format!("what is shown may be old, trying again: {}", error.message));
         }
@@ -100,11 +95,11 @@ impl<'a> Follower<'a> {
 }
 
 fn is_input(overview: &Overview, id: &ObjectRef, head: &Head) -> bool {
-    let catalog = &overview.world.catalog;
+    let catalog = &overview.inputs.catalog;
     catalog.objects.contains_key(id)
-        || overview.chosen.iter().any(|each| {
-            let mut sources = catalog.sources_of(&each.name()).into_iter();
-            each.local_target().is_some_and(|target| target == *id)
+        || overview.chosen.iter().any(|merge_target| {
+            let mut sources = catalog.sources_of(&merge_target.name()).into_iter();
+            merge_target.local_target().as_ref() == Some(id)
                 || sources.any(|source| catalog.selects(source, id, &head.labels) != Some(false))
         })
 }

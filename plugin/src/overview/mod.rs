@@ -1,4 +1,4 @@
-//! Some MergeTargets with the inputs of their plans, and the verdicts that follow.
+//! Some MergeTargets with their plans, and the verdict on each. `status` and `check` report from this.
 
 mod follow;
 pub mod summary;
@@ -6,24 +6,24 @@ pub mod summary;
 use std::{collections::BTreeMap, sync::Arc};
 
 use cmmc_shared::{
-    api::{MergeTarget, Name, Reason},
-    plan::{Plan, Write},
+    api::{MergeTarget, Name},
+    plan::Plan,
 };
 
 pub use self::{
     follow::Follower,
-    summary::{Summary, Verdict},
+    summary::{Summary, TargetVerdict},
 };
 use crate::{
     connect::Cluster,
     error::Result,
-    load::{self, Unwatched, World},
+    load::{self, Inputs, Unwatched},
 };
 
 pub struct Overview {
     pub chosen: Vec<Arc<MergeTarget>>,
-    pub world: World,
-    /// One for each that is chosen.
+    pub inputs: Inputs,
+    /// One for each MergeTarget that is chosen.
     pub rows: Vec<Summary>,
     /// One for each that is chosen and watched.
     pub plans: BTreeMap<Name, Plan>,
@@ -31,23 +31,30 @@ pub struct Overview {
 
 impl Overview {
     pub async fn load(cluster: &Cluster, chosen: Vec<Arc<MergeTarget>>) -> Result<Self> {
-        let world = load::cluster::world(cluster, &chosen).await?;
-        let (mut rows, mut plans) = (Vec::new(), BTreeMap::new());
+        let inputs = load::cluster::inputs(cluster, &chosen).await?;
+        let mut rows = Vec::new();
+        let mut plans = BTreeMap::new();
         for merge_target in &chosen {
-            let (name, mut row) = (merge_target.name(), Summary::of(merge_target));
-            if world.is_watched(&name) {
-                let plan = world.plan(merge_target);
+            let name = merge_target.name();
+            let mut row = Summary::of(merge_target);
+            if inputs.is_watched(&name) {
+                let plan = inputs.plan(merge_target);
                 if load::is_complete(&plan) {
-                    refresh(&mut row, &world, merge_target, &plan);
+                    row.refresh(merge_target, &plan, inputs.findings(&name, &plan));
                 }
                 plans.insert(name, plan);
-            } else if row.verdict != Verdict::Deleting {
-                (row.verdict, row.ready) = (Verdict::Unwatched, false);
-                row.message = format!("The controller does not watch namespace {}.", name.namespace);
+            } else if row.verdict != TargetVerdict::Deleting {
+                let message = format!("The controller does not watch namespace {}.", name.namespace);
+                row.set_not_ready(TargetVerdict::Unwatched, message);
             }
             rows.push(row);
         }
-        Ok(Self { chosen, world, rows, plans })
+        Ok(Self { chosen, inputs, rows, plans })
+    }
+
+    /// None if the MergeTarget is not watched, or if the user may not read all of its inputs.
+    pub fn complete_plan(&self, merge_target: &Name) -> Option<&Plan> {
+        self.plans.get(merge_target).filter(|plan| load::is_complete(plan))
     }
 
     /// Whether a plan lacked inputs that the user may not read.
@@ -55,36 +62,18 @@ impl Overview {
         !self.plans.values().all(load::is_complete)
     }
 
-    /// Why a verdict may be older than it looks, or may not be about all that it seems to be.
-    pub fn doubts(&self) -> Vec<String> {
-        let partial = "you may not read all sources and targets, so a verdict may be older than a change to them";
-        let undated = self.rows.iter().any(Summary::is_undated).then_some(summary::UNDATED);
-        let ignored = self.plans.keys().flat_map(|name| self.world.unwatched_of(name)).map(Unwatched::message);
-        self.is_partial().then_some(partial).into_iter().chain(undated).map(str::to_owned).chain(ignored).collect()
+    /// Why a verdict may be out of date, or may leave something out.
+    pub fn caveats(&self) -> Vec<String> {
+        let mut caveats = Vec::new();
+        if self.is_partial() {
+            caveats.push(
+                "you may not read all sources and targets, so a verdict may be older than a change to them".into(),
+            );
+        }
+        if self.rows.iter().any(Summary::is_undated) {
+            caveats.push(summary::UNDATED.into());
+        }
+        caveats.extend(self.plans.keys().flat_map(|name| self.inputs.unwatched_of(name)).map(Unwatched::message));
+        caveats
     }
-}
-
-/// Takes the problems and counts from the plan. An edit of a fragment changes no generation, so only the plan can
-/// tell that a verdict is older than that edit.
-fn refresh(summary: &mut Summary, world: &World, merge_target: &MergeTarget, plan: &Plan) {
-    let findings = world.findings(&merge_target.name(), plan);
-    let is_at_rest = summary.ready || summary.verdict == Verdict::Held;
-    // The controller has limits of its own, such as its rights, that no plan here can find.
-    let is_foreseeable = merge_target
-        .status
-        .iter()
-        .flat_map(|it| &it.problems)
-        .all(|it| !matches!(it.reason, Reason::Incomplete | Reason::Forbidden | Reason::Refused));
-    if !is_foreseeable && summary.verdict != Verdict::Unseen {
-        return;
-    }
-    let differs = plan.write != Write::Nothing || summary.problem_count.is_some_and(|count| count != findings.len());
-    if is_at_rest && differs && !summary.is_undated() {
-        summary.verdict = Verdict::Unseen;
-        summary.ready = false;
-        summary.message = "No controller has seen the latest change to its sources or its target yet.".into();
-    }
-    summary.sources = Some(plan.keys.values().filter_map(|key| key.status.sources).sum());
-    summary.problem_count = Some(findings.len());
-    summary.problems = findings;
 }

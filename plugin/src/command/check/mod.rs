@@ -1,15 +1,14 @@
 //! `check`: whether the installation is sound, with a cause and a remedy for whatever is not.
 
-mod contracts;
 mod controller;
-mod history;
+mod features;
 mod report;
 mod resources;
 mod rights;
 
 use std::time::Duration;
 
-use self::report::{Item, Report};
+use self::report::{CheckReport, CheckResult};
 use super::Outcome;
 use crate::{
     connect::{self, Cluster},
@@ -65,19 +64,18 @@ impl Check {
             installation::leaders(cluster)
         )?;
         let mut items = vec![
-            Item::new("CRDs", controller::crds(crds.as_deref(), overview.is_some())),
-            Item::new("Controller", controller::running(&deployments, &leaders)),
-            Item::new("Leader", controller::leader(&deployments, &leaders)),
-            Item::new("Rights", rights::check(cluster, &deployments.items).await?),
+            CheckResult::new("CRDs", controller::crds(crds.as_deref(), overview.as_ref())),
+            CheckResult::new("Controller", controller::running(&deployments, &leaders)),
+            CheckResult::new("Leader", controller::leader(&deployments, &leaders)),
+            CheckResult::new("Rights", rights::check(cluster, &deployments.items).await?),
         ];
         items.extend(resources::check(overview.as_ref()));
-        items.extend(contracts::check(cluster, overview.as_ref()).await?);
-        items.extend(history::check(cluster, overview.as_ref()).await?);
-        let report = Report::new(items, overview.map(|overview| overview.world.warnings).unwrap_or_default());
-        match self.output {
-            Some(syntax) => data::print(syntax, &report)?,
-            None => report.page().print()?,
+        if let Some(overview) = &overview {
+            items.extend(features::contracts(cluster, overview).await?);
+            items.extend(features::history(cluster, overview).await?);
         }
+        let report = CheckReport::new(items, overview.map(|overview| overview.inputs.warnings).unwrap_or_default());
+        output::print(self.output, &report, || report.page())?;
         output::warn(&report.warnings);
         if report.knows_nothing() {
             return Err(Error::new(
@@ -85,6 +83,6 @@ impl Check {
                 "ask an administrator to run it; `kubectl cmmc status` and `explain` need fewer rights",
             ));
         }
-        Ok(if report.has_failed() { Outcome::Problems } else { Outcome::Fine })
+        Ok(Outcome::problems_if(report.has_failed()))
     }
 }

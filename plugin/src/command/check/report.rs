@@ -16,30 +16,32 @@ pub enum Level {
     Failed,
 }
 
+/// One thing that a check found.
 #[derive(Serialize)]
-pub struct Note {
+pub struct Observation {
     result: Level,
     message: String,
     remedy: Option<String>,
 }
 
+/// One check. Its result is that of its worst finding.
 #[derive(Serialize)]
-pub struct Item {
+pub struct CheckResult {
     name: &'static str,
     result: Level,
-    findings: Vec<Note>,
+    findings: Vec<Observation>,
 }
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct CheckReport {
     result: Level,
-    items: Vec<Item>,
+    items: Vec<CheckResult>,
     pub warnings: Vec<String>,
 }
 
 impl Level {
-    pub fn note(self, message: impl Into<String>) -> Note {
-        Note { result: self, message: message.into(), remedy: None }
+    pub fn because(self, message: impl Into<String>) -> Observation {
+        Observation { result: self, message: message.into(), remedy: None }
     }
 
     fn mark(self) -> Text {
@@ -52,16 +54,21 @@ impl Level {
     }
 }
 
-impl Note {
+impl Observation {
     pub fn remedy(self, remedy: impl Into<String>) -> Self {
         Self { remedy: Some(remedy.into()), ..self }
     }
 }
 
-impl Item {
-    pub fn new(name: &'static str, mut findings: Vec<Note>) -> Self {
-        findings.sort_by_key(|note| std::cmp::Reverse(note.result));
-        Self { name, result: findings.first().map_or(Level::Unknown, |note| note.result), findings }
+/// What was found, or `fallback` if nothing was.
+pub fn found_or(found: Vec<Observation>, fallback: Observation) -> Vec<Observation> {
+    if found.is_empty() { vec![fallback] } else { found }
+}
+
+impl CheckResult {
+    pub fn new(name: &'static str, mut findings: Vec<Observation>) -> Self {
+        findings.sort_by_key(|finding| std::cmp::Reverse(finding.result));
+        Self { name, result: findings.first().map_or(Level::Unknown, |worst| worst.result), findings }
     }
 
     fn write(&self, page: &mut Page) {
@@ -71,21 +78,21 @@ impl Item {
         let indent = Text::from(" ".repeat(lead.width()));
         let shown = &self.findings[..self.findings.len().min(SHOWN)];
         for alike in shown.chunk_by(|a, b| a.remedy == b.remedy) {
-            for note in alike {
-                page.hanging(&std::mem::replace(&mut lead, indent.clone()), &Text::from(&note.message));
+            for finding in alike {
+                page.hanging(std::mem::replace(&mut lead, indent.clone()), &finding.message);
             }
             if let Some(remedy) = &alike[0].remedy {
                 page.hint(indent.clone(), remedy);
             }
         }
         if self.findings.len() > SHOWN {
-            page.hanging(&indent, &format!("and {} more, which -o yaml lists", self.findings.len() - SHOWN).into());
+            page.hanging(indent, format!("and {} more, which -o yaml lists", self.findings.len() - SHOWN));
         }
     }
 }
 
-impl Report {
-    pub fn new(items: Vec<Item>, warnings: Vec<String>) -> Self {
+impl CheckReport {
+    pub fn new(items: Vec<CheckResult>, warnings: Vec<String>) -> Self {
         Self { result: items.iter().map(|item| item.result).fold(Level::Passed, Level::max), items, warnings }
     }
 
@@ -111,9 +118,11 @@ impl Report {
         let tally =
             format!(": of {}, {}", output::count(self.items.len(), "check"), tally.collect::<Vec<_>>().join(", "));
         let mut page = Page::new();
-        page.hanging(&Text::default(), &self.result.mark().then(tally));
+        page.hanging("", self.result.mark().then(tally));
         page.gap();
-        self.items.iter().for_each(|item| item.write(&mut page));
+        for item in &self.items {
+            item.write(&mut page);
+        }
         page
     }
 }

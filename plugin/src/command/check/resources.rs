@@ -1,40 +1,28 @@
-//! The checks on the MergeTargets and MergeSources.
+//! The checks on the MergeTargets and MergeSources. They all read one [`Overview`] of the cluster.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use cmmc_shared::{
-    api::{MergeSource, MergeTarget, Strategy, finalizer},
-    plan::{Gauge, Plan},
+    api::{MergeSource, MergeTarget, Name, Strategy, finalizer},
+    plan::{Gauge, Verdict},
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use tokio::time::{Instant, timeout};
 
 use super::report::{
-    Item,
+    CheckResult,
     Level::{Failed, Passed, Unknown, Warning},
-    Note,
+    Observation, found_or,
 };
 use crate::{
     connect::{Cluster, Failure, Query, Resource},
     error::Result,
     load::{self, Unwatched, unwatched::is_seen},
-    output::{self, progress},
-    overview::{Follower, Overview, Verdict},
+    output::{finding, progress},
+    overview::{Follower, Overview, TargetVerdict},
 };
 
-type Check = fn(&Overview) -> Vec<Note>;
-
-/// Each with its name, and what to say if it finds nothing.
-const CHECKS: [(&str, Check, &str); 6] = [
-    ("Finalizers", stuck, "no deletion is stuck"),
-    ("Changes", unseen_or_unwatched, "none waits for a controller"),
-    ("Bases", doubled, "none repeats a fragment"),
-    ("Access", open, "no target is open to every namespace"),
-    ("Merges", surprising, "none has a warning"),
-    ("Room", filling, "no target or namespace is near a limit"),
-];
-
-/// Gives work under way until `patience` to finish. None if MergeTargets or MergeSources are not served.
+/// Waits up to `patience` for changes and deletions under way. None if MergeTargets or MergeSources are not served.
 pub async fn overview(cluster: &Cluster, patience: Duration) -> Result<Option<Overview>> {
     for resource in [Resource::MergeTargets, Resource::MergeSources] {
         let query = Query { namespace: Some(&cluster.namespace), metadata_only: true, ..Query::default() };
@@ -45,105 +33,121 @@ pub async fn overview(cluster: &Cluster, patience: Duration) -> Result<Option<Ov
         }
     }
     let load = async || {
-        let visible = load::cluster::resources(cluster, &[]).await?.catalog.merge_targets;
+        let visible = load::cluster::resources(cluster, &[], BTreeSet::new()).await?.catalog.merge_targets;
         Overview::load(cluster, visible.into_values().collect()).await
     };
     let mut overview = load().await?;
-    let namespace = (!overview.world.warnings.is_empty()).then_some(&*cluster.namespace);
+    // Warnings mean that the user may not read everything, and so probably may not watch all namespaces.
+    let namespace = (!overview.inputs.warnings.is_empty()).then_some(&*cluster.namespace);
     let mut follower = Follower::new(cluster, namespace, &overview);
-    let settle = async {
+    let waiting = async {
         // A user who may not watch gets the first overview.
-        while !(stuck(&overview).is_empty() && unseen(&overview).is_empty())
+        while (!stuck_deletions(&overview).is_empty() || !unseen_changes(&overview).is_empty())
             && let Ok(next) = follower.next(&overview, &load).await
         {
             overview = next;
         }
     };
-    let _ = progress::during("Waiting for work under way", Instant::now(), timeout(patience, settle)).await;
+    let _ = progress::during("Waiting for work under way", Instant::now(), timeout(patience, waiting)).await;
     Ok(Some(overview))
 }
 
-pub fn check(overview: Option<&Overview>) -> [Item; 6] {
-    CHECKS.map(|(name, check, fine)| {
-        let Some(overview) = overview else { return Item::new(name, vec![Unknown.note("this needs the CRDs")]) };
-        let mut notes = check(overview);
-        if notes.is_empty() {
-            let is_whole = overview.world.warnings.is_empty();
-            notes.push(if is_whole {
-                Passed.note(fine)
-            } else {
-                Unknown.note(format!("{fine}, in what you may read"))
-            });
-        }
-        Item::new(name, notes)
-    })
+pub fn check(overview: Option<&Overview>) -> Vec<CheckResult> {
+    let run = |name, find: fn(&Overview) -> Vec<Observation>, all_is_well: &str| {
+        let Some(overview) = overview else {
+            return CheckResult::new(name, vec![Unknown.because("this needs the CRDs")]);
+        };
+        let nothing_found = if overview.inputs.warnings.is_empty() {
+            Passed.because(all_is_well)
+        } else {
+            Unknown.because(format!("{all_is_well}, in what you may read"))
+        };
+        CheckResult::new(name, found_or(find(overview), nothing_found))
+    };
+    vec![
+        run("Finalizers", stuck_deletions, "no deletion is stuck"),
+        run("Changes", unseen_or_unwatched, "none waits for a controller"),
+        run("Bases", repeated_fragments, "none repeats a fragment"),
+        run("Access", open_access, "no target is open to every namespace"),
+        run("Merges", merge_warnings, "none has a warning"),
+        run("Room", near_limits, "no target or namespace is near a limit"),
+    ]
 }
 
-fn stuck(overview: &Overview) -> Vec<Note> {
+fn stuck_deletions(overview: &Overview) -> Vec<Observation> {
     let waits = |meta: &ObjectMeta, ours| {
         meta.deletion_timestamp.is_some() && meta.finalizers.iter().flatten().any(|name| name == ours)
     };
-    let note = |kind, name, remedy| {
-        let note = Failed.note(format!("{kind} {name} is deleted, and waits for its finalizer"));
-        note.remedy(format!("start the controller, or {remedy}"))
+    let mut found = Vec::new();
+    let mut add = |kind, name: &Name, merge_target: Option<&Name>| {
+        let remedy = match merge_target {
+            Some(merge_target) => format!("keep the merged data and let go with `kubectl cmmc detach {merge_target}`"),
+            None => format!("remove it with `kubectl edit -n {} mergesource {}`", name.namespace, name.name),
+        };
+        let message = format!("{kind} {name} is deleted, and waits for its finalizer");
+        found.push(Failed.because(message).remedy(format!("start the controller, or {remedy}")));
     };
-    let detach = |name| format!("keep the merged data and let go with `kubectl cmmc detach {name}`");
-    let catalog = &overview.world.catalog;
-    let targets = catalog.merge_targets.iter().filter(|(_, it)| waits(&it.metadata, finalizer::MERGE_TARGET));
-    let sources = catalog.merge_sources.iter().filter(|(_, it)| waits(&it.metadata, finalizer::MERGE_SOURCE));
-    let sources = sources.map(|(name, source)| {
-        let owner = source.merge_target().ok().filter(|owner| catalog.merge_targets.contains_key(owner));
-        let edit = || format!("remove it with `kubectl edit -n {} mergesource {}`", name.namespace, name.name);
-        note("MergeSource", name, owner.map_or_else(edit, detach))
-    });
-    targets.map(|(name, _)| note("MergeTarget", name, detach(name.clone()))).chain(sources).collect()
+    let catalog = &overview.inputs.catalog;
+    for (name, _) in catalog.merge_targets.iter().filter(|(_, target)| waits(&target.metadata, finalizer::MERGE_TARGET))
+    {
+        add("MergeTarget", name, Some(name));
+    }
+    for (name, source) in &catalog.merge_sources {
+        if waits(&source.metadata, finalizer::MERGE_SOURCE) {
+            let merge_target = source.merge_target().ok().filter(|named| catalog.merge_targets.contains_key(named));
+            add("MergeSource", name, merge_target.as_ref());
+        }
+    }
+    found
 }
 
-fn unseen(overview: &Overview) -> Vec<Note> {
-    let targets = overview.rows.iter().filter(|row| row.verdict == Verdict::Unseen);
-    let sources = overview.world.catalog.active_sources().filter(|source| !is_seen(source));
+fn unseen_changes(overview: &Overview) -> Vec<Observation> {
+    let targets = overview.rows.iter().filter(|row| row.verdict == TargetVerdict::Unseen);
+    let sources = overview.inputs.catalog.active_sources().filter(|source| !is_seen(source));
     let names = targets.map(|row| format!("MergeTarget {}/{}", row.namespace, row.name));
     let names = names.chain(sources.map(|source| format!("MergeSource {}", source.name())));
     let remedy = "start the controller; if it runs, read its log, and see that --namespaces has this one";
-    names
-        .map(|name| Failed.note(format!("no controller has seen the latest change to {name}")).remedy(remedy))
-        .collect()
+    let messages = names.map(|name| format!("no controller has seen the latest change to {name}"));
+    messages.map(|message| Failed.because(message).remedy(remedy)).collect()
 }
 
-/// A selector reaches into every namespace, so an object that is not watched may well not be meant.
-fn unseen_or_unwatched(overview: &Overview) -> Vec<Note> {
-    let note = |it: &Unwatched| {
-        let level = if it.kind.starts_with("Merge") { Failed } else { Warning };
-        level.note(it.message()).remedy(Unwatched::REMEDY)
-    };
-    unseen(overview).into_iter().chain(overview.world.unwatched.iter().map(note)).collect()
+fn unseen_or_unwatched(overview: &Overview) -> Vec<Observation> {
+    let mut found = unseen_changes(overview);
+    for unwatched in &overview.inputs.unwatched {
+        // A selector reaches into every namespace, so an object that is not watched may be selected by accident.
+        let level = if unwatched.is_object() { Warning } else { Failed };
+        found.push(level.because(unwatched.message()).remedy(Unwatched::REMEDY));
+    }
+    found
 }
 
-/// The Go controller takes the merged value for the base when a status is lost.
-fn doubled(overview: &Overview) -> Vec<Note> {
-    let of = |merge_target: &Arc<MergeTarget>| {
-        let name = merge_target.name();
-        let judge = |verdict: &cmmc_shared::plan::Verdict| {
-            let (key, source) = (&verdict.key, &verdict.object.name);
-            let status = merge_target.status.as_ref()?.data.get(key)?;
-            let fragment = overview.world.object(&verdict.object)?.data.get(&verdict.source_key)?.text()?;
-            let message = format!("the base of {name}, key {key}, repeats {source}, so that source cannot revoke it");
-            let in_status = format!(
-                "remove the copy from status.data.{key}.init: `kubectl edit -n {} mergetarget {} --subresource status`",
-                name.namespace, name.name
-            );
-            Some(match (repetition(status.base()?, fragment)?, status.strategy) {
-                (Repetition::Lines, Strategy::Concat) => Failed.note(message).remedy(in_status),
-                (Repetition::Text, Strategy::Concat) => Warning.note(message).remedy(in_status),
-                (Repetition::Lines, _) => {
-                    Warning.note(message).remedy(format!("`kubectl cmmc adopt {name}` hands it over to that source"))
-                }
-                (Repetition::Text, _) => return None,
-            })
-        };
-        overview.plans.get(&name).iter().flat_map(|plan| &plan.verdicts).filter_map(judge).collect::<Vec<_>>()
-    };
-    overview.chosen.iter().flat_map(of).collect()
+/// Finds bases that contain a fragment. The Go controller takes the merged value for the base when a status is lost.
+fn repeated_fragments(overview: &Overview) -> Vec<Observation> {
+    let mut found = Vec::new();
+    for merge_target in &overview.chosen {
+        let Some(plan) = overview.plans.get(&merge_target.name()) else { continue };
+        found.extend(plan.verdicts.iter().filter_map(|verdict| repeated_fragment(overview, merge_target, verdict)));
+    }
+    found
+}
+
+fn repeated_fragment(overview: &Overview, merge_target: &MergeTarget, verdict: &Verdict) -> Option<Observation> {
+    let name = merge_target.name();
+    let Verdict { key, object, source_key, .. } = verdict;
+    let status = merge_target.status.as_ref()?.data.get(key)?;
+    let fragment = overview.inputs.object(object)?.data.get(source_key)?.text()?;
+    let message = format!("the base of {name}, key {key}, repeats {}, so that source cannot revoke it", object.name);
+    let edit_status = format!(
+        "remove the copy from status.data.{key}.init: `kubectl edit -n {} mergetarget {} --subresource status`",
+        name.namespace, name.name
+    );
+    let adopt = format!("`kubectl cmmc adopt {name}` hands it over to that source");
+    match (repetition(status.base()?, fragment)?, status.strategy) {
+        (Repetition::Lines, Strategy::Concat) => Some(Failed.because(message).remedy(edit_status)),
+        (Repetition::Text, Strategy::Concat) => Some(Warning.because(message).remedy(edit_status)),
+        (Repetition::Lines, _) => Some(Warning.because(message).remedy(adopt)),
+        (Repetition::Text, _) => None,
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -164,88 +168,83 @@ fn repetition(base: &str, fragment: &str) -> Option<Repetition> {
     }
 }
 
-fn filling(overview: &Overview) -> Vec<Note> {
-    let mut notes = Vec::new();
+fn near_limits(overview: &Overview) -> Vec<Observation> {
+    let mut found = Vec::new();
     for merge_target in &overview.chosen {
         let name = merge_target.name();
         let Some(plan) = overview.plans.get(&name) else { continue };
-        let mut say = |whose: String, used: usize, most: usize, limit: &str, remedy: &str| {
-            if used > 0 && used * 5 >= most * 4 {
-                let share = used * 100 / most.max(1);
-                notes.push(
-                    Warning.note(format!("{name}: {whose} is at {share}% of {limit}, {used} of {most}")).remedy(remedy),
-                );
+        let mut warn_if_near = |subject: &str, used: usize, most: usize, limit: &str, remedy: &str| {
+            let percent = used * 100 / most.max(1);
+            if percent >= 80 {
+                let message = format!("{name}: {subject} is at {percent}% of {limit}, {used} of {most}");
+                found.push(Warning.because(message).remedy(remedy));
             }
         };
         let totals = format!("kubectl cmmc sources {name} --by-namespace");
         for Gauge { limit, namespace, used, most } in plan.gauges(&merge_target.spec) {
-            match namespace {
-                Some(it) => say(format!("namespace {it}"), used, most, &format!("perNamespace.{limit}"), &totals),
-                None => say("the target".into(), used, most, &format!("its limit on {limit}"), &totals),
+            if let Some(namespace) = namespace {
+                warn_if_near(&format!("namespace {namespace}"), used, most, &format!("perNamespace.{limit}"), &totals);
+            } else {
+                warn_if_near("the target", used, most, &format!("its limit on {limit}"), &totals);
             }
         }
-        for verdict in plan.verdicts.iter().filter(|verdict| verdict.problem.is_none()) {
-            let (source, checks) = (&verdict.object.name, merge_target.settings(&verdict.key).map(|it| &it.1.fragment));
-            let checks = checks.filter(|it| it.exempt_namespaces.iter().all(|exempt| **exempt != *source.namespace));
-            if let Some(most) = checks.and_then(|it| it.max_bytes) {
-                say(
-                    source.to_string(),
-                    verdict.bytes,
-                    most as usize,
-                    "fragment.maxBytes",
-                    "split the fragment, or raise the limit",
-                );
+        for Verdict { key, object, bytes, .. } in plan.verdicts.iter().filter(|verdict| verdict.problem.is_none()) {
+            if let Some((_, settings)) = merge_target.settings(key)
+                && let Some(most) = settings.fragment.max_bytes
+                && settings.fragment.exempt_namespaces.iter().all(|exempt| **exempt != *object.name.namespace)
+            {
+                let remedy = "split the fragment, or raise the limit";
+                warn_if_near(&object.name.to_string(), *bytes, most as usize, "fragment.maxBytes", remedy);
             }
         }
     }
-    notes
+    found
 }
 
-fn surprising(overview: &Overview) -> Vec<Note> {
-    let of = |merge_target: &Arc<MergeTarget>| {
-        let plan = overview.plans.get(&merge_target.name()).filter(|plan| load::is_complete(plan));
-        let stored = || merge_target.status.iter().flat_map(|status| status.warnings.clone()).collect();
-        let warnings = plan.map_or_else(stored, Plan::all_warnings);
-        let lines = output::warnings_of(&merge_target.name(), &warnings).into_iter().zip(warnings);
-        lines.map(|(line, warning)| Warning.note(line).remedy(warning.reason.remedy()))
-    };
-    overview.chosen.iter().flat_map(of).collect()
-}
-
-fn open(overview: &Overview) -> Vec<Note> {
-    let of = |merge_target: &Arc<MergeTarget>| {
-        let (name, catalog, allowed) =
-            (merge_target.name(), &overview.world.catalog, &merge_target.spec.allowed_sources);
-        if merge_target.spec.undecodable.is_some() || allowed.namespace_selector.is_some() {
-            return None;
-        }
-        let is_open = |source: &&Arc<MergeSource>| {
-            source.spec.undecodable.is_none()
-                && source.namespace_selector().is_empty()
-                && catalog.refusal(source).is_none()
+fn merge_warnings(overview: &Overview) -> Vec<Observation> {
+    let mut found = Vec::new();
+    for merge_target in &overview.chosen {
+        let name = merge_target.name();
+        let warnings = match overview.complete_plan(&name) {
+            Some(plan) => plan.all_warnings(),
+            None => merge_target.status.iter().flat_map(|status| status.warnings.clone()).collect(),
         };
-        if let Some(source) = catalog.sources_of(&name).into_iter().find(is_open) {
-            let note = Warning.note(format!("any namespace can feed {name}, through MergeSource {}", source.name()));
-            return Some(
-                note.remedy("set spec.allowedSources.namespaceSelector to a label that teams cannot give themselves"),
-            );
+        for warning in warnings {
+            found.push(Warning.because(finding::warning_line(&name, &warning)).remedy(warning.reason.remedy()));
         }
-        let note = Warning.note(format!("a MergeSource in any namespace can feed {name}"));
-        allowed
-            .merge_source_namespaces
-            .is_none()
-            .then(|| note.remedy("set spec.allowedSources.mergeSourceNamespaces; [] is its own alone"))
-    };
-    overview.chosen.iter().flat_map(|it| of(it).into_iter().chain(overridable(it))).collect()
+    }
+    found
 }
 
-/// A MergeSource chooses its own order.
-fn overridable(merge_target: &MergeTarget) -> Option<Note> {
-    let spec = Some(&merge_target.spec).filter(|spec| spec.allowed_sources.merge_source_namespaces.is_none())?;
-    let (key, _) = spec.data.iter().find(|(_, settings)| settings.paths.iter().any(|path| path.r#override))?;
-    let message =
-        format!("anyone who may create a MergeSource can override others in {}, key {key}", merge_target.name());
-    Some(Warning.note(message).remedy("set spec.allowedSources.mergeSourceNamespaces; [] is its own alone"))
+fn open_access(overview: &Overview) -> Vec<Observation> {
+    let catalog = &overview.inputs.catalog;
+    let selects_everywhere = |source: &&Arc<MergeSource>| {
+        source.spec.undecodable.is_none() && source.namespace_selector().is_empty() && catalog.refusal(source).is_none()
+    };
+    let limit_sources = "set spec.allowedSources.namespaceSelector to a label that teams cannot give themselves";
+    let limit_merge_sources = "set spec.allowedSources.mergeSourceNamespaces; [] is its own alone";
+    let mut found = Vec::new();
+    for merge_target in &overview.chosen {
+        let name = merge_target.name();
+        let spec = &merge_target.spec;
+        let takes_any_merge_source = spec.allowed_sources.merge_source_namespaces.is_none();
+        if spec.undecodable.is_none() && spec.allowed_sources.namespace_selector.is_none() {
+            if let Some(source) = catalog.sources_of(&name).into_iter().find(selects_everywhere) {
+                let message = format!("any namespace can feed {name}, through MergeSource {}", source.name());
+                found.push(Warning.because(message).remedy(limit_sources));
+            } else if takes_any_merge_source {
+                let message = format!("a MergeSource in any namespace can feed {name}");
+                found.push(Warning.because(message).remedy(limit_merge_sources));
+            }
+        }
+        // A MergeSource chooses its own order, and the highest order wins an override.
+        let overridable = spec.data.iter().find(|(_, settings)| settings.paths.iter().any(|path| path.r#override));
+        if takes_any_merge_source && let Some((key, _)) = overridable {
+            let message = format!("anyone who may create a MergeSource can override others in {name}, key {key}");
+            found.push(Warning.because(message).remedy(limit_merge_sources));
+        }
+    }
+    found
 }
 
 #[cfg(test)]

@@ -1,18 +1,16 @@
-//! What is said about one object: the verdict, the places that it feeds, and what to fix.
-
-use std::collections::BTreeMap;
+//! What `explain` says about one object: the verdict, the keys that it feeds, and what to fix.
 
 use cmmc_shared::{
-    api::{Diagnostic, Kind, Name, Object, ObjectRef, Reason, State, annotation},
-    plan::{self, Block, Plan},
+    api::{Diagnostic, Kind, Name, Object, ObjectRef, Reason, State, annotation, name},
+    plan::{self, Plan},
 };
 use serde::Serialize;
 
-use super::near_miss;
+use super::{Plans, near_miss};
 use crate::{
     connect::Resource,
-    load::{Unwatched, World, manifests::Manifests},
-    output::{Finding, Page, Table, Text, Tone},
+    load::{Inputs, Unwatched, manifests::Manifests},
+    output::{Finding, Page, Table, Text, Tone, finding},
 };
 
 #[derive(Serialize)]
@@ -21,43 +19,45 @@ pub struct Answer {
     kind: Kind,
     namespace: String,
     name: String,
-    pub verdict: Verdict,
+    pub verdict: ObjectVerdict,
     pub message: String,
-    pub places: Vec<Place>,
+    #[serde(rename = "places")]
+    pub destinations: Vec<Destination>,
     pub problems: Vec<Finding>,
     pub near_misses: Vec<Finding>,
     pub notes: Vec<String>,
     warnings: Vec<String>,
-    /// Whether it rests on the controller's note, which may be about an earlier edit.
+    /// Whether it rests on the controller's annotation, which may be about an earlier edit.
     #[serde(skip)]
-    pub is_recalled: bool,
+    pub is_from_annotation: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub enum Verdict {
+pub enum ObjectVerdict {
     Merged,
-    /// Said of a file that would be merged.
+    /// It is a manifest, and would be merged.
     Accepted,
     Pending,
     Held,
     Pinned,
     Rejected,
-    /// It is selected, and what takes it leads nowhere.
+    /// It is selected, by a MergeSource that leads to no MergeTarget.
     Unrouted,
-    /// It, or what takes it, is in a namespace that the controller does not watch.
+    /// It, its MergeSource or its MergeTarget is in a namespace that the controller does not watch.
     Unwatched,
     NoKey,
     Unselected,
-    /// A MergeSource takes it, and no more is known.
+    /// A MergeSource selects it, and no more is known.
     Selected,
     /// It is written by cmmc, and is no source.
     Target,
     Unknown,
 }
 
+/// Where one fragment of the object goes.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Place {
+pub struct Destination {
     pub source_key: String,
     pub merge_source: Option<String>,
     pub merge_target: String,
@@ -67,7 +67,7 @@ pub struct Place {
     pub reason: Option<Reason>,
 }
 
-impl Verdict {
+impl ObjectVerdict {
     pub fn fails(self) -> bool {
         matches!(self, Self::Rejected | Self::Unrouted | Self::Unwatched | Self::NoKey | Self::Unselected)
     }
@@ -82,40 +82,43 @@ impl Verdict {
 }
 
 impl Answer {
-    /// What these plans and the world's MergeSources say. `manifests` are the files, if it came from some.
-    pub fn new(world: &World, plans: &BTreeMap<Name, Plan>, object: &Object, manifests: Option<&Manifests>) -> Self {
+    /// What these plans and the MergeSources say. `manifests` are the files, if it came from some.
+    pub fn new(inputs: &Inputs, plans: &Plans, object: &Object, manifests: Option<&Manifests>) -> Self {
         let id = object.id();
-        let origin = manifests.and_then(|all| all.origin(&id.kind.to_string(), &id.name.to_string()));
+        let origin = manifests.and_then(|files| files.origin(&id.kind.to_string(), &id.name.to_string()));
         let mut answer = Self {
             kind: id.kind,
             namespace: id.name.namespace.to_string(),
             name: id.name.name.to_string(),
-            verdict: Verdict::Unknown,
+            verdict: ObjectVerdict::Unknown,
             message: String::new(),
-            places: Vec::new(),
+            destinations: Vec::new(),
             problems: Vec::new(),
-            near_misses: near_miss::findings(world, object, origin),
+            near_misses: near_miss::findings(inputs, object, origin),
             notes: Vec::new(),
             warnings: Vec::new(),
-            is_recalled: false,
+            is_from_annotation: false,
         };
         for (name, plan) in plans {
             for verdict in plan.verdicts.iter().filter(|verdict| verdict.object == id) {
                 answer.add(name, verdict, object, plan.target.as_ref().map(|target| target.name.to_string()));
-                answer.notes.extend(delay(name, plan, verdict).filter(|note| !answer.notes.contains(note)));
+                answer.notes.extend(why_not_written(name, plan, verdict).filter(|note| !answer.notes.contains(note)));
             }
         }
         let labels = object.metadata.labels.iter().flatten().collect();
-        for source in world.catalog.active_sources().filter(|_| world.has_all(Resource::MergeTargets)) {
-            let has_key =
-                || object.data.keys().any(|key| cmmc_shared::api::name::matches(&source.spec.source.data, key));
-            // A key that the MergeTarget lacks is already the fragment's problem.
-            let is_planned = source.merge_target().is_ok_and(|name| plans.contains_key(&name));
-            if !is_planned && world.catalog.selects(source, &id, &labels) == Some(true) && has_key() {
-                answer.problems.extend(Finding::of_merge_source(&world.catalog, source));
+        for source in inputs.catalog.active_sources() {
+            // A MergeSource whose MergeTarget was planned has its problems among the fragments' already.
+            if inputs.has_all(Resource::MergeTargets)
+                && !source.merge_target().is_ok_and(|name| plans.contains_key(&name))
+                && inputs.catalog.selects(source, &id, &labels) == Some(true)
+                && object.data.keys().any(|key| name::matches(&source.spec.source.data, key))
+            {
+                answer.problems.extend(Finding::of_merge_source(&inputs.catalog, source));
             }
         }
-        manifests.inspect(|all| answer.problems.iter_mut().for_each(|finding| all.locate(finding)));
+        if let Some(manifests) = manifests {
+            manifests.locate(&mut answer.problems);
+        }
         answer
     }
 
@@ -124,9 +127,9 @@ impl Answer {
     }
 
     pub fn add(&mut self, merge_target: &Name, verdict: &plan::Verdict, object: &Object, target: Option<String>) {
-        self.places.push(Place {
+        self.destinations.push(Destination {
             source_key: verdict.source_key.clone(),
-            merge_source: Some(&verdict.merge_source).filter(|name| !name.name.is_empty()).map(Name::to_string),
+            merge_source: (!verdict.merge_source.name.is_empty()).then(|| verdict.merge_source.to_string()),
             merge_target: merge_target.to_string(),
             target,
             key: verdict.key.clone(),
@@ -135,116 +138,139 @@ impl Answer {
         });
         self.problems.extend(Finding::of_fragment(verdict, Some(object)));
         self.notes.extend(verdict.remark.iter().map(|remark| format!("key {}, {remark}", verdict.source_key)));
-        let warn = |it: &Diagnostic| format!("key {}: {}: {it}", verdict.source_key, it.reason);
+        let warn = |warning: &Diagnostic| format!("key {}: {}: {warning}", verdict.source_key, warning.reason);
         self.warnings.extend(verdict.warnings.iter().map(warn));
     }
 
-    /// Sets the verdict from all that was added. `is_open` says that something unread may select the object.
-    pub fn conclude(&mut self, world: &World, object: &Object, is_open: bool) {
-        let has = |states: &[State]| self.places.iter().any(|place| states.contains(&place.state));
-        let is_named =
-            world.catalog.merge_targets.values().find(|each| each.local_target().is_some_and(|id| id == object.id()));
-        let writer = is_named.map(|each| each.name().to_string());
-        let writer = writer.or(object.annotation(annotation::MANAGED_BY).map(str::to_owned));
-        let unwatched = world.unwatched.iter().filter(|it| it.objects.contains(&object.id()));
+    /// Sets the verdict from all that was added. `may_be_selected` says that something unread may select the object.
+    pub fn conclude(&mut self, inputs: &Inputs, object: &Object, may_be_selected: bool) {
+        let mut unwatched: Vec<_> =
+            inputs.unwatched.iter().filter(|cause| cause.objects.contains(&object.id())).collect();
         // An object that is not watched is the whole cause, whatever else selects it.
-        let (own, others): (Vec<_>, Vec<_>) = unwatched.partition(|it| it.kind == self.kind.to_string());
-        let unwatched = if own.is_empty() { others } else { own[..1].to_vec() };
-        let is_cut_off = !unwatched.is_empty() && self.places.is_empty();
-        if !is_cut_off {
-            self.notes.extend(unwatched.iter().map(|it| it.message()));
+        if let Some(&itself) = unwatched.iter().find(|cause| cause.is_object()) {
+            unwatched = vec![itself];
         }
-        let is_readable = |merge_target: &str| {
-            world.has_all(Resource::MergeTargets)
-                || Name::parse(merge_target, "").is_ok_and(|name| world.catalog.merge_targets.contains_key(&name))
-        };
-        let (verdict, message) = if is_cut_off {
+        let (verdict, message) = if !unwatched.is_empty() && self.destinations.is_empty() {
             self.problems = unwatched.into_iter().map(Unwatched::finding).collect();
+            (ObjectVerdict::Unwatched, "It is selected, and is not merged.".into())
+        } else {
+            self.notes.extend(unwatched.into_iter().map(Unwatched::message));
+            self.judge(inputs, object, may_be_selected)
+        };
+        if matches!(verdict, ObjectVerdict::Unwatched | ObjectVerdict::Target) {
             self.near_misses.clear();
-            (Verdict::Unwatched, "It is selected, and is not merged.".into())
-        } else if has(&[State::Rejected, State::Stale]) {
-            (Verdict::Rejected, String::new())
+        }
+        self.verdict = verdict;
+        self.message = message;
+        if self.is_from_annotation {
+            let caveat = "A newer edit may not be judged yet; `kubectl cmmc explain -f FILE` judges a manifest now.";
+            self.message = format!("{} {caveat}", self.message).trim_start().into();
+        }
+    }
+
+    fn judge(&self, inputs: &Inputs, object: &Object, may_be_selected: bool) -> (ObjectVerdict, String) {
+        let find = |state| self.destinations.iter().find(|destination| destination.state == state);
+        let has = |state| find(state).is_some();
+        let is_readable = |merge_target: &str| match Name::parse(merge_target, "") {
+            Ok(name) => !inputs.may_be_hidden(&name),
+            Err(_) => inputs.has_all(Resource::MergeTargets),
+        };
+        if has(State::Rejected) || has(State::Stale) {
+            (ObjectVerdict::Rejected, String::new())
         } else if !self.problems.is_empty() {
-            (Verdict::Unrouted, "It is selected, by a MergeSource that leads nowhere.".into())
-        } else if has(&[State::Pinned]) {
-            (Verdict::Pinned, String::new())
-        } else if has(&[State::Held]) {
-            (Verdict::Held, "It waits, because its key is held.".into())
-        } else if let Some(place) = self.places.iter().find(|place| place.state == State::Pending) {
-            let teller = if is_readable(&place.merge_target) {
-                format!("`kubectl cmmc status {}` says", place.merge_target)
+            (ObjectVerdict::Unrouted, "It is selected, by a MergeSource that leads nowhere.".into())
+        } else if has(State::Pinned) {
+            (ObjectVerdict::Pinned, String::new())
+        } else if has(State::Held) {
+            (ObjectVerdict::Held, "It waits, because its key is held.".into())
+        } else if let Some(Destination { merge_target, .. }) = find(State::Pending) {
+            let who = if is_readable(merge_target) {
+                format!("`kubectl cmmc status {merge_target}` says")
             } else {
                 "the MergeTarget's owner can see".into()
             };
-            (Verdict::Pending, format!("It is accepted, and not written yet; {teller} what the write waits for."))
-        } else if has(&[State::Merged, State::Shadowed]) {
-            (Verdict::Merged, String::new())
-        } else if let Some(writer) = writer {
-            self.near_misses.clear();
-            let origin = if is_readable(&writer) {
-                format!("; `kubectl cmmc blame {writer}` shows from where")
+            (ObjectVerdict::Pending, format!("It is accepted, and not written yet; {who} what the write waits for."))
+        } else if has(State::Merged) || has(State::Shadowed) {
+            (ObjectVerdict::Merged, String::new())
+        } else if let Some(writer) = writer_of(inputs, object) {
+            if is_readable(&writer) {
+                (ObjectVerdict::Target, format!("cmmc writes it; `kubectl cmmc blame {writer}` shows from where."))
             } else {
-                format!(", for MergeTarget {writer}")
-            };
-            (Verdict::Target, format!("cmmc writes it{origin}."))
-        } else if is_open {
-            (Verdict::Unknown, "What selects it cannot be read.".into())
-        } else if has(&[State::NoKey]) {
-            (Verdict::NoKey, "It is selected, and lacks the key that is taken.".into())
+                (ObjectVerdict::Target, format!("cmmc writes it, for MergeTarget {writer}."))
+            }
+        } else if may_be_selected {
+            (ObjectVerdict::Unknown, "What selects it cannot be read.".into())
+        } else if has(State::NoKey) {
+            (ObjectVerdict::NoKey, "It is selected, and lacks the key that is taken.".into())
         } else if self.near_misses.is_empty() {
             let message = "No MergeSource selects it, or comes near. `kubectl get mergesources -A -o yaml` shows their selectors.";
-            (Verdict::Unselected, message.into())
+            (ObjectVerdict::Unselected, message.into())
         } else {
-            (Verdict::Unselected, "No MergeSource selects it.".into())
-        };
-        (self.verdict, self.message) = (verdict, message);
-        if self.is_recalled {
-            let caveat = "A newer edit may not be judged yet; `kubectl cmmc explain -f FILE` judges a manifest now.";
-            self.message = format!("{} {caveat}", self.message).trim_start().into();
+            (ObjectVerdict::Unselected, "No MergeSource selects it.".into())
         }
     }
 
     pub fn write(&self, page: &mut Page) {
         page.gap();
         let subject = Tone::Strong.paint(format_args!("{}/{}", self.namespace, self.name));
-        let when = if self.is_recalled { ", as last seen" } else { "" };
+        let when = if self.is_from_annotation { ", as last seen" } else { "" };
         let verdict = self.verdict.tone().mark(format_args!("{:?}{when}", self.verdict));
-        page.hanging(&Text::default(), &verdict.then(format!(": {} ", self.kind)).then(subject));
+        page.hanging("", verdict.then(format!(": {} ", self.kind)).then(subject));
         if !self.message.is_empty() {
-            page.hanging(&"  ".into(), &Text::from(&self.message));
+            page.hanging("  ", &self.message);
         }
-        if !self.places.is_empty() {
-            let knows_targets = self.places.iter().any(|place| place.target.is_some());
-            let is_renamed = self.places.iter().any(|place| place.key != place.source_key);
-            Table::of(&self.places)
-                .column("KEY", |place| &place.source_key)
-                .column("STATE", |place| place.state)
-                .column("MERGETARGET", |place| &place.merge_target)
-                .column_if(knows_targets, "TARGET", |place| place.target.as_ref())
-                .column_if(is_renamed, "AS KEY", |place| &place.key)
-                .write_section(page);
-        }
+        let rows = &self.destinations;
+        Table::of(rows)
+            .column("KEY", |row| &row.source_key)
+            .column("STATE", |row| row.state)
+            .column("MERGETARGET", |row| &row.merge_target)
+            .column_if(rows.iter().any(|row| row.target.is_some()), "TARGET", |row| row.target.as_ref())
+            .column_if(rows.iter().any(|row| row.key != row.source_key), "AS KEY", |row| &row.key)
+            .write_indented(page);
         for finding in self.problems.iter().chain(&self.near_misses) {
             page.gap();
             finding.write(page);
         }
-        let warnings = self.warnings.iter().map(|warning| ("warning: ", warning));
-        for (label, text) in warnings.chain(self.notes.iter().map(|note| ("note: ", note))) {
-            page.hanging(&Text::from("  ").then(Tone::Warn.paint(label)), &text.into());
+        for (label, texts) in [("warning: ", &self.warnings), ("note: ", &self.notes)] {
+            for text in texts {
+                page.hanging(Text::from("  ").then(Tone::Warn.paint(label)), text);
+            }
         }
     }
 }
 
+/// Whether something that could not be read may select the object, or take it further.
+pub fn may_be_selected(inputs: &Inputs, object: &Object) -> bool {
+    let labels = object.metadata.labels.iter().flatten().collect();
+    !inputs.has_all(Resource::MergeSources)
+        || inputs.catalog.active_sources().any(|source| match inputs.catalog.selects(source, &object.id(), &labels) {
+            Some(selects) => selects && source.merge_target().is_ok_and(|name| inputs.may_be_hidden(&name)),
+            None => true,
+        })
+}
+
+/// The MergeTarget whose target the object is.
+fn writer_of(inputs: &Inputs, object: &Object) -> Option<String> {
+    match inputs.catalog.merge_targets.values().find(|merge_target| merge_target.local_target() == Some(object.id())) {
+        Some(merge_target) => Some(merge_target.name().to_string()),
+        None => object.annotation(annotation::MANAGED_BY).map(str::to_owned),
+    }
+}
+
 /// Why a fragment that is not rejected is not in the target.
-fn delay(merge_target: &Name, plan: &Plan, verdict: &plan::Verdict) -> Option<String> {
+fn why_not_written(merge_target: &Name, plan: &Plan, verdict: &plan::Verdict) -> Option<String> {
     if !matches!(verdict.state, State::Held | State::Pending) {
         return None;
     }
-    let own = || plan.problems.iter().find(|(key, _)| *key == verdict.key).map(|(_, problem)| problem.to_string());
-    let other = || {
+    let cause = if let Some(block) = &plan.block {
+        block.to_string()
+    } else if let Some(problem) = finding::problems_of_key(plan, &verdict.key).next() {
+        problem.to_string()
+    } else if verdict.state == State::Held {
         let rejected = plan.verdicts.iter().find(|other| other.key == verdict.key && other.problem.is_some())?;
-        (verdict.state == State::Held).then(|| format!("{} is rejected, which holds the key", rejected.object.name))
+        format!("{} is rejected, which holds the key", rejected.object.name)
+    } else {
+        return None;
     };
-    let cause = plan.block.as_ref().map(Block::to_string).or_else(own).or_else(other)?;
     Some(format!("{merge_target}, key {}: {cause}", verdict.key))
 }

@@ -1,7 +1,7 @@
-//! `explain`: where an object goes, or why it does not.
+//! `explain`: where an object goes, or why it does not. `live` answers for an object in the cluster, and `files` for
+//! manifests.
 
 mod answer;
-mod contract;
 mod files;
 mod live;
 mod near_miss;
@@ -11,16 +11,13 @@ use std::collections::BTreeMap;
 use cmmc_shared::{api::Name, plan::Plan};
 use serde::Serialize;
 
-use self::answer::{Answer, Verdict};
+use self::answer::{Answer, ObjectVerdict};
 use super::Outcome;
 use crate::{
     connect::Connection,
     error::{Error, Result},
     load::files::Files,
-    output::{
-        self, Finding, Page,
-        data::{self, Syntax},
-    },
+    output::{self, Finding, Page, data::Syntax, finding},
 };
 
 /// Show where an object goes, or why it does not
@@ -67,7 +64,7 @@ Exit codes: 0 if accepted, 1 if unselected or rejected, 2 if it cannot tell.";
 type Plans = BTreeMap<Name, Plan>;
 
 #[derive(Default, Serialize)]
-struct Model {
+struct ExplainReport {
     items: Vec<Answer>,
     /// Those of the MergeTargets and MergeSources among the files, and unknown fields.
     problems: Vec<Finding>,
@@ -76,35 +73,36 @@ struct Model {
 
 impl Explain {
     pub async fn run(self, connection: &Connection) -> Result<Outcome> {
-        let model = match &self.object {
-            Some(object) => {
-                let (kind, name) = live::split(object, self.object_name.as_deref())?;
-                live::explain(&connection.open()?, kind, name).await?
-            }
-            None => files::explain(connection, &self.files, self.local).await?,
-        };
-        if let Some(syntax) = self.output {
-            data::print(syntax, &model)?;
+        let report = if let Some(object) = &self.object {
+            let (kind, name) = live::parse_object(object, self.object_name.as_deref())?;
+            live::explain(&connection.open()?, kind, name).await?
         } else {
-            let mut page = Page::new();
-            model.items.iter().for_each(|answer| answer.write(&mut page));
-            if !model.problems.is_empty() {
-                page.gap();
-                model.problems.iter().for_each(|finding| finding.write(&mut page));
-            }
-            page.print()?;
-        }
-        output::warn(&model.warnings);
+            files::explain(connection, &self).await?
+        };
+        output::print(self.output, &report, || report.page())?;
+        output::warn(&report.warnings);
 
-        if !model.problems.is_empty() || model.items.iter().any(|answer| answer.verdict.fails()) {
-            Ok(Outcome::Problems)
-        } else if model.items.iter().any(|answer| answer.verdict == Verdict::Unknown) {
-            Err(Error::new(
+        let has_failed = !report.problems.is_empty() || report.items.iter().any(|answer| answer.verdict.fails());
+        if !has_failed && report.items.iter().any(|answer| answer.verdict == ObjectVerdict::Unknown) {
+            return Err(Error::new(
                 "cannot tell whether all of this would be accepted",
                 "see why above; ask the MergeTarget's owner to set publishContract, or for manifests to pass with -f",
-            ))
-        } else {
-            Ok(Outcome::Fine)
+            ));
         }
+        Ok(Outcome::problems_if(has_failed))
+    }
+}
+
+impl ExplainReport {
+    fn page(&self) -> Page {
+        let mut page = Page::new();
+        for answer in &self.items {
+            answer.write(&mut page);
+        }
+        if !self.problems.is_empty() {
+            page.gap();
+            finding::write_all(&mut page, &self.problems);
+        }
+        page
     }
 }

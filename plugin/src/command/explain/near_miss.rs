@@ -1,74 +1,72 @@
 //! A near miss in words: what is wanted, what the object has, and the edit that closes the gap.
 
 use cmmc_shared::{
-    api::{Object, Operator, Requirement},
+    api::{MergeSource, Object, ObjectRef, Operator, Requirement},
     tools::near_miss::{Gap, Unmet},
 };
 
 use crate::{
-    load::{Origin, World},
+    load::{Inputs, Origin},
     output::Finding,
 };
 
-/// More than these, all equally near, are no clue.
+/// A longer list of MergeSources that are all equally near would not help.
 const SHOWN: usize = 3;
 
-pub fn findings(world: &World, object: &Object, origin: Option<&Origin>) -> Vec<Finding> {
-    let id = object.id();
-    let (namespace, name, kind) = (&id.name.namespace, &id.name.name, id.kind.to_string().to_lowercase());
+pub fn findings(inputs: &Inputs, object: &Object, origin: Option<&Origin>) -> Vec<Finding> {
     let mut findings: Vec<Finding> = Vec::new();
-    for miss in world.catalog.near_misses(object).into_iter().take(SHOWN) {
-        let (source, key) = (miss.merge_source.name(), &miss.merge_source.spec.source.data);
+    for miss in inputs.catalog.near_misses(object).into_iter().take(SHOWN) {
         for gap in miss.gaps {
-            let (reason, wish, remedy, path) = match gap {
-                Gap::Label(unmet) => {
-                    let remedy = match (origin, label(&unmet.wanted)) {
-                        (None, _) => format!("kubectl label {kind} {name} -n {namespace} {}", relabel(&unmet)),
-                        (Some(_), Some((key, value))) => format!("write `{key}: {value:?}` in metadata.labels"),
-                        (Some(_), None) => format!("remove {} from metadata.labels", unmet.wanted.key),
-                    };
-                    let own = unmet.instead.as_ref().map(|(key, _)| key.as_str()).unwrap_or_default();
-                    ("Label", contrast(&unmet, "objects", "this one"), remedy, format!("metadata.labels.{own}"))
-                }
-                Gap::NamespaceLabel(unmet) => {
-                    let remedy = format!("kubectl label namespace {namespace} {}", relabel(&unmet));
-                    let remedy = if origin.is_some() {
-                        format!("pass the Namespace with -f too, or run `{remedy}`")
-                    } else {
-                        remedy
-                    };
-                    ("NamespaceLabel", contrast(&unmet, "namespaces", namespace), remedy, "metadata.namespace".into())
-                }
-                Gap::UnknownNamespace => (
-                    "NamespaceLabel",
-                    format!(
-                        "selects namespaces with {}, and the labels of {namespace} cannot be read",
-                        miss.merge_source.namespace_selector()
-                    ),
-                    format!("ask whoever runs the cluster whether {namespace} has those labels"),
-                    "metadata.namespace".into(),
-                ),
-                Gap::Key { instead: Some(own) } => (
-                    "Key",
-                    format!("takes the key {key}, and this has {own}"),
-                    format!("rename {own} to {key}"),
-                    format!("data.{own}"),
-                ),
-                Gap::Key { instead: None } => (
-                    "Key",
-                    format!("takes the key {key}, which this lacks"),
-                    format!("add {key} to data"),
-                    "data".into(),
-                ),
-            };
-            let mut finding = Finding::of_object(&id, reason, format!("MergeSource {source} {wish}"), &remedy);
-            finding.at = origin.map(|origin| origin.position(&path));
+            let finding = describe(gap, &miss.merge_source, &object.id(), origin);
             if findings.iter().all(|earlier| earlier.remedy != finding.remedy) {
                 findings.push(finding);
             }
         }
     }
     findings
+}
+
+/// The remedy is a command for a live object, and an edit for one that has an `origin` in a file.
+fn describe(gap: Gap, source: &MergeSource, id: &ObjectRef, origin: Option<&Origin>) -> Finding {
+    let namespace = &id.name.namespace;
+    let key = &source.spec.source.data;
+    let finding = |reason, field: &str, wants: String, remedy: String| {
+        let mut finding = Finding::of_object(id, reason, format!("MergeSource {} {wants}", source.name()), &remedy);
+        finding.at = origin.map(|origin| origin.position(field));
+        finding
+    };
+    match gap {
+        Gap::Label(unmet) => {
+            let kind = id.kind.to_string().to_lowercase();
+            let remedy = match (origin, label(&unmet.wanted)) {
+                (None, _) => format!("kubectl label {kind} {} -n {namespace} {}", id.name.name, relabel(&unmet)),
+                (Some(_), Some((key, value))) => format!("write `{key}: {value:?}` in metadata.labels"),
+                (Some(_), None) => format!("remove {} from metadata.labels", unmet.wanted.key),
+            };
+            let own = unmet.instead.as_ref().map(|(key, _)| key.as_str()).unwrap_or_default();
+            finding("Label", &format!("metadata.labels.{own}"), contrast(&unmet, "objects", "this one"), remedy)
+        }
+        Gap::NamespaceLabel(unmet) => {
+            let mut remedy = format!("kubectl label namespace {namespace} {}", relabel(&unmet));
+            if origin.is_some() {
+                remedy = format!("pass the Namespace with -f too, or run `{remedy}`");
+            }
+            finding("NamespaceLabel", "metadata.namespace", contrast(&unmet, "namespaces", namespace), remedy)
+        }
+        Gap::UnknownNamespace => {
+            let selector = source.namespace_selector();
+            let wants = format!("selects namespaces with {selector}, and the labels of {namespace} cannot be read");
+            let remedy = format!("ask whoever runs the cluster whether {namespace} has those labels");
+            finding("NamespaceLabel", "metadata.namespace", wants, remedy)
+        }
+        Gap::Key { instead: Some(own) } => {
+            let wants = format!("takes the key {key}, and this has {own}");
+            finding("Key", &format!("data.{own}"), wants, format!("rename {own} to {key}"))
+        }
+        Gap::Key { instead: None } => {
+            finding("Key", "data", format!("takes the key {key}, which this lacks"), format!("add {key} to data"))
+        }
+    }
 }
 
 fn contrast(unmet: &Unmet, things: &str, this: &str) -> String {

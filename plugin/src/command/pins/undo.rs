@@ -9,7 +9,7 @@ use cmmc_shared::{
 };
 use tokio::time::{Instant, sleep};
 
-use super::{Common, Edit, Outcome, Subject};
+use super::{Outcome, PinAction, PinArgs, PinEditor};
 use crate::{
     connect::{self, Cluster},
     error::{Error, Result},
@@ -26,7 +26,7 @@ const POLL: Duration = Duration::from_millis(300);
 #[command(after_help = EXAMPLES)]
 pub struct Undo {
     #[command(flatten)]
-    common: Common,
+    args: PinArgs,
     /// Take back the last change of this source
     #[arg(long, value_name = "NS/NAME")]
     source: Option<String>,
@@ -56,31 +56,37 @@ impl Undo {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
         let source = self.source.as_ref().map(|typed| cluster.source_name(typed)).transpose()?;
         let reach = source.map(Reach::LastChangeOf).or(self.to.map(Reach::To)).unwrap_or(Reach::LastRevision);
-        let mut subject = self.common.load(cluster).await?;
-        let mut pins = self.pins(cluster, &mut subject, &reach).await?;
+        let mut editor = PinEditor::load(cluster, &self.args).await?;
+        let mut pins = self.pins(&mut editor, &reach).await?;
         for pin in &mut pins {
-            // A second run leaves a pin that does the same, with its reason.
-            let mut own = subject.merge_target.spec.pins.iter();
-            let same = own.find(|it| super::is_same_place(it, pin) && it.text == pin.text);
-            *pin = same.unwrap_or(pin).clone();
-            self.reason.iter().for_each(|reason| pin.reason.clone_from(reason));
+            // If an earlier run has set the same pin, that one stays, with its reason.
+            let mut existing = editor.merge_target.spec.pins.iter();
+            if let Some(same) =
+                existing.find(|old| old.source == pin.source && old.key == pin.key && old.text == pin.text)
+            {
+                pin.clone_from(same);
+            }
+            if let Some(reason) = &self.reason {
+                pin.reason.clone_from(reason);
+            }
         }
-        subject.leave_out_strangers(&mut pins);
-        self.common.apply(cluster, &subject, Edit::Set(pins)).await
+        leave_out_disallowed(&mut editor, &mut pins);
+        editor.apply(PinAction::Set, pins).await
     }
 
-    async fn pins(&self, cluster: &Cluster, subject: &mut Subject, reach: &Reach) -> Result<Vec<api::Pin>> {
-        let (Subject { merge_target, world }, deadline) =
-            (subject, Instant::now() + self.timeout.min(Duration::from_hours(24)));
+    /// The pins that take the change back. Waits while the target's latest change is not recorded yet.
+    async fn pins(&self, editor: &mut PinEditor<'_>, reach: &Reach) -> Result<Vec<api::Pin>> {
+        let PinEditor { cluster, merge_target, inputs, .. } = editor;
+        let deadline = Instant::now() + self.timeout.min(Duration::from_hours(24));
         let name = merge_target.name();
         if merge_target.history_limit() == 0 {
-            return Err(Error::new("there is no history, because spec.historyLimit is 0", by_hand(&name)));
+            return Err(Error::new("there is no history, because spec.historyLimit is 0", hint_to_pin(&name)));
         }
         let id = merge_target.target().map_err(|error| Error::new(error.to_string(), "correct spec.target"))?;
         loop {
-            let history = load::history::read(cluster, merge_target).await?;
+            let history = load::resources::history(cluster, merge_target).await?;
             let unread = |cause| Error::new(cause, format!("`kubectl cmmc status {name}` tells more"));
-            let target = match world.target_body(merge_target, &id) {
+            let target = match inputs.target_body(merge_target, &id) {
                 Body::Read(target) => target,
                 Body::Refused(problem) => return Err(unread(problem.to_string())),
                 Body::Missing | Body::Unread | Body::Waiting => {
@@ -90,16 +96,18 @@ impl Undo {
             match history.undo(reach, target, &merge_target.spec.pins) {
                 Ok(pins) => {
                     let last = pins.iter().filter_map(|pin| pin.undoes).max().unwrap_or_default();
-                    let stay = history.beyond_pins(self.to.map_or(last, |to| to + 1), last);
-                    let warn = |it| format!("revision {it} changed the base or the settings, and that is not undone");
-                    world.warnings.extend(stay.map(warn));
+                    for number in history.beyond_pins(self.to.map_or(last, |to| to + 1), last) {
+                        let warning =
+                            format!("revision {number} changed the base or the settings, and that is not undone");
+                        inputs.warnings.push(warning);
+                    }
                     return Ok(pins);
                 }
                 Err(Refusal::Unrecorded | Refusal::Nothing)
                     if !history.is_current(target) && Instant::now() < deadline =>
                 {
                     sleep(POLL).await;
-                    load::target::read(cluster, world, merge_target, &id).await?;
+                    load::cluster::read_target(cluster, inputs, merge_target, &id).await?;
                 }
                 Err(refusal) => return Err(Error::new(format!("cannot undo: {refusal}"), hint_for(&refusal, &name))),
             }
@@ -107,30 +115,30 @@ impl Undo {
     }
 }
 
-impl Subject {
-    /// A source that is no longer allowed must not keep the others from coming back.
-    fn leave_out_strangers(&mut self, pins: &mut Vec<api::Pin>) {
-        let plan = self.plan(pins);
-        let excluded =
-            plan.own_verdicts().filter(|it| it.problem.as_ref().is_some_and(|it| it.reason == Reason::NotAllowed));
-        let excluded: BTreeSet<_> = excluded.map(|it| it.object.name.to_string()).collect();
-        if pins.iter().any(|pin| !excluded.contains(&pin.source)) {
-            let warn = |pin: api::Pin| format!("{} stays out, because it is not allowed", pin.source);
-            self.world.warnings.extend(pins.extract_if(.., |pin| excluded.contains(&pin.source)).map(warn));
+/// A source that is no longer allowed must not keep the others from coming back.
+fn leave_out_disallowed(editor: &mut PinEditor<'_>, pins: &mut Vec<api::Pin>) {
+    let plan = editor.plan_with(pins);
+    let rejected =
+        plan.own_verdicts().filter_map(|verdict| Some((&verdict.object.name, verdict.problem.as_ref()?.reason)));
+    let disallowed: BTreeSet<_> =
+        rejected.filter(|(_, reason)| *reason == Reason::NotAllowed).map(|(name, _)| name.to_string()).collect();
+    if pins.iter().any(|pin| !disallowed.contains(&pin.source)) {
+        for pin in pins.extract_if(.., |pin| disallowed.contains(&pin.source)) {
+            editor.inputs.warnings.push(format!("{} stays out, because it is not allowed", pin.source));
         }
     }
 }
 
-fn by_hand(name: &Name) -> String {
+fn hint_to_pin(name: &Name) -> String {
     format!("`kubectl cmmc pin {name} --source NS/NAME` freezes, silences or replaces a source without history")
 }
 
 fn hint_for(refusal: &Refusal, name: &Name) -> String {
     match refusal {
-        Refusal::Secret | Refusal::NoContent(..) | Refusal::First(_) => by_hand(name),
+        Refusal::Secret | Refusal::NoContent(..) | Refusal::First(_) => hint_to_pin(name),
         Refusal::PinnedByHand(source) => format!("`kubectl cmmc unpin {name} --source {source}` takes that pin back"),
         Refusal::UndoneBefore(_) => format!("read `kubectl cmmc history {name}`, and choose with --source NS/NAME"),
-        Refusal::Unrecorded => format!("`kubectl cmmc check` says if history is failing; {}", by_hand(name)),
+        Refusal::Unrecorded => format!("`kubectl cmmc check` says if history is failing; {}", hint_to_pin(name)),
         _ => format!("read `kubectl cmmc history {name}`, and choose with --source NS/NAME or --to N"),
     }
 }

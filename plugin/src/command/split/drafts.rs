@@ -1,62 +1,43 @@
 //! The manifests that `split` drafts, and the proof that they change nothing.
 
-use std::{collections::BTreeMap, sync::Arc};
-
 use cmmc_shared::{
-    api::{API_VERSION, KeySettings, MergeSource, MergeTarget, Name, Object, Reason, annotation, label},
+    api::{KeySettings, Kind, MergeSource, MergeTarget, Name, Object, annotation, label},
     tools::{
         adopt::{AdoptRequest, adopt},
         split::Pieces,
     },
 };
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
+    connect::Resource,
     error::{Error, Result},
     load::{
-        cluster::{decode_object, metadata},
-        manifests::{Manifest, Manifests},
+        manifests::Manifests,
+        resources::{decode_object, metadata},
     },
-    output::Finding,
+    output::{Finding, data::Manifest, finding},
 };
 
 const LABEL: &str = "config.cmmc.k8s.cash.app/merge-into";
 
 pub struct Draft {
-    /// A namespace has no dot, so the resources' files cannot have a fragment's name.
+    pub resource: Resource,
+    pub name: Name,
+    /// A namespace has no dot, so the two resources' files cannot have a fragment's name.
     pub file: String,
-    pub manifest: Document,
+    pub manifest: Manifest<Value>,
+    /// How many entries a fragment has.
     pub entries: Option<usize>,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Document {
-    api_version: &'static str,
-    pub kind: &'static str,
-    pub metadata: Value,
-    #[serde(flatten)]
-    content: BTreeMap<&'static str, Value>,
-}
-
-/// `home` is the namespace of the two resources.
+/// `home` is the namespace of the MergeTarget and the MergeSource.
 pub fn draft(target: &Name, home: &str, key: &str, settings: &KeySettings, pieces: &Pieces) -> Vec<Draft> {
     let name = &*target.name;
     // A label's value has 63 characters at most, and ends with a letter or digit.
     let labels = json!({LABEL: name[..name.len().min(63)].trim_end_matches(['-', '.'])});
     let teams =
         json!([{"key": label::NAMESPACE, "operator": "In", "values": pieces.fragments.keys().collect::<Vec<_>>()}]);
-    let resource = |kind: &'static str, spec: Value| Draft {
-        file: format!("cmmc.{}.yaml", kind.to_lowercase()),
-        manifest: Document {
-            api_version: API_VERSION,
-            kind,
-            metadata: json!({"namespace": home, "name": name}),
-            content: [("spec", spec)].into(),
-        },
-        entries: None,
-    };
     let merge_target = json!({
         "target": target.to_string(),
         "suspend": true,
@@ -64,49 +45,55 @@ pub fn draft(target: &Name, home: &str, key: &str, settings: &KeySettings, piece
         "data": {key: settings},
     });
     let merge_source = json!({"selector": labels, "source": {"data": key}, "target": {"name": name, "data": key}});
-    let fragments = pieces.fragments.iter().map(|(namespace, (text, entries))| {
-        // With the target's own name, applying it would replace the target.
+    let mut drafts = Vec::new();
+    for (resource, spec) in [(Resource::MergeTargets, merge_target), (Resource::MergeSources, merge_source)] {
+        let file = format!("cmmc.{}.yaml", resource.kind().to_lowercase());
+        let manifest = Manifest::new(resource, json!({"namespace": home, "name": name}), json!({"spec": spec}));
+        drafts.push(Draft { resource, name: Name::new(home, name), file, manifest, entries: None });
+    }
+    for (namespace, (text, entries)) in &pieces.fragments {
+        // A fragment with the target's own name would replace the target when it is applied.
         let name = if **namespace == *target.namespace { format!("{name}-fragment") } else { name.to_owned() };
+        let resource = Resource::Objects(Kind::ConfigMap);
         let metadata = json!({"namespace": namespace, "name": name, "labels": labels});
-        let content = [("data", json!({key: text}))].into();
-        let manifest = Document { api_version: "v1", kind: "ConfigMap", metadata, content };
-        Draft { file: format!("{namespace}.yaml"), manifest, entries: Some(*entries) }
-    });
-    [resource("MergeTarget", merge_target), resource("MergeSource", merge_source)]
-        .into_iter()
-        .chain(fragments)
-        .collect()
+        let manifest = Manifest::new(resource, metadata, json!({"data": {key: text}}));
+        let file = format!("{namespace}.yaml");
+        drafts.push(Draft { resource, name: Name::new(namespace, &name), file, manifest, entries: Some(*entries) });
+    }
+    drafts
 }
 
 /// Fails unless the drafts, merged into the target, leave its data as it is, and can be adopted.
 pub fn prove(drafts: &[Draft], target: &Object) -> Result<()> {
     let mut live = target.clone();
-    live.metadata.annotations.iter_mut().for_each(|all| all.retain(|name, _| !name.starts_with(annotation::PREFIX)));
-    let mut manifests = Manifests::default();
-    manifests.items.push(Manifest::Object(live.into()));
-    for Draft { manifest, .. } in drafts {
-        let body = json!(manifest);
-        manifests.items.push(match manifest.kind {
-            "MergeTarget" => Manifest::MergeTarget(Arc::new(MergeTarget::decode(metadata(&body), &body))),
-            "MergeSource" => Manifest::MergeSource(Arc::new(MergeSource::decode(metadata(&body), &body))),
-            _ => Manifest::Object(decode_object(target.kind, body)?.into()),
-        });
+    if let Some(annotations) = &mut live.metadata.annotations {
+        annotations.retain(|name, _| !name.starts_with(annotation::PREFIX));
     }
-    let world = manifests.world();
-    for merge_target in manifests.merge_targets() {
-        let plan = world.plan(merge_target);
-        if let Some(Finding { source, reason, message, .. }) = world.findings(&merge_target.name(), &plan).first() {
-            let message = format!("the draft for {source} would be rejected: {reason}: {message}");
-            return Err(Error::new(message, "correct the value or --identity, or leave that entry with the base"));
+    let mut manifests = Manifests::default();
+    manifests.objects.push(live);
+    for Draft { resource, manifest, .. } in drafts {
+        let body = json!(manifest);
+        match resource {
+            Resource::MergeTargets => manifests.merge_targets.push(MergeTarget::decode(metadata(&body), &body).into()),
+            Resource::MergeSources => manifests.merge_sources.push(MergeSource::decode(metadata(&body), &body).into()),
+            _ => manifests.objects.push(decode_object(target.kind, body)?),
         }
-        if plan.next.is_none_or(|next| next.data != target.data) {
+    }
+    let inputs = manifests.inputs();
+    let hint = "correct the value or --identity, or leave that entry with the base";
+    for merge_target in &manifests.merge_targets {
+        let plan = inputs.plan(merge_target);
+        if let Some(Finding { source, reason, message, .. }) = inputs.findings(&merge_target.name(), &plan).first() {
+            let message = format!("the draft for {source} would be rejected: {reason}: {message}");
+            return Err(Error::new(message, hint));
+        }
+        if plan.next.as_ref().is_none_or(|next| next.data != target.data) {
             return Err(Error::new("merging the drafts would change the value", "try another --strategy"));
         }
-        let adoption = adopt(&world.snapshot(merge_target), &AdoptRequest { all: true, ..AdoptRequest::default() });
-        let shares = adoption.map(|it| it.shares).unwrap_or_default();
-        let idle = plan.warnings.iter().find(|(_, it)| it.reason == Reason::NoEffect).map(|(_, it)| it.to_string());
-        if let Some(cause) = idle.or_else(|| shares.into_iter().find_map(|share| share.obstacle)) {
-            let hint = "correct the value or --identity, or leave that entry with the base";
+        let adoption = adopt(&inputs.snapshot(merge_target), &AdoptRequest { all: true, ..AdoptRequest::default() });
+        let shares = adoption.map(|adoption| adoption.shares).unwrap_or_default();
+        let no_effect = finding::no_effect_warning(&plan);
+        if let Some(cause) = no_effect.or_else(|| shares.into_iter().find_map(|share| share.obstacle)) {
             return Err(Error::new(format!("the drafts could not be adopted: {cause}"), hint));
         }
     }

@@ -1,4 +1,4 @@
-//! `split`: drafts of the manifests that take over a ConfigMap which is kept by hand.
+//! `split`: drafts the manifests with which cmmc takes over a ConfigMap that is kept by hand.
 
 mod drafts;
 
@@ -14,8 +14,8 @@ use cmmc_shared::{
 };
 use serde_json::json;
 
-use self::drafts::{Document, Draft};
-use super::Outcome;
+use self::drafts::Draft;
+use super::{Outcome, default_namespace};
 use crate::{
     connect::{Cluster, Connection, Failure, Resource},
     error::{Error, Result},
@@ -88,10 +88,11 @@ fn dialect(text: &str) -> Result<Dialect, String> {
 
 impl Split {
     pub async fn run(self, connection: &Connection) -> Result<Outcome> {
-        let cluster = self.files.is_empty().then(|| connection.open()).transpose()?;
-        let home = cluster.as_ref().map(|it| &*it.namespace).or(connection.namespace.as_deref()).unwrap_or("default");
+        let cluster = if self.files.is_empty() { Some(connection.open()?) } else { None };
+        let home = default_namespace(connection, cluster.as_ref());
         let target = self.read(cluster.as_ref(), home).await?;
-        let (name, key) = (target.id().name, self.key(&target)?);
+        let name = target.id().name;
+        let key = self.key(&target)?;
         if let Some(owner) = target.annotation(annotation::MANAGED_BY) {
             let message =
                 format!("{name} belongs to MergeTarget {owner}, and drafts would replace what its teams have");
@@ -99,7 +100,7 @@ impl Split {
         }
 
         let path = PathSettings { path: self.each.clone(), identity: self.identity.clone(), ..PathSettings::default() };
-        let paths = Vec::from_iter((!self.identity.is_empty()).then_some(path));
+        let paths = if self.identity.is_empty() { Vec::new() } else { vec![path] };
         let settings = KeySettings { strategy: self.strategy, dialect: self.dialect, paths, ..KeySettings::default() };
         let pieces = split::split(&settings, &target.data[key], &self.each, &self.by).map_err(|problem| {
             let hint = match problem.reason {
@@ -115,41 +116,46 @@ impl Split {
         let drafts = drafts::draft(&name, home, key, &settings, &pieces);
         drafts::prove(&drafts, &target)?;
 
-        let mut warnings = self.strangers(&drafts);
+        let mut warnings = self.other_manifests(&drafts);
         if let Some(cluster) = &cluster {
             warnings.extend(clashes(cluster, &drafts).await?);
         }
-        self.out.iter().try_for_each(|folder| self.save(folder, &drafts))?;
+        if let Some(folder) = &self.out {
+            self.save(folder, &drafts)?;
+        }
         let manifests: Vec<_> = drafts.iter().map(|draft| &draft.manifest).collect();
         let steps = self.page(&drafts, &format!("{home}/{}", name.name), pieces.left);
-        match (self.output, &self.out) {
-            (None, Some(_)) => steps.print()?,
-            (Some(syntax), _) => {
-                data::print(syntax, &data::List::<&Document>::of(manifests))?;
-                steps.eprint();
+        if self.output.is_none() && self.out.is_some() {
+            steps.print()?;
+        } else {
+            match self.output {
+                Some(syntax) => data::print(syntax, &data::List::of(manifests))?,
+                None => data::print_documents(&manifests)?,
             }
-            (None, None) => data::print_documents(&manifests).map(|()| steps.eprint())?,
+            steps.eprint();
         }
         output::warn(&warnings);
-        Ok(Outcome::Fine)
+        Ok(Outcome::Success)
     }
 
     async fn read(&self, cluster: Option<&Cluster>, home: &str) -> Result<Object> {
         let hint = "`kubectl get configmaps -A` lists them";
         let name = self.target.as_ref().map(|typed| Name::parse(typed, home)).transpose();
         let name = name.map_err(|error| Error::new(error.to_string(), hint))?;
-        if let Some((cluster, name)) = cluster.zip(name.as_ref()) {
+        if let (Some(cluster), Some(name)) = (cluster, &name) {
             let found = cluster.get(Resource::Objects(Kind::ConfigMap), name).await?;
             let found = found.ok_or_else(|| Error::new(format!("ConfigMap {name} does not exist"), hint))?;
-            return load::cluster::decode_object(Kind::ConfigMap, found);
+            return load::resources::decode_object(Kind::ConfigMap, found);
         }
         // The namespace that was typed is also that of a manifest which names none.
         let manifests = self.files.read(name.as_ref().map_or(home, |name| &name.namespace))?;
-        let is_bare = |it: &Object| self.target.as_deref() == Some(&it.id().name.name);
-        let is_meant = |it: &&Object| {
-            it.kind == Kind::ConfigMap && name.as_ref().is_none_or(|name| it.id().name == *name || is_bare(it))
+        let is_meant = |object: &&Object| {
+            let own = object.id().name;
+            // A name without a namespace matches in any namespace.
+            let is_named = name.as_ref().is_none_or(|name| own == *name) || self.target.as_deref() == Some(&own.name);
+            object.kind == Kind::ConfigMap && is_named
         };
-        match manifests.objects().filter(is_meant).collect::<Vec<_>>()[..] {
+        match manifests.objects.iter().filter(is_meant).collect::<Vec<_>>()[..] {
             [only] => Ok(only.clone()),
             [] => Err(Error::new("these files have no such ConfigMap", "pass the manifest of the ConfigMap with -f")),
             _ => Err(Error::new("these files have several ConfigMaps", "name one, as namespace/name")),
@@ -157,7 +163,8 @@ impl Split {
     }
 
     fn key<'a>(&self, target: &'a Object) -> Result<&'a str> {
-        let (name, keys) = (target.id().name, target.data.keys().map(String::as_str).collect::<Vec<_>>());
+        let name = target.id().name;
+        let keys: Vec<_> = target.data.keys().map(String::as_str).collect();
         let hint = format!("choose with --key: {}", keys.join(", "));
         match (&self.key, &keys[..]) {
             (None, [only]) => Ok(only),
@@ -167,15 +174,15 @@ impl Split {
         }
     }
 
-    /// The other manifests in the folder, which would be applied with the drafts.
-    fn strangers(&self, drafts: &[Draft]) -> Vec<String> {
-        let files = self.out.iter().flat_map(fs::read_dir).flatten().flatten().map(|file| file.path());
-        let is_manifest =
-            |path: &PathBuf| path.extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "json");
-        let others = files.filter(is_manifest).filter(|path| !drafts.iter().any(|draft| path.ends_with(&draft.file)));
-        let mut warnings = others
-            .map(|it| format!("{} is no draft, and would be applied with them", it.display()))
-            .collect::<Vec<_>>();
+    /// Warns of each other manifest in the folder, which would be applied with the drafts.
+    fn other_manifests(&self, drafts: &[Draft]) -> Vec<String> {
+        let Some(Ok(entries)) = self.out.as_ref().map(fs::read_dir) else { return Vec::new() };
+        let mut warnings = Vec::new();
+        for path in entries.flatten().map(|entry| entry.path()) {
+            if load::files::has_manifest_extension(&path) && !drafts.iter().any(|draft| path.ends_with(&draft.file)) {
+                warnings.push(format!("{} is no draft, and would be applied with them", path.display()));
+            }
+        }
         warnings.sort();
         warnings
     }
@@ -205,26 +212,19 @@ impl Split {
         let folder = self.out.clone().unwrap_or_default();
         Table::of(drafts)
             .column_if(self.out.is_some(), "FILE", |draft| folder.join(&draft.file).display().to_string())
-            .column("KIND", |draft| draft.manifest.kind)
-            .column("NAME", |draft| name_of(draft).to_string())
+            .column("KIND", |draft| draft.resource.kind())
+            .column("NAME", |draft| draft.name.to_string())
             .column("ENTRIES", |draft| draft.entries)
-            .write(&mut page, true);
+            .write(&mut page);
         page.gap();
         let next = if self.dry_run { "Nothing is written. After a real run" } else { "Read the drafts, then" };
-        page.line(&format!("Entries that stay with the base: {left}. {next}:").into());
-        let files = self.out.as_ref().map_or("FILE".into(), |folder| folder.display().to_string());
-        page.line(&format!("  kubectl apply -f {files}").into());
-        for step in
-            [format!("diff {merge_target}"), format!("adopt {merge_target} --all"), format!("resume {merge_target}")]
-        {
-            page.line(&format!("  kubectl cmmc {step}").into());
-        }
+        page.line(format!("Entries that stay with the base: {left}. {next}:"));
+        page.line(format!("  kubectl apply -f {}", self.out.as_deref().unwrap_or(Path::new("FILE")).display()));
+        page.line(format!("  kubectl cmmc diff {merge_target}"));
+        page.line(format!("  kubectl cmmc adopt {merge_target} --all"));
+        page.line(format!("  kubectl cmmc resume {merge_target}"));
         page
     }
-}
-
-fn name_of(draft: &Draft) -> Name {
-    Name::of(&load::cluster::metadata(&json!({"metadata": draft.manifest.metadata})))
 }
 
 /// What applying the drafts would replace, or fail on, as far as the user may see.
@@ -234,12 +234,9 @@ async fn clashes(cluster: &Cluster, drafts: &[Draft]) -> Result<Vec<String>> {
         answer => answer.map(|found| Some(found.is_some())),
     };
     let mut warnings = Vec::new();
-    for draft in drafts {
-        let (name, kind) = (name_of(draft), draft.manifest.kind);
-        let mut resources = [Resource::MergeTargets, Resource::MergeSources].into_iter();
-        let resource = resources.find(|it| it.kind() == kind).unwrap_or(Resource::Objects(Kind::ConfigMap));
-        if exists(resource, &name).await? == Some(true) {
-            warnings.push(format!("{kind} {name} exists, and applying its draft would change it"));
+    for Draft { resource, name, .. } in drafts {
+        if exists(*resource, name).await? == Some(true) {
+            warnings.push(format!("{} {name} exists, and applying its draft would change it", resource.kind()));
         } else if exists(Resource::Namespaces, &Name::new("", &name.namespace)).await? == Some(false) {
             warnings.push(format!("namespace {} does not exist", name.namespace));
         }

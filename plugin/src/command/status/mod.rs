@@ -1,21 +1,18 @@
 //! `status`: how the MergeTargets are doing, as one row each or as a report on one.
 
 mod detail;
-mod events;
 mod watch;
 
 use std::time::Duration;
-
-use serde::Serialize;
 
 use self::detail::Detail;
 use super::Outcome;
 use crate::{
     connect::{self, Cluster},
     error::Result,
-    load::choice::Choice,
-    output::{self, Page, Table, Tone, View, data},
-    overview::{Overview, Summary, Verdict},
+    load::resources::Selection,
+    output::{self, Page, Table, View, data::Items},
+    overview::{Overview, Summary, TargetVerdict},
 };
 
 /// Show how the MergeTargets are doing, or all about one
@@ -23,7 +20,7 @@ use crate::{
 #[command(after_help = EXAMPLES)]
 pub struct Status {
     #[command(flatten)]
-    choice: Choice,
+    selection: Selection,
     #[command(flatten)]
     view: View,
     /// Keep running, and print a row whenever one changes
@@ -66,72 +63,56 @@ Examples:
   # Those that are not ready, for a script
   kubectl cmmc status -A -o json | jq '.items[] | select(.ready | not)'";
 
-#[derive(Serialize)]
-struct Items<'a, T> {
-    items: &'a [T],
-}
-
 impl Status {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
-        let mut overview = Overview::load(cluster, self.choice.merge_targets(cluster).await?).await?;
+        let mut overview = Overview::load(cluster, self.selection.merge_targets(cluster).await?).await?;
         if self.watch {
-            return self.keep_watching(cluster, overview).await;
+            return watch::keep_watching(&self, cluster, overview).await;
         }
         if self.wait {
-            overview = self.wait_until_ready(cluster, overview).await?;
+            overview = watch::wait_until_ready(&self, cluster, overview).await?;
         }
-        match (&self.choice.name, overview.chosen.as_slice(), self.view.syntax()) {
-            (Some(_), [merge_target], syntax) => {
-                let detail = Detail::load(cluster, &overview, merge_target).await?;
-                match syntax {
-                    Some(syntax) => data::print(syntax, &Items { items: std::slice::from_ref(&detail) })?,
-                    None => detail.page(self.view.is_wide()).print()?,
-                }
-                output::warn(&detail.warnings);
+        let syntax = self.view.syntax();
+        if let (Some(_), [merge_target]) = (&self.selection.name, overview.chosen.as_slice()) {
+            let detail = Detail::load(cluster, &overview, merge_target).await?;
+            output::print(syntax, &Items { items: std::slice::from_ref(&detail) }, || detail.page(&self.view))?;
+            output::warn(&detail.warnings);
+        } else {
+            output::print(syntax, &Items { items: &overview.rows }, || self.table(&overview.rows).page())?;
+            output::warn(&overview.caveats());
+            if syntax.is_none() && overview.rows.is_empty() {
+                output::nothing_found(self.selection.namespace(cluster));
+            } else if syntax.is_none() && !self.view.no_headers {
+                print_hint(&overview.rows);
             }
-            (_, _, Some(syntax)) => {
-                data::print(syntax, &Items { items: &overview.rows })?;
-                output::warn(&overview.doubts());
-            }
-            (_, [], None) => output::nothing_found(self.choice.namespace(cluster)),
-            (_, _, None) => self.print_table(&overview)?,
         }
         if self.wait && !overview.rows.iter().all(Summary::is_surely_ready) {
             output::warn(&[format!("it did not become ready within {}", humantime::format_duration(self.timeout))]);
             return Ok(Outcome::Problems);
         }
-        Ok(Outcome::Fine)
+        Ok(Outcome::Success)
     }
 
     fn table<'a>(&self, rows: &'a [Summary]) -> Table<'a, Summary> {
-        Table::of(rows)
-            .column_if(self.choice.all_namespaces, "NAMESPACE", |row| &row.namespace)
+        self.view
+            .table(rows)
+            .column_if(self.selection.all_namespaces, "NAMESPACE", |row| &row.namespace)
             .column("NAME", |row| &row.name)
-            .column("STATUS", |row| row.verdict.tone().paint(row.verdict))
-            .column("TARGET", |row| Some(&row.target).filter(|target| !target.is_empty()))
+            .column("STATUS", |row| row.verdict.tone().paint(format_args!("{:?}", row.verdict)))
+            .column("TARGET", |row| output::non_empty(&row.target))
             .column("SOURCES", |row| row.sources)
             .column("PROBLEMS", |row| row.problem_count)
             .column_if(self.view.is_wide(), "AGE", |row| output::age(row.created.as_ref()))
             .column_if(self.view.is_wide(), "MESSAGE", |row| &row.message)
     }
+}
 
-    fn print_table(&self, overview: &Overview) -> Result<()> {
-        let mut page = Page::new();
-        self.table(&overview.rows).write(&mut page, !self.view.no_headers);
-        page.print()?;
-
-        output::warn(&overview.doubts());
-        let hint = if overview.rows.iter().any(|row| row.verdict == Verdict::Unseen) {
-            Some("no controller has seen the latest change; try `kubectl cmmc check`".to_owned())
-        } else {
-            let unwell = overview.rows.iter().find(|row| row.verdict.tone() != Tone::Good);
-            unwell.map(|row| format!("`kubectl cmmc status {}/{}` says why", row.namespace, row.name))
-        };
-        if let Some(hint) = hint.filter(|_| !self.view.no_headers) {
-            let mut page = Page::new();
-            page.hint("", &hint);
-            page.eprint();
-        }
-        Ok(())
+fn print_hint(rows: &[Summary]) {
+    let mut page = Page::new();
+    if rows.iter().any(|row| row.verdict == TargetVerdict::Unseen) {
+        page.hint("", "no controller has seen the latest change; try `kubectl cmmc check`");
+    } else if let Some(row) = rows.iter().find(|row| row.verdict != TargetVerdict::Ready) {
+        page.hint("", &format!("`kubectl cmmc status {}/{}` says why", row.namespace, row.name));
     }
+    page.eprint();
 }

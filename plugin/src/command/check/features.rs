@@ -1,0 +1,109 @@
+//! The checks that are listed only where their feature is in use: contracts, and history with its pins.
+
+use std::collections::BTreeSet;
+
+use cmmc_shared::{
+    api::{Kind, MergeTarget, Name, label},
+    contract::{self, Wanted},
+};
+
+use super::report::{
+    CheckResult,
+    Level::{Passed, Unknown, Warning},
+    found_or,
+};
+use crate::{
+    connect::{Cluster, Failure, Query, Resource},
+    error::{Result, install_hint},
+    load::{Inputs, resources},
+    output,
+    overview::Overview,
+};
+
+/// None if no MergeTarget publishes a contract, and no example is broken.
+pub async fn contracts(cluster: &Cluster, Overview { chosen, inputs, .. }: &Overview) -> Result<Option<CheckResult>> {
+    let mut found = Vec::new();
+    for merge_target in chosen {
+        for (key, settings) in &merge_target.spec.data {
+            if let Some(problem) = contract::broken_example(settings) {
+                let message = format!("MergeTarget {}, key {key}: {problem}", merge_target.name());
+                found.push(Warning.because(message).remedy("correct the example, since teams start from it"));
+            }
+        }
+    }
+    let publishing: Vec<_> = chosen.iter().filter(|merge_target| merge_target.spec.publish_contract).collect();
+    if publishing.is_empty() {
+        return Ok((!found.is_empty()).then(|| CheckResult::new("Contracts", found)));
+    }
+    let query = Query { labels: Some(label::CONTRACT), metadata_only: true, ..Query::default() };
+    if let Some(listed) = cluster.list_if_allowed(Resource::Objects(Kind::ConfigMap), query).await?
+        && inputs.has_all(Resource::Namespaces)
+    {
+        let published: BTreeSet<_> = listed.iter().map(|item| Name::of(&resources::metadata(item))).collect();
+        let remedy =
+            "the MergeTarget's Events say why; its service account must create, update and delete ConfigMaps there";
+        for merge_target in publishing {
+            for name in contract::places(&inputs.catalog, merge_target).filter(|name| !published.contains(name)) {
+                if let Wanted::Contract(_) = Wanted::of(&inputs.catalog, merge_target, &name.namespace) {
+                    let message = format!("namespace {} has no contract of {}", name.namespace, merge_target.name());
+                    found.push(Warning.because(message).remedy(remedy));
+                }
+            }
+        }
+    } else {
+        found.push(Unknown.because("you may not list ConfigMaps and namespaces across the cluster"));
+    }
+    Ok(Some(CheckResult::new("Contracts", found_or(found, Passed.because("every allowed namespace has its own")))))
+}
+
+/// None if there is no MergeTarget.
+pub async fn history(cluster: &Cluster, Overview { chosen, inputs, .. }: &Overview) -> Result<Option<CheckResult>> {
+    if chosen.is_empty() {
+        return Ok(None);
+    }
+    let (with_history, without): (Vec<_>, Vec<_>) = chosen.iter().partition(|target| target.history_limit() > 0);
+    let install = install_hint("CRDs and roles");
+    let mut found = Vec::new();
+    // This list matches nothing. It only shows whether MergeRevisions are served and may be read.
+    let query = Query { metadata_only: true, fields: Some("metadata.name=none"), ..Query::default() };
+    match cluster.list(Resource::MergeRevisions, query).await {
+        Err(Failure::NotFound) => found.push(Warning.because(resources::NO_HISTORY_CRD).remedy(install)),
+        Err(Failure::Forbidden(_)) => found.push(Unknown.because("you may not list MergeRevisions")),
+        Err(failure) => return Err(failure.into()),
+        Ok(_) => {
+            let query = Query { fields: Some("reason=HistoryFailed"), ..Query::default() };
+            let events = cluster.list_if_allowed(Resource::Events, query).await?.unwrap_or_default();
+            for merge_target in with_history {
+                let uid = merge_target.metadata.uid.as_deref();
+                // An Event outlives its cause, so it counts only while the latest change is not recorded.
+                if let Some(event) = events.iter().rfind(|event| event["involvedObject"]["uid"].as_str() == uid)
+                    && let Some(message) = event["message"].as_str()
+                    && !is_recorded(cluster, inputs, merge_target).await?
+                {
+                    let message = format!("MergeTarget {}: {message}", merge_target.name());
+                    found.push(Warning.because(message).remedy(&install));
+                }
+            }
+        }
+    }
+    for merge_target in chosen.iter().filter(|merge_target| !merge_target.spec.pins.is_empty()) {
+        let name = merge_target.name();
+        let pins = output::count(merge_target.spec.pins.len(), "pin");
+        let message =
+            format!("MergeTarget {name} has {pins}; a pinned source can neither change nor revoke its entries");
+        let remedy = "`kubectl cmmc status NAME` lists them, and `kubectl cmmc unpin` removes them";
+        found.push(Warning.because(message).remedy(remedy));
+    }
+    let mut passed = "no failure to record a change is known".to_owned();
+    if !without.is_empty() {
+        let names: Vec<_> = without.iter().map(|merge_target| merge_target.name().to_string()).collect();
+        passed = format!("{passed}; historyLimit 0 turns it off for {}", names.join(", "));
+    }
+    Ok(Some(CheckResult::new("History", found_or(found, Passed.because(passed)))))
+}
+
+async fn is_recorded(cluster: &Cluster, inputs: &Inputs, merge_target: &MergeTarget) -> Result<bool> {
+    let history = resources::history(cluster, merge_target).await?;
+    let target = merge_target.target().ok().and_then(|id| inputs.target(merge_target, &id));
+    Ok(target.is_some_and(|target| history.is_current(target)))
+}
