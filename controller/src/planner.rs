@@ -1,6 +1,6 @@
 //! Where plans are made, and other work that would stall the thread that renews the Lease.
 
-use std::{cell::Cell, sync::LazyLock, time::Duration};
+use std::{sync::LazyLock, time::Duration};
 
 use tokio::{
     runtime::{Builder, Runtime},
@@ -11,7 +11,7 @@ use tokio::{
 
 /// Work that takes more memory than this is large.
 pub const LARGE: usize = 4 << 20;
-/// How long small work waits for the keeper before it goes to another thread.
+/// How long small work waits for the main planning thread before it goes to another.
 const PATIENCE: Duration = Duration::from_millis(30);
 
 #[derive(Clone, Copy)]
@@ -21,42 +21,34 @@ pub enum Planner {
     Inline,
 }
 
-/// The one thread that keeps readings from plan to plan. It also does all large work, one piece at a time, because the
-/// allocator gives memory that a thread has freed to no other.
-static KEEPER: LazyLock<Runtime> = LazyLock::new(|| {
+/// One thread does all large work, one piece at a time, because the allocator gives memory that a thread has freed to no
+/// other. For the same reason, small work prefers it too.
+static MAIN: LazyLock<Runtime> = LazyLock::new(|| {
     Builder::new_current_thread()
         .max_blocking_threads(1)
         .thread_stack_size(Planner::STACK)
         .thread_keep_alive(Duration::from_hours(24))
-        .on_thread_start(|| IS_KEEPER.set(true))
         .build()
         .expect("a runtime without drivers asks nothing of the system")
 });
-static KEEPERS_TURN: Mutex<()> = Mutex::const_new(());
-
-thread_local! {
-    static IS_KEEPER: Cell<bool> = const { Cell::new(false) };
-}
+static TURN: Mutex<()> = Mutex::const_new(());
 
 impl Planner {
     /// Documents and rules are read by recursion, within limits.
     pub const STACK: usize = 16 << 20;
 
-    /// Whether the work that asks is on a thread that may keep readings for the next plan.
-    pub(crate) fn keeps_readings() -> bool {
-        IS_KEEPER.get()
-    }
-
     /// `memory` is about what `work` takes. A panic in it goes on in the caller.
     pub(crate) async fn run<T: Send + 'static>(self, memory: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
         if let Self::Inline = self {
-            IS_KEEPER.set(true);
             return work();
         }
-        let turn = KEEPERS_TURN.lock();
-        let task = match if memory > LARGE { Ok(turn.await) } else { timeout(PATIENCE, turn).await } {
+        let turn = if memory > LARGE { Ok(TURN.lock().await) } else { timeout(PATIENCE, TURN.lock()).await };
+        let task = match turn {
             // The work cannot be stopped, so it keeps its turn until it ends.
-            Ok(turn) => KEEPER.spawn_blocking(move || (work(), turn).0),
+            Ok(turn) => MAIN.spawn_blocking(move || {
+                let _turn = turn;
+                work()
+            }),
             Err(_) => tokio::task::spawn_blocking(work),
         };
         match task.await.map_err(JoinError::try_into_panic) {

@@ -9,7 +9,7 @@ use cmmc_fuzz::{
     seeds,
     world::{HOME, World, every_key, object},
 };
-use cmmc_shared::{api::{LabelSet, Selector, name, Kind, Name, ObjectRef}, report::source_fault};
+use cmmc_shared::{api::{LabelSet, Selector, name, Kind, Name, ObjectRef}, report::source_problem};
 use libfuzzer_sys::fuzz_target;
 use serde_json::{Value, json};
 
@@ -75,7 +75,7 @@ fn select(spec: &Value, labels: &Labels, namespace_labels: &Labels, name: &Name,
         assert!(!name::is_valid_key(&made) || name::matches(&any, &made), "{any:?} misses {made:?}");
     }
     assert!(world.catalog.near_misses(&part).iter().all(|miss| !miss.gaps.is_empty()));
-    drop(source_fault(&world.catalog, source));
+    drop(source_problem(&world.catalog, source));
     let written = world.reconcile().next.map(|next| next.data).unwrap_or_default();
     assert!(written.keys().all(|made| name::is_valid_key(made) || made == key), "{written:?}");
 }

@@ -4,10 +4,9 @@ use std::{ops::Deref, sync::Arc};
 
 use cmmc_shared::{
     api::{Name, Object},
-    format::kept,
     fragment,
     reconcile::View,
-    select::{Body, Feed, Member, Policy, Snapshot},
+    select::{Body, Feed, Policy, Snapshot, Source, Stage},
 };
 use tokio::time::Instant;
 
@@ -58,6 +57,7 @@ impl Cache {
                 state.check_complete()?;
                 let Some(merge_target) = state.catalog.merge_targets.get(name) else { return Ok(None) };
                 let mut snapshot = state.catalog.snapshot(merge_target);
+                snapshot.parse_cache = state.fragments.parse_cache(name.clone());
                 let feeds = std::mem::take(&mut snapshot.feeds);
                 (snapshot, Gathering::new(self, client, &state, Some(merge_target.clone()), feeds, scope))
             };
@@ -100,11 +100,15 @@ impl Cache {
         let mut retries = Vec::new();
         for feed in feeds {
             let account = feed.account.as_ref();
-            retries.extend(feed.members.iter().filter_map(|member| bodies.retry_at(account, &member.id, &member.body)));
+            for source in &feed.sources {
+                if let Stage::Refused(problem) = &source.stage {
+                    retries.extend(bodies.retry_at(account, &source.id, &Body::Refused(problem.clone())));
+                }
+            }
             if let Some((id, body)) = &feed.age_keys {
                 retries.extend(bodies.retry_at(account, id, body));
             }
-            if feed.members.iter().any(Member::awaits_a_key) {
+            if feed.sources.iter().any(Source::awaits_a_key) {
                 retries.push(Instant::now() + key_service::RECHECK);
             }
         }
@@ -114,17 +118,11 @@ impl Cache {
 
 /// About how much memory its plan takes: for the fragments, and for the live value or the next, if that is longer.
 pub fn plan_cost(snapshot: &Snapshot) -> usize {
-    let members = snapshot.feeds.iter().flat_map(|feed| &feed.members);
-    let next: usize = members.filter_map(|member| member.body.object()).map(Object::size).sum();
+    let next: usize = snapshot.sources().filter_map(Source::object).map(Object::size).sum();
     let live = snapshot.live.object().map_or(0, Object::size);
     fragment::cost(&snapshot.feeds) + PARSED * (fragment::unparsed_bytes(&snapshot.feeds).unwrap_or(0) + live.max(next))
 }
 
 pub async fn plan(planner: Planner, snapshot: Snapshot) -> View {
-    let name = snapshot.merge_target.name();
-    let memory = plan_cost(&snapshot);
-    let plan = move || View::of(snapshot);
-    planner
-        .run(memory, move || if Planner::keeps_readings() { kept::with_readings_of(&name, plan) } else { plan() })
-        .await
+    planner.run(plan_cost(&snapshot), move || View::of(snapshot)).await
 }

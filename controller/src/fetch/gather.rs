@@ -11,8 +11,9 @@ use std::{
 
 use cmmc_shared::{
     api::{Diagnostic, Kind, MergeTarget, Name, Object, ObjectRef, Reason},
+    format::ParseCache,
     fragment::{self, Budget},
-    select::{Body, Feed, Member},
+    select::{Body, Feed, Source, Stage},
 };
 use foldhash::HashMap;
 use futures::{StreamExt as _, stream};
@@ -46,7 +47,7 @@ pub struct Gathering<'a> {
     merge_target: Option<Arc<MergeTarget>>,
     feeds: Vec<Feed>,
     scope: Scope,
-    /// Where the watches stood when the members were selected, by kind and namespace.
+    /// Where the watches stood when the sources were selected, by kind and namespace.
     cursors: HashMap<(Kind, Arc<str>), u128>,
     /// The namespaces whose labels the selection needed, and the catalog lacked.
     unknown_namespaces: BTreeSet<Arc<str>>,
@@ -54,7 +55,8 @@ pub struct Gathering<'a> {
     /// The time that each namespace's sources have spent at the key service.
     key_service_time: HashMap<Arc<str>, Duration>,
     budget: Budget,
-    /// Whether members have been made to wait since the reads that are under way were chosen.
+    parse_cache: ParseCache,
+    /// Whether sources have been made to wait since the reads that are under way were chosen.
     has_deferred: bool,
 }
 
@@ -72,7 +74,7 @@ impl<'a> Gathering<'a> {
         let mut unknown_namespaces = BTreeSet::new();
         for feed in &feeds {
             unknown_namespaces.extend(feed.unknown_namespaces.iter().cloned());
-            for Member { id, namespace_labels, .. } in &feed.members {
+            for Source { id, namespace_labels, .. } in &feed.sources {
                 let cursor =
                     || state.streams.cursor(Resource::Objects(id.kind), &id.name.namespace).unwrap_or_default();
                 cursors.entry((id.kind, id.name.namespace.clone())).or_insert_with(cursor);
@@ -81,6 +83,7 @@ impl<'a> Gathering<'a> {
                 }
             }
         }
+        let parse_cache = merge_target.as_ref().map(|merge_target| state.fragments.parse_cache(merge_target.name()));
         Self {
             cache,
             client,
@@ -92,6 +95,7 @@ impl<'a> Gathering<'a> {
             unparsed_bytes: 0,
             key_service_time: HashMap::default(),
             budget: Budget::for_one_plan(),
+            parse_cache: parse_cache.unwrap_or_default(),
             has_deferred: false,
         }
     }
@@ -116,8 +120,8 @@ impl<'a> Gathering<'a> {
         }
         while !self.read_each().await? {}
         self.parse_sources().await;
-        for feed in self.feeds.iter_mut().filter(|feed| feed.doubt.is_none()) {
-            feed.doubt = why_incomplete(feed);
+        for feed in self.feeds.iter_mut().filter(|feed| feed.outage.is_none()) {
+            feed.outage = why_incomplete(feed);
         }
         Ok(Some(self.feeds))
     }
@@ -128,26 +132,30 @@ impl<'a> Gathering<'a> {
 
     fn fill_from_cache(&mut self) {
         let mut state = self.cache.state();
-        state.fragments.fill(self.merge_target.as_deref(), &mut self.feeds, self.scope != Scope::OneFeed);
+        if self.scope == Scope::OneFeed {
+            state.fragments.fill(self.merge_target.as_deref(), &mut self.feeds);
+        } else {
+            state.fragments.fill_all(self.merge_target.as_deref(), &mut self.feeds);
+        }
         for feed in &mut self.feeds {
-            for member in feed.members.iter_mut().filter(|member| member.wants_body()) {
-                if let Some(body) = state.bodies.refusal(feed.account.as_ref(), &member.id, &member.version) {
-                    *member = member.with_body(body);
+            for source in feed.sources.iter_mut().filter(|source| source.needs_fetching()) {
+                if let Some(body) = state.bodies.refusal(feed.account.as_ref(), &source.id, &source.version) {
+                    source.stage = body.into();
                 }
             }
         }
     }
 
-    /// Lists a feed's members, if it lacks many, for as long as they are small.
+    /// Lists a feed's sources, if it lacks many, for as long as they are small.
     async fn list(&mut self, index: usize) -> Result<()> {
         let feed = &self.feeds[index];
-        let wanted = feed.members.iter().filter(|member| member.wants_body()).count();
+        let wanted = feed.sources.iter().filter(|source| source.needs_fetching()).count();
         // A service account needs no more than `get`, and a list would bring what is not allowed too.
         let may_list = feed.account.is_none()
             && self.sees_all_namespaces()
             && feed.merge_source.namespace_selector().is_empty()
-            && feed.members.iter().all(|member| member.excluded.is_none());
-        if !may_list || wanted < LIST_FROM || wanted * 4 < feed.members.len() {
+            && feed.sources.iter().all(|source| source.excluded.is_none());
+        if !may_list || wanted < LIST_FROM || wanted * 4 < feed.sources.len() {
             return Ok(());
         }
         let kind = feed.merge_source.source_kind();
@@ -174,8 +182,8 @@ impl<'a> Gathering<'a> {
     fn wanted(&self) -> Vec<Wanted> {
         let mut versions = BTreeMap::new();
         for feed in &self.feeds {
-            for member in feed.members.iter().filter(|member| member.wants_body()) {
-                versions.insert((&feed.account, &member.id), &member.version);
+            for source in feed.sources.iter().filter(|source| source.needs_fetching()) {
+                versions.insert((&feed.account, &source.id), &source.version);
             }
         }
         let mut wanted = Vec::new();
@@ -217,13 +225,14 @@ impl<'a> Gathering<'a> {
         Ok(true)
     }
 
-    /// Gives what an account has read to every member that wants it.
+    /// Gives what an account has read to every source that wants it.
     async fn set_body(&mut self, account: Option<&Name>, id: &ObjectRef, version: u128, body: Body) {
         for feed in self.feeds.iter_mut().filter(|feed| feed.account.as_ref() == account) {
-            let Ok(index) = feed.members.binary_search_by(|member| member.id.cmp(id)) else { continue };
-            let member = &mut feed.members[index];
-            if member.wants_body() && parse_version(&member.version) == version {
-                *member = member.with_body(body.clone());
+            let Ok(index) = feed.sources.binary_search_by(|source| source.id.cmp(id)) else { continue };
+            let source = &mut feed.sources[index];
+            if source.needs_fetching() && parse_version(&source.version) == version {
+                source.stage = body.clone().into();
+                source.unwrapped = None;
                 self.unparsed_bytes += body.object().map_or(0, Object::size);
             }
         }
@@ -241,12 +250,12 @@ impl<'a> Gathering<'a> {
                 continue;
             }
             let copy = feed.clone();
-            let needs = self.client.around().planner.run(PARSED * bytes, move || fragment::needs(&copy)).await;
+            let needs = self.client.around().planner.run(PARSED * bytes, move || fragment::keys_to_unwrap(&copy)).await;
             let namespace = feed.merge_source.name().namespace;
             for (index, needs) in needs.into_iter().filter(|(_, needs)| !needs.is_empty()) {
-                let member = &mut feed.members[index];
-                let spent = self.key_service_time.entry(member.id.name.namespace.clone()).or_default();
-                member.unwrapped = Some(Arc::new(service.unwrap(&namespace, needs, spent).await));
+                let source = &mut feed.sources[index];
+                let spent = self.key_service_time.entry(source.id.name.namespace.clone()).or_default();
+                source.unwrapped = Some(Arc::new(service.unwrap(&namespace, needs, spent).await));
             }
         }
     }
@@ -260,8 +269,9 @@ impl<'a> Gathering<'a> {
             let merge_target = self.merge_target.clone();
             let mut feeds = std::mem::take(&mut self.feeds);
             let mut budget = self.budget.clone();
+            let parse_cache = self.parse_cache.clone();
             let work = move || {
-                fragment::parse_within(merge_target.as_deref(), &mut feeds, &mut budget);
+                fragment::parse_within(merge_target.as_deref(), &mut feeds, &mut budget, &parse_cache);
                 (feeds, budget)
             };
             (self.feeds, self.budget) = self.client.around().planner.run(PARSED * bytes, work).await;
@@ -282,14 +292,14 @@ fn data_of(object: Object) -> Body {
     Body::Read(Arc::new(Object { data: object.data, ..Object::default() }))
 }
 
-/// Why a feed may be incomplete: the controller could not read a member, or the key service is away.
+/// Why a feed may be incomplete: the controller could not read a source, or the key service is away.
 fn why_incomplete(feed: &Feed) -> Option<Diagnostic> {
-    for member in feed.members.iter().filter(|member| member.excluded.is_none()) {
-        if let Body::Refused(problem) = &member.body
+    for source in feed.sources.iter().filter(|source| source.excluded.is_none()) {
+        if let Stage::Refused(problem) = &source.stage
             && problem.reason == Reason::Incomplete
         {
             return Some(problem.clone());
         }
     }
-    feed.members.iter().find_map(|member| member.unwrapped.as_ref()?.outage.clone())
+    feed.sources.iter().find_map(|source| source.unwrapped.as_ref()?.outage.clone())
 }

@@ -10,7 +10,7 @@ use prometheus::{
     GaugeVec, Histogram, HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder,
     core::Collector,
 };
-pub use resources::{Readiness, TargetFigures};
+pub use resources::{Readiness, TargetMetrics};
 
 pub struct Metrics {
     registry: Registry,
@@ -23,7 +23,7 @@ pub struct Metrics {
     pub write_latency: Histogram,
     pub watch_age: GaugeVec,
     pub sources: Mutex<BTreeMap<Name, Readiness>>,
-    pub targets: Mutex<BTreeMap<Name, TargetFigures>>,
+    pub targets: Mutex<BTreeMap<Name, TargetMetrics>>,
 }
 
 fn register<C: Collector + Clone + 'static>(

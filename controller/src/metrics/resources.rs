@@ -22,7 +22,7 @@ pub struct Readiness {
 }
 
 #[derive(Default)]
-pub struct TargetFigures {
+pub struct TargetMetrics {
     pub readiness: Readiness,
     /// How many fragments are rejected, by key and reason.
     pub rejected: BTreeMap<(String, Reason), usize>,
@@ -81,7 +81,7 @@ impl Family {
     }
 }
 
-pub fn render(sources: &BTreeMap<Name, Readiness>, targets: &BTreeMap<Name, TargetFigures>) -> String {
+pub fn render(sources: &BTreeMap<Name, Readiness>, targets: &BTreeMap<Name, TargetMetrics>) -> String {
     let mut counts =
         Family::new("cmmc_resource_sources", "Objects of a MergeSource, or MergeSources of a MergeTarget.");
     let mut condition = Family::new("cmmc_resource_condition", "1 for the status that the Ready condition has.");

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use cmmc_shared::{
     api::{Name, ObjectRef, Selector},
-    select::{Catalog, may_have_moved_unrecorded},
+    select::{self, Catalog, may_have_moved_unrecorded},
 };
 
 use super::{State, Store, Stored, Stream, parse_version, version_of};
@@ -87,7 +87,9 @@ fn selectors_of_labels(catalog: &Catalog, objects: &[ObjectRef], resource: Resou
 
 /// The selectors by which objects of this resource decide what feeds a MergeTarget.
 fn selectors(catalog: &Catalog, name: &Name, resource: Resource) -> Vec<Selector> {
-    let is_allowed = |source: &&Arc<_>| catalog.refusal(source).is_none() && catalog.prohibition(source).is_none();
+    let is_allowed = |source: &&Arc<_>| {
+        select::not_allowed(catalog, source).is_none() && select::forbidden(catalog, source).is_none()
+    };
     let sources = catalog.sources_of(name).into_iter().filter(is_allowed);
     let merge_target = catalog.merge_targets.get(name);
     match resource {

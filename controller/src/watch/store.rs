@@ -91,7 +91,8 @@ impl Store {
         let State { catalog, bodies, fragments, .. } = &mut *self.state();
         bodies.sweep();
         catalog.reindex();
-        fragments.sweep(catalog, true);
+        fragments.sweep(catalog);
+        fragments.forget_impersonated();
         self.queues.add_all(catalog);
     }
 

@@ -114,7 +114,7 @@ impl Watcher {
         // A list does not say what is gone, so all that was known before it is queued too.
         self.store.queues.add_all(catalog);
         self.swap_in(catalog, listed.catalog);
-        fragments.sweep(catalog, false);
+        fragments.sweep(catalog);
         bodies.retain_current(catalog);
         self.advance(&mut state, version);
         state.streams.get(&self.stream).has_ever_listed = true;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use cmmc_shared::{
     api::{Kind, ObjectRef, State, annotation, shorten},
-    report::{Note, Place, source_fault},
+    report::{Note, Place, source_problem},
     select::{Head, OwnAnnotations},
 };
 use serde_json::{Value, json};
@@ -103,7 +103,7 @@ impl Annotations<'_> {
                     state: State::Pending,
                     reason: None,
                     line: None,
-                    message: source_fault(&catalog, source).map(|problem| problem.message),
+                    message: source_problem(&catalog, source).map(|problem| problem.detail),
                     warnings: Vec::new(),
                 }),
             }

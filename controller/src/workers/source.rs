@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use cmmc_shared::{
     api::{MergeSource, Name, condition, finalizer},
-    report::{source_fault, source_status, unread_source_status},
+    report::{source_problem, source_status, unread_source_status},
 };
 use futures::{StreamExt as _, TryStreamExt as _, stream};
 use parking_lot::Mutex;
@@ -40,11 +40,11 @@ impl<'a> Sources<'a> {
             cache.queues.sources.add_after(name.clone(), retry.duration_since(Instant::now()));
         }
         let source = &feed.merge_source;
-        let problem = source_fault(&cache.catalog(), source);
+        let problem = source_problem(&cache.catalog(), source);
         let status = source_status(&feed, problem.as_ref(), &self.context.now());
         let ready = condition::find(&status.conditions, condition::READY).map(|ready| ready.status.clone());
         let is_counted = source.spec.undecodable.is_none() && feed.unknown_namespaces.is_empty();
-        let sources = is_counted.then_some(feed.members.len());
+        let sources = is_counted.then_some(feed.sources.len());
         metrics.sources.lock().insert(name.clone(), Readiness { ready: ready.unwrap_or_default(), sources });
         if source.status.as_ref() == Some(&status) {
             return Ok(());

@@ -45,7 +45,7 @@ fn planned(strategy: &str, fragment: &str, live: Body) -> Plan {
     catalog.objects.insert(source.id(), Head::of(&source.metadata));
     let mut snapshot = catalog.snapshot(&merge_target);
     snapshot.live = live;
-    snapshot.feeds[0].members[0].body = Body::Read(source.into());
+    snapshot.feeds[0].sources[0].stage = Body::Read(source.into()).into();
     plan(&snapshot)
 }
 

@@ -48,8 +48,8 @@ impl Key {
         }
         let mut snapshot = catalog.snapshot(&self.merge_target);
         snapshot.live = Body::Read(self.target.clone().into());
-        for (member, source) in snapshot.feeds.iter_mut().flat_map(|feed| &mut feed.members).zip(sources) {
-            member.body = Body::Read(source.into());
+        for (member, source) in snapshot.feeds.iter_mut().flat_map(|feed| &mut feed.sources).zip(sources) {
+            member.stage = Body::Read(source.into()).into();
         }
         let plan = plan(&snapshot);
         assert!(

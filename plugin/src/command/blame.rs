@@ -203,7 +203,7 @@ fn live_target<'a>(name: &Name, snapshot: &'a Snapshot) -> Result<&'a Object> {
         Body::Refused(problem) if snapshot.merge_target.is_remote() => {
             Err(Error::new(problem.to_string(), "pass the context of that cluster with --target-context"))
         }
-        Body::Unread | Body::Waiting | Body::Refused(_) => Err(Error::new(
+        Body::Unread | Body::Refused(_) => Err(Error::new(
             format!("you may not read {} {}", target.kind, target.name),
             "ask for that right; `kubectl cmmc explain` tells where your own object goes without it",
         )),

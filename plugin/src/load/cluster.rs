@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use cmmc_shared::{
     api::{Kind, MergeSource, MergeTarget, Name, Object, ObjectRef, Selector},
     fragment,
-    select::{Body, Head, Snapshot},
+    select::{Body, Head, Snapshot, Stage},
 };
 use futures::{StreamExt, TryStreamExt, stream, try_join};
 use serde_json::Value;
@@ -97,7 +97,8 @@ pub async fn read_objects(cluster: &Cluster, inputs: &mut Inputs, chosen: &[Arc<
     if feeds.iter().any(|feed| !feed.unknown_namespaces.is_empty()) {
         inputs.warnings.push("you may not list namespaces, whose labels decide what is selected".into());
     }
-    let age_keys = feeds.iter().filter(|feed| feed.refusal.is_none()).filter_map(|feed| feed.merge_source.age_keys());
+    let age_keys =
+        feeds.iter().filter(|feed| feed.not_allowed.is_none()).filter_map(|feed| feed.merge_source.age_keys());
     let (remote, local): (Vec<_>, Vec<_>) = snapshots.iter().partition(|snapshot| snapshot.merge_target.is_remote());
     let releasing = local.iter().filter(|snapshot| snapshot.releasing);
     let former_targets = releasing.filter_map(|snapshot| snapshot.target.clone().ok());
@@ -181,9 +182,9 @@ async fn read_large_sources(cluster: &Cluster, inputs: &mut Inputs, merge_target
     let mut positions = Vec::new();
     let mut ids = Vec::new();
     for (feed_index, feed) in feeds.iter().enumerate() {
-        for (member_index, member) in feed.members.iter().enumerate().filter(|(_, member)| member.wants_body()) {
-            positions.push((feed_index, member_index));
-            ids.push(member.id.clone());
+        for (source_index, source) in feed.sources.iter().enumerate().filter(|(_, source)| source.needs_fetching()) {
+            positions.push((feed_index, source_index));
+            ids.push(source.id.clone());
         }
     }
     let mut answers = stream::iter(&ids).map(|id| get(cluster, id)).buffered(CONCURRENT_LARGE_READS).enumerate();
@@ -191,8 +192,8 @@ async fn read_large_sources(cluster: &Cluster, inputs: &mut Inputs, merge_target
     while let Some((index, answer)) = answers.next().await {
         if let Some(object) = found_object(inputs, &ids[index], answer)? {
             unparsed_bytes += object.size();
-            let (feed, member) = positions[index];
-            feeds[feed].members[member].body = Body::Read(Arc::new(object));
+            let (feed, source) = positions[index];
+            feeds[feed].sources[source].stage = Stage::Fetched(Arc::new(object));
         }
         if unparsed_bytes >= fragment::BATCH {
             fragment::parse_sources(Some(merge_target), &mut feeds);
@@ -272,7 +273,7 @@ pub async fn read_target(
 fn needs_other_targets(inputs: &Inputs, merge_target: &Arc<MergeTarget>) -> bool {
     let owner = |id: &ObjectRef| inputs.catalog.objects.get(id)?.own_annotations().managed_by.as_ref();
     let snapshot = inputs.catalog.snapshot(merge_target);
-    let is_chained = snapshot.feeds.iter().flat_map(|feed| &feed.members).any(|member| owner(&member.id).is_some());
+    let is_chained = snapshot.feeds.iter().flat_map(|feed| &feed.sources).any(|source| owner(&source.id).is_some());
     let status = merge_target.status.as_ref();
     let may_have_moved = status.is_some_and(|status| status.target.is_none() && !status.data.is_empty())
         && merge_target.local_target().as_ref().and_then(owner) != Some(&merge_target.name());

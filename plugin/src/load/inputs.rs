@@ -132,7 +132,7 @@ impl Inputs {
         snapshot.live = snapshot.target.as_ref().map_or(Body::Unread, |id| self.target_body(merge_target, id).clone());
         snapshot.now = k8s_openapi::jiff::Timestamp::now();
         snapshot.fill(|id| self.bodies.get(id).cloned().unwrap_or(Body::Unread));
-        self.large_sources.fill(Some(merge_target), &mut snapshot.feeds, false);
+        self.large_sources.fill(Some(merge_target), &mut snapshot.feeds);
         snapshot
     }
 

@@ -74,7 +74,7 @@ pub async fn merge_target(cluster: &Cluster, name: &Name) -> Result<Arc<MergeTar
 /// Parses the name of a source as it was typed, and fails unless the snapshot selects that source.
 pub fn selected_source(cluster: &Cluster, snapshot: &Snapshot, typed: &str) -> Result<Name> {
     let name = cluster.source_name(typed)?;
-    let selected = snapshot.feeds.iter().flat_map(|feed| &feed.members).map(|member| &member.id.name);
+    let selected = snapshot.feeds.iter().flat_map(|feed| &feed.sources).map(|source| &source.id.name);
     if selected.clone().any(|selected| *selected == name) {
         return Ok(name);
     }

@@ -72,15 +72,15 @@ pub fn is_seen(source: &MergeSource) -> bool {
 }
 
 fn looks_unseen(inputs: &Inputs, merge_target: &Arc<MergeTarget>) -> bool {
-    let mut members = inputs.catalog.snapshot(merge_target).feeds.into_iter().flat_map(|feed| feed.members);
+    let mut sources = inputs.catalog.snapshot(merge_target).feeds.into_iter().flat_map(|feed| feed.sources);
     merge_target.status.as_ref().and_then(|status| current_ready(&merge_target.metadata, &status.conditions)).is_none()
-        || members.any(|member| inputs.catalog.objects[&member.id].own_annotations().watched_by.is_none())
+        || sources.any(|source| inputs.catalog.objects[&source.id].own_annotations().watched_by.is_none())
         || inputs.plan(merge_target).write != Write::Nothing
 }
 
 fn find(inputs: &Inputs, merge_targets: &[Name]) -> Vec<Unwatched> {
     let catalog = &inputs.catalog;
-    let selected = |source: &Arc<MergeSource>| catalog.feed(source).members.into_iter().map(|member| member.id);
+    let selected = |source: &Arc<MergeSource>| catalog.feed(source).sources.into_iter().map(|source| source.id);
     let mut found = Vec::new();
     let mut add = |resource, name: &Name, merge_target, objects| {
         found.push(Unwatched { resource, name: name.clone(), merge_target, objects });

@@ -6,7 +6,7 @@ use std::fmt;
 use cmmc_shared::{
     api::{Diagnostic, MergeSource, Name, Object, ObjectRef, Problem, Reason, State, shorten},
     plan::{Block, Plan, Verdict},
-    report::{SourceFault, source_fault},
+    report::{source_problem, source_reason},
     select::Catalog,
 };
 use serde::Serialize;
@@ -90,7 +90,7 @@ impl Finding {
         let whole = whole.iter().map(|problem| Self::of_diagnostic("MergeTarget", name, None, problem));
         let keys = plan.problems.iter();
         whole
-            .chain(keys.map(|(key, problem)| Self::of_diagnostic("MergeTarget", name, non_empty(key), problem)))
+            .chain(keys.map(|problem| Self::of_diagnostic("MergeTarget", name, problem.key.as_deref(), problem)))
             .collect()
     }
 
@@ -112,19 +112,14 @@ impl Finding {
 
     /// None if nothing is wrong with the MergeSource.
     pub fn of_merge_source(catalog: &Catalog, source: &MergeSource) -> Option<Self> {
-        let SourceFault { reason, message } = source_fault(catalog, source)?;
-        let remedy = match reason {
-            TARGET_NOT_FOUND => "add that MergeTarget, or correct spec.target.name",
-            UNKNOWN_KEY => Reason::UnknownKey.remedy(),
-            "notAllowed" => Reason::NotAllowed.remedy(),
-            _ => Reason::InvalidSettings.remedy(),
-        };
-        Some(Self::new("MergeSource", &source.name(), reason, message, remedy))
+        let Diagnostic { reason, detail, .. } = source_problem(catalog, source)?;
+        let remedy = if reason == Reason::Forbidden { Reason::InvalidSettings.remedy() } else { reason.remedy() };
+        Some(Self::new("MergeSource", &source.name(), source_reason(reason), detail, remedy))
     }
 
     /// A problem as the controller stored it in a MergeTarget's status.
     pub fn of_stored(merge_target: &Name, Problem { key, source, reason, message, .. }: &Problem) -> Self {
-        let problem = Diagnostic { reason: *reason, line: None, detail: message.clone(), more: Vec::new() };
+        let problem = Diagnostic { detail: message.clone(), ..Diagnostic::new(*reason, "") };
         let finding = Self::of_diagnostic("MergeTarget", merge_target, non_empty(key), &problem);
         match source {
             Some(source) => Self { kind: None, source: source.clone(), ..finding },
@@ -191,7 +186,7 @@ pub fn warning_lines(merge_target: &Name, warnings: &[Problem]) -> Vec<String> {
 
 /// The warnings about a write itself, which the next plan does not repeat.
 pub fn write_warnings(merge_target: &Name, plan: &Plan) -> Vec<String> {
-    let warnings = plan.keys.iter().filter_map(|(key, report)| Some((key, report.warning.as_ref()?)));
+    let warnings = plan.keys.iter().filter_map(|(key, report)| Some((key, report.loss.as_ref()?)));
     warnings.map(|(key, warning)| format!("MergeTarget {merge_target}, key {key}: {warning}")).collect()
 }
 
@@ -207,12 +202,12 @@ pub fn shadowed_warning(merge_target: &Name, plan: &Plan) -> Option<String> {
 
 /// The warning about a setting that has no effect, if the plan has one.
 pub fn no_effect_warning(plan: &Plan) -> Option<String> {
-    plan.warnings.iter().find(|(_, warning)| warning.reason == Reason::NoEffect).map(|(_, warning)| warning.to_string())
+    plan.warnings.iter().find(|warning| warning.reason == Reason::NoEffect).map(ToString::to_string)
 }
 
 /// The problems that hold one key of the target.
 pub fn problems_of_key<'a>(plan: &'a Plan, key: &'a str) -> impl Iterator<Item = &'a Diagnostic> {
-    plan.problems.iter().filter(move |(held, _)| held == key).map(|(_, problem)| problem)
+    plan.problems.iter().filter(move |problem| problem.key.as_deref() == Some(key))
 }
 
 /// Whether a source's warning says that it has entries in the target that fail a check.

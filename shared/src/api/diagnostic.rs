@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Reason, printable, shorten};
 
-/// One thing that is wrong with a text, or that its author should know.
+/// One thing that is wrong, or that someone should know. A status stores it as a [`Problem`](super::Problem).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub struct Diagnostic {
     pub reason: Reason,
@@ -18,6 +18,9 @@ pub struct Diagnostic {
     /// The other checks that the same fragment fails.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub more: Vec<Diagnostic>,
+    /// The key or pattern of the target that it concerns, unless a verdict says that or it concerns no single key.
+    #[serde(skip)]
+    pub key: Option<Box<str>>,
 }
 
 impl fmt::Display for Diagnostic {
@@ -31,7 +34,7 @@ impl fmt::Display for Diagnostic {
 }
 
 impl Diagnostic {
-    /// The most failed checks that one fault names.
+    /// The most failed checks that one problem names.
     pub const MAX_CHECKS: usize = 10;
     const MAX_DETAIL: usize = 400;
     /// Less for the further checks, so that all of them fit in a source's annotation.
@@ -44,6 +47,7 @@ impl Diagnostic {
             line: None,
             detail: printable(&shorten(&detail.to_string(), Self::MAX_DETAIL)),
             more: Vec::new(),
+            key: None,
         }
     }
 
@@ -79,6 +83,10 @@ impl Diagnostic {
     /// Each failed check alone.
     pub fn each(&self) -> impl Iterator<Item = Self> {
         [self].into_iter().chain(&self.more).map(|problem| Self { more: Vec::new(), ..problem.clone() })
+    }
+
+    pub fn in_key(self, key: &str) -> Self {
+        Self { key: Some(key.into()), ..self }
     }
 
     pub fn at(self, line: u32) -> Self {

@@ -256,7 +256,7 @@ impl KeySettings {
     }
 
     /// A combination of fields that cannot work. The CRD refuses most of these, but the plugin also reads files.
-    pub fn impossibility(&self) -> Option<&'static str> {
+    pub fn invalid_combination(&self) -> Option<&'static str> {
         let strategy = self.strategy;
         if self.separator.is_some() && strategy != Strategy::Concat {
             Some("separator needs strategy Concat")

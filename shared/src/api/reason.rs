@@ -47,6 +47,14 @@ pub enum Reason {
     Expired,
     /// A warning: a key was deleted, and there was no copy of its base.
     BaseLost,
+    /// A warning: the ledger was lost, so some merged entries now count as another writer's.
+    LedgerLost,
+    /// A warning: a write drops a comment of the base.
+    CommentLost,
+    /// A MergeSource's `spec.target.name` is no name.
+    InvalidTarget,
+    /// The MergeTarget that a MergeSource names does not exist.
+    TargetNotFound,
 }
 
 impl Reason {
@@ -63,7 +71,7 @@ impl Reason {
             Self::Cycle => "remove the selected label from this object, or have the MergeSource's owner narrow it",
             Self::Decryption => "encrypt the fragment with sops, for a key that the MergeSource's owner names",
             Self::UnknownKey => "correct the object's key, or have the owner add it to the MergeTarget's spec.data",
-            Self::InvalidSettings => "correct the field that the message names",
+            Self::InvalidSettings | Self::InvalidTarget => "correct the field that the message names",
             Self::Unreadable => "correct the target by hand; cmmc leaves it alone until then",
             Self::MinSources => "add the missing sources, or lower minSources",
             Self::NoMergeSource => "apply the key's MergeSource; one that selects nothing removes the old entries",
@@ -75,6 +83,9 @@ impl Reason {
             Self::BaseLost => {
                 "write the base into the target again; any edit of the MergeTarget's spec ends the warning"
             }
+            Self::LedgerLost => "remove from the target the entries that no source gives any more",
+            Self::CommentLost => "write the comment into the target again",
+            Self::TargetNotFound => "add that MergeTarget, or correct spec.target.name",
             Self::Repeated => "remove one of the copies",
             Self::Respelled => "put the value in quotes, or write it as JSON does",
             Self::Joined => "end the text with a newline, or set the key's separator",

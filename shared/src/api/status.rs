@@ -124,6 +124,13 @@ pub struct Problem {
     pub message: String,
 }
 
+impl From<&super::Diagnostic> for Problem {
+    fn from(problem: &super::Diagnostic) -> Self {
+        let key = problem.key.as_deref().unwrap_or_default().into();
+        Self { key, source: None, reason: problem.reason, message: problem.to_string() }
+    }
+}
+
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for part in [self.key.as_str(), self.source.as_deref().unwrap_or_default()] {

@@ -62,7 +62,7 @@ impl FailedChecks {
     }
 
     /// Whether `other` has each of these rejections too.
-    pub fn are_among(&self, other: &Self) -> bool {
+    pub fn is_subset_of(&self, other: &Self) -> bool {
         self.causes.is_subset(&other.causes)
     }
 }

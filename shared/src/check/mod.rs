@@ -8,6 +8,7 @@ mod failed;
 mod field;
 pub mod idle;
 mod member;
+mod result;
 mod results;
 mod rule;
 mod schema;
@@ -20,6 +21,7 @@ pub use compile::Scope;
 pub use failed::FailedChecks;
 use failed::cause;
 pub use member::Member;
+pub use result::CheckResult;
 pub use rule::{Program, SourceFacts, work_done};
 pub use schema::{Failure, Schema};
 pub use whole::WholeChecks;
@@ -44,12 +46,12 @@ impl<'a> Checks<'a> {
         Ok(Self { settings, schema, rules, digest: OnceCell::new() })
     }
 
-    pub fn apply_to(&self, namespace: &str) -> bool {
+    pub fn applies_to(&self, namespace: &str) -> bool {
         !exempts(self.settings, namespace)
     }
 
-    pub fn need_labels_of(&self, namespace: &str) -> bool {
-        self.apply_to(namespace) && self.rules.iter().any(Program::reads_labels)
+    pub fn needs_labels_of(&self, namespace: &str) -> bool {
+        self.applies_to(namespace) && self.rules.iter().any(Program::reads_labels)
     }
 
     /// Whether the size limit, the schema or any rule has this action.
@@ -111,7 +113,7 @@ impl<'a> Checks<'a> {
         let schema_action = self.schema.as_ref().map(|_| self.action(None, source));
         let rules_action = self.rules.iter().map(|rule| self.action(rule.action(), source)).max();
         let Some(strictest) = schema_action.max(rules_action) else { return failed };
-        if entries.is_empty() || !self.apply_to(&source.object.namespace) {
+        if entries.is_empty() || !self.applies_to(&source.object.namespace) {
             return failed;
         }
         let entries: Vec<_> = entries.iter().collect();
@@ -159,7 +161,7 @@ impl<'a> Checks<'a> {
     /// before, so only a check that evicts can stop it.
     fn action(&self, own: Option<Action>, source: &SourceFacts<'_>) -> Action {
         match own.unwrap_or(self.settings.action) {
-            Action::Reject if source.is_rewritten => Action::Warn,
+            Action::Reject if source.is_from_undo => Action::Warn,
             action => action,
         }
     }

@@ -34,7 +34,7 @@ pub struct SourceFacts<'a> {
     /// Whether the target is a Secret. No rule sees this.
     pub feeds_a_secret: bool,
     /// Whether an undo took the text from the history. cmmc wrote it, so it may be longer than its author's.
-    pub is_rewritten: bool,
+    pub is_from_undo: bool,
 }
 
 impl SourceFacts<'_> {

@@ -10,7 +10,7 @@ use crate::{
     },
     check,
     format::{Format, document::Node},
-    select::Catalog,
+    select::{self, Catalog},
 };
 
 /// What a namespace should have from a MergeTarget.
@@ -63,7 +63,7 @@ fn contract(catalog: &Catalog, merge_target: &MergeTarget, namespace: &str, labe
     let is_usable = |source: &&Arc<MergeSource>| {
         source.spec.undecodable.is_none()
             && source.namespace_selector().matches(labels)
-            && catalog.refusal(source).or_else(|| catalog.prohibition(source)).is_none()
+            && select::not_allowed(catalog, source).or_else(|| select::forbidden(catalog, source)).is_none()
     };
     let mut routes = Vec::new();
     let mut data = BTreeMap::new();

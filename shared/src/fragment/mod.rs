@@ -6,18 +6,16 @@
 
 mod budget;
 mod cache;
-mod content;
 mod memory;
 mod parse;
 mod read;
 pub mod revocation;
+mod text;
 
 pub use budget::Budget;
 pub use cache::FragmentCache;
-pub(crate) use content::{Content, Encryption};
 pub use memory::{cost, limit_memory};
 pub(crate) use parse::completed;
 pub use parse::{BATCH, keys_to_unwrap, parse_sources, parse_within, unparsed_bytes};
-pub(crate) use read::{Reader, Reading};
-
-pub(crate) use crate::check::CheckResult;
+pub(crate) use read::{FragmentReader, Reading};
+pub(crate) use text::{Encryption, FragmentText};

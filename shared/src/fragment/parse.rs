@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Budget, Content, Encryption, Reader, limit_memory};
+use super::{Budget, Encryption, FragmentReader, FragmentText, limit_memory};
 use crate::{
     api::{Diagnostic, Kind, MergeSource, MergeTarget, Object, Reason, Value, name},
     check::{CheckResult, SourceFacts},
@@ -83,7 +83,7 @@ struct Origin {
 struct Parser<'a> {
     merge_target: Option<&'a MergeTarget>,
     /// By item of `spec.data`.
-    readers: BTreeMap<&'a str, Result<Reader<'a>, Diagnostic>>,
+    readers: BTreeMap<&'a str, Result<FragmentReader<'a>, Diagnostic>>,
     budget: &'a mut Budget,
     cache: &'a ParseCache,
 }
@@ -139,19 +139,20 @@ impl Parser<'_> {
         let merge_target = self.merge_target?;
         let name = &source.id.name;
         let (item, settings) = merge_target.settings(&origin.merge_source.target_key(name, key))?;
-        let reader = self.readers.entry(item).or_insert_with(|| Reader::cached(settings, self.cache)).as_ref().ok()?;
+        let reader =
+            self.readers.entry(item).or_insert_with(|| FragmentReader::cached(settings, self.cache)).as_ref().ok()?;
         let facts = SourceFacts {
             object: name,
             key,
             namespace_labels: source.namespace_labels.as_ref(),
             feeds_a_secret: merge_target.spec.target_kind == Kind::Secret,
-            is_rewritten: false,
+            is_from_undo: false,
         };
         if reader.lacks(&facts).is_some() {
             return None;
         }
         let encryption = origin.keys.clone().map(|keys| Encryption::new(keys, source, Some(settings)));
-        let result = reader.read(&Content::new(stored, encryption), &facts, None).check_result;
+        let result = reader.read(&FragmentText::new(stored, encryption), &facts, None).check_result;
         self.budget.spend(source, result.work);
         Some(result)
     }

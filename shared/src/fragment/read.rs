@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::Content;
+use super::FragmentText;
 use crate::{
     api::{Action, Diagnostic, KeySettings, MAX_DATA_BYTES, Reason, Value, count},
     check::{self, CheckResult, Checks, FailedChecks, SourceFacts, WholeChecks},
@@ -18,7 +18,7 @@ const BYTES_A_STEP: usize = 8;
 const COST_A_STEP: usize = 64;
 
 /// One item of `spec.data`, with its checks compiled and its `init` and `footer` parsed.
-pub struct Reader<'a> {
+pub struct FragmentReader<'a> {
     pub format: Format,
     pub whole_checks: Option<WholeChecks<'a>>,
     pub init: Split,
@@ -32,9 +32,9 @@ pub struct Reading {
     pub entries: Arc<[Entry]>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> FragmentReader<'a> {
     pub fn new(settings: &'a KeySettings) -> Result<Self, Diagnostic> {
-        if let Some(impossible) = settings.impossibility() {
+        if let Some(impossible) = settings.invalid_combination() {
             return Err(Diagnostic::new(Reason::InvalidSettings, impossible));
         }
         let format = Format::of(settings);
@@ -57,7 +57,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Why `init` or `footer` may only go into a Secret.
-    pub fn secret_in_ends(&self) -> Option<Diagnostic> {
+    pub fn secret_in_init_or_footer(&self) -> Option<Diagnostic> {
         let secret_in =
             |field, end: &Split| Some(self.format.secret_in(&end.entries)?.about(Reason::InvalidSettings, field));
         secret_in("init", &self.init).or_else(|| secret_in("footer", &self.footer))
@@ -66,7 +66,7 @@ impl<'a> Reader<'a> {
     /// What the checks need to know about a source, and is not known.
     pub fn lacks(&self, source: &SourceFacts<'_>) -> Option<Diagnostic> {
         let namespace = &source.object.namespace;
-        if source.namespace_labels.is_some() || !self.checks.need_labels_of(namespace) {
+        if source.namespace_labels.is_some() || !self.checks.needs_labels_of(namespace) {
             return None;
         }
         let detail = format_args!("a rule needs the labels of namespace {namespace}, which cannot be read");
@@ -74,7 +74,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Parses and checks a fragment. If its result is `known` already, only its entries are looked up or parsed.
-    pub fn read(&self, content: &Content, source: &SourceFacts<'_>, known: Option<&CheckResult>) -> Reading {
+    pub fn read(&self, content: &FragmentText, source: &SourceFacts<'_>, known: Option<&CheckResult>) -> Reading {
         let mut result = match known {
             Some(known) => known.clone(),
             None => CheckResult { bytes: content.bytes(), work: content.bytes() / BYTES_A_STEP, ..Default::default() },
@@ -104,13 +104,13 @@ impl<'a> Reader<'a> {
     fn check_new(
         &self,
         split: &Split,
-        content: &Content,
+        content: &FragmentText,
         source: &SourceFacts<'_>,
         result: &mut CheckResult,
     ) -> Result<(), Diagnostic> {
         let entries = &split.entries;
-        let bytes = if source.is_rewritten { result.bytes.min(weight(entries)) } else { result.bytes };
-        let is_empty = entries.is_empty() && (source.is_rewritten || self.looks_empty(content));
+        let bytes = if source.is_from_undo { result.bytes.min(weight(entries)) } else { result.bytes };
+        let is_empty = entries.is_empty() && (source.is_from_undo || self.looks_empty(content));
         let size = self.checks.judge_size(if is_empty { 0 } else { bytes }, source);
         if let Some(problem) = size.rejection() {
             remember_failing(result, entries);
@@ -125,7 +125,7 @@ impl<'a> Reader<'a> {
         if let Some(problem) = self.truncated_dotenv_value(entries, content) {
             return Err(problem);
         }
-        if self.checks.apply_to(&source.object.namespace)
+        if self.checks.applies_to(&source.object.namespace)
             && let Some(problem) = self.format.foreign_reference(entries, &self.init.entries)
         {
             return Err(problem);
@@ -146,7 +146,7 @@ impl<'a> Reader<'a> {
     }
 
     /// To sops, all that follows the `=` in a dotenv file is the value. Finds one that would lose its end in the target.
-    fn truncated_dotenv_value(&self, entries: &[Entry], content: &Content) -> Option<Diagnostic> {
+    fn truncated_dotenv_value(&self, entries: &[Entry], content: &FragmentText) -> Option<Diagnostic> {
         if !self.format.orders_keys() || !content.is_encrypted_dotenv() {
             return None;
         }
@@ -183,11 +183,11 @@ impl<'a> Reader<'a> {
 
     /// A fragment's entries, whether or not they pass the checks. One that is too large is read all the same, to see
     /// whether it only revokes, unless its size evicts.
-    pub fn cut(&self, content: &Content, source: &SourceFacts<'_>) -> Result<Split, Diagnostic> {
+    pub fn cut(&self, content: &FragmentText, source: &SourceFacts<'_>) -> Result<Split, Diagnostic> {
         let value = content.clear().map_err(Diagnostic::clone)?;
         let size = self.checks.judge_size(value.len(), source);
         match size.rejection() {
-            Some(too_large) if !source.is_rewritten => {
+            Some(too_large) if !source.is_from_undo => {
                 if size.evicts && !self.looks_empty(content) {
                     return Err(too_large);
                 }
@@ -198,7 +198,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Comments alone are an empty fragment, however long.
-    fn looks_empty(&self, content: &Content) -> bool {
+    fn looks_empty(&self, content: &FragmentText) -> bool {
         content.clear().ok().and_then(Value::text).is_some_and(|text| self.format.looks_empty(text))
     }
 

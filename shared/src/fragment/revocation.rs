@@ -6,7 +6,7 @@ use crate::{
     api::{Kind, MergeTarget, Object},
     check::SourceFacts,
     format::{Digest, Entry, Tally},
-    fragment::{Content, Reader},
+    fragment::{FragmentReader, FragmentText},
     select::Source,
 };
 
@@ -20,7 +20,7 @@ pub struct Edit {
 impl Edit {
     /// Whether a check of `key` rejects the new text under `source_key`, which yet only revokes. That needs no target.
     pub fn only_revokes(&self, source_key: &str, merge_target: &MergeTarget, key: &str) -> bool {
-        let reader = merge_target.settings(key).map(|(_, settings)| Reader::new(settings));
+        let reader = merge_target.settings(key).map(|(_, settings)| FragmentReader::new(settings));
         let (Some(Ok(reader)), Some(old), Some(new)) =
             (reader, self.old.data.get(source_key), self.new.data.get(source_key))
         else {
@@ -31,9 +31,9 @@ impl Edit {
             key: source_key,
             namespace_labels: self.source.namespace_labels.as_ref(),
             feeds_a_secret: merge_target.spec.target_kind == Kind::Secret,
-            is_rewritten: false,
+            is_from_undo: false,
         };
-        let new = reader.read(&Content::new(Ok(new.clone()), None), &source, None);
+        let new = reader.read(&FragmentText::new(Ok(new.clone()), None), &source, None);
         let Some(given) = new.check_result.failing else { return false };
         let old = reader.format.read_fragment(old);
         old.is_ok_and(|old| rest(&reader, &source, &given, &old.entries, &[]).is_some())
@@ -42,7 +42,7 @@ impl Edit {
 
 /// What is left of a source's `last` entries, if its fragment has fewer of those, and nothing else that `base` lacks.
 pub(crate) fn rest(
-    reader: &Reader<'_>,
+    reader: &FragmentReader<'_>,
     source: &SourceFacts<'_>,
     given: &[Digest],
     last: &[Entry],
@@ -62,6 +62,6 @@ pub(crate) fn rest(
         return None;
     }
     // To remove a field that a check asks for is an edit like any other.
-    let is_no_worse = reader.check(&rest, source).are_among(&reader.check(last, source));
+    let is_no_worse = reader.check(&rest, source).is_subset_of(&reader.check(last, source));
     (is_no_worse && reader.may_keep(&rest, source)).then_some(rest)
 }

@@ -54,7 +54,7 @@ pub fn settings_digest(spec: &MergeTargetSpec) -> String {
 impl Draft {
     /// A draft with no change yet, for the target that `plan` starts from. `settings` is their digest.
     pub fn new(plan: &Plan, target: &Object, settings: &str, time: Time) -> Self {
-        let digest = seal(plan.digests[0], target);
+        let digest = seal(plan.digest_before, target);
         Self {
             target: target.id(),
             time,
@@ -69,8 +69,9 @@ impl Draft {
 
     /// Adds a write that changed the target from `live` to `stored`.
     pub fn wrote(&mut self, plan: &Plan, live: Option<&Object>, stored: &Object) {
-        self.is_first = plan.digests[0] == 0 && live.is_none_or(|live| live.annotation(annotation::LEDGER).is_none());
-        self.digests.after = seal(plan.digests[1], stored);
+        self.is_first =
+            plan.digest_before == 0 && live.is_none_or(|live| live.annotation(annotation::LEDGER).is_none());
+        self.digests.after = seal(plan.digest_after, stored);
         let Some(live) = live.filter(|live| live.kind == Kind::ConfigMap) else { return };
         let manager = last_manager(&live.metadata).unwrap_or_default();
         for (key, _) in plan.keys.iter().filter(|(_, report)| report.undoes) {

@@ -8,7 +8,7 @@ use crate::{
         json::stored_size,
     },
     format::concat,
-    select::{Feed, Member},
+    select::{Feed, Source},
 };
 
 /// etcd refuses an object over 1.5 MiB, and the rest of the MergeSource needs room too.
@@ -83,12 +83,12 @@ pub fn pruned(status: MergeTargetStatus) -> MergeTargetStatus {
 
 /// A MergeSource's `status.output`: the joined fragments, unless they are too large to store.
 pub fn output(feed: &Feed) -> Option<String> {
-    let members = feed.members.iter().filter(|member| member.excluded.is_none());
-    if members.clone().any(Member::has_dropped_text) {
+    let sources = feed.sources.iter().filter(|source| source.excluded.is_none());
+    if sources.clone().any(Source::has_dropped_text) {
         return None;
     }
     let texts: Vec<_> =
-        members.flat_map(|member| feed.fragments(member)).filter_map(|(_, value)| value.text()).collect();
+        sources.flat_map(|source| feed.fragments(source)).filter_map(|(_, value)| value.text()).collect();
     if texts.iter().map(|text| text.len()).sum::<usize>() > MAX_OUTPUT {
         return None;
     }

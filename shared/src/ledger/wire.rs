@@ -156,8 +156,6 @@ fn too_new(what: &str) -> Diagnostic {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use super::*;
     use crate::{
         api::Strategy,
@@ -185,6 +183,6 @@ mod tests {
         let keys = ["a", "b"].map(|key| (key.to_owned(), Some(record.clone()))).into();
         let read = decode(&encode(&Ledger { keys, ..Ledger::default() }, None), None).unwrap().unwrap();
         let formats: Vec<_> = read.keys.values().flatten().map(|record| &record.format).collect();
-        assert!(matches!(formats[..], [Format::Yaml(a), Format::Yaml(b)] if Arc::ptr_eq(&a.paths, &b.paths)));
+        assert!(matches!(formats[..], [a, b] if a.shares_yaml_paths_with(b)));
     }
 }

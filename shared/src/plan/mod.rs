@@ -55,16 +55,16 @@ use verdict::changes;
 
 use crate::{
     api::{Diagnostic, MergeTarget},
-    fragment::{self, Reader},
+    fragment::{self, FragmentReader},
     select::Snapshot,
 };
 
 pub fn plan(snapshot: &Snapshot) -> Plan {
     let completed = fragment::completed(snapshot);
     let snapshot = completed.as_ref().unwrap_or(snapshot);
-    let allowed = || snapshot.feeds.iter().filter(|feed| feed.refusal.is_none());
+    let allowed = || snapshot.feeds.iter().filter(|feed| feed.not_allowed.is_none());
     let refused = snapshot.feeds.iter().filter(|feed| {
-        feed.refusal.is_some() && feed.merge_source.metadata.namespace != snapshot.merge_target.metadata.namespace
+        feed.not_allowed.is_some() && feed.merge_source.metadata.namespace != snapshot.merge_target.metadata.namespace
     });
     let live = snapshot.live.object();
     let mut plan = Plan {
@@ -102,20 +102,20 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
 
     plan.departures = changes::departures(&stored, &outcomes);
     plan.removals = changes::removals(&stored, &outcomes);
-    plan.digests = changes::digests(&stored, &outcomes);
+    (plan.digest_before, plan.digest_after) = changes::digests(&stored, &outcomes);
     let without_outcome = std::mem::take(&mut plan.verdicts);
     for (key, outcome) in outcomes {
         plan.verdicts.extend(outcome.verdicts);
         plan.changes.extend(outcome.changes);
-        plan.problems.extend(outcome.problems.into_iter().map(|problem| (key.clone(), problem)));
-        plan.warnings.extend(outcome.warnings.into_iter().map(|warning| (key.clone(), warning)));
+        plan.problems.extend(outcome.problems.into_iter().map(|problem| problem.in_key(&key)));
+        plan.warnings.extend(outcome.warnings.into_iter().map(|warning| warning.in_key(&key)));
         plan.keys.extend(outcome.report.map(|report| (key, report)));
     }
     plan.verdicts.extend(without_outcome.into_iter().chain(routes.strays));
     plan.verdicts.sort_by(|a, b| a.key.cmp(&b.key));
     if !plan.releasing {
         plan.warnings.extend(routes.warnings);
-        plan.problems.extend(allowed().find_map(|feed| feed.doubt.clone()).map(|problem| (String::new(), problem)));
+        plan.problems.extend(allowed().find_map(|feed| feed.outage.clone()));
     }
     plan.waiting = snapshot.waiting();
     verdict::mark_waiting(&mut plan);
@@ -124,13 +124,14 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
     if plan.write == Write::Nothing {
         plan.mark_written();
     }
+    snapshot.parse_cache.sweep();
     plan
 }
 
 /// What in a MergeTarget's settings does not compile, each with its key or pattern.
 pub fn broken_settings(merge_target: &MergeTarget) -> Vec<(&str, Diagnostic)> {
     let broken = merge_target.spec.data.iter().filter_map(|(item, settings)| {
-        let problem = target::invalid_key(item).or_else(|| Reader::new(settings).err());
+        let problem = target::invalid_key(item).or_else(|| FragmentReader::new(settings).err());
         Some((item.as_str(), problem.or_else(|| crate::contract::broken_example(settings))?))
     });
     broken.collect()

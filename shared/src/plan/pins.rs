@@ -1,6 +1,6 @@
 //! Puts each pin in the place of its source's fragments in one key, or of a source that is gone.
 
-use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, rc::Rc};
 
 use foldhash::{HashMap, HashSet};
 
@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api::{Diagnostic, Kind, Name, ObjectRef, Pin, Reason, State, name, shorten},
-    fragment::Content,
+    fragment::FragmentText,
     ledger::{Ledger, Owner, Record},
     select::{Feed, Snapshot, Source},
 };
@@ -42,8 +42,8 @@ pub(super) fn apply<'a>(routes: &mut Routes<'a>, snapshot: &'a Snapshot, ledger:
     for (key, pins) in by_key {
         let record = ledger.and_then(|ledger| ledger.keys.get(key)?.as_ref());
         let mut by_source = HashMap::<_, Vec<_>>::default();
-        for fragment in Arc::unwrap_or_clone(routes.keys.remove(key).unwrap_or_default()) {
-            by_source.entry(fragment.member.id.name.clone()).or_default().push(fragment);
+        for fragment in Rc::unwrap_or_clone(routes.keys.remove(key).unwrap_or_default()) {
+            by_source.entry(fragment.source.id.name.clone()).or_default().push(fragment);
         }
         for pinned in pins {
             pinned.replace(by_source.entry(pinned.source.id.name.clone()).or_default(), record, routes);
@@ -107,7 +107,7 @@ impl<'a> Pinned<'a> {
         for (index, fragment) in fragments.iter_mut().enumerate() {
             fragment.pin = Some(pin);
             if let Some(text) = &pin.text {
-                fragment.content = self.content(&fragment.member.id, if index == 0 { text } else { "" });
+                fragment.content = self.content(&fragment.source.id, if index == 0 { text } else { "" });
                 fragment.known = None;
             }
         }
@@ -149,17 +149,17 @@ impl<'a> Pinned<'a> {
             merge_source: merge_source.map_or_else(|| Name::new("", ""), |merge_source| merge_source.name()),
             order: merge_source.map_or(0, |merge_source| merge_source.spec.order),
             owner: Owner::source(&id, source_key),
-            member: Cow::Owned(Source { id, ..self.source.clone() }),
+            source: Cow::Owned(Source { id, ..self.source.clone() }),
             key: self.pin.key.clone(),
             source_key: source_key.into(),
-            content: Content::new(Ok("".into()), None),
+            content: FragmentText::new(Ok("".into()), None),
             known: None,
             is_withheld: false,
             pin: Some(self.pin),
         }
     }
 
-    fn content(&self, id: &ObjectRef, text: &str) -> Content {
+    fn content(&self, id: &ObjectRef, text: &str) -> FragmentText {
         let problem = if text.is_empty() {
             None
         } else if self.snapshot.merge_target.spec.target_kind == Kind::Secret {
@@ -169,11 +169,11 @@ impl<'a> Pinned<'a> {
             let refused = refused.find(|refused| refused.object == *id && refused.value == text.into());
             self.source.problem().or(refused.map(|refused| refused.problem.clone()))
         };
-        Content::new(problem.map_or(Ok(text.into()), Err), None)
+        FragmentText::new(problem.map_or(Ok(text.into()), Err), None)
     }
 }
 
-fn no_effect(index: usize, pin: &Pin, why: &str) -> (String, Diagnostic) {
+fn no_effect(index: usize, pin: &Pin, why: &str) -> Diagnostic {
     let detail = format_args!("pins[{index}] for {:?} does nothing, because {why}", shorten(&pin.source, 100));
-    (shorten(&pin.key, 100).escape_default().to_string(), Diagnostic::new(Reason::NoEffect, detail))
+    Diagnostic::new(Reason::NoEffect, detail).in_key(&shorten(&pin.key, 100).escape_default().to_string())
 }

@@ -3,6 +3,7 @@
 use std::{
     borrow::Cow,
     collections::{BTreeMap, hash_map::Entry},
+    rc::Rc,
     sync::Arc,
 };
 
@@ -12,7 +13,7 @@ use super::{Usage, Verdict, pins};
 use crate::{
     api::{Diagnostic, Kind, MergeTarget, Name, ObjectRef, Pin, Reason, State, Value, name, shorten},
     check::{CheckResult, SourceFacts},
-    fragment::{Content, Encryption},
+    fragment::{Encryption, FragmentText},
     ledger::{Ledger, Owner, Record},
     select::{Feed, RefusedFragment, Snapshot, Source, Stage},
     sops::Keys,
@@ -28,12 +29,12 @@ pub struct Fragment<'a> {
     pub merge_source: Name,
     /// That of the MergeSource.
     pub order: i32,
-    pub member: Cow<'a, Source>,
+    pub source: Cow<'a, Source>,
     /// The key of the target.
     pub key: String,
     pub source_key: Cow<'a, str>,
     pub owner: Owner,
-    pub content: Content,
+    pub content: FragmentText,
     /// None if the plan has yet to check it.
     pub known: Option<&'a CheckResult>,
     /// Whether its problems must be reported without details, because its content is secret.
@@ -44,13 +45,13 @@ pub struct Fragment<'a> {
 
 #[derive(Default)]
 pub struct Routes<'a> {
-    pub keys: BTreeMap<String, Arc<Vec<Fragment<'a>>>>,
+    pub keys: BTreeMap<String, Rc<Vec<Fragment<'a>>>>,
     /// Sources that could not be read and whose keys a pattern selects, so that it is not known which keys they have.
     pub unreadable: Vec<Fragment<'a>>,
     /// The verdicts on what reaches no key.
     pub strays: Vec<Verdict>,
-    /// About the pins that do nothing, each with its key.
-    pub warnings: Vec<(String, Diagnostic)>,
+    /// About the pins that do nothing.
+    pub warnings: Vec<Diagnostic>,
 }
 
 impl Fragment<'_> {
@@ -59,7 +60,7 @@ impl Fragment<'_> {
             // A template can make far more than a key may have.
             key: shorten(key, 253),
             merge_source: self.merge_source.clone(),
-            object: self.member.id.clone(),
+            object: self.source.id.clone(),
             source_key: self.source_key.to_string(),
             state,
             problem,
@@ -72,13 +73,13 @@ impl Fragment<'_> {
         }
     }
 
-    pub fn source(&self) -> SourceFacts<'_> {
+    pub fn facts(&self) -> SourceFacts<'_> {
         SourceFacts {
-            object: &self.member.id.name,
+            object: &self.source.id.name,
             key: &self.source_key,
-            namespace_labels: self.member.namespace_labels.as_ref(),
+            namespace_labels: self.source.namespace_labels.as_ref(),
             feeds_a_secret: self.merge_target.spec.target_kind == Kind::Secret,
-            is_rewritten: self.pin.is_some_and(|pin| pin.undoes.is_some()),
+            is_from_undo: self.pin.is_some_and(|pin| pin.undoes.is_some()),
         }
     }
 
@@ -96,17 +97,17 @@ impl Fragment<'_> {
 
     /// Whether it keeps just what it has in the target: a pin says so, or its change waits to be checked.
     pub fn is_frozen(&self) -> bool {
-        self.pin.map_or(self.member.is_waiting(), |pin| pin.text.is_none())
+        self.pin.map_or(self.source.is_waiting(), |pin| pin.text.is_none())
     }
 
     pub fn how_to_adopt(&self) -> String {
-        let (merge_target, source) = (self.merge_target.name(), &self.member.id.name);
+        let (merge_target, source) = (self.merge_target.name(), &self.source.id.name);
         format!("the target's owner hands that over with `kubectl cmmc adopt {merge_target} --source {source}`")
     }
 
     /// Its place in merge order, among those of other objects.
     pub fn rank(&self) -> (i32, Name, ObjectRef) {
-        (self.order, self.merge_source.clone(), self.member.id.clone())
+        (self.order, self.merge_source.clone(), self.source.id.clone())
     }
 
     /// Whether it keeps its entries whatever `onInvalid` says, since nothing is known to be wrong with its text.
@@ -119,7 +120,7 @@ impl Fragment<'_> {
     /// Whether its key goes on whatever `onInvalid` says: it is misspelled, refused by a policy, or not read.
     pub fn never_holds_key(&self) -> bool {
         let reason = self.content.clear().err().map(|problem| problem.reason);
-        self.member.is_over_memory_limit()
+        self.source.is_over_memory_limit()
             || matches!(reason, Some(Reason::UnknownKey | Reason::Refused | Reason::Incomplete))
     }
 }
@@ -155,21 +156,21 @@ impl<'a> Routes<'a> {
                 routes.strays.push(verdict);
             }
         }
-        routes.keys = by_key.into_iter().map(|(key, own)| (key, Arc::new(own.fragments))).collect();
+        routes.keys = by_key.into_iter().map(|(key, own)| (key, Rc::new(own.fragments))).collect();
         pins::apply(&mut routes, snapshot, ledger);
         routes
     }
 
     /// The fragments of a key, with a stand-in for each that the ledger has from a source that cannot be read.
-    pub fn fragments(&self, key: &str, record: Option<&Record>) -> Arc<Vec<Fragment<'a>>> {
+    pub fn fragments(&self, key: &str, record: Option<&Record>) -> Rc<Vec<Fragment<'a>>> {
         let routed = self.keys.get(key).cloned().unwrap_or_default();
         if self.unreadable.is_empty() {
             return routed;
         }
         let mut fragments = routed.to_vec();
         for unreadable in self.unreadable.iter().filter(|fragment| name::matches(&fragment.key, key)) {
-            let id = &unreadable.member.id;
-            if fragments.iter().any(|fragment| fragment.pin.is_some() && fragment.member.id == *id) {
+            let id = &unreadable.source.id;
+            if fragments.iter().any(|fragment| fragment.pin.is_some() && fragment.source.id == *id) {
                 continue;
             }
             for owner in pins::recorded_fragments(record, id) {
@@ -296,11 +297,11 @@ impl<'a> Router<'a, '_> {
             merge_target,
             merge_source: self.merge_source.clone(),
             order: merge_source.spec.order,
-            member: Cow::Borrowed(source),
+            source: Cow::Borrowed(source),
             key,
             owner: Owner::source(&source.id, &source_key),
             source_key,
-            content: Content::new(stored, encryption),
+            content: FragmentText::new(stored, encryption),
             known: None,
             is_withheld: merge_source.is_secret() && !policy.shows_secrets,
             pin: None,

@@ -27,7 +27,7 @@ use crate::{
     api::Reason,
     plan::Block,
     report::{Setback, must_store_first, released_status, target_status, unplanned_status},
-    select::Refusal,
+    select::RefusedFragment,
 };
 
 /// How long reconciles may fail for a cause that can pass, before `Ready` says so. A failed write is reported at once.
@@ -49,7 +49,7 @@ pub struct Memory {
 /// The changes that plans leave out, because the API server has refused them.
 #[derive(Clone)]
 struct RefusedChanges {
-    refusals: Vec<Refusal>,
+    refusals: Vec<RefusedFragment>,
     /// Since when there have been any. The longer ago that is, the later they are tried again.
     since: Timestamp,
     retry_at: Timestamp,
@@ -94,7 +94,7 @@ impl<C: Cluster> Run<'_, C> {
         loop {
             let Some(mut snapshot) = self.cluster.gather().await? else { return Ok(None) };
             snapshot.now = self.cluster.now().0;
-            snapshot.refusals = match &self.memory.refused {
+            snapshot.refused_fragments = match &self.memory.refused {
                 Some(refused) if self.now < refused.retry_at => refused.refusals.clone(),
                 _ => Vec::new(),
             };
@@ -153,7 +153,7 @@ impl<C: Cluster> Run<'_, C> {
                 *view = refusal::plan_without_refused(self.cluster, view).await?.ok_or(failure)?;
                 let since = self.memory.refused.as_ref().map_or(self.now, |refused| refused.since);
                 let retry_at = self.now + self.elapsed(since).clamp(Duration::from_secs(1), RECHECK);
-                let refusals = view.snapshot.refusals.clone();
+                let refusals = view.snapshot.refused_fragments.clone();
                 self.memory.refused = Some(RefusedChanges { refusals, since, retry_at });
                 if view.writes() {
                     self.write_target(view).await?;

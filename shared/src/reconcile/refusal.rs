@@ -6,7 +6,7 @@ use crate::{
     bisect::Bisection,
     plan::{Plan, Verdict},
     report::Setback,
-    select::{Refusal, Snapshot},
+    select::{RefusedFragment, Snapshot},
 };
 
 /// Enough to find two sources among five thousand.
@@ -52,7 +52,7 @@ pub async fn plan_without_refused(cluster: &mut impl Cluster, view: &View) -> Re
     for (index, message) in outcome.at_fault {
         let detail = format_args!("with this change, the API server refuses the target: {message}");
         let problem = Diagnostic::new(Reason::Refused, detail);
-        snapshot.refusals.push(Refusal { problem, ..suspects[index].clone() });
+        snapshot.refused_fragments.push(RefusedFragment { problem, ..suspects[index].clone() });
     }
     Ok(Some(cluster.plan(snapshot).await))
 }
@@ -62,7 +62,7 @@ fn changed(plan: &Plan) -> impl Iterator<Item = &Verdict> {
 }
 
 /// The input that keeps this fragment's change out of a plan.
-fn refusal_of(verdict: &Verdict, snapshot: &Snapshot) -> Option<Refusal> {
+fn refusal_of(verdict: &Verdict, snapshot: &Snapshot) -> Option<RefusedFragment> {
     let value = if verdict.is_pinned {
         let mut pins = snapshot.merge_target.spec.pins.iter();
         let pin = pins.find(|pin| pin.key == verdict.key && pin.source().as_ref() == Some(&verdict.object.name))?;
@@ -70,11 +70,11 @@ fn refusal_of(verdict: &Verdict, snapshot: &Snapshot) -> Option<Refusal> {
     } else {
         // Each feed has only its own keys of an object.
         let feed = snapshot.feeds.iter().find(|feed| feed.merge_source.name() == verdict.merge_source)?;
-        let member = feed.members.iter().find(|member| member.id == verdict.object)?;
-        member.body.object()?.data.get(&verdict.source_key)?.clone()
+        let source = feed.sources.iter().find(|source| source.id == verdict.object)?;
+        source.object()?.data.get(&verdict.source_key)?.clone()
     };
     let problem = Diagnostic::new(Reason::Refused, "");
-    Some(Refusal { object: verdict.object.clone(), key: verdict.source_key.clone(), value, problem })
+    Some(RefusedFragment { object: verdict.object.clone(), key: verdict.source_key.clone(), value, problem })
 }
 
 /// Tries the target with only those of `suspects` whose indices are in `applied`, which is sorted. The inner error is
@@ -82,12 +82,12 @@ fn refusal_of(verdict: &Verdict, snapshot: &Snapshot) -> Option<Refusal> {
 async fn dry_run(
     cluster: &mut impl Cluster,
     view: &View,
-    suspects: &[Refusal],
+    suspects: &[RefusedFragment],
     applied: &[usize],
 ) -> Result<Result<(), String>, Failure> {
     let left_out = (0..suspects.len()).filter(|index| applied.binary_search(index).is_err());
     let mut snapshot = view.snapshot.clone();
-    snapshot.refusals.extend(left_out.map(|index| suspects[index].clone()));
+    snapshot.refused_fragments.extend(left_out.map(|index| suspects[index].clone()));
     let trial = cluster.plan(snapshot).await;
     match cluster.carry_out(Step::DryRun(&trial)).await {
         Ok(()) => Ok(Ok(())),

@@ -211,7 +211,7 @@ fn has_several_watches(snapshot: &Snapshot) -> bool {
 
 /// Each source with its resourceVersion.
 fn versions(snapshot: &Snapshot) -> BTreeSet<(&ObjectRef, &str)> {
-    snapshot.feeds.iter().flat_map(|feed| &feed.members).map(|member| (&member.id, &*member.version)).collect()
+    snapshot.feeds.iter().flat_map(|feed| &feed.sources).map(|source| (&source.id, &*source.version)).collect()
 }
 
 /// The UID and the generation of the MergeTarget and of each MergeSource.

@@ -164,7 +164,7 @@ fn conditions(
     }
 
     conditions.add_stalled(&ready);
-    if plan.warnings.iter().any(|(_, warning)| warning.reason == Reason::TooLarge) {
+    if plan.warnings.iter().any(|warning| warning.reason == Reason::TooLarge) {
         let message = "A base is not backed up in this status, so a rollback to the Go controller is unsafe.";
         conditions.add(ROLLBACK_SAFE, FALSE, "baseTooLarge", message);
     }

@@ -79,7 +79,8 @@ pub fn adopt(snapshot: &Snapshot, request: &AdoptRequest) -> Result<Adoption, Di
     let Some(live) = snapshot.live.object() else { return Ok(adoption) };
     let routes = Routes::of(snapshot, target.ledger.as_ref());
     let managed = live.data.keys().filter_map(|name| Some((name, snapshot.merge_target.settings(name)?)));
-    let items: Vec<_> = managed.map(|(name, (item, settings))| (name, Item::new(item, settings))).collect();
+    let items: Vec<_> =
+        managed.map(|(name, (item, settings))| (name, Item::new(item, settings, &snapshot.parse_cache))).collect();
     let keys: Vec<_> = items.iter().map(|(name, item)| Key::new(name, item, &target, &routes)).collect();
 
     let mut ledger = target.ledger.clone().unwrap_or(Ledger { salt: target.salt, ..Ledger::default() });
@@ -207,7 +208,7 @@ fn shares(prepared: &PreparedKey<'_>, request: &AdoptRequest) -> Vec<Share> {
     add(Owner::Footer, NewOwner::Footer, in_base(&prepared.reader.footer.entries, shadowed_of(Contributor::Footer)));
     for input in &prepared.inputs {
         let copies = in_base(&input.entries, input.contribution.shadowed.clone());
-        add(input.fragment.owner, NewOwner::Source(input.fragment.member.id.clone()), copies);
+        add(input.fragment.owner, NewOwner::Source(input.fragment.source.id.clone()), copies);
     }
     shares
 }

@@ -158,7 +158,7 @@ impl BlamedKey<'_> {
                     // A tree is written in our own layout, so only an entry's first line is known in the fragment.
                     let is_known = fragment.pin.is_none() && (offset == 0 || entry.path().is_none());
                     Author::Source {
-                        object: fragment.member.id.clone(),
+                        object: fragment.source.id.clone(),
                         key: fragment.source_key.to_string(),
                         line: if is_known { first.map(|first| first + offset) } else { None },
                         is_current: first.is_some() || fragment.is_frozen(),
@@ -190,7 +190,7 @@ impl BlamedKey<'_> {
             }
         }
         for (fragment, _) in &self.fragments {
-            let source = fragment.member.id.name.to_string();
+            let source = fragment.source.id.name.to_string();
             for entry in entries_of(found, fragment.owner) {
                 for line in self.lines_of(entry) {
                     revisions[line] = revisions[line].or(added.get(&(&*source, entry.digest)).copied());
@@ -211,7 +211,7 @@ impl BlamedKey<'_> {
             for entry in given.iter().filter(|entry| layers.cover(entry)) {
                 let key = fragment.source_key.to_string();
                 let author = Author::Source {
-                    object: fragment.member.id.clone(),
+                    object: fragment.source.id.clone(),
                     key,
                     line: Some(entry.line),
                     is_current: true,

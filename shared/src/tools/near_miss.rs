@@ -30,15 +30,14 @@ pub struct Unmet {
     pub instead: Option<(String, String)>,
 }
 
-impl Catalog {
     /// The MergeSources that come nearest to taking the object. One that has nothing in common with the object is left
     /// out. If some key of the object is already taken, only its other keys count.
-    pub fn near_misses(&self, object: &Object) -> Vec<NearMiss> {
+    pub fn find(catalog: &Catalog, object: &Object) -> Vec<NearMiss> {
         let id = object.id();
         let labels: LabelSet = object.metadata.labels.iter().flatten().collect();
-        let mut sources: Vec<_> = self.active_sources().collect();
+        let mut sources: Vec<_> = catalog.active_sources().collect();
         sources.retain(|source| source.spec.undecodable.is_none() && source.source_kind() == id.kind);
-        let selects = |source: &MergeSource| self.selects(source, &id, &labels) == Some(true);
+        let selects = |source: &MergeSource| catalog.selects(source, &id, &labels) == Some(true);
         let mut unused_keys: Vec<_> = object.data.keys().collect();
         unused_keys.retain(|key| !sources.iter().any(|source| takes(source, key) && selects(source)));
         let goes_nowhere = unused_keys.len() == object.data.len();
@@ -52,7 +51,7 @@ impl Catalog {
             let has_near_label = gaps.iter().any(|gap| gap.distance() == TYPO);
 
             let namespaces = source.namespace_selector();
-            match self.namespaces.get(&id.name.namespace) {
+            match catalog.namespaces.get(&id.name.namespace) {
                 Some(labels) => gaps.extend(unmet(&namespaces, labels).map(Gap::NamespaceLabel)),
                 None if namespaces.is_empty() => {}
                 None => gaps.push(Gap::UnknownNamespace),
@@ -76,7 +75,6 @@ impl Catalog {
         misses.retain(|miss| Some(distance(miss)) == nearest);
         misses
     }
-}
 
 fn takes(source: &MergeSource, key: &str) -> bool {
     name::matches(&source.spec.source.data, key)

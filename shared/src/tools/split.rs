@@ -6,7 +6,7 @@ use crate::{
     api::{Diagnostic, KeySettings, Name, Reason, Rule, Value, shorten},
     check::{Member, Program, Scope},
     format::document::pointer_steps,
-    fragment::Reader,
+    fragment::FragmentReader,
 };
 
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub struct Pieces {
 /// `by` is CEL that gives the namespace for each member of what `each` points to, or `''` for none.
 pub fn split(settings: &KeySettings, value: &Value, each: &str, by: &str) -> Result<Pieces, Diagnostic> {
     let misuse = |detail: &dyn std::fmt::Display| Diagnostic::new(Reason::InvalidSettings, detail);
-    let format = Reader::new(settings)?.format;
+    let format = FragmentReader::new(settings)?.format;
     if !format.is_splittable() || format.has_one_entry() {
         return Err(misuse(&format_args!("strategy {} has no members to share out; try Lines", settings.strategy)));
     }

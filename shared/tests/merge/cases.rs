@@ -23,7 +23,7 @@
 //! |---|---|---|
 //! | `is` | *data* of the target, exactly | every key stays as it is |
 //! | `verdicts` | a *pattern* for `State Reason message`, by source; several are joined by ` + ` | none has a message |
-//! | `problems` | a *pattern* for `key: Reason: message` of each problem that is no source's | none |
+//! | `faults` | a *pattern* for `key: Reason: message` of each problem that is no source's | none |
 //! | `warnings` | a *pattern* for `key: source: Reason: message` of each warning | none |
 //! | `ready` | a *pattern* for `Status reason`, followed by ` Stalled` if it is | `True*` |
 //! | `reports` | a part of the status, with its conditions' statuses by type | |
@@ -167,7 +167,7 @@ impl Step {
         }
         if mode == Mode::AsWritten {
             assert!(self.undoes.is_none_or(|undoes| undoes == plan.keys["k"].undoes), "undoes");
-            assert!(self.warns.is_none_or(|warns| warns == plan.keys["k"].warning.is_some()), "warns");
+            assert!(self.warns.is_none_or(|warns| warns == plan.keys["k"].loss.is_some()), "warns");
         }
     }
 

@@ -155,7 +155,7 @@ fn check(strategy: &str, write: fn(&mut Author) -> String, read: fn(&str) -> Mea
             let (plan, _) = world.reconcile("t");
             let merged = world.value().unwrap();
             let story = format!("seed {seed}:\n{base}\nwith\n{text}\nbecomes\n{merged}");
-            assert!(plan.problems().is_empty() && plan.keys["k"].warning.is_none(), "{:?}, {story}", plan.problems());
+            assert!(plan.problems().is_empty() && plan.keys["k"].loss.is_none(), "{:?}, {story}", plan.problems());
             assert_eq!(
                 read(merged.trim_start_matches('\u{feff}')),
                 parts.iter().flatten().cloned().collect(),

@@ -138,7 +138,7 @@ fn edit_a_long_value(strategy: &str, block: impl Fn(&str, usize) -> String) {
                 );
             }
             let (plan, _) = world.reconcile("t");
-            assert!(plan.problems().is_empty() && plan.keys["k"].warning.is_none(), "seed {seed}: {plan:?}");
+            assert!(plan.problems().is_empty() && plan.keys["k"].loss.is_none(), "seed {seed}: {plan:?}");
             assert_eq!(world.value().unwrap().matches("# note").count(), 30, "seed {seed}");
         }
     }

@@ -245,7 +245,7 @@ impl Subject {
                 let value = world.value().unwrap();
                 story = format!("{story}\n{} gives {:?}:\n  {value:?}", TEAMS[team], given[team]);
                 assert!(plan.problems().is_empty(), "{:?}, {story}", plan.problems());
-                assert_eq!(plan.keys["k"].warning, None, "{story}");
+                assert_eq!(plan.keys["k"].loss, None, "{story}");
                 assert!(!value.contains("unseen") && !revoked.iter().any(|mark| value.contains(mark)), "{story}");
                 assert_eq!(value.matches("note").count(), base.matches("note").count(), "{story}");
 

@@ -29,7 +29,7 @@ fn source_status(world: &World) -> MergeSourceStatus {
     for source in &mut feed.sources {
         source.stage = world.read(&source.id).into();
     }
-    report::source_status(&feed, report::source_fault(&catalog, merge_source).as_ref(), &NOW)
+    report::source_status(&feed, report::source_problem(&catalog, merge_source).as_ref(), &NOW)
 }
 
 fn words(conditions: &[Condition], type_: &str) -> String {

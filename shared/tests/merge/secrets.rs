@@ -132,7 +132,10 @@ fn the_owner_is_told_of_a_lost_base_until_it_is_back() {
     secret(&mut world).data.remove("k");
     let (plan, status) = world.reconcile("t");
     assert_eq!(data(&world)["k"], "p: 1\n");
-    assert_eq!((plan.keys["k"].warning_reason, warnings(status)), ("BaseLost", vec![Reason::BaseLost]));
+    assert_eq!(
+        (plan.keys["k"].loss.as_ref().unwrap().reason, warnings(status)),
+        (Reason::BaseLost, vec![Reason::BaseLost])
+    );
     secret(&mut world).data.insert("k".into(), "f: 1\np: 1\n".into());
     assert_eq!(warnings(world.reconcile("t").1), []);
 

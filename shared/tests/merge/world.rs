@@ -269,8 +269,16 @@ impl Cluster for Life<'_> {
         let parse_cache = self.world.parse_cache.for_target(snapshot.merge_target.name());
         let cached = plan(&Snapshot { parse_cache, ..snapshot.clone() });
         let view = View::of(snapshot);
-        let essence =
-            |it: &Plan| (it.write, it.digests, it.next.clone(), it.verdicts.clone(), it.problems(), it.all_warnings());
+        let essence = |it: &Plan| {
+            (
+                it.write,
+                [it.digest_before, it.digest_after],
+                it.next.clone(),
+                it.verdicts.clone(),
+                it.problems(),
+                it.all_warnings(),
+            )
+        };
         assert_eq!(essence(&cached), essence(&view.plan), "the cache changes the plan");
         view
     }

@@ -6,12 +6,15 @@ use cmmc_shared::{
     api::{Diagnostic, Kind, MergeTarget, MergeTargetSpec, Name, Object, Quota, Reason, State},
     fragment::revocation::Edit,
     plan::{Plan, Verdict},
-    select::{Body, Catalog, Feed, Head, Snapshot},
+    select::{Body, Catalog, Feed, Head, Snapshot, Source, Stage},
 };
 use tokio::time::timeout;
 
 use super::review::{Caller, Outcome, Reviewer};
-use crate::{client::Result, fetch::{cache, remote}};
+use crate::{
+    client::Result,
+    fetch::{cache, remote},
+};
 
 /// A review holds one of a few permits while it reads another cluster, so it must not wait long for one that hangs.
 const REMOTE_DEADLINE: Duration = Duration::from_millis(700);
@@ -75,7 +78,7 @@ impl DryRun<'_> {
     async fn snapshot(&self, others: OtherSources, new_feeds: &[Feed]) -> Result<Option<Snapshot>> {
         let Reviewer { caller, cache, client } = self.reviewer;
         let routed = new_feeds.iter().filter(|feed| self.is_routed(feed));
-        let is_excluded = routed.flat_map(|feed| &feed.members).all(|member| member.excluded.is_some());
+        let is_excluded = routed.flat_map(|feed| &feed.sources).all(|source| source.excluded.is_some());
         if is_excluded || *caller == Caller::Unknown {
             return Ok(isolated_snapshot(&cache.catalog(), &self.merge_target));
         }
@@ -92,15 +95,15 @@ impl DryRun<'_> {
     fn put_new_object(&self, snapshot: &mut Snapshot, new_feeds: &[Feed]) {
         let id = self.new.id();
         for feed in &mut snapshot.feeds {
-            let stored = feed.members.extract_if(.., |member| member.id == id).last();
+            let stored = feed.sources.extract_if(.., |source| source.id == id).last();
             // The key service is asked only about stored objects, so a fragment with a new data key is not judged.
-            let unwrapped = stored.and_then(|member| member.unwrapped);
+            let unwrapped = stored.and_then(|source| source.unwrapped);
             let name = feed.merge_source.name();
             let same_feed = new_feeds.iter().filter(|new| new.merge_source.name() == name && self.is_routed(new));
-            for member in same_feed.flat_map(|new| &new.members) {
-                let mut member = member.with_body(Body::Read(self.new.clone()));
-                member.unwrapped.clone_from(&unwrapped);
-                feed.members.insert(feed.members.partition_point(|other| other.id < id), member);
+            for source in same_feed.flat_map(|new| &new.sources) {
+                let stage = Stage::Fetched(self.new.clone());
+                let source = Source { stage, unwrapped: unwrapped.clone(), ..source.clone() };
+                feed.sources.insert(feed.sources.partition_point(|other| other.id < id), source);
             }
         }
     }
@@ -142,13 +145,13 @@ impl DryRun<'_> {
         new_feeds: &[Feed],
     ) -> bool {
         let Some(old) = self.old else { return false };
-        let Some(member) = new_feeds.iter().find_map(|feed| feed.members.first()) else { return false };
+        let Some(source) = new_feeds.iter().find_map(|feed| feed.sources.first()) else { return false };
         let mut changes = plan.changes.iter().filter(|change| change.key == verdict.key);
         let is_changed = changes.any(|change| change.source.as_ref().is_some_and(|(id, _)| *id == verdict.object));
         if verdict.state == State::Stale && is_changed {
             return true;
         }
-        let edit = Edit { member: member.clone(), old: old.clone(), new: self.new.clone() };
+        let edit = Edit { source: source.clone(), old: old.clone(), new: self.new.clone() };
         let merge_target = merge_target.clone();
         let verdict = verdict.clone();
         let compare = move || edit.only_revokes(&verdict.source_key, &merge_target, &verdict.key);
@@ -160,15 +163,14 @@ impl DryRun<'_> {
     }
 }
 
-/// The feeds that would take from this object, each with it as its only member.
+/// The feeds that would take from this object, each with it as its only source.
 pub fn feeds_of(catalog: &Catalog, object: &Object) -> Vec<Feed> {
     let id = object.id();
     let head = Head::of(&object.metadata);
-    let heads = [(id.clone(), head.clone())].into();
     let candidates = catalog.sources_selecting(id.kind, &head.labels).into_iter();
     let selecting = candidates.filter(|source| catalog.selects(source, &id, &head.labels) == Some(true));
-    let feeds = selecting.map(|source| catalog.feed_among(source, &heads));
-    feeds.filter(|feed| feed.members.iter().any(|member| matches!(member.body, Body::Unread))).collect()
+    let feeds = selecting.map(|source| Feed::select(catalog, source, [(&id, &head)]));
+    feeds.filter(|feed| feed.sources.iter().any(|source| matches!(source.stage, Stage::Selected))).collect()
 }
 
 /// A snapshot in which a fragment meets only the checks on itself. It has no other source, no target, no pin and no key
@@ -188,7 +190,7 @@ fn isolated_snapshot(catalog: &Catalog, name: &Name) -> Option<Snapshot> {
     snapshot.live = Body::Missing;
     snapshot.rivals.clear();
     for feed in &mut snapshot.feeds {
-        feed.members.clear();
+        feed.sources.clear();
     }
     Some(snapshot)
 }

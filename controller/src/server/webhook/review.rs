@@ -15,8 +15,8 @@ use serde_json::Value;
 
 use super::dry_run::{DryRun, OtherSources, feeds_of};
 use crate::{
-    fetch::cache::Cache,
     client::{Client, Detail, Resource, Result},
+    fetch::cache::Cache,
 };
 
 /// The request of an `AdmissionReview`. For a deletion, `object` is null.

@@ -12,7 +12,7 @@ use tracing::{info, warn};
 use super::contention::last_writer;
 use crate::{
     client::Resource,
-    metrics::{Metrics, Readiness, TargetFigures},
+    metrics::{Metrics, Readiness, TargetMetrics},
     workers::{Context, events::Notice},
 };
 
@@ -74,8 +74,8 @@ pub fn write(context: &Context, view: &View, changes: &[SourceChange]) {
 
     warn_of_undone_edit(context, view);
     for (key, report) in &plan.keys {
-        if let Some(warning) = &report.warning {
-            context.events.warn(meta, report.warning_reason, &format!("{key}: {warning}"));
+        if let Some(loss) = &report.loss {
+            context.events.warn(meta, &loss.reason.to_string(), &format!("{key}: {loss}"));
         }
     }
 }
@@ -136,7 +136,7 @@ fn measure(metrics: &Metrics, merge_target: &MergeTarget, plan: &Plan, status: &
     let ready = condition::find(&status.conditions, condition::READY).map(|ready| ready.status.clone());
     let mut targets = metrics.targets.lock();
     let figures = targets.entry(merge_target.name()).or_default();
-    *figures = TargetFigures {
+    *figures = TargetMetrics {
         readiness: Readiness { ready: ready.unwrap_or_default(), sources: Some(plan.merge_sources) },
         rejected,
         held_keys: is_planned

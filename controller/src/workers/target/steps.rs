@@ -285,10 +285,10 @@ impl<'a> Steps<'a> {
         if view.is_first_merge() {
             cache.state().streams.check_no_passing_outage()?;
         }
-        let members: HashSet<_> =
-            view.snapshot.feeds.iter().flat_map(|feed| &feed.members).map(|member| &member.id).collect();
+        let sources: HashSet<_> =
+            view.snapshot.feeds.iter().flat_map(|feed| &feed.sources).map(|source| &source.id).collect();
         let mut former: Vec<_> =
-            verdicts.lock().objects(self.name).filter(|id| !members.contains(id)).cloned().collect();
+            verdicts.lock().objects(self.name).filter(|id| !sources.contains(id)).cloned().collect();
         {
             // While a namespace is down, only a source that we know to be gone may leave. An unknown one may be in
             // that namespace, and one that is there may by now have the labels that a new selector asks for.
@@ -297,7 +297,7 @@ impl<'a> Steps<'a> {
                 former.retain(|id| {
                     !(catalog.unlisted.contains_key(&id.name.namespace) && catalog.objects.contains_key(id))
                 });
-                if !LeavingSource::are_of(&view.plan.departures, former.iter().chain(members)) {
+                if !LeavingSource::are_of(&view.plan.departures, former.iter().chain(sources)) {
                     return Err(Error::Unwatched(outage.detail.clone()));
                 }
             }

@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use cmmc_shared::{
     api::{MergeSource, MergeTarget, Name, Strategy, finalizer},
     plan::{Gauge, Verdict},
+    select,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use tokio::time::{Instant, timeout};
@@ -219,7 +220,9 @@ fn merge_warnings(overview: &Overview) -> Vec<Observation> {
 fn open_access(overview: &Overview) -> Vec<Observation> {
     let catalog = &overview.inputs.catalog;
     let selects_everywhere = |source: &&Arc<MergeSource>| {
-        source.spec.undecodable.is_none() && source.namespace_selector().is_empty() && catalog.refusal(source).is_none()
+        source.spec.undecodable.is_none()
+            && source.namespace_selector().is_empty()
+            && select::not_allowed(catalog, source).is_none()
     };
     let limit_sources = "set spec.allowedSources.namespaceSelector to a label that teams cannot give themselves";
     let limit_merge_sources = "set spec.allowedSources.mergeSourceNamespaces; [] is its own alone";

@@ -2,7 +2,7 @@
 
 use cmmc_shared::{
     api::{MergeSource, Object, ObjectRef, Operator, Requirement},
-    tools::near_miss::{Gap, Unmet},
+    tools::near_miss::{self, Gap, Unmet},
 };
 
 use crate::{
@@ -15,7 +15,7 @@ const SHOWN: usize = 3;
 
 pub fn findings(inputs: &Inputs, object: &Object, origin: Option<&Origin>) -> Vec<Finding> {
     let mut findings: Vec<Finding> = Vec::new();
-    for miss in inputs.catalog.near_misses(object).into_iter().take(SHOWN) {
+    for miss in near_miss::find(&inputs.catalog, object).into_iter().take(SHOWN) {
         for gap in miss.gaps {
             let finding = describe(gap, &miss.merge_source, &object.id(), origin);
             if findings.iter().all(|earlier| earlier.remedy != finding.remedy) {

@@ -89,7 +89,7 @@ impl Undo {
             let target = match inputs.target_body(merge_target, &id) {
                 Body::Read(target) => target,
                 Body::Refused(problem) => return Err(unread(problem.to_string())),
-                Body::Missing | Body::Unread | Body::Waiting => {
+                Body::Missing | Body::Unread => {
                     return Err(unread(format!("{id} is gone, or you may not read it")));
                 }
             };

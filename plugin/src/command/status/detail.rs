@@ -111,7 +111,7 @@ impl Detail {
                 name: source.name().to_string(),
                 key: source.spec.target.data.clone(),
                 selector: source.selector().to_string(),
-                selected: plan.is_some().then(|| inputs.catalog.feed(source).members.len()),
+                selected: plan.is_some().then(|| inputs.catalog.feed(source).sources.len()),
             });
         }
         summary.problem_count = summary.problem_count.map(|count| count.max(summary.problems.len()));

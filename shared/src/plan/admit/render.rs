@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use super::{Contributor, FixedEntries, contributor::Placed};
 use crate::{
     api::{Diagnostic, Value},
-    format::{Digest, Entry, Split, says},
+    format::{Digest, Entry, Split, comments, says},
 };
 
 pub struct Rendered {
@@ -81,7 +81,7 @@ fn best_text(fixed: &FixedEntries<'_>, placed: &[Placed<'_>]) -> Value {
         if respells { edit(edit(text, &same_spelling)?.text()?, &entries) } else { edit(text, &entries) }
     });
     let value = edited.unwrap_or_else(|| format.write(&entries, fixed.container));
-    format.with_comments_of(fixed.new_footer, &value).unwrap_or(value)
+    comments::with_comments_of(format, fixed.new_footer, &value).unwrap_or(value)
 }
 
 /// Whether the live value spells this entry otherwise, and the source of that spelling may have dropped it.

@@ -30,7 +30,7 @@ pub fn run(prepared: &PreparedKey<'_>, fixed: &FixedEntries<'_>, over_quota: &Ov
         let fragment = input.fragment;
         let last = prepared.last_accepted(fragment);
         sources.push(Source {
-            name: &fragment.member.id.name,
+            name: &fragment.source.id.name,
             given: match input.check_result.problem.as_ref().or(over_quota.get(&index)) {
                 Some(problem) => after_revocation(prepared, input, &last).ok_or_else(|| problem.clone()),
                 None => excess_alone(prepared, input).map_or_else(|| Ok(input.contribution.ours.clone()), Err),
@@ -39,7 +39,7 @@ pub fn run(prepared: &PreparedKey<'_>, fixed: &FixedEntries<'_>, over_quota: &Ov
             fingerprints: fingerprints.get(&fragment.owner).copied().unwrap_or_default(),
             overridden: unwritten.remove(&fragment.owner).unwrap_or_default(),
             keeps: key.keeps_entries_of(fragment),
-            is_restored: fragment.is_frozen() || fragment.source().is_rewritten,
+            is_restored: fragment.is_frozen() || fragment.facts().is_from_undo,
         });
     }
     let without_sources = record_of_owners(prepared, fixed, &[], &fixed.winners(std::iter::empty()));
@@ -79,8 +79,8 @@ fn after_revocation(prepared: &PreparedKey<'_>, input: &Input<'_>, last: &[Entry
         return None;
     }
     // To remove a field that a check asks for is an edit like any other.
-    let source = input.fragment.source();
-    let is_no_worse = reader.check(&rest, &source).are_among(&reader.check(last, &source));
+    let source = input.fragment.facts();
+    let is_no_worse = reader.check(&rest, &source).is_subset_of(&reader.check(last, &source));
     (is_no_worse && reader.may_keep(&rest, &source)).then_some(rest)
 }
 
@@ -96,7 +96,7 @@ fn presumed_owners(prepared: &PreparedKey<'_>) -> Vec<OwnerEntries> {
     if losers.is_empty() {
         return Vec::new();
     }
-    let winners = prepared.inputs.iter().filter(|input| !losers.contains(&*input.fragment.member.id.name.to_string()));
+    let winners = prepared.inputs.iter().filter(|input| !losers.contains(&*input.fragment.source.id.name.to_string()));
     // They get only their slots, since the entries in those may be new, and must pass the checks.
     let slots = |input: &Input<'_>| {
         let entries = input.entries.iter().filter(|entry| entry.slot != entry.digest);

@@ -102,7 +102,7 @@ fn unplannable(key: &Key<'_>, Unplannable { problem, of_fragments }: Unplannable
     let mut problems = of_fragments.into_iter();
     let verdicts =
         key.fragments.iter().map(|fragment| fragment.verdict(key.name, State::Held, problems.next().flatten()));
-    let contributors = key.fragments.iter().map(|fragment| fragment.member.id.clone()).collect();
+    let contributors = key.fragments.iter().map(|fragment| fragment.source.id.clone()).collect();
     Outcome { contributors, ..Outcome::unplannable(&key.stored, problem, verdicts.collect()) }
 }
 
@@ -205,7 +205,7 @@ fn obstacle(prepared: &PreparedKey<'_>, decisions: &[Decision]) -> Option<Diagno
     for (fragment, decision) in key.fragments.iter().zip(decisions) {
         let is_kept = decision.problem.is_some() || fragment.is_frozen();
         if is_kept && let Some(problem) = ownership.unreadable.get(&fragment.owner) {
-            let source = &fragment.member.id.name;
+            let source = &fragment.source.id.name;
             let subject = format!("what {source} has in the target cannot be read under the new settings");
             return Some(key.stored.redact(problem.about(Reason::Unreadable, &subject)));
         }

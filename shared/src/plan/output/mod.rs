@@ -47,10 +47,10 @@ pub struct Plan {
     pub verdicts: Vec<Verdict>,
     /// The objects whose changes are left to a later plan. They stay `Pending` after this one's write.
     pub waiting: BTreeSet<ObjectRef>,
-    /// The problems that belong to no fragment, each with its key or pattern.
-    pub problems: Vec<(String, Diagnostic)>,
-    /// The warnings that belong to no fragment, each with its key.
-    pub warnings: Vec<(String, Diagnostic)>,
+    /// The problems that belong to no fragment.
+    pub problems: Vec<Diagnostic>,
+    /// The warnings that belong to no fragment.
+    pub warnings: Vec<Diagnostic>,
     /// How many MergeSources name the MergeTarget and are allowed to feed it.
     pub merge_sources: usize,
     /// Those in other namespaces that may not feed it. Anyone can make one, so they are not the MergeTarget's problem.
@@ -61,8 +61,9 @@ pub struct Plan {
     pub removals: BTreeSet<LeavingSource>,
     /// The sources whose entries the write changes.
     pub changes: Vec<SourceChange>,
-    /// A digest of all that sources have in the target, before the write and after it.
-    pub digests: [u64; 2],
+    /// A digest of all that sources have in the target, before the write.
+    pub digest_before: u64,
+    pub digest_after: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -97,9 +98,7 @@ pub struct KeyReport {
     /// Whether the write undoes another writer's edit.
     pub undoes: bool,
     /// What the write loses. It is reported once, in an Event.
-    pub warning: Option<String>,
-    /// The reason of that Event.
-    pub warning_reason: &'static str,
+    pub loss: Option<Diagnostic>,
     /// When the first of its certificates that is still valid expires.
     pub next_expiry: Option<Timestamp>,
     pub(super) on_write: OnWrite,
@@ -146,7 +145,7 @@ impl Plan {
     /// Turns this into the plan that would follow its write.
     pub fn mark_written(&mut self) {
         self.write = Write::Nothing;
-        self.digests[0] = self.digests[1];
+        self.digest_before = self.digest_after;
         self.exists = self.next.is_some();
         self.ledger_copy.clone_from(&self.next_ledger_copy);
         self.keys.retain(|_, key| key.on_write != OnWrite::IsReleased);
@@ -175,8 +174,8 @@ impl Plan {
 
     /// Everything that is wrong, with what concerns the whole target or a whole key first.
     pub fn problems(&self) -> Vec<Problem> {
-        let whole = self.block.as_ref().and_then(Block::problem).map(|problem| for_status("", None, &problem));
-        let keys = self.problems.iter().map(|(key, problem)| for_status(key, None, problem));
+        let whole = self.block.as_ref().and_then(Block::problem).as_ref().map(Problem::from);
+        let keys = self.problems.iter().map(Problem::from);
         let fragments = self.own_verdicts().filter_map(|verdict| Some(verdict.for_status(verdict.problem.as_ref()?)));
         let mut problems: Vec<_> = whole.into_iter().chain(keys).chain(fragments).collect();
         // A status lists only the first problems, and sources that are not allowed must not fill that list.
@@ -186,7 +185,7 @@ impl Plan {
 
     /// Every warning, with those that concern a whole key first.
     pub fn all_warnings(&self) -> Vec<Problem> {
-        let mut warnings: Vec<_> = self.warnings.iter().map(|(key, warning)| for_status(key, None, warning)).collect();
+        let mut warnings: Vec<_> = self.warnings.iter().map(Problem::from).collect();
         for verdict in &self.verdicts {
             warnings.extend(verdict.warnings.iter().map(|warning| verdict.for_status(warning)));
         }
@@ -262,7 +261,7 @@ impl Plan {
         report.status.has_unsaved_base = base.is_some_and(|base| !base.is_empty());
         let detail = "the base is not backed up, because the status has no room for it; merging goes on, but if the \
                       target is deleted, its base is not restored";
-        self.warnings.push((key.clone(), Diagnostic::new(Reason::TooLarge, detail)));
+        self.warnings.push(Diagnostic::new(Reason::TooLarge, detail).in_key(key));
         true
     }
 }
@@ -322,12 +321,8 @@ impl Verdict {
     }
 
     fn for_status(&self, problem: &Diagnostic) -> Problem {
-        for_status(&self.key, Some(self.object.name.to_string()), problem)
+        Problem { key: self.key.clone(), source: Some(self.object.name.to_string()), ..problem.into() }
     }
-}
-
-fn for_status(key: &str, source: Option<String>, problem: &Diagnostic) -> Problem {
-    Problem { key: key.into(), source, reason: problem.reason, message: problem.to_string() }
 }
 
 pub fn usage_by_namespace<'a>(verdicts: impl IntoIterator<Item = &'a Verdict>) -> BTreeMap<Arc<str>, Usage> {

@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 use super::PreparedKey;
 use crate::{
     api::KeySettings,
-    format::{self, Digest, Entry, Tally, differ},
+    format::{self, Digest, Entry, Tally, comments, differ},
     ledger::{Basis, Holder, Owner},
     plan::{
         admit::{FixedEntries, Given, InitOrFooter, Places},
@@ -43,7 +43,7 @@ pub fn fixed_entries<'a>(prepared: &'a PreparedKey<'_>) -> FixedEntries<'a> {
         .or_else(|| prepared.inputs.iter().find_map(|input| input.check_result.container));
     if ownership.base_before_tree.is_some() {
         // Nothing would show later whose a comment is, so those of the fragments go now.
-        fixed.live.take_if(|(live, _)| format.has_comment_beyond(live, base_text));
+        fixed.live.take_if(|(live, _)| comments::has_comment_beyond(format, live, base_text));
     }
     fixed
 }

@@ -4,7 +4,7 @@
 
 mod fixed;
 
-use std::sync::Arc;
+use std::{rc::Rc, sync::Arc};
 
 pub use fixed::fixed_entries;
 
@@ -17,8 +17,9 @@ use super::{
 };
 use crate::{
     api::{Diagnostic, ForeignEntries, KeySettings, OnInvalid, Quota, Reason, Value, first_of_each},
-    format::{Entry, Footprint, Format, Tally},
-    fragment::{CheckResult, Reader, Reading},
+    check::CheckResult,
+    format::{Entry, Footprint, Format, ParseCache, Tally},
+    fragment::{FragmentReader, Reading},
     ledger::Owner,
     select::Snapshot,
 };
@@ -28,7 +29,7 @@ pub struct Item<'a> {
     /// A key or a pattern.
     pub name: &'a str,
     pub settings: &'a KeySettings,
-    pub reader: Result<Reader<'a>, Diagnostic>,
+    pub reader: Result<FragmentReader<'a>, Diagnostic>,
 }
 
 /// A managed key, with all that it is planned from.
@@ -37,14 +38,14 @@ pub struct Key<'a> {
     pub name: &'a str,
     pub item: &'a Item<'a>,
     /// In merge order.
-    pub fragments: Arc<Vec<Fragment<'a>>>,
+    pub fragments: Rc<Vec<Fragment<'a>>>,
     pub stored: StoredKey<'a>,
 }
 
 /// A key whose settings compile, and in which it is known what is ours.
 pub struct PreparedKey<'a> {
     pub key: &'a Key<'a>,
-    pub reader: &'a Reader<'a>,
+    pub reader: &'a FragmentReader<'a>,
     pub format: &'a Format,
     pub ownership: Ownership<'a>,
     pub base_text: Value,
@@ -71,8 +72,8 @@ pub struct Unplannable {
 }
 
 impl<'a> Item<'a> {
-    pub fn new(name: &'a str, settings: &'a KeySettings) -> Self {
-        Self { name, settings, reader: Reader::new(settings) }
+    pub fn new(name: &'a str, settings: &'a KeySettings, cache: &ParseCache) -> Self {
+        Self { name, settings, reader: FragmentReader::cached(settings, cache) }
     }
 }
 
@@ -128,7 +129,7 @@ impl<'a> PreparedKey<'a> {
         let reader = usable_reader(key).map_err(|problem| Unplannable { problem, of_fragments: Vec::new() })?;
         let format = &reader.format;
         let read = |fragment: &Fragment<'_>| {
-            let mut reading = reader.read(&fragment.content, &fragment.source(), fragment.known);
+            let mut reading = reader.read(&fragment.content, &fragment.facts(), fragment.known);
             reading.check_result.problem = reading.check_result.problem.map(|problem| fragment.redact(problem));
             reading
         };
@@ -203,18 +204,22 @@ impl Input<'_> {
 }
 
 /// Fails if the settings do not compile, do not suit the target, or need something that cannot be read.
-fn usable_reader<'a>(key: &Key<'a>) -> Result<&'a Reader<'a>, Diagnostic> {
+fn usable_reader<'a>(key: &Key<'a>) -> Result<&'a FragmentReader<'a>, Diagnostic> {
     let reader = key.item.reader.as_ref().map_err(Diagnostic::clone)?;
     if !key.stored.is_secret
-        && let Some(problem) = reader.secret_in_ends()
+        && let Some(problem) = reader.secret_in_init_or_footer()
     {
         return Err(problem);
     }
     let mut checked = key.fragments.iter().filter(|fragment| !fragment.is_frozen());
-    checked.find_map(|fragment| reader.lacks(&fragment.source())).map_or(Ok(reader), Err)
+    checked.find_map(|fragment| reader.lacks(&fragment.facts())).map_or(Ok(reader), Err)
 }
 
-fn find_ownership<'a>(key: &Key<'a>, reader: &Reader<'_>, readings: &[Reading]) -> Result<Ownership<'a>, Diagnostic> {
+fn find_ownership<'a>(
+    key: &Key<'a>,
+    reader: &FragmentReader<'_>,
+    readings: &[Reading],
+) -> Result<Ownership<'a>, Diagnostic> {
     // Without a record, only its own text shows which entries a rejected fragment has in the value.
     let has_record = key.stored.current_record().is_some();
     let entries = |(fragment, reading): (&Fragment<'_>, &Reading)| match reading.check_result.problem {
@@ -228,7 +233,7 @@ fn find_ownership<'a>(key: &Key<'a>, reader: &Reader<'_>, readings: &[Reading]) 
 }
 
 /// Kept entries that another writer has removed can be found again in the status, or in their source's own text.
-fn copies_of_kept(key: &Key<'_>, reader: &Reader<'_>, readings: &[Reading]) -> Vec<Entry> {
+fn copies_of_kept(key: &Key<'_>, reader: &FragmentReader<'_>, readings: &[Reading]) -> Vec<Entry> {
     let mut copies = Vec::new();
     for text in key.stored.status.iter().flat_map(|status| status.kept.values()) {
         copies.extend(reader.format.read_kept(&text.as_str().into()).unwrap_or_default().entries);
@@ -243,6 +248,6 @@ fn copies_of_kept(key: &Key<'_>, reader: &Reader<'_>, readings: &[Reading]) -> V
     copies
 }
 
-fn unchecked_entries(reader: &Reader<'_>, fragment: &Fragment<'_>) -> Vec<Entry> {
-    reader.cut(&fragment.content, &fragment.source()).unwrap_or_default().entries
+fn unchecked_entries(reader: &FragmentReader<'_>, fragment: &Fragment<'_>) -> Vec<Entry> {
+    reader.cut(&fragment.content, &fragment.facts()).unwrap_or_default().entries
 }

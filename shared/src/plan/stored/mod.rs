@@ -36,7 +36,7 @@ impl<'a> StoredTarget<'a> {
         }
         let id = snapshot.target.clone().map_err(Block::InvalidTarget)?;
         match &snapshot.live {
-            Body::Unread | Body::Waiting => {
+            Body::Unread => {
                 return Err(Block::Held(Diagnostic::new(Reason::Incomplete, format_args!("{id} could not be read"))));
             }
             Body::Refused(problem) => return Err(Block::Held(problem.clone())),
@@ -57,7 +57,10 @@ impl<'a> StoredTarget<'a> {
             merge_target.status_target().is_some_and(|about| about != id) || snapshot.has_changed_cluster();
         let status = if is_about_another { None } else { merge_target.status.as_ref() };
         let fresh_salt = Salt::fresh(snapshot);
-        let ledger = find_ledger(snapshot, status)?.map(|ledger| ledger.salted(fresh_salt));
+        let mut ledger = find_ledger(snapshot, status)?.map(|ledger| ledger.salted(fresh_salt));
+        for record in ledger.iter_mut().flat_map(|ledger| ledger.keys.values_mut().flatten()) {
+            record.format.use_cache(&snapshot.parse_cache);
+        }
         let salt = ledger.as_ref().map_or(fresh_salt, |ledger| ledger.salt);
         Ok(Self { snapshot, id, status, ledger, salt })
     }

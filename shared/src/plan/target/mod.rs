@@ -33,7 +33,9 @@ pub fn plan_keys(target: &StoredTarget<'_>, routes: &Routes<'_>, plan: &mut Plan
     let spec = &merge_target.spec;
     let mut items = BTreeMap::new();
     if !target.snapshot.releasing {
-        items.extend(spec.data.iter().map(|(name, settings)| (name.as_str(), Item::new(name, settings))));
+        for (name, settings) in &spec.data {
+            items.insert(name.as_str(), Item::new(name, settings, &target.snapshot.parse_cache));
+        }
     }
 
     let mut outcomes = Outcomes::new();
@@ -52,7 +54,7 @@ pub fn plan_keys(target: &StoredTarget<'_>, routes: &Routes<'_>, plan: &mut Plan
             if spec.deletion_policy == DeletionPolicy::Revert {
                 let detail = "spec.data lacks this key, and no status says that this MergeTarget wrote it, so its \
                               merged entries stay; to remove them, list the key and drop it again";
-                plan.warnings.push((name.into(), Diagnostic::new(Reason::NoEffect, detail)));
+                plan.warnings.push(Diagnostic::new(Reason::NoEffect, detail).in_key(name));
             }
         }
     }
@@ -68,17 +70,17 @@ pub fn plan_keys(target: &StoredTarget<'_>, routes: &Routes<'_>, plan: &mut Plan
 
     for item in items.values().filter(|item| planned.iter().all(|planned| planned.key.item.name != item.name)) {
         let problems = item.reader.as_ref().err().cloned().into_iter().chain(shortage(item, &[]));
-        plan.problems.extend(problems.map(|problem| (item.name.into(), problem)));
+        plan.problems.extend(problems.map(|problem| problem.in_key(item.name)));
     }
     for planned in planned {
-        plan.warnings.extend(nearly_equal_key(&planned).map(|warning| (planned.key.name.into(), warning)));
+        plan.warnings.extend(nearly_equal_key(&planned).map(|warning| warning.in_key(planned.key.name)));
         outcomes.insert(planned.key.name.into(), planned.outcome);
     }
 
     // An unreadable object that has nothing in any key is still reported.
     let reported: BTreeSet<_> =
         outcomes.values().flat_map(|outcome| &outcome.verdicts).map(|verdict| &verdict.object).collect();
-    for fragment in routes.unreadable.iter().filter(|fragment| !reported.contains(&fragment.member.id)) {
+    for fragment in routes.unreadable.iter().filter(|fragment| !reported.contains(&fragment.source.id)) {
         plan.verdicts.push(fragment.verdict(&fragment.key, State::Rejected, fragment.content.clear().err().cloned()));
     }
     outcomes
@@ -97,7 +99,7 @@ fn key_names<'a>(target: &'a StoredTarget<'_>, routes: &'a Routes<'_>, plan: &mu
         reported.chain(routes.keys.keys()).map(String::as_str).chain(target.ledger_keys()).collect();
     for item in target.snapshot.merge_target.spec.data.keys() {
         if let Some(problem) = invalid_key(item) {
-            plan.problems.push((shorten(item, 100).escape_default().to_string(), problem));
+            plan.problems.push(problem.in_key(&shorten(item, 100).escape_default().to_string()));
         } else if !name::is_pattern(item) {
             keys.insert(item);
         }
@@ -135,7 +137,7 @@ fn limit_keys(planned: &mut Vec<PlannedKey<'_>>, other_keys: usize, plan: &mut P
             plan.verdicts.push(fragment.verdict(key.name, State::Rejected, Some(problem.clone())));
         }
         if !key.is_of_pattern() {
-            plan.problems.push((key.name.into(), problem.clone()));
+            plan.problems.push(problem.clone().in_key(key.name));
         }
     }
     planned.retain(|planned| !refused.contains(planned.key.name));

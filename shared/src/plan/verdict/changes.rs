@@ -41,7 +41,7 @@ pub fn departures(target: &StoredTarget<'_>, outcomes: &Outcomes) -> BTreeSet<Le
 /// The sources' entries that no owner has any more. One that moves between the objects of two watches can be seen to
 /// leave before it is seen to arrive. With one watch it cannot, and none is listed.
 pub fn removals(target: &StoredTarget<'_>, outcomes: &Outcomes) -> BTreeSet<LeavingSource> {
-    let ids = target.snapshot.feeds.iter().flat_map(|feed| &feed.members).map(|member| &member.id);
+    let ids = target.snapshot.feeds.iter().flat_map(|feed| &feed.sources).map(|member| &member.id);
     let watches_each_namespace = target.snapshot.policy.namespaces.is_some();
     let watches: HashSet<_> = ids.map(|id| (id.kind, watches_each_namespace.then_some(&id.name.namespace))).collect();
     let mut removals = BTreeSet::new();
@@ -64,12 +64,12 @@ pub fn removals(target: &StoredTarget<'_>, outcomes: &Outcomes) -> BTreeSet<Leav
     removals
 }
 
-/// The value of [`Plan::digests`](crate::plan::Plan::digests).
-pub fn digests(target: &StoredTarget<'_>, outcomes: &Outcomes) -> [u64; 2] {
+/// A digest of all that sources have in the target: before the write, and after it.
+pub fn digests(target: &StoredTarget<'_>, outcomes: &Outcomes) -> (u64, u64) {
     let before = || target.ledger.iter().flat_map(Ledger::records);
     let planned = outcomes.iter().filter_map(|(key, outcome)| Some((key, outcome.record()?)));
     let after = before().filter(|(key, _)| !outcomes.contains_key(*key)).chain(planned);
-    [total_digest(before()), total_digest(after)]
+    (total_digest(before()), total_digest(after))
 }
 
 pub fn of_merge(rendered: &Rendered<'_>) -> Vec<SourceChange> {
@@ -139,7 +139,7 @@ fn compare(
         changes.push(SourceChange {
             key: stored.name.into(),
             object,
-            source: found.fragment.map(|fragment| (fragment.member.id.clone(), fragment.merge_source.clone())),
+            source: found.fragment.map(|fragment| (fragment.source.id.clone(), fragment.merge_source.clone())),
             is_pinned: found.fragment.is_some_and(|fragment| fragment.pin.is_some()),
             before: SourceEntries {
                 given: was_all_written.then(|| had.clone()),

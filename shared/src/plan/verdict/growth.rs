@@ -65,7 +65,7 @@ pub fn find(rendered: &Rendered<'_>, over_quota: &OverQuota, verdicts: &mut [Ver
 /// Why a fragment is past the quota whatever else its namespace has, so that no value need be written with it.
 pub fn excess_alone(prepared: &PreparedKey<'_>, input: &Input<'_>) -> Option<Diagnostic> {
     let Input { fragment, contribution, .. } = input;
-    let namespace = &fragment.member.id.name.namespace;
+    let namespace = &fragment.source.id.name.namespace;
     let quota = prepared.key.quota().filter(|quota| quota.limits(namespace))?;
     input.usage().excess(quota, namespace, &Measure::ALL)?;
     // What is overridden is no growth, and only admission shows what is.

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     api::{Diagnostic, KeyState, KeyStatus, Reason, State, Value, YES, count},
-    format::{Hasher, differ},
+    format::{Hasher, comments, differ},
     ledger::{Record, go},
 };
 
@@ -115,14 +115,12 @@ pub fn report(rendered: &Rendered<'_>, record: &Record, verdicts: &[Verdict], st
         || (!may_be_respelled && ownership.record.is_some_and(|last| last.has_same_owners(record)))
         || (ownership.was_written && lost_its_record);
     let changes = rendered.changes_value();
-    let (warning_reason, warning) = loss(prepared, value).unzip();
     let expiries = placed.iter().filter_map(|(entry, _)| format.expiry(entry));
     KeyReport {
         status,
         changes,
         undoes: changes && is_repair,
-        warning,
-        warning_reason: warning_reason.unwrap_or_default(),
+        loss: loss(prepared, value),
         next_expiry: expiries.filter(|end| end.as_second() >= key.snapshot.now.as_second()).min(),
         on_write: OnWrite::IsWritten,
     }
@@ -161,28 +159,26 @@ fn base_lost_at(prepared: &PreparedKey<'_>) -> Option<i64> {
 }
 
 /// What is lost when `value` is written, as the reason and the message of an Event.
-fn loss(prepared: &PreparedKey<'_>, value: &Value) -> Option<(&'static str, String)> {
+fn loss(prepared: &PreparedKey<'_>, value: &Value) -> Option<Diagnostic> {
     let PreparedKey { key, format, ownership, .. } = prepared;
     let stored = &key.stored;
     let may_have_had_base = stored.status.is_none() && stored.record().is_some_and(|record| !record.created);
     if stored.live.is_none() && (may_have_had_base || base_lost_at(prepared).is_some()) {
-        return Some(("BaseLost", BASE_LOST.into()));
+        return Some(Diagnostic::new(Reason::BaseLost, BASE_LOST));
     }
     let unaccounted = ownership.unaccounted;
     if unaccounted > 0 && key.keeps_foreign() {
         let text = format!(
             "its ledger was lost; {unaccounted} entries that no fragment accounts for stay as another writer's"
         );
-        return Some(("LedgerLost", text));
+        return Some(Diagnostic::new(Reason::LedgerLost, text));
     }
     // Only the former strategy may know what a comment is.
     let former = stored.record().map(|record| &record.format).filter(|former| former != format);
     let live = stored.live.filter(|live| *live != value)?;
-    let line = format.lost_comment(live, value).or_else(|| former?.lost_comment(live, value))?;
-    Some((
-        "CommentLost",
-        format!("the comment at line {line} is lost, because what is around it has to be written anew"),
-    ))
+    let line = comments::lost_comment(format, live, value).or_else(|| comments::lost_comment(former?, live, value))?;
+    let detail = format_args!("the comment at line {line} is lost, because what is around it has to be written anew");
+    Some(Diagnostic::new(Reason::CommentLost, detail))
 }
 
 /// Objects whose changes wait to be checked are planned as if a pin kept their entries. This says so in their verdicts.

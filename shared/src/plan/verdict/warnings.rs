@@ -170,8 +170,8 @@ fn of_failed_checks(rendered: &Rendered<'_>, verdicts: &mut [Verdict]) -> Vec<Di
         if decision.problem.is_none() && !fragment.is_frozen() {
             warnings.extend(check_result.warned.clone().map(|problem| fragment.redact(problem)));
             warnings.extend(first_of_each(of_whole_value));
-        } else if !decision.entries.is_empty() && !fragment.member.is_waiting() {
-            let own = reader.failure_of_kept(&decision.entries, &fragment.source());
+        } else if !decision.entries.is_empty() && !fragment.source.is_waiting() {
+            let own = reader.failure_of_kept(&decision.entries, &fragment.facts());
             let Some(problem) = own.or_else(|| of_whole_value.into_iter().next()) else { continue };
             // The lines of kept entries are those of the target, which their team may not be able to read.
             let mut problem = key.stored.redact(Diagnostic { line: None, more: Vec::new(), ..problem });

@@ -14,7 +14,7 @@ const CIPHERTEXT_FACTOR: usize = 64;
 const CIPHERTEXT_HEADER: usize = 64 << 10;
 
 #[derive(Clone)]
-pub struct Content {
+pub struct FragmentText {
     /// What the source has under the fragment's key, or why that cannot be used.
     stored: Result<Value, Diagnostic>,
     encryption: Option<Encryption>,
@@ -29,7 +29,7 @@ pub struct Encryption {
     max_bytes: Option<usize>,
 }
 
-impl Content {
+impl FragmentText {
     pub fn new(stored: Result<Value, Diagnostic>, encryption: Option<Encryption>) -> Self {
         Self { stored, encryption, clear: OnceCell::new() }
     }
@@ -85,7 +85,7 @@ mod tests {
         let reason = |bytes: usize| {
             let keys = Arc::new(Err(Diagnostic::new(Reason::Decryption, "no keys")));
             let encryption = Encryption { keys, unwrapped: None, max_bytes: Some(100) };
-            Content::new(Ok("x".repeat(bytes).as_str().into()), Some(encryption)).clear().unwrap_err().reason
+            FragmentText::new(Ok("x".repeat(bytes).as_str().into()), Some(encryption)).clear().unwrap_err().reason
         };
         assert_eq!([70_000, 80_000].map(reason), [Reason::Decryption, Reason::TooLarge]);
     }
