@@ -1,4 +1,5 @@
 //! The token bucket, and the client's rate limit, which keeps half of its bucket for targets.
+//! The workers pace their writes with the same kind of bucket.
 
 use std::time::Duration;
 

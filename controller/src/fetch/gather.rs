@@ -70,13 +70,17 @@ impl<'a> Gathering<'a> {
     ) -> Self {
         let mut cursors = HashMap::default();
         let mut unknown_namespaces = BTreeSet::new();
+        // Under `--namespaces`, the controller has no right to read them.
+        let reads_namespaces = state.catalog.policy.namespaces.is_none();
         for feed in &feeds {
-            unknown_namespaces.extend(feed.unknown_namespaces.iter().cloned());
+            if reads_namespaces {
+                unknown_namespaces.extend(feed.unknown_namespaces.iter().cloned());
+            }
             for Member { id, namespace_labels, .. } in &feed.members {
                 let cursor =
                     || state.streams.cursor(Resource::Objects(id.kind), &id.name.namespace).unwrap_or_default();
                 cursors.entry((id.kind, id.name.namespace.clone())).or_insert_with(cursor);
-                if namespace_labels.is_none() {
+                if reads_namespaces && namespace_labels.is_none() {
                     unknown_namespaces.insert(id.name.namespace.clone());
                 }
             }
@@ -98,8 +102,7 @@ impl<'a> Gathering<'a> {
 
     /// None if namespaces had to be read first, so that the feeds must be selected again.
     pub async fn run(mut self) -> Result<Option<Vec<Feed>>> {
-        // Under `--namespaces`, the controller has no right to read them.
-        if !self.unknown_namespaces.is_empty() && self.sees_all_namespaces() {
+        if !self.unknown_namespaces.is_empty() {
             read::namespaces(self.cache, self.client, self.unknown_namespaces).await?;
             return Ok(None);
         }

@@ -100,6 +100,7 @@ impl KeyService {
         unwrapped
     }
 
+    /// One data key, from the cache or else from the service. If that is unreachable, `outage` is set to why.
     async fn answer(
         &self,
         namespace: &str,
