@@ -40,7 +40,7 @@ impl Elector {
     pub fn new(client: &Client, election: &Election) -> anyhow::Result<Self> {
         let namespace = election.namespace.clone().map_or_else(pod_namespace, Ok)?;
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "cmmc".into());
-        client.around().metrics.leader.with_label_values(&[LEASE]).set(0);
+        client.surroundings().metrics.leader.with_label_values(&[LEASE]).set(0);
         Ok(Self {
             client: client.in_lane(Lane::Unconditional),
             name: Name::new(&namespace, LEASE),
@@ -63,7 +63,7 @@ impl Elector {
             sleep(self.times.retry_period.mul_f64(1.0 + 0.2 * fastrand::f64())).await;
         }
         info!(lease = %self.name, identity = self.identity, "became the leader");
-        self.client.around().metrics.leader.with_label_values(&[LEASE]).set(1);
+        self.client.surroundings().metrics.leader.with_label_values(&[LEASE]).set(1);
         has_waited
     }
 
@@ -117,7 +117,7 @@ impl Elector {
     /// Stops all writes. Returns the deadline, if we were leading.
     fn resign(&mut self) -> Option<Instant> {
         self.client.lead_until(Instant::now());
-        self.client.around().metrics.leader.with_label_values(&[LEASE]).set(0);
+        self.client.surroundings().metrics.leader.with_label_values(&[LEASE]).set(0);
         self.deadline.take()
     }
 
@@ -173,7 +173,7 @@ impl Elector {
 
         let before = found.as_ref().and_then(|lease| lease.spec.clone()).unwrap_or_default();
         let is_renewal = before.holder_identity.as_ref() == Some(&self.identity);
-        let now = MicroTime((self.client.around().clock)());
+        let now = MicroTime((self.client.surroundings().clock)());
         let acquired = if is_renewal { before.acquire_time.clone() } else { None };
         let is_takeover = found.is_some() && !is_renewal;
         let spec = Some(LeaseSpec {

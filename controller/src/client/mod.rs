@@ -104,10 +104,10 @@ impl Client {
     }
 
     pub fn host(&self) -> &str {
-        &self.around().transport.host
+        &self.surroundings().transport.host
     }
 
-    pub fn around(&self) -> &Surroundings {
+    pub fn surroundings(&self) -> &Surroundings {
         &self.connection.surroundings
     }
 
@@ -320,7 +320,7 @@ impl Client {
                 let message = format!("the controller cannot act as service account {namespace}/{name}{cause}");
                 Error::status(403, "Forbidden", message)
             };
-            if self.around().transport.impersonates {
+            if self.surroundings().transport.impersonates {
                 return Err(refusal(", because its kubeconfig has `as`"));
             }
             let user = format!("system:serviceaccount:{namespace}:{name}").try_into().map_err(|_| refusal(""))?;

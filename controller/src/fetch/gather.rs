@@ -253,7 +253,7 @@ impl<'a> Gathering<'a> {
                 continue;
             }
             let copy = feed.clone();
-            let needs = self.client.around().planner.run(PARSED * bytes, move || fragment::keys_to_unwrap(&copy)).await;
+            let needs = self.client.surroundings().planner.run(PARSED * bytes, move || fragment::keys_to_unwrap(&copy)).await;
             let namespace = feed.merge_source.name().namespace;
             for (index, needs) in needs.into_iter().filter(|(_, needs)| !needs.is_empty()) {
                 let source = &mut feed.sources[index];
@@ -277,7 +277,7 @@ impl<'a> Gathering<'a> {
                 fragment::parse_within(merge_target.as_deref(), &mut feeds, &mut budget, &parse_cache);
                 (feeds, budget)
             };
-            (self.feeds, self.budget) = self.client.around().planner.run(PARSED * bytes, work).await;
+            (self.feeds, self.budget) = self.client.surroundings().planner.run(PARSED * bytes, work).await;
             if self.scope == Scope::AllFeedsWithinBudget {
                 self.has_deferred |= self.budget.defer(&mut self.feeds);
             } else {

@@ -15,13 +15,13 @@ use crate::{
 pub fn health(cache: Arc<Cache>, stuck_after: Duration) -> impl Fn(&str) -> Reply + Clone {
     move |path| {
         let queues = &cache.queues;
-        let longest = queues.targets.longest_run().max(queues.sources.longest_run()).max(queues.notes.longest_run());
+        let longest = queues.targets.longest_run().max(queues.sources.longest_run()).max(queues.annotations.longest_run());
         let failure = match path.trim_end_matches('/') {
             "/healthz" if longest > stuck_after => {
                 Some(format!("a reconcile has been running for {} s", longest.as_secs()))
             }
             "/healthz" => None,
-            "/readyz" => cache.unreadiness(),
+            "/readyz" => cache.why_not_ready(),
             _ => return text(StatusCode::NOT_FOUND, "not found"),
         };
         match failure {
@@ -40,7 +40,7 @@ pub fn metrics(cache: Arc<Cache>, metrics: Arc<Metrics>) -> impl Fn(&str) -> Rep
         for (name, depth) in [
             ("mergetarget", queues.targets.depth()),
             ("mergesource", queues.sources.depth()),
-            ("annotation", queues.notes.depth()),
+            ("annotation", queues.annotations.depth()),
             ("contract", queues.contracts.depth()),
             ("history", queues.histories.depth()),
         ] {

@@ -27,7 +27,7 @@ pub struct Queues {
     pub targets: Queue<Name>,
     pub sources: Queue<Name>,
     /// The objects whose annotations may have to change.
-    pub notes: Queue<ObjectRef>,
+    pub annotations: Queue<ObjectRef>,
     /// By the name of the contract's ConfigMap.
     pub contracts: Queue<Name>,
     /// By the name of the MergeTarget.
@@ -74,7 +74,7 @@ impl Queues {
     }
 
     pub fn add_annotation(&self, id: ObjectRef) {
-        self.notes.add_after(id, REPORT_DELAY);
+        self.annotations.add_after(id, REPORT_DELAY);
     }
 
     pub(super) fn add_all(&self, catalog: &Catalog) {

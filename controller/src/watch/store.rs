@@ -125,7 +125,7 @@ impl Store {
 
     /// Why this process is not ready: it has yet to list, or it can watch no namespace at all. One namespace that is
     /// down must not take the webhook away from the others, or stop a rollout.
-    pub fn unreadiness(&self) -> Option<String> {
+    pub fn why_not_ready(&self) -> Option<String> {
         let State { streams, catalog, .. } = &*self.state();
         let unlisted = || streams.all.iter().filter(|(_, progress)| progress.cursor.is_none());
         let failing = unlisted().filter(|(_, progress)| progress.failure.is_some());

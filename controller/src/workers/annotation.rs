@@ -58,7 +58,7 @@ impl Worker for Annotations<'_> {
         if !error.is_refusal() {
             return if error.is_not_found() { Ok(()) } else { Err(error) };
         }
-        let failures = cache.queues.notes.failures(id);
+        let failures = cache.queues.annotations.failures(id);
         if failures == 0 {
             warn!(object = %id, %error, "cannot annotate a source; trying again for a while, and at each resync");
         }

@@ -40,7 +40,7 @@ pub fn has_finalizer(meta: &ObjectMeta, finalizer: &str) -> bool {
 
 impl Context {
     pub fn new(cache: Arc<Cache>, client: Client, events: Events) -> Self {
-        let metrics = client.around().metrics.clone();
+        let metrics = client.surroundings().metrics.clone();
         Self {
             cache,
             background: client.in_lane(Lane::Background),
@@ -52,7 +52,7 @@ impl Context {
     }
 
     pub fn now(&self) -> Time {
-        self.client.around().now()
+        self.client.surroundings().now()
     }
 
     pub fn merge_target(&self, name: &Name) -> Option<Arc<MergeTarget>> {

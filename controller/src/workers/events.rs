@@ -199,7 +199,7 @@ impl Event {
         let count = *counts.entry(hash).and_modify(|count| *count += 1).or_insert(1);
         let stem = name[..name.len().min(200)].trim_end_matches(['.', '-']);
         let event = Name::new(namespace, &format!("{stem}.{hash:016x}"));
-        let now = client.around().now();
+        let now = client.surroundings().now();
         let again = json!({"count": count.max(2), "lastTimestamp": now});
         let repeat = || client.patch::<IgnoredAny>(Resource::Events, &event, &again, Detail::Metadata);
         if count > 1 {

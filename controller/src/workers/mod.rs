@@ -63,7 +63,7 @@ pub async fn run(cache: Arc<Cache>, client: Client, options: &Options) {
     tokio::join!(
         target_pool.run(&cache.queues.targets, &targets),
         source_pool.run(&cache.queues.sources, &sources),
-        annotation_pool.run(&cache.queues.notes, &annotations),
+        annotation_pool.run(&cache.queues.annotations, &annotations),
         contract_pool.run(&cache.queues.contracts, &contracts),
         history_pool.run(&cache.queues.histories, &history),
         events.publish(&context.background, inbox),

@@ -107,7 +107,7 @@ impl Connection {
             ..Self::default()
         };
         Ok(Cluster {
-            abroad: if self.target_context.is_some() { Some(Box::new(target_flags.open()?)) } else { None },
+            target_cluster: if self.target_context.is_some() { Some(Box::new(target_flags.open()?)) } else { None },
             client,
             pauses: Mutex::default(),
             server,

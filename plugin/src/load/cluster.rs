@@ -234,7 +234,7 @@ fn found_object(inputs: &mut Inputs, id: &ObjectRef, answer: Result<Option<Value
 
 /// The cluster that has the target. None if that is another one, and no `--target-context` names it.
 pub fn target_cluster<'a>(cluster: &'a Cluster, merge_target: &MergeTarget) -> Option<&'a Cluster> {
-    if merge_target.is_remote() { cluster.abroad.as_deref() } else { Some(cluster) }
+    if merge_target.is_remote() { cluster.target_cluster.as_deref() } else { Some(cluster) }
 }
 
 /// Reads a target from its cluster, even if it was read before.

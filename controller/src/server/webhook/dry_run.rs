@@ -43,11 +43,11 @@ impl DryRun<'_> {
         let new_feeds = feeds_of(&cache.catalog(), self.new);
         let Some(mut snapshot) = self.snapshot(others, &new_feeds).await? else { return Ok(Outcome::default()) };
         self.put_new_object(&mut snapshot, &new_feeds);
-        snapshot.now = client.around().now().0;
+        snapshot.now = client.surroundings().now().0;
         let pins = snapshot.merge_target.unpin(&id.name);
         let merge_target = snapshot.merge_target.clone();
         let old_feeds = self.old.map(|old| feeds_of(&cache.catalog(), old)).unwrap_or_default();
-        let plan = cache::plan(client.around().planner, snapshot).await.plan;
+        let plan = cache::plan(client.surroundings().planner, snapshot).await.plan;
 
         let mut outcome = Outcome::default();
         for verdict in plan.verdicts.iter().filter(|verdict| verdict.object == id) {
@@ -155,7 +155,7 @@ impl DryRun<'_> {
         let merge_target = merge_target.clone();
         let verdict = verdict.clone();
         let compare = move || edit.only_revokes(&verdict.source_key, &merge_target, &verdict.key);
-        self.reviewer.client.around().planner.run(old.size() + self.new.size(), compare).await
+        self.reviewer.client.surroundings().planner.run(old.size() + self.new.size(), compare).await
     }
 
     fn message(&self, verdict: &Verdict, problem: &Diagnostic) -> String {

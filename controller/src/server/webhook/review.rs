@@ -78,7 +78,7 @@ impl Reviewer {
             let errors = broken.map(|(key, problem)| format!("{key}: {}: {problem}", problem.reason)).collect();
             Outcome { errors, warnings: Vec::new() }
         };
-        self.client.around().planner.run(0, judge).await
+        self.client.surroundings().planner.run(0, judge).await
     }
 
     async fn review_source(&self, request: &AdmissionRequest) -> Result<Outcome> {

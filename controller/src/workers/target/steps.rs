@@ -102,7 +102,7 @@ impl Cluster for Steps<'_> {
     async fn plan(&mut self, snapshot: Snapshot) -> View {
         self.cost += fragment::cost(&snapshot.feeds) / 32;
         self.memory.is_large = cache::plan_cost(&snapshot) > planner::LARGE;
-        let view = cache::plan(self.context.client.around().planner, snapshot).await;
+        let view = cache::plan(self.context.client.surroundings().planner, snapshot).await;
         if view.snapshot.merge_target.is_remote() && matches!(view.plan.block, Some(Block::Held(_))) {
             self.retry_at(Instant::now() + KUBECONFIG_RECHECK);
         }

@@ -49,7 +49,7 @@ pub fn run(prepared: &PreparedKey<'_>, fixed: &FixedEntries<'_>, over_quota: &Ov
         room: room.minus(Room { value: 0, ledger: ledger::key_cost(key.name, Some(&without_sources)) }),
         reserved: key.snapshot.merge_target.spec.reserved_bytes as usize,
         salt: key.stored.salt,
-        may_keep: &|index, entries| reader.may_keep(entries, &key.fragments[index].source()),
+        may_keep: &|index, entries| reader.may_keep(entries, &key.fragments[index].facts()),
     };
     let mut admission = admit(&constraints, &sources);
     // A fragment that fails a check and only revokes has its entries removed, and is rejected all the same.

@@ -105,7 +105,7 @@ fn overridden(rendered: &Rendered<'_>) -> Warnings {
         for entry in decision.entries.iter() {
             if let (Some((_, Contributor::Source(winner))), Some(path)) = (rendered.winners.over(entry), entry.path()) {
                 let place = if key.stored.is_withheld { "this".into() } else { shorten(&path.describe(), 100) };
-                let winner = &key.fragments[winner].member.id.name;
+                let winner = &key.fragments[winner].source.id.name;
                 let detail =
                     format_args!("{winner} overrides {place} with a higher order; this returns when that goes");
                 warnings.push((Contributor::Source(index), Diagnostic::new(Reason::Overridden, detail).at(entry.line)));
