@@ -39,7 +39,7 @@ pub enum Form {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DefaultSection {
     Ordinary,
-    /// It reaches every section, or may, so no fragment can have it.
+    /// Some or all programs apply its keys to every section, so no fragment may have it.
     OwnersOnly,
     /// Its keys are those above the first section.
     Top,
@@ -49,7 +49,7 @@ pub enum DefaultSection {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Names {
     Exact,
-    /// It is not known, so names that differ only in case or in quotes conflict.
+    /// The program is not known, so names that differ only in case or in quotes conflict.
     Unknown,
     /// Checks see lower case.
     NoCase,
@@ -173,7 +173,7 @@ impl IniRules {
     }
 }
 
-/// Two different names with one `stem` conflict, unless they also have one `kind`.
+/// Two different names with the same `stem` conflict, unless they also have the same `kind`.
 pub(crate) struct Lookalike<'n> {
     pub stem: Cow<'n, str>,
     pub kind: &'n str,
@@ -196,7 +196,7 @@ impl Names {
         }
     }
 
-    /// For a canonical name. None if no other name can stand for it.
+    /// What a program may confuse a canonical name with. Returns `None` if it confuses it with no other name.
     pub(crate) fn lookalike(self, name: &str) -> Option<Lookalike<'_>> {
         match self {
             Self::Exact | Self::NoCase | Self::GitSection => None,

@@ -1,4 +1,4 @@
-//! The order of entries: whether a live value has it already, and how to reach it with the fewest moves.
+//! The order of entries: whether a live value already has the wanted order, and how to reach it with the fewest moves.
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
@@ -6,7 +6,10 @@ use foldhash::{HashMap, HashMapExt as _, HashSet};
 
 use crate::format::{Digest, Entry};
 
-/// Whether `live` has exactly the `wanted` entries, and each list in their order.
+/// A map that keeps the order of insertion, with the same fast hasher as the other maps.
+pub type OrderedMap<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
+
+/// Whether `live` has exactly the `wanted` entries, with the items of each list in the wanted order.
 pub fn says<'a>(live: &[Entry], wanted: impl IntoIterator<Item = &'a Entry>) -> bool {
     let mut latent = HashSet::default();
     let mut unmatched: HashMap<Digest, usize> = HashMap::with_capacity(live.len());
@@ -22,7 +25,7 @@ pub fn says<'a>(live: &[Entry], wanted: impl IntoIterator<Item = &'a Entry>) -> 
         }
     }
 
-    let mut orders: HashMap<Digest, Vec<Digest>> = HashMap::default();
+    let mut wanted_lists: HashMap<Digest, Vec<Digest>> = HashMap::default();
     for entry in wanted.into_iter().filter(|entry| !entry.is_blank()) {
         match unmatched.get_mut(&entry.digest) {
             Some(count) if *count > 0 => *count -= 1,
@@ -31,19 +34,22 @@ pub fn says<'a>(live: &[Entry], wanted: impl IntoIterator<Item = &'a Entry>) -> 
             _ => return false,
         }
         if let Some(list) = entry.sequence() {
-            orders.entry(list).or_default().push(entry.digest);
+            wanted_lists.entry(list).or_default().push(entry.digest);
         }
     }
 
-    unmatched.values().all(|count| *count == 0) && orders.iter().all(|(list, order)| lists.get(list) == Some(order))
+    unmatched.values().all(|count| *count == 0)
+        && wanted_lists.iter().all(|(list, order)| lists.get(list) == Some(order))
 }
 
-/// The most pairs of a member and a spot whose spots rise, in their order.
+/// The longest subsequence of `(index, position)` pairs whose positions rise. These can stay while the others move.
 pub fn longest_rising(pairs: &[(usize, usize)]) -> Vec<(usize, usize)> {
-    // For each length, the pair with the lowest spot that ends a run of it. For each pair, the one before it.
-    let (mut ends, mut previous) = (Vec::<usize>::new(), Vec::with_capacity(pairs.len()));
-    for (index, (_, spot)) in pairs.iter().enumerate() {
-        let length = ends.partition_point(|end| pairs[*end].1 < *spot);
+    // For each length, the pair with the lowest position that ends a subsequence of that length.
+    let mut ends = Vec::<usize>::new();
+    // For each pair, the one before it in its subsequence.
+    let mut previous = Vec::with_capacity(pairs.len());
+    for (index, (_, position)) in pairs.iter().enumerate() {
+        let length = ends.partition_point(|end| pairs[*end].1 < *position);
         previous.push(length.checked_sub(1).map(|shorter| ends[shorter]));
         if length == ends.len() { ends.push(index) } else { ends[length] = index }
     }
@@ -53,20 +59,23 @@ pub fn longest_rising(pairs: &[(usize, usize)]) -> Vec<(usize, usize)> {
     run
 }
 
-/// The indices of `needs` in order, but each after all that it needs. None if some need each other, or none has to move.
+/// Sorts the indices of `needs` topologically: each comes after all that it needs, and otherwise the lowest is first.
+/// Returns `None` if there is a cycle, or if no index has to move.
 pub fn after_their_needs(needs: &[Vec<usize>]) -> Option<Vec<usize>> {
-    let mut lacking: Vec<_> = needs.iter().map(Vec::len).collect();
-    let mut waiting = vec![Vec::new(); needs.len()];
+    let mut unmet: Vec<_> = needs.iter().map(Vec::len).collect();
+    let mut dependents = vec![Vec::new(); needs.len()];
     for (index, own) in needs.iter().enumerate() {
-        own.iter().for_each(|needed| waiting[*needed].push(index));
+        for needed in own {
+            dependents[*needed].push(index);
+        }
     }
-    let mut ready: BinaryHeap<_> = (0..needs.len()).filter(|index| lacking[*index] == 0).map(Reverse).collect();
+    let mut ready: BinaryHeap<_> = (0..needs.len()).filter(|index| unmet[*index] == 0).map(Reverse).collect();
     let mut order = Vec::with_capacity(needs.len());
     while let Some(Reverse(next)) = ready.pop() {
         order.push(next);
-        for index in &waiting[next] {
-            lacking[*index] -= 1;
-            if lacking[*index] == 0 {
+        for index in &dependents[next] {
+            unmet[*index] -= 1;
+            if unmet[*index] == 0 {
                 ready.push(Reverse(*index));
             }
         }

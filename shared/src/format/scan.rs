@@ -1,15 +1,15 @@
-//! The lines of a long text, found several times as fast as `str` finds them.
+//! Scans text for lines and characters. It finds the lines of a long text several times as fast as `str` does.
 
 use memchr::memchr_iter;
 
-/// Each with its `\n`, as `split_inclusive` gives them.
+/// The lines of `text`, each with its `\n`, as `split_inclusive` gives them.
 pub fn ended(text: &str) -> impl Iterator<Item = &str> + Clone {
     let unended = (!text.is_empty() && !text.ends_with('\n')).then_some(text.len());
     let ends = memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1).chain(unended);
     ends.scan(0, |start, end| Some(&text[std::mem::replace(start, end)..end]))
 }
 
-/// The same, where a lone CR ends a line too. Otherwise it could hide a second line from the rules.
+/// Like [`ended`], but a lone CR also ends a line. Otherwise it could hide a second line from the rules.
 pub fn ended_by_any(text: &str) -> Vec<&str> {
     if !text.contains('\r') {
         return ended(text).collect();
@@ -35,7 +35,12 @@ pub fn indentation(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
 }
 
-/// As far as the end of the last line that has `sign`.
+/// Whether `text` has only ASCII letters, digits and the characters of `signs`.
+pub fn has_only(text: &str, signs: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_alphanumeric() || signs.contains(c))
+}
+
+/// The start of `text`, up to the end of the last line that has `sign`.
 pub fn through_last(text: &str, sign: char) -> &str {
     text.rfind(sign).map_or("", |at| text[at..].find('\n').map_or(text, |end| &text[..=at + end]))
 }

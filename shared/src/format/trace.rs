@@ -1,4 +1,4 @@
-//! Entries read as one YAML document, with the way back from any node to the entries that it came from.
+//! Reads merged entries as one document for the checks, and traces a node of it back to the entries that it came from.
 
 use std::ops::RangeInclusive;
 
@@ -12,7 +12,7 @@ use crate::{
 };
 
 pub struct Document {
-    /// None if the value is empty. A fault's line counts in the joined text.
+    /// `None` if the value is empty. The line of a syntax error is that of the joined text.
     pub root: Result<Option<Node>, Diagnostic>,
     made_of: MadeOf,
 }
@@ -25,7 +25,7 @@ enum MadeOf {
 /// The lines of the joined text that one entry covers, and where it starts in its own text.
 type Span = (RangeInclusive<u32>, u32);
 
-/// A text that is too much for a schema is like one that does not parse: nothing can be told of it.
+/// A text that is too large to check is reported as a syntax error, since in both cases there is no tree to check.
 fn tree_of(text: &str) -> Result<Option<Node>, Diagnostic> {
     let root =
         Keys::Decoded.parse_for_checks(text).map_err(|problem| Diagnostic { reason: Reason::Syntax, ..problem })?;

@@ -1,8 +1,7 @@
-//! Entries back into one tree, which remembers where each entry went.
+//! Joins entries into one tree, which the writers and the checks then read. The tree remembers where each entry went,
+//! so that a problem in it can be traced back to an entry.
 
-use indexmap::IndexMap;
-
-use super::Trace;
+use super::{Trace, order::OrderedMap};
 use crate::format::{
     Body, Digest, Entry, Path, Role,
     document::{Member, Node, Scalar, Shape},
@@ -18,11 +17,13 @@ pub struct Branch {
 }
 
 enum Content {
+    /// Nothing yet, or a `null`, `[]` or `{}` that any content replaces.
     Vacant(Option<Node>),
     Value(Node),
+    /// Each item has the index of its entry.
     List(Vec<(usize, Node)>),
-    /// By the digest of each member's path, so that a long key is not read again for each entry below it.
-    Map(IndexMap<Digest, (Scalar, Branch)>),
+    /// The key is the digest of each member's path, so that a long key is not read again for each entry below it.
+    Map(OrderedMap<Digest, (Scalar, Branch)>),
 }
 
 impl Branch {
@@ -39,18 +40,22 @@ impl Branch {
         Self { first: index, last: index, line, content: Content::Vacant(None) }
     }
 
+    /// Finds or makes the branch at `path` for the entry with this index, unless a value or a list is in the way.
+    fn branch_at(&mut self, path: &Path, index: usize) -> Option<&mut Self> {
+        let Some(step) = path.steps().next() else { return Some(self) };
+        let parent = self.branch_at(path.ancestors().next()?, index)?;
+        parent.last = index;
+        if matches!(parent.content, Content::Vacant(_)) {
+            parent.content = Content::Map(OrderedMap::default());
+        }
+        let Content::Map(members) = &mut parent.content else { return None };
+        let (_, branch) = members.entry(step.digest).or_insert_with(|| (step.key.clone(), Self::new(index, step.line)));
+        Some(branch)
+    }
+
     fn insert(&mut self, index: usize, entry: &Entry) {
         let Body::Leaf { path, role, node } = &entry.body else { return };
-        let mut branch = self;
-        for step in path.steps().collect::<Vec<_>>().into_iter().rev() {
-            branch.last = index;
-            if matches!(branch.content, Content::Vacant(_)) {
-                branch.content = Content::Map(IndexMap::new());
-            }
-            let Content::Map(members) = &mut branch.content else { return };
-            let new = || (step.key.clone(), Self::new(index, step.line));
-            branch = &mut members.entry(step.digest).or_insert_with(new).1;
-        }
+        let Some(branch) = self.branch_at(path, index) else { return };
         match (role, &mut branch.content) {
             (Role::Item { .. }, Content::List(items)) => items.push((index, node.clone())),
             (Role::Item { .. }, Content::Vacant(_)) => branch.content = Content::List(vec![(index, node.clone())]),
@@ -81,7 +86,7 @@ impl Branch {
         self.trace_from(Path::default().digest(), steps)
     }
 
-    /// `path` is the digest of this branch's own.
+    /// `path` is the digest of this branch's path.
     fn trace_from(&self, path: Digest, steps: &[String]) -> Trace {
         let here = Trace { first: self.first, last: self.last, line: self.line, enclosed: false };
         let inside = |index, line| Trace { first: index, last: index, line, enclosed: true };

@@ -1,4 +1,4 @@
-//! DER, where `x509_cert` is stricter than other readers (dates) or laxer (identifiers and padding).
+//! Decodes DER where `x509_cert` is stricter than other readers (dates) or laxer (identifiers and padding).
 
 use x509_cert::{
     certificate::{CertificateInner, Raw},
@@ -20,7 +20,7 @@ pub fn decode(der: &[u8]) -> Option<(CertificateInner<Raw>, String)> {
     Some((CertificateInner::from_der(&parts.to_der().ok()?).ok()?, date(not_after)?))
 }
 
-/// As RFC 3339 writes it.
+/// The time as RFC 3339 writes it.
 fn date(time: AnyRef<'_>) -> Option<String> {
     let pair = |digits: &[u8]| match digits {
         [tens @ b'0'..=b'9', ones @ b'0'..=b'9'] => Some((tens - b'0') * 10 + (ones - b'0')),

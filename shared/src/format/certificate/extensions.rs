@@ -68,6 +68,7 @@ pub fn check(extensions: &[Extension]) -> Result<(), String> {
     Ok(())
 }
 
+/// `name` is one that [`name`] returns.
 fn is_valid(name: &str, is_critical: bool, der: &[u8]) -> bool {
     let is_oid = |item: &AnyRef<'_>| item.tag() == Tag::ObjectIdentifier;
     let is_count = |count: Option<u32>| count.is_none_or(|count| i32::try_from(count).is_ok());
@@ -108,8 +109,8 @@ fn is_list<'a, T: Decode<'a>>(der: &'a [u8], is_valid: impl FnMut(&T) -> bool) -
 }
 
 fn are_constraints(constraints: NameConstraints) -> bool {
-    let subtrees: Vec<_> =
-        constraints.permitted_subtrees.into_iter().chain(constraints.excluded_subtrees).flatten().collect();
+    let mut subtrees = constraints.permitted_subtrees.unwrap_or_default();
+    subtrees.extend(constraints.excluded_subtrees.unwrap_or_default());
     !subtrees.is_empty()
         && subtrees.iter().all(|tree| tree.minimum == 0 && tree.maximum.is_none() && names::is_constraint(&tree.base))
 }
@@ -151,6 +152,7 @@ pub fn is_ca(extensions: &[Extension]) -> bool {
     matches!(found[..], [only] if matches!(basic_constraints(only.extn_value.as_bytes()), Ok((Some(true), _))))
 }
 
+/// Whether this extension lets a certificate have an empty subject.
 pub fn replaces_subject(extension: &Extension) -> bool {
     extension.extn_id == id::ID_CE_SUBJECT_ALT_NAME && extension.critical
 }

@@ -25,7 +25,7 @@ pub struct Facts {
 pub fn describe(label: &str, der: &[u8]) -> Option<Facts> {
     let (certificate, not_after) = match label {
         "CERTIFICATE" | "X509 CERTIFICATE" => encoding::decode(der)?,
-        // What it is trusted for follows it.
+        // The certificate is followed by a list of what it is trusted for.
         "TRUSTED CERTIFICATE" => encoding::decode(SliceReader::new(der).ok()?.tlv_bytes().ok()?)?,
         _ => return None,
     };
@@ -48,7 +48,7 @@ fn domain(constraint: &GeneralName) -> Option<String> {
     if let GeneralName::DnsName(domain) = constraint { Some(domain.to_string()) } else { None }
 }
 
-/// The address and the mask of a name constraint, as in `10.0.0.0/8`. A mask that is no prefix gives nothing.
+/// The address and the mask of a name constraint, as in `10.0.0.0/8`. A mask that is not a prefix gives `None`.
 pub fn ip_range(constraint: &GeneralName) -> Option<String> {
     let GeneralName::IpAddress(octets) = constraint else { return None };
     let (address, mask) = octets.as_bytes().split_at(octets.as_bytes().len() / 2);
@@ -62,7 +62,7 @@ pub fn ip_range(constraint: &GeneralName) -> Option<String> {
     (mask.leading_ones() == mask.count_ones()).then(|| format!("{address}/{}", mask.leading_ones()))
 }
 
-/// As RFC 4514 writes it, and in the same way whichever kind of string it has, so that no rule is passed by that.
+/// The name as RFC 4514 writes it. Every type of string gives the same text, so an unusual one cannot evade a rule.
 pub fn name(name: &Name) -> Option<String> {
     let part = |part: &RelativeDistinguishedName| part.iter().map(attribute).collect::<Option<Vec<_>>>();
     let parts: Vec<_> = name.iter_rdn().map(part).collect::<Option<_>>()?;

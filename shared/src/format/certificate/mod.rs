@@ -14,7 +14,7 @@ const NOT_A_CERTIFICATE: &str = "this block is not an X.509 certificate; is a li
 const NOT_A_LIST: &str = "this block is not a revocation list";
 const NOT_TEXT: &str = "a name in this block is not text";
 
-/// Whether a fragment may give this block. A label that is not of a certificate or a revocation list passes.
+/// Checks a PEM block of a fragment. A block that is neither a certificate nor a revocation list always passes.
 pub fn check(label: &str, der: &[u8]) -> Result<(), String> {
     match label {
         "CERTIFICATE" => check_certificate(der),

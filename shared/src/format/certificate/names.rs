@@ -10,6 +10,7 @@ use x509_cert::{
 };
 
 use super::{encoding, extensions, facts};
+use crate::format::scan::has_only;
 
 /// The part of RFC 3986 on which Go and Java agree. The one group is an IPv6 address.
 static URI: LazyLock<Regex> = LazyLock::new(|| {
@@ -60,7 +61,7 @@ pub fn is_constraint(name: &GeneralName) -> bool {
             Some((user, domain)) => is_dotted(user, "-_+'") && is_dotted(domain, "-_"),
             None => is_suffix(address.as_str(), "-_"),
         },
-        // A host's name, and no address.
+        // It must be a host name, and not an address.
         GeneralName::UniformResourceIdentifier(host) => {
             is_suffix(host.as_str(), "-")
                 && !host.as_str().split('.').any(|label| label.starts_with('-'))
@@ -73,9 +74,4 @@ pub fn is_constraint(name: &GeneralName) -> bool {
 
 fn is_dotted(text: &str, signs: &str) -> bool {
     text.split('.').all(|label| !label.is_empty() && has_only(label, signs))
-}
-
-/// Whether the text has only ASCII letters, digits and these signs.
-fn has_only(text: &str, signs: &str) -> bool {
-    text.chars().all(|letter| letter.is_ascii_alphanumeric() || signs.contains(letter))
 }

@@ -1,11 +1,10 @@
-//! Trees to text.
+//! Writes a tree as new YAML or JSON text. The editors use it for the parts that they add.
 
 use std::fmt::Write as _;
 
 use super::{Node, Scalar, Shape, Style, parse::is_unprintable};
+use crate::format::spelled::MAX_OUTPUT;
 
-/// Writing stops here. No object holds half as much, and deep nesting could otherwise make a hundred times more.
-const MAX_OUTPUT: usize = 4 << 20;
 /// YAML wants `? ` before a key of more than 1,024 characters.
 const MAX_SIMPLE_KEY: usize = 1000;
 
@@ -36,6 +35,7 @@ fn pad(out: &mut String, indent: usize) {
     out.extend(std::iter::repeat_n(' ', indent));
 }
 
+/// Adds a word, with a space before it unless it is the first.
 fn word(out: &mut String, word: &str) {
     if !word.is_empty() && !out.is_empty() {
         out.push(' ');
@@ -51,13 +51,11 @@ fn yaml_value(out: &mut String, node: &Node, indent: usize, lead: Lead) {
         _ => indent + 2,
     };
     let same_line = lead != Lead::Key && node.tag.is_none();
-    let start = |out: &mut String, first: bool| match (first, same_line) {
-        (true, true) => pad(out, usize::from(lead == Lead::Dash)),
-        (true, false) => {
+    let start_child = |out: &mut String, index: usize| {
+        if index == 0 && !same_line {
             out.push('\n');
-            pad(out, inner);
         }
-        (false, _) => pad(out, inner),
+        pad(out, if index == 0 && same_line { usize::from(lead == Lead::Dash) } else { inner });
     };
     match &node.shape {
         Shape::Scalar(scalar) if lead != Lead::Nothing && fits_block(scalar) => block(out, scalar, inner),
@@ -72,7 +70,7 @@ fn yaml_value(out: &mut String, node: &Node, indent: usize, lead: Lead) {
                 if out.len() > MAX_OUTPUT {
                     return;
                 }
-                start(out, index == 0);
+                start_child(out, index);
                 out.push('-');
                 yaml_value(out, item, inner, Lead::Dash);
             }
@@ -82,7 +80,7 @@ fn yaml_value(out: &mut String, node: &Node, indent: usize, lead: Lead) {
                 if out.len() > MAX_OUTPUT {
                     return;
                 }
-                start(out, index == 0);
+                start_child(out, index);
                 let key = one_line(&member.key);
                 if key.len() > MAX_SIMPLE_KEY {
                     let _ = writeln!(out, "? {key}");
@@ -164,14 +162,27 @@ fn block(out: &mut String, scalar: &Scalar, indent: usize) {
 }
 
 fn json_value(out: &mut String, node: &Node, indent: usize) {
-    let (brackets, children): (_, Vec<_>) = match &node.shape {
-        Shape::Scalar(scalar) if scalar.style == Style::Plain => return out.push_str(&scalar.text),
-        Shape::Scalar(scalar) => return out.push_str(&quoted(&scalar.text)),
-        Shape::List(items) => (['[', ']'], items.iter().map(|item| (None, item)).collect()),
-        Shape::Map(members) => (['{', '}'], members.iter().map(|each| (Some(&each.key), &each.value)).collect()),
-    };
-    out.push(brackets[0]);
-    for (index, (key, child)) in children.iter().enumerate() {
+    match &node.shape {
+        Shape::Scalar(scalar) if scalar.style == Style::Plain => out.push_str(&scalar.text),
+        Shape::Scalar(scalar) => out.push_str(&quoted(&scalar.text)),
+        Shape::List(items) if items.is_empty() => out.push_str("[]"),
+        Shape::Map(members) if members.is_empty() => out.push_str("{}"),
+        Shape::List(items) => json_collection(out, '[', items.iter().map(|item| (None, item)), ']', indent),
+        Shape::Map(members) => {
+            json_collection(out, '{', members.iter().map(|member| (Some(&member.key), &member.value)), '}', indent);
+        }
+    }
+}
+
+fn json_collection<'n>(
+    out: &mut String,
+    open: char,
+    children: impl Iterator<Item = (Option<&'n Scalar>, &'n Node)>,
+    close: char,
+    indent: usize,
+) {
+    out.push(open);
+    for (index, (key, child)) in children.enumerate() {
         if out.len() > MAX_OUTPUT {
             return;
         }
@@ -182,9 +193,7 @@ fn json_value(out: &mut String, node: &Node, indent: usize) {
         }
         json_value(out, child, indent + 2);
     }
-    if !children.is_empty() {
-        out.push('\n');
-        pad(out, indent);
-    }
-    out.push(brackets[1]);
+    out.push('\n');
+    pad(out, indent);
+    out.push(close);
 }

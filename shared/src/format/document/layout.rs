@@ -1,4 +1,4 @@
-//! Which lines of a YAML text belong to which item or member.
+//! Finds which lines of a YAML text belong to which item or member, for the editor.
 //!
 //! A list or map in block style is a run of *blocks* of lines, one for each item or member, with comments and blank
 //! lines between them.
@@ -6,22 +6,22 @@
 use std::ops::Range;
 
 use super::{Node, Shape, respell::landmarks};
-use crate::format::scan;
+use crate::format::{scan, spelled::without_bom};
 
 pub(super) struct Line<'t> {
-    /// With its end.
+    /// The whole line, with its end.
     pub text: &'t str,
     /// What stands before its comment.
     pub code: &'t str,
-    /// With the white space before it.
+    /// The comment, with the white space before it.
     pub comment: &'t str,
-    /// Whether it goes on with a scalar that starts above. Then it is a part of a value, whatever it looks like.
+    /// Whether it continues a scalar that starts above. Then it is a part of a value, whatever it looks like.
     pub is_in_scalar: bool,
 }
 
 pub(super) struct Outline<'t> {
     pub lines: Vec<Line<'t>>,
-    /// Where the text is a part of a document: how many lines of that are above it.
+    /// If the text is a part of a larger document, how many lines of that are above it.
     pub lines_above: usize,
 }
 
@@ -38,7 +38,7 @@ pub(super) struct Block {
     /// The comments and blank lines since the block before.
     pub gap: Range<usize>,
     pub lines: Range<usize>,
-    /// The index of its item or member. None for a `<<`.
+    /// The index of its item or member. A `<<` has none.
     pub child: Option<usize>,
 }
 
@@ -48,7 +48,7 @@ pub(super) fn indent(line: &str) -> usize {
 
 /// Each comment of a text, with its line.
 pub fn comments(text: &str) -> Vec<(u32, &str)> {
-    let lines = (1..).zip(Outline::of(text.trim_start_matches('\u{feff}'), 0).lines);
+    let lines = (1..).zip(Outline::of(without_bom(text), 0).lines);
     lines.map(|(at, line)| (at, line.comment.trim())).filter(|(_, comment)| !comment.is_empty()).collect()
 }
 
@@ -78,7 +78,8 @@ impl<'t> Outline<'t> {
         let found = landmarks(text);
         let mut comments = found.comments.into_iter().peekable();
         let mut scalars = found.tall_scalars.into_iter().peekable();
-        let (mut lines, mut start) = (Vec::new(), 0);
+        let mut lines = Vec::new();
+        let mut start = 0;
         for text in scan::ended_by_any(text) {
             while scalars.next_if(|scalar| scalar.end <= start).is_some() {}
             let is_in_scalar = scalars.peek().is_some_and(|scalar| scalar.start < start);
@@ -103,7 +104,7 @@ impl<'t> Outline<'t> {
         start..(start + 1..self.lines.len()).find(is_marker).unwrap_or(self.lines.len())
     }
 
-    /// Where a block ends that starts at `column` in the first of these lines. A comment that is indented is in it.
+    /// The end of the block that starts at `column` in the first of these lines. An indented comment is a part of it.
     pub fn end_of_block(&self, lines: Range<usize>, column: usize) -> usize {
         let is_inside = |at: &usize| {
             let line = &self.lines[*at];
@@ -112,7 +113,7 @@ impl<'t> Outline<'t> {
         lines.clone().rfind(is_inside).map_or(lines.start, |last| last + 1)
     }
 
-    /// None unless these lines have `node` in block style.
+    /// Returns `None` unless these lines have `node` in block style.
     pub fn layout(&self, node: &Node, lines: Range<usize>) -> Option<Layout> {
         let first = lines.clone().find(|at| self.lines[*at].has_content())?;
         let column = indent(self.lines[first].text);
@@ -144,7 +145,8 @@ impl<'t> Outline<'t> {
         if starts.first()?.0 != first || !starts.is_sorted_by(|a, b| a.0 < b.0) {
             return None;
         }
-        let (mut blocks, mut end) = (Vec::new(), first);
+        let mut blocks = Vec::new();
+        let mut end = first;
         for (index, (start, child)) in starts.iter().enumerate() {
             let next = starts.get(index + 1).map_or(lines.end, |(next, _)| *next);
             let block =
@@ -174,7 +176,7 @@ impl<'t> Outline<'t> {
         out + &self.text(layout.tail.clone())
     }
 
-    /// The same for a member, with the comment on its key.
+    /// Like [`Self::between_entries`] for the value of a member, and with the comment on its key.
     pub fn around_entries(&self, value: &Node, lines: &Range<usize>, newline: &str) -> String {
         let Some(layout) = self.layout_below(value, lines) else { return String::new() };
         let column = indent(self.lines[lines.start].text);

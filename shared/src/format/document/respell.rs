@@ -1,22 +1,22 @@
-//! Spellings that Go programs read and YAML 1.2 forbids, rewritten to legal ones that mean the same.
+//! Before parsing, rewrites the spellings that Go programs read and YAML 1.2 forbids to legal ones that mean the same.
 //!
-//! The parser has no option for them. One pass finds where tokens start, so that nothing within a scalar is taken for
-//! syntax, and no edit adds or removes a line. The pass judges nothing: the parser reads its result. It also tells the
-//! editor where the comments and the scalars are.
+//! The parser has no option for them. A scanner finds where tokens start, so that nothing within a scalar is taken for
+//! syntax, and it adds or removes no line. It refuses nothing, since the parser reads its result. It also finds the
+//! comments and the scalars for the editor.
 
 use std::ops::Range;
 
 /// `text` with those spellings replaced, if it has any.
 pub(super) fn respell(text: &str) -> Option<String> {
-    let pass = Pass::over(text);
-    (pass.copied > 0).then(|| pass.out + &text[pass.copied..])
+    let scanner = Scanner::over(text);
+    (scanner.copied > 0).then(|| scanner.out + &text[scanner.copied..])
 }
 
 pub(super) fn landmarks(text: &str) -> Landmarks<'_> {
-    Pass::over(text).found
+    Scanner::over(text).found
 }
 
-/// What a tree does not tell of its text. Positions are in bytes, and in order.
+/// What the editor needs to know of a text, and cannot get from its tree. Positions are in bytes, and in order.
 #[derive(Default)]
 pub(super) struct Landmarks<'a> {
     pub comments: Vec<usize>,
@@ -34,7 +34,7 @@ pub(super) struct BlockScalar {
 }
 
 #[derive(Default)]
-struct Pass<'a> {
+struct Scanner<'a> {
     text: &'a str,
     at: usize,
     line_start: usize,
@@ -52,16 +52,16 @@ struct Pass<'a> {
     found: Landmarks<'a>,
 }
 
-impl<'a> Pass<'a> {
+impl<'a> Scanner<'a> {
     fn over(text: &'a str) -> Self {
-        let mut pass = Self { text, ..Self::default() };
-        while pass.skip_gap() {
-            pass.token();
+        let mut scanner = Self { text, ..Self::default() };
+        while scanner.skip_gap() {
+            scanner.token();
         }
-        pass
+        scanner
     }
 
-    /// Zero past the end. The reader has refused a text that has a zero in it.
+    /// Returns zero past the end. The reader has refused a text that has a zero in it.
     fn peek(&self, ahead: usize) -> u8 {
         self.text.as_bytes().get(self.at + ahead).copied().unwrap_or(0)
     }
@@ -75,7 +75,7 @@ impl<'a> Pass<'a> {
     }
 
     /// The first column that is within the innermost block collection.
-    fn inside(&self) -> usize {
+    fn inner_column(&self) -> usize {
         self.blocks.last().map_or(0, |column| column + 1)
     }
 
@@ -85,7 +85,8 @@ impl<'a> Pass<'a> {
 
     fn step(&mut self) {
         if matches!(self.peek(0), b'\n' | b'\r') {
-            (self.line_start, self.key) = (self.at + 1, None);
+            self.line_start = self.at + 1;
+            self.key = None;
         }
         self.at += 1;
     }
@@ -131,20 +132,28 @@ impl<'a> Pass<'a> {
     }
 
     fn token(&mut self) {
-        let (column, in_flow) = (self.column(), self.brackets > 0);
+        let column = self.column();
+        let in_flow = self.brackets > 0;
         let wants_value = std::mem::take(&mut self.wants_value);
         if !in_flow {
             self.blocks.truncate(self.blocks.partition_point(|open| *open <= column));
         }
         match self.peek(0) {
-            _ if self.at_document_marker() => (self.at, self.brackets, self.blocks) = (self.at + 3, 0, Vec::new()),
+            _ if self.at_document_marker() => {
+                self.at += 3;
+                self.brackets = 0;
+                self.blocks.clear();
+            }
             b'%' if column == 0 => self.skip_line(),
             b',' | b':' | b'?' if in_flow => self.step(),
-            b']' | b'}' if in_flow => (self.at, self.brackets) = (self.at + 1, self.brackets - 1),
+            b']' | b'}' if in_flow => {
+                self.brackets -= 1;
+                self.step();
+            }
             b'-' if in_flow && matches!(self.peek(1), b',' | b']' | b'}') => self.replace(1, "\"-\""),
             b'-' | b'?' | b':' if !in_flow && self.is_gap(1) => {
                 let start = self.key.take().unwrap_or(column);
-                if start >= self.inside() {
+                if start >= self.inner_column() {
                     self.blocks.push(start);
                 }
                 self.wants_value = true;
@@ -152,7 +161,7 @@ impl<'a> Pass<'a> {
             }
             b'|' | b'>' if !in_flow => {
                 // Go takes a `|` that stands right below its key.
-                if wants_value && column < self.inside() {
+                if wants_value && column < self.inner_column() {
                     self.replace(0, " ");
                 }
                 self.block_scalar();
@@ -162,7 +171,10 @@ impl<'a> Pass<'a> {
                     self.key.get_or_insert(column);
                 }
                 match first {
-                    b'[' | b'{' => (self.at, self.brackets) = (self.at + 1, self.brackets + 1),
+                    b'[' | b'{' => {
+                        self.brackets += 1;
+                        self.step();
+                    }
                     b'"' | b'\'' => self.quoted(first),
                     b'&' | b'*' | b'!' => self.property(first),
                     _ => self.plain(),
@@ -194,7 +206,7 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// A doubled `'` is passed as two scalars that touch, which comes to the same.
+    /// A doubled `'` is scanned as two scalars that touch, which has the same result.
     fn quoted(&mut self, quote: u8) {
         let start = self.at;
         self.step();
@@ -209,9 +221,10 @@ impl<'a> Pass<'a> {
         self.step();
     }
 
-    /// Also passes the white space that follows, in which Go takes no tab for indentation, even within brackets.
+    /// Also skips the white space that follows, in which Go takes no tab for indentation, even within brackets.
     fn plain(&mut self) {
-        let (start, in_flow) = (self.at, self.brackets > 0);
+        let start = self.at;
+        let in_flow = self.brackets > 0;
         self.step();
         let mut end = self.at;
         loop {
@@ -221,7 +234,9 @@ impl<'a> Pass<'a> {
                 b',' | b'[' | b']' | b'{' | b'}' if in_flow => break,
                 _ if self.is_gap(0) => {
                     self.skip_while(|byte| b" \t\r\n".contains(&byte));
-                    if self.peek(0) == b'#' || self.at_document_marker() || (!in_flow && self.column() < self.inside())
+                    if self.peek(0) == b'#'
+                        || self.at_document_marker()
+                        || (!in_flow && self.column() < self.inner_column())
                     {
                         break;
                     }
@@ -236,8 +251,10 @@ impl<'a> Pass<'a> {
     }
 
     fn block_scalar(&mut self) {
-        let (start, parent) = (self.at, self.blocks.last().copied().unwrap_or(0));
-        let (mut indent, mut keeps_blank_lines) = (None, false);
+        let start = self.at;
+        let parent = self.blocks.last().copied().unwrap_or(0);
+        let mut indent = None;
+        let mut keeps_blank_lines = false;
         self.step();
         while let indicator @ (b'+' | b'-' | b'1'..=b'9') = self.peek(0) {
             if indicator.is_ascii_digit() {
@@ -253,7 +270,8 @@ impl<'a> Pass<'a> {
         loop {
             self.skip_line();
             self.skip_while(|byte| matches!(byte, b' ' | b'\n' | b'\r'));
-            if self.peek(0) == 0 || self.column() < *indent.get_or_insert(self.column().max(self.inside()).max(1)) {
+            if self.peek(0) == 0 || self.column() < *indent.get_or_insert(self.column().max(self.inner_column()).max(1))
+            {
                 break;
             }
         }

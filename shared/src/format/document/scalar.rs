@@ -2,11 +2,13 @@
 
 use std::{borrow::Cow, sync::Arc};
 
+use crate::format::scan::has_only;
+
 #[derive(Clone, Debug)]
 pub struct Scalar {
     pub text: Arc<str>,
     pub style: Style,
-    /// How it is written, in a format other than YAML and JSON.
+    /// The text that its author wrote, in a format other than YAML and JSON.
     pub spelling: Option<Arc<String>>,
 }
 
@@ -36,9 +38,8 @@ impl Scalar {
     /// A string in the style that reads best, and that stays a string for every decoder.
     pub fn readable(text: &str) -> Self {
         let plain = Self::new(text, Style::Plain);
-        let is_words = text.starts_with(|c: char| c.is_ascii_alphabetic())
-            && !text.ends_with(' ')
-            && text.chars().all(|c| c.is_ascii_alphanumeric() || " -_./".contains(c));
+        let is_words =
+            text.starts_with(|c: char| c.is_ascii_alphabetic()) && !text.ends_with(' ') && has_only(text, " -_./");
         if is_words && plain.meaning() == Meaning::String {
             plain
         } else if text.contains('\n') {
@@ -46,6 +47,11 @@ impl Scalar {
         } else {
             Self::new(text, if text.contains('"') { Style::Single } else { Style::Double })
         }
+    }
+
+    /// The spelling if it has one, or else the text.
+    pub(crate) fn as_written(&self) -> &str {
+        self.spelling.as_deref().map_or(&self.text, String::as_str)
     }
 
     pub fn meaning(&self) -> Meaning {
@@ -109,7 +115,10 @@ fn integer(text: &str) -> Option<i128> {
         [b'0', ..] => (8, unsigned),
         _ => (10, unsigned),
     };
-    let magnitude = i128::from(u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?);
+    if digits.starts_with('+') {
+        return None;
+    }
+    let magnitude = i128::from(u64::from_str_radix(digits, radix).ok()?);
     let value = if text.starts_with('-') { -magnitude } else { magnitude };
     (unsigned == text || i64::try_from(value).is_ok()).then_some(value)
 }

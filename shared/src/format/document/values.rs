@@ -1,7 +1,7 @@
-//! A tree as the JSON that schemas and rules see.
+//! Converts a tree to the JSON that schemas and rules see.
 //!
-//! JSON has no type for a TOML date, and no number for `nan`. So a schema judges a tree that has one twice, with
-//! another stand-in each time, and only what takes both lets it pass.
+//! JSON has no type for a TOML date, and no number for `nan`. So a tree that has either is checked twice, with a
+//! different stand-in each time, and must pass both times.
 
 use serde_json::{Number, Value, json};
 
@@ -21,10 +21,12 @@ impl Node {
         self.json(StandIn::First)
     }
 
-    /// None unless it differs from [`Self::to_json`].
+    /// The value with the second stand-ins. Returns `None` if the tree needs no stand-in.
     pub(crate) fn to_second_json(&self) -> Option<Value> {
-        let has_two = |node: &Node| matches!(&node.shape, Shape::Scalar(it) if is_date(it) || is_nan(it));
-        self.find(has_two).map(|_| self.json(StandIn::Second))
+        let needs_stand_in =
+            |node: &Node| matches!(&node.shape, Shape::Scalar(scalar) if is_date(scalar) || is_nan(scalar));
+        self.find(needs_stand_in)?;
+        Some(self.json(StandIn::Second))
     }
 
     fn json(&self, stand_in: StandIn) -> Value {
@@ -49,7 +51,8 @@ impl Node {
     }
 }
 
-/// A number, a boolean or a date. Of the other formats with spellings, only a key without a value is plain.
+/// Whether this is a TOML number, boolean or date. The only other plain scalar with a spelling is the null of a flat
+/// format's key without a value.
 fn is_bare_toml(scalar: &Scalar) -> bool {
     scalar.style == Style::Plain && scalar.spelling.is_some()
 }

@@ -1,25 +1,21 @@
 //! `Properties`, as `java.util.Properties` reads them. Spring also reads several documents from one file.
 
-use super::text::{Author, Key, Text, ends_in_escape, fault_at};
+use super::text::{Author, Key, Text, ends_in_escape, error_at, unescaped};
 use crate::api::Diagnostic;
 
 const SPACE: [char; 3] = [' ', '\t', '\x0c'];
 
 pub fn read(lines: &[&str], author: Author) -> Result<Text, Diagnostic> {
-    let (mut text, mut at) = (Text::new(author), 0);
+    let mut text = Text::new(author);
+    let mut at = 0;
     while at < lines.len() {
         let line = lines[at].trim_start_matches(SPACE);
         if matches!(lines[at].trim_end(), "#---" | "!---") {
-            if author != Author::Others {
-                return Err(fault_at(
-                    at,
-                    "to Spring this line starts another document, and documents cannot be merged",
-                ));
-            }
+            author.refuse(at, "to Spring this line starts another document, and documents cannot be merged")?;
             text.second_document.get_or_insert(at);
         }
-        if line == "\\" && at + 1 == lines.len() && author != Author::Others {
-            return Err(fault_at(at, "Java reads this backslash as a key without a name; remove it"));
+        if line == "\\" && at + 1 == lines.len() {
+            author.refuse(at, "Java reads this backslash as a key without a name; remove it")?;
         }
         if matches!(line, "" | "\\") || comment(line).is_some() {
             at += 1;
@@ -27,7 +23,7 @@ pub fn read(lines: &[&str], author: Author) -> Result<Text, Diagnostic> {
         }
         let key = key(lines, at, author)?;
         if author == Author::Team && activates_document(&key.name) {
-            return Err(fault_at(at, "to Spring this key would switch every team's keys on or off; remove it"));
+            return Err(error_at(at, "to Spring this key would switch every team's keys on or off; remove it"));
         }
         at = key.lines.end;
         text.add_key(key)?;
@@ -53,25 +49,22 @@ fn key(lines: &[&str], at: usize, author: Author) -> Result<Key, Diagnostic> {
     while pieces.pop_if(|piece| piece.trim_start_matches(SPACE).is_empty()).is_some() {}
     let logical: String = pieces.iter().map(|piece| piece.trim_start_matches(SPACE)).collect();
 
-    let mut is_escaped = false;
-    let is_end = |c: char| {
-        let is_end = !is_escaped && (SPACE.contains(&c) || matches!(c, '=' | ':'));
-        is_escaped = !is_escaped && c == '\\';
-        is_end
-    };
-    let (name, rest) = logical.split_at(logical.find(is_end).unwrap_or(logical.len()));
+    let separator = unescaped(&logical, &[' ', '\t', '\x0c', '=', ':']).next();
+    let (name, rest) = logical.split_at(separator.unwrap_or(logical.len()));
     let rest = rest.trim_start_matches(SPACE);
     let value = rest.strip_prefix(['=', ':']).unwrap_or(rest).trim_start_matches(SPACE);
-    let (name, value) = match unescape(name).zip(unescape(value)) {
-        Some(pair) => pair,
-        None if author == Author::Others => (name.into(), value.into()),
-        None => return Err(fault_at(at, "\\u needs four hex digits after it; write a backslash as \\\\")),
+    let (name, value) = match (unescape(name), unescape(value)) {
+        (Some(name), Some(value)) => (name, value),
+        _ if author == Author::Others => (name.into(), value.into()),
+        _ => return Err(error_at(at, "\\u needs four hex digits after it; write a backslash as \\\\")),
     };
     Ok(Key::new(at, &name, Some(&value), pieces.join("\\\n").trim_start_matches(SPACE)).through(end))
 }
 
+/// Returns `None` if a `\u` is not followed by four hex digits.
 fn unescape(text: &str) -> Option<String> {
-    let (mut units, mut chars) = (Vec::with_capacity(text.len()), text.chars());
+    let mut units = Vec::with_capacity(text.len());
+    let mut chars = text.chars();
     while let Some(c) = chars.next() {
         let c = match if c == '\\' { chars.next() } else { None } {
             None => c,

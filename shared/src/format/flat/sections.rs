@@ -1,42 +1,44 @@
-//! From a text's keys to a tree, and from a tree back to sections and lines.
+//! Turns the keys of a text into a tree for merging, and a merged tree back into sections and lines.
 //!
 //! All lines of a key that comes twice are one entry, whose value is a list.
 
 use std::{collections::BTreeMap, sync::Arc};
-
-use indexmap::IndexMap;
 
 use super::text::{Author, Key, Text};
 use crate::{
     api::{Diagnostic, count, shorten},
     format::{
         document::{Member, Node, Scalar, Shape, Style},
+        order::OrderedMap,
         spelled::{spelling, syntax},
     },
 };
 
-/// Makes one entry of the list of a key's values. No text can have this tag.
+/// This tag makes the list of a repeated key's values one entry. No text can have it.
 const REPEATED: &str = "repeated";
 
-/// The keys of each section. None is the top, which is first.
-pub struct Sections<'n>(pub IndexMap<Option<&'n str>, Section<'n>>);
+/// In a tree, this is added to the name of a base's top-level key if a section has the same name.
+pub const CLASH_SUFFIX: char = '=';
+
+/// The keys of each section. The first is the top level, whose name is `None`.
+pub struct Sections<'n>(pub OrderedMap<Option<&'n str>, Section<'n>>);
 
 #[derive(Default)]
 pub struct Section<'n> {
-    /// As its header spells it.
+    /// The name as its header spells it.
     pub name: &'n str,
-    pub keys: IndexMap<&'n str, &'n Node>,
+    pub keys: OrderedMap<&'n str, &'n Node>,
 }
 
-/// One time that a key is written.
-pub struct Line<'n> {
+/// One occurrence of a key.
+pub struct Occurrence<'n> {
     pub name: &'n str,
-    /// How many times it is written above.
+    /// How many times the key occurs above.
     pub copy: usize,
     pub value: &'n Node,
 }
 
-/// The value of each time that a key is written.
+/// The value of each occurrence of a key.
 pub fn copies(value: &Node) -> &[Node] {
     if let Shape::List(items) = &value.shape { items } else { std::slice::from_ref(value) }
 }
@@ -45,15 +47,24 @@ pub fn spellings(value: &Node) -> impl Iterator<Item = &str> {
     copies(value).iter().map(spelling)
 }
 
+/// All blocks of one section.
+struct Gathered {
+    name: Option<Scalar>,
+    line: u32,
+    keys: OrderedMap<Arc<str>, Vec<Node>>,
+}
+
+/// The tree of a text: a map of its top-level keys and its sections.
 pub fn root_of(text: Text, author: Author, allows_repeats: bool) -> Result<Node, Diagnostic> {
-    // With each section, its name and its line.
-    let mut sections = IndexMap::<_, (Option<(Scalar, u32)>, IndexMap<Arc<str>, Vec<Node>>)>::new();
-    for run in text.runs {
-        let (name, line) = (run.section.as_ref().map(|name| name.text.clone()), count(run.header.unwrap_or(0) + 1));
-        let (_, keys) = sections.entry(name).or_insert((run.section.map(|name| (name, line)), IndexMap::new()));
-        for Key { name, value, .. } in run.keys {
+    let refuses_repeats = !allows_repeats && author != Author::Others;
+    let mut sections = OrderedMap::default();
+    for block in text.blocks {
+        let line = count(block.header.unwrap_or(0) + 1);
+        let section = sections.entry(block.section.as_ref().map(|name| name.text.clone()));
+        let keys = &mut section.or_insert(Gathered { name: block.section, line, keys: OrderedMap::default() }).keys;
+        for Key { name, value, .. } in block.keys {
             let values = keys.entry(name.clone()).or_insert_with(|| Vec::with_capacity(1));
-            if let (Some(first), false) = (values.first(), allows_repeats || author == Author::Others) {
+            if refuses_repeats && let Some(first) = values.first() {
                 let detail = format_args!("{:?} is given twice; line {} has it too", shorten(&name, 80), first.line);
                 return Err(syntax(value.line, detail));
             }
@@ -61,28 +72,23 @@ pub fn root_of(text: Text, author: Author, allows_repeats: bool) -> Result<Node,
         }
     }
 
-    let mut root = IndexMap::new();
-    for (header, keys) in sections.into_values() {
+    let mut root = OrderedMap::default();
+    for Gathered { name, line, keys } in sections.into_values() {
         let members = keys.into_iter().map(|(name, values)| member(name, values));
-        let Some((key, line)) = header else {
+        let Some(key) = name else {
             root.extend(members.map(|member| (member.key.text.clone(), member)));
             continue;
         };
         let value = Node::new(line, Shape::Map(members.collect()));
-        if let Some(mut namesake) = root.insert(key.text.clone(), Member { key, line, value }) {
+        if let Some(mut top_key) = root.insert(key.text.clone(), Member { key, line, value }) {
             if author != Author::Others {
                 return Err(syntax(line, "this section has the name of a key above the first section"));
             }
-            namesake.key.text = beside_its_namesake(&namesake.key.text).into();
-            root.insert(namesake.key.text.clone(), namesake);
+            top_key.key.text = format!("{}{CLASH_SUFFIX}", top_key.key.text).into();
+            root.insert(top_key.key.text.clone(), top_key);
         }
     }
     Ok(Node::new(1, Shape::Map(root.into_values().collect())))
-}
-
-/// What a key at the top of a base is called, if a section has its name.
-pub fn beside_its_namesake(name: &str) -> String {
-    format!("{name}=")
 }
 
 fn member(name: Arc<str>, mut values: Vec<Node>) -> Member {
@@ -96,12 +102,11 @@ fn member(name: Arc<str>, mut values: Vec<Node>) -> Member {
 
 impl<'n> Sections<'n> {
     pub fn of(root: Option<&'n Node>) -> Self {
-        let mut sections = IndexMap::from([(None, Section::default())]);
+        let mut sections = OrderedMap::from_iter([(None, Section::default())]);
         for Member { key, value, .. } in root.map(Node::members).unwrap_or_default() {
             if let Shape::Map(members) = &value.shape {
-                let name = key.spelling.as_deref().map_or(&*key.text, String::as_str);
                 let keys = members.iter().map(|member| (&*member.key.text, &member.value)).collect();
-                sections.insert(Some(&*key.text), Section { name, keys });
+                sections.insert(Some(&*key.text), Section { name: key.as_written(), keys });
             } else {
                 sections[0].keys.insert(&key.text, value);
             }
@@ -109,7 +114,7 @@ impl<'n> Sections<'n> {
         Self(sections)
     }
 
-    /// Each section has a blank line above it.
+    /// Writes a new text, with a blank line between the sections.
     pub fn write(&self) -> String {
         let mut out = String::new();
         for (name, section) in &self.0 {
@@ -132,20 +137,23 @@ impl<'n> Sections<'n> {
 }
 
 impl<'n> Section<'n> {
-    /// A key's later lines stand between the keys that its own text has them between.
-    pub fn lines(&self) -> Vec<Line<'n>> {
-        let (mut lines, mut later, mut last_line) = (Vec::new(), BTreeMap::new(), 0);
+    /// The lines to write. The repeats of a key stand between the same keys as in the text that they came from.
+    pub fn lines(&self) -> Vec<Occurrence<'n>> {
+        let mut lines = Vec::with_capacity(self.keys.len());
+        // The repeats that are still to be written, by their line in their own text.
+        let mut repeats = BTreeMap::new();
+        let mut last_line = 0;
         for (name, value) in &self.keys {
-            // Where the numbers of the lines fall, another text has begun.
-            let still_later = if value.line > last_line { later.split_off(&(value.line, 0)) } else { BTreeMap::new() };
-            lines.extend(std::mem::replace(&mut later, still_later).into_values());
-            let mut own = copies(value).iter().enumerate().map(|(copy, value)| Line { name, copy, value });
+            // Where the line numbers fall, another text has begun, and all repeats of the last one are due.
+            let not_due = if value.line > last_line { repeats.split_off(&(value.line, 0)) } else { BTreeMap::new() };
+            lines.extend(repeats.into_values());
+            repeats = not_due;
+            let mut own = copies(value).iter().enumerate().map(|(copy, value)| Occurrence { name, copy, value });
             lines.extend(own.next());
-            let rank = lines.len();
-            later.extend(own.map(|line| ((line.value.line, rank), line)));
+            repeats.extend(own.map(|line| ((line.value.line, lines.len()), line)));
             last_line = value.line;
         }
-        lines.extend(later.into_values());
+        lines.extend(repeats.into_values());
         lines
     }
 }

@@ -1,4 +1,4 @@
-//! Makes a JSON text mean another tree, by changing only the elements that differ and the commas beside them.
+//! Edits a live JSON text to have the merged tree, and changes only the elements that differ and their commas.
 
 use std::ops::Range;
 
@@ -15,19 +15,20 @@ use super::{
 };
 use crate::format::{
     Digest,
-    document::{self, Member, Node, Shape, pair_up, places},
+    document::{self, Member, Node, Shape, pair_up},
     scan,
-    spelled::without_bom,
+    spelled::{MAX_OUTPUT, additions, by_key, gaps_between, without_bom},
     tree::Purpose,
 };
 
-/// Writing stops here. No object holds half as much, and deep indentation could make far more.
-const MAX_OUTPUT: usize = 4 << 20;
-
-/// None if the text is not JSON.
+/// Returns `None` if the text is not JSON, or if the result would be far too large.
 pub fn edit(text: &str, wanted: &Node) -> Option<String> {
-    let (body, newline) = (without_bom(text), scan::usual_end(text));
-    let Some(root) = parse(body).ok().filter(|_| is_json(body))? else {
+    if !is_json(text) {
+        return None;
+    }
+    let body = without_bom(text);
+    let newline = scan::usual_end(text);
+    let Some(root) = parse(body).ok()? else {
         let gap = if is_blank(body) || body.ends_with('\n') { "" } else { newline };
         return Some([text, gap, &document::to_json_text(wanted).replace('\n', newline)].concat());
     };
@@ -48,7 +49,7 @@ pub fn edit(text: &str, wanted: &Node) -> Option<String> {
         space: if first.is_none() || own.contains(": ") || own.contains(", ") || own.contains('\n') { " " } else { "" },
         is_in_comment: false,
     };
-    editor.value(&root, wanted, Layout { indent, has_lines: first.is_none() || own.contains('\n') })?;
+    editor.value(&root, wanted, Spacing { indent, has_lines: first.is_none() || own.contains('\n') })?;
     Some(editor.out + &body[root.end()..])
 }
 
@@ -65,27 +66,25 @@ struct Editor<'t> {
     is_in_comment: bool,
 }
 
-/// How the elements of a list or map stand.
+/// How the elements of a list or map are laid out.
 #[derive(Clone, Copy)]
-struct Layout<'i> {
+struct Spacing<'i> {
     indent: &'i str,
     /// Whether each has a line of its own.
     has_lines: bool,
 }
 
-/// One element of the next text.
+/// One item or member of the edited text. An index is that of the element in the live text.
 enum Element<'a> {
-    /// The one of the text with this index, as it is.
     Same(usize),
-    /// The same, with its value edited.
-    Edited(usize, &'a Value<'a>, &'a Node),
+    Edited { index: usize, have: &'a Value<'a>, wanted: &'a Node },
     NewItem(&'a Node),
     NewMember(&'a Member),
 }
 
 impl Element<'_> {
     fn index(&self) -> Option<usize> {
-        if let Self::Same(index) | Self::Edited(index, ..) = self { Some(*index) } else { None }
+        if let Self::Same(index) | Self::Edited { index, .. } = self { Some(*index) } else { None }
     }
 }
 
@@ -94,7 +93,7 @@ impl<'t> Editor<'t> {
         Some(respell(&self.tree.node(value, 0).ok()?, &mut Vec::new()).ok()?.item_digest())
     }
 
-    fn value(&mut self, have: &Value<'_>, wanted: &Node, around: Layout<'_>) -> Option<()> {
+    fn value(&mut self, have: &Value<'_>, wanted: &Node, around: Spacing<'_>) -> Option<()> {
         match (have, &wanted.shape) {
             (Value::Object(have), Shape::Map(wanted)) => self.map(have, wanted, around)?,
             (Value::Array(have), Shape::List(wanted)) => self.list(have, wanted, around)?,
@@ -108,13 +107,13 @@ impl<'t> Editor<'t> {
         self.out.push_str(&self.text[range]);
     }
 
-    fn write(&mut self, node: &Node, layout: Layout<'_>) {
+    fn write(&mut self, node: &Node, spacing: Spacing<'_>) {
         for (index, line) in document::to_json_text(node).lines().enumerate() {
             let code = line.trim_start_matches(' ');
             if self.out.len() > MAX_OUTPUT {
                 return;
-            } else if index > 0 && layout.has_lines {
-                self.out.extend([self.newline, layout.indent, &self.unit.repeat((line.len() - code.len()) / 2)]);
+            } else if index > 0 && spacing.has_lines {
+                self.out.extend([self.newline, spacing.indent, &self.unit.repeat((line.len() - code.len()) / 2)]);
             } else if self.out.ends_with(',') {
                 self.out.push_str(self.space);
             }
@@ -122,35 +121,25 @@ impl<'t> Editor<'t> {
         }
     }
 
-    /// No key moves. Of one that the text has twice, the last is edited.
-    fn map(&mut self, have: &Object<'_>, wanted: &[Member], around: Layout<'_>) -> Option<()> {
+    /// No key moves. If the text has a key twice, the last one is edited.
+    fn map(&mut self, have: &Object<'_>, wanted: &[Member], around: Spacing<'_>) -> Option<()> {
         let last: HashMap<_, _> = have.properties.iter().map(|property| name(&property.name)).zip(0..).collect();
-        let extent = |member: &Member| last.get(&*member.key.text).map(|index| *index..index + 1);
-        let extents: Vec<_> = wanted.iter().map(extent).collect();
-        let mut new: Vec<Vec<_>> = (0..=have.properties.len()).map(|_| Vec::new()).collect();
-        for ((member, extent), at) in wanted.iter().zip(&extents).zip(places(&extents, have.properties.len())) {
-            if extent.is_none() {
-                new[at].push(Element::NewMember(member));
-            }
+        let new = additions(wanted, |key| last.get(key).map(|index| *index..index + 1), have.properties.len());
+        let mut placed: Vec<_> = new.into_iter().map(|(at, member)| (at, Element::NewMember(member))).collect();
+        let values = by_key(wanted);
+        for (index, property) in have.properties.iter().enumerate() {
+            let Some(wanted) = values.get(name(&property.name)) else { continue };
+            let is_last = last[name(&property.name)] == index;
+            let edited = Element::Edited { index, have: &property.value, wanted };
+            placed.push((index, if is_last { edited } else { Element::Same(index) }));
         }
-        let wanted: HashMap<_, _> = wanted.iter().map(|member| (&*member.key.text, &member.value)).collect();
-        let mut elements = Vec::new();
-        for (index, new) in new.into_iter().enumerate() {
-            elements.extend(new);
-            let Some(property) = have.properties.get(index) else { break };
-            match wanted.get(name(&property.name)) {
-                Some(value) if last[name(&property.name)] == index => {
-                    elements.push(Element::Edited(index, &property.value, value));
-                }
-                Some(_) => elements.push(Element::Same(index)),
-                None => {}
-            }
-        }
+        placed.sort_by_key(|(at, _)| *at);
+        let elements: Vec<_> = placed.into_iter().map(|(_, element)| element).collect();
         let ranges: Vec<_> = have.properties.iter().map(|property| property.start()..property.end()).collect();
         self.container(have.start()..have.end(), &ranges, &elements, around)
     }
 
-    fn list(&mut self, have: &Array<'_>, wanted: &[Node], around: Layout<'_>) -> Option<()> {
+    fn list(&mut self, have: &Array<'_>, wanted: &[Node], around: Spacing<'_>) -> Option<()> {
         let found = pair_up(have.elements.iter().map(|item| self.digest(item)), wanted.iter().map(Node::item_digest));
         let element = |(item, index): (_, Option<usize>)| index.map_or(Element::NewItem(item), Element::Same);
         let elements: Vec<_> = wanted.iter().zip(found).map(element).collect();
@@ -159,68 +148,79 @@ impl<'t> Editor<'t> {
     }
 
     /// Writes spaces and comments. After a `//` comment, they must start with a line break.
-    fn gap(&mut self, text: &str, layout: Layout<'_>) {
+    fn gap(&mut self, text: &str, spacing: Spacing<'_>) {
         if self.is_in_comment && !text.trim_start_matches([' ', '\t']).starts_with(['\r', '\n']) {
-            self.out.extend([self.newline, layout.indent]);
+            self.out.extend([self.newline, spacing.indent]);
         }
         self.out.push_str(text);
         self.is_in_comment = ends_in_line_comment(text);
     }
 
-    /// `have` has the ranges of the elements in `whole`. The comments above one that goes stay.
+    /// Writes the list or map at `whole` with new `elements`. `have` has the ranges of those that it has now. When an
+    /// element is removed, the comments above it stay.
     fn container(
         &mut self,
         whole: Range<usize>,
         have: &[Range<usize>],
         elements: &[Element<'_>],
-        around: Layout<'_>,
+        around: Spacing<'_>,
     ) -> Option<()> {
-        let starts = [whole.start + 1].into_iter().chain(have.iter().map(|range| range.end));
-        let ends = have.iter().map(|range| range.start).chain([whole.end - 1]);
-        let gaps: Vec<Gap<'t>> = starts.zip(ends).map(|(start, end)| Gap::of(&self.text[start..end])).collect();
-        let (opening, closing) = (&gaps[0], &gaps[have.len()]);
+        let gaps: Vec<Gap<'t>> = gaps_between(self.text, &whole, have).map(Gap::of).collect();
+        let (closing, before_each) = gaps.split_last()?;
         let deeper = [around.indent, self.unit].concat();
-        let layout = match gaps[..have.len()].iter().find_map(|gap| indent_after(gap.lead)) {
-            Some(indent) => Layout { indent, has_lines: true },
+        let spacing = match before_each.iter().find_map(|gap| indent_after(gap.lead)) {
+            Some(indent) => Spacing { indent, has_lines: true },
             // A comment between brackets on one line keeps them on that line.
             None if have.is_empty() && around.has_lines && (is_blank(closing.lead) || closing.lead.contains('\n')) => {
-                Layout { indent: &deeper, has_lines: true }
+                Spacing { indent: &deeper, has_lines: true }
             }
-            None => Layout { has_lines: false, ..around },
+            None => Spacing { has_lines: false, ..around },
         };
-        let leads = Leads::of(&gaps[..have.len()], layout, self);
+        // An element that has no suitable spaces of its own gets one of these leads.
+        let own_line = [self.newline, spacing.indent].concat();
+        let blank_lead = |index: usize| before_each.get(index).map(|gap| gap.lead).filter(|lead| is_blank(lead));
+        let first_lead = blank_lead(0).unwrap_or(if spacing.has_lines { &own_line } else { "" });
+        let later_lead = if spacing.has_lines { &own_line } else { blank_lead(1).unwrap_or(self.space) };
         let staying: HashSet<_> = elements.iter().filter_map(Element::index).collect();
         let mut gone = (0..have.len()).filter(|index| !staying.contains(index)).peekable();
 
         self.copy(whole.start..whole.start + 1);
         let inner_start = self.out.len();
-        self.gap(opening.tail, layout);
-        let is_filled = have.is_empty() && !elements.is_empty();
-        if is_filled {
-            self.comments(closing.lead, layout);
+        self.gap(gaps[0].tail, spacing);
+        let gets_first_elements = have.is_empty() && !elements.is_empty();
+        if gets_first_elements {
+            self.comments(closing.lead, spacing);
         }
         // The index of the element that would come next in the text.
         let mut next = 0;
         for (position, element) in elements.iter().enumerate() {
             while let Some(index) = gone.next_if(|index| *index <= element.index().unwrap_or(next)) {
-                self.comments(gaps[index].lead, layout);
+                self.comments(gaps[index].lead, spacing);
                 next = next.max(index + 1);
             }
-            let usual = if position == 0 { &leads.first } else { &leads.later };
+            let usual = if position == 0 { first_lead } else { later_lead };
             let own = element.index().filter(|index| (*index == 0) == (position == 0) || !is_blank(gaps[*index].lead));
-            self.gap(own.map_or(usual, |index| gaps[index].lead), layout);
-            self.element(element, have, layout)?;
-            let after = element.index().map(|index| &gaps[index + 1]);
-            let has_comma = position + 1 < elements.len() || closing.has_comma;
-            self.separator(after.unwrap_or(&Gap::default()), has_comma, layout);
+            self.gap(own.map_or(usual, |index| gaps[index].lead), spacing);
+            self.element(element, have, spacing)?;
+            let after = element.index().map(|index| gaps[index + 1]).unwrap_or_default();
+            if position + 1 < elements.len() || closing.has_comma {
+                self.out.extend([after.before_comma, ","]);
+            } else {
+                self.comments(after.before_comma, spacing);
+            }
+            if !after.tail.is_empty() {
+                self.gap(after.tail, spacing);
+            }
             next = element.index().map_or(next, |index| index + 1);
         }
-        gone.for_each(|index| self.comments(gaps[index].lead, layout));
+        for index in gone {
+            self.comments(gaps[index].lead, spacing);
+        }
 
-        if is_filled {
-            let own_line = [self.newline, around.indent].concat();
+        if gets_first_elements {
+            let last_line = [self.newline, around.indent].concat();
             let spaces = if is_blank(closing.lead) { "" } else { &closing.lead[closing.lead.trim_end().len()..] };
-            self.gap(if layout.has_lines { &own_line } else { spaces }, around);
+            self.gap(if spacing.has_lines { &last_line } else { spaces }, around);
         } else {
             self.gap(closing.lead, around);
         }
@@ -231,58 +231,27 @@ impl<'t> Editor<'t> {
         Some(())
     }
 
-    /// Keeps only the comments of a gap.
-    fn comments(&mut self, gap: &str, layout: Layout<'_>) {
+    /// Writes only the comments of a gap.
+    fn comments(&mut self, gap: &str, spacing: Spacing<'_>) {
         if !is_blank(gap) {
-            self.gap(gap.trim_end(), layout);
+            self.gap(gap.trim_end(), spacing);
         }
     }
 
-    fn element(&mut self, element: &Element<'_>, have: &[Range<usize>], layout: Layout<'_>) -> Option<()> {
+    fn element(&mut self, element: &Element<'_>, have: &[Range<usize>], spacing: Spacing<'_>) -> Option<()> {
         match element {
             Element::Same(index) => self.copy(have[*index].clone()),
-            Element::Edited(index, value, wanted) => {
+            Element::Edited { index, have: value, wanted } => {
                 self.copy(have[*index].start..value.start());
-                self.value(value, wanted, layout)?;
+                self.value(value, wanted, spacing)?;
             }
-            Element::NewItem(item) => self.write(item, layout),
+            Element::NewItem(item) => self.write(item, spacing),
             Element::NewMember(member) => {
                 let key = document::to_json_text(&Node::string(0, &member.key.text));
                 self.out.extend([key.trim_end(), ":", self.space]);
-                self.write(&member.value, layout);
+                self.write(&member.value, spacing);
             }
         }
         (self.out.len() <= MAX_OUTPUT).then_some(())
-    }
-
-    /// What follows an element on its line.
-    fn separator(&mut self, after: &Gap<'_>, has_comma: bool, layout: Layout<'_>) {
-        if has_comma {
-            self.out.extend([after.before_comma, ","]);
-        } else {
-            self.comments(after.before_comma, layout);
-        }
-        if !after.tail.is_empty() {
-            self.gap(after.tail, layout);
-        }
-    }
-}
-
-/// The spaces before an element that has none of its own.
-struct Leads {
-    first: String,
-    later: String,
-}
-
-impl Leads {
-    /// `gaps` are those before each element of the text.
-    fn of(gaps: &[Gap<'_>], layout: Layout<'_>, editor: &Editor<'_>) -> Self {
-        let own_line = [editor.newline, layout.indent].concat();
-        let blank = |index: usize| gaps.get(index).map(|gap| gap.lead).filter(|lead| is_blank(lead));
-        if layout.has_lines {
-            Self { first: blank(0).unwrap_or(&own_line).into(), later: own_line }
-        } else {
-            Self { first: blank(0).unwrap_or_default().into(), later: blank(1).unwrap_or(editor.space).into() }
-        }
     }
 }

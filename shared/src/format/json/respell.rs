@@ -4,37 +4,41 @@ use serde::de::IgnoredAny;
 
 use crate::{
     api::{Diagnostic, Reason, shorten},
-    format::document::{HUGE_NUMBER, Meaning, Member, Node, Scalar, Shape, Style},
+    format::{
+        document::{HUGE_NUMBER, Meaning, Member, Node, Scalar, Shape, Style},
+        spelled::syntax,
+    },
 };
 
 /// Adds a warning for each scalar whose new spelling may surprise its author.
 pub fn respell(node: &Node, warnings: &mut Vec<Diagnostic>) -> Result<Node, Diagnostic> {
-    let refuse = |detail: &dyn std::fmt::Display| Err(Diagnostic::new(Reason::Syntax, detail).at(node.line));
     if let Some(tag) = node.tag.as_deref().filter(|tag| !tag.starts_with("!!") || node.has_misleading_tag()) {
-        return refuse(&format_args!(
-            "JSON cannot carry the tag {}; remove it, or use strategy Yaml",
-            shorten(tag, 40)
+        let tag = shorten(tag, 40);
+        return Err(syntax(
+            node.line,
+            format_args!("JSON cannot carry the tag {tag}; remove it, or use strategy Yaml"),
         ));
     }
-    let scalar = match &node.shape {
-        Shape::List(items) => {
-            let items = items.iter().map(|item| respell(item, warnings));
-            return Ok(Node::new(node.line, Shape::List(items.collect::<Result<_, _>>()?)));
-        }
+    let shape = match &node.shape {
+        Shape::Scalar(scalar) => return respell_scalar(node, scalar, warnings),
+        Shape::List(items) => Shape::List(items.iter().map(|item| respell(item, warnings)).collect::<Result<_, _>>()?),
         Shape::Map(members) => {
             let members = members.iter().map(|member| {
                 let key = Scalar { style: Style::Double, ..member.key.clone() };
                 Ok(Member { key, line: member.line, value: respell(&member.value, warnings)? })
             });
-            return Ok(Node::new(node.line, Shape::Map(members.collect::<Result<_, Diagnostic>>()?)));
+            Shape::Map(members.collect::<Result<_, Diagnostic>>()?)
         }
-        Shape::Scalar(scalar) => scalar,
     };
+    Ok(Node::new(node.line, shape))
+}
+
+fn respell_scalar(node: &Node, scalar: &Scalar, warnings: &mut Vec<Diagnostic>) -> Result<Node, Diagnostic> {
     let styled = |style| Node::new(node.line, Shape::Scalar(Scalar { style, ..scalar.clone() }));
     let is_number = scalar.text.starts_with(|c: char| c == '-' || c.is_ascii_digit())
         && serde_json::from_str::<IgnoredAny>(&scalar.text).is_ok();
     match node.meaning().unwrap_or(Meaning::String) {
-        Meaning::Float(value) if !value.is_finite() => refuse(&"JSON has no such number"),
+        Meaning::Float(value) if !value.is_finite() => Err(syntax(node.line, "JSON has no such number")),
         Meaning::String if is_number && scalar.style == Style::Plain => {
             let detail =
                 "this is written as a number, too large for most programs; put it in quotes to keep it as text";
@@ -44,14 +48,17 @@ pub fn respell(node: &Node, warnings: &mut Vec<Diagnostic>) -> Result<Node, Diag
         Meaning::String => Ok(styled(Style::Double)),
         _ if is_number => Ok(styled(Style::Plain)),
         meaning => {
-            let surprise = surprise(&scalar.text, meaning).filter(|_| node.tag.is_none());
-            warnings.extend(surprise.map(|detail| Diagnostic::new(Reason::Respelled, detail).at(node.line)));
+            if node.tag.is_none()
+                && let Some(detail) = surprise(&scalar.text, meaning)
+            {
+                warnings.push(Diagnostic::new(Reason::Respelled, detail).at(node.line));
+            }
             Ok(Node::new(node.line, Shape::Scalar(Scalar::new(&node.to_json().to_string(), Style::Plain))))
         }
     }
 }
 
-/// The spellings that are often meant as text: an account's number, a phone number, a country's code.
+/// A warning for a spelling that is often meant as text, such as an account number, a phone number or a country code.
 fn surprise(text: &str, meaning: Meaning) -> Option<&'static str> {
     let is_padded = matches!(text.trim_start_matches(['-', '+']).as_bytes(), [b'0', b'0'..=b'9' | b'_', ..]);
     match meaning {

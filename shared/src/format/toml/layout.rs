@@ -1,11 +1,11 @@
-//! Which lines of a TOML text belong to which table. Positions are in bytes.
+//! Finds which lines of a TOML text belong to which table, for the editor. Positions are in bytes.
 
 use std::ops::Range;
 
 use toml_edit::{Item, Table};
-use toml_parser::{Source, lexer::TokenKind};
+use toml_parser::lexer::TokenKind;
 
-use super::read::Text;
+use super::read::{Text, tokens};
 
 pub struct Layout<'t> {
     pub text: Text<'t>,
@@ -16,21 +16,13 @@ pub struct Layout<'t> {
 
 /// The first line end that is not in a string.
 pub fn line_end(text: &str) -> &'static str {
-    let first = Source::new(text).lex().find(|token| token.kind() == TokenKind::Newline);
-    if first.is_some_and(|token| text[..token.span().end()].ends_with("\r\n")) { "\r\n" } else { "\n" }
+    let first = tokens(text).find(|(kind, _)| *kind == TokenKind::Newline);
+    if first.is_some_and(|(_, span)| text[..span.end].ends_with("\r\n")) { "\r\n" } else { "\n" }
 }
 
-/// A piece of TOML with these line ends. Those in a string stay, since many programs take a CR there for text.
+/// Gives a piece of TOML these line ends. Those in a string stay, since many programs take a CR there for text.
 pub fn with_line_ends(text: &str, newline: &str) -> String {
-    if newline == "\n" {
-        return text.into();
-    }
-    let tokens = Source::new(text).lex();
-    let piece = |kind, span: toml_parser::Span| match kind {
-        TokenKind::Newline => newline,
-        _ => &text[span.start()..span.end()],
-    };
-    tokens.map(|token| piece(token.kind(), token.span())).collect()
+    tokens(text).map(|(kind, span)| if kind == TokenKind::Newline { newline } else { &text[span] }).collect()
 }
 
 pub fn has_header(table: &Table) -> bool {
@@ -44,9 +36,7 @@ fn tables(item: &Item) -> impl Iterator<Item = &Table> {
 
 impl<'t> Layout<'t> {
     pub fn new(text: Text<'t>, root: &Table) -> Self {
-        let comments = Source::new(text.text).lex().filter(|token| token.kind() == TokenKind::Comment);
-        let comments = comments.map(|token| token.span().start()..token.span().end()).collect();
-        let mut layout = Self { text, comments, headers: Vec::new() };
+        let mut layout = Self { comments: text.comment_spans().collect(), text, headers: Vec::new() };
         layout.headers = layout.headers_below(root).iter().map(|line| line.start).collect();
         layout
     }
@@ -56,7 +46,7 @@ impl<'t> Layout<'t> {
     }
 
     pub fn comments_in(&self, range: &Range<usize>) -> impl Iterator<Item = &'t str> {
-        let [first, end] = [range.start, range.end].map(|at| self.comments.partition_point(|it| it.start < at));
+        let [first, end] = [range.start, range.end].map(|at| self.comments.partition_point(|span| span.start < at));
         self.comments[first..end].iter().map(|comment| self.slice(comment.clone()).trim_end())
     }
 
@@ -68,7 +58,7 @@ impl<'t> Layout<'t> {
         lines
     }
 
-    /// The line of a table's header. The root is not asked.
+    /// The line of a table's header. This must not be called for the root, which has none.
     pub fn header(&self, table: &Table) -> Option<Range<usize>> {
         let start = if has_header(table) { table.span()?.start } else { return None };
         Some(self.text.lines(start..start))
@@ -96,7 +86,7 @@ impl<'t> Layout<'t> {
             .map_or(start, |line| line.start)
     }
 
-    /// Where what leads up to a header starts: the comments right above it, and a blank line above those.
+    /// The start of a header's lead, which is the comments right above it and a blank line above those.
     pub fn lead(&self, mut start: usize) -> usize {
         let is_comment = |line: &Range<usize>| self.comments_in(line).next() == Some(self.slice(line.clone()).trim());
         while let Some(line) = self.line_above(start).filter(is_comment) {
@@ -105,13 +95,13 @@ impl<'t> Layout<'t> {
         self.with_blank_above(start)
     }
 
-    /// Where the lines end that are below the same header as `at`.
+    /// The end of the section that `at` is in, which is where the lead of the next header starts.
     pub fn end_of_section(&self, at: usize) -> usize {
         let next = self.headers.get(self.headers.partition_point(|start| *start < at));
         next.map_or(self.text.text.len(), |next| self.lead(*next))
     }
 
-    /// From what leads up to the first header in an item to the end of its last table. None if it has no header.
+    /// From the lead of an item's first header to the end of its last table. Returns `None` if it has no header.
     pub fn extent(&self, item: &Item) -> Option<Range<usize>> {
         let headers = tables(item).flat_map(|table| self.header(table).into_iter().chain(self.headers_below(table)));
         let all = headers.reduce(|all, line| all.start.min(line.start)..all.end.max(line.end))?;
@@ -126,7 +116,18 @@ impl<'t> Layout<'t> {
         }
     }
 
-    /// In order, and none within another.
+    /// The lines to cut out in order to move a table. They include its lead, unless that is at the very top, where
+    /// comments are about the whole text.
+    pub fn lines_to_move(&self, table: &Table) -> Option<Vec<Range<usize>>> {
+        let mut lines = self.lines_of_table(table);
+        let lead = self.lead(self.header(table)?.start);
+        if lead > 0 {
+            lines[0].start = lead;
+        }
+        Some(lines)
+    }
+
+    /// Like [`Self::lines_of`] for one table. The ranges are in order, and none is within another.
     pub fn lines_of_table(&self, table: &Table) -> Vec<Range<usize>> {
         let mut found: Vec<_> = table.iter().flat_map(|(_, item)| self.lines_of(item)).collect();
         if let Some(header) = self.header(table) {

@@ -1,8 +1,9 @@
-//! TOML text to a tree. The parser also takes TOML 1.1, which most programs do not, so a fragment may not use that.
+//! Parses TOML text into a tree. The parser also takes TOML 1.1, which most programs do not, so a fragment that uses
+//! it is refused.
 
 use std::ops::Range;
 
-use toml_edit::{Document, Item, Key, TableLike, Value};
+use toml_edit::{Document, Item, Key, Table, TableLike, Value};
 use toml_parser::{Source, lexer::TokenKind};
 
 use crate::{
@@ -15,8 +16,9 @@ use crate::{
 };
 
 const MAX_DEPTH: usize = 64;
-/// What the parser may allocate for a fragment, and about what it takes for each token.
+/// The most that the parser may allocate for a fragment.
 const MAX_MEMORY: usize = 32 << 20;
+// About how much the parser allocates for each kind of token.
 const SIGN_MEMORY: usize = 100;
 const WORD_MEMORY: usize = 350;
 const TABLE_MEMORY: usize = 1100;
@@ -27,9 +29,13 @@ pub struct Text<'t> {
     ends: Vec<usize>,
 }
 
+pub fn tokens(text: &str) -> impl Iterator<Item = (TokenKind, Range<usize>)> {
+    Source::new(text).lex().map(|token| (token.kind(), token.span().start()..token.span().end()))
+}
+
 impl<'t> Text<'t> {
     pub fn new(text: &'t str) -> Self {
-        Self { text, ends: text.match_indices('\n').map(|(at, _)| at).collect() }
+        Self { text, ends: memchr::memchr_iter(b'\n', text.as_bytes()).collect() }
     }
 
     pub fn line(&self, offset: usize) -> u32 {
@@ -57,23 +63,24 @@ impl<'t> Text<'t> {
         self.table(self.parse()?.as_table(), 1, 0)
     }
 
-    pub fn comments(&self) -> Vec<(u32, &'t str)> {
-        let comments = Source::new(self.text).lex().filter(|token| token.kind() == TokenKind::Comment);
-        comments
-            .map(|it| (self.line(it.span().start()), self.text[it.span().start()..it.span().end()].trim()))
-            .collect()
+    pub fn comment_spans(&self) -> impl Iterator<Item = Range<usize>> {
+        tokens(self.text).filter(|(kind, _)| *kind == TokenKind::Comment).map(|(_, span)| span)
     }
 
-    /// Refuses what the parser would take too much memory for. Each dot in a key makes a table of its own.
+    pub fn comments(&self) -> Vec<(u32, &'t str)> {
+        self.comment_spans().map(|span| (self.line(span.start), self.text[span].trim())).collect()
+    }
+
+    /// Refuses a text that the parser would take too much memory for. Each dot in a key makes a table of its own.
     fn check_size(&self) -> Result<(), Diagnostic> {
-        let (mut memory, mut last, mut before_last) = (0, TokenKind::Newline, TokenKind::Newline);
-        for token in Source::new(self.text).lex().filter(|token| token.kind() != TokenKind::Whitespace) {
-            memory += match token.kind() {
-                // That of a fraction, and the second of `[[`.
+        let mut memory = 0;
+        let mut last = TokenKind::Newline;
+        let mut before_last = TokenKind::Newline;
+        for (kind, _) in tokens(self.text).filter(|(kind, _)| *kind != TokenKind::Whitespace) {
+            memory += match kind {
+                // The dot of a fraction and the second bracket of `[[` make no table.
                 TokenKind::Dot if before_last == TokenKind::Equals => SIGN_MEMORY,
-                TokenKind::LeftSquareBracket if (before_last, last) == (TokenKind::Newline, token.kind()) => {
-                    SIGN_MEMORY
-                }
+                TokenKind::LeftSquareBracket if before_last == TokenKind::Newline && last == kind => SIGN_MEMORY,
                 TokenKind::Dot | TokenKind::LeftSquareBracket | TokenKind::LeftCurlyBracket => TABLE_MEMORY,
                 TokenKind::Atom
                 | TokenKind::BasicString
@@ -89,32 +96,33 @@ impl<'t> Text<'t> {
                 );
                 return Err(Diagnostic::new(Reason::TooLarge, detail));
             }
-            (before_last, last) = (last, token.kind());
+            before_last = last;
+            last = kind;
         }
         Ok(())
     }
 
+    /// Refuses what only TOML 1.1 allows, and the times that some programs cannot read.
     fn check_tokens(&self) -> Result<(), Diagnostic> {
-        let (mut open, mut last) = (Vec::new(), TokenKind::Newline);
-        let tokens = Source::new(self.text).lex().filter(|it| it.kind() != TokenKind::Whitespace);
-        for token in tokens {
-            let (kind, text) = (token.kind(), &self.text[token.span().start()..token.span().end()]);
+        let mut open = Vec::new();
+        let mut last = TokenKind::Newline;
+        for (kind, span) in tokens(self.text).filter(|(kind, _)| *kind != TokenKind::Whitespace) {
+            let text = &self.text[span.clone()];
             let is_value = last != TokenKind::Newline;
-            let novelty = match kind {
-                TokenKind::Newline if open.last() == Some(&TokenKind::LeftCurlyBracket) => "a line break inside { }",
-                TokenKind::RightCurlyBracket if last == TokenKind::Comma => "a comma before }",
-                TokenKind::BasicString | TokenKind::MlBasicString if has_new_escape(text) => "\\e or \\x in a string",
-                TokenKind::Atom if lacks_seconds(text) => "a time without seconds",
-                _ => "",
-            };
             if kind == TokenKind::Atom && is_value && (text.contains(":60") || text.starts_with("0000-")) {
                 let detail = "some programs refuse the whole file for a leap second, or for the year 0";
-                return Err(syntax(self.line(token.span().start()), detail));
+                return Err(syntax(self.line(span.start), detail));
             }
-            if !novelty.is_empty() {
-                return Err(syntax(self.line(token.span().start()), format_args!("TOML 1.0 does not allow {novelty}")));
-            }
+            let refuse = |what| Err(syntax(self.line(span.start), format_args!("TOML 1.0 does not allow {what}")));
             match kind {
+                TokenKind::Newline if open.last() == Some(&TokenKind::LeftCurlyBracket) => {
+                    return refuse("a line break inside { }");
+                }
+                TokenKind::RightCurlyBracket if last == TokenKind::Comma => return refuse("a comma before }"),
+                TokenKind::BasicString | TokenKind::MlBasicString if has_new_escape(text) => {
+                    return refuse("\\e or \\x in a string");
+                }
+                TokenKind::Atom if lacks_seconds(text) => return refuse("a time without seconds"),
                 TokenKind::LeftCurlyBracket | TokenKind::LeftSquareBracket => open.push(kind),
                 TokenKind::RightCurlyBracket | TokenKind::RightSquareBracket => drop(open.pop()),
                 _ => {}
@@ -135,15 +143,15 @@ impl<'t> Text<'t> {
         Ok(Node::new(line, Shape::Map(table.iter().map(member).collect::<Result<_, Diagnostic>>()?)))
     }
 
-    pub fn item(&self, item: &Item, line: u32, depth: usize) -> Result<Node, Diagnostic> {
+    fn item(&self, item: &Item, line: u32, depth: usize) -> Result<Node, Diagnostic> {
         match item {
             _ if depth > MAX_DEPTH => Err(too_deep(line)),
             Item::Value(value) => self.value(value, depth),
             Item::Table(table) => self.table(table, line, depth),
             _ => {
                 let tables = item.as_array_of_tables().into_iter().flatten();
-                let items =
-                    tables.map(|it| self.table(it, it.span().map_or(line, |it| self.line(it.start)), depth + 1));
+                let line_of = |table: &Table| table.span().map_or(line, |span| self.line(span.start));
+                let items = tables.map(|table| self.table(table, line_of(table), depth + 1));
                 Ok(Node::new(line, Shape::List(items.collect::<Result<_, _>>()?)))
             }
         }
@@ -151,7 +159,8 @@ impl<'t> Text<'t> {
 
     pub fn value(&self, value: &Value, depth: usize) -> Result<Node, Diagnostic> {
         let span = value.span().unwrap_or_default();
-        let (line, raw) = (self.line(span.start), &self.text[span]);
+        let line = self.line(span.start);
+        let raw = &self.text[span];
         Ok(match value {
             _ if depth > MAX_DEPTH => return Err(too_deep(line)),
             Value::Array(items) => {
@@ -159,14 +168,14 @@ impl<'t> Text<'t> {
                 Node::new(line, Shape::List(items.collect::<Result<_, _>>()?))
             }
             Value::InlineTable(table) => self.table(table, line, depth)?,
-            // How a file is saved changes no value.
+            // A string means the same whether its file has CRLF or LF.
             Value::String(_) if raw.contains("\r\n") => {
                 let raw = raw.replace("\r\n", "\n");
                 let text: Value = raw.parse().map_err(|_| syntax(line, "a carriage return stands alone"))?;
                 scalar(line, text.as_str().unwrap_or_default(), Style::Double, &raw)
             }
             Value::String(text) => scalar(line, text.value(), Style::Double, raw),
-            // A tree reads plain text as YAML does, which has a dot before these two.
+            // A plain scalar in a tree is read as YAML, which spells these two `.inf` and `.nan`.
             Value::Float(_) => scalar(line, &raw.replace("inf", ".inf").replace("nan", ".nan"), Style::Plain, raw),
             _ => scalar(line, raw, Style::Plain, raw),
         })

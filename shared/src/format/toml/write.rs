@@ -1,21 +1,15 @@
-//! A tree to TOML text. Every key stands below a header of its own table, so none falls into another's.
+//! Writes a tree as new TOML text. Every key stands below a header of its own table, so none falls into another's.
 
 use crate::format::{
-    document::{Member, Node, Scalar, Shape},
-    spelled::spelling,
+    document::{Member, Node, Shape},
+    spelled::MAX_OUTPUT,
 };
-
-/// Writing stops here. No object holds half as much, and long paths in many headers could make far more.
-pub const MAX_OUTPUT: usize = 4 << 20;
-
-pub fn key(key: &Scalar) -> &str {
-    key.spelling.as_deref().map_or(&key.text, String::as_str)
-}
 
 pub fn join(path: &str, step: &str) -> String {
     if path.is_empty() { step.into() } else { format!("{path}.{step}") }
 }
 
+/// The items of a list that can be written as an array of tables.
 pub fn tables(node: &Node) -> Option<&[Node]> {
     let Shape::List(items) = &node.shape else { return None };
     (!items.is_empty() && items.iter().all(|item| matches!(item.shape, Shape::Map(_)))).then_some(items)
@@ -28,7 +22,7 @@ pub fn has_header(node: &Node) -> bool {
 
 pub fn inline(node: &Node) -> String {
     match &node.shape {
-        Shape::Scalar(_) => spelling(node).into(),
+        Shape::Scalar(scalar) => scalar.as_written().into(),
         Shape::List(items) => format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", ")),
         Shape::Map(members) if members.is_empty() => "{}".into(),
         Shape::Map(members) => format!("{{ {} }}", members.iter().map(pair).collect::<Vec<_>>().join(", ")),
@@ -36,38 +30,42 @@ pub fn inline(node: &Node) -> String {
 }
 
 pub fn pair(member: &Member) -> String {
-    format!("{} = {}", key(&member.key), inline(&member.value))
+    format!("{} = {}", member.key.as_written(), inline(&member.value))
 }
 
-/// The values of the table at `path`, and then the tables in it. Each header has a blank line above it.
+/// Writes the values of the table at `path`, and then the tables in it. Each header has a blank line above it.
 pub fn body(out: &mut String, path: &str, members: &[&Member]) {
-    members.iter().filter(|it| !has_header(&it.value)).for_each(|it| out.extend([&pair(it), "\n"]));
-    for Member { key: name, value, .. } in members.iter().filter(|it| has_header(&it.value)) {
+    for member in members.iter().filter(|member| !has_header(&member.value)) {
+        out.extend([&pair(member), "\n"]);
+    }
+    for Member { key, value, .. } in members.iter().filter(|member| has_header(&member.value)) {
         if out.len() > MAX_OUTPUT {
             return;
         }
-        let path = join(path, key(name));
-        match tables(value) {
-            Some(items) => items.iter().for_each(|it| item(out, &path, it)),
-            None => table(out, &path, &Vec::from_iter(value.members())),
+        let path = join(path, key.as_written());
+        if let Some(tables) = tables(value) {
+            for table in tables {
+                item(out, &path, table);
+            }
+            continue;
         }
+        // A table that has only other tables in it needs no header.
+        if value.members().is_empty() || value.members().iter().any(|member| !has_header(&member.value)) {
+            out.extend(["\n[", &path, "]\n"]);
+        }
+        body(out, &path, &Vec::from_iter(value.members()));
     }
 }
 
-fn table(out: &mut String, path: &str, members: &[&Member]) {
-    if members.is_empty() || members.iter().any(|it| !has_header(&it.value)) {
-        out.extend(["\n[", path, "]\n"]);
-    }
-    body(out, path, members);
-}
-
+/// Writes one table of the array of tables at `path`.
 pub fn item(out: &mut String, path: &str, item: &Node) {
     if out.len() > MAX_OUTPUT {
         return;
     }
     out.extend(["\n[[", path, "]]\n"]);
-    // An item is all from one text, so the arrays in it take turns as they do there.
-    let (mut members, mut items) = (Vec::new(), Vec::new());
+    // An item comes from one text, so the tables of its arrays are interleaved as they are there.
+    let mut members = Vec::new();
+    let mut items = Vec::new();
     for member in item.members() {
         match tables(&member.value) {
             Some(tables) => items.extend(tables.iter().map(|table| (member, table))),
@@ -79,5 +77,7 @@ pub fn item(out: &mut String, path: &str, item: &Node) {
     }
     body(out, path, &members);
     items.sort_by_key(|(_, table)| table.line);
-    items.iter().for_each(|(member, table)| self::item(out, &join(path, key(&member.key)), table));
+    for (member, table) in items {
+        self::item(out, &join(path, member.key.as_written()), table);
+    }
 }

@@ -2,12 +2,15 @@
 
 mod value;
 
-use value::Raw;
+use value::EnvValue;
 
-use super::text::{Author, Key, SPACE, Text, fault_at};
-use crate::api::{Diagnostic, Dialect};
+use super::text::{Author, Key, SPACE, Text};
+use crate::{
+    api::{Diagnostic, Dialect},
+    format::scan::has_only,
+};
 
-/// Docker and kubectl read no longer line, with its end.
+/// The longest line that Docker and kubectl read, without its end.
 const MAX_LITERAL_LINE: usize = (64 << 10) - 3;
 
 /// The start of a line that sets a name.
@@ -28,7 +31,8 @@ impl<'t> Assignment<'t> {
 }
 
 pub fn read(dialect: Option<Dialect>, lines: &[&str], author: Author) -> Result<Text, Diagnostic> {
-    let (mut text, mut at) = (Text::new(author), 0);
+    let mut text = Text::new(author);
+    let mut at = 0;
     while at < lines.len() {
         let line = lines[at].trim_start_matches(SPACE);
         if line.is_empty() || line.starts_with('#') {
@@ -40,10 +44,8 @@ pub fn read(dialect: Option<Dialect>, lines: &[&str], author: Author) -> Result<
             Some(assignment) => quoted_or_plain(dialect, &assignment, lines, at),
             None => (Key::new(at, line.trim_end(), None, line), Some("expected NAME=value")),
         };
-        if let Some(problem) = problem
-            && author != Author::Others
-        {
-            return Err(fault_at(at, problem));
+        if let Some(problem) = problem {
+            author.refuse(at, problem)?;
         }
         at = key.lines.end;
         text.add_key(key)?;
@@ -52,11 +54,10 @@ pub fn read(dialect: Option<Dialect>, lines: &[&str], author: Author) -> Result<
 }
 
 fn is_name(name: &str, signs: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || signs.contains(c))
+    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && has_only(name, signs)
 }
 
-/// The key, and why a fragment may not have it.
+/// Reads a key whose value is the rest of its line. Also returns the reason, if a fragment may not have the key.
 fn literal(line: &str, at: usize) -> (Key, Option<&'static str>) {
     let (name, value) = line.split_once('=').unwrap_or_default();
     let problem = if is_exported(line) {
@@ -71,7 +72,7 @@ fn literal(line: &str, at: usize) -> (Key, Option<&'static str>) {
     (Key::new(at, name, Some(value), line), problem)
 }
 
-/// The same for the other dialects.
+/// Reads a key whose value may be in quotes. Also returns the reason, if a fragment may not have the key.
 fn quoted_or_plain(
     dialect: Option<Dialect>,
     assignment: &Assignment<'_>,
@@ -79,9 +80,9 @@ fn quoted_or_plain(
     at: usize,
 ) -> (Key, Option<&'static str>) {
     let Assignment { is_exported, name, rest } = *assignment;
-    let raw = Raw::read(dialect, rest, &lines[at + 1..]);
+    let raw = EnvValue::read(dialect, rest, &lines[at + 1..]);
     let spelling = format!("{}{name}={}", if is_exported { "export " } else { "" }, raw.text);
-    let mut key = Key::new(at, name, Some(&raw.meaning(dialect)), &spelling).through(at + raw.height);
+    let mut key = Key::new(at, name, Some(&raw.meaning(dialect)), &spelling).through(at + raw.line_count);
     key.value.tag = raw.quote_that_matters().map(Into::into);
     let problem = match dialect {
         None if !is_name(name, "_") => Some("a name has letters, digits and `_`, and starts with no digit"),
@@ -100,7 +101,7 @@ pub fn comment(dialect: Option<Dialect>, line: &str) -> Option<&str> {
         return None;
     }
     let rest = Assignment::of(line)?.rest;
-    let after = rest.trim_start_matches(SPACE).get(Raw::read(dialect, rest, &[]).text.len()..)?.trim_start();
+    let after = rest.trim_start_matches(SPACE).get(EnvValue::read(dialect, rest, &[]).text.len()..)?.trim_start();
     after.starts_with('#').then_some(after)
 }
 

@@ -2,28 +2,29 @@
 
 use crate::{
     api::Dialect,
-    format::flat::text::{SPACE, ends_in_escape},
+    format::flat::text::{SPACE, ends_in_escape, unescaped},
 };
 
 /// What a shell acts on in a value without quotes.
 const SHELL_SIGNS: &str = ";&|<>()'\"\\{}~";
 
+const UNCLEAR_BACKSLASH: &str = "programs disagree on what this backslash means; put the value in single quotes";
+
 /// A value as it is written.
-pub struct Raw {
-    /// With its quotes, and without its comment.
+pub struct EnvValue {
+    /// It includes the quotes, and not the comment.
     pub text: String,
-    /// How many lines it has.
-    pub height: usize,
+    pub line_count: usize,
     quote: Option<char>,
-    /// Why it has no clear end.
+    /// Why programs disagree on where the value ends, if they do.
     broken: Option<&'static str>,
 }
 
-impl Raw {
+impl EnvValue {
     /// `rest` is what follows the `=`, and `below` are the further lines of the text.
     pub fn read(dialect: Option<Dialect>, rest: &str, below: &[&str]) -> Self {
         let first = rest.trim_start_matches(SPACE);
-        let broken = match first.chars().next() {
+        let mut broken = match first.chars().next() {
             Some(quote @ ('"' | '\'')) => match Self::quoted(quote, first, below) {
                 Ok(raw) => return raw,
                 Err(problem) => Some(problem),
@@ -32,30 +33,26 @@ impl Raw {
         };
         let comment = rest.match_indices('#').find(|(at, _)| rest[..*at].ends_with(SPACE));
         let mut text = rest[..comment.map_or(rest.len(), |(at, _)| at)].trim_matches(SPACE).to_owned();
-        let is_only_comment = text.is_empty() && comment.is_some();
-        let broken =
-            broken.or(is_only_comment.then_some("some programs take this comment for the value; write \"\" before it"));
-        let (mut height, mut line) = (1, rest);
-        while dialect.is_none() && comment.is_none() && ends_in_escape(line) && height <= below.len() {
-            line = below[height - 1];
+        if broken.is_none() && text.is_empty() && comment.is_some() {
+            broken = Some("some programs take this comment for the value; write \"\" before it");
+        }
+        let mut line_count = 1;
+        let mut line = rest;
+        while dialect.is_none() && comment.is_none() && ends_in_escape(line) && line_count <= below.len() {
+            line = below[line_count - 1];
             if !line.is_empty() {
                 text.extend(["\n", line]);
             }
-            height += 1;
+            line_count += 1;
         }
-        Self { text, height, quote: None, broken }
+        Self { text, line_count, quote: None, broken }
     }
 
     fn quoted(quote: char, first: &str, below: &[&str]) -> Result<Self, &'static str> {
         let mut text = String::from(quote);
         for (index, line) in std::iter::once(&first[1..]).chain(below.iter().copied()).enumerate() {
-            let mut is_escaped = false;
-            let closes = |c: char| {
-                let closes = c == quote && !is_escaped;
-                is_escaped = quote == '"' && c == '\\' && !is_escaped;
-                closes
-            };
-            let Some(end) = line.find(closes) else {
+            let closing = if quote == '"' { unescaped(line, &['"']).next() } else { line.find(quote) };
+            let Some(end) = closing else {
                 text.extend([line, "\n"]);
                 continue;
             };
@@ -66,7 +63,7 @@ impl Raw {
             }
             text.push_str(last);
             let broken = after.starts_with('#').then_some("put a space between the closing quote and the comment");
-            return Ok(Self { text, height: index + 1, quote: Some(quote), broken });
+            return Ok(Self { text, line_count: index + 1, quote: Some(quote), broken });
         }
         Err("this quote is never closed")
     }
@@ -75,25 +72,30 @@ impl Raw {
         if self.quote.is_some() { &self.text[1..self.text.len() - 1] } else { &self.text }
     }
 
-    /// What checks see. Nothing is expanded.
+    /// The value as checks see it: without quotes and escapes, and with no variable expanded.
     pub fn meaning(&self, dialect: Option<Dialect>) -> String {
-        let (mut value, mut chars) = (String::new(), self.within_quotes().chars().peekable());
+        let mut value = String::new();
+        let mut chars = self.within_quotes().chars().peekable();
         while let Some(c) = chars.next() {
             let is_escape = c == '\\' && self.quote == Some('"');
-            let escaped =
-                chars.next_if(|next| is_escape && ("\"\\".contains(*next) || (dialect.is_some() && *next == 'n')));
-            value.push(if escaped == Some('n') { '\n' } else { escaped.unwrap_or(c) });
+            if is_escape && dialect.is_some() && chars.next_if_eq(&'n').is_some() {
+                value.push('\n');
+            } else if is_escape {
+                value.push(chars.next_if(|next| matches!(next, '"' | '\\')).unwrap_or(c));
+            } else {
+                value.push(c);
+            }
         }
         value
     }
 
-    /// Where the quotes decide what a program makes of the text, they are a part of the entry.
+    /// The quote, or `""` for none, if it decides how a program reads the text. It is then a part of the entry.
     pub fn quote_that_matters(&self) -> Option<&str> {
         let matters = self.text.contains('\\') || (self.quote == Some('\'') && self.text.contains(['$', '`']));
         matters.then(|| &self.text[..usize::from(self.quote.is_some())])
     }
 
-    /// Why a fragment may not have it.
+    /// Why a fragment may not have this value, if it may not.
     pub fn problem(&self, dialect: Option<Dialect>) -> Option<&'static str> {
         let inner = self.within_quotes();
         if self.broken.is_some() {
@@ -128,7 +130,7 @@ fn problem_in_double_quotes(dialect: Option<Dialect>, inner: &str) -> Option<&'s
             _ => false,
         };
         if !is_agreed {
-            return Some("programs disagree on what this backslash means; put the value in single quotes");
+            return Some(UNCLEAR_BACKSLASH);
         }
         rest = &after[1..];
     }
@@ -140,22 +142,19 @@ fn problem_without_quotes(dialect: Option<Dialect>, text: &str) -> Option<&'stat
         return Some("some programs end the value at this #; put the value in quotes");
     }
     if dialect.is_some() {
-        return text
-            .contains('\\')
-            .then_some("programs disagree on what this backslash means; put the value in single quotes");
+        return text.contains('\\').then_some(UNCLEAR_BACKSLASH);
     }
-    // The braces of `${NAME}` are known to be sound.
-    let mut pieces = text.split("${");
-    let first = pieces.next();
-    let mut outside = first.into_iter().chain(pieces.map(|piece| piece.split_once('}').unwrap_or_default().1));
-    let has_sign = outside.any(|piece| piece.contains(|c: char| c.is_whitespace() || SHELL_SIGNS.contains(c)));
+    // The caller has checked each `${NAME}`, so only the text around them is looked at.
+    let has_sign = text.split("${").enumerate().any(|(index, piece)| {
+        let outside = if index == 0 { piece } else { piece.split_once('}').unwrap_or_default().1 };
+        outside.contains(|c: char| c.is_whitespace() || SHELL_SIGNS.contains(c))
+    });
     has_sign.then_some("a shell would act on a space or a sign in this value; put the value in quotes")
 }
 
-/// For each `$` that no backslash escapes, the name that it reads. None if it is not `$NAME` or `${NAME}`.
+/// For each `$` that no backslash escapes, the name that it reads, or `None` if it is not `$NAME` or `${NAME}`.
 pub fn expansions(text: &str) -> impl Iterator<Item = Option<&str>> {
-    let signs = text.match_indices('$').filter(|(at, _)| !ends_in_escape(&text[..*at]));
-    signs.map(|(at, _)| {
+    unescaped(text, &['$']).map(|at| {
         let braced = text[at + 1..].strip_prefix('{');
         let rest = braced.unwrap_or(&text[at + 1..]);
         let (name, after) =

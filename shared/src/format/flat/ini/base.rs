@@ -1,22 +1,20 @@
-//! Reads another writer's file without knowing its program: line by line, and with an eye on what any program could
-//! read as one value.
+//! Reads a live INI text without knowing its program. Each line is a key, and the reader marks the lines that some
+//! program could read as more of the value above, so that no new key is put between them.
 
-use super::{comment, depth, names::header, next_statement};
+use super::{comment, depth, names::header, next_statement, unclosed_quote};
 use crate::format::flat::text::Key;
-
-const QUOTES: [&str; 4] = ["\"\"\"", "`", "\"", "'"];
 
 /// The values that some program reads from several lines.
 #[derive(Default)]
 pub struct LongValues {
     /// For each line, whether it is a later line of such a value.
-    inside: Vec<bool>,
+    continuations: Vec<bool>,
     pub has_open_quote: bool,
 }
 
 impl LongValues {
     pub fn find(lines: &[&str]) -> Self {
-        let mut found = Self { inside: vec![false; lines.len()], has_open_quote: false };
+        let mut found = Self { continuations: vec![false; lines.len()], has_open_quote: false };
         let mut at = 0;
         while let Some(start) = next_statement(lines, at) {
             at = if header(lines[start].trim()).is_some() { start + 1 } else { found.read_value(lines, start) };
@@ -24,18 +22,19 @@ impl LongValues {
         found
     }
 
-    pub fn is_inside(&self, at: usize) -> bool {
-        self.inside.get(at) == Some(&true)
+    pub fn is_continuation(&self, at: usize) -> bool {
+        self.continuations.get(at) == Some(&true)
     }
 
     /// Follows quotes, backslashes, braces and indentation. Returns the index of the line after the value.
     fn read_value(&mut self, lines: &[&str], start: usize) -> usize {
         let first = lines[start].trim_end();
         let expects_more = first.ends_with(['=', ':', ',', '[', '{', '(', '\\']);
-        let (mut end, mut braces) = (self.read_quotes(lines, start), usize::from(first.ends_with('{')));
+        let mut end = self.read_quotes(lines, start);
+        let mut braces = usize::from(first.ends_with('{'));
         while let Some(next) = next_statement(lines, end) {
-            let (line, is_indented) = (lines[next].trim(), depth(lines[next]) > 0);
-            if line.starts_with('[') && (!is_indented || (!expects_more && is_plain_header(line))) {
+            let line = lines[next].trim();
+            if line.starts_with('[') && (depth(lines[next]) == 0 || (!expects_more && is_plain_header(line))) {
                 break;
             }
             let follows_backslash = lines[end - 1].trim_end().ends_with('\\')
@@ -44,22 +43,22 @@ impl LongValues {
                 break;
             }
             braces = braces.saturating_sub(usize::from(line.starts_with('}'))) + usize::from(line.ends_with('{'));
-            self.inside[next] = true;
+            self.continuations[next] = true;
             end = self.read_quotes(lines, next);
         }
         end
     }
 
-    /// Returns the index of the line after the one that closes a quote which this line's value opens.
+    /// Follows a quote that this line's value opens, if any. Returns the index of the line after the value.
     fn read_quotes(&mut self, lines: &[&str], at: usize) -> usize {
         let value = lines[at].split_once(['=', ':']).unwrap_or_default().1.trim_start();
-        let opened = QUOTES.into_iter().find(|quote| value.starts_with(quote));
-        let Some(quote) = opened.filter(|quote| !value[quote.len()..].contains(quote)) else { return at + 1 };
-        let count = |line: &str| line.matches(quote).count() - line.matches(&format!("\\{quote}")).count();
+        let Some(quote) = unclosed_quote(value) else { return at + 1 };
+        let escaped = format!("\\{quote}");
+        let count = |line: &str| line.matches(quote).count() - line.matches(&escaped).count();
         match (at + 1..lines.len()).find(|later| count(lines[*later]) > 0) {
             // Unless the next such quote stands alone and ends its line, the first was only text.
             Some(last) if count(lines[last]) % 2 == 1 && ends_with_quote(lines[last], quote) => {
-                self.inside[at + 1..=last].fill(true);
+                self.continuations[at + 1..=last].fill(true);
                 last + 1
             }
             Some(_) => at + 1,
@@ -82,17 +81,20 @@ fn is_plain_header(line: &str) -> bool {
     })
 }
 
-/// Any line is a key. One that ends in a backslash has the next blank line too, which ends its value.
+/// Reads any line as a key. If it ends in a backslash, a blank line after it belongs to it, since that ends its value.
 pub fn key(lines: &[&str], at: usize, long_values: &LongValues) -> Key {
-    let (line, is_inside) = (lines[at].trim(), long_values.is_inside(at));
-    let is_comment = |at: usize| comment(lines[at]).is_some() && !long_values.is_inside(at);
+    let line = lines[at].trim();
+    let is_continuation = long_values.is_continuation(at);
+    let is_comment = |at: usize| comment(lines[at]).is_some() && !long_values.is_continuation(at);
     let (name, value) = match line.split_once(['=', ':']) {
         Some((name, value)) => (name.trim(), Some(value.trim())),
         None => (line, None),
     };
+    let spelling = if is_continuation { lines[at].trim_end() } else { line };
     let next = if line.ends_with('\\') { (at + 1..lines.len()).find(|at| !is_comment(*at)) } else { None };
-    let fence = next.filter(|next| lines[*next].trim().is_empty());
-    let spelling =
-        [if is_inside { lines[at].trim_end() } else { line }, if fence.is_some() { "\n" } else { "" }].concat();
-    Key { is_inside, ..Key::new(at, name, value, &spelling).through(fence.unwrap_or(at) + 1) }
+    let key = match next.filter(|next| lines[*next].trim().is_empty()) {
+        Some(blank) => Key::new(at, name, value, &format!("{spelling}\n")).through(blank + 1),
+        None => Key::new(at, name, value, spelling),
+    };
+    Key { is_continuation, ..key }
 }

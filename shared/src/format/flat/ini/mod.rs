@@ -1,14 +1,14 @@
-//! `Ini`: sections of strings, read by one row of the table of dialects.
+//! `Ini`: sections of keys with string values. The dialect's [`IniRules`] decide how a text is read.
 
 mod base;
 mod names;
 mod value;
 
 use foldhash::HashSet;
-use names::{header, key_problem, section_problem};
-use value::Value;
+use names::{check_key, check_section, header};
+use value::IniValue;
 
-use super::text::{Author, Key, SPACE, Text, fault_at, refuse_invisible};
+use super::text::{Author, Key, SPACE, Text, error_at, refuse_invisible};
 use crate::{
     api::Diagnostic,
     format::{
@@ -24,7 +24,7 @@ struct Reader<'t> {
     lines: &'t [&'t str],
     author: Author,
     text: Text,
-    /// Those so far, where each may be opened only once.
+    /// The sections so far, if the dialect lets each be opened only once.
     sections: HashSet<String>,
 }
 
@@ -35,19 +35,20 @@ pub fn read(rules: &IniRules, lines: &[&str], author: Author) -> Result<Text, Di
     reader.text.ends_in_a_value = long_values.has_open_quote;
     let mut at = 0;
     while at < lines.len() {
-        let (line, is_inside) = (lines[at].trim(), long_values.is_inside(at));
+        let line = lines[at].trim();
+        let is_continuation = long_values.is_continuation(at);
         if author != Author::Others {
             reader.check_start(at)?;
         }
-        // Without a dialect, a line that some program reads as more of a value is taken for no header or comment.
-        let is_value = is_inside && rules.dialect.is_none();
+        // Without a dialect, a line that some program reads as more of a value is neither a header nor a comment.
+        let is_value = is_continuation && rules.dialect.is_none();
         if line.is_empty() || (comment(line).is_some() && !is_value) || (!is_value && reader.add_header(at)?) {
             at += 1;
             continue;
         }
         let key = match (rules.dialect, author) {
             (None, Author::Others) => base::key(lines, at, &long_values),
-            _ => Key { is_inside, ..reader.key(at)? },
+            _ => Key { is_continuation, ..reader.key(at)? },
         };
         at = key.lines.end;
         reader.text.add_key(key)?;
@@ -69,8 +70,14 @@ fn next_statement(lines: &[&str], at: usize) -> Option<usize> {
     (at..lines.len()).find(|at| !lines[*at].trim().is_empty() && comment(lines[*at]).is_none())
 }
 
+/// The quote that a value starts with, if the value does not close it.
+fn unclosed_quote(value: &str) -> Option<&'static str> {
+    let quote = ["\"\"\"", "\"", "'", "`"].into_iter().find(|quote| value.starts_with(quote))?;
+    if value[quote.len()..].contains(quote) { None } else { Some(quote) }
+}
+
 impl Reader<'_> {
-    /// Whether names are held to the dialect. Without one, the owner knows what the program takes in `init`.
+    /// Whether the names of keys are checked. Without a dialect, the owner knows what the program takes in `init`.
     fn checks_names(&self) -> bool {
         self.author == Author::Team || (self.author == Author::Owner && self.rules.dialect.is_some())
     }
@@ -78,10 +85,10 @@ impl Reader<'_> {
     fn check_start(&self, at: usize) -> Result<(), Diagnostic> {
         let line = self.lines[at].trim_start_matches(SPACE);
         if line.starts_with(char::is_whitespace) {
-            return Err(fault_at(at, "this line starts with an unusual space; replace it with an ordinary one"));
+            return Err(error_at(at, "this line starts with an unusual space; replace it with an ordinary one"));
         }
         if line.starts_with('#') && self.rules.takes(Form::Expression) {
-            return Err(fault_at(at, "PHP does not read this as a comment; start it with ;"));
+            return Err(error_at(at, "PHP does not read this as a comment; start it with ;"));
         }
         Ok(())
     }
@@ -89,70 +96,68 @@ impl Reader<'_> {
     /// Returns whether the line is a header.
     fn add_header(&mut self, at: usize) -> Result<bool, Diagnostic> {
         let line = self.lines[at].trim();
-        let (is_lenient, rules) = (self.author == Author::Others, self.rules);
+        let rules = self.rules;
+        let is_lenient = self.author == Author::Others;
         let (name, rest) = match header(line) {
             Some(parts) => parts,
             None if is_lenient || !line.starts_with('[') => return Ok(false),
-            None => return Err(fault_at(at, "this section's name has no closing ]")),
+            None => return Err(error_at(at, "this section's name has no closing ]")),
         };
         let name = if rules.dialect.is_none() && !self.checks_names() { name.trim() } else { name };
         if !is_lenient {
             refuse_invisible(at, name)?;
             if !rest.trim().is_empty() && comment(rest).is_none() {
-                return Err(fault_at(at, "only a comment may follow a section's ]"));
+                return Err(error_at(at, "only a comment may follow a section's ]"));
             }
-            if let Some(problem) = section_problem(rules, name) {
-                return Err(fault_at(at, problem));
-            }
+            check_section(rules, name).map_err(|detail| error_at(at, detail))?;
             if rules.takes(Form::SectionOnce) && !self.sections.insert(name.into()) {
-                return Err(fault_at(at, "this section is opened twice; put its keys together"));
+                return Err(error_at(at, "this section is opened twice; put its keys together"));
             }
         }
         let spelling = Some(name.to_owned().into());
         let section = match (name, rules.default_section) {
             (DEFAULT, DefaultSection::Top) => None,
             (DEFAULT, DefaultSection::OwnersOnly) if self.author == Author::Team => {
-                return Err(fault_at(at, "[DEFAULT] can reach the sections of other teams; use a section of your own"));
+                return Err(error_at(at, "[DEFAULT] can reach the sections of other teams; use a section of your own"));
             }
             _ => Some(Scalar { spelling, ..Scalar::new(&rules.sections.canonical(name), Style::Double) }),
         };
         self.text.add_header(at, section)?;
         // Git reads a key on the header's own line.
-        if let Some((name, value)) = rest.split_once('=').filter(|_| comment(rest).is_none()) {
+        if comment(rest).is_none()
+            && let Some((name, value)) = rest.split_once('=')
+        {
             self.text.add_key(Key::new(at, &rules.keys.canonical(name.trim()), Some(value.trim()), rest.trim()))?;
         }
         Ok(true)
     }
 
     fn key(&mut self, at: usize) -> Result<Key, Diagnostic> {
-        let (line, rules) = (self.lines[at].trim_start(), self.rules);
+        let rules = self.rules;
+        let line = self.lines[at].trim_start();
         let (name, value_start) = names::key(rules, line);
-        if self.author != Author::Others && name.is_empty() {
-            return Err(fault_at(at, "this value has no key"));
+        if name.is_empty() {
+            self.author.refuse(at, "this value has no key")?;
         }
         if self.checks_names() {
             if line.starts_with("!include") {
-                return Err(fault_at(at, "only the base may include other files"));
+                return Err(error_at(at, "only the base may include other files"));
             }
-            let is_at_top = self.text.runs.len() == 1;
+            let is_at_top = self.text.blocks.len() == 1;
             if is_at_top && !rules.takes(Form::TopKey) {
-                return Err(fault_at(at, "a key needs a [section] above it"));
+                return Err(error_at(at, "a key needs a [section] above it"));
             }
             if value_start.is_none() && !rules.takes(Form::BareKey) {
-                return Err(fault_at(
-                    at,
-                    "some programs refuse the whole file for a key without a value; write key = value",
-                ));
+                let detail = "some programs refuse the whole file for a key without a value; write key = value";
+                return Err(error_at(at, detail));
             }
-            if let Some(problem) = key_problem(rules, name, line) {
-                return Err(fault_at(at, problem));
-            }
+            check_key(rules, name, line).map_err(|detail| error_at(at, detail))?;
         }
         let name = rules.keys.canonical(name.trim());
         let Some(value_start) = value_start else {
             return Ok(Key::new(at, &name, None, names::without_comment(rules, line)));
         };
-        let value = Value::read(rules, self.lines, at, value_start);
+        let value = IniValue::read(rules, self.lines, at, value_start);
         self.text.ends_in_a_value |= value.is_open;
         match value.problem {
             Some(problem) if self.author != Author::Others => Err(problem),

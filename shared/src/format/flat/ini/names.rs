@@ -3,10 +3,13 @@
 use crate::format::{
     dialect::{Form, IniRules, Names},
     flat::text::SPACE,
+    scan::has_only,
 };
 
-/// Words that PHP reads as values.
-pub const PHP_WORDS: [&str; 8] = ["null", "yes", "no", "true", "false", "on", "off", "none"];
+/// Whether PHP reads this word as a constant value.
+pub fn is_php_word(word: &str) -> bool {
+    ["null", "yes", "no", "true", "false", "on", "off", "none"].iter().any(|known| known.eq_ignore_ascii_case(word))
+}
 
 /// The name between the brackets, and what follows them. A `]` in quotes is a part of the name.
 pub fn header(line: &str) -> Option<(&str, &str)> {
@@ -41,62 +44,58 @@ pub fn without_comment<'t>(rules: &IniRules, line: &'t str) -> &'t str {
     line[..line.find(|c| rules.comment_signs.contains(c)).unwrap_or(line.len())].trim_end_matches(SPACE)
 }
 
-pub fn section_problem(rules: &IniRules, name: &str) -> Option<String> {
+pub fn check_section(rules: &IniRules, name: &str) -> Result<(), String> {
     if name.trim().is_empty() {
-        return Some("this section has no name".into());
+        return Err("this section has no name".into());
     }
     if name.trim() != name {
-        return Some("remove the spaces around this section's name".into());
+        return Err("remove the spaces around this section's name".into());
     }
     if let Some(sign) = name.chars().find(|c| c.is_control() || rules.not_in_section.contains(*c)) {
-        return Some(format!("a section's name may not have {sign:?}"));
+        return Err(format!("a section's name may not have {sign:?}"));
     }
     if rules.sections == Names::GitSection {
         let (section, subsection) = name.split_once(' ').unwrap_or((name, "\"\""));
         let inner = subsection.trim_start().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
         if !has_only(section, "-.") || inner.is_none_or(|inner| inner.contains('"')) {
-            return Some(
-                "write a section as [name] or [name \"subsection\"], with letters, digits and - in name".into(),
-            );
+            return Err("write a section as [name] or [name \"subsection\"], with letters, digits and - in name".into());
         }
     } else if name.contains(']') {
-        return Some("a section's name may not have ']'".into());
+        return Err("a section's name may not have ']'".into());
     }
-    None
+    Ok(())
 }
 
-pub fn key_problem(rules: &IniRules, name: &str, line: &str) -> Option<String> {
+pub fn check_key(rules: &IniRules, name: &str, line: &str) -> Result<(), String> {
     if name.trim() != name {
-        return Some("an unusual space follows this key; replace it with an ordinary one".into());
+        return Err("an unusual space follows this key; replace it with an ordinary one".into());
     }
     let is_read_by_go = rules.dialect.is_none() || rules.takes(Form::QuotedKey);
     if is_read_by_go && name.starts_with(['"', '`']) {
-        return Some("some programs drop the quotes around a key, and others keep them; remove them".into());
+        return Err("some programs drop the quotes around a key, and others keep them; remove them".into());
     }
     if is_read_by_go && name == "-" {
-        return Some("some programs number each key that is named -; give it a name".into());
+        return Err("some programs number each key that is named -; give it a name".into());
     }
     if rules.dialect.is_none() && line.split_once('=').is_some_and(|(before, _)| before.contains(':')) {
-        return Some("some programs end this key at the :, and others at the =; end it with = alone".into());
+        return Err("some programs end this key at the :, and others at the =; end it with = alone".into());
     }
-    let signs = rules.key_signs?;
+    let Some(signs) = rules.key_signs else { return Ok(()) };
     let mut stem = name;
     if rules.keys == Names::PhpKey {
         let element = name.strip_suffix(']').and_then(|name| name.split_once('['));
         if let Some((array, index)) = element.filter(|(_, index)| has_only(index, signs)) {
             stem = array;
             if index.starts_with(|c: char| c.is_ascii_digit()) {
-                return Some("write name[] for the next element of an array".into());
+                return Err("write name[] for the next element of an array".into());
             }
         }
-        if PHP_WORDS.contains(&&*stem.to_ascii_lowercase()) {
-            return Some("this word is a value to PHP, and cannot be a key".into());
+        if is_php_word(stem) {
+            return Err("this word is a value to PHP, and cannot be a key".into());
         }
     }
-    let is_name = stem.starts_with(|c: char| c.is_ascii_alphabetic()) && has_only(stem, signs);
-    (!is_name).then(|| format!("a key starts with a letter, and has only letters, digits and {signs}"))
-}
-
-fn has_only(name: &str, signs: &str) -> bool {
-    name.chars().all(|c| c.is_ascii_alphanumeric() || signs.contains(c))
+    if !stem.starts_with(|c: char| c.is_ascii_alphabetic()) || !has_only(stem, signs) {
+        return Err(format!("a key starts with a letter, and has only letters, digits and {signs}"));
+    }
+    Ok(())
 }

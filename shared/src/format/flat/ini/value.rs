@@ -1,15 +1,15 @@
-//! A key's value: which lines it has, and what the program makes of them.
+//! Reads the value of an INI key: which lines it has, and what the dialect's program makes of them.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{comment, depth, names::PHP_WORDS, next_statement};
+use super::{comment, depth, names::is_php_word, next_statement, unclosed_quote};
 use crate::{
     api::Diagnostic,
     format::{
         dialect::{Form, IniRules},
-        flat::text::{SPACE, ends_in_escape, fault_at},
+        flat::text::{SPACE, ends_in_escape, error_at},
     },
 };
 
@@ -17,7 +17,8 @@ const OPEN_QUOTE: &str = "a quote does not close on this line, and some programs
 
 /// A string in quotes, constants that are joined by operators, or text without a sign that means something to PHP.
 static PHP_VALUE: LazyLock<Regex> = LazyLock::new(|| {
-    let (variable, word) = (r"\$\{[A-Za-z0-9_.]+\}", "[~!]?[A-Za-z0-9_]+");
+    let variable = r"\$\{[A-Za-z0-9_.]+\}";
+    let word = "[~!]?[A-Za-z0-9_]+";
     let constant = format!(r"(?:{word}|[~!]?\( *{word}(?: *[|&^] *{word})* *\))");
     let double = format!(r#""(?:[^"\\$]|\\[^$]|{variable}|\$[A-Za-z0-9])*""#);
     let plain = format!(r#"(?:[^="'|&~!()^$]|{variable}|\$[A-Za-z0-9])*"#);
@@ -25,10 +26,11 @@ static PHP_VALUE: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is sound")
 });
 
-pub struct Value {
-    /// What checks see.
+#[derive(Default)]
+pub struct IniValue {
+    /// The value as checks see it.
     pub text: String,
-    /// Where quotes decide what the program makes of that, the one that it has, or nothing.
+    /// The quote, or `""` for none, if it decides how the program reads the text.
     pub quote: Option<String>,
     /// The key's lines, without comments.
     pub spelling: String,
@@ -36,11 +38,11 @@ pub struct Value {
     pub end: usize,
     /// Whether it would take in more lines, if the text had any.
     pub is_open: bool,
-    /// Why a fragment may not have it.
+    /// Why a fragment may not have this value, if it may not.
     pub problem: Option<Diagnostic>,
 }
 
-/// How far a value has been read.
+/// The part of a value that has been read so far, and the quote that is open.
 #[derive(Default)]
 struct Scan {
     text: String,
@@ -50,12 +52,11 @@ struct Scan {
     has_unknown_escape: bool,
 }
 
-impl Value {
+impl IniValue {
     /// The value starts `start` bytes after the indentation of `lines[at]`.
     pub fn read(rules: &IniRules, lines: &[&str], at: usize, start: usize) -> Self {
         let (key, raw) = lines[at].trim_start().split_at(start);
-        let mut value =
-            Self { text: String::new(), quote: None, spelling: key.into(), end: at + 1, is_open: false, problem: None };
+        let mut value = Self { spelling: key.into(), end: at + 1, ..Self::default() };
         let long_quote = ["\"\"\"", "`"].into_iter().find(|quote| raw.trim_start().starts_with(quote));
         match long_quote {
             Some(quote) if rules.takes(Form::LongQuotes) => value.read_quoted(lines, raw, quote),
@@ -65,14 +66,14 @@ impl Value {
             value.read_indented(lines, depth(lines[at]));
         }
         if rules.dialect.is_none() {
-            value.refuse_what_may_go_on(lines, at);
+            value.refuse_continuation(lines, at);
         }
         value
     }
 
-    /// The first problem counts, and is in the last line so far.
+    /// Records a problem in the last line that has been read, unless there is an earlier one.
     fn refuse(&mut self, detail: &str) {
-        self.problem.get_or_insert_with(|| fault_at(self.end - 1, detail));
+        self.problem.get_or_insert_with(|| error_at(self.end - 1, detail));
     }
 
     fn read_quoted(&mut self, lines: &[&str], raw: &str, quote: &str) {
@@ -95,14 +96,18 @@ impl Value {
     }
 
     fn read_plain(&mut self, rules: &IniRules, lines: &[&str], raw: &str) {
-        let (mut scan, mut piece, first_end) = (Scan::default(), raw, self.end);
+        let mut scan = Scan::default();
+        let mut piece = raw;
+        let first_end = self.end;
         loop {
-            let goes_on = goes_on(rules, &scan, piece);
+            let is_continued = is_continued(rules, &scan, piece);
             // Go's reader trims each line of a continued value, and looks for no comment or quote in it.
-            let is_verbatim = rules.takes(Form::LongQuotes) && (goes_on || self.end > first_end);
-            let code = if goes_on { piece.trim_end().strip_suffix('\\').unwrap_or(piece) } else { piece };
+            let is_verbatim = rules.takes(Form::LongQuotes) && (is_continued || self.end > first_end);
+            let code = if is_continued { piece.trim_end().strip_suffix('\\').unwrap_or(piece) } else { piece };
             let length = if is_verbatim {
-                code.trim_start().chars().for_each(|c| scan.push(c, false));
+                for c in code.trim_start().chars() {
+                    scan.push_plain(c);
+                }
                 code.len()
             } else {
                 scan.read(rules, code)
@@ -115,17 +120,18 @@ impl Value {
             if rules.takes(Form::Expression) && scan.quote.is_some_and(is_closed_below) {
                 self.refuse(OPEN_QUOTE);
                 self.spelling.extend([code, "\n"]);
-                scan.push('\n', true);
-                (piece, self.end) = (lines[self.end], self.end + 1);
+                scan.push('\n');
+                piece = lines[self.end];
+                self.end += 1;
                 continue;
             }
-            if !goes_on {
+            if !is_continued {
                 self.spelling.push_str(code[..length].trim_end_matches(SPACE));
                 break;
             }
             self.spelling.extend([code, "\\\n"]);
             if rules.takes(Form::CommentsInValue) {
-                scan.push(' ', false);
+                scan.push_plain(' ');
                 self.end += lines[self.end..].iter().take_while(|line| comment(line).is_some()).count();
             }
             let next = lines.get(self.end);
@@ -134,7 +140,8 @@ impl Value {
             }
             self.is_open = next.is_none();
             let Some(next) = next else { break };
-            (piece, self.end) = (next, self.end + 1);
+            piece = next;
+            self.end += 1;
         }
         self.finish(rules, &scan, self.end == first_end);
     }
@@ -164,7 +171,7 @@ impl Value {
         }
         // Without the space or the comment that followed it, a last backslash would lead to the next line.
         let last_line = self.spelling.rsplit('\n').next().unwrap_or_default();
-        if goes_on(rules, &Scan::default(), last_line) {
+        if is_continued(rules, &Scan::default(), last_line) {
             self.refuse("a backslash ends this value, and not its line; remove it, or what follows it");
         }
         if rules.takes(Form::Expression) {
@@ -197,9 +204,8 @@ impl Value {
     }
 
     /// Without a dialect, no program may find more of a value in the next line.
-    fn refuse_what_may_go_on(&mut self, lines: &[&str], at: usize) {
-        let quote = ["\"\"\"", "\"", "'", "`"].into_iter().find(|quote| self.text.starts_with(quote));
-        if quote.is_some_and(|quote| !self.text[quote.len()..].contains(quote)) {
+    fn refuse_continuation(&mut self, lines: &[&str], at: usize) {
+        if unclosed_quote(&self.text).is_some() {
             self.refuse(OPEN_QUOTE);
         }
         if self.text.ends_with(['\\', '{']) {
@@ -209,13 +215,13 @@ impl Value {
         }
         if let Some(next) = next_statement(lines, self.end).filter(|next| depth(lines[*next]) > depth(lines[at])) {
             let detail = "some programs read this indented line as more of the value above; put a value on one line";
-            self.problem.get_or_insert_with(|| fault_at(next, detail));
+            self.problem.get_or_insert_with(|| error_at(next, detail));
         }
     }
 }
 
 /// Whether a line of a value leads to the next.
-fn goes_on(rules: &IniRules, scan: &Scan, line: &str) -> bool {
+fn is_continued(rules: &IniRules, scan: &Scan, line: &str) -> bool {
     if !rules.takes(Form::Backslash) {
         false
     } else if rules.takes(Form::LongQuotes) {
@@ -227,47 +233,57 @@ fn goes_on(rules: &IniRules, scan: &Scan, line: &str) -> bool {
 }
 
 impl Scan {
-    /// A space at either end of the value counts only if it `is_guarded`.
-    fn push(&mut self, c: char, is_guarded: bool) {
-        if is_guarded || !c.is_whitespace() {
-            self.text.push(c);
-            self.length = self.text.len();
+    /// Adds a character that is a part of the value even if it is a space.
+    fn push(&mut self, c: char) {
+        self.text.push(c);
+        self.length = self.text.len();
+    }
+
+    /// Adds a character that is neither quoted nor escaped. Such a space does not count at either end of the value.
+    fn push_plain(&mut self, c: char) {
+        if !c.is_whitespace() {
+            self.push(c);
         } else if !self.text.is_empty() {
             self.text.push(c);
         }
     }
 
-    /// Reads up to a comment, and returns how many bytes that were.
+    /// Reads up to a comment, and returns the number of bytes read.
     fn read(&mut self, rules: &IniRules, line: &str) -> usize {
         let mut chars = line.char_indices().peekable();
         while let Some((at, c)) = chars.next() {
-            // Where quotes only surround a value, nothing keeps one from opening.
+            let next = chars.peek().map(|(_, next)| *next);
+            // Where quotes only surround a value, a backslash does not keep one from opening.
             let may_open = self.quote.is_none() && !rules.takes(Form::QuotesAnywhere);
-            let opens_quote = may_open && chars.peek().is_some_and(|(_, next)| rules.guarding_quotes.contains(*next));
+            let opens_quote = may_open && next.is_some_and(|next| rules.guarding_quotes.contains(next));
             if c == '\\' && !opens_quote {
-                let escape = rules.escapes.iter().find(|(sign, _)| chars.peek().is_some_and(|(_, next)| next == sign));
-                self.has_unknown_escape |= escape.is_none();
-                self.push(escape.map_or(c, |(_, meaning)| *meaning), true);
-                chars.next_if(|_| escape.is_some());
+                if let Some((_, meaning)) = rules.escapes.iter().find(|(sign, _)| next == Some(*sign)) {
+                    self.push(*meaning);
+                    chars.next();
+                } else {
+                    self.has_unknown_escape = true;
+                    self.push(c);
+                }
             } else if self.quote.is_none() && rules.comment_signs.contains(c) {
                 return at;
             } else if self.quote == Some(c) || (self.quote.is_none() && rules.guarding_quotes.contains(c)) {
                 self.quote = self.quote.xor(Some(c));
                 if !rules.takes(Form::QuotesAnywhere) {
-                    self.push(c, true);
+                    self.push(c);
                 }
+            } else if self.quote.is_some() {
+                self.push(c);
             } else {
-                self.push(c, self.quote.is_some());
+                self.push_plain(c);
             }
         }
         line.len()
     }
 }
 
-/// Beside other words, one such as `on` makes PHP refuse the rest of the file.
+/// A constant such as `on` must stand alone. Beside other words, it makes PHP refuse the rest of the file.
 fn is_php_value(raw: &str) -> bool {
-    let is_word = |word: &str| PHP_WORDS.contains(&&*word.to_ascii_lowercase());
     let mut words = raw.split(|c: char| c.is_whitespace() || "|&^~!${}()".contains(c));
-    let has_stray_word = !raw.starts_with(['"', '\'']) && !is_word(raw) && words.any(is_word);
+    let has_stray_word = !raw.starts_with(['"', '\'']) && !is_php_word(raw) && words.any(is_php_word);
     !has_stray_word && PHP_VALUE.is_match(raw)
 }
