@@ -253,7 +253,8 @@ impl<'a> Gathering<'a> {
                 continue;
             }
             let copy = feed.clone();
-            let needs = self.client.surroundings().planner.run(PARSED * bytes, move || fragment::keys_to_unwrap(&copy)).await;
+            let needs =
+                self.client.surroundings().planner.run(PARSED * bytes, move || fragment::keys_to_unwrap(&copy)).await;
             let namespace = feed.merge_source.name().namespace;
             for (index, needs) in needs.into_iter().filter(|(_, needs)| !needs.is_empty()) {
                 let source = &mut feed.sources[index];

@@ -15,7 +15,8 @@ use crate::{
 pub fn health(cache: Arc<Cache>, stuck_after: Duration) -> impl Fn(&str) -> Reply + Clone {
     move |path| {
         let queues = &cache.queues;
-        let longest = queues.targets.longest_run().max(queues.sources.longest_run()).max(queues.annotations.longest_run());
+        let longest =
+            queues.targets.longest_run().max(queues.sources.longest_run()).max(queues.annotations.longest_run());
         let failure = match path.trim_end_matches('/') {
             "/healthz" if longest > stuck_after => {
                 Some(format!("a reconcile has been running for {} s", longest.as_secs()))

@@ -162,8 +162,8 @@ impl Adopt {
             if let Some(salt) = &adoption.salt {
                 patch["stringData"] = json!({SALT_KEY: salt.text()});
             }
-            let target_cluster = load::cluster::target_cluster(cluster, &merge_target).ok_or(Failure::Conflict)?;
-            match target_cluster.patch(Resource::Objects(id.kind), &id.name, patch).await {
+            let of_targets = load::cluster::of_targets(cluster, &merge_target).ok_or(Failure::Conflict)?;
+            match of_targets.patch(Resource::Objects(id.kind), &id.name, patch).await {
                 Ok(Some(_)) => return Ok(adoption),
                 Ok(None) | Err(Failure::Conflict) => {
                     load::cluster::read_target(cluster, inputs, &merge_target, &id).await?;

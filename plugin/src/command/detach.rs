@@ -78,7 +78,7 @@ impl Detach {
 /// Takes the controller's field manager out of the target's `managedFields`, as a release would.
 async fn release_fields(cluster: &Cluster, merge_target: &MergeTarget) -> Result<()> {
     let Some(id) = merge_target.status_target() else { return Ok(()) };
-    let Some(cluster) = load::cluster::target_cluster(cluster, merge_target) else {
+    let Some(cluster) = load::cluster::of_targets(cluster, merge_target) else {
         return Err(Error::new("it is in another cluster, and no --target-context names that", ""));
     };
     let resource = Resource::Objects(id.kind);

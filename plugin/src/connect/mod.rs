@@ -107,7 +107,7 @@ impl Connection {
             ..Self::default()
         };
         Ok(Cluster {
-            target_cluster: if self.target_context.is_some() { Some(Box::new(target_flags.open()?)) } else { None },
+            of_targets: if self.target_context.is_some() { Some(Box::new(target_flags.open()?)) } else { None },
             client,
             pauses: Mutex::default(),
             server,

@@ -36,7 +36,7 @@ pub struct Cluster {
     pub namespace: String,
     pub(super) is_namespace_given: bool,
     /// From `--target-context`.
-    pub target_cluster: Option<Box<Self>>,
+    pub of_targets: Option<Box<Self>>,
 }
 
 /// What to list. The default is everything, in all namespaces.

@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use cmmc_shared::{
     api::{Kind, MergeSource, MergeTarget, Name, Object, ObjectRef, Selector},
     fragment,
-    select::{Body, Head, Snapshot, Stage},
+    select::{Head, Snapshot, Stage},
 };
 use futures::{StreamExt, TryStreamExt, stream, try_join};
 use serde_json::Value;
@@ -233,8 +233,8 @@ fn found_object(inputs: &mut Inputs, id: &ObjectRef, answer: Result<Option<Value
 }
 
 /// The cluster that has the target. None if that is another one, and no `--target-context` names it.
-pub fn target_cluster<'a>(cluster: &'a Cluster, merge_target: &MergeTarget) -> Option<&'a Cluster> {
-    if merge_target.is_remote() { cluster.target_cluster.as_deref() } else { Some(cluster) }
+pub fn of_targets<'a>(cluster: &'a Cluster, merge_target: &MergeTarget) -> Option<&'a Cluster> {
+    if merge_target.is_remote() { cluster.of_targets.as_deref() } else { Some(cluster) }
 }
 
 /// Reads a target from its cluster, even if it was read before.
@@ -249,7 +249,7 @@ pub async fn read_target(
         return read_each(cluster, inputs, [id.clone()].into()).await;
     }
     let name = merge_target.name();
-    let cause = match target_cluster(cluster, merge_target) {
+    let cause = match of_targets(cluster, merge_target) {
         None => format!("the target of {name} is in another cluster, and is not read without --target-context"),
         Some(remote) => match get(remote, id).await {
             Err(Failure::Forbidden(_)) => format!("you may not read {} {} in the target's cluster", id.kind, id.name),

@@ -63,7 +63,7 @@ impl Diagnostic {
     pub(crate) fn from_message(reason: Reason, line: Option<u32>, message: &str) -> Self {
         let further = |text: &str| {
             let (reason, text) = text.split_once(": ")?;
-            let reason = [Reason::Schema, Reason::Rule].into_iter().find(|it| it.to_string() == reason)?;
+            let reason = [Reason::Schema, Reason::Rule].into_iter().find(|known| known.to_string() == reason)?;
             let placed = || {
                 let (line, detail) = text.strip_prefix("line ")?.split_once(": ")?;
                 Some(Self::new(reason, detail).at(line.parse().ok()?))
@@ -147,7 +147,7 @@ mod tests {
             Diagnostic::from_message(Reason::Schema, Some(1), &problem.to_string()["line 1: ".len()..]),
             problem
         );
-        assert!(problem.withheld().each().all(|it| it.detail.starts_with("details are withheld")));
+        assert!(problem.withheld().each().all(|check| check.detail.starts_with("details are withheld")));
 
         let many = Diagnostic::of_all(vec![Diagnostic::new(Reason::Rule, "x".repeat(999)); 99]).unwrap();
         assert!(many.each().count() == 10 && many.to_string().len() < 2500);

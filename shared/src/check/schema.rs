@@ -83,7 +83,7 @@ impl Schema {
             Ok(Some(root)) => {
                 let mut failures = Vec::new();
                 let mut places = HashSet::default();
-                for value in root.to_second_json().into_iter().chain([root.to_json()]) {
+                for value in document::to_second_json(root).into_iter().chain([root.to_json()]) {
                     if self.0.is_valid(&value) {
                         continue;
                     }

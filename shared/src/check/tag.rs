@@ -23,7 +23,7 @@ fn in_leaf(format: &Format, entry: &Entry) -> Option<Diagnostic> {
     let has_tag = node.tag.as_deref().is_some_and(|tag| tag.starts_with('!'));
     let is_closed =
         has_tag && *role == Role::Value && !matches!(node.shape, Shape::Scalar(_)) && !format.is_atomic(path);
-    match node.find(Node::has_misleading_tag) {
+    match node.find(document::has_misleading_tag) {
         Some(node) => Some(tag_problem(node, MISREAD).at(node.line)),
         None => is_closed.then(|| tag_problem(node, CLOSED).at(entry.line)),
     }

@@ -24,7 +24,7 @@ const ITEM_COST: usize = 200;
 #[derive(Clone, Default)]
 pub struct ParseCache {
     store: Option<Arc<Store>>,
-    merge_target: Option<Name>,
+    merge_target: Option<Arc<Name>>,
 }
 
 #[derive(Default)]
@@ -64,7 +64,7 @@ impl ParseCache {
     }
 
     pub fn for_target(&self, merge_target: Name) -> Self {
-        Self { store: self.store.clone(), merge_target: Some(merge_target) }
+        Self { store: self.store.clone(), merge_target: Some(Arc::new(merge_target)) }
     }
 
     /// About how much memory it takes, for all MergeTargets.
@@ -113,7 +113,7 @@ impl ParseCache {
 
     /// Lends this MergeTarget's table and those of the others.
     fn with_table<T>(&self, work: impl FnOnce(&mut Table, &mut VecDeque<Table>) -> T) -> Option<T> {
-        let merge_target = self.merge_target.as_ref()?;
+        let merge_target = self.merge_target.as_deref()?;
         let mut tables = self.store.as_ref()?.tables();
         let position = tables.iter().rposition(|table| table.merge_target == *merge_target);
         let mut table = match position {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::{Entry, Format, Tally, says};
+use super::{Entry, Format, Tally, has_exactly};
 use crate::api::Value;
 
 /// The comments of `text` that `other` lacks, each with its line.
@@ -91,5 +91,5 @@ pub fn with_comments_of(format: &Format, text: &str, value: &Value) -> Option<Va
         out.push_str(line);
     }
     let out = Value::from(&*out);
-    says(&format.split(&out).ok()?.entries, &written).then_some(out)
+    has_exactly(&format.split(&out).ok()?.entries, &written).then_some(out)
 }

@@ -49,7 +49,7 @@ pub use codec::Codec;
 use codec::Edit;
 pub(crate) use digest::{Digest, Hasher};
 pub(crate) use entry::*;
-pub(crate) use order::{after_their_needs, longest_rising, says};
+pub(crate) use order::{has_exactly, longest_rising, topological_order};
 use pieces::Pieces;
 use split::MAX_ENTRIES;
 pub use split::Split;

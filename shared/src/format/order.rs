@@ -10,7 +10,7 @@ use crate::format::{Digest, Entry};
 pub type OrderedMap<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
 
 /// Whether `live` has exactly the `wanted` entries, with the items of each list in the wanted order.
-pub fn says<'a>(live: &[Entry], wanted: impl IntoIterator<Item = &'a Entry>) -> bool {
+pub fn has_exactly<'a>(live: &[Entry], wanted: impl IntoIterator<Item = &'a Entry>) -> bool {
     let mut latent = HashSet::default();
     let mut unmatched: HashMap<Digest, usize> = HashMap::with_capacity(live.len());
     let mut lists: HashMap<Digest, Vec<Digest>> = HashMap::default();
@@ -61,7 +61,7 @@ pub fn longest_rising(pairs: &[(usize, usize)]) -> Vec<(usize, usize)> {
 
 /// Sorts the indices of `needs` topologically: each comes after all that it needs, and otherwise the lowest is first.
 /// Returns `None` if there is a cycle, or if no index has to move.
-pub fn after_their_needs(needs: &[Vec<usize>]) -> Option<Vec<usize>> {
+pub fn topological_order(needs: &[Vec<usize>]) -> Option<Vec<usize>> {
     let mut unmet: Vec<_> = needs.iter().map(Vec::len).collect();
     let mut dependents = vec![Vec::new(); needs.len()];
     for (index, own) in needs.iter().enumerate() {

@@ -139,12 +139,12 @@ fn identity(block: &Node) -> [&str; 2] {
 /// The first line that is neither blank nor a comment.
 fn first_prose(text: &str) -> Option<u32> {
     let is_prose = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
-    scan::ended_by_any(spelled::without_bom(text)).iter().position(is_prose).map(|at| count(at + 1))
+    scan::lines_with_any_ends(spelled::without_bom(text)).iter().position(is_prose).map(|at| count(at + 1))
 }
 
 impl Pem {
     fn read(text: &str, purpose: Purpose) -> Result<Node, Diagnostic> {
-        let lines = scan::ended_by_any(spelled::without_bom(text));
+        let lines = scan::lines_with_any_ends(spelled::without_bom(text));
         let found =
             blocks(&lines)?.into_iter().take(if purpose == Purpose::Live { usize::MAX } else { MAX_ENTRIES + 1 });
         let nodes = found.map(|(label, own)| node(label, &lines[own.clone()], count(own.start + 1), purpose));
@@ -189,7 +189,7 @@ impl Pem {
 
 /// `text`, whose tree is `root`, with the wanted blocks. The text above a block moves with it, and stays when it goes.
 fn edit_blocks(text: &str, root: &Node, wanted: &[&Node], newline: &str) -> Option<String> {
-    let lines = scan::ended_by_any(text);
+    let lines = scan::lines_with_any_ends(text);
     let ranges: Vec<_> = blocks(&lines).ok()?.into_iter().map(|(_, range)| range).collect();
     let have = items_of(root).iter().map(|block| Some(identity(block)));
     let found = pair_up(have, wanted.iter().map(|block| identity(block)));
@@ -253,9 +253,9 @@ impl Codec for Pem {
     }
 
     fn try_edit(&self, edit: &Edit<'_>) -> Option<Value> {
-        let newline = scan::usual_end(edit.text);
+        let newline = scan::usual_newline(edit.text);
         let wanted: Vec<_> = edit.entries.iter().flat_map(|entry| blocks_of(entry)).collect();
-        let edited = spelled::edit_plainly(edit.text, newline, |text| {
+        let edited = spelled::edit_normalized(edit.text, newline, |text| {
             let root = edit.format.cached_tree(text).or_else(|| Self::read(text, Purpose::Live).ok())?;
             edit_blocks(text, &root, &wanted, newline)
         })?;
@@ -263,7 +263,7 @@ impl Codec for Pem {
     }
 
     fn comments<'t>(&self, text: &'t str) -> Vec<(u32, &'t str)> {
-        let mut lines: Vec<_> = scan::ended(spelled::without_bom(text)).map(str::trim).collect();
+        let mut lines: Vec<_> = scan::lines_with_ends(spelled::without_bom(text)).map(str::trim).collect();
         for (_, range) in blocks(&lines).unwrap_or_default() {
             lines[range].fill("");
         }

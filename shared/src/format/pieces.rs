@@ -63,7 +63,7 @@ impl Piece<'_> {
         // Each seam, with all the text from there on.
         let mut seams = Vec::new();
         let mut rest = self;
-        for line in scan::ended(self.text) {
+        for line in scan::lines_with_ends(self.text) {
             if is_seam(line) {
                 seams.push(rest);
             }

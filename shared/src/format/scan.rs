@@ -3,19 +3,19 @@
 use memchr::memchr_iter;
 
 /// The lines of `text`, each with its `\n`, as `split_inclusive` gives them.
-pub fn ended(text: &str) -> impl Iterator<Item = &str> + Clone {
+pub fn lines_with_ends(text: &str) -> impl Iterator<Item = &str> + Clone {
     let unended = (!text.is_empty() && !text.ends_with('\n')).then_some(text.len());
     let ends = memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1).chain(unended);
     ends.scan(0, |start, end| Some(&text[std::mem::replace(start, end)..end]))
 }
 
 /// Like [`ended`], but a lone CR also ends a line. Otherwise it could hide a second line from the rules.
-pub fn ended_by_any(text: &str) -> Vec<&str> {
+pub fn lines_with_any_ends(text: &str) -> Vec<&str> {
     if !text.contains('\r') {
-        return ended(text).collect();
+        return lines_with_ends(text).collect();
     }
     let mut lines = Vec::new();
-    for mut line in ended(text) {
+    for mut line in lines_with_ends(text) {
         while let Some(at) = line.find('\r').filter(|at| !matches!(&line[at + 1..], "\n" | "")) {
             lines.push(&line[..=at]);
             line = &line[at + 1..];
@@ -26,7 +26,7 @@ pub fn ended_by_any(text: &str) -> Vec<&str> {
 }
 
 /// The line end for new lines: CRLF if all lines have it.
-pub fn usual_end(text: &str) -> &'static str {
+pub fn usual_newline(text: &str) -> &'static str {
     if text.contains("\r\n") && text.matches('\n').count() == text.matches("\r\n").count() { "\r\n" } else { "\n" }
 }
 

@@ -49,7 +49,7 @@ pub fn height(entry: &Entry) -> usize {
 
 /// Calls `edit` with `text` without its byte order mark, and with its last line ended, so that no editor has to handle
 /// those cases. The result gets the mark back, and its last line is ended only if that of `text` was.
-pub fn edit_plainly(text: &str, newline: &str, edit: impl FnOnce(&str) -> Option<String>) -> Option<String> {
+pub fn edit_normalized(text: &str, newline: &str, edit: impl FnOnce(&str) -> Option<String>) -> Option<String> {
     let body = without_bom(text);
     let bom = &text[..text.len() - body.len()];
     if body.is_empty() || body.ends_with('\n') {

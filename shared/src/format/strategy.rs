@@ -10,7 +10,7 @@ use super::{
     concat, copy,
     document::Node,
     flat::{Flat, Syntax},
-    lines, pem, says,
+    has_exactly, lines, pem,
     stored::StoredFormat,
     toml, tree, yaml,
 };
@@ -187,13 +187,13 @@ impl Format {
     ) -> Option<Value> {
         let edited = self.try_edit(&Edit { text, entries, base, container, format: self })?;
         let is_right =
-            self.reads_edits_back() || says(&self.shared_split(&edited).ok()?.entries, entries.iter().copied());
+            self.reads_edits_back() || has_exactly(&self.shared_split(&edited).ok()?.entries, entries.iter().copied());
         is_right.then_some(edited)
     }
 
     /// Whether `value` has exactly these entries, as a base has them.
     pub fn is_text_of(&self, value: &Value, base: &[Entry]) -> bool {
-        self.shared_split(value).is_ok_and(|split| says(&split.entries, base))
+        self.shared_split(value).is_ok_and(|split| has_exactly(&split.entries, base))
     }
 
     /// Cuts a fragment, strictly.

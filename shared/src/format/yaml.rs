@@ -62,7 +62,7 @@ impl Codec for Yaml {
             return self.cut_json(text, Purpose::Fragment);
         }
         let documents = Keys::Decoded.parse_saved(text)?;
-        if let Some(node) = documents.iter().find_map(|document| document.find(Node::has_unfitting_tag)) {
+        if let Some(node) = documents.iter().find_map(|root| root.find(document::has_unfitting_tag)) {
             let tag = node.tag.as_deref().unwrap_or_default();
             return Err(syntax(node.line, format_args!("the tag {tag} does not fit this value; remove it")));
         }

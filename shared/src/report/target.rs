@@ -97,14 +97,12 @@ fn is_held(status: &KeyStatus) -> bool {
     status.state == Some(KeyState::Held)
 }
 
-/// The keys and the patterns that are held. A problem with reading the sources is under the empty key.
+/// The keys and the patterns that are held.
 fn held_keys(plan: &Plan) -> Vec<&str> {
     let keys = plan.keys.iter().filter(|(_, report)| is_held(&report.status)).map(|(key, _)| key.as_str());
-    let patterns = plan
-        .problems
-        .iter()
-        .filter(|(key, problem)| !plan.keys.contains_key(key) && problem.reason != Reason::Conflict);
-    keys.chain(patterns.map(|(key, _)| key.as_str())).collect()
+    let problems = plan.problems.iter().filter(|problem| problem.reason != Reason::Conflict);
+    let patterns = problems.filter_map(|problem| problem.key.as_deref()).filter(|key| !plan.keys.contains_key(*key));
+    keys.chain(patterns).collect()
 }
 
 fn conditions(
@@ -147,7 +145,7 @@ fn conditions(
         conditions.add(DEGRADED, FALSE, "noProblems", "No fragment is rejected, and no key is held.");
     } else {
         let rejected = problems.iter().filter(|problem| problem.source.is_some()).count();
-        let held = held.iter().filter(|key| !key.is_empty()).count();
+        let held = held.len();
         conditions.add(
             DEGRADED,
             TRUE,
@@ -172,6 +170,8 @@ fn conditions(
 }
 
 fn readiness(plan: &Plan, setback: Option<&Setback>, held: &[&str], problems: &[Problem]) -> Readiness {
+    // Such a problem says that some sources cannot be read.
+    let has_outage = plan.problems.iter().any(|problem| problem.key.is_none());
     match (&plan.block, setback) {
         (Some(block @ Block::InvalidTarget(_)), _) => Readiness::stalled("invalidTarget", block),
         (Some(block @ Block::Conflict(_)), _) => Readiness::stalled("targetConflict", block),
@@ -187,11 +187,13 @@ fn readiness(plan: &Plan, setback: Option<&Setback>, held: &[&str], problems: &[
         (None, Some(Setback::Failed(message))) => Readiness::waiting("errorUpdating", message),
         (None, Some(Setback::Refused(message))) => Readiness::stalled("errorUpdating", message),
         (None, Some(Setback::Contested(message))) => Readiness::waiting("writerConflict", message),
-        (None, None) if !held.is_empty() => {
-            let causes = || problems.iter().filter(|problem| held.contains(&problem.key.as_str()));
+        (None, None) if !held.is_empty() || has_outage => {
+            let is_cause =
+                |problem: &&Problem| held.contains(&problem.key.as_str()) || (has_outage && problem.key.is_empty());
+            let causes = || problems.iter().filter(is_cause);
             // Sources that are missing may be on their way, as in the middle of a restore.
             let is_stalled = causes().any(|cause| !matches!(cause.reason, Reason::MinSources | Reason::NoMergeSource));
-            let title = if held.iter().all(|key| key.is_empty()) { "" } else { "Held: " };
+            let title = if held.is_empty() { "" } else { "Held: " };
             let message = format!("{title}{}", summary(causes()));
             Readiness { status: UNKNOWN, reason: "partialUpdate", message, is_stalled }
         }

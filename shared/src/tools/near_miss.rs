@@ -30,51 +30,50 @@ pub struct Unmet {
     pub instead: Option<(String, String)>,
 }
 
-    /// The MergeSources that come nearest to taking the object. One that has nothing in common with the object is left
-    /// out. If some key of the object is already taken, only its other keys count.
-    pub fn find(catalog: &Catalog, object: &Object) -> Vec<NearMiss> {
-        let id = object.id();
-        let labels: LabelSet = object.metadata.labels.iter().flatten().collect();
-        let mut sources: Vec<_> = catalog.active_sources().collect();
-        sources.retain(|source| source.spec.undecodable.is_none() && source.source_kind() == id.kind);
-        let selects = |source: &MergeSource| catalog.selects(source, &id, &labels) == Some(true);
-        let mut unused_keys: Vec<_> = object.data.keys().collect();
-        unused_keys.retain(|key| !sources.iter().any(|source| takes(source, key) && selects(source)));
-        let goes_nowhere = unused_keys.len() == object.data.len();
+/// The MergeSources that come nearest to taking the object. One that has nothing in common with the object is left
+/// out. If some key of the object is already taken, only its other keys count.
+pub fn find(catalog: &Catalog, object: &Object) -> Vec<NearMiss> {
+    let id = object.id();
+    let labels: LabelSet = object.metadata.labels.iter().flatten().collect();
+    let mut sources: Vec<_> = catalog.active_sources().collect();
+    sources.retain(|source| source.spec.undecodable.is_none() && source.source_kind() == id.kind);
+    let selects = |source: &MergeSource| catalog.selects(source, &id, &labels) == Some(true);
+    let mut unused_keys: Vec<_> = object.data.keys().collect();
+    unused_keys.retain(|key| !sources.iter().any(|source| takes(source, key) && selects(source)));
+    let goes_nowhere = unused_keys.len() == object.data.len();
 
-        let mut misses = Vec::new();
-        for source in sources {
-            let selector = source.selector();
-            let mut gaps: Vec<_> = unmet(&selector, &labels).map(Gap::Label).collect();
-            let has_label =
-                selector.0.iter().any(|test| labels.get(&test.key).is_some_and(|own| test.admits(Some(own))));
-            let has_near_label = gaps.iter().any(|gap| gap.distance() == TYPO);
+    let mut misses = Vec::new();
+    for source in sources {
+        let selector = source.selector();
+        let mut gaps: Vec<_> = unmet(&selector, &labels).map(Gap::Label).collect();
+        let has_label = selector.0.iter().any(|test| labels.get(&test.key).is_some_and(|own| test.admits(Some(own))));
+        let has_near_label = gaps.iter().any(|gap| gap.distance() == TYPO);
 
-            let namespaces = source.namespace_selector();
-            match catalog.namespaces.get(&id.name.namespace) {
-                Some(labels) => gaps.extend(unmet(&namespaces, labels).map(Gap::NamespaceLabel)),
-                None if namespaces.is_empty() => {}
-                None => gaps.push(Gap::UnknownNamespace),
-            }
-
-            let wanted = &source.spec.source.data;
-            let instead = unused_keys.iter().find(|key| resembles(key, wanted)).map(|key| (*key).clone());
-            // The pattern `*` says nothing about which objects are meant.
-            let has_near_key = instead.is_some() || (wanted != "*" && unused_keys.iter().any(|key| takes(source, key)));
-            if !object.data.keys().any(|key| takes(source, key)) {
-                gaps.push(Gap::Key { instead });
-            }
-
-            let is_near = has_near_key || (goes_nowhere && (has_label || has_near_label || selects(source)));
-            if is_near && !gaps.is_empty() {
-                misses.push(NearMiss { merge_source: source.clone(), gaps });
-            }
+        let namespaces = source.namespace_selector();
+        match catalog.namespaces.get(&id.name.namespace) {
+            Some(labels) => gaps.extend(unmet(&namespaces, labels).map(Gap::NamespaceLabel)),
+            None if namespaces.is_empty() => {}
+            None => gaps.push(Gap::UnknownNamespace),
         }
-        let distance = |miss: &NearMiss| miss.gaps.iter().map(Gap::distance).sum::<u32>();
-        let nearest = misses.iter().map(distance).min();
-        misses.retain(|miss| Some(distance(miss)) == nearest);
-        misses
+
+        let wanted = &source.spec.source.data;
+        let instead = unused_keys.iter().find(|key| resembles(key, wanted)).map(|key| (*key).clone());
+        // The pattern `*` says nothing about which objects are meant.
+        let has_near_key = instead.is_some() || (wanted != "*" && unused_keys.iter().any(|key| takes(source, key)));
+        if !object.data.keys().any(|key| takes(source, key)) {
+            gaps.push(Gap::Key { instead });
+        }
+
+        let is_near = has_near_key || (goes_nowhere && (has_label || has_near_label || selects(source)));
+        if is_near && !gaps.is_empty() {
+            misses.push(NearMiss { merge_source: source.clone(), gaps });
+        }
     }
+    let distance = |miss: &NearMiss| miss.gaps.iter().map(Gap::distance).sum::<u32>();
+    let nearest = misses.iter().map(distance).min();
+    misses.retain(|miss| Some(distance(miss)) == nearest);
+    misses
+}
 
 fn takes(source: &MergeSource, key: &str) -> bool {
     name::matches(&source.spec.source.data, key)

@@ -62,7 +62,7 @@ pub async fn explain(cluster: &Cluster, kind: Kind, typed: &str) -> Result<Expla
             infer(cluster, &object, watcher, &mut answer).await?;
         }
         let is_remote = |name: &Name| inputs.catalog.merge_targets.get(name).is_some_and(|found| found.is_remote());
-        let cause = if cluster.target_cluster.is_none() && names.iter().any(is_remote) {
+        let cause = if cluster.of_targets.is_none() && names.iter().any(is_remote) {
             "a target in another cluster is not read without --target-context"
         } else {
             "you may not read all that decides this"

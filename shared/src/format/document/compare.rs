@@ -48,55 +48,48 @@ pub(crate) fn places(extents: &[Option<Range<usize>>], otherwise: usize) -> Vec<
     places
 }
 
-impl Node {
-    pub(crate) fn digest(&self, likeness: Likeness) -> Digest {
-        match &self.shape {
-            Shape::Map(map) if likeness == Likeness::Spelling && self.tag.is_none() => {
-                map.digest_or(|| self.compute_digest(likeness))
-            }
-            _ => self.compute_digest(likeness),
+pub(super) fn digest(node: &Node, likeness: Likeness) -> Digest {
+    match &node.shape {
+        Shape::Map(map) if likeness == Likeness::Spelling && node.tag.is_none() => {
+            map.digest_or(|| compute_digest(node, likeness))
         }
+        _ => compute_digest(node, likeness),
     }
+}
 
-    /// The digest by spelling, which is the one that entries have.
-    pub(crate) fn item_digest(&self) -> Digest {
-        self.digest(Likeness::Spelling)
-    }
-
-    fn compute_digest(&self, likeness: Likeness) -> Digest {
-        let mut hasher = Hasher::new(self.tag.as_deref().unwrap_or_default());
-        match &self.shape {
-            Shape::Scalar(scalar) => self.hash_scalar(scalar, likeness, &mut hasher),
-            Shape::List(items) => {
-                hasher.add("list");
-                for item in items.iter() {
-                    hasher.add(item.digest(likeness));
-                }
-            }
-            Shape::Map(members) => {
-                let mut sorted: Vec<_> = members.iter().collect();
-                sorted.sort_unstable_by_key(|member| &member.key.text);
-                hasher.add("map");
-                for member in sorted {
-                    hasher.add(&*member.key.text).add(member.value.digest(likeness));
-                }
+fn compute_digest(node: &Node, likeness: Likeness) -> Digest {
+    let mut hasher = Hasher::new(node.tag.as_deref().unwrap_or_default());
+    match &node.shape {
+        Shape::Scalar(scalar) => hash_scalar(node, scalar, likeness, &mut hasher),
+        Shape::List(items) => {
+            hasher.add("list");
+            for item in items.iter() {
+                hasher.add(item.digest(likeness));
             }
         }
-        hasher.finish()
+        Shape::Map(members) => {
+            let mut sorted: Vec<_> = members.iter().collect();
+            sorted.sort_unstable_by_key(|member| &member.key.text);
+            hasher.add("map");
+            for member in sorted {
+                hasher.add(&*member.key.text).add(member.value.digest(likeness));
+            }
+        }
     }
+    hasher.finish()
+}
 
-    fn hash_scalar(&self, scalar: &Scalar, likeness: Likeness, hasher: &mut Hasher) {
-        let text = &*scalar.text;
-        match (self.meaning().unwrap_or(Meaning::String), likeness) {
-            (Meaning::Null, _) => hasher.add("null"),
-            (_, Likeness::TextIgnoringCase) => hasher.add("string").add(text.to_lowercase()),
-            (Meaning::String, Likeness::Spelling) if scalar.is_date_or_time() => hasher.add("plain").add(text),
-            (Meaning::String, _) | (_, Likeness::Text) => hasher.add("string").add(text),
-            (Meaning::Bool(value), Likeness::Decoded) => hasher.add("plain").add(value.to_string()),
-            (Meaning::Int(value), Likeness::Decoded) => hasher.add("plain").add(value.to_string()),
-            (Meaning::Float(value), Likeness::Decoded) => hasher.add("plain").add(value.to_string()),
-            (Meaning::Bool(_), Likeness::Spelling) => hasher.add("plain").add(text.to_lowercase()),
-            (_, Likeness::Spelling) => hasher.add("plain").add(text),
-        };
-    }
+fn hash_scalar(node: &Node, scalar: &Scalar, likeness: Likeness, hasher: &mut Hasher) {
+    let text = &*scalar.text;
+    match (node.meaning().unwrap_or(Meaning::String), likeness) {
+        (Meaning::Null, _) => hasher.add("null"),
+        (_, Likeness::TextIgnoringCase) => hasher.add("string").add(text.to_lowercase()),
+        (Meaning::String, Likeness::Spelling) if scalar.is_date_or_time() => hasher.add("plain").add(text),
+        (Meaning::String, _) | (_, Likeness::Text) => hasher.add("string").add(text),
+        (Meaning::Bool(value), Likeness::Decoded) => hasher.add("plain").add(value.to_string()),
+        (Meaning::Int(value), Likeness::Decoded) => hasher.add("plain").add(value.to_string()),
+        (Meaning::Float(value), Likeness::Decoded) => hasher.add("plain").add(value.to_string()),
+        (Meaning::Bool(_), Likeness::Spelling) => hasher.add("plain").add(text.to_lowercase()),
+        (_, Likeness::Spelling) => hasher.add("plain").add(text),
+    };
 }

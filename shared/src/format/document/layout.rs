@@ -77,10 +77,10 @@ impl<'t> Outline<'t> {
     pub fn of(text: &'t str, lines_above: usize) -> Self {
         let found = landmarks(text);
         let mut comments = found.comments.into_iter().peekable();
-        let mut scalars = found.tall_scalars.into_iter().peekable();
+        let mut scalars = found.multiline_scalars.into_iter().peekable();
         let mut lines = Vec::new();
         let mut start = 0;
-        for text in scan::ended_by_any(text) {
+        for text in scan::lines_with_any_ends(text) {
             while scalars.next_if(|scalar| scalar.end <= start).is_some() {}
             let is_in_scalar = scalars.peek().is_some_and(|scalar| scalar.start < start);
             let unended = text.trim_end_matches(['\r', '\n']);

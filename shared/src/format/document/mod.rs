@@ -28,6 +28,10 @@ pub(crate) use parse::{Keys, MAX_DEPTH, MAX_VALUES, first_misleading_tag, too_de
 pub use parse::{parse, parse_one, parse_saved};
 pub use scalar::{Meaning, Scalar, Style};
 pub(crate) use seams::join_pieces;
+pub(crate) use tags::{has_misleading_tag, has_unfitting_tag};
+pub(crate) use values::to_second_json;
+
+use super::Digest;
 
 /// Marks a JSON number that no float holds, which YAML would take for a string. No text can have this tag.
 pub(crate) const HUGE_NUMBER: &str = "huge";
@@ -73,6 +77,30 @@ impl Node {
             Some(HUGE_NUMBER) => Meaning::Float(if scalar.text.starts_with('-') { f64::MIN } else { f64::MAX }),
             Some(_) => Meaning::String,
         })
+    }
+
+    /// The value that Kubernetes' decoder gives. YAML's `.inf` and `.nan`, which it refuses, stay text.
+    pub fn to_json(&self) -> serde_json::Value {
+        values::to_json(self, values::StandIn::First)
+    }
+
+    pub(crate) fn digest(&self, likeness: Likeness) -> Digest {
+        compare::digest(self, likeness)
+    }
+
+    /// The digest by spelling, which is the one that entries have.
+    pub(crate) fn item_digest(&self) -> Digest {
+        self.digest(Likeness::Spelling)
+    }
+
+    /// The first node that passes `test`: this, or one within it.
+    pub(crate) fn find(&self, test: fn(&Node) -> bool) -> Option<&Node> {
+        match &self.shape {
+            _ if test(self) => Some(self),
+            Shape::Scalar(_) => None,
+            Shape::List(items) => items.iter().find_map(|item| item.find(test)),
+            Shape::Map(members) => members.iter().find_map(|member| member.value.find(test)),
+        }
     }
 
     pub fn is_null(&self) -> bool {

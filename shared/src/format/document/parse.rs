@@ -241,7 +241,7 @@ impl<'a> TreeBuilder<'a> {
                 return Err(syntax(line, "parsers disagree on where this tag ends; put a space after it"));
             }
             apply_tag(&mut measured.node, &tag)?;
-            if self.misleading.is_none() && measured.node.has_misleading_tag() {
+            if self.misleading.is_none() && super::has_misleading_tag(&measured.node) {
                 self.misleading = Some(measured.node.clone());
             }
         }

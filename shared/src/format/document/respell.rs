@@ -21,7 +21,7 @@ pub(super) fn landmarks(text: &str) -> Landmarks<'_> {
 pub(super) struct Landmarks<'a> {
     pub comments: Vec<usize>,
     /// The scalars that have several lines.
-    pub tall_scalars: Vec<Range<usize>>,
+    pub multiline_scalars: Vec<Range<usize>>,
     pub block_scalars: Vec<BlockScalar>,
     pub anchors: Vec<&'a str>,
 }
@@ -202,7 +202,7 @@ impl<'a> Scanner<'a> {
 
     fn note_scalar(&mut self, range: Range<usize>) {
         if self.line_start > range.start && self.text[range.clone()].contains(['\n', '\r']) {
-            self.found.tall_scalars.push(range);
+            self.found.multiline_scalars.push(range);
         }
     }
 
@@ -282,7 +282,7 @@ impl<'a> Scanner<'a> {
             line.bytes().all(|byte| byte == b' ') && indent.is_none_or(|indent| line.len() <= indent)
         };
         if !keeps_blank_lines {
-            let lines = crate::format::scan::ended_by_any(&self.text[start..end]);
+            let lines = crate::format::scan::lines_with_any_ends(&self.text[start..end]);
             end -= lines.into_iter().rev().take_while(is_blank).map(str::len).sum::<usize>();
         }
         self.note_scalar(start..end);

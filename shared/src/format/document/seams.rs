@@ -9,7 +9,7 @@ use super::{
 };
 use crate::format::{
     pieces::{LONG, Piece},
-    scan::ended,
+    scan::lines_with_ends,
 };
 
 /// How many keys deep a long value is still cut.
@@ -20,7 +20,7 @@ pub fn join_pieces(whole: Piece<'_>, keys: Keys) -> Option<Node> {
     // These begin or end a document.
     let is_marker =
         |line: &str| line.starts_with("---") || line.starts_with("...") || line.starts_with(['%', '\u{feff}']);
-    if ended(whole.text).any(is_marker) {
+    if lines_with_ends(whole.text).any(is_marker) {
         return None;
     }
     collection(whole, keys, 0)
@@ -39,7 +39,7 @@ fn is_key(start: &str) -> bool {
 }
 
 fn collection(lines: Piece<'_>, keys: Keys, depth: usize) -> Option<Node> {
-    let mut content = ended(lines.text).filter(|line| has_content(line));
+    let mut content = lines_with_ends(lines.text).filter(|line| has_content(line));
     let first = content.next()?;
     let column = indent(first);
     let is_start = [is_item, is_key].into_iter().find(|is_start| is_start(&first[column..]))?;
@@ -86,10 +86,10 @@ fn parse_alone(piece: Piece<'_>, keys: Keys, depth: usize) -> Option<Node> {
 
 /// A map of one key whose value starts on the next line, and is itself read in pieces.
 fn long_member(piece: Piece<'_>, keys: Keys, depth: usize) -> Option<Node> {
-    let above: usize = ended(piece.text).take_while(|line| !has_content(line)).map(str::len).sum();
-    let line = ended(&piece.text[above..]).next()?;
+    let above: usize = lines_with_ends(piece.text).take_while(|line| !has_content(line)).map(str::len).sum();
+    let line = lines_with_ends(&piece.text[above..]).next()?;
     let (head, rest) = piece.split_after(above + line.len());
-    let below = ended(rest.text).find(|line| has_content(line))?;
+    let below = lines_with_ends(rest.text).find(|line| has_content(line))?;
     let is_its_value =
         indent(below) > indent(line) || (indent(below) == indent(line) && is_item(below.trim_start_matches(' ')));
     if !is_its_value || !Outline::of(line, 0).lines[0].code.ends_with(':') {

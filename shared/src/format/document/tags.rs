@@ -16,45 +16,33 @@ static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&pattern).expect("the pattern is sound")
 });
 
-impl Node {
-    /// Whether this has a standard tag that makes a decoder fail, or read something else than [`Self::to_json`] gives.
-    pub(crate) fn has_misleading_tag(&self) -> bool {
-        let Some(tag) = self.tag.as_deref() else { return false };
-        match (tag, self.meaning(), &self.shape) {
-            ("!!bool", _, Shape::Scalar(scalar)) => {
-                !matches!(&*scalar.text, "true" | "True" | "TRUE" | "false" | "False" | "FALSE")
-            }
-            ("!!int" | "!!float", Some(Meaning::Int(_)), _)
-            | ("!!float", Some(Meaning::Float(_)), _)
-            | ("!!null", Some(Meaning::Null), _) => false,
-            _ => tag.starts_with("!!"),
+/// Whether a node has a standard tag that makes a decoder fail, or read something else than [`Node::to_json`] gives.
+pub(crate) fn has_misleading_tag(node: &Node) -> bool {
+    let Some(tag) = node.tag.as_deref() else { return false };
+    match (tag, node.meaning(), &node.shape) {
+        ("!!bool", _, Shape::Scalar(scalar)) => {
+            !matches!(&*scalar.text, "true" | "True" | "TRUE" | "false" | "False" | "FALSE")
         }
+        ("!!int" | "!!float", Some(Meaning::Int(_)), _)
+        | ("!!float", Some(Meaning::Float(_)), _)
+        | ("!!null", Some(Meaning::Null), _) => false,
+        _ => tag.starts_with("!!"),
     }
+}
 
-    /// Whether this has a standard tag that its value does not fit, for which Go's decoder refuses the whole text.
-    pub(crate) fn has_unfitting_tag(&self) -> bool {
-        match (self.tag.as_deref(), &self.shape) {
-            (Some("!!binary"), Shape::Scalar(scalar)) => {
-                BASE64_STANDARD.decode(scalar.text.replace(['\r', '\n'], "")).is_err()
-            }
-            (Some("!!timestamp"), Shape::Scalar(scalar)) => date_in(&scalar.text).is_none(),
-            (Some("!!set"), Shape::Map(_)) | (Some("!!omap" | "!!pairs"), Shape::List(_)) | (None, _) => false,
-            (Some("!!null" | "!!bool" | "!!int" | "!!float"), _) => self.has_misleading_tag(),
-            // Where `!!str` and its like fit, the parser has dropped them.
-            (Some(tag), _) => {
-                ["!!str", "!!map", "!!seq", "!!merge", "!!binary", "!!timestamp", "!!set", "!!omap", "!!pairs"]
-                    .contains(&tag)
-            }
+/// Whether a node has a standard tag that its value does not fit, for which Go's decoder refuses the whole text.
+pub(crate) fn has_unfitting_tag(node: &Node) -> bool {
+    match (node.tag.as_deref(), &node.shape) {
+        (Some("!!binary"), Shape::Scalar(scalar)) => {
+            BASE64_STANDARD.decode(scalar.text.replace(['\r', '\n'], "")).is_err()
         }
-    }
-
-    /// The first node that passes `test`: this, or one within it.
-    pub(crate) fn find(&self, test: fn(&Node) -> bool) -> Option<&Node> {
-        match &self.shape {
-            _ if test(self) => Some(self),
-            Shape::Scalar(_) => None,
-            Shape::List(items) => items.iter().find_map(|item| item.find(test)),
-            Shape::Map(members) => members.iter().find_map(|member| member.value.find(test)),
+        (Some("!!timestamp"), Shape::Scalar(scalar)) => date_in(&scalar.text).is_none(),
+        (Some("!!set"), Shape::Map(_)) | (Some("!!omap" | "!!pairs"), Shape::List(_)) | (None, _) => false,
+        (Some("!!null" | "!!bool" | "!!int" | "!!float"), _) => has_misleading_tag(node),
+        // Where `!!str` and its like fit, the parser has dropped them.
+        (Some(tag), _) => {
+            ["!!str", "!!map", "!!seq", "!!merge", "!!binary", "!!timestamp", "!!set", "!!omap", "!!pairs"]
+                .contains(&tag)
         }
     }
 }

@@ -24,8 +24,8 @@ use crate::{
 
 /// Every line of `text` must be ended. `base` is the part of `wanted` that other writers put there.
 pub fn edit(syntax: Syntax, text: &str, wanted: &Sections<'_>, base: &Sections<'_>, newline: &str) -> Option<String> {
-    let lines = scan::ended_by_any(text);
-    let mut read = syntax.read(&lines, Author::Others).ok()?;
+    let lines = scan::lines_with_any_ends(text);
+    let mut read = syntax.read(&lines, Author::Live).ok()?;
     let clashing: HashSet<_> = wanted.0[0].keys.keys().filter_map(|name| name.strip_suffix(CLASH_SUFFIX)).collect();
     for key in read.blocks[0].keys.iter_mut().filter(|key| clashing.contains(&*key.name)) {
         key.name = format!("{}{CLASH_SUFFIX}", key.name).into();

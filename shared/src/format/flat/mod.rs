@@ -93,7 +93,7 @@ impl Syntax {
     }
 
     fn root(self, text: &str, author: Author) -> Result<Node, Diagnostic> {
-        let text = self.read(&scan::ended_by_any(spelled::without_bom(text)), author)?;
+        let text = self.read(&scan::lines_with_any_ends(spelled::without_bom(text)), author)?;
         root_of(text, author, self.takes(Form::RepeatedKey))
     }
 
@@ -103,8 +103,8 @@ impl Syntax {
             return None;
         }
         let read_piece = |piece: &str| {
-            let piece = self.read(&scan::ended_by_any(spelled::without_bom(piece)), Author::Others).ok()?;
-            if piece.ends_in_a_value { None } else { root_of(piece, Author::Others, true).ok() }
+            let piece = self.read(&scan::lines_with_any_ends(spelled::without_bom(piece)), Author::Live).ok()?;
+            if piece.ends_in_a_value { None } else { root_of(piece, Author::Live, true).ok() }
         };
         let mut root = Vec::new();
         for piece in whole.cut(|line| line.starts_with('[')) {
@@ -178,7 +178,7 @@ impl Codec for Flat {
         let text = super::text(value)?;
         let root = match pieces.parse(text, |whole| self.syntax.root_in_pieces(whole)) {
             Some(root) => root,
-            None => self.syntax.root(text, Author::Others)?,
+            None => self.syntax.root(text, Author::Live)?,
         };
         self.split(&root, Purpose::Live)
     }
@@ -188,7 +188,7 @@ impl Codec for Flat {
     }
 
     fn cut_fragment(&self, value: &Value) -> Result<Split, Diagnostic> {
-        self.cut(value, Author::Team)
+        self.cut(value, Author::Fragment)
     }
 
     fn write(&self, entries: &[&Entry], _: Option<Container>) -> Value {
@@ -197,10 +197,10 @@ impl Codec for Flat {
 
     fn try_edit(&self, edit: &Edit<'_>) -> Option<Value> {
         let Edit { text, entries, base, .. } = *edit;
-        let (wanted, base, newline) = (joined(entries), joined(base), scan::usual_end(text));
+        let (wanted, base, newline) = (joined(entries), joined(base), scan::usual_newline(text));
         let (wanted, base) = (Sections::of(wanted.as_ref()), Sections::of(base.as_ref()));
         let edited =
-            spelled::edit_plainly(text, newline, |text| edit::edit(self.syntax, text, &wanted, &base, newline))?;
+            spelled::edit_normalized(text, newline, |text| edit::edit(self.syntax, text, &wanted, &base, newline))?;
         Some(edited.as_str().into())
     }
 
@@ -247,7 +247,7 @@ impl Codec for Flat {
     }
 
     fn comments<'t>(&self, text: &'t str) -> Vec<(u32, &'t str)> {
-        let lines = (1..).zip(scan::ended(spelled::without_bom(text)));
+        let lines = (1..).zip(scan::lines_with_ends(spelled::without_bom(text)));
         lines.filter_map(|(at, line)| Some((at, self.syntax.comment(line)?.trim()))).collect()
     }
 

@@ -22,7 +22,7 @@ pub fn read(lines: &[&str], author: Author) -> Result<Text, Diagnostic> {
             continue;
         }
         let key = key(lines, at, author)?;
-        if author == Author::Team && activates_document(&key.name) {
+        if author == Author::Fragment && activates_document(&key.name) {
             return Err(error_at(at, "to Spring this key would switch every team's keys on or off; remove it"));
         }
         at = key.lines.end;
@@ -55,7 +55,7 @@ fn key(lines: &[&str], at: usize, author: Author) -> Result<Key, Diagnostic> {
     let value = rest.strip_prefix(['=', ':']).unwrap_or(rest).trim_start_matches(SPACE);
     let (name, value) = match (unescape(name), unescape(value)) {
         (Some(name), Some(value)) => (name, value),
-        _ if author == Author::Others => (name.into(), value.into()),
+        _ if author == Author::Live => (name.into(), value.into()),
         _ => return Err(error_at(at, "\\u needs four hex digits after it; write a backslash as \\\\")),
     };
     Ok(Key::new(at, &name, Some(&value), pieces.join("\\\n").trim_start_matches(SPACE)).through(end))

@@ -56,7 +56,7 @@ struct Gathered {
 
 /// The tree of a text: a map of its top-level keys and its sections.
 pub fn root_of(text: Text, author: Author, allows_repeats: bool) -> Result<Node, Diagnostic> {
-    let refuses_repeats = !allows_repeats && author != Author::Others;
+    let refuses_repeats = !allows_repeats && author != Author::Live;
     let mut sections = OrderedMap::default();
     for block in text.blocks {
         let line = count(block.header.unwrap_or(0) + 1);
@@ -81,7 +81,7 @@ pub fn root_of(text: Text, author: Author, allows_repeats: bool) -> Result<Node,
         };
         let value = Node::new(line, Shape::Map(members.collect()));
         if let Some(mut top_key) = root.insert(key.text.clone(), Member { key, line, value }) {
-            if author != Author::Others {
+            if author != Author::Live {
                 return Err(syntax(line, "this section has the name of a key above the first section"));
             }
             top_key.key.text = format!("{}{CLASH_SUFFIX}", top_key.key.text).into();

@@ -18,17 +18,17 @@ pub const SPACE: [char; 2] = [' ', '\t'];
 #[derive(Clone, Copy, PartialEq)]
 pub enum Author {
     /// A live value or a base. It is never refused, and a line that cannot be read is a key without a value.
-    Others,
+    Live,
     /// The MergeTarget's `init` or `footer`.
     Owner,
     /// A fragment.
-    Team,
+    Fragment,
 }
 
 impl Author {
     /// Refuses the line with the index `at`, unless the text is one that is never refused.
     pub fn refuse(self, at: usize, detail: &str) -> Result<(), Diagnostic> {
-        if self == Self::Others { Ok(()) } else { Err(error_at(at, detail)) }
+        if self == Self::Live { Ok(()) } else { Err(error_at(at, detail)) }
     }
 }
 
@@ -95,7 +95,7 @@ impl Text {
     }
 
     pub fn add_key(&mut self, key: Key) -> Result<(), Diagnostic> {
-        if self.author != Author::Others {
+        if self.author != Author::Live {
             refuse_invisible(key.lines.start, spelling(&key.value))?;
         }
         if let Some(block) = self.blocks.last_mut() {
@@ -106,7 +106,7 @@ impl Text {
 
     fn count_statement(&mut self) -> Result<(), Diagnostic> {
         self.statements += 1;
-        if self.author != Author::Others && self.statements > 2 * MAX_ENTRIES {
+        if self.author != Author::Live && self.statements > 2 * MAX_ENTRIES {
             return Err(Diagnostic::new(Reason::TooLarge, format_args!("more than {MAX_ENTRIES} entries")));
         }
         Ok(())

@@ -10,7 +10,7 @@ use jsonc_parser::{
 
 use super::{
     gap::{Gap, ends_in_line_comment, indent_after, is_blank},
-    read::{Tree, is_json, name, parse},
+    read::{Tree, has_raw_control, name, parse},
     respell,
 };
 use crate::format::{
@@ -23,15 +23,15 @@ use crate::format::{
 
 /// Returns `None` if the text is not JSON, or if the result would be far too large.
 pub fn edit(text: &str, wanted: &Node) -> Option<String> {
-    if !is_json(text) {
-        return None;
-    }
     let body = without_bom(text);
-    let newline = scan::usual_end(text);
+    let newline = scan::usual_newline(text);
     let Some(root) = parse(body).ok()? else {
         let gap = if is_blank(body) || body.ends_with('\n') { "" } else { newline };
         return Some([text, gap, &document::to_json_text(wanted).replace('\n', newline)].concat());
     };
+    if has_raw_control(body, &root) {
+        return None;
+    }
     let own = &body[root.start()..root.end()];
     let first = match &root {
         Value::Object(map) => map.properties.first().map(Ranged::start),

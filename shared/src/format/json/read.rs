@@ -70,7 +70,8 @@ pub fn read(text: &str, purpose: Purpose) -> Result<Vec<Node>, Diagnostic> {
         Ok(documents) => documents.iter().any(has_comment_in_it),
         Err(_) => tokens(body).any(is_comment),
     };
-    let code = scan::ended(body).map(str::trim).find(|line| !matches!(*line, "" | "---") && !line.starts_with('#'));
+    let code =
+        scan::lines_with_ends(body).map(str::trim).find(|line| !matches!(*line, "" | "---") && !line.starts_with('#'));
     let is_in_brackets = code.is_some_and(|line| line.starts_with(['{', '[', '/']));
     if is_in_brackets && (has_comment || only_lacks_commas(body)) { Err(error) } else { documents }
 }
@@ -105,7 +106,7 @@ fn refuse_too_many(text: &str) -> Result<(), Diagnostic> {
 }
 
 /// The parser lets a string have these, and JSON does not. A tab does no harm.
-fn has_raw_control(text: &str, value: &Value<'_>) -> bool {
+pub fn has_raw_control(text: &str, value: &Value<'_>) -> bool {
     let has_control =
         |ranged: &dyn Ranged| text[ranged.start()..ranged.end()].bytes().any(|byte| byte < b' ' && byte != b'\t');
     match value {

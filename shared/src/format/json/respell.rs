@@ -5,14 +5,16 @@ use serde::de::IgnoredAny;
 use crate::{
     api::{Diagnostic, Reason, shorten},
     format::{
-        document::{HUGE_NUMBER, Meaning, Member, Node, Scalar, Shape, Style},
+        document::{HUGE_NUMBER, Meaning, Member, Node, Scalar, Shape, Style, has_misleading_tag},
         spelled::syntax,
     },
 };
 
 /// Adds a warning for each scalar whose new spelling may surprise its author.
 pub fn respell(node: &Node, warnings: &mut Vec<Diagnostic>) -> Result<Node, Diagnostic> {
-    if let Some(tag) = node.tag.as_deref().filter(|tag| !tag.starts_with("!!") || node.has_misleading_tag()) {
+    if let Some(tag) =
+        node.tag.as_deref().filter(|tag| !tag.starts_with("!!") || has_misleading_tag(node))
+    {
         let tag = shorten(tag, 40);
         return Err(syntax(
             node.line,

@@ -16,7 +16,7 @@ pub fn join_pieces(whole: Piece<'_>) -> Option<Node> {
     // With each, the items so far if it is an array of tables.
     let mut root = IndexMap::<_, (Member, Option<Vec<Node>>)>::new();
     for piece in whole.cut(is_seam) {
-        let lines: Vec<_> = scan::ended(piece.text).collect();
+        let lines: Vec<_> = scan::lines_with_ends(piece.text).collect();
         for member in piece.parse("toml", |text| Text::new(text).root(Purpose::Live).ok())?.members() {
             let items = if let Shape::List(items) = &member.value.shape { Some(items) } else { None };
             match root.entry(member.key.text.clone()) {
@@ -60,7 +60,7 @@ pub fn edit(text: &str, cached_tree: impl FnOnce() -> Option<Node>, wanted: &Nod
     let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(is_same).count();
     let (head, tail) = (head.saturating_sub(1), tail.saturating_sub(1));
 
-    let start_of = |item: &Node| scan::ended(text).take(item.line as usize - 1).map(str::len).sum::<usize>();
+    let start_of = |item: &Node| scan::lines_with_ends(text).take(item.line as usize - 1).map(str::len).sum::<usize>();
     let start = if head == 0 { 0 } else { start_of(&old[head]) };
     let end = if tail == 0 { text.len() } else { start_of(&old[old.len() - tail]) };
     let only = |items: &[Node]| Node::new(1, Shape::Map([with_items(member, &items[head..items.len() - tail])].into()));

@@ -52,7 +52,7 @@ impl Codec for Toml {
 
     fn cut_given(&self, value: &Value) -> Result<Split, Diagnostic> {
         let has_lone_return = |line: &str| line.strip_suffix("\r\n").unwrap_or(line).contains('\r');
-        if let Some(at) = scan::ended(text(value)?).position(has_lone_return) {
+        if let Some(at) = scan::lines_with_ends(text(value)?).position(has_lone_return) {
             let detail = "a carriage return that is not followed by a line feed; remove it, or write \\r in a string";
             return Err(spelled::syntax(count(at + 1), detail));
         }
@@ -75,7 +75,7 @@ impl Codec for Toml {
             long::edit(text, || request.format.cached_tree(text), &wanted, newline)
                 .or_else(|| edit::edit(text, &wanted, Some(&root(base)), newline))
         };
-        Some(spelled::edit_plainly(&text, newline, edit)?.as_str().into())
+        Some(spelled::edit_normalized(&text, newline, edit)?.as_str().into())
     }
 
     fn follows_spelling_or_order(&self) -> bool {
@@ -90,7 +90,8 @@ impl Codec for Toml {
         let text = value.text()?;
         let written = order::items(format.split(value).ok()?.entries.iter().map(|entry| (entry, 0)));
         let newline = layout::line_end(spelled::without_bom(text));
-        let reordered = spelled::edit_plainly(text, newline, |text| order::reorder(text, written, &wanted, newline))?;
+        let reordered =
+            spelled::edit_normalized(text, newline, |text| order::reorder(text, written, &wanted, newline))?;
         Some(reordered.as_str().into())
     }
 

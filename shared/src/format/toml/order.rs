@@ -13,7 +13,7 @@ use super::{
 use crate::format::{
     Body, Digest, Entry, Path, Role,
     document::{Node, Shape},
-    order::after_their_needs,
+    order::topological_order,
 };
 
 /// A table in an array that is in no other array.
@@ -76,7 +76,7 @@ pub fn reorder(text: &str, mut written: Vec<ArrayItem>, wanted: &[ArrayItem], ne
             needs[below].push(above);
         }
     }
-    let order = after_their_needs(&needs)?;
+    let order = topological_order(&needs)?;
     move_down(text, &order.into_iter().map(|position| written[position].line).collect::<Vec<_>>(), newline)
 }
 

@@ -255,7 +255,10 @@ fn bisect(round: &Round<'_>, violations: &[Violation], before: &[Violation], cha
         return Vec::new();
     }
     let trial = |placed: &[Placed<'_>]| {
-        violations_in(round, placed).into_iter().find(|found| sought.contains(&found.signature)).map_or(Ok(()), Err)
+        match violations_in(round, placed).into_iter().find(|found| sought.contains(&found.signature)) {
+            Some(violation) => Err(Box::new(violation)),
+            None => Ok(()),
+        }
     };
     round.bisect(vec![changed.to_vec()], trial, |source, violation| {
         if violation.source() == Some(source) { violation.problem } else { with_this_fragment(&violation.problem) }

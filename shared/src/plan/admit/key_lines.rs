@@ -4,7 +4,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::contributor::{Contributor, Placed};
-use crate::format::{Digest, Entry, Format, Path, after_their_needs};
+use crate::format::{Digest, Entry, Format, Path, topological_order};
 
 /// Each two entries that follow each other in one section.
 fn neighbours(entries: &[Entry]) -> impl Iterator<Item = (&Entry, &Entry)> {
@@ -76,7 +76,7 @@ fn satisfy<'p>(precedences: impl Iterator<Item = &'p Precedence>, count: usize) 
     for precedence in precedences {
         needs[precedence.below].push(precedence.above);
     }
-    after_their_needs(&needs)
+    topological_order(&needs)
 }
 
 /// A reference to a key that only another team gives moves nothing.

@@ -3,7 +3,7 @@
 use super::{FixedEntries, Invalid, Round, contributor::Placed};
 use crate::{
     api::{Diagnostic, Reason},
-    format::says,
+    format::has_exactly,
 };
 
 pub fn check(round: &Round<'_>) -> Result<(), Invalid> {
@@ -33,7 +33,7 @@ fn reads_back(fixed: &FixedEntries<'_>, placed: &[Placed<'_>]) -> Result<(), Dia
         return Ok(());
     }
     match rendered.read_back(fixed) {
-        Ok(entries) if says(entries, placed.iter().map(|(entry, _)| *entry)) => Ok(()),
+        Ok(entries) if has_exactly(entries, placed.iter().map(|(entry, _)| *entry)) => Ok(()),
         Err(problem) if problem.reason == Reason::TooLarge => Err(Diagnostic::new(
             Reason::TooLarge,
             "with this fragment, the merged value would be too large to read again",

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use super::{Contributor, FixedEntries, contributor::Placed};
 use crate::{
     api::{Diagnostic, Value},
-    format::{Digest, Entry, Split, comments, says},
+    format::{Digest, Entry, Split, comments, has_exactly},
 };
 
 pub struct Rendered {
@@ -59,7 +59,7 @@ fn best_text(fixed: &FixedEntries<'_>, placed: &[Placed<'_>]) -> Value {
 
     if let Some((live, split)) = &fixed.live
         && !respells
-        && says(&split.entries, entries.iter().copied())
+        && has_exactly(&split.entries, entries.iter().copied())
     {
         let present: Vec<_> = split.entries.iter().filter(|entry| !entry.latent).collect();
         if is_only_base || (format.is_own_syntax(live) && format.is_written_as(&present, &entries)) {

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api::{Diagnostic, Reason, Value},
-    format::{Entry, Format, Split, Tally, says},
+    format::{Entry, Format, Split, Tally, has_exactly},
     ledger::{self, Basis, Order, Owner, OwnerEntries, Parsed, Record, Recovered, Salt},
     plan::concat,
 };
@@ -286,7 +286,7 @@ impl Ownership<'_> {
     }
 
     pub fn live_is_only_base(&self) -> bool {
-        self.live.as_ref().is_some_and(|live| says(&live.entries, &self.base))
+        self.live.as_ref().is_some_and(|live| has_exactly(&live.entries, &self.base))
     }
 
     /// Puts right what another writer has removed or altered of each source, if `known` has all of that.

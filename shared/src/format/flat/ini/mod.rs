@@ -30,14 +30,13 @@ struct Reader<'t> {
 
 pub fn read(rules: &IniRules, lines: &[&str], author: Author) -> Result<Text, Diagnostic> {
     let mut reader = Reader { rules, lines, author, text: Text::new(author), sections: HashSet::default() };
-    let long_values =
-        if author == Author::Others { base::LongValues::find(lines) } else { base::LongValues::default() };
+    let long_values = if author == Author::Live { base::LongValues::find(lines) } else { base::LongValues::default() };
     reader.text.ends_in_a_value = long_values.has_open_quote;
     let mut at = 0;
     while at < lines.len() {
         let line = lines[at].trim();
         let is_continuation = long_values.is_continuation(at);
-        if author != Author::Others {
+        if author != Author::Live {
             reader.check_start(at)?;
         }
         // Without a dialect, a line that some program reads as more of a value is neither a header nor a comment.
@@ -47,7 +46,7 @@ pub fn read(rules: &IniRules, lines: &[&str], author: Author) -> Result<Text, Di
             continue;
         }
         let key = match (rules.dialect, author) {
-            (None, Author::Others) => base::key(lines, at, &long_values),
+            (None, Author::Live) => base::key(lines, at, &long_values),
             _ => Key { is_continuation, ..reader.key(at)? },
         };
         at = key.lines.end;
@@ -79,7 +78,7 @@ fn unclosed_quote(value: &str) -> Option<&'static str> {
 impl Reader<'_> {
     /// Whether the names of keys are checked. Without a dialect, the owner knows what the program takes in `init`.
     fn checks_names(&self) -> bool {
-        self.author == Author::Team || (self.author == Author::Owner && self.rules.dialect.is_some())
+        self.author == Author::Fragment || (self.author == Author::Owner && self.rules.dialect.is_some())
     }
 
     fn check_start(&self, at: usize) -> Result<(), Diagnostic> {
@@ -97,7 +96,7 @@ impl Reader<'_> {
     fn add_header(&mut self, at: usize) -> Result<bool, Diagnostic> {
         let line = self.lines[at].trim();
         let rules = self.rules;
-        let is_lenient = self.author == Author::Others;
+        let is_lenient = self.author == Author::Live;
         let (name, rest) = match header(line) {
             Some(parts) => parts,
             None if is_lenient || !line.starts_with('[') => return Ok(false),
@@ -117,7 +116,7 @@ impl Reader<'_> {
         let spelling = Some(name.to_owned().into());
         let section = match (name, rules.default_section) {
             (DEFAULT, DefaultSection::Top) => None,
-            (DEFAULT, DefaultSection::OwnersOnly) if self.author == Author::Team => {
+            (DEFAULT, DefaultSection::OwnersOnly) if self.author == Author::Fragment => {
                 return Err(error_at(at, "[DEFAULT] can reach the sections of other teams; use a section of your own"));
             }
             _ => Some(Scalar { spelling, ..Scalar::new(&rules.sections.canonical(name), Style::Double) }),
@@ -160,7 +159,7 @@ impl Reader<'_> {
         let value = IniValue::read(rules, self.lines, at, value_start);
         self.text.ends_in_a_value |= value.is_open;
         match value.problem {
-            Some(problem) if self.author != Author::Others => Err(problem),
+            Some(problem) if self.author != Author::Live => Err(problem),
             _ => {
                 let mut key = Key::new(at, &name, Some(&value.text), &value.spelling).through(value.end);
                 key.value.tag = value.quote.map(Into::into);
