@@ -65,7 +65,8 @@ fn cut_items(document: &str) -> Vec<&str> {
             rest = &item[stream.byte_offset()..];
         }
     }
-    let mut from_items = document.lines().skip_while(|line| !line.trim_start().starts_with("items:"));
+    let items_field = format!("{}items:", margin(document));
+    let mut from_items = document.lines().skip_while(|line| !line.starts_with(&items_field));
     let dash = from_items.find(|line| line.trim_start().starts_with('-')).map_or(0, indentation);
     cut_before(document, |line| has_content(line) && indentation(line) <= dash)
 }
