@@ -9,7 +9,7 @@ use cmmc_fuzz::{
     seeds,
     world::{HOME, World, every_key, object},
 };
-use cmmc_shared::api::{annotation, Kind};
+use cmmc_shared::api::{Kind, annotation};
 use libfuzzer_sys::fuzz_target;
 use serde_json::json;
 

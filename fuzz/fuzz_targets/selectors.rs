@@ -9,7 +9,10 @@ use cmmc_fuzz::{
     seeds,
     world::{HOME, World, every_key, object},
 };
-use cmmc_shared::{api::{LabelSet, Selector, name, Kind, Name, ObjectRef}, report::source_problem};
+use cmmc_shared::{
+    api::{Kind, LabelSet, Name, ObjectRef, Selector, name},
+    report::source_problem,
+};
 use libfuzzer_sys::fuzz_target;
 use serde_json::{Value, json};
 

@@ -6,7 +6,10 @@ use cmmc_fuzz::{
     seeds,
     world::{HOME, World, every_key, object},
 };
-use cmmc_shared::{format::document::{parse_saved, to_yaml_text}, api::Kind};
+use cmmc_shared::{
+    api::Kind,
+    format::document::{parse_saved, to_yaml_text},
+};
 use libfuzzer_sys::fuzz_target;
 use serde_json::json;
 

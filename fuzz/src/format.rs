@@ -1,6 +1,9 @@
 //! Merges a text under one strategy: as a fragment, and as a live value.
 
-use cmmc_shared::{api::{Kind, Reason}, plan::Plan};
+use cmmc_shared::{
+    api::{Kind, Reason},
+    plan::Plan,
+};
 use serde_json::json;
 
 use crate::world::{HOME, World, every_key, object};
@@ -39,7 +42,10 @@ impl Format {
         let may_be_unreadable = !["Ini", "Env", "Properties"].contains(&self.strategy);
         let other = plan.verdicts.iter().find(|verdict| &*verdict.object.name.namespace == "b");
         let problem = other.and_then(|verdict| verdict.problem.as_ref());
-        assert!(problem.is_none_or(|problem| problem.reason == Reason::Conflict), "the other team is rejected: {problem:?}");
+        assert!(
+            problem.is_none_or(|problem| problem.reason == Reason::Conflict),
+            "the other team is rejected: {problem:?}"
+        );
         for (_, problem) in &plan.problems {
             assert!(may_be_unreadable && problem.detail.starts_with("in the target's own value"), "{problem:?}");
         }

@@ -2,7 +2,12 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use cmmc_shared::{api::{MergeSource, MergeTarget, annotation, Kind, Name, ObjectRef, Object}, plan::{Plan, plan}, tools::blame::blame, select::{Body, Catalog, Head, Snapshot}};
+use cmmc_shared::{
+    api::{Kind, MergeSource, MergeTarget, Name, Object, ObjectRef, annotation},
+    plan::{Plan, plan},
+    select::{Body, Catalog, Head, Snapshot},
+    tools::blame::blame,
+};
 use serde_json::{Value, json};
 
 pub const HOME: &str = "home";

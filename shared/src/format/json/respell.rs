@@ -12,9 +12,7 @@ use crate::{
 
 /// Adds a warning for each scalar whose new spelling may surprise its author.
 pub fn respell(node: &Node, warnings: &mut Vec<Diagnostic>) -> Result<Node, Diagnostic> {
-    if let Some(tag) =
-        node.tag.as_deref().filter(|tag| !tag.starts_with("!!") || has_misleading_tag(node))
-    {
+    if let Some(tag) = node.tag.as_deref().filter(|tag| !tag.starts_with("!!") || has_misleading_tag(node)) {
         let tag = shorten(tag, 40);
         return Err(syntax(
             node.line,

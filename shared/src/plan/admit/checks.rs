@@ -254,11 +254,12 @@ fn bisect(round: &Round<'_>, violations: &[Violation], before: &[Violation], cha
     if sought.is_empty() {
         return Vec::new();
     }
-    let trial = |placed: &[Placed<'_>]| {
-        match violations_in(round, placed).into_iter().find(|found| sought.contains(&found.signature)) {
-            Some(violation) => Err(Box::new(violation)),
-            None => Ok(()),
-        }
+    let trial = |placed: &[Placed<'_>]| match violations_in(round, placed)
+        .into_iter()
+        .find(|found| sought.contains(&found.signature))
+    {
+        Some(violation) => Err(Box::new(violation)),
+        None => Ok(()),
     };
     round.bisect(vec![changed.to_vec()], trial, |source, violation| {
         if violation.source() == Some(source) { violation.problem } else { with_this_fragment(&violation.problem) }
