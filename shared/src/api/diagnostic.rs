@@ -21,6 +21,15 @@ pub struct Diagnostic {
     /// The key or pattern of the target that it concerns, unless a verdict says that or it concerns no single key.
     #[serde(skip)]
     pub key: Option<Box<str>>,
+    /// Set if a fragment is rejected because the target is full.
+    #[serde(skip)]
+    pub full_of: Option<FullOf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FullOf {
+    Bytes,
+    Entries,
 }
 
 impl fmt::Display for Diagnostic {
@@ -48,6 +57,7 @@ impl Diagnostic {
             detail: printable(&shorten(&detail.to_string(), Self::MAX_DETAIL)),
             more: Vec::new(),
             key: None,
+            full_of: None,
         }
     }
 

@@ -91,6 +91,18 @@ pub struct TargetKey {
 }
 
 impl MergeSource {
+    /// Whether the Go controller would read this as we do.
+    pub fn uses_only_go_fields(&self) -> bool {
+        let go = MergeSourceSpec {
+            selector: self.spec.selector.clone(),
+            namespace_selector: self.spec.namespace_selector.clone(),
+            source: SourceKey { data: self.spec.source.data.replace('*', ""), kind: Kind::ConfigMap },
+            target: TargetKey { name: self.spec.target.name.clone(), data: self.spec.target.data.replace('{', "") },
+            ..MergeSourceSpec::default()
+        };
+        self.spec == go
+    }
+
     pub fn name(&self) -> Name {
         Name::of(&self.metadata)
     }

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Reason, Strategy, is_default};
+use super::{Diagnostic, Reason, Strategy, is_default};
 
 /// What the controller last saw and did.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -124,8 +124,8 @@ pub struct Problem {
     pub message: String,
 }
 
-impl From<&super::Diagnostic> for Problem {
-    fn from(problem: &super::Diagnostic) -> Self {
+impl From<&Diagnostic> for Problem {
+    fn from(problem: &Diagnostic) -> Self {
         let key = problem.key.as_deref().unwrap_or_default().into();
         Self { key, source: None, reason: problem.reason, message: problem.to_string() }
     }
@@ -180,6 +180,21 @@ pub mod condition {
 }
 
 impl KeyStatus {
+    /// Whether this is in the Go controller's form: it wrote it, or its CRDs pruned ours.
+    pub fn is_from_go(&self) -> bool {
+        self.state.is_none()
+    }
+
+    /// The base that this records, if it records one. For a key that it creates, the Go controller stores the spec's
+    /// `init` in the place of a base, and it takes a missing `init` for an empty one.
+    pub fn base(&self) -> Option<&str> {
+        if self.is_created() && self.strategy == Strategy::Concat {
+            Some("")
+        } else {
+            self.init.as_deref().or(self.is_from_go().then_some(""))
+        }
+    }
+
     pub fn is_adopted(&self) -> bool {
         self.adopted != Some(false)
     }

@@ -3,47 +3,13 @@
 //! That controller knows no ledger. Its status has, for each key, the base in `init` and whether it created the key.
 
 use crate::{
-    api::{
-        KeyState, KeyStatus, Kind, MergeSource, MergeSourceSpec, MergeTargetStatus, SourceKey, Strategy, TargetKey,
-        json::stored_size,
-    },
+    api::{KeyState, KeyStatus, MergeTargetStatus, Strategy, json::stored_size},
     format::concat,
     select::{Feed, Source},
 };
 
 /// etcd refuses an object over 1.5 MiB, and the rest of the MergeSource needs room too.
 const MAX_OUTPUT: usize = 1 << 20;
-
-impl KeyStatus {
-    /// Whether this is in the Go controller's form: it wrote it, or its CRDs pruned ours.
-    pub fn is_from_go(&self) -> bool {
-        self.state.is_none()
-    }
-
-    /// The base that this records, if it records one. For a key that it creates, the Go controller stores the spec's
-    /// `init` in the place of a base, and it takes a missing `init` for an empty one.
-    pub fn base(&self) -> Option<&str> {
-        if self.is_created() && self.strategy == Strategy::Concat {
-            Some("")
-        } else {
-            self.init.as_deref().or(self.is_from_go().then_some(""))
-        }
-    }
-}
-
-impl MergeSource {
-    /// Whether the Go controller would read this as we do.
-    pub fn uses_only_go_fields(&self) -> bool {
-        let go = MergeSourceSpec {
-            selector: self.spec.selector.clone(),
-            namespace_selector: self.spec.namespace_selector.clone(),
-            source: SourceKey { data: self.spec.source.data.replace('*', ""), kind: Kind::ConfigMap },
-            target: TargetKey { name: self.spec.target.name.clone(), data: self.spec.target.data.replace('{', "") },
-            ..MergeSourceSpec::default()
-        };
-        self.spec == go
-    }
-}
 
 /// The same status in our own form.
 pub fn own_form(status: &KeyStatus) -> KeyStatus {

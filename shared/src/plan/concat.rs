@@ -2,7 +2,7 @@
 //!
 //! Its entries are whole texts, called parts, and a joined value cannot be cut into them again. So equal parts are not
 //! merged into one, and the ledger finds each by its length and its position. Each function here takes the key's
-//! format, and gives the ordinary answer for any other.
+//! format, and gives the ordinary answer, or none, for any other.
 
 use foldhash::HashSet;
 
@@ -10,7 +10,7 @@ use super::admit::Contributor;
 use crate::{
     api::{Diagnostic, Reason, Value},
     format::{Entry, Format, concat::share_a_line},
-    ledger::{self, Record, Salt},
+    ledger::{self, Owner, OwnerEntries, Record, Salt},
 };
 
 /// Whether `init` is written. Under `Concat`, the value that a key already had takes its place.
@@ -21,6 +21,20 @@ pub fn uses_init(format: &Format, is_key_created: bool) -> bool {
 /// Those of `entries` that stand for an equal entry of another owner. Under `Concat`, none does.
 pub fn shareable<'e>(format: &Format, entries: &'e [Entry]) -> &'e [Entry] {
     if format.is_splittable() { entries } else { &[] }
+}
+
+/// The text of parts. None for other entries, which have many texts that a person may have written.
+pub fn text_of(format: &Format, parts: &[Entry]) -> Option<Value> {
+    (!format.is_splittable()).then(|| format.join(parts, None))
+}
+
+/// What the ledger lists for a value. A part is found again behind the one before it, so they go in the value's order.
+pub fn listed_parts<'e>(
+    format: &Format,
+    parts: impl Iterator<Item = (Owner, &'e Entry)>,
+    salt: Salt,
+) -> Option<Vec<OwnerEntries>> {
+    (!format.is_splittable()).then(|| parts.filter_map(|(owner, part)| OwnerEntries::of(owner, [part], salt)).collect())
 }
 
 /// A saved base in the pieces that the record lists, if adopted parts stand between those.

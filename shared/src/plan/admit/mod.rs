@@ -39,7 +39,7 @@ pub use overrides::{Layers, Winners};
 pub use places::{Given, Places};
 use round::Round;
 pub use shadow::Contribution;
-pub use size::{FULL, Room};
+pub use size::Room;
 
 use crate::{
     api::{Diagnostic, Name, Reason},

@@ -3,13 +3,10 @@
 
 use super::{Constraints, Invalid, Rejection, Round, Source, contributor::Placed};
 use crate::{
-    api::{Diagnostic, Reason},
+    api::{Diagnostic, FullOf, Reason},
     format::{Entry, Footprint, MAX_PLAN_COST, differ},
     ledger::{self, Fingerprint},
 };
-
-/// How the message starts when a fragment is rejected for lack of room.
-pub const FULL: &str = "the target is full: ";
 
 /// The bytes that one key takes, or may take.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,12 +30,13 @@ impl Room {
 
     /// The problem of wanting this much, when there is only `room`.
     fn excess(self, room: Self, reserved: usize) -> Diagnostic {
-        let detail = match reserved {
-            _ if self.value <= room.value => "its ledger has no room for so many entries".into(),
-            0 => "it would be larger than the 1 MiB that Kubernetes allows".into(),
-            _ => format!("it would be larger than 1 MiB less its reservedBytes of {reserved}"),
-        };
-        Diagnostic::new(Reason::TooLarge, format_args!("{FULL}{detail}"))
+        if self.value <= room.value {
+            full(FullOf::Entries, "its ledger has no room for so many entries")
+        } else if reserved == 0 {
+            full(FullOf::Bytes, "it would be larger than the 1 MiB that Kubernetes allows")
+        } else {
+            full(FullOf::Bytes, &format!("it would be larger than 1 MiB less its reservedBytes of {reserved}"))
+        }
     }
 }
 
@@ -155,9 +153,10 @@ fn memory(round: &Round<'_>, fragments: &[&[Entry]]) -> usize {
 }
 
 fn too_costly() -> Diagnostic {
-    let detail = format_args!(
-        "{FULL}its values would need more than the {} MiB of memory that one key has",
-        MAX_PLAN_COST >> 20
-    );
-    Diagnostic::new(Reason::TooLarge, detail)
+    let most = MAX_PLAN_COST >> 20;
+    full(FullOf::Bytes, &format!("its values would need more than the {most} MiB of memory that one key has"))
+}
+
+fn full(of: FullOf, cause: &str) -> Diagnostic {
+    Diagnostic { full_of: Some(of), ..Diagnostic::new(Reason::TooLarge, format_args!("the target is full: {cause}")) }
 }

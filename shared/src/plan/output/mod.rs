@@ -199,7 +199,10 @@ impl Plan {
 
     /// The target's own gauges, and then those of each limit of the quota, the fullest namespace first.
     pub fn gauges(&self, spec: &MergeTargetSpec) -> Vec<Gauge> {
-        let (Some(next), true) = (&self.next, self.is_planned()) else { return Vec::new() };
+        let next = match &self.next {
+            Some(next) if self.is_planned() => next,
+            _ => return Vec::new(),
+        };
         let own = |limit, used, most| Gauge { limit, namespace: None, used, most };
         let mut gauges = vec![
             own("targetBytes", next.size(), MAX_DATA_BYTES.saturating_sub(spec.reserved_bytes as usize)),

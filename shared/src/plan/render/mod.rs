@@ -71,12 +71,10 @@ impl<'a> Rendered<'a> {
                 .extend(OwnerEntries::of_digests(fragment.owner, winners.slots_over(&decision.entries, salt)));
         }
         record.order = fixed.order(admission.decisions.iter().map(|decision| &*decision.entries), &self.value);
-        if prepared.format.is_splittable() {
-            record.order.copies = self.copies();
-        } else {
-            // A Concat part is found again behind the one before it, so they are listed in the order of the value.
-            let owned = |(part, contributor): &(&Entry, _)| OwnerEntries::of(self.owner(*contributor), [*part], salt);
-            record.owners = self.placed.iter().filter_map(owned).collect();
+        let placed = self.placed.iter().map(|(entry, contributor)| (self.owner(*contributor), *entry));
+        match concat::listed_parts(prepared.format, placed, salt) {
+            Some(owners) => record.owners = owners,
+            None => record.order.copies = self.copies(),
         }
         record
     }

@@ -313,8 +313,8 @@ impl Ownership<'_> {
         if base.is_empty() && (self.created || live.is_none()) {
             return "".into();
         }
-        if !format.is_splittable() {
-            return format.join(base, None);
+        if let Some(text) = concat::text_of(format, base) {
+            return text;
         }
         let saved = if self.was_written { stored.saved_base.map(Value::from) } else { None };
         if let Some(text) = saved.iter().chain(&self.base_before_tree).find(|text| format.is_text_of(text, base)) {

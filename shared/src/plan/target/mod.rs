@@ -113,9 +113,9 @@ fn plan_each_alone<'a>(keys: &'a [Key<'a>]) -> Vec<PlannedKey<'a>> {
     let mut memory = 0;
     for key in keys {
         if let Some(previous) = planned.last_mut() {
-            match memory + previous.memory() {
-                total @ ..=MAX_PREPARED => memory = total,
-                _ => previous.drop_prepared(),
+            memory += previous.memory();
+            if memory > MAX_PREPARED {
+                previous.drop_prepared();
             }
         }
         planned.push(PlannedKey::new(key, WHOLE_TARGET));

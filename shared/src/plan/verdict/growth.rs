@@ -83,7 +83,9 @@ pub fn sizes(prepared: &PreparedKey<'_>, verdicts: &[Verdict]) -> BTreeMap<Owner
         for (fragment, verdict) in prepared.key.fragments.iter().zip(verdicts) {
             let is_accepted = verdict.problem.is_none() && !fragment.is_frozen();
             let size = if is_accepted { Some(verdict.usage.bytes) } else { last_size(prepared, fragment.owner) };
-            if let (Some(size), 1..) = (size, verdict.usage.entries) {
+            if verdict.usage.entries > 0
+                && let Some(size) = size
+            {
                 sizes.insert(fragment.owner, size);
             }
         }

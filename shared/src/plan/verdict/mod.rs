@@ -10,19 +10,19 @@ use foldhash::HashSet;
 
 use super::{
     KeyReport, Plan, Verdict,
-    admit::{Decision, FULL},
+    admit::Decision,
     output::{OnWrite, usage::Measure},
     prepare::{Input, Key, PreparedKey},
     render::Rendered,
     stored::Listing,
 };
 use crate::{
-    api::{Diagnostic, KeyState, KeyStatus, Reason, State, Value, YES, count},
+    api::{Diagnostic, FullOf, KeyState, KeyStatus, Reason, State, Value, YES, count},
     format::{Hasher, comments, differ},
     ledger::{Record, go},
 };
 
-/// The status saves no longer value. Such a one comes back with its entries in order, and with the base's comments.
+/// The longest value that the status saves whole. A longer one comes back with only the base's comments.
 const MAX_LAYOUT: usize = 128 << 10;
 
 const BASE_LOST: &str = "the key was deleted, and its base is lost, because the status had no copy of it; write what \
@@ -212,6 +212,8 @@ pub fn name_the_largest(plan: &mut Plan) {
 
 /// What the target has too much of, if that is why admission rejects a fragment.
 fn exhausted_measure(problem: &Diagnostic) -> Option<Measure> {
-    let is_full = problem.reason == Reason::TooLarge && problem.detail.starts_with(FULL);
-    is_full.then(|| if problem.detail.contains("ledger") { Measure::Entries } else { Measure::Bytes })
+    Some(match problem.full_of? {
+        FullOf::Bytes => Measure::Bytes,
+        FullOf::Entries => Measure::Entries,
+    })
 }
