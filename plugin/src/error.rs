@@ -16,11 +16,18 @@ pub fn install_hint(what: &str) -> String {
 pub struct Error {
     pub message: String,
     pub hint: String,
+    /// Whether the cause is only that nothing names a cluster. Some commands can do without one.
+    pub is_no_cluster: bool,
 }
 
 impl Error {
     pub fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: hint.into() }
+        Self { message: message.into(), hint: hint.into(), is_no_cluster: false }
+    }
+
+    pub fn no_cluster() -> Self {
+        let hint = "set KUBECONFIG, or pass --kubeconfig or --context; `render` needs no cluster";
+        Self { is_no_cluster: true, ..Self::new("no cluster is configured", hint) }
     }
 
     pub fn unmerged_key(key: &str, hint: impl Into<String>) -> Self {

@@ -10,9 +10,6 @@ use kube::{
 use super::Connection;
 use crate::error::{Error, Result, first_line, root_cause};
 
-/// How the error starts when nothing names a cluster.
-pub const NO_CLUSTER: &str = "no cluster is configured";
-
 pub fn resolve(flags: &Connection) -> Result<Config> {
     let file = read(flags)?;
     let context = match flags.context.as_ref().or(file.current_context.as_ref()).filter(|name| !name.is_empty()) {
@@ -31,8 +28,7 @@ pub fn resolve(flags: &Connection) -> Result<Config> {
     override_user(flags, &mut user);
 
     let Some(server) = &cluster.server else {
-        let hint = "set KUBECONFIG, or pass --kubeconfig or --context; `render` needs no cluster";
-        let mut config = Config::incluster().map_err(|_| Error::new(NO_CLUSTER, hint))?;
+        let mut config = Config::incluster().map_err(|_| Error::no_cluster())?;
         override_user(flags, &mut config.auth_info);
         return Ok(config);
     };

@@ -8,7 +8,6 @@ use std::{path::PathBuf, sync::Mutex, time::Duration};
 
 use cmmc_shared::api::Name;
 pub use cmmc_shared::api::Resource;
-pub use kubeconfig::NO_CLUSTER;
 pub use request::{Cluster, Failure, Query};
 pub use watch::Change;
 

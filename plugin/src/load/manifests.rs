@@ -109,7 +109,7 @@ impl Manifests {
             return items.iter().try_for_each(|item| self.add(&origin(item), implied, namespace));
         }
         let locate =
-            |(field, Error { message, hint })| Error::new(format!("{}: {message}", origin.position(field)), hint);
+            |(field, Error { message, hint, .. })| Error::new(format!("{}: {message}", origin.position(field)), hint);
         if !is_relevant(version, kind).map_err(locate)? {
             return Ok(());
         }

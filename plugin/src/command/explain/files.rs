@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     command::default_namespace,
-    connect::{Cluster, Connection, Failure, NO_CLUSTER, Resource},
+    connect::{Cluster, Connection, Failure, Resource},
     error::{Error, Result},
     load::{self, Inputs, Unwatched, contracts::Contracts, manifests::Manifests, preview::Preview},
     output::{self, Finding, finding},
@@ -35,7 +35,7 @@ pub async fn explain(connection: &Connection, command: &Explain) -> Result<Expla
     match cluster {
         Some(Ok(cluster)) => return judge_in_cluster(&cluster, &manifests).await,
         // A cluster that is configured and fails must not weaken the gate.
-        Some(Err(error)) if !error.message.starts_with(NO_CLUSTER) => return Err(error),
+        Some(Err(error)) if !error.is_no_cluster => return Err(error),
         _ => {}
     }
     if manifests.merge_sources.is_empty() {
