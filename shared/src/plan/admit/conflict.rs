@@ -8,7 +8,7 @@ use std::{cell::OnceCell, sync::Arc};
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Constraints, Contributor, Decision, MAX_ROUNDS, Rejection, Source};
+use super::{Constraints, Contributor, Decision, MAX_ROUNDS, Rejection, Candidate};
 use crate::{
     api::{Diagnostic, Reason},
     format::{Claim, Entry, Table},
@@ -21,7 +21,7 @@ pub struct ConflictSolver<'a> {
 }
 
 struct Claimant<'a> {
-    source: &'a Source<'a>,
+    source: &'a Candidate<'a>,
     /// Why it is rejected, if that is not for a conflict.
     problem: Option<Diagnostic>,
     entries: &'a [Entry],
@@ -39,7 +39,7 @@ struct Attempt {
 }
 
 impl<'a> Claimant<'a> {
-    fn new(source: &'a Source<'a>, salt: Salt) -> Self {
+    fn new(source: &'a Candidate<'a>, salt: Salt) -> Self {
         let entries = source.given.as_deref().unwrap_or_default();
         let recorded = source.fingerprints.iter().map(|fingerprint| fingerprint.digest);
         let mut unchanged_claims = Vec::new();
@@ -94,7 +94,7 @@ fn add_all(table: &mut Table<Contributor>, entries: &[Entry], source: usize) {
 }
 
 impl<'a> ConflictSolver<'a> {
-    pub fn new(constraints: &'a Constraints<'a>, sources: &'a [Source<'a>]) -> Self {
+    pub fn new(constraints: &'a Constraints<'a>, sources: &'a [Candidate<'a>]) -> Self {
         Self { constraints, claimants: sources.iter().map(|source| Claimant::new(source, constraints.salt)).collect() }
     }
 

@@ -52,7 +52,7 @@ const MAX_ROUNDS: usize = 16;
 
 /// One fragment, and what its source has in the key now.
 #[derive(Clone)]
-pub struct Source<'a> {
+pub struct Candidate<'a> {
     pub name: &'a Name,
     /// The entries that it would own, or why it fails the checks on a fragment alone.
     pub given: Result<Arc<[Entry]>, Diagnostic>,
@@ -119,7 +119,7 @@ impl Rejection {
     }
 }
 
-pub fn admit(constraints: &Constraints<'_>, sources: &[Source<'_>]) -> Admission {
+pub fn admit(constraints: &Constraints<'_>, sources: &[Candidate<'_>]) -> Admission {
     let mut candidates = sources.to_vec();
     for source in &mut candidates {
         if let Some(problem) = size::too_large_alone(constraints, source) {
@@ -137,7 +137,7 @@ pub fn admit(constraints: &Constraints<'_>, sources: &[Source<'_>]) -> Admission
 
 /// A fragment may be rejected only because of entries that this very write removes. So if one is rejected and the
 /// target changes, admission runs again as the next plan would, from what the write would leave.
-fn admit_until_stable(constraints: &Constraints<'_>, mut sources: Vec<Source<'_>>) -> Admission {
+fn admit_until_stable(constraints: &Constraints<'_>, mut sources: Vec<Candidate<'_>>) -> Admission {
     let mut admission = reject_until_valid(constraints, &sources);
     for _ in 0..MAX_ROUNDS / 2 {
         let pairs = || sources.iter().zip(&admission.decisions);
@@ -160,7 +160,7 @@ fn admit_until_stable(constraints: &Constraints<'_>, mut sources: Vec<Source<'_>
 }
 
 /// Each round settles the conflicts and checks the merged value. The next one starts without the sources at fault.
-fn reject_until_valid(constraints: &Constraints<'_>, sources: &[Source<'_>]) -> Admission {
+fn reject_until_valid(constraints: &Constraints<'_>, sources: &[Candidate<'_>]) -> Admission {
     let mut solver = ConflictSolver::new(constraints, sources);
     let mut without_room = Vec::new();
     let trials = Cell::new(0);

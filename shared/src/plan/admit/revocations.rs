@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use foldhash::HashSet;
 
-use super::{Constraints, Decision, Round, Source, read_back, size};
+use super::{Constraints, Decision, Round, Candidate, read_back, size};
 use crate::{
     check::Failure,
     format::{Digest, Entry, Tally},
@@ -12,7 +12,7 @@ use crate::{
 
 /// The decisions in which every change waits, unless it only removes entries. None if that would remove nothing, or
 /// would make the value fail in a way in which it does not fail already.
-pub fn only(constraints: &Constraints<'_>, sources: &[Source<'_>], decisions: &[Decision]) -> Option<Vec<Decision>> {
+pub fn only(constraints: &Constraints<'_>, sources: &[Candidate<'_>], decisions: &[Decision]) -> Option<Vec<Decision>> {
     let checks = constraints.checks?;
     let (_, live) = constraints.fixed.live.as_ref()?;
     let mut revoking = decisions.to_vec();

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, OnceCell};
 
-use super::{Constraints, Decision, FixedEntries, Rejection, Source, contributor::Placed};
+use super::{Constraints, Decision, FixedEntries, Rejection, Candidate, contributor::Placed};
 use crate::{
     api::Diagnostic,
     bisect::Bisection,
@@ -16,7 +16,7 @@ const MIN_TRIALS: usize = 64;
 pub struct Round<'a> {
     pub constraints: &'a Constraints<'a>,
     pub fixed: &'a FixedEntries<'a>,
-    pub sources: &'a [Source<'a>],
+    pub sources: &'a [Candidate<'a>],
     pub decisions: &'a [Decision],
     /// How many values this round and those before it have tried.
     trials: &'a Cell<usize>,
@@ -26,7 +26,7 @@ pub struct Round<'a> {
 impl<'a> Round<'a> {
     pub fn new(
         constraints: &'a Constraints<'a>,
-        sources: &'a [Source<'a>],
+        sources: &'a [Candidate<'a>],
         decisions: &'a [Decision],
         trials: &'a Cell<usize>,
     ) -> Self {

@@ -1,7 +1,7 @@
 //! Growth that would push the target or its ledger past a limit is rejected. Sources that have entries already get
 //! the room before new ones do.
 
-use super::{Constraints, Invalid, Rejection, Round, Source, contributor::Placed};
+use super::{Constraints, Invalid, Rejection, Round, Candidate, contributor::Placed};
 use crate::{
     api::{Diagnostic, FullOf, Reason},
     format::{Entry, Footprint, MAX_PLAN_COST, differ},
@@ -48,7 +48,7 @@ struct Growth {
 }
 
 /// Why a source cannot have its entries whatever the others have, so that they need not be tried.
-pub fn too_large_alone(constraints: &Constraints<'_>, source: &Source<'_>) -> Option<Diagnostic> {
+pub fn too_large_alone(constraints: &Constraints<'_>, source: &Candidate<'_>) -> Option<Diagnostic> {
     let wanted = Room { value: 0, ledger: ledger_cost(source.given.as_ref().ok()?) };
     let is_hopeless = !wanted.fits(constraints.room) && wanted.ledger > ledger_cost(&source.last);
     is_hopeless.then(|| wanted.excess(constraints.room, 0))

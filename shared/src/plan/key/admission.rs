@@ -9,7 +9,7 @@ use crate::{
     format::{Entry, Tally},
     ledger::{self, OwnerEntries},
     plan::{
-        admit::{Admission, Constraints, FixedEntries, Room, Source, admit},
+        admit::{Admission, Constraints, FixedEntries, Room, Candidate, admit},
         prepare::{Input, PreparedKey},
         render::record_of_owners,
         verdict::growth::{OverQuota, excess_alone},
@@ -29,7 +29,7 @@ pub fn run(prepared: &PreparedKey<'_>, fixed: &FixedEntries<'_>, over_quota: &Ov
     for (index, input) in inputs.iter().enumerate() {
         let fragment = input.fragment;
         let last = prepared.last_accepted(fragment);
-        sources.push(Source {
+        sources.push(Candidate {
             name: &fragment.source.id.name,
             given: match input.check_result.problem.as_ref().or(over_quota.get(&index)) {
                 Some(problem) => after_revocation(prepared, input, &last).ok_or_else(|| problem.clone()),
