@@ -44,7 +44,9 @@ pub fn run(seeds: Range<u64>, progress: impl Fn(&Totals) + Sync) -> Totals {
 impl Totals {
     fn add(&mut self, outcome: Outcome) {
         self.histories += 1;
-        outcome.tally.into_iter().for_each(|(what, count)| *self.tally.entry(what).or_default() += count);
+        for (what, count) in outcome.tally {
+            *self.tally.entry(what).or_default() += count;
+        }
         self.failures.extend(outcome.failure.map(|cause| (outcome.seed, cause)));
     }
 

@@ -9,10 +9,10 @@ use crate::{
     api::{Denial, Kind, Policy, Verb},
     format::{Format, MOVER},
     journal::note,
-    network::{CONTROLLER, Trouble},
-    operations::TEAMS,
+    network::{CONTROLLER, Loss, Trouble},
+    route::ALL_TEAMS,
     setting::{HOME, NAMESPACES, READER, WRITER, account},
-    stage::Stage,
+    stage::{Backup, Stage},
     step::{Step, steps},
 };
 
@@ -35,6 +35,14 @@ pub const FAULTS: &[Step] = steps![
     cluster_goes_away: 12 if |setting| setting.is_remote,
     partition: 8 if |setting| setting.has_standby,
 ];
+
+/// Starts one that leaves the resources and the fragments as they are.
+pub async fn start_some_fault(stage: &mut Stage) -> Result<()> {
+    let edits = ["restore_etcd", "refuse_by_policy", "expire_watches"];
+    let faults: Vec<_> =
+        FAULTS.iter().filter(|fault| (fault.suits)(&stage.setting) && !edits.contains(&fault.name)).collect();
+    (stage.pick(&faults).take)(stage).await
+}
 
 /// Most faults are short. The longest outlast a watch and a Lease.
 fn span(stage: &mut Stage) -> Duration {
@@ -83,13 +91,15 @@ pub fn deny(stage: &mut Stage, denial: Denial) {
     // With `--namespaces`, the controller goes on without the sources that it cannot read.
     if stage.setting.is_confined && user == CONTROLLER && verbs.is_none_or(|verbs| verbs.contains(&Verb::Get)) {
         for (name, source) in &mut stage.world.sources {
-            source.was_rejected |= name == MOVER || namespace.is_none_or(|only| only == source.namespace);
+            source.was_refused |= name == MOVER || namespace.is_none_or(|only| only == source.namespace);
         }
         stage.let_a_move_go_unseen();
     }
     // An account that the controller may not act as is one that may not read.
     if stage.setting.has_accounts && user == CONTROLLER && verbs.is_none() && kind.is_none() {
-        stage.world.sources.values_mut().for_each(|source| source.was_rejected = true);
+        for source in stage.world.sources.values_mut() {
+            source.was_refused = true;
+        }
         stage.let_a_move_go_unseen();
     }
     stage.server.deny(denial);
@@ -108,17 +118,20 @@ async fn deny_the_controller(stage: &mut Stage) -> Result<()> {
 
 /// The reader loses one team's namespace, or the writer the target.
 async fn deny_an_account(stage: &mut Stage) -> Result<()> {
-    let (name, namespace) = TEAMS[0];
+    let namespace = ALL_TEAMS[0].namespace;
     let (user, verbs, namespace) =
         stage.pick(&[(READER, None, namespace), (WRITER, None, HOME), (WRITER, Some(Verb::WRITES), HOME)]);
-    stage.source(name).was_rejected |= user == READER;
+    for source in stage.world.sources.values_mut() {
+        source.was_refused |= user == READER && source.namespace == namespace;
+    }
     let until = Instant::now() + span(stage);
     deny(stage, Denial { user: account(user), verbs, kind: None, namespace: Some(namespace), until });
     stage.pause().await
 }
 
 async fn lose_a_role(stage: &mut Stage) -> Result<()> {
-    let (namespace, until) = (Some(stage.pick(&NAMESPACES)), Instant::now() + span(stage));
+    let namespace = Some(stage.pick(&NAMESPACES));
+    let until = Instant::now() + span(stage);
     deny(stage, Denial { user: CONTROLLER.into(), verbs: None, kind: None, namespace, until });
     stage.pause().await
 }
@@ -133,17 +146,23 @@ pub fn ban(stage: &mut Stage, team: &str, time: Duration) -> Result<()> {
     // The suffix keeps a later entry from starting with this one.
     let text = stage.entry(team, stage.setting.source_kind) + ".banned";
     stage.add(team, &text)?;
-    stage.source(team).was_rejected = true;
+    stage.source(team).was_refused = true;
     note("fault", format_args!("a policy refuses that in {HOME} for {time:?}"));
-    let (name, forbids, until) = ("policy".into(), stage.rng.bool(), Instant::now() + time);
     // A certificate has its entry in base64, where a policy cannot see it.
     let text = if stage.setting.format == Format::Pem { Format::Pem.write([&text]).trim().into() } else { text };
-    stage.targets.enforce(Policy { name, namespace: HOME.into(), text, forbids, until });
+    stage.targets.enforce(Policy {
+        name: "policy".into(),
+        namespace: HOME.into(),
+        text,
+        forbids: stage.rng.bool(),
+        until: Instant::now() + time,
+    });
     Ok(())
 }
 
 async fn refuse_by_policy(stage: &mut Stage) -> Result<()> {
-    let (team, time) = (stage.pick(&TEAMS).0, span(stage));
+    let team = stage.pick_team().name;
+    let time = span(stage);
     ban(stage, team, time)?;
     stage.pause().await
 }
@@ -151,13 +170,14 @@ async fn refuse_by_policy(stage: &mut Stage) -> Result<()> {
 async fn lag(stage: &mut Stage) -> Result<()> {
     let (source, target) = (stage.setting.source_kind, stage.setting.target_kind);
     let kind = stage.pick(&[source, source, target, Kind::MERGE_SOURCE, Kind::MERGE_TARGET, Kind::NAMESPACE]);
-    let namespace = Some(stage.pick(&NAMESPACES)).filter(|_| stage.setting.is_confined);
+    let namespace = if stage.setting.is_confined { Some(stage.pick(&NAMESPACES)) } else { None };
     suffer(stage, Trouble::Lag(kind, namespace)).await
 }
 
 /// Only a new list can show the edit that follows.
 async fn expire_watches(stage: &mut Stage) -> Result<()> {
-    let (kind, team) = (stage.pick(&[stage.setting.source_kind, Kind::MERGE_TARGET]), stage.pick(&TEAMS).0);
+    let kind = stage.pick(&[stage.setting.source_kind, Kind::MERGE_TARGET]);
+    let team = stage.pick_team().name;
     note("fault", format_args!("the watches of {kind:?} expire, and etcd is compacted"));
     stage.server.expire_watches(kind);
     stage.edit(team)?;
@@ -180,15 +200,17 @@ async fn restart_server(stage: &mut Stage) -> Result<()> {
 
 /// What the users did since the backup is undone too.
 async fn restore_etcd(stage: &mut Stage) -> Result<()> {
-    if let Some(([store, targets], world)) = stage.backup.clone() {
+    if let Some(Backup { server, targets, world }) = stage.backup.clone() {
         note("fault", "etcd is restored");
         take_server_down(stage);
-        stage.server.restore(store);
+        stage.server.restore(server);
         stage.targets.restore(targets);
+        stage.network.note_loss(Loss::Restore);
         // Rights and policies that are in force stay so, and can still keep a source out.
-        let rejected = std::mem::replace(&mut stage.world, world).sources.into_iter().filter(|(_, it)| it.was_rejected);
-        for (name, _) in rejected {
-            stage.world.sources.entry(name).and_modify(|source| source.was_rejected = true);
+        for (name, undone) in std::mem::replace(&mut stage.world, world).sources {
+            if let Some(source) = stage.world.sources.get_mut(&name) {
+                source.was_refused |= undone.was_refused;
+            }
         }
     }
     stage.pause().await

@@ -1,6 +1,7 @@
 //! How entries are written as text under each strategy, and read back without the planner's help.
 //!
-//! An entry is a word that is used once in a history, and starts with its author's name: `alice.7`.
+//! An entry is a word that is used once in a history, and starts with its author's name: `alice.7`. Entries
+//! conflict only if they name the same slot, as `alice.7@slot.6` and `bob.8@slot.6` do.
 
 use std::collections::BTreeSet;
 
@@ -27,6 +28,16 @@ pub fn author(entry: &str) -> &str {
 
 pub fn by<'a>(name: &str, entries: impl IntoIterator<Item = &'a String>) -> Entries {
     entries.into_iter().filter(|entry| author(entry) == name).cloned().collect()
+}
+
+/// An entry that is written with `slot` as its key or identity, and `word` as its value.
+pub fn in_slot(word: &str, slot: &str) -> String {
+    format!("{word}@{slot}")
+}
+
+/// What no two entries of one key may share.
+pub fn slot(entry: &str) -> &str {
+    entry.split_once('@').map_or(entry, |(_, slot)| slot)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -73,20 +84,31 @@ impl Format {
         settings
     }
 
+    /// Whether its entries have a key or an identity here, so that two of them can conflict.
+    pub fn has_slots(self) -> bool {
+        matches!(self, Self::Yaml | Self::Ini | Self::Properties | Self::Env)
+    }
+
     pub fn write<'a>(self, entries: impl IntoIterator<Item = &'a String>) -> String {
-        let entries = entries.into_iter();
-        match self {
-            Self::Concat | Self::Lines => entries.flat_map(|entry| [entry, "\n"]).collect(),
-            Self::Yaml => entries.flat_map(|entry| ["- role: ", entry, "\n"]).collect(),
-            Self::Json => json!({"roles": entries.collect::<Vec<_>>()}).to_string(),
-            Self::Toml => entries.flat_map(|entry| ["[[roles]]\nrole = '", entry, "'\n"]).collect(),
-            Self::Ini => entries.flat_map(|entry| ["[roles]\n", entry, "\n"]).collect(),
-            Self::Properties => entries.flat_map(|entry| [entry, " yes\n"]).collect(),
-            Self::Env => entries.flat_map(|entry| [entry, "=yes\n"]).collect(),
-            Self::Pem => {
-                let blocks = entries.map(|entry| [BEGIN, &BASE64_STANDARD.encode(entry), END, ""].join("\n"));
-                blocks.collect()
-            }
+        if self == Self::Json {
+            return json!({"roles": Vec::from_iter(entries)}).to_string();
+        }
+        entries.into_iter().map(|entry| self.write_entry(entry)).collect()
+    }
+
+    fn write_entry(self, entry: &str) -> String {
+        match (self, entry.split_once('@')) {
+            (Self::Concat | Self::Lines | Self::Json, _) => format!("{entry}\n"),
+            (Self::Toml, _) => format!("[[roles]]\nrole = '{entry}'\n"),
+            (Self::Pem, _) => format!("{BEGIN}\n{}\n{END}\n", BASE64_STANDARD.encode(entry)),
+            (Self::Yaml, None) => format!("- role: {entry}\n"),
+            (Self::Yaml, Some((word, slot))) => format!("- role: {slot}\n  holder: {word}\n"),
+            (Self::Ini, None) => format!("[roles]\n{entry}\n"),
+            (Self::Ini, Some((word, slot))) => format!("[roles]\n{slot}={word}\n"),
+            (Self::Properties, None) => format!("{entry} yes\n"),
+            (Self::Properties, Some((word, slot))) => format!("{slot} {word}\n"),
+            (Self::Env, None) => format!("{entry}=yes\n"),
+            (Self::Env, Some((word, slot))) => format!("{slot}={word}\n"),
         }
     }
 
@@ -106,34 +128,42 @@ impl Format {
 
     /// The entries in their order, with any repeats.
     pub fn read(self, text: &str) -> Result<Vec<String>> {
-        let (list, pointer) = match self {
-            _ if text.is_empty() => return Ok(Vec::new()),
-            Self::Concat | Self::Lines => return Ok(text.lines().map(Into::into).collect()),
+        if text.is_empty() {
+            return Ok(Vec::new());
+        }
+        match self {
+            Self::Concat | Self::Lines => Ok(text.lines().map(Into::into).collect()),
+            Self::Yaml => read_list(&serde_yaml::from_str(text)?),
+            Self::Json => match serde_json::from_str::<Value>(text)? {
+                empty if empty == json!({}) => Ok(Vec::new()),
+                map => read_list(&map["roles"]),
+            },
             Self::Toml | Self::Ini | Self::Properties | Self::Env | Self::Pem => {
                 let frames = ["", "[[roles]]", "[roles]", BEGIN, END];
                 let lines = text.lines().filter(|line| !frames.contains(line));
-                return lines
-                    .map(|line| self.entry_in(line).with_context(|| format!("{line:?} is no entry")))
-                    .collect();
+                lines.map(|line| self.read_line(line).with_context(|| format!("{line:?} is no entry"))).collect()
             }
-            Self::Yaml => (serde_yaml::from_str(text)?, "/role"),
-            Self::Json => match serde_json::from_str::<Value>(text)? {
-                empty if empty == json!({}) => return Ok(Vec::new()),
-                map => (map["roles"].clone(), ""),
-            },
-        };
-        let entry = |item: &Value| Some(item.pointer(pointer)?.as_str()?.to_owned());
-        let items: &Vec<Value> = Value::as_array(&list).context("it has no list")?;
-        items.iter().map(|item| entry(item).with_context(|| format!("{item} is no entry"))).collect()
-    }
-
-    fn entry_in(self, line: &str) -> Option<String> {
-        match self {
-            Self::Toml => line.strip_prefix("role = '")?.strip_suffix('\'').map(Into::into),
-            Self::Properties => line.strip_suffix(" yes").map(Into::into),
-            Self::Env => line.strip_suffix("=yes").map(Into::into),
-            Self::Pem => String::from_utf8(BASE64_STANDARD.decode(line).ok()?).ok(),
-            _ => Some(line.into()),
         }
     }
+
+    fn read_line(self, line: &str) -> Option<String> {
+        let (key, value) = match self {
+            Self::Toml => return line.strip_prefix("role = '")?.strip_suffix('\'').map(Into::into),
+            Self::Pem => return String::from_utf8(BASE64_STANDARD.decode(line).ok()?).ok(),
+            Self::Ini if !line.contains('=') => return Some(line.into()),
+            Self::Properties => line.split_once(' ')?,
+            _ => line.split_once('=')?,
+        };
+        Some(if value == "yes" { key.into() } else { in_slot(value, key) })
+    }
+}
+
+fn read_list(list: &Value) -> Result<Vec<String>> {
+    let items = list.as_array().context("it has no list")?;
+    items.iter().map(|item| read_item(item).with_context(|| format!("{item} is no entry"))).collect()
+}
+
+fn read_item(item: &Value) -> Option<String> {
+    let role = item.as_str().or_else(|| item["role"].as_str())?;
+    Some(item["holder"].as_str().map_or_else(|| role.into(), |word| in_slot(word, role)))
 }

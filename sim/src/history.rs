@@ -9,13 +9,15 @@ use tokio::{runtime, task::LocalSet, time::Instant};
 
 use crate::{
     api::{Key, Kind, Verb},
+    check::{self, progress},
     faults::FAULTS,
     format::{Entries, Format, MOVER, OWNER},
     journal::{self, Tally},
-    operations::{CARRIERS, OPERATIONS, TEAMS, delete_merge_target, name_target, rewrite},
+    operations::{CARRIERS, OPERATIONS, delete_merge_target, name_target, rewrite},
     replica::Replica,
+    route::Route,
     setting::{self, FAR, HOME, KEY, NAMESPACES, Setting, encode},
-    stage::{PATIENCE, Stage, send},
+    stage::{Backup, PATIENCE, Stage, send},
     step::Step,
     trials::TRIALS,
     world::Fragment,
@@ -78,7 +80,8 @@ async fn play(stage: &mut Stage) -> Result<()> {
     let (operations, faults) = (menu(stage, OPERATIONS, 5), menu(stage, FAULTS, 3));
     for _ in 0..stage.rng.usize(4..12) {
         if stage.backup.is_none() || stage.rng.u8(..4) == 0 {
-            stage.backup = Some(([stage.server.backup(), stage.targets.backup()], stage.world.clone()));
+            let world = stage.world.clone();
+            stage.backup = Some(Backup { server: stage.server.backup(), targets: stage.targets.backup(), world });
         }
         let menu = if stage.rng.u8(..3) == 0 { &faults } else { &operations };
         let step = stage.pick(menu);
@@ -93,7 +96,7 @@ async fn play(stage: &mut Stage) -> Result<()> {
     stage.settle().await?;
     come_to_rest(stage).await?;
     delete_merge_target(stage).await?;
-    stage.until(PATIENCE, |view| view.contracts_are_published(false)).await
+    stage.until(PATIENCE, progress::contracts_are_gone).await
 }
 
 /// Draws so many steps that suit the setting, by their weights.
@@ -115,13 +118,14 @@ fn set_up(stage: &mut Stage) -> Result<()> {
     }
     if setting.is_remote {
         let home = Stage::call(Verb::Create, &Key::new(Kind::NAMESPACE, "", HOME), json!({"metadata": {"name": HOME}}));
-        [&stage.targets, &stage.network.stranger].into_iter().try_for_each(|server| send(server, &home))?;
+        send(&stage.targets, &home)?;
+        send(&stage.network.stranger, &home)?;
         stage.lead_to(FAR)?;
     }
     stage.world.label = stage.word("label");
     if setting.format != Format::Concat {
         let entry = stage.entry(MOVER, setting.source_kind);
-        stage.enlist(MOVER, HOME);
+        stage.enlist_shared_entry(MOVER, Route::Main);
         stage.source(MOVER).give(Fragment::Valid([entry].into()), setting.on_invalid);
         stage.world.carrier = Some(CARRIERS[0].0);
         for (name, namespace) in CARRIERS {
@@ -129,12 +133,14 @@ fn set_up(stage: &mut Stage) -> Result<()> {
             stage.give(name, Fragment::Valid(Entries::new()))?;
         }
     }
-    for (name, namespace) in TEAMS {
-        stage.enlist(name, namespace);
-        stage.edit(name)?;
+    for team in setting.teams() {
+        stage.enlist_team(team);
+        stage.edit(team.name)?;
     }
     // No controller has seen the time before this.
-    stage.world.sources.values_mut().for_each(|source| drop(source.shares.remove(0)));
+    for source in stage.world.sources.values_mut() {
+        source.forget_earlier_shares();
+    }
 
     stage.world.is_first_target = true;
     name_target(stage)?;
@@ -144,7 +150,9 @@ fn set_up(stage: &mut Stage) -> Result<()> {
         let base = stage.word(OWNER) + &"<".repeat(270_000);
         rewrite(stage, &[base])?;
     }
-    stage.apply(&setting::merge_source(), setting.merge_source(&stage.world.label))?;
+    for route in setting.routes {
+        stage.create_merge_source(*route)?;
+    }
     stage.apply(&setting::merge_target(), setting.merge_target(&stage.world.target))?;
     if setting.has_accounts && setting.target_kind == Kind::CONFIG_MAP {
         aim_a_secret_at_the_config_map(stage)?;
@@ -160,13 +168,13 @@ fn aim_a_secret_at_the_config_map(stage: &mut Stage) -> Result<()> {
     let text = stage.setting.format.write([&stage.entry("smuggled", Kind::SECRET)]);
     let fields = json!({"metadata": {"labels": {"smuggled": "yes"}}, "data": {KEY: encode(Kind::SECRET, &text)}});
     stage.apply(&Key::new(Kind::SECRET, HOME, "smuggled"), fields)?;
-    let mut manifest = stage.setting.merge_source("smuggled");
+    let mut manifest = stage.setting.merge_source(Route::Main, "smuggled");
     manifest["spec"]["source"]["kind"] = json!(Kind::SECRET.name);
     stage.apply(&Key::new(Kind::MERGE_SOURCE, HOME, "smuggler"), manifest)
 }
 
 /// The controller must stop writing, and one that starts afresh must find nothing to write.
-async fn come_to_rest(stage: &mut Stage) -> Result<()> {
+pub async fn come_to_rest(stage: &mut Stage) -> Result<()> {
     let end = Instant::now() + PATIENCE;
     stage.wait(QUIET).await?;
     while let Some((time, write)) = stage.network.last_write().filter(|(time, _)| time.elapsed() < QUIET) {
@@ -176,10 +184,13 @@ async fn come_to_rest(stage: &mut Stage) -> Result<()> {
         stage.wait(time + QUIET - Instant::now()).await?;
     }
     stage.view().is_settled().context("at rest")?;
-    stage.view().history_is_true(stage.replicas.iter().map(|it| it.restarts.get()).sum())?;
+    let restarts = stage.replicas.iter().map(|replica| replica.restarts.get()).sum();
+    check::history::check(&stage.view(), &stage.backlog, restarts)?;
 
     let before = stage.network.last_write();
-    stage.replicas.iter().for_each(Replica::stop);
+    for replica in &stage.replicas {
+        replica.stop();
+    }
     stage.wait(Duration::from_secs(8)).await?;
     match stage.network.last_write() {
         Some((_, write)) if stage.network.last_write() != before => bail!("a new controller writes at rest: {write}"),

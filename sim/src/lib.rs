@@ -12,6 +12,7 @@
 pub mod api;
 pub mod format;
 pub mod journal;
+pub mod route;
 
 pub mod setting;
 pub mod world;
@@ -26,9 +27,9 @@ mod step;
 
 mod plugin;
 
-pub mod operations;
-
 pub mod faults;
+
+pub mod operations;
 
 mod trials;
 

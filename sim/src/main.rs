@@ -37,8 +37,12 @@ fn run(first: u64, count: u64) -> bool {
             eprintln!("{totals}, after {:.0?}", started.elapsed());
         }
     });
-    totals.tally.iter().for_each(|(what, count)| println!("{count:9} {what}"));
-    totals.failures.iter().for_each(|(seed, cause)| println!("seed {seed}: {cause}"));
+    for (what, count) in &totals.tally {
+        println!("{count:9} {what}");
+    }
+    for (seed, cause) in &totals.failures {
+        println!("seed {seed}: {cause}");
+    }
     println!("{totals}, in {:.0?}", started.elapsed());
     if let Some((seed, _)) = totals.failures.first() {
         println!("hint: `cargo xtask sim --seed {seed}` replays one, and prints all that happens");

@@ -1,10 +1,11 @@
 //! What lies between a replica and the API server: delays, and the faults that a request or a watch can meet.
 
-use std::{future::pending, io, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, future::pending, io, sync::Arc, time::Duration};
 
 use cmmc_shared::api::annotation;
 use fastrand::Rng;
 use futures::{StreamExt as _, stream, stream::BoxStream};
+use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::{
     sync::Notify,
@@ -14,7 +15,7 @@ use tokio::{
 use crate::{
     api::{self, Call, Failure, Kind, Reply, Server, Verb},
     journal,
-    setting::FAR,
+    setting::{FAR, is_target_name},
 };
 
 pub const CONTROLLER: &str = "system:serviceaccount:cmmc:controller";
@@ -48,6 +49,36 @@ pub enum Trouble {
     Partition(&'static str),
 }
 
+/// Why a change of the target may be missing from the history.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Loss {
+    /// A process that has written a target has ended, and with it the records that it had not stored.
+    ProcessEnded,
+    /// A write of the target was stored, and its sender never learned that.
+    WriteUnanswered,
+    /// A request for MergeRevisions was refused, which the controller does not retry.
+    RevisionRefused,
+    /// `adopt` has changed the ledger.
+    Adoption,
+    /// A target was released, which no revision records.
+    Release,
+    /// etcd went back to a backup.
+    Restore,
+}
+
+impl Loss {
+    pub fn tally_name(self) -> &'static str {
+        match self {
+            Self::ProcessEnded => "met: record lost with a process",
+            Self::WriteUnanswered => "met: record lost with an answer",
+            Self::RevisionRefused => "met: record refused",
+            Self::Adoption => "met: no record of an adoption",
+            Self::Release => "met: no record of a release",
+            Self::Restore => "met: record lost in a restore",
+        }
+    }
+}
+
 enum Fate {
     Pass,
     Refused,
@@ -78,13 +109,25 @@ struct State {
     /// When the last of the late writes arrives.
     last_arrival: Instant,
     last_write: Option<(Instant, String)>,
+    /// The replicas that have written a target since they started.
+    writers: BTreeSet<&'static str>,
+    /// The losses that nobody has taken yet.
+    losses: Vec<(Timestamp, Loss)>,
 }
 
 impl Network {
     pub fn new(server: Server, targets: Server, mut rng: Rng) -> Self {
         let latency = [2, 2, 20, 80][rng.usize(..4)];
-        let state =
-            State { rng, latency, troubles: Vec::new(), breaks: 0, last_arrival: Instant::now(), last_write: None };
+        let state = State {
+            rng,
+            latency,
+            troubles: Vec::new(),
+            breaks: 0,
+            last_arrival: Instant::now(),
+            last_write: None,
+            writers: BTreeSet::new(),
+            losses: Vec::new(),
+        };
         Self {
             server,
             targets,
@@ -116,6 +159,22 @@ impl Network {
         self.state.lock().last_write.clone()
     }
 
+    pub fn note_loss(&self, loss: Loss) {
+        self.state.lock().losses.push((self.server.now(), loss));
+    }
+
+    pub fn note_end_of(&self, replica: &str) {
+        let has_written = self.state.lock().writers.remove(replica);
+        if has_written {
+            self.note_loss(Loss::ProcessEnded);
+        }
+    }
+
+    /// Every loss since the last time that this was called, oldest first.
+    pub fn take_losses(&self) -> Vec<(Timestamp, Loss)> {
+        std::mem::take(&mut self.state.lock().losses)
+    }
+
     /// `host` is None for the controller's own cluster. `kill` is notified when a write is fatal.
     pub fn client(&self, host: Option<&str>, replica: &'static str, kill: Arc<Notify>) -> kube::Client {
         let server = host.map_or(&self.server, |host| if host == FAR { &self.targets } else { &self.stranger }).clone();
@@ -134,8 +193,9 @@ impl State {
     }
 
     fn delay(&mut self) -> Duration {
-        let slow =
-            self.troubles().find_map(|(trouble, _)| if let Trouble::Slow(it) = trouble { Some(it) } else { None });
+        let slow = self
+            .troubles()
+            .find_map(|(trouble, _)| if let Trouble::Slow(delay) = trouble { Some(delay) } else { None });
         slow.unwrap_or_else(|| Duration::from_millis(self.rng.u64(1..=self.latency)))
     }
 
@@ -182,6 +242,11 @@ impl State {
     }
 }
 
+fn has_written_target(call: &Call, reply: &Reply) -> bool {
+    let is_for_target = [Kind::CONFIG_MAP, Kind::SECRET].contains(&call.kind) && is_target_name(call.object_name());
+    is_for_target && call.is_write() && !call.is_dry_run() && !matches!(reply, Reply::Failed(_))
+}
+
 /// The way of one request and its answer.
 #[derive(Clone)]
 struct Connection {
@@ -212,7 +277,7 @@ impl Connection {
                 return pending().await;
             }
             Fate::LoseReply => {
-                self.deliver(&call, ", and the reply is lost");
+                self.note_unanswered(&call, &self.deliver(&call, ", and the reply is lost"));
                 return Err(io::ErrorKind::ConnectionReset.into());
             }
             Fate::Late { by, is_fatal } => {
@@ -225,7 +290,7 @@ impl Connection {
                 return Err(io::ErrorKind::ConnectionReset.into());
             }
         };
-        self.travel().await?;
+        self.travel().await.inspect_err(|_| self.note_unanswered(&call, &reply))?;
         Ok(if let Reply::Stream(events) = reply { Reply::Stream(self.relay(call, events)) } else { reply })
     }
 
@@ -245,7 +310,13 @@ impl Connection {
 
     fn deliver(&self, call: &Call, remark: &str) -> Reply {
         let reply = self.server.serve(call);
+        if has_written_target(call, &reply) {
+            self.network.state.lock().writers.insert(self.replica);
+        }
         if let Reply::Failed(failure) = &reply {
+            if call.kind == Kind::MERGE_REVISION && failure.code == 403 {
+                self.network.note_loss(Loss::RevisionRefused);
+            }
             journal::note(self.replica, format_args!("{call}: {} {}{remark}", failure.code, failure.reason));
             match failure.code {
                 403 | 422 if failure.message.contains("AdmissionPolicy") => journal::count("met: policy"),
@@ -262,6 +333,12 @@ impl Connection {
         reply
     }
 
+    fn note_unanswered(&self, call: &Call, reply: &Reply) {
+        if has_written_target(call, reply) {
+            self.network.note_loss(Loss::WriteUnanswered);
+        }
+    }
+
     /// The write arrives also if its sender is dead by then.
     fn deliver_late(&self, call: Call, at: Instant) {
         let mut state = self.network.state.lock();
@@ -270,7 +347,7 @@ impl Connection {
         tokio::spawn(async move {
             sleep_until(at).await;
             if this.check().is_ok() {
-                this.deliver(&call, ", late");
+                this.note_unanswered(&call, &this.deliver(&call, ", late"));
             }
         });
     }

@@ -30,10 +30,10 @@ impl Replica {
             loop {
                 let options = Options::read(FLAGS.map(Into::into).into_iter().chain(flags.iter().map(Into::into)))?;
                 let (kube, server) = (network.client(None, name, killed.clone()), server.clone());
-                let (abroad, kill) = (network.clone(), killed.clone());
+                let (dialer, kill) = (network.clone(), killed.clone());
                 let surroundings = Surroundings {
                     transport: Transport { kube, config: None, host: "model".into(), impersonates: false },
-                    dial: Arc::new(move |config| Ok(abroad.client(config.cluster_url.host(), name, kill.clone()))),
+                    dial: Arc::new(move |config| Ok(dialer.client(config.cluster_url.host(), name, kill.clone()))),
                     clock: Arc::new(move || server.now()),
                     metrics: Metrics::new()?.into(),
                     planner: Planner::Inline,
@@ -50,6 +50,7 @@ impl Replica {
                         Err(error) => return Err(error),
                     },
                 }
+                network.note_end_of(name);
                 count.update(|count| count + 1);
                 sleep(Duration::from_millis(rng.u64(1..1500))).await;
             }

@@ -6,20 +6,20 @@ use cmmc_shared::{api::OnInvalid, contract};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+pub use crate::route::KEY;
 use crate::{
     api::{Key, Kind, Object},
     format::Format,
+    route::{ALL_TEAMS, Route, Team},
 };
 
-/// The namespace of the MergeTarget, the MergeSource and the targets.
+/// The namespace of the MergeTarget, the MergeSources and the targets.
 pub const HOME: &str = "home";
 pub const NAMESPACES: [&str; 3] = [HOME, "east", "west"];
-/// The key of every source and every target.
-pub const KEY: &str = "k";
 pub const MERGE_TARGET: &str = "merged";
-pub const MERGE_SOURCE: &str = "all";
-/// The bytes that each team may have, which only one operation asks for.
-pub const QUOTA: usize = 600;
+pub const MERGE_SOURCE: &str = Route::Main.name();
+/// The bytes that each namespace may have. All of its fragments together fit, unless an operation means them not to.
+pub const QUOTA: usize = 1500;
 /// The Secret that leads to the targets' cluster.
 pub const KUBECONFIG: &str = "kubeconfig";
 /// The hosts of that cluster, and of one that nothing must be written to.
@@ -27,6 +27,18 @@ pub const FAR: &str = "far.example";
 pub const STRANGER: &str = "stranger.example";
 pub const READER: &str = "reader";
 pub const WRITER: &str = "writer";
+
+/// The MergeSources that a history may draw. Each further one costs time, so half of the histories have only one.
+const ROUTES: [&[Route]; 8] = [
+    &[Route::Main],
+    &[Route::Main],
+    &[Route::Main],
+    &[Route::Main],
+    &[Route::Main, Route::HigherOrder],
+    &[Route::Main, Route::SecondKey],
+    &[Route::Main, Route::Pattern],
+    &[Route::Main, Route::HigherOrder, Route::SecondKey, Route::Pattern],
+];
 
 #[derive(Clone, Copy, Debug)]
 #[expect(clippy::struct_excessive_bools, reason = "each is drawn by itself")]
@@ -50,6 +62,8 @@ pub struct Setting {
     pub asks_for_contracts: bool,
     /// Whether the targets are in another cluster.
     pub is_remote: bool,
+    /// The MergeSources, of which the first is [`Route::Main`].
+    pub routes: &'static [Route],
 }
 
 impl Setting {
@@ -77,7 +91,19 @@ impl Setting {
             has_quota: rng.u8(..3) == 0,
             history_limit: [0, 2, 50, 50][rng.usize(..4)],
             asks_for_contracts: rng.u8(..4) == 0,
+            routes: ROUTES[rng.usize(..ROUTES.len())],
         }
+    }
+
+    pub fn teams(&self) -> Vec<Team> {
+        ALL_TEAMS.into_iter().filter(|team| self.routes.contains(&team.route)).collect()
+    }
+
+    /// The keys of the target that teams feed.
+    pub fn keys(&self) -> Vec<&'static str> {
+        let mut keys: Vec<_> = self.teams().iter().map(Team::target_key).collect();
+        keys.dedup();
+        keys
     }
 
     /// Under `Overwrite` the base is kept in the status, where a Secret's may not go.
@@ -105,10 +131,16 @@ impl Setting {
         flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).collect()
     }
 
-    pub fn merge_target(&self, target: &str) -> Value {
+    /// What stands under each key or pattern of `spec.data`.
+    pub fn key_settings(&self) -> Value {
         let mut settings = self.format.settings();
         settings["onInvalid"] = json!(self.on_invalid);
         settings["foreignEntries"] = json!(if self.overwrites { "Overwrite" } else { "Keep" });
+        settings
+    }
+
+    pub fn merge_target(&self, target: &str) -> Value {
+        let data: Value = self.routes.iter().map(|route| (route.item(), self.key_settings())).collect();
         let account = self.has_accounts.then_some(WRITER);
         let kind = self.target_kind.name;
         json!({"spec": {
@@ -120,17 +152,18 @@ impl Setting {
             "historyLimit": self.history_limit,
             "publishContract": self.has_contracts(),
             "allowedSources": self.has_contracts().then(|| json!({"namespaceSelector": {"matchLabels": {"tenant": "yes"}}})),
-            "data": {KEY: settings},
+            "data": data,
         }})
     }
 
-    pub fn merge_source(&self, label: &str) -> Value {
+    pub fn merge_source(&self, route: Route, label: &str) -> Value {
         json!({"spec": {
             "selector": {label: "yes"},
             "namespaceSelector": (!self.is_confined).then(|| json!({"tenant": "yes"})),
             "serviceAccountName": self.has_accounts.then_some(READER),
-            "source": {"kind": self.source_kind.name, "data": KEY},
-            "target": {"name": MERGE_TARGET, "data": KEY},
+            "source": {"kind": self.source_kind.name, "data": route.item()},
+            "target": {"name": MERGE_TARGET, "data": route.target_template()},
+            "order": route.order(),
         }})
     }
 
@@ -139,12 +172,21 @@ impl Setting {
     }
 
     pub fn is_target(&self, key: &Key) -> bool {
-        key.kind == self.target_kind && key.name.starts_with("out.")
+        key.kind == self.target_kind && is_target_name(&key.name)
     }
 
-    /// The entries of a target, in their order. One that does not exist, or lacks the key, has none.
+    /// The entries of a target, key after key.
     pub fn entries(&self, target: Option<&Object>) -> Result<Vec<String>> {
-        let text = target.and_then(|target| target.value["data"][KEY].as_str()).unwrap_or_default();
+        let mut entries = Vec::new();
+        for key in self.keys() {
+            entries.extend(self.entries_in(target, key)?);
+        }
+        Ok(entries)
+    }
+
+    /// The entries of one key, in their order. A target that does not exist, or lacks the key, has none.
+    pub fn entries_in(&self, target: Option<&Object>, key: &str) -> Result<Vec<String>> {
+        let text = target.and_then(|target| target.value["data"][key].as_str()).unwrap_or_default();
         let entries = match self.target_kind {
             Kind::SECRET => self.format.read(str::from_utf8(&BASE64_STANDARD.decode(text)?)?),
             _ => self.format.read(text),
@@ -162,8 +204,17 @@ pub fn merge_target() -> Key {
     Key::new(Kind::MERGE_TARGET, HOME, MERGE_TARGET)
 }
 
+/// The MergeSource that every history has.
 pub fn merge_source() -> Key {
-    Key::new(Kind::MERGE_SOURCE, HOME, MERGE_SOURCE)
+    merge_source_of(Route::Main)
+}
+
+pub fn merge_source_of(route: Route) -> Key {
+    Key::new(Kind::MERGE_SOURCE, HOME, route.name())
+}
+
+pub fn is_target_name(name: &str) -> bool {
+    name.starts_with("out.")
 }
 
 pub fn contract(namespace: &str) -> Key {

@@ -10,12 +10,13 @@ use tracing::Level;
 
 use crate::{
     api::{Call, Change, Key, Kind, Reply, Server, Store, Verb},
-    check::{progress::View, secrets, versions},
+    check::{backlog::Backlog, progress, secrets, versions, view::View},
     format::{Entries, MOVER, SECRET},
     journal,
     network::{CONTROLLER, Network},
     replica::Replica,
-    setting::{self, KEY, Setting, encode},
+    route::{Route, Team},
+    setting::{self, Setting, encode},
     world::{Fragment, Source, World},
 };
 
@@ -32,10 +33,18 @@ pub struct Stage {
     pub network: Network,
     pub replicas: Vec<Replica>,
     pub world: World,
-    /// What a restore of etcd brings back, in both servers.
-    pub backup: Option<([Store; 2], World)>,
+    pub backlog: Backlog,
+    pub backup: Option<Backup>,
     /// How many words were made. A restore does not turn it back.
     words: u32,
+}
+
+/// What a restore of etcd brings back.
+#[derive(Clone)]
+pub struct Backup {
+    pub server: Store,
+    pub targets: Store,
+    pub world: World,
 }
 
 impl Stage {
@@ -51,6 +60,7 @@ impl Stage {
             network,
             replicas: Vec::new(),
             world: World::default(),
+            backlog: Backlog::default(),
             backup: None,
             words: 0,
         }
@@ -62,6 +72,10 @@ impl Stage {
 
     pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.rng.usize(..choices.len())]
+    }
+
+    pub fn pick_team(&mut self) -> Team {
+        self.pick(&self.setting.teams())
     }
 
     /// A word that this history has not had.
@@ -84,9 +98,11 @@ impl Stage {
     }
 
     pub fn delete(&self, key: &Key) -> Result<()> {
-        self.server_of(key)
-            .get(key)
-            .map_or(Ok(()), |_| send(self.server_of(key), &Self::call(Verb::Delete, key, Value::Null)))
+        let server = self.server_of(key);
+        if server.get(key).is_none() {
+            return Ok(());
+        }
+        send(server, &Self::call(Verb::Delete, key, Value::Null))
     }
 
     pub fn wipe_status(&self, key: &Key) -> Result<()> {
@@ -116,56 +132,118 @@ impl Stage {
 
     /// Ends every denial and every policy.
     pub fn allow_all(&self) {
-        [&self.server, &self.targets].into_iter().for_each(Server::allow_all);
+        self.server.allow_all();
+        self.targets.allow_all();
     }
 
-    /// Makes a source known, with nothing in the target.
+    pub fn create_merge_source(&self, route: Route) -> Result<()> {
+        self.apply(&setting::merge_source_of(route), self.setting.merge_source(route, self.world.label_of(route)))
+    }
+
+    /// The object that the MergeTarget names.
+    pub fn target_key(&self) -> Key {
+        self.setting.target(&self.world.target)
+    }
+
+    /// Makes a source of the main MergeSource known, with an object of its own and nothing in the target.
     pub fn enlist(&mut self, name: &str, namespace: &'static str) {
-        self.world.sources.insert(name.into(), Source { namespace, shares: vec![Entries::new()], ..Source::default() });
+        self.enlist_as(name, Source { namespace, object: Some(name.into()), ..Source::default() });
+    }
+
+    pub fn enlist_team(&mut self, Team { name, namespace, object, route }: Team) {
+        self.enlist_as(name, Source { namespace, object: Some(object.into()), route, ..Source::default() });
+    }
+
+    /// Makes the author of an entry known that several sources give.
+    pub fn enlist_shared_entry(&mut self, author: &str, route: Route) {
+        self.enlist_as(author, Source { namespace: setting::HOME, route, ..Source::default() });
+    }
+
+    fn enlist_as(&mut self, name: &str, source: Source) {
+        self.world.sources.insert(name.into(), Source { shares: vec![Entries::new()], ..source });
     }
 
     pub fn source(&mut self, name: &str) -> &mut Source {
         self.world.sources.get_mut(name).expect("a source is enlisted before it is used")
     }
 
+    /// The object that has this source's fragment.
     pub fn source_key(&self, name: &str) -> Key {
-        Key::new(self.setting.source_kind, self.world.sources[name].namespace, name)
+        let source = &self.world.sources[name];
+        Key::new(self.setting.source_kind, source.namespace, source.object.as_ref().expect("the source has an object"))
     }
 
-    /// Writes a source's fragment, with the label that selects it, or deletes the source.
+    /// Writes a source's fragment, with the label that selects it, or deletes its object.
     pub fn give(&mut self, name: &str, fragment: Fragment) -> Result<()> {
-        let Setting { format, on_invalid, source_kind, .. } = self.setting;
-        journal::note("user", format_args!("{name} gives {fragment:?}"));
-        let mover = self.world.sources.get(MOVER).filter(|_| self.world.carrier == Some(name));
-        let mover = mover.and_then(|mover| mover.due(on_invalid)).unwrap_or_default();
-        let text = match &fragment {
-            Fragment::Absent => None,
-            Fragment::Valid(entries) => Some(format.write(entries.iter().chain(&mover))),
-            Fragment::Invalid => Some(format.invalid(&self.entry("invalid", source_kind))),
-        };
+        match &fragment {
+            Fragment::Absent => self.delete_source(name),
+            Fragment::Valid(own) => {
+                let mut entries = Vec::from_iter(own.clone());
+                if self.world.carrier == Some(name) {
+                    entries.extend(self.world.sources[MOVER].due(self.setting.on_invalid).unwrap_or_default());
+                }
+                self.give_as(name, fragment, &entries)
+            }
+            Fragment::Invalid => {
+                journal::note("user", format_args!("{name} gives an invalid text"));
+                let entry = self.entry("invalid", self.setting.source_kind);
+                let text = self.setting.format.invalid(&entry);
+                self.write_fragment(name, fragment, &text)
+            }
+        }
+    }
+
+    /// Writes a well-formed fragment with these entries. `fragment` is what it must count as.
+    pub fn give_as(&mut self, name: &str, fragment: Fragment, entries: &[String]) -> Result<()> {
+        let shown: Vec<_> = entries.iter().map(|entry| entry.trim_end_matches('x')).collect();
+        let remark = if fragment == Fragment::Invalid { ", which must be rejected" } else { "" };
+        journal::note("user", format_args!("{name} gives {shown:?}{remark}"));
+        self.world.fragment_orders.push(entries.to_vec());
+        self.write_fragment(name, fragment, &self.setting.format.write(entries))
+    }
+
+    fn write_fragment(&mut self, name: &str, fragment: Fragment, text: &str) -> Result<()> {
+        let Setting { on_invalid, source_kind, .. } = self.setting;
         self.source(name).give(fragment, on_invalid);
-        let key = self.source_key(name);
-        let Some(text) = text else { return self.delete(&key) };
-        let labels = json!({&self.world.label: "yes"});
-        self.apply(&key, json!({"metadata": {"labels": labels}, "data": {KEY: encode(source_kind, &text)}}))
+        let route = self.world.sources[name].route;
+        let labels = json!({self.world.label_of(route): "yes"});
+        let data = json!({route.source_key(): encode(source_kind, text)});
+        self.apply(&self.source_key(name), json!({"metadata": {"labels": labels}, "data": data}))
+    }
+
+    /// The other fragments of the same object go with it.
+    fn delete_source(&mut self, name: &str) -> Result<()> {
+        let object = self.source_key(name);
+        journal::note("user", format_args!("{name} deletes the object {}", object.name));
+        for source in self.world.sources.values_mut() {
+            if source.object.as_ref() == Some(&object.name) {
+                source.give(Fragment::Absent, self.setting.on_invalid);
+            }
+        }
+        self.delete(&object)
     }
 
     /// Gives a new entry beside some of the old ones, and returns it.
     pub fn edit(&mut self, name: &str) -> Result<String> {
         let entry = self.entry(name, self.setting.source_kind);
-        self.add(name, &entry).map(|()| entry)
+        self.add(name, &entry)?;
+        Ok(entry)
     }
 
     pub fn add(&mut self, name: &str, entry: &str) -> Result<()> {
-        let old = self.world.sources[name].due(self.setting.on_invalid).unwrap_or_default();
-        let kept: Vec<_> = old.into_iter().filter(|_| self.rng.bool()).take(2).collect();
-        self.give(name, Fragment::Valid(kept.into_iter().chain([entry.into()]).collect()))
+        let mut entries = Entries::from([entry.into()]);
+        for old in self.world.sources[name].due(self.setting.on_invalid).unwrap_or_default() {
+            if entries.len() < 3 && self.rng.bool() {
+                entries.insert(old);
+            }
+        }
+        self.give(name, Fragment::Valid(entries))
     }
 
     /// An entry that moves into a source which cannot be read looks revoked, and a revocation does not wait.
     pub fn let_a_move_go_unseen(&mut self) {
         let Setting { on_invalid, .. } = self.setting;
-        if let Some(mover) = self.world.sources.get_mut(MOVER).filter(|it| it.was_rejected) {
+        if let Some(mover) = self.world.sources.get_mut(MOVER).filter(|mover| mover.was_refused) {
             mover.deselect();
             mover.select(on_invalid);
         }
@@ -196,13 +274,7 @@ impl Stage {
         if !time.is_zero() {
             sleep(time).await;
         }
-        let (home, strange) = (self.server.news(), self.network.stranger.news());
-        let misplaced = home.iter().filter(|it| self.setting.is_remote && self.setting.is_target(&it.key));
-        ensure!(misplaced.chain(&strange).all(|it| it.user != CONTROLLER), "a write has gone to the wrong cluster");
-        for change in home.into_iter().chain(self.targets.news()) {
-            let Change { version, key: Key { kind, namespace, name }, .. } = &change;
-            self.check(&change).with_context(|| format!("in version {version} of {} {namespace}/{name}", kind.name))?;
-        }
+        self.check_changes()?;
         for (level, line) in journal::logged() {
             ensure!(level != Level::ERROR, "the controller logs an error: {line}");
             secrets::check_text(&line)?;
@@ -213,19 +285,58 @@ impl Stage {
         Ok(())
     }
 
+    /// Goes through the changes of all clusters, and the losses between them, in the order in which they happened.
+    fn check_changes(&mut self) -> Result<()> {
+        let mut changes = self.server.news();
+        let misplaced = changes.iter().filter(|change| self.setting.is_remote && self.setting.is_target(&change.key));
+        for change in misplaced.chain(&self.network.stranger.news()) {
+            ensure!(change.user != CONTROLLER, "a write has gone to the wrong cluster");
+        }
+        changes.extend(self.targets.news());
+        changes.sort_by_key(|change| change.time);
+        let mut losses = self.network.take_losses().into_iter().peekable();
+        for change in changes {
+            while let Some((time, loss)) = losses.next_if(|(time, _)| *time < change.time) {
+                self.backlog.add_loss(time, loss);
+            }
+            let Change { version, key: Key { kind, namespace, name }, .. } = &change;
+            self.check(&change).with_context(|| format!("in version {version} of {} {namespace}/{name}", kind.name))?;
+        }
+        for (time, loss) in losses {
+            self.backlog.add_loss(time, loss);
+        }
+        Ok(())
+    }
+
     fn check(&mut self, change: &Change) -> Result<()> {
         if self.setting.has_accounts {
             secrets::check(change)?;
         }
-        let name = &change.key.name;
-        if !self.setting.is_target(&change.key) {
-            return if change.user == CONTROLLER { versions::check_other(&self.world, change) } else { Ok(()) };
+        if self.setting.is_target(&change.key) {
+            return self.check_target(change);
         }
+        if change.user != CONTROLLER {
+            return Ok(());
+        }
+        if change.key.kind == Kind::MERGE_REVISION
+            && let Some(revision) = &change.after
+            && self.view().owns(revision)
+        {
+            self.backlog.check_revision(&change.key.name, revision)?;
+        }
+        versions::check_other(&self.world, change)
+    }
+
+    fn check_target(&mut self, change: &Change) -> Result<()> {
         let entries = self.setting.entries(change.after.as_deref())?;
         let shown: Vec<_> = entries.iter().map(|entry| entry.trim_end_matches('<')).collect();
-        let state =
-            change.after.as_deref().map_or("gone", |it| if versions::is_managed(it) { "managed" } else { "free" });
-        journal::note("checked", format_args!("version {} of {name}, {state}: {shown:?}", change.version));
+        let state = match &change.after {
+            Some(target) if versions::is_managed(target) => "managed",
+            Some(_) => "free",
+            None => "gone",
+        };
+        journal::note("checked", format_args!("version {} of {}, {state}: {shown:?}", change.version, change.key.name));
+        self.backlog.add(change, &entries);
         if change.user != CONTROLLER {
             return Ok(());
         }
@@ -252,8 +363,9 @@ impl Stage {
         let last_arrival = self.network.heal();
         self.suspend(false)?;
         self.wait(last_arrival.saturating_duration_since(Instant::now())).await?;
-        #[expect(clippy::redundant_closure_for_method_calls, reason = "the method is for one lifetime only")]
-        self.until(PATIENCE, |view| view.is_settled()).await
+        self.until(PATIENCE, progress::check).await?;
+        self.world.forget_rejections();
+        Ok(())
     }
 
     /// The same, until a call that hung, a watch that died and a leader that was cut off have all been replaced.
@@ -264,7 +376,8 @@ impl Stage {
     }
 }
 
-pub(crate) fn send(server: &Server, call: &Call) -> Result<()> {
+/// Makes a request that must succeed, with no network in between.
+pub fn send(server: &Server, call: &Call) -> Result<()> {
     match server.serve(call) {
         Reply::Failed(failure) => bail!("a user cannot {call}: {failure}"),
         _ => Ok(()),

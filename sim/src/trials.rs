@@ -11,14 +11,17 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use crate::{
-    api::{Denial, Kind, Verb},
-    check::progress::View,
-    faults::{FAULTS, ban, deny},
+    api::{Denial, Verb},
+    check::{
+        history::{Edit, check_undo},
+        view::View,
+    },
+    faults::{ban, deny, start_some_fault},
     format::{Entries, by},
     journal::{count, note},
     network::{CONTROLLER, Trouble},
     operations::{TEAMS, move_selector},
-    setting::{self, HOME, KEY, WRITER, account, encode},
+    setting::{self, HOME, KEY, WRITER, account},
     stage::{PATIENCE, Stage, send},
     step::{Step, steps},
     world::Fragment,
@@ -42,19 +45,12 @@ async fn prepare(stage: &mut Stage) -> Result<()> {
     stage.settle_for_good().await
 }
 
-/// One that leaves the resources and the fragments as they are.
-async fn some_fault(stage: &mut Stage) -> Result<()> {
-    let edits = ["restore_etcd", "refuse_by_policy", "expire_watches"];
-    let faults = FAULTS.iter().filter(|it| (it.suits)(&stage.setting) && !edits.contains(&it.name));
-    let fault = stage.pick(&faults.collect::<Vec<_>>());
-    (fault.take)(stage).await
-}
-
 async fn ready_tells_of_a_change_that_waits(stage: &mut Stage) -> Result<()> {
     prepare(stage).await?;
-    let (setting, (team, namespace)) = (stage.setting, TEAMS[0]);
-    let (user, until) = (CONTROLLER.to_owned(), Instant::now() + LASTING);
-    let denial = Denial { user, verbs: None, kind: None, namespace: None, until };
+    let setting = stage.setting;
+    let (team, namespace) = TEAMS[0];
+    let until = Instant::now() + LASTING;
+    let denial = Denial { user: CONTROLLER.into(), verbs: None, kind: None, namespace: None, until };
     match stage.rng.u8(..5) {
         0 => stage.suspend(true)?,
         4 if setting.is_remote => stage.network.suffer(Trouble::Away { hangs: stage.rng.bool() }, LASTING),
@@ -83,7 +79,9 @@ async fn ready_tells_of_a_change_that_waits(stage: &mut Stage) -> Result<()> {
 async fn another_cluster_is_left_alone(stage: &mut Stage) -> Result<()> {
     prepare(stage).await?;
     let key = stage.setting.target(&stage.world.target);
-    if let Some(target) = stage.targets.get(&key).filter(|_| stage.rng.bool()) {
+    if let Some(target) = stage.targets.get(&key)
+        && stage.rng.bool()
+    {
         let twin = json!({"metadata": {"name": key.name}, "data": target.value["data"]});
         send(&stage.network.stranger, &Stage::call(Verb::Create, &key, twin))?;
     }
@@ -116,43 +114,34 @@ async fn a_policy_stops_only_its_team(stage: &mut Stage) -> Result<()> {
 /// A team is frozen, silenced, or has its edit undone. It then edits or deletes its fragment, while a fault strikes.
 async fn a_pin_holds_while_the_others_flow(stage: &mut Stage) -> Result<()> {
     prepare(stage).await?;
-    let ([(team, namespace), (other, _)], on_invalid) = (TEAMS, stage.setting.on_invalid);
-    let (source, mut share) = (Name::new(namespace, team), by(team, &stage.view().entries()?));
-    let mut pins = vec![Pin { source: source.to_string(), key: KEY.into(), ..Pin::default() }];
-    let (undoes, silences) = (stage.rng.bool(), stage.rng.bool());
-    if undoes {
-        let may_crash = stage.rng.u8(..3) == 0;
-        if may_crash {
-            stage.network.suffer(Trouble::FatalWrite, Duration::from_secs(3));
+    let [(team, namespace), (other, _)] = TEAMS;
+    let on_invalid = stage.setting.on_invalid;
+    let mut share = by(team, &stage.view().entries()?);
+    let mut pins = vec![Pin { source: format!("{namespace}/{team}"), key: KEY.into(), ..Pin::default() }];
+    match stage.rng.u8(..4) {
+        // A pin with no text freezes the source.
+        0 => {}
+        1 => {
+            pins[0].text = Some(String::new());
+            share = Entries::new();
         }
-        stage.edit(team)?;
-        stage.wait(Duration::from_secs(3)).await?;
-        prepare(stage).await?;
-        let (history, target) = (stage.view().history()?, stage.view().target()?.context("there is no target")?);
-        match history.undo(&Reach::LastChangeOf(source), &target, &[]) {
-            Ok(undoing) => {
-                count("met: undo");
-                pins = undoing;
-            }
-            Err(refusal) => {
-                let has_history = stage.setting.history_limit > 0 && stage.setting.target_kind == Kind::CONFIG_MAP;
-                ensure!(may_crash || !has_history, "undo refuses: {refusal}");
-                share = by(team, &stage.view().entries()?);
-            }
-        }
-    } else if silences {
-        (pins[0].text, share) = (Some(String::new()), Entries::new());
+        _ => match edit_and_undo(stage, team, namespace).await? {
+            Some(undoing) => pins = undoing,
+            None => share = by(team, &stage.view().entries()?),
+        },
     }
     note("user", format_args!("sets {pins:?}"));
     stage.source(team).pin(share);
     stage.apply(&setting::merge_target(), json!({"spec": {"pins": pins}}))?;
     stage.settle().await?;
 
-    some_fault(stage).await?;
+    start_some_fault(stage).await?;
     match stage.rng.u8(..3) {
         0 => stage.give(team, Fragment::Absent)?,
         1 => stage.give(team, Fragment::Invalid)?,
-        _ => drop(stage.edit(team)?),
+        _ => {
+            stage.edit(team)?;
+        }
     }
     stage.edit(other)?;
     stage.pause().await?;
@@ -163,13 +152,33 @@ async fn a_pin_holds_while_the_others_flow(stage: &mut Stage) -> Result<()> {
     stage.pause().await
 }
 
+/// Returns the pins of `undo --source` for a new edit, or None if it rightly refuses.
+async fn edit_and_undo(stage: &mut Stage, team: &str, namespace: &str) -> Result<Option<Vec<Pin>>> {
+    let losses_before = stage.backlog.losses;
+    if stage.rng.bool() {
+        let trouble = stage.pick(&[Trouble::FatalWrite, Trouble::LostReplies]);
+        stage.network.suffer(trouble, Duration::from_secs(3));
+    }
+    let entry = stage.edit(team)?;
+    stage.wait(Duration::from_secs(3)).await?;
+    prepare(stage).await?;
+    let history = stage.view().history()?;
+    let target = stage.view().target()?.context("there is no target")?;
+    let answer = history.undo(&Reach::LastChangeOf(Name::new(namespace, team)), &target, &[]);
+    let edit = Edit { entry: &entry, has_met_a_loss: stage.backlog.losses > losses_before };
+    check_undo(&stage.view(), &edit, answer.as_ref().err())?;
+    count(if answer.is_ok() { "met: undo" } else { "met: undo that rightly refuses" });
+    Ok(answer.ok())
+}
+
 /// The owner adds a rule that all of one team's entries fail. Both teams then edit, while a fault strikes.
 async fn a_new_check_does_what_its_action_says(stage: &mut Stage) -> Result<()> {
-    let ([(team, namespace), (other, _)], setting) = (TEAMS, stage.setting);
+    let [(team, namespace), (other, _)] = TEAMS;
+    let setting = stage.setting;
     stage.edit(team)?;
     prepare(stage).await?;
-    let (had, action) =
-        (by(team, &stage.view().entries()?), stage.pick(&[Action::Warn, Action::Reject, Action::Evict]));
+    let had = by(team, &stage.view().entries()?);
+    let action = stage.pick(&[Action::Warn, Action::Reject, Action::Evict]);
     let set_rules = |stage: &Stage, rules| {
         note("user", format_args!("sets the rules {rules}"));
         stage.apply(&setting::merge_target(), json!({"spec": {"data": {KEY: {"fragment": {"rules": rules}}}}}))
@@ -190,14 +199,13 @@ async fn a_new_check_does_what_its_action_says(stage: &mut Stage) -> Result<()> 
     let has = by(team, &stage.view().entries()?);
     ensure!(if goes { has.is_empty() } else { has == had }, "under {action:?}, {team} goes from {had:?} to {has:?}");
 
-    some_fault(stage).await?;
+    start_some_fault(stage).await?;
     stage.edit(other)?;
     let edited = Entries::from([stage.entry(team, setting.source_kind)]);
     if action == Action::Warn {
         stage.give(team, Fragment::Valid(edited.clone()))?;
     } else {
-        let text = encode(setting.source_kind, &setting.format.write(&edited));
-        stage.apply(&stage.source_key(team), json!({"data": {KEY: text}}))?;
+        stage.give_as(team, Fragment::Invalid, &Vec::from_iter(edited.clone()))?;
     }
     stage.pause().await?;
     stage.settle_for_good().await?;

@@ -7,19 +7,22 @@ use std::collections::BTreeMap;
 
 use cmmc_shared::api::OnInvalid;
 
-use crate::format::Entries;
+use crate::{format::Entries, route::Route};
 
 #[derive(Clone, Default)]
 pub struct World {
+    /// Each fragment, by the author of its entries.
     pub sources: BTreeMap<String, Source>,
     /// Every object that the MergeTarget has named.
     pub targets: BTreeMap<String, Target>,
     /// The one that it names now.
     pub target: String,
-    /// The label that the MergeSource selects by.
+    /// The label that the main MergeSource selects by.
     pub label: String,
     /// The source that has the entry which moves.
     pub carrier: Option<&'static str>,
+    /// The entries of every valid fragment so far, each in its own order.
+    pub fragment_orders: Vec<Vec<String>>,
     pub is_suspended: bool,
     /// Once it has, a first merge may pair an old selector with new labels, and leave a source to the next write.
     pub has_changed_selector: bool,
@@ -33,17 +36,23 @@ pub enum Fragment {
     #[default]
     Absent,
     Valid(Entries),
+    /// It must be rejected: for its syntax, a rule, a quota or a conflict.
     Invalid,
 }
 
 #[derive(Clone, Default)]
 pub struct Source {
     pub namespace: &'static str,
+    /// The name of the object that has the fragment. None stands for one entry that other sources give.
+    pub object: Option<String>,
+    pub route: Route,
     pub fragment: Fragment,
     /// Its shares so far, from the one that a target last showed. It may have had none before them.
     pub shares: Vec<Entries>,
-    /// Whether it was ever invalid, unreadable or refused. A target that never had its entries may then lack them.
+    /// Whether it has been invalid since a target last showed its newest share.
     pub was_rejected: bool,
+    /// Whether a right or a policy has been in its way since the cluster last settled.
+    pub was_refused: bool,
     /// The share that a pin gives it.
     pub pinned: Option<Entries>,
 }
@@ -51,9 +60,9 @@ pub struct Source {
 #[derive(Clone, Default)]
 pub struct Target {
     pub tenure: Tenure,
-    /// If another writer has deleted it, the base that must come back with it.
-    pub lost_base: Option<Entries>,
-    /// If it was kept by hand and then adopted, its entries in the order that they had.
+    /// For each key that another writer has deleted, the base that must come back with it.
+    pub lost_bases: BTreeMap<&'static str, Entries>,
+    /// If it was kept by hand and then adopted, the entries of its main key in the order that they had.
     pub adopted: Vec<String>,
 }
 
@@ -67,6 +76,15 @@ pub enum Tenure {
 }
 
 impl Source {
+    pub fn target_key(&self) -> &'static str {
+        self.route.target_key(self.namespace)
+    }
+
+    /// The object, as a status and a revision name it.
+    pub fn qualified_name(&self) -> Option<String> {
+        Some(format!("{}/{}", self.namespace, self.object.as_ref()?))
+    }
+
     pub fn give(&mut self, fragment: Fragment, on_invalid: OnInvalid) {
         self.was_rejected |= fragment == Fragment::Invalid;
         self.fragment = fragment;
@@ -92,6 +110,11 @@ impl Source {
         self.shares.push(Entries::new());
     }
 
+    /// From now on, no target may show a share from before the newest.
+    pub fn forget_earlier_shares(&mut self) {
+        self.shares.drain(..self.shares.len() - 1);
+    }
+
     /// What the target must have of it in the end. None is whatever was last accepted.
     pub fn due(&self, on_invalid: OnInvalid) -> Option<Entries> {
         match &self.fragment {
@@ -102,10 +125,19 @@ impl Source {
         }
     }
 
+    /// Whether a target that never had its entries may lack them.
+    pub fn may_be_left_out(&self) -> bool {
+        self.was_rejected || self.was_refused
+    }
+
     /// Takes in that a target now has this share. False if that is neither the last one shown nor a later one.
     pub fn show(&mut self, share: &Entries) -> bool {
-        let position = self.shares.iter().position(|other| other == share);
-        position.map(|position| drop(self.shares.drain(..position))).is_some()
+        let Some(position) = self.shares.iter().position(|other| other == share) else { return false };
+        self.shares.drain(..position);
+        if self.shares.len() == 1 && self.fragment != Fragment::Invalid {
+            self.was_rejected = false;
+        }
+        true
     }
 }
 
@@ -114,7 +146,33 @@ impl World {
         self.sources.iter().filter(|(_, source)| source.fragment == Fragment::Invalid && source.pinned.is_none())
     }
 
+    pub fn sources_of_key(&self, key: &str) -> impl Iterator<Item = (&String, &Source)> {
+        self.sources.iter().filter(move |(_, source)| source.target_key() == key)
+    }
+
+    pub fn sources_of_route(&mut self, route: Route) -> impl Iterator<Item = &mut Source> {
+        self.sources.values_mut().filter(move |source| source.route == route)
+    }
+
+    /// The label that this MergeSource selects by.
+    pub fn label_of(&self, route: Route) -> &str {
+        if route == Route::Main { &self.label } else { route.name() }
+    }
+
+    /// The target that the MergeTarget names now.
+    pub fn named_target(&mut self) -> &mut Target {
+        self.targets.entry(self.target.clone()).or_default()
+    }
+
     pub fn set_tenure(&mut self, tenure: Tenure) {
-        self.targets.entry(self.target.clone()).or_default().tenure = tenure;
+        self.named_target().tenure = tenure;
+    }
+
+    /// Takes in that the faults have ended, and that the statuses blame the invalid sources alone.
+    pub fn forget_rejections(&mut self) {
+        for source in self.sources.values_mut() {
+            source.was_rejected = source.fragment == Fragment::Invalid;
+            source.was_refused = false;
+        }
     }
 }

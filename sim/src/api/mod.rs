@@ -106,7 +106,7 @@ impl Server {
         self.state.lock().store.get(key).cloned()
     }
 
-    pub(crate) fn all(&self) -> Vec<(Key, Arc<Object>)> {
+    pub fn all(&self) -> Vec<(Key, Arc<Object>)> {
         self.state.lock().store.all()
     }
 
@@ -171,7 +171,8 @@ impl State {
         }
         let next = Object::new(next);
         write::check_stored_size(call.kind, next.text(false))?;
-        let change = Change { version, key, user: call.user.clone(), before, after: (!is_gone).then(|| next.clone()) };
+        let after = if is_gone { None } else { Some(next.clone()) };
+        let change = Change { version, time: now, key, user: call.user.clone(), before, after };
         self.watchers.iter().for_each(|watcher| watcher.tell(&change));
         self.news.push(change.clone());
         self.store.apply(change);

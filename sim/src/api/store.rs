@@ -5,6 +5,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Failure, Kind, failure::Result};
@@ -54,6 +55,7 @@ impl Object {
 #[derive(Clone, Debug)]
 pub struct Change {
     pub version: u64,
+    pub time: Timestamp,
     pub key: Key,
     /// Who sent the request, whomever it impersonated.
     pub user: String,

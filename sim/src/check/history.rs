@@ -1,79 +1,145 @@
-//! The MergeRevisions must tell what each source had in the target, or else show a gap.
+//! At rest, the MergeRevisions must end in the live target, and tell what each source had on the way there.
+//!
+//! [`super::backlog`] has checked that each gap has a cause.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use cmmc_shared::{
-    api::{Object, Subject},
-    history::History,
+    api::{MergeRevisionSpec, Subject},
+    history::Refusal,
 };
 
-use super::progress::View;
+use super::{backlog::Backlog, view::View};
 use crate::{
     api::Kind,
-    format::{Entries, MOVER, by},
+    format::{Entries, by},
     journal::count,
-    setting,
+    world::Source,
 };
 
-impl View<'_> {
-    pub fn history(&self) -> Result<History> {
-        let uid = self.server.get(&setting::merge_target()).map(|it| it.value["metadata"]["uid"].clone());
-        let all = self.server.all().into_iter().filter(|(key, _)| key.kind == Kind::MERGE_REVISION);
-        let own = all.filter(|(_, it)| Some(&it.value["metadata"]["ownerReferences"][0]["uid"]) == uid.as_ref());
-        Ok(History::new(own.map(|(_, it)| serde_json::from_value(it.value["spec"].clone())).collect::<Result<_, _>>()?))
+/// `restarts` is how often a controller has ended.
+pub fn check(view: &View<'_>, backlog: &Backlog, restarts: usize) -> Result<()> {
+    let history = view.history()?;
+    let limit = view.setting.history_limit as usize;
+    // A process that ends between storing a revision and pruning leaves one too many, until the next change.
+    ensure!(history.0.len() <= limit + restarts.min(limit), "there are {} revisions", history.0.len());
+    if limit == 0 {
+        return Ok(());
     }
-
-    pub fn target(&self) -> Result<Option<Object>> {
-        let stored = self.targets.get(&self.setting.target(&self.world.target));
-        Ok(stored.map(|it| serde_json::from_value(it.value.clone())).transpose()?)
+    let is_current = history.is_current(&view.target()?.unwrap_or_default());
+    if !is_current {
+        let loss = backlog.loss().context("the history is not current, and no fault has lost a change")?;
+        count(loss.tally_name());
     }
-
-    /// From the target as it is now, each revision must lead back to the one before, until a gap or a pruned one.
-    ///
-    /// A process that ends between storing a revision and pruning leaves one too many, until the next change.
-    pub fn history_is_true(&self, restarts: usize) -> Result<()> {
-        let (history, Some(target)) = (self.history()?, self.target()?) else { return Ok(()) };
-        ensure!(
-            history.0.len() <= self.setting.history_limit as usize + restarts.min(self.setting.history_limit as usize),
-            "there are {} revisions",
-            history.0.len()
-        );
-        if !history.is_current(&target) || history.0.iter().any(|revision| revision.gap) {
-            history.0.first().into_iter().for_each(|_| count("met: gap in the history"));
-        }
+    gaps_are_marked(&history.0)?;
+    // A Secret's revisions have no entries.
+    if view.setting.target_kind == Kind::SECRET {
+        return Ok(());
+    }
+    for (name, source) in &view.world.sources {
+        let key = source.target_key();
         // A held key may lack what another writer has removed.
-        if !history.is_current(&target) || self.is_held() || self.setting.target_kind == Kind::SECRET {
-            return Ok(());
+        let live = if is_current && !view.is_held(key) { Some(by(name, &view.entries_in(key)?)) } else { None };
+        SourceHistory { view, backlog, name, source }.leads_to(live, &history.0)?;
+    }
+    Ok(())
+}
+
+/// The last edit of a source.
+pub struct Edit<'a> {
+    /// The entry that it added.
+    pub entry: &'a String,
+    /// Whether a fault has struck since, while a change of the target was waiting for its revision.
+    pub has_met_a_loss: bool,
+}
+
+/// Checks that `undo` of an edit refuses exactly when it must, and for the right reason.
+pub fn check_undo(view: &View<'_>, edit: &Edit<'_>, refusal: Option<&Refusal>) -> Result<()> {
+    let is_right = if view.setting.target_kind == Kind::SECRET {
+        refusal == Some(&Refusal::Secret)
+    } else if view.setting.history_limit == 0 {
+        refusal == Some(&Refusal::Nothing)
+    } else if is_recorded(view, edit.entry)? {
+        refusal.is_none()
+    } else {
+        ensure!(edit.has_met_a_loss, "no revision has {}, and no fault has lost a change", edit.entry);
+        matches!(refusal, Some(Refusal::Unrecorded | Refusal::Nothing))
+    };
+    ensure!(is_right, "undo of {} is wrong to answer with the refusal {refusal:?}", edit.entry);
+    Ok(())
+}
+
+fn is_recorded(view: &View<'_>, entry: &String) -> Result<bool> {
+    for change in view.history()?.0.iter().flat_map(|revision| &revision.changes) {
+        if change.of == Subject::Source
+            && let Some(after) = &change.after
+            && view.setting.format.read(after)?.contains(entry)
+        {
+            return Ok(true);
         }
-        let (live, mut next) = (self.entries()?, None);
-        for (name, source) in self.world.sources.iter().filter(|(name, _)| *name != MOVER) {
-            let read = |text: &Option<String>| {
-                text.as_ref().map(|it| self.setting.format.read(it).map(|it| by(name, &it))).transpose()
-            };
-            let mut had: Option<Entries> = Some(by(name, &live)).filter(|_| !source.was_rejected);
-            for revision in history.0.iter().rev() {
-                if next.replace(revision.revision).is_some_and(|next| next > revision.revision + 1) {
-                    break;
-                }
-                let own = format!("{}/{name}", source.namespace);
-                for change in revision.changes.iter().filter(|it| it.of == Subject::Source) {
-                    if change.source == own {
-                        let after = read(&change.after)?;
-                        ensure!(
-                            had.is_none() || had == after,
-                            "revision {} gives {name} {after:?}, not {had:?}",
-                            revision.revision
-                        );
-                        had = read(&change.before)?;
-                    } else if change.source.is_empty() {
-                        had = None;
-                    }
-                }
-                if revision.gap || revision.first {
-                    break;
+    }
+    Ok(false)
+}
+
+fn gaps_are_marked(revisions: &[MergeRevisionSpec]) -> Result<()> {
+    for (earlier, later) in revisions.iter().zip(revisions.iter().skip(1)) {
+        let is_next = later.revision == earlier.revision + 1;
+        let meets = later.digest_before == earlier.digest_after;
+        ensure!(!is_next || meets || later.gap, "revision {} hides a gap", later.revision);
+    }
+    Ok(())
+}
+
+/// What the revisions say of one source.
+struct SourceHistory<'a> {
+    view: &'a View<'a>,
+    backlog: &'a Backlog,
+    name: &'a str,
+    source: &'a Source,
+}
+
+impl SourceHistory<'_> {
+    /// Walks back from `live`. Each change must end in what the next one starts from.
+    ///
+    /// Behind a gap or a pruned revision that is not known, and the walk goes on from the source's next change.
+    fn leads_to(&self, live: Option<Entries>, revisions: &[MergeRevisionSpec]) -> Result<()> {
+        let Some(object) = self.source.qualified_name() else { return Ok(()) };
+        let name = self.name;
+        let mut had = live;
+        let mut expected_number = revisions.last().map_or(0, |last| last.revision);
+        for revision in revisions.iter().rev() {
+            let number = revision.revision;
+            if number != expected_number {
+                had = None;
+            }
+            expected_number = number - 1;
+            let changes = revision.changes.iter();
+            for change in
+                changes.filter(|change| change.of == Subject::Source && change.key == self.source.target_key())
+            {
+                if change.source == object {
+                    let after = self.read(change.after.as_deref(), number)?;
+                    ensure!(had.is_none() || had == after, "revision {number} gives {name} {after:?}, not {had:?}");
+                    had = self.read(change.before.as_deref(), number)?;
+                } else if change.source.is_empty() {
+                    // It went while no controller ran, and may be this source.
+                    had = None;
                 }
             }
-            next = None;
+            if revision.gap {
+                count("met: gap in the history");
+            }
+            if revision.gap || revision.first {
+                had = None;
+            }
         }
         Ok(())
+    }
+
+    /// The source's entries in a text of this revision. A target must really have had them.
+    fn read(&self, text: Option<&str>, number: u32) -> Result<Option<Entries>> {
+        let Some(text) = text else { return Ok(None) };
+        let entries = by(self.name, &self.view.setting.format.read(text)?);
+        ensure!(self.backlog.has_shown(&entries), "revision {number} has {entries:?}, which no target has had");
+        Ok(Some(entries))
     }
 }

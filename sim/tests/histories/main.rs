@@ -4,14 +4,30 @@
 mod first_merge;
 mod limits;
 mod script;
+mod wrong_outcomes;
 
 use cmmc_sim::{batch, history};
 
-/// What requests and watches must have met, so that a fault which stops striking is noticed.
-const MET: [&str; 20] = [
+/// What the histories must have met, so that a fault which stops striking, or a check that is never reached, is noticed.
+const MET: &[&str] = &[
     "met: a cluster that is away",
     "met: gap in the history",
+    "met: record lost with a process",
+    "met: record lost with an answer",
+    "met: record refused",
+    "met: record lost in a restore",
+    "met: no record of an adoption",
+    "met: no record of a release",
     "met: undo",
+    "met: undo that rightly refuses",
+    "met: write for a second MergeSource of one key",
+    "met: write of a second key",
+    "met: write of a pattern's key",
+    "met: key of a pattern that went with its source",
+    "met: release of a key",
+    "met: conflict",
+    "met: entry that outlives one of its two teams",
+    "met: order of adopted entries",
     "met: adoption",
     "met: 403 for an account",
     "met: 403 for the controller",
@@ -39,7 +55,8 @@ fn a_thousand_histories_lose_nothing_and_come_to_rest() {
         let trace = history::run(*seed).trace;
         panic!("{trace}seed {seed}: {cause}\nthese seeds fail: {seeds:?}\nhint: cargo xtask sim --seed {seed}");
     }
-    let missed: Vec<_> = history::step_names().chain(MET).filter(|name| !totals.tally.contains_key(name)).collect();
+    let missed: Vec<_> =
+        history::step_names().chain(MET.iter().copied()).filter(|name| !totals.tally.contains_key(name)).collect();
     assert!(missed.is_empty(), "no history had {missed:?}");
     assert!(totals.versions() > 3 * totals.histories, "{totals}");
 }

@@ -9,6 +9,7 @@ use cmmc_sim::{
     format::{Entries, Format, MOVER, by},
     history, journal,
     operations::CARRIERS,
+    route::Route,
     setting::Setting,
     stage::Stage,
     world::Fragment,
@@ -28,6 +29,7 @@ pub const PLAIN: Setting = Setting {
     history_limit: 50,
     asks_for_contracts: false,
     is_remote: false,
+    routes: &[Route::Main],
 };
 
 /// Under `--namespaces`.
