@@ -185,8 +185,10 @@ async fn expire_watches(stage: &mut Stage) -> Result<()> {
     stage.pause().await
 }
 
+const SHORTEST_OUTAGE: Duration = Duration::from_millis(500);
+
 fn take_server_down(stage: &mut Stage) {
-    let time = Duration::from_millis(stage.rng.u64(500..8000));
+    let time = SHORTEST_OUTAGE + Duration::from_millis(stage.rng.u64(..7500));
     note("fault", format_args!("the API server is down for {time:?}"));
     stage.network.suffer(Trouble::Down, time);
     stage.network.break_connections();
@@ -212,6 +214,8 @@ async fn restore_etcd(stage: &mut Stage) -> Result<()> {
                 source.was_refused |= undone.was_refused;
             }
         }
+        // The next step may end all faults at once, and no restore is done without an outage.
+        stage.wait(SHORTEST_OUTAGE).await?;
     }
     stage.pause().await
 }

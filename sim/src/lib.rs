@@ -25,13 +25,13 @@ mod replica;
 pub mod stage;
 mod step;
 
-mod plugin;
+pub mod plugin;
 
 pub mod faults;
 
 pub mod operations;
 
-mod trials;
+pub mod trials;
 
 pub mod history;
 

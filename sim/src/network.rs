@@ -111,6 +111,8 @@ struct State {
     last_write: Option<(Instant, String)>,
     /// The replicas that have written a target since they started.
     writers: BTreeSet<&'static str>,
+    /// When the answer to the last write of a target arrives.
+    answer_due: Option<Instant>,
     /// The losses that nobody has taken yet.
     losses: Vec<(Timestamp, Loss)>,
 }
@@ -126,6 +128,7 @@ impl Network {
             last_arrival: Instant::now(),
             last_write: None,
             writers: BTreeSet::new(),
+            answer_due: None,
             losses: Vec::new(),
         };
         Self {
@@ -151,6 +154,10 @@ impl Network {
     /// What is on its way is lost, in both directions.
     pub fn break_connections(&self) {
         self.state.lock().breaks += 1;
+        let answer_due = self.state.lock().answer_due;
+        if answer_due.is_some_and(|due| Instant::now() <= due) {
+            self.note_loss(Loss::WriteUnanswered);
+        }
         self.changed.notify_waiters();
     }
 
@@ -259,7 +266,7 @@ struct Connection {
 
 impl Connection {
     async fn carry(self, call: Call, kill: Arc<Notify>) -> io::Result<Reply> {
-        self.travel().await?;
+        self.travel(self.delay()).await?;
         let fate = self.network.state.lock().fate(self.replica, self.is_remote, &call);
         let note = |what: &str| journal::note(self.replica, format_args!("{call}: {what}"));
         let reply = match fate {
@@ -290,12 +297,19 @@ impl Connection {
                 return Err(io::ErrorKind::ConnectionReset.into());
             }
         };
-        self.travel().await.inspect_err(|_| self.note_unanswered(&call, &reply))?;
+        let delay = self.delay();
+        if has_written_target(&call, &reply) {
+            self.network.state.lock().answer_due = Some(Instant::now() + delay);
+        }
+        self.travel(delay).await?;
         Ok(if let Reply::Stream(events) = reply { Reply::Stream(self.relay(call, events)) } else { reply })
     }
 
-    async fn travel(&self) -> io::Result<()> {
-        let delay = self.network.state.lock().delay();
+    fn delay(&self) -> Duration {
+        self.network.state.lock().delay()
+    }
+
+    async fn travel(&self, delay: Duration) -> io::Result<()> {
         sleep(delay).await;
         self.check()
     }
@@ -388,9 +402,8 @@ impl Connection {
 
     /// Waits for as long as an event of this watch is on its way.
     async fn hold_back(&self, call: &Call) {
-        let delay = self.network.state.lock().delay();
         // Events follow one another closely, so that a burst does not make a watch fall far behind.
-        sleep(delay / 4).await;
+        sleep(self.delay() / 4).await;
         let holds = |(trouble, _): &(Trouble, Instant)| match *trouble {
             Trouble::Lag(kind, namespace) => kind == call.kind && namespace.is_none_or(|only| only == call.namespace),
             Trouble::Partition(cut_off) => cut_off == self.replica,

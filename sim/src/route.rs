@@ -40,6 +40,8 @@ pub const ALL_TEAMS: [Team; 7] = [
 ];
 
 impl Route {
+    pub const ALL: [Self; 4] = [Self::Main, Self::HigherOrder, Self::SecondKey, Self::Pattern];
+
     /// The name of the MergeSource.
     pub const fn name(self) -> &'static str {
         match self {

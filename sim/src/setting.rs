@@ -37,7 +37,7 @@ const ROUTES: [&[Route]; 8] = [
     &[Route::Main, Route::HigherOrder],
     &[Route::Main, Route::SecondKey],
     &[Route::Main, Route::Pattern],
-    &[Route::Main, Route::HigherOrder, Route::SecondKey, Route::Pattern],
+    &Route::ALL,
 ];
 
 #[derive(Clone, Copy, Debug)]

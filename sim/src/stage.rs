@@ -17,7 +17,7 @@ use crate::{
     replica::Replica,
     route::{Route, Team},
     setting::{self, Setting, encode},
-    world::{Fragment, Source, World},
+    world::{Fragment, FragmentOrder, Source, World},
 };
 
 /// How long anything may take once nothing is in its way. It covers a backoff, a recheck of rights, a dead watch and
@@ -198,7 +198,8 @@ impl Stage {
         let shown: Vec<_> = entries.iter().map(|entry| entry.trim_end_matches('x')).collect();
         let remark = if fragment == Fragment::Invalid { ", which must be rejected" } else { "" };
         journal::note("user", format_args!("{name} gives {shown:?}{remark}"));
-        self.world.fragment_orders.push(entries.to_vec());
+        let order = self.world.sources[name].route.order();
+        self.world.orders.push(FragmentOrder { order, entries: entries.to_vec() });
         self.write_fragment(name, fragment, &self.setting.format.write(entries))
     }
 

@@ -155,11 +155,19 @@ async fn a_pin_holds_while_the_others_flow(stage: &mut Stage) -> Result<()> {
 /// Returns the pins of `undo --source` for a new edit, or None if it rightly refuses.
 async fn edit_and_undo(stage: &mut Stage, team: &str, namespace: &str) -> Result<Option<Vec<Pin>>> {
     let losses_before = stage.backlog.losses;
-    if stage.rng.bool() {
-        let trouble = stage.pick(&[Trouble::FatalWrite, Trouble::LostReplies]);
-        stage.network.suffer(trouble, Duration::from_secs(3));
-    }
     let entry = stage.edit(team)?;
+    match stage.rng.u8(..4) {
+        0 => stage.network.suffer(Trouble::FatalWrite, Duration::from_secs(3)),
+        1 => stage.network.suffer(Trouble::LostReplies, Duration::from_secs(3)),
+        2 => {
+            // The edit is written by then, and its revision is not.
+            stage.wait(Duration::from_millis(700)).await?;
+            for replica in &stage.replicas {
+                replica.kill();
+            }
+        }
+        _ => {}
+    }
     stage.wait(Duration::from_secs(3)).await?;
     prepare(stage).await?;
     let history = stage.view().history()?;
@@ -226,7 +234,7 @@ async fn a_deleted_source_stays_away(stage: &mut Stage) -> Result<()> {
 }
 
 /// Sources are deleted faster than the controller can ask the server about them.
-async fn deletions_starve_no_edit(stage: &mut Stage) -> Result<()> {
+pub async fn deletions_starve_no_edit(stage: &mut Stage) -> Result<()> {
     const INTERVAL: Duration = Duration::from_millis(200);
     let crowd: Vec<_> = (0..26).map(|_| stage.word("crowd").replace('.', "-")).collect();
     for name in &crowd {

@@ -21,8 +21,8 @@ pub struct World {
     pub label: String,
     /// The source that has the entry which moves.
     pub carrier: Option<&'static str>,
-    /// The entries of every valid fragment so far, each in its own order.
-    pub fragment_orders: Vec<Vec<String>>,
+    /// Every well-formed fragment so far.
+    pub orders: Vec<FragmentOrder>,
     pub is_suspended: bool,
     /// Once it has, a first merge may pair an old selector with new labels, and leave a source to the next write.
     pub has_changed_selector: bool,
@@ -38,6 +38,14 @@ pub enum Fragment {
     Valid(Entries),
     /// It must be rejected: for its syntax, a rule, a quota or a conflict.
     Invalid,
+}
+
+/// Where one version of a fragment asks for its entries to be.
+#[derive(Clone)]
+pub struct FragmentOrder {
+    /// The `order` of its MergeSource.
+    pub order: i32,
+    pub entries: Vec<String>,
 }
 
 #[derive(Clone, Default)]

@@ -30,6 +30,9 @@ pub fn check(view: &View<'_>, backlog: &Backlog, restarts: usize) -> Result<()> 
         let loss = backlog.loss().context("the history is not current, and no fault has lost a change")?;
         count(loss.tally_name());
     }
+    if history.0.iter().any(|revision| revision.gap) {
+        count("met: gap in the history");
+    }
     gaps_are_marked(&history.0)?;
     // A Secret's revisions have no entries.
     if view.setting.target_kind == Kind::SECRET {
@@ -62,6 +65,7 @@ pub fn check_undo(view: &View<'_>, edit: &Edit<'_>, refusal: Option<&Refusal>) -
         refusal.is_none()
     } else {
         ensure!(edit.has_met_a_loss, "no revision has {}, and no fault has lost a change", edit.entry);
+        count("met: undo of an edit whose record is lost");
         matches!(refusal, Some(Refusal::Unrecorded | Refusal::Nothing))
     };
     ensure!(is_right, "undo of {} is wrong to answer with the refusal {refusal:?}", edit.entry);
@@ -124,9 +128,6 @@ impl SourceHistory<'_> {
                     // It went while no controller ran, and may be this source.
                     had = None;
                 }
-            }
-            if revision.gap {
-                count("met: gap in the history");
             }
             if revision.gap || revision.first {
                 had = None;

@@ -1,7 +1,7 @@
 //! Where cmmc cannot keep a promise. The random histories allow or leave out these cases, and each test shows how far
 //! the harm goes. `docs/simulation.md` lists them.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use cmmc_shared::api::annotation;
 use cmmc_sim::{
     api::{Denial, Key, Kind},
@@ -12,7 +12,7 @@ use cmmc_sim::{
     operations::{change_target, create_merge_target, delete_merge_target, move_selector, rewrite},
     setting::{self, HOME, Setting},
     stage::Stage,
-    world::{Fragment, Tenure},
+    world::{Fragment, FragmentOrder, Tenure},
 };
 use serde_json::json;
 use tokio::time::Instant;
@@ -138,8 +138,12 @@ fn a_former_target_in_another_cluster_keeps_its_entries_if_the_status_is_lost() 
 fn an_edit_under_concat_joins_the_base_if_both_the_status_and_the_annotation_are_lost() {
     play(Setting { format: Format::Concat, overwrites: true, ..PLAIN }, async |stage| {
         stage.settle().await?;
-        let (edit, mut entries) = (stage.entry(INTRUDER, Kind::CONFIG_MAP), stage.view().entries()?);
-        entries.push(edit.clone());
+        let edit = stage.entry(INTRUDER, Kind::CONFIG_MAP);
+        let mut entries = stage.view().entries()?;
+        // As a part of the base, the edit goes ahead of the fragments.
+        let first_merged = merged(&entries).pop_first().context("nothing is merged")?;
+        stage.world.orders.push(FragmentOrder { order: 0, entries: vec![edit.clone(), first_merged] });
+        entries.push(edit);
         rewrite(stage, &entries)?;
         remove_the_annotation(stage)?;
         stage.wipe_status(&setting::merge_target())?;

@@ -1,9 +1,12 @@
 //! The histories that every change must pass.
 #![cfg(test)]
 
+mod catch_up;
 mod first_merge;
 mod limits;
+mod revisions;
 mod script;
+mod takeover;
 mod wrong_outcomes;
 
 use cmmc_sim::{batch, history};
@@ -20,6 +23,7 @@ const MET: &[&str] = &[
     "met: no record of a release",
     "met: undo",
     "met: undo that rightly refuses",
+    "met: undo of an edit whose record is lost",
     "met: write for a second MergeSource of one key",
     "met: write of a second key",
     "met: write of a pattern's key",

@@ -18,8 +18,7 @@ use serde_json::{Value, json};
 
 use crate::script::{PLAIN, seconds};
 
-const ALL_ROUTES: Setting =
-    Setting { routes: &[Route::Main, Route::HigherOrder, Route::SecondKey, Route::Pattern], ..PLAIN };
+const ALL_ROUTES: Setting = Setting { routes: &Route::ALL, ..PLAIN };
 
 /// The steps start in a cluster that has settled, and has stored its first revision.
 #[track_caller]
@@ -176,7 +175,7 @@ fn adopted_entries_that_have_lost_their_order_are_found() {
 
 #[test]
 fn an_entry_in_another_key_is_found() {
-    fails_with("no source that may feed the key has given dave", ALL_ROUTES, async |stage| {
+    fails_with("no source that may feed the key has given", ALL_ROUTES, async |stage| {
         let mut entries = stage.view().entries()?;
         entries.extend(stage.view().entries_in("users")?.pop());
         forge_key(stage, KEY, &entries)
