@@ -12,6 +12,7 @@
 pub mod api;
 pub mod format;
 pub mod journal;
+pub mod route;
 
 pub mod setting;
 pub mod world;
@@ -24,13 +25,13 @@ mod replica;
 pub mod stage;
 mod step;
 
-mod plugin;
-
-pub mod operations;
+pub mod plugin;
 
 pub mod faults;
 
-mod trials;
+pub mod operations;
+
+pub mod trials;
 
 pub mod history;
 
