@@ -6,9 +6,13 @@ use cmmc_shared::{
     api::{Name, ObjectRef, Selector},
     select::{self, Catalog, may_have_moved_unrecorded},
 };
+use futures::future::try_join_all;
 
 use super::{State, Store, Stored, Stream, parse_version, version_of};
 use crate::client::{Client, Detail, Resource, Result};
+
+/// How many selectors of one stream are listed at once.
+const PARALLEL_LISTS: usize = 8;
 
 pub async fn catch_up(store: &Store, client: &Client, name: &Name, unselected: &[ObjectRef]) -> Result<()> {
     let streams = store.streams();
@@ -20,8 +24,13 @@ pub async fn catch_up(store: &Store, client: &Client, name: &Name, unselected: &
         // An unselected object may have got a label that is selected now, and then have been deleted. No list shows
         // that, and the late watch would bring it back. So we also wait for it to leave the list of its old labels.
         let former = selectors_of_labels(&store.catalog(), unselected, stream.resource);
-        for selector in Selector::cover(current).into_iter().chain(Selector::cover(former)) {
-            await_list(store, client, stream, &selector).await?;
+        let selectors: Vec<_> = Selector::cover(current).into_iter().chain(Selector::cover(former)).collect();
+        for batch in selectors.chunks(PARALLEL_LISTS) {
+            let mut lists = Vec::new();
+            for selector in batch {
+                lists.push(await_list(store, client, stream, selector));
+            }
+            try_join_all(lists).await?;
         }
     }
     // The objects that have just arrived may have the labels for a selector that has changed meanwhile.

@@ -8,7 +8,7 @@ use std::{cell::OnceCell, sync::Arc};
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Constraints, Contributor, Decision, MAX_ROUNDS, Rejection, Candidate};
+use super::{Candidate, Constraints, Contributor, Decision, MAX_ROUNDS, Rejection};
 use crate::{
     api::{Diagnostic, Reason},
     format::{Claim, Entry, Table},

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use foldhash::HashSet;
 
-use super::{Constraints, Decision, Round, Candidate, read_back, size};
+use super::{Candidate, Constraints, Decision, Round, read_back, size};
 use crate::{
     check::Failure,
     format::{Digest, Entry, Tally},

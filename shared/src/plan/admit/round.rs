@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, OnceCell};
 
-use super::{Constraints, Decision, FixedEntries, Rejection, Candidate, contributor::Placed};
+use super::{Candidate, Constraints, Decision, FixedEntries, Rejection, contributor::Placed};
 use crate::{
     api::Diagnostic,
     bisect::Bisection,

@@ -1,7 +1,7 @@
 //! Growth that would push the target or its ledger past a limit is rejected. Sources that have entries already get
 //! the room before new ones do.
 
-use super::{Constraints, Invalid, Rejection, Round, Candidate, contributor::Placed};
+use super::{Candidate, Constraints, Invalid, Rejection, Round, contributor::Placed};
 use crate::{
     api::{Diagnostic, FullOf, Reason},
     format::{Entry, Footprint, MAX_PLAN_COST, differ},

@@ -9,7 +9,7 @@ use crate::{
     format::{Entry, Tally},
     ledger::{self, OwnerEntries},
     plan::{
-        admit::{Admission, Constraints, FixedEntries, Room, Candidate, admit},
+        admit::{Admission, Candidate, Constraints, FixedEntries, Room, admit},
         prepare::{Input, PreparedKey},
         render::record_of_owners,
         verdict::growth::{OverQuota, excess_alone},
