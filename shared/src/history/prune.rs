@@ -123,6 +123,10 @@ pub fn strip(revision: &mut MergeRevisionSpec, whose: &str) {
 
 /// Makes a revision small enough to store. What there was before matters most, since an undo needs it.
 pub fn fit(revision: &mut MergeRevisionSpec) {
+    // A text that has no room by itself must not take the smaller ones with it.
+    for text in revision.changes.iter_mut().flat_map(|change| [&mut change.before, &mut change.after]) {
+        text.take_if(|text| stored_size(text) > MAX_REVISION_BYTES);
+    }
     let mut summary = Summary::of("", revision);
     let mut largest = Vec::from_iter(std::mem::take(&mut summary.contents));
     largest.sort_by_key(|(_, bytes)| Reverse(*bytes));
