@@ -85,7 +85,7 @@ impl History {
         let former = self.0.iter().rposition(|revision| revision.target != target.id().to_string());
         let revisions = &self.0[former.map_or(0, |last| last + 1)..];
         let undoing = match reach {
-            Reach::LastChangeOf(name) => last_change_of(revisions, name, &live),
+            Reach::LastChangeOf(name) => last_change_of(revisions, name, &live, self.is_current(target)),
             _ if !self.is_current(target) => Err(Refusal::Unrecorded),
             Reach::LastRevision => last_revision(revisions, pins),
             Reach::To(number) => back_to(revisions, *number, &live, pins),
@@ -183,12 +183,27 @@ fn last_revision(revisions: &[MergeRevisionSpec], pins: &[Pin]) -> Result<Vec<Pi
     unpinned(last).map(|change| pin(last.revision, change)).collect()
 }
 
-fn last_change_of(revisions: &[MergeRevisionSpec], name: &Name, live: &Digests) -> Result<Vec<Pin>, Refusal> {
+fn last_change_of(
+    revisions: &[MergeRevisionSpec],
+    name: &Name,
+    live: &Digests,
+    is_current: bool,
+) -> Result<Vec<Pin>, Refusal> {
     let source = name.to_string();
     let is_own = |change: &&Change| change.source == source;
     let at = revisions.iter().rposition(|revision| unpinned(revision).any(|change| is_own(&change)));
     let at = at.ok_or(Refusal::Nothing)?;
     let last = &revisions[at];
+    // A change that was not recorded may be this source's last, in a key that `last` does not have.
+    if !is_current || revisions[at + 1..].iter().any(|revision| revision.gap) {
+        let mut recorded: std::collections::BTreeMap<_, _> = live.keys().map(|key| (key, hex(0))).collect();
+        for change in revisions.iter().flat_map(of_sources).filter(is_own) {
+            recorded.insert(&change.key, change.digest_after.clone());
+        }
+        if recorded.iter().any(|(key, digest)| *digest != hex(live.of_source(key, name))) {
+            return Err(Refusal::Unrecorded);
+        }
+    }
     let mut pins = Vec::new();
     for change in unpinned(last).filter(is_own) {
         // The later changes, by pins or indirect, must lead without a gap to what the source has now.

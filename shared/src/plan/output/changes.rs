@@ -87,7 +87,7 @@ impl SourceChange {
         crate::api::difference(&self.before.written, &self.after.written)
     }
 
-    /// Its parts of [`super::Plan::digests`].
+    /// Its parts of the plan's digests: before the write, and after it.
     pub fn digests(&self) -> [u64; 2] {
         [&self.before, &self.after]
             .map(|side| digest(&self.key, side.written.iter().map(|&entry| SourceEntry { object: self.object, entry })))
@@ -116,6 +116,11 @@ impl Digests {
 
     pub fn total(&self) -> u64 {
         self.0.values().copied().fold(0, u64::wrapping_add)
+    }
+
+    /// The keys in which sources have entries, with repeats.
+    pub fn keys(&self) -> impl Iterator<Item = &String> {
+        self.0.keys().map(|(key, _)| key)
     }
 
     pub fn of_source(&self, key: &str, name: &Name) -> u64 {
