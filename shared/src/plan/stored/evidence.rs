@@ -2,6 +2,7 @@
 
 use super::{Listing, Reported, StoredKey};
 use crate::{
+    api::KeyState,
     format::Format,
     ledger::{Record, Recovered},
 };
@@ -20,12 +21,16 @@ pub enum Evidence<'a> {
     PerhapsWritten,
     /// The same if the value is exactly the saved base and fragments. Otherwise this is [`Self::Untouched`].
     PerhapsWrittenUnreported,
+    /// The key was held before its first write, and has been deleted. The status has its base.
+    DeletedWhileHeld(&'a str),
     /// We have never written the key, so all of it is the base.
     Untouched,
 }
 
 impl<'a> Evidence<'a> {
     pub fn of(stored: &StoredKey<'a>, format: &Format) -> Self {
+        let is_held = stored.status.is_some_and(|status| status.state == Some(KeyState::Held));
+        let has_unsaved_base = stored.status.is_some_and(|status| status.has_unsaved_base);
         match (stored.listing, stored.reported) {
             (Listing::Recorded(record), Reported::WrittenByGo) => Self::LedgerBeforeGo(record),
             (Listing::Recorded(record), _) => Self::Ledger(record),
@@ -33,8 +38,14 @@ impl<'a> Evidence<'a> {
             (Listing::Unlisted, Reported::WrittenByGo) if stored.live.is_some() => Self::PerhapsWritten,
             (Listing::Uncut, _) | (_, Reported::Written | Reported::WrittenByGo) => Self::Written,
             (Listing::Lost, Reported::Nothing) => Self::PerhapsWritten,
-            // Concat does not merge equal parts, so a first write that was taken for the base would be there twice.
-            (_, Reported::NotYetWritten) if !format.is_splittable() => Self::PerhapsWrittenUnreported,
+            (_, Reported::NotYetWritten) if is_held && stored.live.is_none() => {
+                Self::DeletedWhileHeld(stored.saved_base.unwrap_or_default())
+            }
+            // Concat does not merge equal parts, so a first write that was taken for the base would be there twice. But
+            // without a copy of the base, as for a Secret, a base that has the teams' texts would pass for such a write.
+            (_, Reported::NotYetWritten) if !format.is_splittable() && !has_unsaved_base => {
+                Self::PerhapsWrittenUnreported
+            }
             (_, Reported::NotYetWritten) | (Listing::Unlisted, Reported::Nothing) => Self::Untouched,
         }
     }
@@ -71,7 +82,7 @@ impl<'a> FixedBase<'a> {
 mod tests {
     use super::{Listing::*, *};
     use crate::{
-        api::{KeySettings, Strategy, Value},
+        api::{KeySettings, KeyStatus, Strategy, Value},
         format::concat,
     };
 
@@ -112,6 +123,17 @@ mod tests {
             let stored = StoredKey { listing, reported: Reported::NotYetWritten, ..StoredKey::default() };
             assert_eq!(Evidence::of(&stored, &record(Strategy::Concat).format), Evidence::PerhapsWrittenUnreported);
         }
+    }
+
+    #[test]
+    fn a_status_from_before_the_first_write_restores_a_held_key_and_guesses_at_no_secret() {
+        let format = record(Strategy::Concat).format;
+        let status = KeyStatus { state: Some(KeyState::Held), has_unsaved_base: true, ..KeyStatus::default() };
+        let deleted = StoredKey { reported: Reported::NotYetWritten, status: Some(&status), ..StoredKey::default() };
+        let saved = StoredKey { saved_base: Some("base"), ..deleted };
+        assert_eq!(Evidence::of(&saved, &format), Evidence::DeletedWhileHeld("base"));
+        let live = Value::from("a\n");
+        assert_eq!(Evidence::of(&StoredKey { live: Some(&live), ..deleted }, &format), Evidence::Untouched);
     }
 
     #[test]

@@ -75,6 +75,10 @@ impl<'a> OwnerSearch<'a, '_> {
                 Ok(found) if !found.ours_are_damaged => self.by_record(record, Ok(found))?,
                 _ => self.by_fragments(Evidence::Written, &live)?,
             },
+            Evidence::DeletedWhileHeld(base) => match format.split(&base.into()).map(Split::present) {
+                Ok(base) if !base.is_empty() => Ownership { was_written: true, base, ..Ownership::default() },
+                _ => self.untouched(&live)?,
+            },
             Evidence::Untouched => self.untouched(&live)?,
             evidence => self.by_fragments(evidence, &live)?,
         };
