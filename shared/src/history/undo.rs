@@ -196,7 +196,7 @@ fn last_change_of(
     let last = &revisions[at];
     // A change that was not recorded may be this source's last, in a key that `last` does not have.
     if !is_current || revisions[at + 1..].iter().any(|revision| revision.gap) {
-        let mut recorded: std::collections::BTreeMap<_, _> = live.keys().map(|key| (key, hex(0))).collect();
+        let mut recorded: HashMap<_, _> = live.keys().map(|key| (key, hex(0))).collect();
         for change in revisions.iter().flat_map(of_sources).filter(is_own) {
             recorded.insert(&change.key, change.digest_after.clone());
         }
