@@ -76,7 +76,8 @@ impl History {
         live == Some(self.0.last().map_or_else(|| hex(0), |last| last.digest_after.clone()))
     }
 
-    /// `pins` are the MergeTarget's. What a pin has changed is never undone by itself, so a second run asks for the same.
+    /// `pins` are the MergeTarget's. What a pin has changed is never undone by itself, so a second run asks for the
+    /// same.
     pub fn undo(&self, reach: &Reach, target: &Object, pins: &[Pin]) -> Result<Vec<Pin>, Refusal> {
         if target.kind == Kind::Secret {
             return Err(Refusal::Secret);

@@ -1,4 +1,5 @@
-//! The first step of a layout: the base, `init`, each fragment and `footer`, with what repeats or is overridden left out.
+//! The first step of a layout: the base, `init`, each fragment and `footer`, with what repeats or is overridden left
+//! out.
 
 use foldhash::HashMap;
 

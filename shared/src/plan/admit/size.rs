@@ -127,7 +127,8 @@ fn grown_in_place<'a>(round: &Round<'a>, mut fragments: Vec<&'a [Entry]>, used: 
     (reverted.value < used.value).then_some(source)
 }
 
-/// What the key takes with these fragments. A value that is sure not to fit in `room` is not rendered to find its length.
+/// What the key takes with these fragments. A value that is sure not to fit in `room` is not rendered to find its
+/// length.
 fn measure(round: &Round<'_>, fragments: &[&[Entry]], placed: &[Placed<'_>], room: Room) -> Room {
     // The base may have aliases, and be shorter than its weight.
     let ours = placed.iter().filter(|(_, contributor)| !contributor.is_base());

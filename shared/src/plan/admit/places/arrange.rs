@@ -105,8 +105,8 @@ impl Arrangement<'_> {
         self.is_taken[position.spot] = true;
     }
 
-    /// Leaves each element in the spot that has its id. Among equal items, each contributor gets its own spots first. An
-    /// item that changes both its contributor and its content is a new one, unless the list has an order of its own.
+    /// Leaves each element in the spot that has its id. Among equal items, each contributor gets its own spots first.
+    /// An item that changes both its contributor and its content is a new one, unless the list has an order of its own.
     fn keep_present(&mut self, container: &KnownOrder) {
         for is_same_contributor in [true, false] {
             let key = |id, holder| (id, if is_same_contributor { object(holder) } else { None });
@@ -128,8 +128,8 @@ impl Arrangement<'_> {
         }
     }
 
-    /// Puts each contributor's elements in its own order, and the new ones where it has had others. With `last_given`, an order
-    /// that a contributor has not changed moves nothing.
+    /// Puts each contributor's elements in its own order, and the new ones where it has had others. With `last_given`,
+    /// an order that a contributor has not changed moves nothing.
     fn reuse_spots(&mut self, contributors: &[Range<usize>], last_given: Option<&LastGiven>) {
         let mut free = HashMap::<Digest, Vec<usize>>::default();
         for (index, spot) in self.spots.iter().enumerate().filter(|(index, _)| !self.is_taken[*index]) {
@@ -163,7 +163,8 @@ impl Arrangement<'_> {
         self.is_list && self.positions[own].iter().flatten().is_sorted()
     }
 
-    /// Whether a contributor's last fragment lacked some of the items that it has in the value, or had them in another order.
+    /// Whether a contributor's last fragment lacked some of the items that it has in the value, or had them in another
+    /// order.
     fn is_reordered(&self, own: Range<usize>, last_given: &LastGiven) -> bool {
         let Some(holder) = self.elements[own.start].holder else { return true };
         let mut last = last_given.get(&holder.object).into_iter().flatten();
@@ -219,7 +220,8 @@ impl Arrangement<'_> {
         });
     }
 
-    /// Asks `choose` for a position for each of one contributor's elements that has none, within the spots that keep their order.
+    /// Asks `choose` for a position for each of one contributor's elements that has none, within the spots that keep
+    /// their order.
     fn offer(&mut self, own: Range<usize>, mut choose: impl FnMut(&Self, usize, Range<usize>) -> Option<Position>) {
         let mut later: VecDeque<_> =
             self.positions[own.clone()].iter().flatten().map(|position| position.spot).collect();
@@ -282,7 +284,8 @@ impl Arrangement<'_> {
         }
     }
 
-    /// An element with no position goes beside its contributor's others, or else behind all that are before it in merge order.
+    /// An element with no position goes beside its contributor's others, or else behind all that are before it in merge
+    /// order.
     fn place_the_rest(&mut self, contributors: &[Range<usize>]) {
         let first = self.settled().map(|settled| settled.position.beside(Side::Before)).min();
         let mut default = first.unwrap_or_else(|| self.where_the_last_one_was());
