@@ -59,7 +59,7 @@ pub fn from_runs(runs: &[Run]) -> Vec<Spot> {
             Run::Base(id) => spots.push(Spot { id: *id, kind: SpotKind::Base }),
             Run::Merged => spots.push(Spot::MERGED),
             Run::Present(holder, ids) => {
-                spots.extend(ids.iter().map(|&id| Spot { id, kind: SpotKind::Present(*holder) }))
+                spots.extend(ids.iter().map(|&id| Spot { id, kind: SpotKind::Present(*holder) }));
             }
             Run::Gone(holder, ids) => spots.extend(ids.iter().map(|&id| Spot { id, kind: SpotKind::Gone(*holder) })),
         }
