@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, ensure};
 use cmmc_shared::{
     api::{Action, Name, OnInvalid, Pin},
-    history::Reach,
+    history::UndoScope,
 };
 use serde_json::json;
 use tokio::time::Instant;
@@ -172,7 +172,7 @@ async fn edit_and_undo(stage: &mut Stage, team: &str, namespace: &str) -> Result
     prepare(stage).await?;
     let history = stage.view().history()?;
     let target = stage.view().target()?.context("there is no target")?;
-    let answer = history.undo(&Reach::LastChangeOf(Name::new(namespace, team)), &target, &[]);
+    let answer = history.undo(&UndoScope::LastChangeOf(Name::new(namespace, team)), &target, &[]);
     let edit = Edit { entry: &entry, has_met_a_loss: stage.backlog.losses > losses_before };
     check_undo(&stage.view(), &edit, answer.as_ref().err())?;
     count(if answer.is_ok() { "met: undo" } else { "met: undo that rightly refuses" });

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use cmmc_shared::{
     api::{Kind, ObjectRef, State, annotation, shorten},
-    report::{Note, Place, source_problem},
+    report::{Note, NoteItem, source_problem},
     select::{Head, OwnAnnotations},
 };
 use serde_json::{Value, json};
@@ -96,7 +96,7 @@ impl Annotations<'_> {
                         note.0.extend(before.0.iter().filter(|place| place.merge_target == name.to_string()).cloned());
                     }
                 }
-                name => note.0.push(Place {
+                name => note.0.push(NoteItem {
                     merge_target: name.map(|name| name.to_string()).unwrap_or_default(),
                     key: shorten(&source.target_key(&id.name, &source.spec.source.data), 253),
                     source_key: None,
@@ -147,8 +147,8 @@ fn warnings(note: &Note) -> Vec<Notice> {
     note.0.iter().filter_map(warning).take(MAX_WARNINGS).collect()
 }
 
-fn warning(place: &Place) -> Option<Notice> {
-    let Place { merge_target, key, .. } = place;
+fn warning(place: &NoteItem) -> Option<Notice> {
+    let NoteItem { merge_target, key, .. } = place;
     let message = place.message.as_ref()?;
     if place.state == State::Pinned {
         return Some(Notice {

@@ -3,16 +3,16 @@
 use cmmc_shared::{
     api::{Name, ObjectRef},
     plan::Verdict,
-    report::Place,
+    report::NoteItem,
 };
 use foldhash::{HashMap, HashMapExt as _};
 
 #[derive(Default)]
-pub struct Verdicts(HashMap<Name, HashMap<ObjectRef, Vec<Place>>>);
+pub struct Verdicts(HashMap<Name, HashMap<ObjectRef, Vec<NoteItem>>>);
 
 impl Verdicts {
     /// None until the MergeTarget has been planned with this object.
-    pub fn get(&self, merge_target: &Name, id: &ObjectRef) -> Option<&[Place]> {
+    pub fn get(&self, merge_target: &Name, id: &ObjectRef) -> Option<&[NoteItem]> {
         Some(self.0.get(merge_target)?.get(id)?)
     }
 
@@ -27,7 +27,7 @@ impl Verdicts {
         for verdict in verdicts {
             new.entry(verdict.object.clone())
                 .or_insert_with(|| Vec::with_capacity(1))
-                .push(Place::of(merge_target, verdict));
+                .push(NoteItem::of(merge_target, verdict));
         }
         let mut old = self.0.remove(merge_target).unwrap_or_default();
         let mut changed: Vec<_> = new

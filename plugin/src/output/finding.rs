@@ -89,9 +89,7 @@ impl Finding {
         let whole = plan.block.as_ref().and_then(Block::problem);
         let whole = whole.iter().map(|problem| Self::of_diagnostic("MergeTarget", name, None, problem));
         let keys = plan.problems.iter();
-        whole
-            .chain(keys.map(|problem| Self::of_diagnostic("MergeTarget", name, problem.key.as_deref(), problem)))
-            .collect()
+        whole.chain(keys.map(|problem| Self::of_diagnostic("MergeTarget", name, problem.key(), problem))).collect()
     }
 
     /// One for each check that the fragment fails. `object` is where the quoted line comes from.
@@ -207,7 +205,7 @@ pub fn no_effect_warning(plan: &Plan) -> Option<String> {
 
 /// The problems that hold one key of the target.
 pub fn problems_of_key<'a>(plan: &'a Plan, key: &'a str) -> impl Iterator<Item = &'a Diagnostic> {
-    plan.problems.iter().filter(move |problem| problem.key.as_deref() == Some(key))
+    plan.problems.iter().filter(move |problem| problem.key() == Some(key))
 }
 
 /// Whether a source's warning says that it has entries in the target that fail a check.

@@ -1,12 +1,14 @@
 //! A problem or a warning, as every stage reports it.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Reason, printable, shorten};
 
 /// One thing that is wrong, or that someone should know. A status stores it as a [`Problem`](super::Problem).
+///
+/// A check can make one for each node of a fragment, so its fields are kept small.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub struct Diagnostic {
     pub reason: Reason,
@@ -16,11 +18,11 @@ pub struct Diagnostic {
     #[serde(rename = "message")]
     pub detail: String,
     /// The other checks that the same fragment fails.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub more: Vec<Diagnostic>,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub more: Box<[Diagnostic]>,
     /// The key or pattern of the target that it concerns, unless a verdict says that or it concerns no single key.
     #[serde(skip)]
-    pub key: Option<Box<str>>,
+    pub key: Option<Arc<String>>,
     /// Set if a fragment is rejected because the target is full.
     #[serde(skip)]
     pub full_of: Option<FullOf>,
@@ -55,7 +57,7 @@ impl Diagnostic {
             reason,
             line: None,
             detail: printable(&shorten(&detail.to_string(), Self::MAX_DETAIL)),
-            more: Vec::new(),
+            more: Box::default(),
             key: None,
             full_of: None,
         }
@@ -87,16 +89,20 @@ impl Diagnostic {
                 end = start;
             }
         }
-        Self { line, more, ..Self::new(reason, &message[..end]) }
+        Self { line, more: more.into(), ..Self::new(reason, &message[..end]) }
     }
 
     /// Each failed check alone.
     pub fn each(&self) -> impl Iterator<Item = Self> {
-        [self].into_iter().chain(&self.more).map(|problem| Self { more: Vec::new(), ..problem.clone() })
+        [self].into_iter().chain(&self.more).map(|problem| Self { more: Box::default(), ..problem.clone() })
+    }
+
+    pub fn key(&self) -> Option<&str> {
+        self.key.as_ref().map(|key| key.as_str())
     }
 
     pub fn in_key(self, key: &str) -> Self {
-        Self { key: Some(key.into()), ..self }
+        Self { key: Some(Arc::new(key.into())), ..self }
     }
 
     pub fn at(self, line: u32) -> Self {

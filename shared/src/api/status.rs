@@ -126,7 +126,7 @@ pub struct Problem {
 
 impl From<&Diagnostic> for Problem {
     fn from(problem: &Diagnostic) -> Self {
-        let key = problem.key.as_deref().unwrap_or_default().into();
+        let key = problem.key().unwrap_or_default().into();
         Self { key, source: None, reason: problem.reason, message: problem.to_string() }
     }
 }

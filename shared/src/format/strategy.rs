@@ -123,7 +123,8 @@ impl Format {
         self.shared_split(value).map(Arc::unwrap_or_clone)
     }
 
-    fn shared_split(&self, value: &Value) -> Result<Arc<Split>, Diagnostic> {
+    /// The same without a copy, for a caller that only reads the entries.
+    pub fn shared_split(&self, value: &Value) -> Result<Arc<Split>, Diagnostic> {
         if value.is_empty() {
             return Ok(Arc::default());
         }

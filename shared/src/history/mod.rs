@@ -13,7 +13,7 @@ mod unwritten;
 
 pub use draft::{Draft, settings_digest};
 pub use prune::{Cut, Index, fit, strip};
-pub use undo::{History, Reach, Refusal};
+pub use undo::{History, UndoError, UndoScope};
 pub use unwritten::Unwritten;
 
 use crate::{

@@ -14,7 +14,7 @@ use crate::{
 pub struct History(pub Vec<MergeRevisionSpec>);
 
 /// What to undo.
-pub enum Reach {
+pub enum UndoScope {
     LastRevision,
     LastChangeOf(Name),
     /// All that came after this revision.
@@ -23,7 +23,7 @@ pub enum Reach {
 
 /// Why there are no pins that undo this.
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Refusal {
+pub enum UndoError {
     #[error("the history of a Secret has no content to go back to")]
     Secret,
     #[error("the history has no such change")]
@@ -78,22 +78,22 @@ impl History {
 
     /// `pins` are the MergeTarget's. What a pin has changed is never undone by itself, so a second run asks for the
     /// same.
-    pub fn undo(&self, reach: &Reach, target: &Object, pins: &[Pin]) -> Result<Vec<Pin>, Refusal> {
+    pub fn undo(&self, reach: &UndoScope, target: &Object, pins: &[Pin]) -> Result<Vec<Pin>, UndoError> {
         if target.kind == Kind::Secret {
-            return Err(Refusal::Secret);
+            return Err(UndoError::Secret);
         }
-        let live = Digests::of(target).ok_or(Refusal::Unrecorded)?;
+        let live = Digests::of(target).ok_or(UndoError::Unrecorded)?;
         let former = self.0.iter().rposition(|revision| revision.target != target.id().to_string());
         let revisions = &self.0[former.map_or(0, |last| last + 1)..];
         let undoing = match reach {
-            Reach::LastChangeOf(name) => last_change_of(revisions, name, &live, self.is_current(target)),
-            _ if !self.is_current(target) => Err(Refusal::Unrecorded),
-            Reach::LastRevision => last_revision(revisions, pins),
-            Reach::To(number) => back_to(revisions, *number, &live, pins),
+            UndoScope::LastChangeOf(name) => last_change_of(revisions, name, &live, self.is_current(target)),
+            _ if !self.is_current(target) => Err(UndoError::Unrecorded),
+            UndoScope::LastRevision => last_revision(revisions, pins),
+            UndoScope::To(number) => back_to(revisions, *number, &live, pins),
         }?;
         for new in &undoing {
             if by_hand(pins, &new.source, &new.key).is_some_and(|old| old.text != new.text) {
-                return Err(Refusal::PinnedByHand(new.source.clone()));
+                return Err(UndoError::PinnedByHand(new.source.clone()));
             }
         }
         Ok(undoing)
@@ -144,42 +144,42 @@ fn unpinned(revision: &MergeRevisionSpec) -> impl Iterator<Item = &Change> {
     direct(revision).filter(|change| !change.pinned)
 }
 
-fn pin(number: u32, change: &Change) -> Result<Pin, Refusal> {
+fn pin(number: u32, change: &Change) -> Result<Pin, UndoError> {
     if change.source.is_empty() {
-        return Err(Refusal::NoName(number));
+        return Err(UndoError::NoName(number));
     }
     Ok(Pin {
         source: change.source.clone(),
         key: change.key.clone(),
-        text: Some(change.before.clone().ok_or_else(|| Refusal::NoContent(number, change.source.clone()))?),
+        text: Some(change.before.clone().ok_or_else(|| UndoError::NoContent(number, change.source.clone()))?),
         reason: format!("undo of revision {number}"),
         merge_source: Some(change.merge_source.clone()).filter(|name| !name.is_empty()),
         undoes: Some(number),
     })
 }
 
-fn last_revision(revisions: &[MergeRevisionSpec], pins: &[Pin]) -> Result<Vec<Pin>, Refusal> {
+fn last_revision(revisions: &[MergeRevisionSpec], pins: &[Pin]) -> Result<Vec<Pin>, UndoError> {
     let counts = |revision: &MergeRevisionSpec| unpinned(revision).next().is_some() || is_beyond_pins(revision);
-    let at = revisions.iter().rposition(counts).ok_or(Refusal::Nothing)?;
+    let at = revisions.iter().rposition(counts).ok_or(UndoError::Nothing)?;
     let last = &revisions[at];
     let later = &revisions[at + 1..];
     if let Some(pin) = later.iter().flat_map(direct).find_map(|change| by_hand(pins, &change.source, &change.key)) {
-        return Err(Refusal::PinnedByHand(pin.source.clone()));
+        return Err(UndoError::PinnedByHand(pin.source.clone()));
     }
     if let Some(undone) = pins.iter().filter_map(|pin| pin.undoes).max().filter(|undone| *undone < last.revision) {
-        return Err(Refusal::UndoneBefore(undone));
+        return Err(UndoError::UndoneBefore(undone));
     }
     if let Some(gap) = later.iter().find(|revision| revision.gap) {
-        return Err(Refusal::Gap(gap.revision));
+        return Err(UndoError::Gap(gap.revision));
     }
     if later.last().is_some_and(|newest| (newest.revision - last.revision) as usize != later.len()) {
-        return Err(Refusal::Pruned);
+        return Err(UndoError::Pruned);
     }
     if last.first {
-        return Err(Refusal::First(last.revision));
+        return Err(UndoError::First(last.revision));
     }
     if unpinned(last).next().is_none() {
-        return Err(Refusal::NoSource(last.revision));
+        return Err(UndoError::NoSource(last.revision));
     }
     unpinned(last).map(|change| pin(last.revision, change)).collect()
 }
@@ -189,11 +189,11 @@ fn last_change_of(
     name: &Name,
     live: &Digests,
     is_current: bool,
-) -> Result<Vec<Pin>, Refusal> {
+) -> Result<Vec<Pin>, UndoError> {
     let source = name.to_string();
     let is_own = |change: &&Change| change.source == source;
     let at = revisions.iter().rposition(|revision| unpinned(revision).any(|change| is_own(&change)));
-    let at = at.ok_or(Refusal::Nothing)?;
+    let at = at.ok_or(UndoError::Nothing)?;
     let last = &revisions[at];
     // A change that was not recorded may be this source's last, in a key that `last` does not have.
     if !is_current || revisions[at + 1..].iter().any(|revision| revision.gap) {
@@ -202,7 +202,7 @@ fn last_change_of(
             recorded.insert(&change.key, change.digest_after.clone());
         }
         if recorded.iter().any(|(key, digest)| *digest != hex(live.of_source(key, name))) {
-            return Err(Refusal::Unrecorded);
+            return Err(UndoError::Unrecorded);
         }
     }
     let mut pins = Vec::new();
@@ -213,24 +213,24 @@ fn last_change_of(
             (next.digest_before == *digest).then_some(&next.digest_after)
         });
         if end != Some(&hex(live.of_source(&change.key, name))) {
-            return Err(Refusal::Unrecorded);
+            return Err(UndoError::Unrecorded);
         }
         if last.first {
-            return Err(Refusal::First(last.revision));
+            return Err(UndoError::First(last.revision));
         }
         pins.push(pin(last.revision, change)?);
     }
     Ok(pins)
 }
 
-fn back_to(revisions: &[MergeRevisionSpec], number: u32, live: &Digests, old: &[Pin]) -> Result<Vec<Pin>, Refusal> {
+fn back_to(revisions: &[MergeRevisionSpec], number: u32, live: &Digests, old: &[Pin]) -> Result<Vec<Pin>, UndoError> {
     let newest = revisions.last().map_or(0, |last| last.revision);
     if !(1..=newest).contains(&number) {
-        return Err(Refusal::Nothing);
+        return Err(UndoError::Nothing);
     }
     let (earlier, later) = revisions.split_at(revisions.partition_point(|revision| revision.revision <= number));
     if let Some(gap) = later.iter().find(|revision| revision.gap) {
-        return Err(Refusal::Gap(gap.revision));
+        return Err(UndoError::Gap(gap.revision));
     }
     // If this undo has run before, a second run must not undo the changes that have come since.
     let first_pinned = later.iter().position(|revision| direct(revision).any(|change| change.pinned));
@@ -242,12 +242,12 @@ fn back_to(revisions: &[MergeRevisionSpec], number: u32, live: &Digests, old: &[
         && undone.iter().flat_map(direct).all(is_undone)
         && !since.iter().flat_map(direct).all(is_undone)
     {
-        return Err(Refusal::UndoneBefore(last.revision));
+        return Err(UndoError::UndoneBefore(last.revision));
     }
     let wanted = match (earlier.last(), later.first()) {
         (Some(last), _) if last.revision == number => &last.digest_after,
         (_, Some(next)) if next.revision == number + 1 => &next.digest_before,
-        _ => return Err(Refusal::Pruned),
+        _ => return Err(UndoError::Pruned),
     };
 
     // Each fragment is pinned to what it had before its first later change.
@@ -265,7 +265,7 @@ fn back_to(revisions: &[MergeRevisionSpec], number: u32, live: &Digests, old: &[
     }
     // With these pins, every source must have what it had then.
     if hex(total) != *wanted {
-        return Err(Refusal::Pruned);
+        return Err(UndoError::Pruned);
     }
     let changed: HashSet<_> = later.iter().flat_map(direct).map(|change| (&change.key, &change.source)).collect();
     pins.retain(|fragment, _| changed.contains(fragment));

@@ -26,7 +26,7 @@ pub use step::{Cluster, Ending, Failure, Next, Step, View, at_once};
 use crate::{
     api::Reason,
     plan::Block,
-    report::{Setback, must_store_first, released_status, target_status, unplanned_status},
+    report::{WriteFailure, must_store_first, released_status, target_status, unplanned_status},
     select::RefusedFragment,
 };
 
@@ -121,18 +121,18 @@ impl<C: Cluster> Run<'_, C> {
         }
 
         let written = self.write(view).await;
-        let setback = match &written {
-            Ok(setback) => setback.clone(),
-            Err(failure) => Some(refusal::setback(failure, &view.plan).ok_or_else(|| failure.clone())?),
+        let write_failure = match &written {
+            Ok(write_failure) => write_failure.clone(),
+            Err(failure) => Some(refusal::write_failure(failure, &view.plan).ok_or_else(|| failure.clone())?),
         };
-        if setback.is_none() && view.plan.block.is_none() {
+        if write_failure.is_none() && view.plan.block.is_none() {
             self.cluster.give_up_fields(view).await?;
         }
-        if view.plan.releasing && self.may_give_up_target(view, setback.as_ref()).await? {
+        if view.plan.releasing && self.may_give_up_target(view, write_failure.as_ref()).await? {
             return self.give_up_target(view).await;
         }
 
-        let reported = self.report(view, setback.as_ref()).await;
+        let reported = self.report(view, write_failure.as_ref()).await;
         self.is_reported = reported.is_ok();
         written?;
         reported?;
@@ -140,13 +140,13 @@ impl<C: Cluster> Run<'_, C> {
     }
 
     /// Returns a setback if the write waits because another writer keeps undoing it.
-    async fn write(&mut self, view: &mut View) -> Result<Option<Setback>, Failure> {
+    async fn write(&mut self, view: &mut View) -> Result<Option<WriteFailure>, Failure> {
         self.store_base_and_finalizer(view).await?;
         if !view.writes() {
             return Ok(None);
         }
         if let Some(message) = self.cluster.backs_off(view) {
-            return Ok(Some(Setback::Contested(message)));
+            return Ok(Some(WriteFailure::Contested(message)));
         }
         match self.write_target(view).await {
             Err(failure @ Failure::Lasting { is_about_content: true, .. }) if !view.plan.releasing => {
@@ -192,8 +192,8 @@ impl<C: Cluster> Run<'_, C> {
     }
 
     /// Sends an Event if a release is refused, and another if merged entries stay in the target for good.
-    async fn may_give_up_target(&mut self, view: &View, setback: Option<&Setback>) -> Result<bool, Failure> {
-        let (cause, timeout) = match Release::of(view, setback) {
+    async fn may_give_up_target(&mut self, view: &View, write_failure: Option<&WriteFailure>) -> Result<bool, Failure> {
+        let (cause, timeout) = match Release::of(view, write_failure) {
             Release::Done => return Ok(true),
             Release::Waits => return Ok(false),
             Release::Refused(cause) => (cause, self.release_timeout),
@@ -228,9 +228,9 @@ impl<C: Cluster> Run<'_, C> {
     }
 
     /// A status that is refused for its size is stored without its backups, since merging matters more.
-    async fn report(&mut self, view: &mut View, setback: Option<&Setback>) -> Result<(), Failure> {
+    async fn report(&mut self, view: &mut View, write_failure: Option<&WriteFailure>) -> Result<(), Failure> {
         loop {
-            let status = target_status(&view.snapshot.merge_target, &view.plan, setback, &self.cluster.now());
+            let status = target_status(&view.snapshot.merge_target, &view.plan, write_failure, &self.cluster.now());
             self.cluster.carry_out(Step::Report(view, &status)).await?;
             if view.snapshot.merge_target.status.as_ref() == Some(&status) {
                 return Ok(());

@@ -5,7 +5,7 @@ use crate::{
     api::{Diagnostic, Reason, State},
     bisect::Bisection,
     plan::{Plan, Verdict},
-    report::Setback,
+    report::WriteFailure,
     select::{RefusedFragment, Snapshot},
 };
 
@@ -15,21 +15,21 @@ const MAX_DRY_RUNS: usize = 64;
 const MAX_NAMES: usize = 10;
 
 /// What `Ready` says of a failed write. None if the write only has to be planned again.
-pub fn setback(failure: &Failure, plan: &Plan) -> Option<Setback> {
+pub fn write_failure(failure: &Failure, plan: &Plan) -> Option<WriteFailure> {
     let message = format!("Cannot write the target: {failure}");
     let names: Vec<_> = changed(plan).map(|verdict| verdict.object.name.to_string()).collect();
     match failure {
         Failure::Stale(_) => None,
-        Failure::Passing(_) => Some(Setback::Failed(message)),
+        Failure::Passing(_) => Some(WriteFailure::Failed(message)),
         Failure::Lasting { is_about_content: true, .. } if !names.is_empty() => {
             let names = if names.len() > MAX_NAMES {
                 format!("{} and {} more", names[..MAX_NAMES].join(", "), names.len() - MAX_NAMES)
             } else {
                 names.join(", ")
             };
-            Some(Setback::Refused(format!("{message}. The sources that changed are {names}.")))
+            Some(WriteFailure::Refused(format!("{message}. The sources that changed are {names}.")))
         }
-        Failure::Lasting { .. } => Some(Setback::Refused(message)),
+        Failure::Lasting { .. } => Some(WriteFailure::Refused(message)),
     }
 }
 

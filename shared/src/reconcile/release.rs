@@ -4,7 +4,7 @@ use super::View;
 use crate::{
     api::Reason,
     plan::{Block, Plan},
-    report::Setback,
+    report::WriteFailure,
 };
 
 pub enum Release {
@@ -19,12 +19,12 @@ pub enum Release {
 }
 
 impl Release {
-    pub fn of(view: &View, setback: Option<&Setback>) -> Self {
+    pub fn of(view: &View, write_failure: Option<&WriteFailure>) -> Self {
         let merge_target = &view.snapshot.merge_target;
         // If it is not deleted, then it names another target.
         let is_moved = !view.is_deleted();
-        match (&view.plan.block, setback) {
-            (_, Some(Setback::Failed(_) | Setback::Contested(_))) => Self::Waits,
+        match (&view.plan.block, write_failure) {
+            (_, Some(WriteFailure::Failed(_) | WriteFailure::Contested(_))) => Self::Waits,
             _ if is_moved && merge_target.spec.undecodable.is_some() => Self::Waits,
             (Some(Block::Suspended), _) if is_moved => Self::Waits,
             (Some(Block::Suspended), _) => Self::Impossible("the MergeTarget is suspended".to_owned()),
@@ -36,7 +36,7 @@ impl Release {
                 _ => Self::Impossible(problem.to_string()),
             },
             (Some(block), _) => Self::Impossible(block.to_string()),
-            (None, Some(Setback::Refused(message))) => Self::Refused(message.clone()),
+            (None, Some(WriteFailure::Refused(message))) => Self::Refused(message.clone()),
             (None, None) => held_key(&view.plan).map_or(Self::Done, Self::Impossible),
         }
     }

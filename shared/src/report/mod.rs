@@ -7,9 +7,9 @@ mod target;
 use std::fmt::Display;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
-pub use note::{Note, Place};
+pub use note::{Note, NoteItem};
 pub use source::{source_problem, source_reason, source_status, unread_source_status};
-pub use target::{Setback, must_store_first, released_status, target_status, unplanned_status};
+pub use target::{WriteFailure, must_store_first, released_status, target_status, unplanned_status};
 
 use crate::api::{
     condition::{self, READY, STALLED},

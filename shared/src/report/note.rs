@@ -13,7 +13,7 @@ const MAX_BYTES: usize = 8 << 10;
 /// The state of an object in one key of one target. Nothing here changes with every edit, since that would cost a write.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Place {
+pub struct NoteItem {
     pub merge_target: String,
     pub key: String,
     /// The key of the object, if that is another.
@@ -32,7 +32,7 @@ pub struct Place {
     pub warnings: Vec<Diagnostic>,
 }
 
-impl Place {
+impl NoteItem {
     pub fn of(merge_target: &Name, verdict: &Verdict) -> Self {
         Self {
             merge_target: merge_target.to_string(),
@@ -76,7 +76,7 @@ impl Place {
 
 /// The annotation's value: a JSON list of places.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Note(pub Vec<Place>);
+pub struct Note(pub Vec<NoteItem>);
 
 impl Note {
     /// An annotation that cannot be read says nothing.
@@ -87,7 +87,7 @@ impl Note {
     /// None if there is nothing to say.
     pub fn encode(mut self) -> Option<String> {
         // Any tenant's MergeSource can add a place that it may not read or feed, so those must displace no other.
-        let rank = |place: &Place| match place.reason {
+        let rank = |place: &NoteItem| match place.reason {
             Some(Reason::Forbidden | Reason::NotAllowed) => 3,
             Some(_) => 0,
             None if !place.warnings.is_empty() => 1,

@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use super::{Conditions, FALSE, Readiness, TRUE, UNKNOWN};
 use crate::{
     api::{
-        KeyState, KeyStatus, MergeTarget, MergeTargetStatus, NO, Problem, Reason, YES,
+        Diagnostic, KeyState, KeyStatus, MergeTarget, MergeTargetStatus, NO, Problem, Reason, YES,
         condition::{AVAILABLE, DEGRADED, PROGRESSING, ROLLBACK_SAFE, UPGRADEABLE, VALIDATION},
         count,
     },
@@ -17,7 +17,7 @@ const MAX_PROBLEMS: usize = 100;
 
 /// Why a write that the plan allows has not happened.
 #[derive(Clone, Debug)]
-pub enum Setback {
+pub enum WriteFailure {
     /// It failed, and may work later.
     Failed(String),
     /// The API server will not accept it until a person acts.
@@ -29,13 +29,13 @@ pub enum Setback {
 pub fn target_status(
     merge_target: &MergeTarget,
     plan: &Plan,
-    setback: Option<&Setback>,
+    write_failure: Option<&WriteFailure>,
     now: &Time,
 ) -> MergeTargetStatus {
     let before = merge_target.status.clone().unwrap_or_default();
     let has_our_crds = go::has_our_crds(before.observed_generation);
     let mut problems = plan.problems();
-    let conditions = conditions(merge_target, plan, setback, &problems, now);
+    let conditions = conditions(merge_target, plan, write_failure, &problems, now);
 
     let mut status = match &plan.block {
         // Nothing was planned, so what is stored must stay: it may be the only record of the base.
@@ -101,14 +101,14 @@ fn is_held(status: &KeyStatus) -> bool {
 fn held_keys(plan: &Plan) -> Vec<&str> {
     let keys = plan.keys.iter().filter(|(_, report)| is_held(&report.status)).map(|(key, _)| key.as_str());
     let problems = plan.problems.iter().filter(|problem| problem.reason != Reason::Conflict);
-    let patterns = problems.filter_map(|problem| problem.key.as_deref()).filter(|key| !plan.keys.contains_key(*key));
+    let patterns = problems.filter_map(Diagnostic::key).filter(|key| !plan.keys.contains_key(*key));
     keys.chain(patterns).collect()
 }
 
 fn conditions(
     merge_target: &MergeTarget,
     plan: &Plan,
-    setback: Option<&Setback>,
+    write_failure: Option<&WriteFailure>,
     problems: &[Problem],
     now: &Time,
 ) -> Vec<Condition> {
@@ -116,7 +116,7 @@ fn conditions(
     let old_conditions = before.map_or(&[][..], |status| &status.conditions);
     let mut conditions = Conditions::new(old_conditions, merge_target.metadata.generation, now);
     let held = held_keys(plan);
-    let ready = readiness(plan, setback, &held, problems);
+    let ready = readiness(plan, write_failure, &held, problems);
     conditions.add_ready(&ready);
 
     if problems.is_empty() {
@@ -169,10 +169,10 @@ fn conditions(
     conditions.next
 }
 
-fn readiness(plan: &Plan, setback: Option<&Setback>, held: &[&str], problems: &[Problem]) -> Readiness {
+fn readiness(plan: &Plan, write_failure: Option<&WriteFailure>, held: &[&str], problems: &[Problem]) -> Readiness {
     // Such a problem says that some sources cannot be read.
     let has_outage = plan.problems.iter().any(|problem| problem.key.is_none());
-    match (&plan.block, setback) {
+    match (&plan.block, write_failure) {
         (Some(block @ Block::InvalidTarget(_)), _) => Readiness::stalled("invalidTarget", block),
         (Some(block @ Block::Conflict(_)), _) => Readiness::stalled("targetConflict", block),
         (Some(Block::Held(problem)), _) => match problem.reason {
@@ -184,9 +184,9 @@ fn readiness(plan: &Plan, setback: Option<&Setback>, held: &[&str], problems: &[
         (Some(block @ Block::Immutable), _) => Readiness::stalled("errorUpdating", block),
         (Some(block @ Block::Absent), _) => Readiness::waiting("targetMissing", block),
         (Some(block @ Block::Suspended), _) => Readiness::waiting("suspended", block),
-        (None, Some(Setback::Failed(message))) => Readiness::waiting("errorUpdating", message),
-        (None, Some(Setback::Refused(message))) => Readiness::stalled("errorUpdating", message),
-        (None, Some(Setback::Contested(message))) => Readiness::waiting("writerConflict", message),
+        (None, Some(WriteFailure::Failed(message))) => Readiness::waiting("errorUpdating", message),
+        (None, Some(WriteFailure::Refused(message))) => Readiness::stalled("errorUpdating", message),
+        (None, Some(WriteFailure::Contested(message))) => Readiness::waiting("writerConflict", message),
         (None, None) if !held.is_empty() || has_outage => {
             let is_cause =
                 |problem: &&Problem| held.contains(&problem.key.as_str()) || (has_outage && problem.key.is_empty());

@@ -97,14 +97,14 @@ fn yaml_reads_alike_in_pieces_and_whole() {
     let cache = ParseCache::enabled().for_target(Name::new("home", "pieces"));
     let mut cached = plain.clone();
     cached.use_cache(&cache);
-    let read = |format: &Format, text: &str| format!("{:#?}", format.split(&text.into()));
+    let read = |format: &Format, text: &str| format!("{:?}", format.split(&text.into()));
     let mut read_in_pieces = 0;
     for (seed, mut rng) in seeds(40) {
         let first = long(&mut rng);
         for text in [first.clone()].into_iter().chain((0..8).map(|_| mutated(&mut rng, &first))) {
             let (in_pieces, whole) = (read(&cached, &text), read(&plain, &text));
             cache.sweep();
-            let difference = in_pieces.lines().zip(whole.lines()).find(|(one, other)| one != other);
+            let difference = in_pieces.split(',').zip(whole.split(',')).find(|(one, other)| one != other);
             assert!(in_pieces == whole, "seed {seed}: {difference:?} in\n{text}");
         }
         // Two versions that are read in pieces share most of their memory.

@@ -3,7 +3,7 @@
 use cmmc_shared::{
     api::{MergeSourceStatus, Name, condition},
     plan::plan,
-    report::{self, Note, Place, Setback},
+    report::{self, Note, NoteItem, WriteFailure},
 };
 use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{Condition, Time},
@@ -79,9 +79,9 @@ fn output_is_whole_or_stays_as_it_was() {
 fn only_a_write_that_is_refused_stalls() {
     let snapshot = two_sources().snapshot("t");
     for (setback, ready, stalls) in [
-        (Setback::Failed("why".into()), "False errorUpdating why", false),
-        (Setback::Refused("why".into()), "False errorUpdating why", true),
-        (Setback::Contested("why".into()), "False writerConflict why", false),
+        (WriteFailure::Failed("why".into()), "False errorUpdating why", false),
+        (WriteFailure::Refused("why".into()), "False errorUpdating why", true),
+        (WriteFailure::Contested("why".into()), "False writerConflict why", false),
     ] {
         let conditions =
             report::target_status(&snapshot.merge_target, &plan(&snapshot), Some(&setback), &NOW).conditions;
@@ -96,7 +96,7 @@ fn a_note_changes_with_the_state_and_not_with_each_edit() {
     let mut note = |text: &str| {
         world.put("a", "k", text);
         let verdicts = world.reconcile("t").0.verdicts;
-        Note(verdicts.iter().map(|verdict| Place::of(&Name::new(HOME, "t"), verdict)).collect()).encode().unwrap()
+        Note(verdicts.iter().map(|verdict| NoteItem::of(&Name::new(HOME, "t"), verdict)).collect()).encode().unwrap()
     };
     assert_eq!(note("p: 1"), r#"[{"mergeTarget":"home/t","key":"k","state":"Merged"}]"#);
     assert_eq!(note("p: 22"), note("p: 333"));

@@ -5,7 +5,7 @@
 use anyhow::{Context as _, Result, ensure};
 use cmmc_shared::{
     api::{MergeRevisionSpec, Subject},
-    history::Refusal,
+    history::UndoError,
 };
 
 use super::{backlog::Backlog, view::View};
@@ -56,17 +56,17 @@ pub struct Edit<'a> {
 }
 
 /// Checks that `undo` of an edit refuses exactly when it must, and for the right reason.
-pub fn check_undo(view: &View<'_>, edit: &Edit<'_>, refusal: Option<&Refusal>) -> Result<()> {
+pub fn check_undo(view: &View<'_>, edit: &Edit<'_>, refusal: Option<&UndoError>) -> Result<()> {
     let is_right = if view.setting.target_kind == Kind::SECRET {
-        refusal == Some(&Refusal::Secret)
+        refusal == Some(&UndoError::Secret)
     } else if view.setting.history_limit == 0 {
-        refusal == Some(&Refusal::Nothing)
+        refusal == Some(&UndoError::Nothing)
     } else if is_recorded(view, edit.entry)? {
         refusal.is_none()
     } else {
         ensure!(edit.has_met_a_loss, "no revision has {}, and no fault has lost a change", edit.entry);
         count("met: undo of an edit whose record is lost");
-        matches!(refusal, Some(Refusal::Unrecorded | Refusal::Nothing))
+        matches!(refusal, Some(UndoError::Unrecorded | UndoError::Nothing))
     };
     ensure!(is_right, "undo of {} is wrong to answer with the refusal {refusal:?}", edit.entry);
     Ok(())

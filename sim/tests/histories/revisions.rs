@@ -3,7 +3,7 @@
 use anyhow::{Context as _, ensure};
 use cmmc_shared::{
     api::Name,
-    history::{Reach, Refusal},
+    history::{UndoError, UndoScope},
 };
 use cmmc_sim::{
     format::{Format, author},
@@ -28,8 +28,8 @@ fn undo_refuses_if_the_last_change_of_an_object_is_lost_and_the_one_before_was_i
         stage.settle_for_good().await?;
 
         let target = stage.view().target()?.context("there is no target")?;
-        let answer = stage.view().history()?.undo(&Reach::LastChangeOf(Name::new("east", "alice")), &target, &[]);
-        ensure!(answer == Err(Refusal::Unrecorded), "undo answers {answer:?}");
+        let answer = stage.view().history()?.undo(&UndoScope::LastChangeOf(Name::new("east", "alice")), &target, &[]);
+        ensure!(answer == Err(UndoError::Unrecorded), "undo answers {answer:?}");
         Ok(())
     });
 }

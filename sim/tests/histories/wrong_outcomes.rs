@@ -1,7 +1,7 @@
 //! The checks can fail. Each test forges what a faulty controller would leave, and expects the check that finds it.
 
 use anyhow::{Context as _, Result};
-use cmmc_shared::{api::annotation, history::Refusal};
+use cmmc_shared::{api::annotation, history::UndoError};
 use cmmc_sim::{
     api::{Call, Key, Kind, Verb},
     check::history::{Edit, check_undo},
@@ -121,15 +121,15 @@ fn a_wrong_revision_is_found_behind_a_gap() {
 fn an_undo_that_refuses_a_recorded_edit_is_found_even_after_a_fault() {
     fails_with("is wrong to answer", PLAIN, async |stage| {
         let entry = edit(stage).await?;
-        check_undo(&stage.view(), &Edit { entry: &entry, has_met_a_loss: true }, Some(&Refusal::Unrecorded))
+        check_undo(&stage.view(), &Edit { entry: &entry, has_met_a_loss: true }, Some(&UndoError::Unrecorded))
     });
 }
 
 #[test]
 fn an_undo_of_an_edit_that_is_not_recorded_needs_a_fault_and_the_right_refusal() {
     let cases = [
-        (false, Some(Refusal::Unrecorded), "no fault has lost a change"),
-        (true, Some(Refusal::Pruned), "is wrong to answer"),
+        (false, Some(UndoError::Unrecorded), "no fault has lost a change"),
+        (true, Some(UndoError::Pruned), "is wrong to answer"),
         (true, None, "is wrong to answer"),
     ];
     for (has_met_a_loss, refusal, cause) in cases {

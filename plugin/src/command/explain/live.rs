@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cmmc_shared::{
     api::{KeyStatus, Kind, Name, Object, ObjectRef, State, annotation, name::distance},
-    report::{Note, Place},
+    report::{Note, NoteItem},
     select::Head,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -99,7 +99,7 @@ pub fn parse_object<'a>(first: &'a str, second: Option<&'a str>) -> Result<(Kind
 }
 
 /// Adds what the controller's annotation says about one fragment.
-fn add_from_annotation(answer: &mut Answer, object: &Object, merge_target: &Name, place: Place) {
+fn add_from_annotation(answer: &mut Answer, object: &Object, merge_target: &Name, place: NoteItem) {
     let verdict = place.verdict(object.id());
     answer.add(merge_target, &verdict, object, None);
     answer.is_from_annotation = true;

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use cmmc_shared::{
     api::{self, Name, Reason},
-    history::{Reach, Refusal},
+    history::{UndoError, UndoScope},
     select::Body,
 };
 use tokio::time::{Instant, sleep};
@@ -55,7 +55,8 @@ Examples:
 impl Undo {
     pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
         let source = self.source.as_ref().map(|typed| cluster.source_name(typed)).transpose()?;
-        let reach = source.map(Reach::LastChangeOf).or(self.to.map(Reach::To)).unwrap_or(Reach::LastRevision);
+        let reach =
+            source.map(UndoScope::LastChangeOf).or(self.to.map(UndoScope::To)).unwrap_or(UndoScope::LastRevision);
         let mut editor = PinEditor::load(cluster, &self.args).await?;
         let mut pins = self.pins(&mut editor, &reach).await?;
         for pin in &mut pins {
@@ -75,7 +76,7 @@ impl Undo {
     }
 
     /// The pins that take the change back. Waits while the target's latest change is not recorded yet.
-    async fn pins(&self, editor: &mut PinEditor<'_>, reach: &Reach) -> Result<Vec<api::Pin>> {
+    async fn pins(&self, editor: &mut PinEditor<'_>, reach: &UndoScope) -> Result<Vec<api::Pin>> {
         let PinEditor { cluster, merge_target, inputs, .. } = editor;
         let deadline = Instant::now() + self.timeout.min(Duration::from_hours(24));
         let name = merge_target.name();
@@ -103,7 +104,7 @@ impl Undo {
                     }
                     return Ok(pins);
                 }
-                Err(Refusal::Unrecorded | Refusal::Nothing)
+                Err(UndoError::Unrecorded | UndoError::Nothing)
                     if !history.is_current(target) && Instant::now() < deadline =>
                 {
                     sleep(POLL).await;
@@ -133,12 +134,12 @@ fn hint_to_pin(name: &Name) -> String {
     format!("`kubectl cmmc pin {name} --source NS/NAME` freezes, silences or replaces a source without history")
 }
 
-fn hint_for(refusal: &Refusal, name: &Name) -> String {
+fn hint_for(refusal: &UndoError, name: &Name) -> String {
     match refusal {
-        Refusal::Secret | Refusal::NoContent(..) | Refusal::First(_) => hint_to_pin(name),
-        Refusal::PinnedByHand(source) => format!("`kubectl cmmc unpin {name} --source {source}` takes that pin back"),
-        Refusal::UndoneBefore(_) => format!("read `kubectl cmmc history {name}`, and choose with --source NS/NAME"),
-        Refusal::Unrecorded => format!("`kubectl cmmc check` says if history is failing; {}", hint_to_pin(name)),
+        UndoError::Secret | UndoError::NoContent(..) | UndoError::First(_) => hint_to_pin(name),
+        UndoError::PinnedByHand(source) => format!("`kubectl cmmc unpin {name} --source {source}` takes that pin back"),
+        UndoError::UndoneBefore(_) => format!("read `kubectl cmmc history {name}`, and choose with --source NS/NAME"),
+        UndoError::Unrecorded => format!("`kubectl cmmc check` says if history is failing; {}", hint_to_pin(name)),
         _ => format!("read `kubectl cmmc history {name}`, and choose with --source NS/NAME or --to N"),
     }
 }

@@ -11,7 +11,7 @@ use super::{
     merge_order::in_merge_order,
     overlap::{BaseOverlap, InitOrFooter},
     overrides::Winners,
-    places::Places,
+    places::EntryOrder,
     render::{Rendered, render},
 };
 use crate::{
@@ -36,13 +36,13 @@ pub struct FixedEntries<'a> {
     pub shadowed: Vec<Placed<'a>>,
 
     // What `lay_out` starts from.
-    pub places: Places,
+    pub places: EntryOrder,
     /// How `places` knows each source.
     pub holders: Vec<Holder>,
 
     // What `render` starts from.
     /// The live value, if it can be read in this format.
-    pub live: Option<(&'a Value, Split)>,
+    pub live: Option<(&'a Value, &'a Split)>,
     /// The base as it was written, which is better than any text that we could make for it.
     pub base_text: Option<&'a Value>,
     /// Whether another writer's layout of the base stays when our last entry goes.
@@ -68,7 +68,7 @@ impl<'a> FixedEntries<'a> {
             table: Table::new(),
             overruled: Vec::new(),
             shadowed: Vec::new(),
-            places: Places::default(),
+            places: EntryOrder::default(),
             holders: Vec::new(),
             live: None,
             base_text: None,

@@ -3,7 +3,7 @@
 
 use foldhash::HashMap;
 
-use super::{Contributor, FixedEntries, key_lines, places::Given};
+use super::{Contributor, FixedEntries, key_lines, places::OrderedEntry};
 use crate::{
     format::{Entry, Tally},
     ledger::Holder,
@@ -16,7 +16,7 @@ use crate::{
 pub fn in_merge_order<'e>(
     fixed: &'e FixedEntries<'_>,
     fragments: &[&'e [Entry]],
-) -> (Vec<Given<'e>>, Vec<Contributor>) {
+) -> (Vec<OrderedEntry<'e>>, Vec<Contributor>) {
     let count = fixed.before.len() + fragments.iter().map(|entries| entries.len()).sum::<usize>() + fixed.after.len();
     let mut merged = Vec::with_capacity(count);
     let mut contributors = Vec::with_capacity(count);
@@ -28,7 +28,7 @@ pub fn in_merge_order<'e>(
             Contributor::Footer => Some(Holder::FOOTER),
         };
         let is_last = matches!(in_place_of, Contributor::Footer | Contributor::Ending);
-        merged.push(Given { entry, holder, is_last });
+        merged.push(OrderedEntry { entry, holder, is_last });
         contributors.push(contributor);
     };
 

@@ -36,7 +36,7 @@ pub use contributor::Contributor;
 pub use fixed::FixedEntries;
 pub use overlap::InitOrFooter;
 pub use overrides::{Layers, Winners};
-pub use places::{Given, Places};
+pub use places::{EntryOrder, OrderedEntry};
 use round::Round;
 pub use shadow::Contribution;
 pub use size::Room;

@@ -1,6 +1,6 @@
 //! Turns a layout into the next value, and reads that back. Admission makes and parses whole values nowhere else.
 
-use std::cell::OnceCell;
+use std::{cell::OnceCell, sync::Arc};
 
 use super::{Contributor, FixedEntries, contributor::Placed};
 use crate::{
@@ -13,7 +13,7 @@ pub struct Rendered {
     layout: Vec<(Digest, Contributor)>,
     pub value: Value,
     /// `value` as its format reads it. A value that turns out to be too large is never parsed for this.
-    parsed: OnceCell<Result<Split, Diagnostic>>,
+    parsed: OnceCell<Result<Arc<Split>, Diagnostic>>,
 }
 
 impl Rendered {
@@ -25,7 +25,7 @@ impl Rendered {
     pub fn read_back<'a>(&'a self, fixed: &'a FixedEntries<'_>) -> Result<&'a [Entry], &'a Diagnostic> {
         match &fixed.live {
             Some((live, split)) if **live == self.value => Ok(&split.entries),
-            _ => Ok(&self.parsed.get_or_init(|| fixed.format.split(&self.value)).as_ref()?.entries),
+            _ => Ok(&self.parsed.get_or_init(|| fixed.format.shared_split(&self.value)).as_ref()?.entries),
         }
     }
 }

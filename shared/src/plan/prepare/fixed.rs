@@ -11,7 +11,7 @@ use crate::{
     format::{self, Digest, Entry, Tally, comments, differ},
     ledger::{Basis, Holder, Owner},
     plan::{
-        admit::{FixedEntries, Given, InitOrFooter, Places},
+        admit::{EntryOrder, FixedEntries, InitOrFooter, OrderedEntry},
         concat,
     },
 };
@@ -24,7 +24,7 @@ pub fn fixed_entries<'a>(prepared: &'a PreparedKey<'_>) -> FixedEntries<'a> {
     let mut fixed = FixedEntries::new(format, &ownership.base, init, footer);
     // Where several texts have the same entries, one that is there already is the best.
     if format.is_splittable() && !format.has_one_entry() {
-        fixed.live = key.stored.live.zip(ownership.live.clone());
+        fixed.live = key.stored.live.zip(ownership.live.as_ref());
         fixed.base_text = Some(base_text);
         fixed.follows_layout = key.keeps_foreign();
         fixed.templates = templates(prepared);
@@ -84,10 +84,10 @@ fn templates<'a>(prepared: &'a PreparedKey<'_>) -> Vec<Cow<'a, str>> {
 }
 
 /// The order to start from: that of the live value, or the one that was last written.
-fn places(prepared: &PreparedKey<'_>) -> Places {
+fn places(prepared: &PreparedKey<'_>) -> EntryOrder {
     let PreparedKey { key, format, ownership, .. } = prepared;
     let orders: HashMap<_, _> = key.fragments.iter().map(|fragment| (fragment.owner, fragment.order)).collect();
-    let given = |owner, entry| Given {
+    let given = |owner, entry| OrderedEntry {
         entry,
         holder: holder(owner, orders.get(&owner).copied().unwrap_or_default()),
         is_last: owner == Owner::Footer,
@@ -96,11 +96,11 @@ fn places(prepared: &PreparedKey<'_>) -> Places {
     let follows_live = key.keeps_foreign() || ownership.order.basis != Basis::Recorded;
     let mut places = if follows_live && key.stored.live.is_some() {
         let live = with_footer_last(&ownership.layout).into_iter().map(|(owner, entry)| given(*owner, entry));
-        Places::of_live(live, &ownership.order, key.stored.salt)
+        EntryOrder::of_live(live, &ownership.order, key.stored.salt)
     } else {
         let base = ownership.base.iter().map(|entry| (Owner::Base, entry));
         let written = base.chain(last_written(prepared)).map(|(owner, entry)| given(owner, entry));
-        Places::of_record(written, &ownership.order, key.stored.salt)
+        EntryOrder::of_record(written, &ownership.order, key.stored.salt)
     };
     places.orders_keys = format.orders_keys();
     for owned in ownership.recorded() {

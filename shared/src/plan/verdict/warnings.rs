@@ -174,7 +174,7 @@ fn of_failed_checks(rendered: &Rendered<'_>, verdicts: &mut [Verdict]) -> Vec<Di
             let own = reader.failure_of_kept(&decision.entries, &fragment.facts());
             let Some(problem) = own.or_else(|| of_whole_value.into_iter().next()) else { continue };
             // The lines of kept entries are those of the target, which their team may not be able to read.
-            let mut problem = key.stored.redact(Diagnostic { line: None, more: Vec::new(), ..problem });
+            let mut problem = key.stored.redact(Diagnostic { line: None, more: Box::default(), ..problem });
             if fragment.is_withheld {
                 problem = problem.withheld();
             }

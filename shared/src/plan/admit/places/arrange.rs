@@ -8,7 +8,7 @@ use std::{
 use foldhash::{HashMap, HashSet};
 
 use super::{
-    KnownOrder, LastGiven, Places,
+    EntryOrder, KnownOrder, LastGiven,
     outline::{Branch, Element},
     spots::{Spot, SpotKind},
 };
@@ -64,7 +64,7 @@ struct Arrangement<'a> {
 }
 
 /// The position of each of the branch's elements. Those that can stay are placed first, and the others around them.
-pub fn arrange(places: &Places, container: &KnownOrder, branch: &Branch) -> Vec<Position> {
+pub fn arrange(places: &EntryOrder, container: &KnownOrder, branch: &Branch) -> Vec<Position> {
     let spots = &*container.spots;
     let elements = &*branch.elements;
     if spots.iter().copied().eq(elements.iter().map(Spot::of)) {

@@ -19,7 +19,7 @@ use std::collections::BTreeMap;
 
 use arrange::arrange;
 use foldhash::{HashMap, HashSet};
-pub use outline::Given;
+pub use outline::OrderedEntry;
 use outline::{Branch, Outline};
 use remember::remember;
 use spots::{Spot, SpotKind, from_runs, restore_missing};
@@ -31,7 +31,7 @@ use crate::{
 
 /// The order that a key has before the write.
 #[derive(Default)]
-pub struct Places {
+pub struct EntryOrder {
     /// By the id of the list or map.
     known: BTreeMap<Digest, KnownOrder>,
     last_given: LastGiven,
@@ -53,14 +53,14 @@ struct KnownOrder {
     items: HashSet<Digest>,
 }
 
-impl Places {
+impl EntryOrder {
     /// The order of the live value. What only `remembered` has is put back beside its former neighbours.
-    pub fn of_live<'e>(live: impl IntoIterator<Item = Given<'e>>, remembered: &Order, salt: Salt) -> Self {
+    pub fn of_live<'e>(live: impl IntoIterator<Item = OrderedEntry<'e>>, remembered: &Order, salt: Salt) -> Self {
         Self::new(live, remembered, salt, restore_missing)
     }
 
     /// The order that was last written, whatever the live value has. `written` is the base, and then the merged entries.
-    pub fn of_record<'e>(written: impl IntoIterator<Item = Given<'e>>, remembered: &Order, salt: Salt) -> Self {
+    pub fn of_record<'e>(written: impl IntoIterator<Item = OrderedEntry<'e>>, remembered: &Order, salt: Salt) -> Self {
         Self::new(written, remembered, salt, |present, remembered| {
             let (base, merged): (Vec<_>, Vec<_>) = present.into_iter().partition(|spot| spot.kind == SpotKind::Base);
             let mut spots = restore_missing(base, remembered);
@@ -72,7 +72,7 @@ impl Places {
     }
 
     fn new<'e>(
-        entries: impl IntoIterator<Item = Given<'e>>,
+        entries: impl IntoIterator<Item = OrderedEntry<'e>>,
         remembered: &Order,
         salt: Salt,
         combine: impl Fn(Vec<Spot>, &[Spot]) -> Vec<Spot>,
@@ -111,7 +111,7 @@ impl Places {
     }
 
     /// The indices of `wanted`, which is in merge order, as they are to be written. None if that is merge order too.
-    pub fn order(&self, wanted: &[Given<'_>]) -> Option<Vec<usize>> {
+    pub fn order(&self, wanted: &[OrderedEntry<'_>]) -> Option<Vec<usize>> {
         let outline = Outline::of(wanted.iter().copied(), self.salt);
         let mut orders = HashMap::default();
         for (id, branch) in outline.containers() {
@@ -127,10 +127,10 @@ impl Places {
     }
 
     /// What to remember once `wanted` is written. For a tree, `written` has the entries that are read back from that.
-    pub fn remember(&self, wanted: &[Given<'_>], written: &[Entry]) -> Order {
+    pub fn remember(&self, wanted: &[OrderedEntry<'_>], written: &[Entry]) -> Order {
         let wanted = Outline::of(wanted.iter().copied(), self.salt);
         let keyed = written.iter().filter(|entry| !entry.latent);
-        let written = Outline::of(keyed.map(|entry| Given { entry, holder: None, is_last: true }), self.salt);
+        let written = Outline::of(keyed.map(|entry| OrderedEntry { entry, holder: None, is_last: true }), self.salt);
         let maps: HashMap<_, _> = written.containers().collect();
 
         let no_spots = KnownOrder::default();

@@ -10,7 +10,7 @@ use crate::{
 
 /// An entry, and the contributor whose place it has. An override has the place of what it overrides.
 #[derive(Clone, Copy)]
-pub struct Given<'e> {
+pub struct OrderedEntry<'e> {
     pub entry: &'e Entry,
     /// None is the base.
     pub holder: Option<Holder>,
@@ -54,11 +54,11 @@ pub struct Outline {
 }
 
 impl Outline {
-    pub fn of<'e>(entries: impl IntoIterator<Item = Given<'e>>, salt: Salt) -> Self {
+    pub fn of<'e>(entries: impl IntoIterator<Item = OrderedEntry<'e>>, salt: Salt) -> Self {
         let mut outline = Self { branches: IndexMap::default(), positions: HashMap::default(), salt };
         let root = Path::default();
         let mut in_base = Tally::default();
-        for (index, Given { entry, holder, is_last }) in entries.into_iter().enumerate() {
+        for (index, OrderedEntry { entry, holder, is_last }) in entries.into_iter().enumerate() {
             let path = entry.path().unwrap_or(&root);
             outline.add_keys(path, holder);
             if entry.sequence().is_none() && !entry.is_vacancy() {
