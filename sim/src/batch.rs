@@ -22,7 +22,8 @@ pub struct Totals {
 
 /// `progress` is called after each history.
 pub fn run(seeds: Range<u64>, progress: impl Fn(&Totals) + Sync) -> Totals {
-    let (seeds, totals) = (Mutex::new(seeds), Mutex::new(Totals::default()));
+    let seeds = Mutex::new(seeds);
+    let totals = Mutex::new(Totals::default());
     let work = || {
         for seed in std::iter::from_fn(|| seeds.lock().next()) {
             let outcome = history::run(seed);
@@ -57,7 +58,7 @@ impl Totals {
 
 impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (histories, versions, failed) = (self.histories, self.versions(), self.failures.len());
-        write!(f, "{histories} histories, {versions} versions of targets checked, {failed} failed")
+        let failed = self.failures.len();
+        write!(f, "{} histories, {} versions of targets checked, {failed} failed", self.histories, self.versions())
     }
 }

@@ -168,7 +168,8 @@ async fn refuse_by_policy(stage: &mut Stage) -> Result<()> {
 }
 
 async fn lag(stage: &mut Stage) -> Result<()> {
-    let (source, target) = (stage.setting.source_kind, stage.setting.target_kind);
+    let source = stage.setting.source_kind;
+    let target = stage.setting.target_kind;
     let kind = stage.pick(&[source, source, target, Kind::MERGE_SOURCE, Kind::MERGE_TARGET, Kind::NAMESPACE]);
     let namespace = if stage.setting.is_confined { Some(stage.pick(&NAMESPACES)) } else { None };
     suffer(stage, Trouble::Lag(kind, namespace)).await

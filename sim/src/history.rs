@@ -77,7 +77,8 @@ async fn play(stage: &mut Stage) -> Result<()> {
         stage.wait(Duration::from_secs(2)).await?;
     }
     // A history that has only a few kinds of step repeats and combines them, as one that has all would not.
-    let (operations, faults) = (menu(stage, OPERATIONS, 5), menu(stage, FAULTS, 3));
+    let operations = menu(stage, OPERATIONS, 5);
+    let faults = menu(stage, FAULTS, 3);
     for _ in 0..stage.rng.usize(4..12) {
         if stage.backup.is_none() || stage.rng.u8(..4) == 0 {
             let world = stage.world.clone();

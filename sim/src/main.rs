@@ -19,7 +19,8 @@ struct Options {
 
 fn main() -> ExitCode {
     let Options { histories, seed } = Options::parse();
-    let (first, count) = (seed.unwrap_or(0), histories.unwrap_or(if seed.is_some() { 1 } else { 1000 }));
+    let first = seed.unwrap_or(0);
+    let count = histories.unwrap_or(if seed.is_some() { 1 } else { 1000 });
     let has_passed = if count == 1 { replay(first) } else { run(first, count) };
     if has_passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

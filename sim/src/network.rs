@@ -185,9 +185,11 @@ impl Network {
     /// `host` is None for the controller's own cluster. `kill` is notified when a write is fatal.
     pub fn client(&self, host: Option<&str>, replica: &'static str, kill: Arc<Notify>) -> kube::Client {
         let server = host.map_or(&self.server, |host| if host == FAR { &self.targets } else { &self.stranger }).clone();
-        let (network, is_remote) = (self.clone(), host.is_some());
+        let network = self.clone();
+        let is_remote = host.is_some();
         api::client(CONTROLLER, Kind::ALL, move |call| {
-            let (breaks, server) = (network.state.lock().breaks, server.clone());
+            let breaks = network.state.lock().breaks;
+            let server = server.clone();
             Connection { network: network.clone(), server, is_remote, replica, breaks }.carry(call, kill.clone())
         })
     }
@@ -209,7 +211,8 @@ impl State {
     fn fate(&mut self, replica: &str, is_remote: bool, call: &Call) -> Fate {
         let is_write = call.is_write();
         for (trouble, _) in self.troubles() {
-            let (strikes, by) = (self.rng.u8(..3) == 0, Duration::from_millis(self.rng.u64(..4000)));
+            let strikes = self.rng.u8(..3) == 0;
+            let by = Duration::from_millis(self.rng.u64(..4000));
             let (name, fate) = match trouble {
                 Trouble::Down => ("met: no connection", Fate::Refused),
                 Trouble::Partition(cut_off) if cut_off == replica => ("met: partition", Fate::Hang),

@@ -252,7 +252,10 @@ impl Stage {
 
     pub fn mend(&mut self) -> Result<()> {
         let invalid: Vec<_> = self.world.invalid_sources().map(|(name, _)| name.clone()).collect();
-        invalid.iter().try_for_each(|name| self.edit(name).map(drop))
+        for name in invalid {
+            self.edit(&name)?;
+        }
+        Ok(())
     }
 
     pub fn suspend(&mut self, suspend: bool) -> Result<()> {
@@ -347,7 +350,8 @@ impl Stage {
 
     /// Waits until `holds`, for at most `limit`.
     pub async fn until(&mut self, limit: Duration, holds: impl Fn(&View<'_>) -> Result<()>) -> Result<()> {
-        let (end, mut step) = (Instant::now() + limit, Duration::from_millis(100));
+        let end = Instant::now() + limit;
+        let mut step = Duration::from_millis(100);
         loop {
             match holds(&self.view()) {
                 Err(_) if Instant::now() < end => self.wait(step.min(end - Instant::now())).await?,

@@ -244,7 +244,8 @@ pub async fn deletions_starve_no_edit(stage: &mut Stage) -> Result<()> {
     prepare(stage).await?;
     note("fault", "every request is slow");
     stage.network.suffer(Trouble::Slow(INTERVAL / 3), LASTING);
-    let (mut crowd, mut entry) = (crowd.iter(), None);
+    let mut crowd = crowd.iter();
+    let mut entry = None;
     for name in crowd.by_ref() {
         stage.give(name, Fragment::Absent)?;
         stage.wait(INTERVAL).await?;
@@ -256,6 +257,8 @@ pub async fn deletions_starve_no_edit(stage: &mut Stage) -> Result<()> {
     }
     let has_landed = entry.is_some_and(|entry| stage.view().has(&entry).is_ok());
     ensure!(has_landed, "an edit has waited for 5s, while sources were deleted");
-    crowd.try_for_each(|name| stage.give(name, Fragment::Absent))?;
+    for name in crowd {
+        stage.give(name, Fragment::Absent)?;
+    }
     stage.settle().await
 }
