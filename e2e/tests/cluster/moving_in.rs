@@ -63,30 +63,53 @@ const PIPELINES: [Pipeline; 2] = [
     Pipeline { heading: "Server-side apply", apply: "kubectl apply --server-side" },
 ];
 
-/// Has the pipeline create the example's target anew, and follows the page until cmmc manages that.
-fn move_in(plane: &Plane, reader: &Reader<'_>, pipeline: &Pipeline) -> Versions {
-    reader.run(&format!("rm -rf teams; kubectl delete -f aws-auth.yaml; {} -f aws-auth.yaml", pipeline.apply));
-    let versions = plane.versions(Kind::ConfigMap, "kube-system", "aws-auth");
-    for step in ["1. Draft the manifests", "2. Apply them, and compare", "3. Hand the entries over", "4. Resume"] {
-        reader.follow(step);
+/// The example of the manual's page, with a controller running.
+struct Example<'a> {
+    plane: &'a Plane,
+    reader: Reader<'a>,
+    _controller: Controller,
+}
+
+impl<'a> Example<'a> {
+    fn start(plane: &'a Plane) -> Self {
+        let controller = Controller::start(plane).unwrap();
+        let reader = Reader::of(plane, "moving-in.md");
+        reader.follow("The example");
+        Self { plane, reader, _controller: controller }
     }
-    assert_eq!(values(&versions, "mapRoles").len(), 1);
-    versions
+
+    /// Has the pipeline create the target anew, and follows the page until cmmc manages it, which changes no byte.
+    /// Returns the record of the target's versions, and the roles as they were written by hand.
+    fn move_in(&self, pipeline: &Pipeline) -> (Versions, String) {
+        self.reader.run(&format!("rm -rf teams; kubectl delete -f aws-auth.yaml; {} -f aws-auth.yaml", pipeline.apply));
+        let versions = self.plane.versions(Kind::ConfigMap, "kube-system", "aws-auth");
+        self.follow(&["1. Draft the manifests", "2. Apply them, and compare", "3. Hand the entries over", "4. Resume"]);
+        let mut roles = values(&versions, "mapRoles");
+        assert_eq!(roles.len(), 1);
+        (versions, roles.remove(0))
+    }
+
+    #[track_caller]
+    fn follow(&self, headings: &[&str]) {
+        for heading in headings {
+            self.reader.follow(heading);
+        }
+    }
+
+    fn apply_without_roles(&self, pipeline: &Pipeline) {
+        self.reader.run(&format!("{} -f without-roles.yaml", pipeline.apply));
+    }
 }
 
 #[test]
 fn with_either_apply_the_manuals_walk_through_changes_no_byte_until_a_team_edits_its_fragment() {
     let plane = own_plane();
-    let (_controller, reader) = (Controller::start(&plane).unwrap(), Reader::of(&plane, "moving-in.md"));
-    reader.follow("The example");
+    let example = Example::start(&plane);
     for pipeline in &PIPELINES {
-        let versions = move_in(&plane, &reader, pipeline);
-        let by_hand = values(&versions, "mapRoles").remove(0);
-        for step in ["5. Take the key out of your pipeline", pipeline.heading, "6. Let the teams edit"] {
-            reader.follow(step);
-        }
-        reader.run(&format!("{} -f without-roles.yaml", pipeline.apply));
-        reader.follow("Going back");
+        let (versions, by_hand) = example.move_in(pipeline);
+        example.follow(&["5. Take the key out of your pipeline", pipeline.heading, "6. Let the teams edit"]);
+        example.apply_without_roles(pipeline);
+        example.follow(&["Going back"]);
         assert_eq!(values(&versions, "mapRoles"), [&*by_hand, &by_hand.replace("blog:editors", "blog:authors")]);
         assert_eq!(values(&versions, "mapUsers"), ["[]"]);
         let annotations = versions.all().last().unwrap()["metadata"]["annotations"].to_string();
@@ -97,32 +120,28 @@ fn with_either_apply_the_manuals_walk_through_changes_no_byte_until_a_team_edits
 #[test]
 fn a_key_that_either_apply_deletes_after_moving_in_comes_back_as_it_was() {
     let plane = own_plane();
-    let (_controller, reader) = (Controller::start(&plane).unwrap(), Reader::of(&plane, "moving-in.md"));
-    reader.follow("The example");
+    let example = Example::start(&plane);
     for pipeline in &PIPELINES {
-        let versions = move_in(&plane, &reader, pipeline);
-        let by_hand = values(&versions, "mapRoles").remove(0);
-        reader.follow("5. Take the key out of your pipeline");
-        reader.run(&format!("{} -f without-roles.yaml", pipeline.apply));
+        let (versions, by_hand) = example.move_in(pipeline);
+        example.follow(&["5. Take the key out of your pipeline"]);
+        example.apply_without_roles(pipeline);
         eventually_eq(pipeline.heading, || values(&versions, "mapRoles"), [&*by_hand, NO_KEY, &by_hand]);
-        reader.follow("6. Let the teams edit");
-        reader.follow("Going back");
+        example.follow(&["6. Let the teams edit", "Going back"]);
     }
 }
 
 #[test]
 fn the_manuals_uninstall_keeps_adopted_entries_and_its_other_way_leaves_the_base() {
     let plane = own_plane();
-    let (_controller, reader) = (Controller::start(&plane).unwrap(), Reader::of(&plane, "moving-in.md"));
+    let example = Example::start(&plane);
     let uninstaller = Reader::of(&plane, "upgrade.md");
-    reader.follow("The example");
 
-    let versions = move_in(&plane, &reader, &PIPELINES[0]);
+    let (versions, _) = example.move_in(&PIPELINES[0]);
     uninstaller.follow("Uninstall");
     assert!(plane.list(Kind::MergeTarget, "").is_empty() && plane.list(Kind::MergeSource, "").is_empty());
     assert_eq!(values(&versions, "mapRoles").len(), 1);
 
-    let versions = move_in(&plane, &reader, &PIPELINES[0]);
+    let (versions, _) = example.move_in(&PIPELINES[0]);
     uninstaller.follow("Uninstall and remove the merged entries");
     let left = values(&versions, "mapRoles").pop().unwrap();
     assert!(left.contains("role/eks-nodes") && !left.contains("tenant:"), "{left}");
