@@ -27,7 +27,7 @@ mod wait;
 pub use binaries::{Binaries, cargo, workspace_root};
 pub use controller::{Controller, ControllerBuilder, Response};
 pub use kit::{Kind, Output, Scope, Versions};
-pub use plane::{Plane, Write};
+pub use plane::{LEAN_GO, Plane, PooledPlane, Write};
 pub use port::Port;
 pub use process::{Process, isolated};
 pub use proxy::{Fate, Proxy, Request};

@@ -5,7 +5,9 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
 use std::ops::Range;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+
+use crate::wait::PATIENCE;
 
 /// Below the ports that kernels give to outgoing connections, one of which could otherwise take ours while its server
 /// starts or restarts.
@@ -37,23 +39,32 @@ impl Port {
 
     /// The status and body of a plain HTTP GET.
     pub(crate) fn get(&self, path: &str) -> Result<(u16, String)> {
-        let agent = ureq::Agent::config_builder()
-            .proxy(None)
-            .http_status_as_error(false)
-            .timeout_global(Some(Duration::from_secs(10)))
-            .build()
-            .new_agent();
         let url = format!("http://{self}{path}");
-        let mut response = agent.get(&url).call().with_context(|| format!("cannot get {url}"))?;
+        let mut response =
+            agent(Duration::from_secs(10)).get(&url).call().with_context(|| format!("cannot get {url}"))?;
         Ok((response.status().as_u16(), response.body_mut().read_to_string()?))
     }
 
     /// Fails unless a GET of `path` answers 200.
     pub(crate) fn get_ok(&self, path: &str) -> Result<String> {
         let (status, body) = self.get(path)?;
-        anyhow::ensure!(status == 200, "{path} answers {status}: {body}");
+        ensure!(status == 200, "{path} answers {status}: {body}");
         Ok(body)
     }
+
+    /// Fails unless a POST to `path` answers 200.
+    pub(crate) fn post(&self, path: &str, body: &str) -> Result<String> {
+        let url = format!("http://{self}{path}");
+        let mut response = agent(PATIENCE).post(&url).send(body).with_context(|| format!("cannot post to {url}"))?;
+        let answer = response.body_mut().read_to_string()?;
+        ensure!(response.status() == 200, "{path} answers {}: {answer}", response.status());
+        Ok(answer)
+    }
+}
+
+fn agent(timeout: Duration) -> ureq::Agent {
+    let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
+    config.timeout_global(Some(timeout)).build().new_agent()
 }
 
 impl fmt::Display for Port {

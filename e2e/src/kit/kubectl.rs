@@ -31,13 +31,15 @@ impl Plane {
     }
 
     /// Runs `kubectl cmmc` with these arguments. The user's settings for colour and width do not reach it.
+    ///
+    /// kubectl would only pass them on to the plugin, and takes longer to start, so this runs the plugin itself.
     #[track_caller]
     pub fn cmmc(&self, args: &[&str]) -> Output {
-        let mut kubectl = self.kubectl();
+        let mut plugin = isolated(&Binaries::build().or_panic("cannot build the plugin").plugin);
         for name in ["NO_COLOR", "CLICOLOR", "CLICOLOR_FORCE", "COLUMNS"] {
-            kubectl.env_remove(name);
+            plugin.env_remove(name);
         }
-        Output::of(kubectl.arg("cmmc").args(args))
+        Output::of(plugin.env("KUBECONFIG", self.kubeconfig()).args(args))
     }
 
     /// Runs `kubectl apply -k deploy`, and waits until all kinds are established and served.
@@ -59,7 +61,7 @@ impl Plane {
 
     fn kubectl_without_plugin(&self) -> Result<Command> {
         let mut kubectl = isolated(&Tool::Kubectl.path()?);
-        kubectl.env("KUBECONFIG", self.kubeconfig());
+        kubectl.envs(self.go_settings().iter().copied()).env("KUBECONFIG", self.kubeconfig());
         kubectl.env("KUBECACHEDIR", self.folder().join("kubectl-cache")).env("KUBERC", "off");
         Ok(kubectl)
     }

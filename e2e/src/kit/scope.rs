@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::controller::Controller;
 use crate::plane::Plane;
+use crate::wait::OrPanic;
 
 /// A prefix that no other scope has. Selectors reach across namespaces, so put it in their labels too.
 ///
@@ -14,12 +15,20 @@ use crate::plane::Plane;
 pub struct Scope<'a> {
     plane: &'a Plane,
     prefix: String,
+    cleans_up: bool,
 }
 
 impl<'a> Scope<'a> {
     pub fn new(plane: &'a Plane) -> Self {
         static NEXT: AtomicU32 = AtomicU32::new(1);
-        Self { plane, prefix: format!("t{:04}-", NEXT.fetch_add(1, Ordering::Relaxed)) }
+        Self { plane, prefix: format!("t{:04}-", NEXT.fetch_add(1, Ordering::Relaxed)), cleans_up: false }
+    }
+
+    /// On a plane that other tests use too. Its namespaces go when it is dropped, so that they slow no later test.
+    pub fn sharing(plane: &'a Plane) -> Self {
+        let mut scope = Self::new(plane);
+        scope.cleans_up = true;
+        scope
     }
 
     pub fn plane(&self) -> &'a Plane {
@@ -52,10 +61,12 @@ impl<'a> Scope<'a> {
 
 impl Drop for Scope<'_> {
     fn drop(&mut self) {
-        if thread::panicking()
-            && let Some(tail) = Controller::shared_tail(&self.prefix)
-        {
-            eprintln!("{tail}");
+        if thread::panicking() {
+            if let Some(tail) = Controller::shared_tail(&self.prefix) {
+                eprintln!("{tail}");
+            }
+        } else if self.cleans_up {
+            self.plane.remove_namespaces(&self.prefix).or_panic("cannot clean up");
         }
     }
 }

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use k8s_openapi::api::authorization::v1::SubjectAccessReview;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::api::PostParams;
 use kube::{Api, Client};
@@ -21,6 +22,14 @@ impl Plane {
     /// A new administrator's client, bound to the calling runtime.
     pub async fn client(&self) -> Result<Client> {
         connect(self.kubeconfig()).await
+    }
+
+    /// Whether the API server now lets a user do this with a resource of the core group.
+    pub fn may(&self, user: &str, verb: &str, resource: &str, namespace: &str) -> Result<bool> {
+        let attributes = json!({"verb": verb, "resource": resource, "namespace": namespace});
+        let review = serde_json::from_value(json!({"spec": {"user": user, "resourceAttributes": attributes}}))?;
+        let answer = call(Api::<SubjectAccessReview>::all(self.admin()).create(&PostParams::default(), &review))?;
+        Ok(answer.status.is_some_and(|status| status.allowed))
     }
 
     /// A new kubeconfig that acts as an existing ServiceAccount, with its namespace as the default.

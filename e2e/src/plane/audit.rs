@@ -44,10 +44,18 @@ impl Plane {
         writes
     }
 
+    /// From now on, [`Plane::writes`] leaves out all that is logged so far.
+    pub(super) fn forget_writes(&mut self) -> Result<()> {
+        let log = fs::read(self.api_server.audit_log())?;
+        self.audit_offset = log.iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last + 1);
+        Ok(())
+    }
+
     fn read_audit_log(&self) -> Result<Vec<Write>> {
         let log = fs::read(self.api_server.audit_log())?;
         // The server may be in the middle of the last line.
-        let lines = log.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
+        let lines =
+            log[self.audit_offset..].split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
         lines.map(|line| Ok(Write::from_event(&serde_json::from_slice(line)?))).collect()
     }
 }

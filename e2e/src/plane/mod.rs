@@ -4,7 +4,9 @@
 
 mod access;
 mod audit;
+mod pool;
 mod servers;
+mod store;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -13,12 +15,16 @@ use anyhow::Result;
 use kube::Client;
 
 pub use audit::Write;
+pub use pool::PooledPlane;
 
 use crate::port::Port;
 use crate::process::Process;
 use crate::runtime::call;
 use crate::sandbox::Sandbox;
-use servers::{ApiServer, Etcd};
+use servers::{ApiServer, Etcd, GoSettings};
+
+/// Makes a Go program collect garbage less often, and keep no idle thread spinning. Many run at once during the tests.
+pub const LEAN_GO: GoSettings = &[("GOGC", "300"), ("GOMAXPROCS", "1")];
 
 /// Its processes and files go when it is dropped, or when this process ends in any way.
 pub struct Plane {
@@ -30,28 +36,39 @@ pub struct Plane {
     kubeconfig: PathBuf,
     /// The administrator's client, bound to this crate's runtime.
     admin: Client,
+    /// Where [`Plane::writes`] starts to read the audit log.
+    audit_offset: usize,
 }
 
 impl Plane {
     /// The administrator's name in [`Plane::writes`].
     pub const ADMIN: &str = "admin";
 
-    /// Starts an empty plane, and waits until it is ready.
+    /// Starts an empty plane, and waits until it is ready. Its servers run as in a cluster, which a benchmark needs.
     pub fn start() -> Result<Self> {
+        Self::start_with(&[])
+    }
+
+    /// The same for a test, with servers and a kubectl that take more memory and less CPU time.
+    pub fn start_lean() -> Result<Self> {
+        Self::start_with(LEAN_GO)
+    }
+
+    fn start_with(go_settings: GoSettings) -> Result<Self> {
         let sandbox = Sandbox::new("plane")?;
-        let etcd = Etcd::start(&sandbox)?;
-        let api_server = ApiServer::prepare(sandbox.folder(), Port::reserve()?, &etcd)?;
+        let etcd = Etcd::start(&sandbox, go_settings)?;
+        let api_server = ApiServer::prepare(sandbox.folder(), Port::reserve()?, &etcd, go_settings)?;
         let api_process = Mutex::new(api_server.start(&sandbox)?);
         let kubeconfig = api_server.admin_kubeconfig();
         let admin = call(servers::connect(&kubeconfig))?;
-        Ok(Self { api_process, api_server, etcd: Mutex::new(etcd), sandbox, kubeconfig, admin })
+        Ok(Self { api_process, api_server, etcd: Mutex::new(etcd), sandbox, kubeconfig, admin, audit_offset: 0 })
     }
 
     /// One installed plane for all the tests of a process, started on first use. See [`Scope`](crate::Scope).
     #[track_caller]
     pub fn shared() -> &'static Self {
         static SHARED: OnceLock<Result<Plane>> = OnceLock::new();
-        match SHARED.get_or_init(|| Self::start().and_then(|plane| plane.install().map(|()| plane))) {
+        match SHARED.get_or_init(|| Self::start_lean().and_then(|plane| plane.install().map(|()| plane))) {
             Ok(plane) => plane,
             Err(error) => panic!("cannot start the shared plane: {error:#}"),
         }
@@ -116,11 +133,15 @@ impl Plane {
         self.restart_api_server()
     }
 
+    pub(crate) fn go_settings(&self) -> GoSettings {
+        self.api_server.go_settings
+    }
+
     pub(crate) fn admin(&self) -> Client {
         self.admin.clone()
     }
 }
 
-fn lock<T>(server: &Mutex<T>) -> MutexGuard<'_, T> {
-    server.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::core::Request;
 use kube::{Api, Client, Config};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Plane, audit};
 use crate::port::Port;
@@ -22,6 +22,9 @@ use crate::tools::Tool;
 const DATA: &str = "etcd";
 const BACKUP: &str = "etcd-backup";
 
+/// Environment variables for Go's runtime.
+pub type GoSettings = &'static [(&'static str, &'static str)];
+
 pub struct Etcd {
     process: Process,
     command: Command,
@@ -30,11 +33,11 @@ pub struct Etcd {
 }
 
 impl Etcd {
-    pub fn start(sandbox: &Sandbox) -> Result<Self> {
+    pub fn start(sandbox: &Sandbox, go_settings: GoSettings) -> Result<Self> {
         let program = Tool::Etcd.path()?;
         let (clients, peers) = (Port::reserve()?, Port::reserve()?);
         let mut command = isolated(&program);
-        command.current_dir(sandbox.folder()).args([
+        command.envs(go_settings.iter().copied()).current_dir(sandbox.folder()).args([
             &format!("--data-dir={DATA}"),
             &format!("--listen-client-urls=http://{clients}"),
             &format!("--advertise-client-urls=http://{clients}"),
@@ -69,6 +72,11 @@ impl Etcd {
         self.process.wait_until_ready(|| self.clients.get_ok("/health").map(drop))
     }
 
+    /// Calls etcd's own API, in JSON.
+    pub fn post(&self, path: &str, request: &Value) -> Result<String> {
+        self.clients.post(path, &request.to_string())
+    }
+
     pub fn pid(&self) -> u32 {
         self.process.pid()
     }
@@ -79,11 +87,13 @@ pub struct ApiServer {
     folder: PathBuf,
     port: Port,
     etcd_url: String,
+    pub go_settings: GoSettings,
 }
 
 impl ApiServer {
-    pub fn prepare(folder: &Path, port: Port, etcd: &Etcd) -> Result<Self> {
-        let server = Self { folder: folder.to_owned(), port, etcd_url: format!("http://{}", etcd.clients) };
+    pub fn prepare(folder: &Path, port: Port, etcd: &Etcd, go_settings: GoSettings) -> Result<Self> {
+        let server =
+            Self { folder: folder.to_owned(), port, etcd_url: format!("http://{}", etcd.clients), go_settings };
         let token = random_token()?;
         fs::write(folder.join("tokens.csv"), format!("{token},{0},{0},system:masters\n", Plane::ADMIN))?;
         fs::write(folder.join("audit-policy.yaml"), audit::POLICY)?;
@@ -126,7 +136,7 @@ impl ApiServer {
 
     pub fn start(&self, sandbox: &Sandbox) -> Result<Process> {
         let mut command = isolated(&Tool::ApiServer.path()?);
-        command.current_dir(&self.folder).args([
+        command.envs(self.go_settings.iter().copied()).current_dir(&self.folder).args([
             &format!("--etcd-servers={}", self.etcd_url),
             &format!("--secure-port={}", self.port.number()),
             "--bind-address=127.0.0.1",

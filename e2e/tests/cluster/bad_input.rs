@@ -165,7 +165,7 @@ fn a_merge_source_that_does_not_decode_holds_its_key_and_stops_no_other_target()
 
 #[test]
 fn without_crds_or_a_cluster_the_controller_says_why_it_is_not_ready_and_recovers() {
-    let plane = Plane::start().unwrap();
+    let plane = Plane::start_lean().unwrap();
     let controller =
         Controller::builder(&plane).kubeconfig(plane.kubeconfig()).args(["--skip-crd-creation"]).spawn().unwrap();
     let readiness = || controller.get("/readyz").map(|response| response.body).unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use cmmc_e2e::{Controller, Kind, Output, Plane, Scope, eventually, eventually_eq, workspace_root};
+use cmmc_e2e::{Controller, Kind, Output, Plane, PooledPlane, Scope, eventually, eventually_eq, workspace_root};
 use cmmc_shared::api::{API_VERSION, annotation};
 use serde_json::{Value, json};
 
@@ -17,14 +17,17 @@ impl Fixture<'static> {
     /// On the shared plane, with its controller running.
     pub fn shared() -> Self {
         Controller::shared();
-        Self::on(Plane::shared())
+        Self::within(Scope::sharing(Plane::shared()))
     }
 }
 
 impl<'a> Fixture<'a> {
     pub fn on(plane: &'a Plane) -> Self {
-        let scope = Scope::new(plane);
-        Self { plane, platform: scope.namespace("platform"), scope }
+        Self::within(Scope::new(plane))
+    }
+
+    pub fn within(scope: Scope<'a>) -> Self {
+        Self { plane: scope.plane(), platform: scope.namespace("platform"), scope }
     }
 
     /// The labels that the MergeSources select.
@@ -152,17 +155,15 @@ impl<'a> Fixture<'a> {
     }
 }
 
-/// An installed plane, for a test that runs its own controller.
-pub fn own_plane() -> Plane {
-    let plane = Plane::start().expect("the plane starts");
-    plane.install().expect("the manifests apply");
-    plane
+/// An installed plane, for a test that runs its own controller or changes something for the whole cluster.
+pub fn own_plane() -> PooledPlane {
+    PooledPlane::take().expect("the plane starts, and the manifests apply")
 }
 
 /// Applies the base with these Kustomize components, so that their rights are known to suffice.
 pub fn install_components(plane: &Plane, components: &[&str]) {
-    let folder = plane.folder().join("overlay");
-    fs::create_dir_all(&folder).unwrap();
+    let overlay = tempfile::tempdir().unwrap();
+    let folder = overlay.path();
     std::os::unix::fs::symlink(workspace_root().join("deploy"), folder.join("deploy")).unwrap();
     let components: Vec<_> = components.iter().map(|name| format!("deploy/components/{name}")).collect();
     fs::write(
@@ -170,7 +171,7 @@ pub fn install_components(plane: &Plane, components: &[&str]) {
         json!({"resources": ["deploy"], "components": components}).to_string(),
     )
     .unwrap();
-    let applied = Output::of(plane.kubectl().arg("apply").arg("-k").arg(&folder));
+    let applied = Output::of(plane.kubectl().arg("apply").arg("-k").arg(folder));
     assert_eq!(applied.code, 0, "{applied}");
 }
 

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
-use cmmc_e2e::{Output, Tool};
+use cmmc_e2e::{LEAN_GO, Output, Tool};
 use cmmc_shared::api::Object;
 use cmmc_shared::api::Reason;
 use cmmc_shared::api::{MergeSource, MergeTarget};
@@ -80,7 +80,11 @@ fn rewritten(strategy: &str, base: &str) -> String {
 /// The objects that kubectl prints when it runs in `folder`, with no cluster.
 fn kubectl(folder: &Path, args: &[&str]) -> Vec<Value> {
     let mut kubectl = Command::new(Tool::Kubectl.path().expect("kubectl is installed"));
-    kubectl.current_dir(folder).env("KUBECONFIG", folder.join("none")).env("KUBERC", "off");
+    kubectl
+        .envs(LEAN_GO.iter().copied())
+        .current_dir(folder)
+        .env("KUBECONFIG", folder.join("none"))
+        .env("KUBERC", "off");
     let output = Output::of(kubectl.args(args).args(["--local", "-o", "json"]));
     assert_eq!(output.code, 0, "{}", output.stderr);
     let objects = serde_json::Deserializer::from_str(&output.stdout).into_iter::<Value>();

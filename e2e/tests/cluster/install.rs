@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fs, os::unix::fs::symlink, process::Command};
 
-use cmmc_e2e::{Binaries, Controller, Kind, Output, Plane, Scope, Tool, eventually_eq, workspace_root};
+use cmmc_e2e::{Binaries, Controller, Kind, LEAN_GO, Output, Plane, Scope, Tool, eventually_eq, workspace_root};
 use serde::Deserialize as _;
 use serde_json::{Value, json};
 
@@ -80,7 +80,8 @@ pub fn kustomize(kustomization: &Value, files: &[(&str, &str)]) -> Objects {
     for (name, text) in [("kustomization.yaml", &*kustomization.to_string())].iter().chain(files) {
         fs::write(folder.path().join(name), text).unwrap();
     }
-    objects(&run(Command::new(Tool::Kubectl.path().unwrap()).arg("kustomize").arg(folder.path())))
+    let mut kubectl = Command::new(Tool::Kubectl.path().unwrap());
+    objects(&run(kubectl.envs(LEAN_GO.iter().copied()).arg("kustomize").arg(folder.path())))
 }
 
 /// A Kustomization of the shape that the Go controller's users have.
@@ -99,7 +100,7 @@ pub fn kustomization(resources: &[&str], components: &[&str]) -> Value {
 pub fn helm(args: &[&str]) -> Output {
     let home = tempfile::tempdir().unwrap();
     let mut helm = Command::new(Tool::Helm.path().unwrap());
-    helm.env_clear().env("HOME", home.path()).current_dir(workspace_root());
+    helm.env_clear().envs(LEAN_GO.iter().copied()).env("HOME", home.path()).current_dir(workspace_root());
     Output::of(helm.args(args).args(["--namespace", Controller::NAMESPACE]))
 }
 
@@ -237,7 +238,7 @@ fn run_as_in(plane: &Plane, pod: &Value) -> Controller {
 
 #[test]
 fn the_go_manuals_kustomization_applies_over_a_go_install_and_its_args_patch_keeps_the_election() {
-    let plane = Plane::start().unwrap();
+    let plane = Plane::start_lean().unwrap();
     let labels = json!({"control-plane": "controller-manager"});
     let metadata = |name: &str| json!({"namespace": Controller::NAMESPACE, "name": name, "labels": labels});
     let container = json!({
@@ -286,7 +287,7 @@ fn the_go_manuals_kustomization_applies_over_a_go_install_and_its_args_patch_kee
 
 #[test]
 fn a_release_with_namespaces_merges_with_roles_alone_and_its_removal_leaves_the_resources() {
-    let plane = Plane::start().unwrap();
+    let plane = Plane::start_lean().unwrap();
     let fixture = Fixture::on(&plane);
     let team = fixture.scope.namespace("a");
     let namespaces = format!("namespaces={{{},{team}}}", fixture.platform);

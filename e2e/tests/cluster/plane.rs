@@ -99,7 +99,7 @@ fn the_controller_has_the_rights_that_it_needs_and_not_their_neighbours() {
 
 #[test]
 fn objects_and_tokens_outlive_the_api_server_and_no_file_outlives_the_plane() {
-    let plane = Plane::start().unwrap();
+    let plane = Plane::start_lean().unwrap();
     plane.apply(&config_map("default", "kept").to_string());
     plane.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {namespace: default, name: early}}");
     let kubeconfig = plane.kubeconfig_for("default", "early");
@@ -155,7 +155,7 @@ fn the_servers_and_their_files_go_when_their_owner_is_killed() {
 
     const OWNER: &str = "E2E_PLANE_OWNER";
     if env::var_os(OWNER).is_some() {
-        let plane = Plane::start().unwrap();
+        let plane = Plane::start_lean().unwrap();
         println!("{OWNER}{}", json!([[plane.etcd_pid(), plane.api_server_pid()], plane.folder()]));
         io::stdin().read_to_end(&mut Vec::new()).unwrap();
         return;

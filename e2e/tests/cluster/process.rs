@@ -178,7 +178,7 @@ fn named_namespaces_need_only_rights_in_them_and_a_missing_one_is_named() {
 
 #[test]
 fn crds_are_created_and_upgraded_but_never_downgraded() {
-    let plane = Plane::start().unwrap();
+    let plane = Plane::start_lean().unwrap();
     let name = format!("mergetargets.{GROUP}");
     let crd = || plane.get(Kind::CustomResourceDefinition, "", &name).unwrap();
     let as_admin = || Controller::builder(&plane).kubeconfig(plane.kubeconfig());

@@ -1,14 +1,13 @@
 //! Faults that the controller must not have again.
 
-use cmmc_e2e::{Controller, Fate, Kind, Plane, Proxy, eventually_eq};
+use cmmc_e2e::{Controller, Fate, Kind, Proxy, eventually_eq};
 use serde_json::{Value, json};
 
-use crate::fixture::{Fixture, metric};
+use crate::fixture::{Fixture, metric, own_plane};
 
 /// Each test has its own plane, since one such object would stop the controller for all.
 fn merging_goes_on_with_managed_fields(time: &str, fields: &Value) -> anyhow::Result<()> {
-    let plane = Plane::start()?;
-    plane.install()?;
+    let plane = own_plane();
     let mut controller = Controller::start(&plane)?;
     let fixture = Fixture::on(&plane);
     let team = fixture.give("team-a", "- a\n");
@@ -66,8 +65,7 @@ fn a_stored_condition_without_a_reason_is_put_right() {
 /// While a key is held, its value has the entries of sources that the plans in between no longer list.
 #[test]
 fn a_held_key_keeps_its_sources_when_the_watch_has_not_shown_their_new_selector() {
-    let plane = Plane::start().unwrap();
-    plane.install().unwrap();
+    let plane = own_plane();
     let proxy = Proxy::start(&plane).unwrap();
     let controller = Controller::builder(&plane).kubeconfig(proxy.kubeconfig()).args(["--kube-api-timeout=3s"]);
     let (controller, fixture) = (controller.start().unwrap(), Fixture::on(&plane));

@@ -27,7 +27,7 @@ struct Cluster {
 
 impl Cluster {
     fn left_by_go() -> Self {
-        let plane = Plane::start().unwrap();
+        let plane = Plane::start_lean().unwrap();
         plane.apply(GO_INSTALL);
         for document in serde_yaml::Deserializer::from_str(GO_STATE) {
             let object = Value::deserialize(document).unwrap();

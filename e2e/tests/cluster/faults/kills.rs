@@ -9,26 +9,48 @@ use super::{
     checker::{check, roles},
     replica::Replica,
 };
-use crate::fixture::Fixture;
+use crate::fixture::{Fixture, own_plane};
 
 const BASE: &str = "- role: base\n";
 /// The role that the source keeps through its edit.
 const LASTING: &str = "- role: a\n";
 
 #[test]
-fn a_kill_before_or_after_any_write_is_harmless() {
-    let plane = Plane::start().unwrap();
-    plane.install().unwrap();
+fn a_kill_before_any_write_is_harmless() {
+    sweep_all_writes(Fate::Hang);
+}
+
+#[test]
+fn a_kill_after_any_write_is_harmless() {
+    sweep_all_writes(Fate::LoseReply);
+}
+
+#[test]
+fn a_kill_before_any_write_of_the_target_is_harmless() {
+    sweep_the_targets_writes(Fate::Hang);
+}
+
+#[test]
+fn a_kill_after_any_write_of_the_target_is_harmless() {
+    sweep_the_targets_writes(Fate::LoseReply);
+}
+
+fn sweep_all_writes(fate: Fate) {
+    let kills = sweep(Request::is_write, fate);
+    assert!((10..100).contains(&kills), "{kills} writes met {fate:?}");
+}
+
+/// The other writes differ in number and order from life to life, so a sweep of all can step over the target's.
+fn sweep_the_targets_writes(fate: Fate) {
+    let kills = sweep(|request| request.is_write() && request.path.ends_with("/out"), fate);
+    assert!((3..100).contains(&kills), "{kills} of the merge, the edit and the release met {fate:?}");
+}
+
+/// Kills the controller at the first write that counts, in the next life at the second, and so on. Returns how often.
+fn sweep(counts: fn(&Request) -> bool, fate: Fate) -> usize {
+    let plane = own_plane();
     let mut replica = Replica::start(&plane, &[]);
-    for fate in [Fate::Hang, Fate::LoseReply] {
-        let mut sweep =
-            |counts| (0..100).take_while(|write| live_a_life(&plane, &mut replica, counts, *write, fate)).count();
-        let kills = sweep(Request::is_write);
-        assert!((10..100).contains(&kills), "{kills} writes met {fate:?}");
-        // The other writes differ in number and order from life to life, so that sweep can step over the target's.
-        let kills = sweep(|request| request.is_write() && request.path.ends_with("/out"));
-        assert!((3..100).contains(&kills), "{kills} of the merge, the edit and the release met {fate:?}");
-    }
+    (0..100).take_while(|passing| live_a_life(&plane, &mut replica, counts, *passing, fate)).count()
 }
 
 /// Returns whether the life had as many writes that count, so that the controller was killed.

@@ -16,7 +16,7 @@ use history::History;
 use replica::Replica;
 use serde_json::json;
 
-use crate::fixture::{Fixture, await_reconciles};
+use crate::fixture::{Fixture, await_reconciles, own_plane};
 
 /// With their sources, this many fill more than one page of a list.
 const BATCH: u64 = 25;
@@ -58,8 +58,7 @@ fn setting(name: &str, default: u64) -> u64 {
 #[test]
 fn no_version_of_a_target_is_invalid_doubled_or_lacks_an_entry_whatever_fails() {
     let (first, count) = (setting("CMMC_SEED", 0), setting("CMMC_HISTORIES", BATCH));
-    let plane = Plane::start().unwrap();
-    plane.install().unwrap();
+    let plane = own_plane();
     let mut batch = Batch {
         plane: &plane,
         pulse: Fixture::on(&plane),

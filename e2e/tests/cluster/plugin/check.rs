@@ -28,7 +28,7 @@ fn item(plane: &Plane, name: &str) -> Value {
 
 #[test]
 fn an_installation_is_judged_from_nothing_to_sound_to_abandoned() {
-    let plane = Plane::start().unwrap();
+    let plane = Plane::start_lean().unwrap();
     plane.apply(
         "apiVersion: apps/v1
 kind: Deployment

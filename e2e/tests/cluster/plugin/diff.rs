@@ -47,7 +47,7 @@ fn a_partial_view_is_never_called_unchanged() {
 
 #[test]
 fn under_the_go_controller_it_shows_what_an_upgrade_would_change() {
-    let plane = Plane::start().unwrap();
+    let plane = Plane::start_lean().unwrap();
     plane.apply(include_str!("../upgrade/go-install.yaml"));
     for document in serde_yaml::Deserializer::from_str(include_str!("../upgrade/go-state.yaml")) {
         let object = Value::deserialize(document).unwrap();

@@ -1,4 +1,4 @@
-//! `kubectl cmmc`, through real kubectl.
+//! `kubectl cmmc`, against a real API server.
 
 #![cfg(test)]
 
@@ -37,13 +37,17 @@ impl<'a> Teams<'a> {
     /// On the shared plane, once the controller has merged both.
     fn merged() -> Self {
         Controller::shared();
-        let teams = Self::apply(Plane::shared());
+        let teams = Self::within(Scope::sharing(Plane::shared()));
         teams.wait_for("Ready");
         teams
     }
 
     fn apply(plane: &'a Plane) -> Self {
-        let teams = Self { scope: Scope::new(plane) };
+        Self::within(Scope::new(plane))
+    }
+
+    fn within(scope: Scope<'a>) -> Self {
+        let teams = Self { scope };
         for team in ["team-a", "team-b"] {
             teams.scope.namespace(team);
             teams.give(team, &format!("- {}\n", &team[5..]));

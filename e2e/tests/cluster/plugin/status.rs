@@ -58,7 +58,7 @@ fn recent_events_are_listed() {
 
 #[test]
 fn no_crds_no_controller_and_an_old_verdict_are_each_told_as_they_are() {
-    let plane = Plane::start().unwrap();
+    let plane = Plane::start_lean().unwrap();
     let mut told = format!("{}{}", plane.cmmc(&["status"]), plane.cmmc(&["status", "roles"]));
     plane.install().unwrap();
     let teams = Teams::apply(&plane);

@@ -1,6 +1,6 @@
 //! A right that is missing for a while, as when a role is replaced. No resync comes to the rescue.
 
-use cmmc_e2e::{Controller, Kind, Output, Plane, eventually_eq};
+use cmmc_e2e::{Controller, Kind, eventually_eq};
 use cmmc_shared::api::GROUP;
 use serde_json::json;
 
@@ -11,11 +11,6 @@ const CONTROLLER: &str = "controller";
 const ALL: &[&str] = &["get", "list", "watch", "create", "update", "patch", "delete"];
 /// A watch keeps its right until it is renewed, and this is how long one lasts.
 const SHORT_WATCHES: &str = "--kube-api-timeout=3s";
-
-fn await_right(plane: &Plane, user: &str, verb: &str, namespace: &str, is_given: bool) {
-    let question = ["auth", "can-i", verb, "configmaps", "-n", namespace, "--as", user];
-    eventually_eq("the right to change", || Output::of(plane.kubectl().args(question)).code == 0, is_given);
-}
 
 impl Fixture<'_> {
     /// Gives an account of the fixture these verbs on the ConfigMaps of a namespace, and all else that cmmc needs.
@@ -45,7 +40,8 @@ subjects: [{{kind: ServiceAccount, namespace: {}, name: {account}}}]",
         let verbs: Vec<_> = ALL.iter().copied().filter(|verb| !denied.contains(verb)).collect();
         self.set_role(account, namespace, &verbs);
         let user = format!("system:serviceaccount:{}:{account}", self.platform);
-        await_right(self.plane, &user, denied.first().unwrap_or(&"get"), namespace, denied.is_empty());
+        let may = || self.plane.may(&user, denied.first().unwrap_or(&"get"), "configmaps", namespace).unwrap();
+        eventually_eq("the right to change", may, denied.is_empty());
     }
 
     /// A controller that has nothing but a Role in each of these namespaces.

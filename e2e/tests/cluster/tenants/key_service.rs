@@ -2,7 +2,7 @@
 
 use std::{ffi::OsString, fs, path::Path, process::Command};
 
-use cmmc_e2e::{Controller, Kind, Output, Plane, Port, Process, Sandbox, Tool, eventually_eq, tools::Debian};
+use cmmc_e2e::{Controller, Kind, Output, PooledPlane, Port, Process, Sandbox, Tool, eventually_eq, tools::Debian};
 use serde_json::{Value, json};
 
 use super::{
@@ -84,7 +84,7 @@ impl Keyring {
     }
 }
 
-fn plane() -> Plane {
+fn plane() -> PooledPlane {
     let plane = own_plane();
     install_components(&plane, &["impersonation", "secrets"]);
     plane

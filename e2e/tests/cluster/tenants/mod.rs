@@ -17,7 +17,7 @@ mod webhook_scope;
 
 use std::sync::LazyLock;
 
-use cmmc_e2e::{Controller, Output, Plane, eventually_eq};
+use cmmc_e2e::{Controller, PooledPlane, Scope, eventually_eq};
 use serde_json::{Value, json};
 
 use crate::fixture::{Fixture, install_components, own_plane};
@@ -25,7 +25,7 @@ use crate::fixture::{Fixture, install_components, own_plane};
 /// The default service account.
 const ACCOUNT: &str = "cmmc";
 
-static PLANE: LazyLock<Plane> = LazyLock::new(|| {
+static PLANE: LazyLock<PooledPlane> = LazyLock::new(|| {
     let plane = own_plane();
     install_components(&plane, &["impersonation", "secrets"]);
     plane
@@ -39,7 +39,7 @@ static CONTROLLER: LazyLock<Controller> = LazyLock::new(|| {
 
 fn locked_down() -> Fixture<'static> {
     LazyLock::force(&CONTROLLER);
-    Fixture::on(&PLANE)
+    Fixture::within(Scope::sharing(&PLANE))
 }
 
 impl Fixture<'_> {
@@ -64,13 +64,12 @@ impl Fixture<'_> {
         );
 
         let user = format!("system:serviceaccount:{}:{account}", self.platform);
-        let may = |verb| {
-            Output::of(self.plane.kubectl().args(["auth", "can-i", verb, "secrets", "-n", namespace, "--as", &user]))
-                .code
-                == 0
-        };
         let probe = verbs.last().copied().unwrap_or("get");
-        eventually_eq("the right to change", || may(probe), !verbs.is_empty());
+        eventually_eq(
+            "the right to change",
+            || self.plane.may(&user, probe, "secrets", namespace).unwrap(),
+            !verbs.is_empty(),
+        );
     }
 
     /// Lets the default account write targets in its own namespace.

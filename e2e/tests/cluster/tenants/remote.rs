@@ -3,7 +3,7 @@
 use std::{fs, net::TcpListener};
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
-use cmmc_e2e::{Controller, Kind, Output, Plane, eventually, eventually_eq};
+use cmmc_e2e::{Controller, Kind, Output, Plane, PooledPlane, eventually, eventually_eq};
 use cmmc_shared::api::annotation;
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ use crate::fixture::{Fixture, install_components, own_plane};
 
 const NAMESPACE: &str = "default";
 
-fn home() -> (Plane, Controller) {
+fn home() -> (PooledPlane, Controller) {
     let plane = own_plane();
     install_components(&plane, &["impersonation", "remote-targets"]);
     let args = ["--enable-remote-targets", "--default-service-account=cmmc", "--release-timeout=2s"];
@@ -81,7 +81,7 @@ impl Fixture<'_> {
 
 #[test]
 fn a_target_in_a_cluster_that_goes_away_and_comes_back_is_merged_and_stalls_no_other() {
-    let ((plane, controller), far) = (home(), Plane::start().unwrap());
+    let ((plane, controller), far) = (home(), Plane::start_lean().unwrap());
     let (fixture, first) = (Fixture::on(&plane), kubeconfig(&far, "first"));
     put_out(&far, &json!({}), "base\n");
     put_out(&plane, &json!({}), "namesake\n");
@@ -122,7 +122,7 @@ fn a_target_in_a_cluster_that_goes_away_and_comes_back_is_merged_and_stalls_no_o
 
 #[test]
 fn a_secret_that_comes_to_name_another_cluster_releases_and_adopts_nothing() {
-    let ((plane, _controller), far) = (home(), Plane::start().unwrap());
+    let ((plane, _controller), far) = (home(), Plane::start_lean().unwrap());
     let (fixture, there, here) = (Fixture::on(&plane), kubeconfig(&far, "far"), kubeconfig(&plane, "near"));
     fixture.lead_to(&there);
     fixture.merge_abroad();
@@ -189,7 +189,7 @@ fn a_kubeconfig_needs_the_flag_the_accounts_right_and_no_program() {
 
 #[test]
 fn the_plugin_reaches_the_target_through_a_context_and_says_what_it_cannot_see_without_one() {
-    let ((plane, _controller), far) = (home(), Plane::start().unwrap());
+    let ((plane, _controller), far) = (home(), Plane::start_lean().unwrap());
     let fixture = Fixture::on(&plane);
     put_out(&far, &json!({}), "base\na\n");
     put_out(&plane, &json!({}), "namesake\na\n");

@@ -1,6 +1,6 @@
 //! Taking over what earlier releases have stored: their ledgers, statuses, notes and revisions.
 
-use cmmc_e2e::{Controller, Kind, Output, Plane, Versions, eventually, eventually_eq};
+use cmmc_e2e::{Controller, Kind, Output, Plane, PooledPlane, Versions, eventually, eventually_eq};
 use cmmc_shared::api::label;
 use k8s_openapi::ByteString;
 use serde::Deserialize as _;
@@ -163,7 +163,7 @@ subjects: [{kind: ServiceAccount, namespace: secret, name: sa}]",
 struct Upgraded {
     targets: Vec<Target>,
     _controller: Controller,
-    plane: Plane,
+    plane: PooledPlane,
 }
 
 /// A target, with every version since before the upgrade.
