@@ -11,16 +11,20 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::core::Request;
 use kube::{Api, Client, Config};
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 
 use super::{Plane, audit};
 use crate::port::Port;
 use crate::process::{Process, isolated};
-use crate::runtime::call;
+use crate::runtime::{RUNTIME, call};
 use crate::sandbox::Sandbox;
 use crate::tools::Tool;
 
 const DATA: &str = "etcd";
 const BACKUP: &str = "etcd-backup";
+
+/// On a busy machine, API servers that all start at once would miss their deadlines together.
+static STARTS: Semaphore = Semaphore::const_new(3);
 
 /// Environment variables for Go's runtime.
 pub type GoSettings = &'static [(&'static str, &'static str)];
@@ -156,6 +160,7 @@ impl ApiServer {
         if self.admission_file().exists() {
             command.arg("--admission-control-config-file").arg(self.admission_file());
         }
+        let _turn = tokio::task::block_in_place(|| RUNTIME.block_on(STARTS.acquire()))?;
         let mut process = Process::spawn(sandbox, &mut command)?;
         process.wait_until_ready(|| call(self.probe()))?;
         Ok(process)
