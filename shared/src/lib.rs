@@ -6,8 +6,11 @@
 //! a key has that cmmc did not put there is its *base*.
 //!
 //! ```text
-//! select ─► fragment ─► plan ─► write ─► report        `reconcile` has this order
+//! select ─► fetch ─► fragment ─► plan ─► write ─► report
 //! ```
+//!
+//! The controller or the plugin fetches and writes. To [`reconcile`], the first three stages are one call,
+//! [`gather`](reconcile::Cluster::gather).
 //!
 //! Each module below uses only those above it.
 

@@ -18,12 +18,15 @@ pub struct Edit<'a> {
     pub(super) container: Option<Container>,
 }
 
-/// What one format does in its own way. A new format needs only the methods that have no default.
+/// What one format does in its own way. A new format needs only the methods that have no default. Without
+/// [`Self::try_edit`], each write lays the value out anew. If its entries are a tree's, [`Self::is_tree`] must say so,
+/// since only then is a merged value read back.
 pub trait Codec {
     /// Cuts a live value that is not empty, keeping all that it has.
     fn cut_live(&self, value: &Value, pieces: &Pieces<'_>) -> Result<Split, Diagnostic>;
 
-    /// Cuts `init`, `footer` or a fragment, and refuses what is ambiguous. It may stop once there are more than [`MAX_ENTRIES`](super::MAX_ENTRIES).
+    /// Cuts `init`, `footer` or a fragment, and refuses what is ambiguous. It may stop once there are more entries
+    /// than [`MAX_ENTRIES`](super::MAX_ENTRIES).
     fn cut_given(&self, value: &Value) -> Result<Split, Diagnostic> {
         if value.is_empty() { Ok(Split::default()) } else { self.cut_live(value, &Pieces::new(&ParseCache::default())) }
     }

@@ -9,7 +9,7 @@ pub fn lines_with_ends(text: &str) -> impl Iterator<Item = &str> + Clone {
     ends.scan(0, |start, end| Some(&text[std::mem::replace(start, end)..end]))
 }
 
-/// Like [`ended`], but a lone CR also ends a line. Otherwise it could hide a second line from the rules.
+/// Like [`lines_with_ends`], but a lone CR also ends a line. Otherwise it could hide a second line from the rules.
 pub fn lines_with_any_ends(text: &str) -> Vec<&str> {
     if !text.contains('\r') {
         return lines_with_ends(text).collect();

@@ -16,7 +16,8 @@ use super::{
 };
 use crate::api::{Diagnostic, KeySettings, Strategy, Value, first_of_each};
 
-/// A strategy, with the settings that decide where entries begin and end.
+/// A strategy, with the settings that decide where entries begin and end. It derefs to its [`Codec`], so a method that
+/// is not in this file is in that trait.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(from = "StoredFormat", into = "StoredFormat")]
 pub struct Format {

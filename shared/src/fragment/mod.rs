@@ -1,4 +1,4 @@
-//! The third stage: from fetched objects to parsed and checked fragments.
+//! Turns fetched objects into parsed and checked fragments.
 //!
 //! Each version of a source is parsed once, and a [`FragmentCache`] keeps the result until the source or the settings
 //! change. However large and many the sources are, a [`Budget`] bounds the time that one namespace takes of a plan, and

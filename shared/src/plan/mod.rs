@@ -6,18 +6,18 @@
 //!
 //! | Stage | Answers |
 //! |---|---|
-//! | `stored` | Whose is each entry of the live value? |
+//! | `stored` | What do the ledger and the status say of each key? |
 //! | `route`, `pins` | Which fragments does each key get? |
-//! | `prepare` | Which entries does each fragment give? |
+//! | `prepare` | Which entries does each fragment give, and whose is each live entry? It asks `stored` for that. |
 //! | `admit` | Which fragments are accepted, and what do the rejected ones keep? |
-//! | `render` | What are the next value, ledger and object? |
+//! | `render` | What are the next value, ledger and object? It asks `admit` for the value's text. |
 //! | `verdict` | What are the sources and the target's owner told? |
 //!
 //! The next value is the base, `init`, `footer` and the admitted entries. So an entry of ours is removed when no
 //! accepted fragment gives it and no rejected one keeps it, unless its key is held.
 //!
-//! `key` takes one key through the stages, and `target` does that for all keys. Each module below uses only those
-//! above it.
+//! `key` takes one key through the stages from `prepare` on, and `target` does that for all keys. Each module below
+//! uses only those above it, except that `route` and `pins` use each other.
 
 // The rules of admission, and the types, that the stages share.
 pub(crate) mod admit;

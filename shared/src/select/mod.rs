@@ -1,4 +1,4 @@
-//! The first stage: which objects does a MergeTarget need?
+//! Selects the objects that a MergeTarget needs.
 //!
 //! A [`Catalog`] has the resources of a cluster, and the metadata of its objects. From that it makes a [`Snapshot`],
 //! with a [`Feed`] for each MergeSource and a [`Source`] for each object that one selects. Whoever can do I/O then

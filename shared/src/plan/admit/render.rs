@@ -1,4 +1,5 @@
-//! Turns a layout into the next value, and reads that back. Admission makes and parses whole values nowhere else.
+//! Turns a layout into the text of the next value, and reads that back. It is here and not in `plan::render`, because
+//! admission has to measure and check that text.
 
 use std::{cell::OnceCell, sync::Arc};
 

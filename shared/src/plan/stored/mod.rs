@@ -4,7 +4,10 @@
 //!
 //! 1. This file puts all that is stored about one key into a [`StoredKey`], whichever controller wrote it.
 //! 2. [`evidence`] decides what to believe. Usually that is the ledger, which lists each owner's entries.
-//! 3. [`ownership`] sorts the entries of the live value by that. What is not known to be ours is the base.
+//! 3. [`ownership`] sorts the entries of the live value by that. What is not known to be ours is the base, unless
+//!    [`evidence::FixedBase`] says that the base does not follow the live value.
+//!
+//! The last two steps run when a key is prepared or released, because without a ledger they need its fragments.
 
 mod evidence;
 mod ownership;
