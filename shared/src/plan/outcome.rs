@@ -91,7 +91,11 @@ impl Outcome {
             None if stored.may_be_ours() => KeyStatus::default(),
             None => {
                 // The Go controller's CRDs prune `state`, and a missing `init` would then stand for an empty base.
-                let base = if stored.is_secret { None } else { stored.live.and_then(Value::text) };
+                let base = match stored.live {
+                    _ if stored.is_secret => None,
+                    Some(live) => live.text(),
+                    None => stored.saved_base,
+                };
                 KeyStatus { init: base.map(str::to_owned), adopted: Some(false), ..KeyStatus::default() }
             }
         };

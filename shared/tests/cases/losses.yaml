@@ -91,3 +91,25 @@
     adopt: [a, b]
   - {live: {k: ~}, is: *commented, undoes: true}
   - {lose: [target], is: *commented}
+- name: a key that is deleted and made again before its first write is all base
+  needsStatus: true
+  steps:
+  - {key: {strategy: Lines, foreignEntries: Overwrite, minSources: 2}, live: "nodes\n", sources: {a: a}, faults: ["k: MinSources*"], verdicts: {a: Held}, ready: Unknown*}
+  - {live: {k: ~}, faults: ["k: MinSources*"], verdicts: {a: Held}, ready: Unknown*, reports: {data: {k: {init: "nodes\n", adopted: false}}}}
+  - {live: "nodes\nadmin\n", sources: {b: b}, is: "nodes\nadmin\na\nb\n"}
+- name: a key that invalid settings have held from the start comes back with its base
+  needsStatus: true
+  needsNoCrash: true
+  steps:
+  - {key: {strategy: Yaml, init: "["}, live: "- nodes\n", sources: {a: "- a"}, faults: ["k: InvalidSettings*"], verdicts: {a: Held}, ready: Unknown*}
+  - {live: {k: ~}, faults: ["k: InvalidSettings*"], verdicts: {a: Held}, ready: Unknown*}
+  - {key: {strategy: Yaml}, is: "- nodes\n- a\n"}
+- name: a pattern's key goes with the list that its entries were in, and stays for another writer's empty list
+  needsStatus: true
+  steps:
+  - spec: {data: {k: ~, "*": {strategy: Yaml}}}
+    sources: {a: "roles: [a]"}
+    is: "roles:\n- a\n"
+  - {live: "roles: []\n", sources: {a: ""}, is: {}}
+  - {sources: {a: "roles: [a]"}, is: "roles:\n- a\n"}
+  - {live: "roles:\n- a\ndeny: []\n", sources: {a: ""}, is: "deny: []\n"}

@@ -150,7 +150,7 @@ fn conclude(rendered: &Rendered<'_>, over_quota: &OverQuota, room: Room, hold: O
     let only_revokes = admission.revokes && !waits;
     let failure = admission.failure.clone().map(|problem| stored.redact(problem));
     let hold = hold.or(if only_revokes { None } else { failure.clone() }).or_else(|| obstacle(prepared, decisions));
-    let is_deleted = ownership.was_written && stored.live.is_none();
+    let is_deleted = stored.live.is_none() && (ownership.was_written || !ownership.base.is_empty());
     if hold.is_some() || (waits && !is_deleted) {
         problems.extend(hold);
         let status = KeyStatus { kept: verdict::kept_texts(rendered), ..verdict::status(prepared) };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{
     Reported, StoredKey,
@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api::{Diagnostic, Reason, Value},
-    format::{Entry, Format, Split, Tally, has_exactly},
+    format::{Entry, Format, Path, Split, Tally, has_exactly},
     ledger::{self, Basis, Order, Owner, OwnerEntries, Parsed, Record, Recovered, Salt},
     plan::concat,
 };
@@ -76,7 +76,7 @@ impl<'a> OwnerSearch<'a, '_> {
                 _ => self.by_fragments(Evidence::Written, &live)?,
             },
             Evidence::DeletedWhileHeld(base) => match format.split(&base.into()).map(Split::present) {
-                Ok(base) if !base.is_empty() => Ownership { was_written: true, base, ..Ownership::default() },
+                Ok(base) if !base.is_empty() => Ownership { base, ..Ownership::default() },
                 _ => self.untouched(&live)?,
             },
             Evidence::Untouched => self.untouched(&live)?,
@@ -287,6 +287,15 @@ impl Ownership<'_> {
 
     pub fn has_foreign_content(&self) -> bool {
         self.base.iter().any(|entry| !entry.is_blank())
+    }
+
+    /// Whether the base is no more than the empty lists or maps that our entries stand in. Another writer leaves such
+    /// a one behind when it removes the last of those entries.
+    pub fn base_only_frames_ours(&self) -> bool {
+        let paths = self.ours.values().flatten().filter_map(Entry::path);
+        let frames: HashSet<_> = paths.flat_map(Path::steps).map(|step| step.digest).collect();
+        let is_frame = |entry: &Entry| self.damaged || entry.path().is_some_and(|path| frames.contains(&path.digest()));
+        self.base.iter().all(|entry| entry.is_blank() || (entry.is_vacancy() && is_frame(entry)))
     }
 
     pub fn live_is_only_base(&self) -> bool {
