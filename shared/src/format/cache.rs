@@ -77,6 +77,14 @@ impl ParseCache {
         self.with_table(|table, _| table.sweep());
     }
 
+    /// Forgets all that this MergeTarget has.
+    pub fn clear(&self) {
+        self.with_table(|table, _| {
+            table.items.clear();
+            table.cost = 0;
+        });
+    }
+
     pub(super) fn is_enabled(&self) -> bool {
         self.store.is_some()
     }

@@ -61,7 +61,12 @@ use crate::{
 
 pub fn plan(snapshot: &Snapshot) -> Plan {
     let completed = fragment::completed(snapshot);
-    let snapshot = completed.as_ref().unwrap_or(snapshot);
+    let plan = plan_parsed(completed.as_ref().unwrap_or(snapshot));
+    snapshot.parse_cache.sweep();
+    plan
+}
+
+fn plan_parsed(snapshot: &Snapshot) -> Plan {
     let allowed = || snapshot.feeds.iter().filter(|feed| feed.not_allowed.is_none());
     let refused = snapshot.feeds.iter().filter(|feed| {
         feed.not_allowed.is_some() && feed.merge_source.metadata.namespace != snapshot.merge_target.metadata.namespace
@@ -124,7 +129,6 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
     if plan.write == Write::Nothing {
         plan.mark_written();
     }
-    snapshot.parse_cache.sweep();
     plan
 }
 

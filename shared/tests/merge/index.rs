@@ -111,6 +111,35 @@ fn the_selector_of_an_object_is_short_however_many_labels_that_has() {
 }
 
 #[test]
+fn a_plan_that_is_blocked_keeps_no_earlier_text_in_the_cache() {
+    let mut world = World::new(&json!({"strategy": "Yaml"}));
+    world.forbidden.insert(crate::world::id("home/out"));
+    let cache = ParseCache::enabled().for_target(Name::new("home", "t"));
+    let costs = ["a", "b", "c"].map(|word| {
+        world.put("a", "k", &format!("- {}\n", word.repeat(100_000)));
+        let mut snapshot = world.snapshot("t");
+        snapshot.parse_cache = cache.clone();
+        assert!(!plan(&snapshot).is_planned());
+        cache.cost()
+    });
+    assert!(costs[0] > 100_000 && costs == [costs[0]; 3], "{costs:?}");
+    cache.clear();
+    assert_eq!(cache.cost(), 0);
+}
+
+#[test]
+fn an_entry_may_be_moving_to_a_watched_namespace_that_has_no_source_yet() {
+    let mut world = World::new(&json!({"strategy": "Lines"}));
+    world.put("a", "k", "stays\nmoves\n");
+    world.reconcile("t");
+    world.put("a", "k", "stays\n");
+    let mut snapshot = world.snapshot("t");
+    assert!(plan(&snapshot).removals.is_empty());
+    snapshot.policy.namespaces = Some(["home", "a", "b"].map(str::to_owned).into());
+    assert_eq!(plan(&snapshot).removals.len(), 1);
+}
+
+#[test]
 fn the_parse_cache_follows_the_last_plan_and_stays_within_its_bound() {
     let mut world = World::new(&json!({"strategy": "Yaml"}));
     let cache = ParseCache::enabled();

@@ -117,6 +117,7 @@ impl<'a> Targets<'a> {
         metrics.targets.lock().remove(name);
         self.memories.lock().remove(name);
         self.history.forget(name);
+        cache.state().fragments.parse_cache(name.clone()).clear();
         events.forget(Resource::MergeTargets, name);
         for id in verdicts.lock().remove(name) {
             cache.queues.add_annotation(id);
