@@ -141,7 +141,7 @@ impl Risk {
         let merge_target = &view.snapshot.merge_target;
         // Without a ledger, the MergeTarget may have merged before, or an entry may be between two watches.
         let misses_ledger = view.is_first_merge()
-            && (merge_target.metadata.generation > Some(1) || has_several_watches(&view.snapshot));
+            && (merge_target.metadata.generation > Some(1) || view.snapshot.has_several_watches());
         if !removals(view).is_empty() {
             Some(Self::Removal)
         } else if misses_ledger || may_have_moved_unrecorded(merge_target) {
@@ -165,7 +165,7 @@ impl Comparison {
             Previous::Removes
         };
         let sources = || SetChange::between(&versions(&old.snapshot), &versions(&new.snapshot));
-        let may_miss_a_move = if new.is_first_merge() && has_several_watches(&new.snapshot) {
+        let may_miss_a_move = if new.is_first_merge() && new.snapshot.has_several_watches() {
             sources() != SetChange::Same
         } else {
             !new.plan.removals.is_empty() && sources().adds()
@@ -201,12 +201,6 @@ impl SetChange {
 /// What the plan removes, as far as a lagging watch could be the cause.
 fn removals(view: &View) -> BTreeSet<LeavingSource> {
     if view.merges() { &view.plan.departures | &view.plan.removals } else { BTreeSet::new() }
-}
-
-/// Whether the sources come from watches of which one can lag behind another.
-fn has_several_watches(snapshot: &Snapshot) -> bool {
-    let kinds: BTreeSet<_> = snapshot.feeds.iter().map(|feed| feed.merge_source.source_kind()).collect();
-    snapshot.policy.namespaces.is_some() || kinds.len() > 1
 }
 
 /// Each source with its resourceVersion.

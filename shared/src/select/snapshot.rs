@@ -107,6 +107,12 @@ impl Snapshot {
         self.feeds.iter().flat_map(|feed| &feed.sources)
     }
 
+    /// Whether sources can come from watches of which one lags behind another: for two kinds, or for each namespace.
+    pub(crate) fn has_several_watches(&self) -> bool {
+        let kinds: BTreeSet<_> = self.feeds.iter().map(|feed| feed.merge_source.source_kind()).collect();
+        self.policy.namespaces.is_some() || kinds.len() > 1
+    }
+
     /// The objects whose changes are left to a later plan.
     pub fn waiting(&self) -> BTreeSet<ObjectRef> {
         self.sources().filter(|source| source.is_waiting()).map(|source| source.id.clone()).collect()

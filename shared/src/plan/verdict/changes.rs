@@ -41,16 +41,14 @@ pub fn departures(target: &StoredTarget<'_>, outcomes: &Outcomes) -> BTreeSet<Le
 /// The sources' entries that no owner has any more. One that moves between the objects of two watches can be seen to
 /// leave before it is seen to arrive. With one watch it cannot, and none is listed.
 pub fn removals(target: &StoredTarget<'_>, outcomes: &Outcomes) -> BTreeSet<LeavingSource> {
-    let ids = target.snapshot.feeds.iter().flat_map(|feed| &feed.sources).map(|member| &member.id);
-    let watches_each_namespace = target.snapshot.policy.namespaces.is_some();
-    let watches: HashSet<_> = ids.map(|id| (id.kind, watches_each_namespace.then_some(&id.name.namespace))).collect();
+    let has_several_watches = target.snapshot.has_several_watches();
     let mut removals = BTreeSet::new();
     for (key, outcome) in outcomes {
         let Some(record) = target.key(key).record() else { continue };
         if record.is_handed_over {
             // What `adopt` has handed over seems to be revoked until the watches show the fragments that it saw.
             removals.insert(LeavingSource { key: key.clone(), owner: Some(Owner::Base), entry: None });
-        } else if watches.len() <= 1 {
+        } else if !has_several_watches {
             continue;
         }
         let Some(next) = outcome.record() else { continue };
