@@ -195,7 +195,7 @@ impl KeyStatus {
         }
     }
 
-    pub fn is_adopted(&self) -> bool {
+    pub fn is_written(&self) -> bool {
         self.adopted != Some(false)
     }
 

@@ -39,7 +39,7 @@ pub fn has_our_crds(observed_generation: Option<i64>) -> bool {
 /// What the Go controller's CRDs keep of a status, apart from its conditions.
 pub fn pruned(status: MergeTargetStatus) -> MergeTargetStatus {
     // After pruning, a key that is held before its first write would look written, and an unknown base would look empty.
-    let survives = |key: &KeyStatus| key.base().is_some() && (key.state != Some(KeyState::Held) || key.is_adopted());
+    let survives = |key: &KeyStatus| key.base().is_some() && (key.state != Some(KeyState::Held) || key.is_written());
     let prune = |(name, key): (String, KeyStatus)| {
         (name, KeyStatus { init: key.init, newly_created: key.newly_created, ..KeyStatus::default() })
     };

@@ -72,7 +72,7 @@ impl Outcome {
             verdict.hold();
         }
         let mut outcome = Self::untouched(stored);
-        if !status.is_adopted() {
+        if !status.is_written() {
             outcome.listing = NextListing::Unlisted;
         }
         let status = KeyStatus {

@@ -127,7 +127,7 @@ fn conditions(
     }
 
     let has_target = plan.exists && !matches!(plan.block, Some(Block::InvalidTarget(_) | Block::Conflict(_)));
-    if has_target && plan.keys.values().all(|key| key.status.is_adopted() || !(key.changes || is_held(&key.status))) {
+    if has_target && plan.keys.values().all(|key| key.status.is_written() || !(key.changes || is_held(&key.status))) {
         conditions.add(AVAILABLE, TRUE, "targetMerged", "The target has a valid merge.");
     } else {
         conditions.add(AVAILABLE, FALSE, "notMerged", "The target has not been merged yet.");

@@ -22,7 +22,7 @@ pub fn cluster_id(address: &str, authorities: &[Vec<u8>]) -> String {
 
 /// Whether a MergeTarget's status says that it has written a key.
 pub(super) fn has_written(merge_target: &MergeTarget) -> bool {
-    merge_target.status.as_ref().is_some_and(|status| status.data.values().any(KeyStatus::is_adopted))
+    merge_target.status.as_ref().is_some_and(|status| status.data.values().any(KeyStatus::is_written))
 }
 
 /// Whether a MergeTarget has lost the status that named its target, and has had another spec.

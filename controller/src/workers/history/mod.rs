@@ -76,7 +76,7 @@ impl History {
         let before = view.snapshot.merge_target.status.as_ref().filter(|before| before.target == status.target)?;
         let live = view.snapshot.live.object()?;
         let mut draft = None;
-        for (key, old) in before.data.iter().filter(|(_, old)| old.is_adopted()) {
+        for (key, old) in before.data.iter().filter(|(_, old)| old.is_written()) {
             if let Some(old) = old.base()
                 && let Some(new) = status.data.get(key).and_then(|new| new.base())
                 && old != new

@@ -12,7 +12,7 @@ use super::{
     overlap::{BaseOverlap, InitOrFooter},
     overrides::Winners,
     places::EntryOrder,
-    render::{Rendered, render},
+    render::{RenderedValue, render},
 };
 use crate::{
     api::{Diagnostic, Reason, Value},
@@ -54,7 +54,7 @@ pub struct FixedEntries<'a> {
     /// The live entries that one of their sources has dropped. If another still gives one, its spelling is used.
     pub dropped: HashMap<Digest, &'a Entry>,
     pub container: Option<Container>,
-    last_rendered: RefCell<Option<Rc<Rendered>>>,
+    last_rendered: RefCell<Option<Rc<RenderedValue>>>,
 }
 
 impl<'a> FixedEntries<'a> {
@@ -153,7 +153,7 @@ impl<'a> FixedEntries<'a> {
     }
 
     /// The text for a layout. It is rendered and read back once, however many checks ask for it.
-    pub(super) fn rendered(&self, placed: &[Placed<'_>]) -> Rc<Rendered> {
+    pub(super) fn rendered(&self, placed: &[Placed<'_>]) -> Rc<RenderedValue> {
         let mut last = self.last_rendered.borrow_mut();
         last.take_if(|rendered| !rendered.is_of(placed));
         last.get_or_insert_with(|| Rc::new(render(self, placed))).clone()

@@ -9,7 +9,7 @@ use crate::{
     format::{Digest, Entry, Split, comments, has_exactly},
 };
 
-pub struct Rendered {
+pub struct RenderedValue {
     /// The layout that this is the text of.
     layout: Vec<(Digest, Contributor)>,
     pub value: Value,
@@ -17,7 +17,7 @@ pub struct Rendered {
     parsed: OnceCell<Result<Arc<Split>, Diagnostic>>,
 }
 
-impl Rendered {
+impl RenderedValue {
     pub fn is_of(&self, placed: &[Placed<'_>]) -> bool {
         placed.iter().map(|(entry, contributor)| (entry.digest, *contributor)).eq(self.layout.iter().copied())
     }
@@ -31,9 +31,9 @@ impl Rendered {
     }
 }
 
-pub fn render(fixed: &FixedEntries<'_>, placed: &[Placed<'_>]) -> Rendered {
+pub fn render(fixed: &FixedEntries<'_>, placed: &[Placed<'_>]) -> RenderedValue {
     let numbered = placed.iter().map(|(entry, contributor)| (*entry, contributor.number()));
-    Rendered {
+    RenderedValue {
         layout: placed.iter().map(|(entry, contributor)| (entry.digest, *contributor)).collect(),
         value: fixed.format.in_source_order(best_text(fixed, placed), numbered),
         parsed: OnceCell::new(),

@@ -6,7 +6,8 @@ use foldhash::{HashMap, HashSet};
 
 use crate::{
     api::Reason,
-    format::{Entry, Tally},
+    format::Entry,
+    fragment::revocation,
     ledger::{self, OwnerEntries},
     plan::{
         admit::{Admission, Candidate, Constraints, FixedEntries, Room, admit},
@@ -64,24 +65,10 @@ pub fn run(prepared: &PreparedKey<'_>, fixed: &FixedEntries<'_>, over_quota: &Ov
 fn after_revocation(prepared: &PreparedKey<'_>, input: &Input<'_>, last: &[Entry]) -> Option<Arc<[Entry]>> {
     let PreparedKey { key, reader, ownership, .. } = prepared;
     let digests = input.check_result.failing.as_ref()?;
-    let mut wanted = Tally::default();
-    for digest in digests.iter() {
-        wanted.add(*digest);
-    }
-    let mut seen = Tally::default();
-    let stays = |entry: &&Entry| entry.is_vacancy() || seen.add(entry.digest) < wanted.get(entry.digest);
-    let rest: Arc<[Entry]> = last.iter().filter(stays).cloned().collect();
-    if rest.len() == last.len() || !key.keeps_entries_of(input.fragment) {
+    if !key.keeps_entries_of(input.fragment) {
         return None;
     }
-    let had = Tally::of(last.iter().chain(&ownership.base));
-    if digests.iter().any(|digest| wanted.get(*digest) > had.get(*digest)) {
-        return None;
-    }
-    // To remove a field that a check asks for is an edit like any other.
-    let source = input.fragment.facts();
-    let is_no_worse = reader.check(&rest, &source).is_subset_of(&reader.check(last, &source));
-    (is_no_worse && reader.may_keep(&rest, &source)).then_some(rest)
+    revocation::rest(reader, &input.fragment.facts(), digests, last, &ownership.base)
 }
 
 /// If a key is lost with all record of it, the status still says who had lost a conflict. The others had their entries.

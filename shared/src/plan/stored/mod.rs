@@ -71,7 +71,7 @@ impl<'a> StoredTarget<'a> {
     /// Whether we created the object, or will. The status only counts once it has seen a write, since another writer
     /// may create the object before we do.
     pub fn is_created(&self) -> bool {
-        let written = self.status.filter(|status| status.data.values().any(KeyStatus::is_adopted));
+        let written = self.status.filter(|status| status.data.values().any(KeyStatus::is_written));
         match (written.map(|status| status.newly_created.as_str()), &self.ledger) {
             (Some(YES), _) => true,
             (Some(NO), _) => false,
@@ -107,7 +107,7 @@ impl<'a> StoredTarget<'a> {
             is_unmanaged: snapshot.annotated_owner().is_none(),
             reported: match status {
                 None => Reported::Nothing,
-                Some(status) if !status.is_adopted() => Reported::NotYetWritten,
+                Some(status) if !status.is_written() => Reported::NotYetWritten,
                 Some(status) if status.is_from_go() => Reported::WrittenByGo,
                 Some(_) => Reported::Written,
             },
@@ -218,7 +218,7 @@ impl<'a> StoredKey<'a> {
 
     /// The status, if it has seen the key written.
     pub fn written_status(&self) -> Option<&'a KeyStatus> {
-        self.status.filter(|status| status.is_adopted())
+        self.status.filter(|status| status.is_written())
     }
 
     pub fn is_reported_written(&self) -> bool {
