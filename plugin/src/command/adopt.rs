@@ -108,7 +108,7 @@ impl Adopt {
                 NewOwner::Footer => "(footer)".into(),
                 NewOwner::Source(id) => id.name.to_string(),
             };
-            let state = if share.is_written() { EntryState::Adopted } else { EntryState::Shadowed };
+            let state = if share.is_adopted() { EntryState::Adopted } else { EntryState::Shadowed };
             for (line, entry) in &share.entries {
                 let entry = if is_masked { "***".into() } else { entry.clone() };
                 items.push(EntryRow { key: share.key.clone(), source: source.clone(), line: *line, entry, state });

@@ -63,7 +63,7 @@ pub enum NewOwner {
 }
 
 impl Share {
-    pub fn is_written(&self) -> bool {
+    pub fn is_adopted(&self) -> bool {
         self.is_chosen && self.obstacle.is_none()
     }
 }
@@ -103,10 +103,10 @@ pub fn adopt(snapshot: &Snapshot, request: &AdoptRequest) -> Result<Adoption, Di
 
     let before = plan(snapshot);
     // Each round finds an obstacle, or is the last.
-    while adoption.shares.iter().any(Share::is_written) {
+    while adoption.shares.iter().any(Share::is_adopted) {
         let mut next = ledger.clone();
         for prepared in &readable {
-            let shares = adoption.shares.iter().filter(|share| share.key == prepared.key.name && share.is_written());
+            let shares = adoption.shares.iter().filter(|share| share.key == prepared.key.name && share.is_adopted());
             if let Some(record) = record_with(prepared, &shares.collect::<Vec<_>>()) {
                 next.keys.insert(prepared.key.name.into(), Some(record));
             }
@@ -139,7 +139,7 @@ fn value<'a>(plan: &'a Plan, key: &str) -> Option<&'a Value> {
 /// Judges by the plans without and with the new ledger. Returns whether a share has got an obstacle.
 fn find_obstacles(shares: &mut [Share], keys: &[PreparedKey<'_>], before: &Plan, after: &Plan) -> bool {
     let mut found = false;
-    for share in shares.iter_mut().filter(|share| share.is_written()) {
+    for share in shares.iter_mut().filter(|share| share.is_adopted()) {
         let NewOwner::Source(object) = &share.new_owner else { continue };
         let mut verdicts =
             after.verdicts.iter().filter(|verdict| verdict.key == share.key && verdict.object == *object);
@@ -152,7 +152,7 @@ fn find_obstacles(shares: &mut [Share], keys: &[PreparedKey<'_>], before: &Plan,
         return true;
     }
     for prepared in keys.iter().filter(|prepared| repeats_or_drops(prepared, before, after)) {
-        for share in shares.iter_mut().filter(|share| share.is_written() && share.key == prepared.key.name) {
+        for share in shares.iter_mut().filter(|share| share.is_adopted() && share.key == prepared.key.name) {
             share.obstacle = Some("the next write would then repeat or drop an entry; add --init".into());
             found = true;
         }
