@@ -18,7 +18,10 @@ use cmmc_shared::{
     select::{Body, Catalog, Head, Snapshot},
     tools::adopt::{AdoptRequest, adopt},
 };
-use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use k8s_openapi::{
+    apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time},
+    jiff::Timestamp,
+};
 use serde_json::{Value as Json, json};
 
 use crate::invariants;
@@ -67,6 +70,12 @@ pub fn patch(value: &mut Json, change: &Json) {
             patch(&mut value[name], change);
         }
     }
+}
+
+fn metadata(name: &str, stored: &Json) -> ObjectMeta {
+    let mut metadata = json!({"namespace": HOME, "name": name, "generation": 1});
+    patch(&mut metadata, stored.get("metadata").unwrap_or(&json!({})));
+    serde_json::from_value(metadata).unwrap()
 }
 
 impl World {
@@ -143,21 +152,19 @@ impl World {
         }
     }
 
+    fn merge_target(&self, name: &str) -> Arc<MergeTarget> {
+        let mut stored = self.merge_targets[name].clone();
+        if !self.go_crds && stored["status"]["observedGeneration"].is_null() {
+            stored["status"]["observedGeneration"] = json!(-1);
+        }
+        Arc::new(MergeTarget::decode(metadata(name, &stored), &stored))
+    }
+
     pub fn catalog(&self) -> Catalog {
-        let metadata = |name: &str, stored: &Json| {
-            let mut metadata = json!({"namespace": HOME, "name": name, "generation": 1});
-            patch(&mut metadata, stored.get("metadata").unwrap_or(&json!({})));
-            serde_json::from_value(metadata).unwrap()
-        };
         let mut catalog = Catalog::default();
         catalog.policy.set_seed(self.seed);
-        for (name, stored) in self.merge_targets.as_object().unwrap() {
-            let mut stored = stored.clone();
-            if !self.go_crds && stored["status"]["observedGeneration"].is_null() {
-                stored["status"]["observedGeneration"] = json!(-1);
-            }
-            let decoded = MergeTarget::decode(metadata(name, &stored), &stored);
-            catalog.merge_targets.insert(decoded.name(), decoded.into());
+        for name in self.merge_targets.as_object().unwrap().keys() {
+            catalog.merge_targets.insert(Name::new(HOME, name), self.merge_target(name));
         }
         for (name, stored) in self.merge_sources.as_object().unwrap() {
             let decoded = MergeSource::decode(metadata(name, stored), stored);
@@ -217,11 +224,11 @@ impl World {
 
     fn pass(&mut self, name: &str, crash: Option<Crash>) -> Pass {
         self.clock += 1;
-        let before = self.snapshot(name).merge_target;
+        let before = self.merge_target(name);
         let mut life = Life { world: self, name, crash, is_dead: false, lets_go: false };
         let Ending { plan, result } = at_once(reconcile(&mut life, &mut Memory::default(), Duration::from_mins(5)));
         let (plan, lets_go, now) = (plan.unwrap(), life.lets_go, life.now());
-        let status = match self.snapshot(name).merge_target.status.clone() {
+        let status = match self.merge_target(name).status.clone() {
             // One that lets go stores no last status.
             Some(stored) if !plan.releasing => stored,
             _ => report::target_status(&before, &plan, None, &now),
@@ -257,7 +264,7 @@ impl Cluster for Life<'_> {
     }
 
     fn merge_target(&mut self) -> Option<Arc<MergeTarget>> {
-        Some(self.world.snapshot(self.name).merge_target)
+        Some(self.world.merge_target(self.name))
     }
 
     async fn gather(&mut self) -> Result<Option<Snapshot>, Failure> {
