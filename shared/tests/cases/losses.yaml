@@ -110,6 +110,6 @@
   - spec: {data: {k: ~, "*": {strategy: Yaml}}}
     sources: {a: "roles: [a]"}
     is: "roles:\n- a\n"
-  - {live: "roles: []\n", sources: {a: ""}, is: {}}
+  - {live: "roles: []\n", sources: {a: ""}, is: {k: ~}}
   - {sources: {a: "roles: [a]"}, is: "roles:\n- a\n"}
   - {live: "roles:\n- a\ndeny: []\n", sources: {a: ""}, is: "deny: []\n"}
