@@ -8,6 +8,14 @@
     verdicts: {a: Stale Rule prefix}
     warnings: ["k: a/part: Rule: entries that it has in the target fail a check, and stay: prefix"]
   - {key: {strategy: Lines, fragment: {rules: [{rule: *own, action: Evict}]}}, is: "b-2\n", verdicts: {a: Rejected Rule*}}
+- name: under Hold, a read that fails does not let a rule evict
+  steps:
+  - {key: {strategy: Lines, onInvalid: Hold}, sources: {a: old, b: b-1}, is: "old\nb-1\n"}
+  - {refused: [a], sources: {b: b-2}, is: "old\nb-2\n", verdicts: {a: Stale Incomplete*}}
+  - key: {strategy: Lines, onInvalid: Hold, fragment: {rules: [{rule: *own, action: Evict}]}}
+    verdicts: {a: Rejected Rule*, b: Held}
+    ready: Unknown*
+  - {refused: [a], verdicts: {a: Rejected Incomplete*, b: Held}, ready: Unknown*}
 - name: a rule that only warns merges the fragment
   steps:
   - key: {strategy: Yaml, fragment: {rules: [{each: /jobs, rule: has(self.limit), message: set a limit, action: Warn}]}}

@@ -113,3 +113,10 @@
   - {live: "roles: []\n", sources: {a: ""}, is: {k: ~}}
   - {sources: {a: "roles: [a]"}, is: "roles:\n- a\n"}
   - {live: "roles:\n- a\ndeny: []\n", sources: {a: ""}, is: "deny: []\n"}
+- name: a key that cmmc made goes with the list that its entries were in, when its pattern leaves the spec
+  needsStatus: true
+  steps:
+  - spec: {data: {k: ~, "*": {strategy: Yaml}}}
+    sources: {a: "roles: [a]"}
+    is: "roles:\n- a\n"
+  - {spec: {data: {"*": ~}}, live: "roles: []\n", sources: {a: ~}, is: {k: ~}}

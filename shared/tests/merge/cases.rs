@@ -12,7 +12,7 @@
 //! | `live` | *data* that another writer puts in the target |
 //! | `objects` | merge patches for whole objects, by `namespace/name` |
 //! | `lose` | some of `status`, `ledger`, `annotation` and `target` |
-//! | `unread`, `forbidden` | the objects that cannot be read, in this step only |
+//! | `unread`, `forbidden`, `refused` | the objects that are not read, or that the service account or the controller may not read, in this step only |
 //! | `banned` | a text for which the API server refuses the target, in this step only |
 //! | `adopt` | the sources, or `init`, for which `adopt` runs before the controller does |
 //! | `generation` | the MergeTarget's, which is 1 at first |
@@ -78,6 +78,7 @@ struct Step {
     lose: Vec<Loss>,
     unread: Vec<String>,
     forbidden: Vec<String>,
+    refused: Vec<String>,
     banned: Option<String>,
     adopt: Vec<String>,
     generation: Option<i64>,
@@ -213,6 +214,7 @@ impl Step {
         }
         world.banned.clone_from(&self.banned);
         world.unread = self.unread.iter().map(|name| id(name)).collect();
+        world.refused = self.refused.iter().map(|name| id(name)).collect();
         world.forbidden = self.forbidden.iter().map(|name| id(name)).collect();
     }
 

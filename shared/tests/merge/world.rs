@@ -40,6 +40,7 @@ pub struct World {
     pub namespaces: Json,
     pub unread: BTreeSet<ObjectRef>,
     pub forbidden: BTreeSet<ObjectRef>,
+    pub refused: BTreeSet<ObjectRef>,
     /// A text for which an admission policy refuses the target.
     pub banned: Option<String>,
     pub go_crds: bool,
@@ -89,6 +90,7 @@ impl World {
             namespaces: json!({}),
             unread: BTreeSet::new(),
             forbidden: BTreeSet::new(),
+            refused: BTreeSet::new(),
             banned: None,
             go_crds: false,
             crashes: false,
@@ -183,6 +185,7 @@ impl World {
     pub fn read(&self, id: &ObjectRef) -> Body {
         match self.objects.get(id) {
             _ if self.unread.contains(id) => Body::Unread,
+            _ if self.refused.contains(id) => Body::Refused(Diagnostic::new(Reason::Incomplete, "may not get it")),
             _ if self.forbidden.contains(id) => Body::Refused(Diagnostic::new(Reason::Forbidden, "may not get it")),
             Some(object) => Body::Read(object.clone()),
             None => Body::Missing,

@@ -14,6 +14,7 @@ use super::{
     prepare::{Input, Key, PreparedKey, Unplannable, fixed_entries},
     render::Rendered,
     route::Fragment,
+    stored::Ownership,
     verdict::{
         self, changes,
         growth::{self, OverQuota},
@@ -143,10 +144,8 @@ fn conclude(rendered: &Rendered<'_>, over_quota: &OverQuota, room: Room, hold: O
     let warnings = warnings::distribute(rendered, &mut verdicts);
     let mut problems: Vec<_> = fixed.overruled.iter().map(|problem| stored.redact(problem.clone())).collect();
 
-    let holds_key = |(fragment, decision): (&Fragment<'_>, &Decision)| {
-        decision.problem.as_ref().is_some_and(|problem| problem.reason != Reason::Quota) && !fragment.never_holds_key()
-    };
-    let waits = key.item.settings.on_invalid() == OnInvalid::Hold && key.fragments.iter().zip(decisions).any(holds_key);
+    let waits = key.item.settings.on_invalid() == OnInvalid::Hold
+        && key.fragments.iter().zip(decisions).any(|(fragment, decision)| holds_key(fragment, decision, ownership));
     let only_revokes = admission.revokes && !waits;
     let failure = admission.failure.clone().map(|problem| stored.redact(problem));
     let hold = hold.or(if only_revokes { None } else { failure.clone() }).or_else(|| obstacle(prepared, decisions));
@@ -229,4 +228,14 @@ fn refuse_takeover(prepared: &PreparedKey<'_>) -> Outcome {
     let status = KeyStatus { adopted: Some(false), state, sources: Some(0), ..verdict::status(prepared) };
     let report = if prepared.key.is_of_pattern() { None } else { Some(KeyReport { status, ..KeyReport::default() }) };
     Outcome { listing: NextListing::Unlisted, report, verdicts, ..Outcome::untouched(&prepared.key.stored) }
+}
+
+/// Whether the other sources wait for this fragment under `onInvalid: Hold`.
+fn holds_key(fragment: &Fragment<'_>, decision: &Decision, ownership: &Ownership<'_>) -> bool {
+    match decision.problem.as_ref().map(|problem| problem.reason) {
+        None | Some(Reason::Quota) => false,
+        // A fragment that a check evicts holds its key. A read that fails must not end that, and remove its entries.
+        Some(Reason::Incomplete) => decision.entries.is_empty() && !ownership.of(fragment.owner).is_empty(),
+        Some(_) => !fragment.never_holds_key(),
+    }
 }

@@ -55,8 +55,7 @@ pub fn to_base(stored: &StoredKey<'_>, format: &Format, ownership: &Ownership<'_
     let value = match stored.live {
         _ if !ownership.was_written => stored.live.cloned(),
         // An empty list that stayed would make the key another writer's, which a pattern never takes over.
-        _ if item != stored.name && ownership.base_only_frames_ours() => None,
-        _ if ownership.created && !ownership.has_foreign_content() => None,
+        _ if (ownership.created || item != stored.name) && ownership.base_only_frames_ours() => None,
         None if ownership.base.is_empty() => None,
         Some(live) if ownership.live_is_only_base() => Some(live.clone()),
         live => {
