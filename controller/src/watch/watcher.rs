@@ -189,9 +189,10 @@ impl Watcher {
     async fn confirm(&self) -> Result<()> {
         let Stream { resource, namespace } = &self.stream;
         self.progress().is_unconfirmed = true;
+        let started = Instant::now();
         let mut answer = self.client.current_version(*resource, namespace).await;
         // The idle connection that it went out on may have been cut along with the watch.
-        if matches!(answer, Err(Error::Unanswered(_))) {
+        if matches!(answer, Err(Error::Unanswered(_))) && started.elapsed() < AT_ONCE {
             self.client.reconnect();
             answer = self.client.current_version(*resource, namespace).await;
         }
