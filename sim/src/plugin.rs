@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use cmmc_shared::{
-    api::{MergeSource, MergeTarget, Name, Object, annotation},
+    api::{MergeSource, MergeTarget, Name, Object, SALT_KEY, Value, annotation},
     select::{Body, Catalog, Head, Snapshot},
-    tools::adopt::{AdoptRequest, adopt},
+    tools::adopt::{AdoptRequest, Adoption, adopt},
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::json;
@@ -22,15 +23,20 @@ use crate::{
 /// Returns whether anything was handed over.
 pub fn adopt_all(stage: &Stage) -> Result<bool> {
     let adoption = adopt(&snapshot(stage)?, &AdoptRequest { all: true, ..AdoptRequest::default() });
-    let Some(ledger) = adoption.ok().and_then(|adoption| adoption.ledger) else { return Ok(false) };
+    let Ok(Adoption { ledger: Some(ledger), salt, .. }) = adoption else { return Ok(false) };
     note("user", "runs adopt --all");
-    stage.apply(&stage.target_key(), json!({"metadata": {"annotations": {annotation::LEDGER: ledger}}}))?;
+    let mut patch = json!({"metadata": {"annotations": {annotation::LEDGER: ledger}}});
+    if let Some(salt) = salt.as_ref().and_then(Value::text) {
+        patch["data"] = json!({SALT_KEY: BASE64_STANDARD.encode(salt)});
+    }
+    stage.apply(&stage.target_key(), patch)?;
     stage.network.note_loss(Loss::Adoption);
     Ok(true)
 }
 
 fn snapshot(stage: &Stage) -> Result<Snapshot> {
     let mut catalog = Catalog::default();
+    catalog.policy.set_seed([1; 32]);
     let mut objects = Vec::new();
     for (key, stored) in stage.server.all() {
         let name = Name::new(&key.namespace, &key.name);

@@ -46,9 +46,11 @@ async fn prepare(stage: &mut Stage) -> Result<()> {
 }
 
 async fn ready_tells_of_a_change_that_waits(stage: &mut Stage) -> Result<()> {
+    let (team, namespace) = TEAMS[0];
+    // A namespace that cannot be watched only concerns the MergeTargets that have a source there.
+    stage.edit(team)?;
     prepare(stage).await?;
     let setting = stage.setting;
-    let (team, namespace) = TEAMS[0];
     let until = Instant::now() + LASTING;
     let denial = Denial { user: CONTROLLER.into(), verbs: None, kind: None, namespace: None, until };
     match stage.rng.u8(..5) {
