@@ -202,7 +202,7 @@ async fn restart_server(stage: &mut Stage) -> Result<()> {
 }
 
 /// What the users did since the backup is undone too.
-async fn restore_etcd(stage: &mut Stage) -> Result<()> {
+pub async fn restore_etcd(stage: &mut Stage) -> Result<()> {
     if let Some(Backup { server, targets, world }) = stage.backup.clone() {
         note("fault", "etcd is restored");
         take_server_down(stage);

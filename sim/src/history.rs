@@ -17,7 +17,7 @@ use crate::{
     replica::Replica,
     route::Route,
     setting::{self, FAR, HOME, KEY, NAMESPACES, Setting, encode},
-    stage::{Backup, PATIENCE, Stage, send},
+    stage::{PATIENCE, Stage, send},
     step::Step,
     trials::TRIALS,
     world::Fragment,
@@ -81,8 +81,7 @@ async fn play(stage: &mut Stage) -> Result<()> {
     let faults = menu(stage, FAULTS, 3);
     for _ in 0..stage.rng.usize(4..12) {
         if stage.backup.is_none() || stage.rng.u8(..4) == 0 {
-            let world = stage.world.clone();
-            stage.backup = Some(Backup { server: stage.server.backup(), targets: stage.targets.backup(), world });
+            stage.back_up();
         }
         let menu = if stage.rng.u8(..3) == 0 { &faults } else { &operations };
         let step = stage.pick(menu);

@@ -141,6 +141,12 @@ impl Stage {
     }
 
     /// The object that the MergeTarget names.
+    /// Takes the backup that the next restore of etcd goes back to.
+    pub fn back_up(&mut self) {
+        let world = self.world.clone();
+        self.backup = Some(Backup { server: self.server.backup(), targets: self.targets.backup(), world });
+    }
+
     pub fn target_key(&self) -> Key {
         self.setting.target(&self.world.target)
     }

@@ -39,14 +39,20 @@ pub async fn plan_without_refused(cluster: &mut impl Cluster, view: &View) -> Re
     if suspects.is_empty() || dry_run(cluster, view, &suspects, &[]).await?.is_err() {
         return Ok(None);
     }
-    let mut search = Bisection::new(vec![(0..suspects.len()).collect()]);
-    for _ in 1..MAX_DRY_RUNS {
+    let all: Vec<_> = (0..suspects.len()).collect();
+    let mut search = Bisection::new(vec![all.clone()]);
+    // One dry run comes before the search, and one after it.
+    for _ in 2..MAX_DRY_RUNS {
         let Some(applied) = search.next_trial() else { break };
         search.record(dry_run(cluster, view, &suspects, &applied).await?);
     }
-    let outcome = search.finish();
+    let mut outcome = search.finish();
     if !outcome.untried.is_empty() {
         return Ok(None);
+    }
+    // If the policy was lifted during the search, the refusal has been put down to a change that came after its cause.
+    if suspects.len() > 1 && dry_run(cluster, view, &suspects, &all).await?.is_ok() {
+        outcome.at_fault.clear();
     }
     let mut snapshot = view.snapshot.clone();
     for (index, message) in outcome.at_fault {

@@ -120,3 +120,9 @@
     sources: {a: "roles: [a]"}
     is: "roles:\n- a\n"
   - {spec: {data: {"*": ~}}, live: "roles: []\n", sources: {a: ~}, is: {k: ~}}
+- name: under Hold, a pattern's key that is deleted is held if its only source is rejected
+  needsStatus: true
+  steps:
+  - {spec: {data: {k: ~, "*": {strategy: Yaml, onInvalid: Hold}}}, sources: {a: "[a]"}, is: "- a\n"}
+  - {live: {k: ~}, sources: {a: "[a"}, verdicts: {a: Rejected Syntax*}, ready: Unknown*}
+  - {sources: {a: "[b]"}, is: "- b\n"}

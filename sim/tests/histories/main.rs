@@ -4,6 +4,7 @@
 mod catch_up;
 mod first_merge;
 mod limits;
+mod passing_faults;
 mod revisions;
 mod script;
 mod takeover;

@@ -149,8 +149,12 @@ fn conclude(rendered: &Rendered<'_>, over_quota: &OverQuota, room: Room, hold: O
     let only_revokes = admission.revokes && !waits;
     let failure = admission.failure.clone().map(|problem| stored.redact(problem));
     let hold = hold.or(if only_revokes { None } else { failure.clone() }).or_else(|| obstacle(prepared, decisions));
-    let is_deleted = stored.live.is_none() && (ownership.was_written || !ownership.base.is_empty());
-    if hold.is_some() || (waits && !is_deleted) {
+    let gives = |(decision, input): (&Decision, &Input<'_>)| {
+        !decision.entries.is_empty() || (decision.problem.is_none() && !input.contribution.shadowed.is_empty())
+    };
+    let is_abandoned = key.is_of_pattern() && !decisions.iter().zip(&prepared.inputs).any(gives);
+    let is_put_back = stored.live.is_none() && ((ownership.was_written && !is_abandoned) || !ownership.base.is_empty());
+    if hold.is_some() || (waits && !is_put_back) {
         problems.extend(hold);
         let status = KeyStatus { kept: verdict::kept_texts(rendered), ..verdict::status(prepared) };
         return Outcome { problems, warnings, growths, ..Outcome::held(stored, status, verdicts) };
@@ -158,10 +162,7 @@ fn conclude(rendered: &Rendered<'_>, over_quota: &OverQuota, room: Room, hold: O
     problems.extend(failure);
 
     let changes = changes::of_merge(rendered);
-    let gives = |(decision, input): (&Decision, &Input<'_>)| {
-        !decision.entries.is_empty() || (decision.problem.is_none() && !input.contribution.shadowed.is_empty())
-    };
-    if key.is_of_pattern() && !decisions.iter().zip(&prepared.inputs).any(gives) {
+    if is_abandoned {
         return Outcome { verdicts, growths, changes, ..release::to_base(stored, format, ownership, key.item.name) };
     }
 

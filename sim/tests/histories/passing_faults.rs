@@ -1,0 +1,48 @@
+//! Faults that end while the controller is finding out what they are.
+
+use std::time::Duration;
+
+use anyhow::ensure;
+use cmmc_sim::{
+    faults::{ban, restore_etcd},
+    journal,
+    network::Trouble,
+    operations::change_target,
+};
+
+use crate::script::{PLAIN, await_trace, play, seconds};
+
+#[test]
+fn a_policy_that_is_lifted_between_two_dry_runs_gets_no_other_team_blamed() {
+    play(PLAIN, async |stage| {
+        stage.settle_for_good().await?;
+        stage.suspend(true)?;
+        stage.wait(seconds(2)).await?;
+        ban(stage, "alice", seconds(60))?;
+        stage.edit("bob")?;
+        stage.wait(seconds(2)).await?;
+        stage.suspend(false)?;
+        await_trace(stage, "dryRun=All: 4").await?;
+        stage.settle().await?;
+        ensure!(!journal::has("source=\"west/bob\" reason=Refused"), "bob is blamed for alice's entry");
+        Ok(())
+    });
+}
+
+/// By the time that the server answers, the restored etcd has passed the versions that the watches had seen.
+#[test]
+fn a_server_that_is_silent_about_a_broken_watch_is_listed_again() {
+    play(PLAIN, async |stage| {
+        stage.settle_for_good().await?;
+        stage.back_up();
+        stage.edit("alice")?;
+        stage.settle_for_good().await?;
+        stage.network.suffer(Trouble::Partition("first"), Duration::from_millis(300));
+        restore_etcd(stage).await?;
+        change_target(stage)?;
+        for _ in 0..20 {
+            stage.edit("bob")?;
+        }
+        stage.settle().await
+    });
+}
