@@ -41,13 +41,17 @@ pub async fn plan_without_refused(cluster: &mut impl Cluster, view: &View) -> Re
     }
     let all: Vec<_> = (0..suspects.len()).collect();
     let mut search = Bisection::new(vec![all.clone()]);
-    // One dry run comes before the search, and one after it.
-    for _ in 2..MAX_DRY_RUNS {
+    // One dry run comes before the search, and two after it.
+    for _ in 3..MAX_DRY_RUNS {
         let Some(applied) = search.next_trial() else { break };
         search.record(dry_run(cluster, view, &suspects, &applied).await?);
     }
     let mut outcome = search.finish();
     if !outcome.untried.is_empty() {
+        return Ok(None);
+    }
+    // If the server has come to refuse everything during the search, every change since has been found at fault.
+    if dry_run(cluster, view, &suspects, &[]).await?.is_err() {
         return Ok(None);
     }
     // If the policy was lifted during the search, the refusal has been put down to a change that came after its cause.

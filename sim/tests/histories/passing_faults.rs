@@ -1,31 +1,53 @@
-//! Faults that end while the controller is finding out what they are.
+//! Faults that start or end while the controller is finding out what they are.
 
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{Result, ensure};
 use cmmc_sim::{
+    api::Kind,
     faults::{ban, restore_etcd},
     journal,
     network::Trouble,
     operations::change_target,
+    stage::Stage,
 };
 
 use crate::script::{PLAIN, await_trace, play, seconds};
 
+/// Both teams' edits come into one write, which a policy refuses.
+async fn refuse_alice_beside_bob(stage: &mut Stage) -> Result<()> {
+    stage.settle_for_good().await?;
+    stage.suspend(true)?;
+    stage.wait(seconds(2)).await?;
+    ban(stage, "alice", seconds(60))?;
+    stage.edit("bob")?;
+    stage.wait(seconds(2)).await?;
+    stage.suspend(false)
+}
+
+async fn settle_without_blaming_bob(stage: &mut Stage) -> Result<()> {
+    stage.settle().await?;
+    ensure!(!journal::has("source=\"west/bob\" reason=Refused"), "bob is blamed for alice's entry");
+    Ok(())
+}
+
 #[test]
 fn a_policy_that_is_lifted_between_two_dry_runs_gets_no_other_team_blamed() {
     play(PLAIN, async |stage| {
-        stage.settle_for_good().await?;
-        stage.suspend(true)?;
-        stage.wait(seconds(2)).await?;
-        ban(stage, "alice", seconds(60))?;
-        stage.edit("bob")?;
-        stage.wait(seconds(2)).await?;
-        stage.suspend(false)?;
+        refuse_alice_beside_bob(stage).await?;
         await_trace(stage, "dryRun=All: 4").await?;
-        stage.settle().await?;
-        ensure!(!journal::has("source=\"west/bob\" reason=Refused"), "bob is blamed for alice's entry");
-        Ok(())
+        settle_without_blaming_bob(stage).await
+    });
+}
+
+#[test]
+fn a_refusal_of_everything_that_starts_between_two_dry_runs_gets_no_other_team_blamed() {
+    play(PLAIN, async |stage| {
+        refuse_alice_beside_bob(stage).await?;
+        await_trace(stage, "dryRun=All").await?;
+        stage.network.suffer(Trouble::TooLarge(Kind::CONFIG_MAP), seconds(5));
+        stage.wait(seconds(5)).await?;
+        settle_without_blaming_bob(stage).await
     });
 }
 
