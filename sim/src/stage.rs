@@ -140,13 +140,13 @@ impl Stage {
         self.apply(&setting::merge_source_of(route), self.setting.merge_source(route, self.world.label_of(route)))
     }
 
-    /// The object that the MergeTarget names.
     /// Takes the backup that the next restore of etcd goes back to.
     pub fn back_up(&mut self) {
         let world = self.world.clone();
         self.backup = Some(Backup { server: self.server.backup(), targets: self.targets.backup(), world });
     }
 
+    /// The object that the MergeTarget names.
     pub fn target_key(&self) -> Key {
         self.setting.target(&self.world.target)
     }

@@ -47,8 +47,6 @@ async fn prepare(stage: &mut Stage) -> Result<()> {
 
 async fn ready_tells_of_a_change_that_waits(stage: &mut Stage) -> Result<()> {
     let (team, namespace) = TEAMS[0];
-    // A namespace that cannot be watched only concerns the MergeTargets that have a source there.
-    stage.edit(team)?;
     prepare(stage).await?;
     let setting = stage.setting;
     let until = Instant::now() + LASTING;
@@ -57,6 +55,9 @@ async fn ready_tells_of_a_change_that_waits(stage: &mut Stage) -> Result<()> {
         0 => stage.suspend(true)?,
         4 if setting.is_remote => stage.network.suffer(Trouble::Away { hangs: stage.rng.bool() }, LASTING),
         1 => stage.network.suffer(Trouble::TooLarge(setting.target_kind), LASTING),
+        2 if setting.is_confined && !stage.world.has_source_in(namespace) => {
+            return a_closed_namespace_without_sources_stops_nobody(stage).await;
+        }
         2 if setting.is_confined => deny(stage, Denial { namespace: Some(namespace), ..denial }),
         2 | 3 => deny(stage, Denial { verbs: Some(Verb::READS), kind: Some(setting.source_kind), ..denial }),
         _ => {
@@ -74,6 +75,26 @@ async fn ready_tells_of_a_change_that_waits(stage: &mut Stage) -> Result<()> {
     stage.until(PATIENCE, is_honest).await?;
     stage.wait(Duration::from_secs(10)).await?;
     is_honest(&stage.view())?;
+    stage.settle().await
+}
+
+/// Under `--namespaces`, a namespace that is deleted must not stall the MergeTargets that have no source in it. That
+/// looks the same as a lost Role, so a first fragment there waits unseen until the Role is back.
+pub async fn a_closed_namespace_without_sources_stops_nobody(stage: &mut Stage) -> Result<()> {
+    let [(team, namespace), (other, _)] = TEAMS;
+    let until = Instant::now() + LASTING;
+    deny(stage, Denial { user: CONTROLLER.into(), verbs: None, kind: None, namespace: Some(namespace), until });
+    stage.wait(Duration::from_secs(10)).await?;
+    let entry = stage.edit(other)?;
+    let goes_on = |view: &View<'_>| {
+        let ready = view.ready(&setting::merge_target())?;
+        ensure!(ready["status"] == "True", "a namespace with no source stalls the MergeTarget: {ready}");
+        view.has(&entry)
+    };
+    stage.until(PATIENCE, goes_on).await?;
+    count("met: closed namespace without sources");
+    stage.edit(team)?;
+    stage.pause().await?;
     stage.settle().await
 }
 

@@ -123,6 +123,12 @@ impl Source {
         self.shares.drain(..self.shares.len() - 1);
     }
 
+    /// `adopt` has given it `held`. That is its share until the controller accepts its newest fragment.
+    pub fn adopt(&mut self, held: Entries) {
+        self.forget_earlier_shares();
+        self.shares.insert(0, held);
+    }
+
     /// What the target must have of it in the end. None is whatever was last accepted.
     pub fn due(&self, on_invalid: OnInvalid) -> Option<Entries> {
         match &self.fragment {
@@ -152,6 +158,10 @@ impl Source {
 impl World {
     pub fn invalid_sources(&self) -> impl Iterator<Item = (&String, &Source)> {
         self.sources.iter().filter(|(_, source)| source.fragment == Fragment::Invalid && source.pinned.is_none())
+    }
+
+    pub fn has_source_in(&self, namespace: &str) -> bool {
+        self.sources.values().any(|source| source.namespace == namespace && source.fragment != Fragment::Absent)
     }
 
     pub fn sources_of_key(&self, key: &str) -> impl Iterator<Item = (&String, &Source)> {

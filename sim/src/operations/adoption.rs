@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     check::{versions::merged, view::View},
-    format::Format,
+    format::{Format, by},
     journal::{count, note},
     plugin::adopt_all,
     setting::{self, KEY},
@@ -32,7 +32,7 @@ pub async fn adopt(stage: &mut Stage) -> Result<()> {
     if adopt_all(stage)? {
         count("met: adoption");
         // From now on, an earlier version of the fragment would take the entry out again.
-        stage.source(team.name).forget_earlier_shares();
+        stage.source(team.name).adopt(by(team.name, &entries));
     } else {
         rewrite_key(stage, key, &before)?;
     }

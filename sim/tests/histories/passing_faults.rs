@@ -10,9 +10,11 @@ use cmmc_sim::{
     network::Trouble,
     operations::change_target,
     stage::Stage,
+    trials::a_closed_namespace_without_sources_stops_nobody,
+    world::Fragment,
 };
 
-use crate::script::{PLAIN, await_trace, play, seconds};
+use crate::script::{CONFINED, PLAIN, await_trace, play, seconds};
 
 /// Both teams' edits come into one write, which a policy refuses.
 async fn refuse_alice_beside_bob(stage: &mut Stage) -> Result<()> {
@@ -66,5 +68,14 @@ fn a_server_that_is_silent_about_a_broken_watch_is_listed_again() {
             stage.edit("bob")?;
         }
         stage.settle().await
+    });
+}
+
+#[test]
+fn a_namespace_that_cannot_be_watched_and_has_no_source_stalls_no_target() {
+    play(CONFINED, async |stage| {
+        stage.give("alice", Fragment::Absent)?;
+        stage.settle_for_good().await?;
+        a_closed_namespace_without_sources_stops_nobody(stage).await
     });
 }
