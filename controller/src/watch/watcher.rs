@@ -143,16 +143,8 @@ impl Watcher {
     async fn follow(&self, cursor: u128) -> Result<()> {
         let Stream { resource, namespace } = &self.stream;
         let from = cursor.to_string();
-        let started = Instant::now();
         let open = || self.client.watch::<Stored>(*resource, namespace, &from, self.detail());
-        let events = match open().await {
-            // It went out on an idle connection that had been cut.
-            Err(Error::Unanswered(_)) if started.elapsed() < AT_ONCE => {
-                self.client.reconnect();
-                open().await
-            }
-            opened => opened,
-        }?;
+        let events = self.retry_on_new_connection(open).await?;
         let failure = self.progress().failure.take();
         self.update_outages();
         if failure.is_some() {
@@ -189,19 +181,23 @@ impl Watcher {
     async fn confirm(&self) -> Result<()> {
         let Stream { resource, namespace } = &self.stream;
         self.progress().is_unconfirmed = true;
-        let started = Instant::now();
-        let mut answer = self.client.current_version(*resource, namespace).await;
-        // The idle connection that it went out on may have been cut along with the watch.
-        if matches!(answer, Err(Error::Unanswered(_))) && started.elapsed() < AT_ONCE {
-            self.client.reconnect();
-            answer = self.client.current_version(*resource, namespace).await;
-        }
-        self.check_not_older(parse_version(&answer?))?;
+        let version = self.retry_on_new_connection(|| self.client.current_version(*resource, namespace)).await?;
+        self.check_not_older(parse_version(&version))?;
         let mut progress = self.progress();
         progress.is_unconfirmed = false;
         progress.last_sign_of_life = Instant::now();
         self.store.progress.notify_waiters();
         Ok(())
+    }
+
+    /// A request that fails at once may have gone out on an idle connection that was cut along with the watch.
+    async fn retry_on_new_connection<T, F: Future<Output = Result<T>>>(&self, request: impl Fn() -> F) -> Result<T> {
+        let started = Instant::now();
+        match request().await {
+            Err(Error::Unanswered(_)) if started.elapsed() < AT_ONCE => self.client.reconnect(),
+            answer => return answer,
+        }
+        request().await
     }
 
     fn advance(&self, state: &mut State, version: u128) {

@@ -112,16 +112,14 @@ impl Fragment<'_> {
 
     /// Whether it keeps its entries whatever `onInvalid` says, since nothing is known to be wrong with its text.
     pub fn always_keeps_entries(&self) -> bool {
-        self.is_frozen()
-            || self.never_holds_key()
-            || self.content.clear().is_err_and(|problem| problem.reason == Reason::Forbidden)
+        let reason = self.content.clear().err().map(|problem| problem.reason);
+        self.is_frozen() || self.never_holds_key() || matches!(reason, Some(Reason::Forbidden | Reason::Incomplete))
     }
 
-    /// Whether its key goes on whatever `onInvalid` says: it is misspelled, refused by a policy, or not read.
+    /// Whether its key goes on whatever `onInvalid` says: it is misspelled, refused by a policy, or too large to read.
     pub fn never_holds_key(&self) -> bool {
         let reason = self.content.clear().err().map(|problem| problem.reason);
-        self.source.is_over_memory_limit()
-            || matches!(reason, Some(Reason::UnknownKey | Reason::Refused | Reason::Incomplete))
+        self.source.is_over_memory_limit() || matches!(reason, Some(Reason::UnknownKey | Reason::Refused))
     }
 }
 
