@@ -39,6 +39,10 @@
     sources: {a: "db.port=8\\\n  0\\", b: "db\\u002eport 81", c: "db.port : 80\nname=c", d: "dir=c:\\users"}
     is: "db.port=8\\\n  0\nname=c\n"
     verdicts: {b: "Rejected Conflict*", d: "Rejected Syntax line 1: \\u needs*"}
+- name: a property whose name ends in an equals sign leaves the one without it alone
+  steps:
+  - {key: {strategy: Properties}, live: "# mine\nx = 1\n# last\ny = 2\n", sources: {a: "x\\==3"}, is: "# mine\nx = 1\n# last\ny = 2\nx\\==3\n"}
+  - {sources: {a: "x\\==4"}, is: "# mine\nx = 1\n# last\ny = 2\nx\\==4\n"}
 - name: a base that ends in a backslash does not take in a new key
   steps:
   - {key: {strategy: Properties}, live: "# mine\nf=1\\\n", sources: {a: "a=2"}, is: "# mine\nf=1\\\n\na=2\n"}

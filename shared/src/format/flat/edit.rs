@@ -26,7 +26,9 @@ use crate::{
 pub fn edit(syntax: Syntax, text: &str, wanted: &Sections<'_>, base: &Sections<'_>, newline: &str) -> Option<String> {
     let lines = scan::lines_with_any_ends(text);
     let mut read = syntax.read(&lines, Author::Live).ok()?;
-    let clashing: HashSet<_> = wanted.0[0].keys.keys().filter_map(|name| name.strip_suffix(CLASH_SUFFIX)).collect();
+    let mut clashing: HashSet<_> = wanted.0[0].keys.keys().filter_map(|name| name.strip_suffix(CLASH_SUFFIX)).collect();
+    // Under `Properties`, which has no sections, a name can end in that suffix by itself.
+    clashing.retain(|name| read.blocks.iter().any(|block| block.name() == Some(name)));
     for key in read.blocks[0].keys.iter_mut().filter(|key| clashing.contains(&*key.name)) {
         key.name = format!("{}{CLASH_SUFFIX}", key.name).into();
     }
