@@ -61,7 +61,7 @@ impl Plane {
 
     fn kubectl_without_plugin(&self) -> Result<Command> {
         let mut kubectl = isolated(&Tool::Kubectl.path()?);
-        kubectl.envs(self.go_settings().iter().copied()).env("KUBECONFIG", self.kubeconfig());
+        kubectl.envs(self.tuning().go.iter().copied()).env("KUBECONFIG", self.kubeconfig());
         kubectl.env("KUBECACHEDIR", self.folder().join("kubectl-cache")).env("KUBERC", "off");
         Ok(kubectl)
     }

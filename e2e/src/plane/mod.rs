@@ -21,10 +21,8 @@ use crate::port::Port;
 use crate::process::Process;
 use crate::runtime::call;
 use crate::sandbox::Sandbox;
-use servers::{ApiServer, Etcd, GoSettings};
-
-/// Makes a Go program collect garbage less often, and keep no idle thread spinning. Many run at once during the tests.
-pub const LEAN_GO: GoSettings = &[("GOGC", "300"), ("GOMAXPROCS", "1")];
+pub use servers::LEAN_GO;
+use servers::{ApiServer, Etcd, Tuning};
 
 /// Its processes and files go when it is dropped, or when this process ends in any way.
 pub struct Plane {
@@ -46,18 +44,18 @@ impl Plane {
 
     /// Starts an empty plane, and waits until it is ready. Its servers run as in a cluster, which a benchmark needs.
     pub fn start() -> Result<Self> {
-        Self::start_with(&[])
+        Self::start_with(Tuning::default())
     }
 
     /// The same for a test, with servers and a kubectl that take more memory and less CPU time.
     pub fn start_lean() -> Result<Self> {
-        Self::start_with(LEAN_GO)
+        Self::start_with(Tuning::LEAN)
     }
 
-    fn start_with(go_settings: GoSettings) -> Result<Self> {
+    fn start_with(tuning: Tuning) -> Result<Self> {
         let sandbox = Sandbox::new("plane")?;
-        let etcd = Etcd::start(&sandbox, go_settings)?;
-        let api_server = ApiServer::prepare(sandbox.folder(), Port::reserve()?, &etcd, go_settings)?;
+        let etcd = Etcd::start(&sandbox, tuning)?;
+        let api_server = ApiServer::prepare(sandbox.folder(), Port::reserve()?, &etcd, tuning)?;
         let api_process = Mutex::new(api_server.start(&sandbox)?);
         let kubeconfig = api_server.admin_kubeconfig();
         let admin = call(servers::connect(&kubeconfig))?;
@@ -133,8 +131,8 @@ impl Plane {
         self.restart_api_server()
     }
 
-    pub(crate) fn go_settings(&self) -> GoSettings {
-        self.api_server.go_settings
+    pub(crate) fn tuning(&self) -> Tuning {
+        self.api_server.tuning
     }
 
     pub(crate) fn admin(&self) -> Client {

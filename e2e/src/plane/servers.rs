@@ -26,8 +26,28 @@ const BACKUP: &str = "etcd-backup";
 /// On a busy machine, API servers that all start at once would miss their deadlines together.
 static STARTS: Semaphore = Semaphore::const_new(3);
 
-/// Environment variables for Go's runtime.
-pub type GoSettings = &'static [(&'static str, &'static str)];
+/// Makes a Go program collect garbage less often, and keep no idle thread spinning. Many run at once during the tests.
+pub const LEAN_GO: &[(&str, &str)] = &[("GOGC", "300"), ("GOMAXPROCS", "1")];
+
+/// How a plane's programs differ from those of a real cluster.
+#[derive(Clone, Copy, Default)]
+pub struct Tuning {
+    /// Environment variables for Go's runtime.
+    pub go: &'static [(&'static str, &'static str)],
+    api_server_flags: &'static [&'static str],
+}
+
+impl Tuning {
+    /// Takes more memory and less CPU time. cmmc uses none of the API groups that it leaves out.
+    pub const LEAN: Self = Self {
+        go: LEAN_GO,
+        api_server_flags: &[
+            "--runtime-config=autoscaling/v1=false,autoscaling/v2=false,batch/v1=false,certificates.k8s.io/v1=false",
+            "--runtime-config=flowcontrol.apiserver.k8s.io/v1=false",
+            "--enable-priority-and-fairness=false",
+        ],
+    };
+}
 
 pub struct Etcd {
     process: Process,
@@ -37,11 +57,11 @@ pub struct Etcd {
 }
 
 impl Etcd {
-    pub fn start(sandbox: &Sandbox, go_settings: GoSettings) -> Result<Self> {
+    pub fn start(sandbox: &Sandbox, tuning: Tuning) -> Result<Self> {
         let program = Tool::Etcd.path()?;
         let (clients, peers) = (Port::reserve()?, Port::reserve()?);
         let mut command = isolated(&program);
-        command.envs(go_settings.iter().copied()).current_dir(sandbox.folder()).args([
+        command.envs(tuning.go.iter().copied()).current_dir(sandbox.folder()).args([
             &format!("--data-dir={DATA}"),
             &format!("--listen-client-urls=http://{clients}"),
             &format!("--advertise-client-urls=http://{clients}"),
@@ -91,13 +111,12 @@ pub struct ApiServer {
     folder: PathBuf,
     port: Port,
     etcd_url: String,
-    pub go_settings: GoSettings,
+    pub tuning: Tuning,
 }
 
 impl ApiServer {
-    pub fn prepare(folder: &Path, port: Port, etcd: &Etcd, go_settings: GoSettings) -> Result<Self> {
-        let server =
-            Self { folder: folder.to_owned(), port, etcd_url: format!("http://{}", etcd.clients), go_settings };
+    pub fn prepare(folder: &Path, port: Port, etcd: &Etcd, tuning: Tuning) -> Result<Self> {
+        let server = Self { folder: folder.to_owned(), port, etcd_url: format!("http://{}", etcd.clients), tuning };
         let token = random_token()?;
         fs::write(folder.join("tokens.csv"), format!("{token},{0},{0},system:masters\n", Plane::ADMIN))?;
         fs::write(folder.join("audit-policy.yaml"), audit::POLICY)?;
@@ -140,7 +159,7 @@ impl ApiServer {
 
     pub fn start(&self, sandbox: &Sandbox) -> Result<Process> {
         let mut command = isolated(&Tool::ApiServer.path()?);
-        command.envs(self.go_settings.iter().copied()).current_dir(&self.folder).args([
+        command.envs(self.tuning.go.iter().copied()).current_dir(&self.folder).args([
             &format!("--etcd-servers={}", self.etcd_url),
             &format!("--secure-port={}", self.port.number()),
             "--bind-address=127.0.0.1",
@@ -156,6 +175,7 @@ impl ApiServer {
             "--service-account-signing-key-file=pki/apiserver.key",
             &format!("--service-account-issuer={}", self.url()),
         ]);
+        command.args(self.tuning.api_server_flags);
         command.args(["--audit-policy-file=audit-policy.yaml", "--audit-log-path"]).arg(self.audit_log());
         if self.admission_file().exists() {
             command.arg("--admission-control-config-file").arg(self.admission_file());

@@ -122,7 +122,7 @@ fn a_target_in_a_cluster_that_goes_away_and_comes_back_is_merged_and_stalls_no_o
 
 #[test]
 fn a_secret_that_comes_to_name_another_cluster_releases_and_adopts_nothing() {
-    let ((plane, _controller), far) = (home(), Plane::start_lean().unwrap());
+    let ((plane, _controller), far) = (home(), own_plane());
     let (fixture, there, here) = (Fixture::on(&plane), kubeconfig(&far, "far"), kubeconfig(&plane, "near"));
     fixture.lead_to(&there);
     fixture.merge_abroad();
@@ -189,7 +189,7 @@ fn a_kubeconfig_needs_the_flag_the_accounts_right_and_no_program() {
 
 #[test]
 fn the_plugin_reaches_the_target_through_a_context_and_says_what_it_cannot_see_without_one() {
-    let ((plane, _controller), far) = (home(), Plane::start_lean().unwrap());
+    let ((plane, _controller), far) = (home(), own_plane());
     let fixture = Fixture::on(&plane);
     put_out(&far, &json!({}), "base\na\n");
     put_out(&plane, &json!({}), "namesake\na\n");
