@@ -22,14 +22,14 @@ use std::process::ExitCode;
 use clap::{Parser as _, error::ErrorKind};
 
 use crate::{
-    command::{Cli, Outcome},
+    command::{Cli, Exit},
     error::{Error, Result},
 };
 
 fn main() -> ExitCode {
     match run() {
-        Ok(Outcome::Success) => ExitCode::SUCCESS,
-        Ok(Outcome::Problems) => ExitCode::from(1),
+        Ok(Exit::Success) => ExitCode::SUCCESS,
+        Ok(Exit::Problems) => ExitCode::from(1),
         Err(error) => {
             output::report(&error);
             ExitCode::from(2)
@@ -37,7 +37,7 @@ fn main() -> ExitCode {
     }
 }
 
-fn run() -> Result<Outcome> {
+fn run() -> Result<Exit> {
     let cli = Cli::try_parse().map_err(|error| match error.kind() {
         ErrorKind::DisplayHelp | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand | ErrorKind::DisplayVersion => {
             error.exit()

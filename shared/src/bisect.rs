@@ -26,7 +26,7 @@ enum Shortcut {
     Now,
 }
 
-pub struct Outcome<E> {
+pub struct Findings<E> {
     /// In the order in which they were given.
     pub at_fault: Vec<(usize, E)>,
     /// The changes about which nothing is known, because the caller stopped early.
@@ -87,8 +87,8 @@ impl<E> Bisection<E> {
         }
     }
 
-    pub fn finish(self) -> Outcome<E> {
-        Outcome { at_fault: self.at_fault, untried: self.groups.concat() }
+    pub fn finish(self) -> Findings<E> {
+        Findings { at_fault: self.at_fault, untried: self.groups.concat() }
     }
 }
 
@@ -148,8 +148,8 @@ mod tests {
             assert_eq!(search.next_trial(), Some(trial));
             search.record(Err(()));
         }
-        let mut outcome = search.finish();
-        outcome.untried.sort_unstable();
-        assert_eq!((outcome.at_fault, outcome.untried), (vec![(0, ())], vec![1, 2, 3]));
+        let mut findings = search.finish();
+        findings.untried.sort_unstable();
+        assert_eq!((findings.at_fault, findings.untried), (vec![(0, ())], vec![1, 2, 3]));
     }
 }

@@ -10,7 +10,7 @@ use cmmc_shared::{
 use serde::Serialize;
 use serde_json::json;
 
-use super::Outcome;
+use super::Exit;
 use crate::{
     connect::{Cluster, Failure, Resource},
     error::{Error, Result},
@@ -84,7 +84,7 @@ enum EntryState {
 }
 
 impl Adopt {
-    pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
+    pub async fn run(self, cluster: &Cluster) -> Result<Exit> {
         let merge_target = resources::named_merge_target(cluster, &self.name).await?;
         let name = merge_target.name();
         let mut inputs = load::cluster::inputs(cluster, slice::from_ref(&merge_target)).await?;
@@ -133,7 +133,7 @@ impl Adopt {
         let report = AdoptReport { items, dry_run: self.dry_run, warnings };
         output::print(self.view.syntax(), &report, || self.page(&name, &report.items))?;
         output::warn(&report.warnings);
-        Ok(Outcome::problems_if(is_any_refused))
+        Ok(Exit::problems_if(is_any_refused))
     }
 
     /// Works out the new ledger and patches it into the target. After a conflict, it starts again from the new target.

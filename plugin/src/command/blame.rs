@@ -10,7 +10,7 @@ use cmmc_shared::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::Serialize;
 
-use super::Outcome;
+use super::Exit;
 use crate::{
     connect::Cluster,
     error::{Error, Result},
@@ -88,7 +88,7 @@ enum LineAuthor {
 }
 
 impl Blame {
-    pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
+    pub async fn run(self, cluster: &Cluster) -> Result<Exit> {
         let merge_target = resources::named_merge_target(cluster, &self.name).await?;
         let name = merge_target.name();
         // Sources that the controller does not watch stay in, since they may have given lines earlier.
@@ -141,7 +141,7 @@ impl Blame {
             None => self.page(&report).print()?,
         }
         output::warn(&report.warnings);
-        Ok(Outcome::Success)
+        Ok(Exit::Success)
     }
 
     fn page(&self, report: &BlameReport) -> Page {

@@ -6,7 +6,7 @@ use clap::{Arg, CommandFactory, FromArgMatches};
 use clap_complete::Shell;
 use cmmc_shared::api::{Name, Value, printable};
 
-use super::{Cli, Outcome};
+use super::{Cli, Exit};
 use crate::{
     connect::{Connection, Failure, Query, Resource},
     error::Result,
@@ -46,13 +46,13 @@ pub struct Complete {
 }
 
 impl Completion {
-    pub fn run(self) -> Result<Outcome> {
+    pub fn run(self) -> Result<Exit> {
         let mut script = Vec::new();
         match self.reader.parse::<Shell>() {
             Ok(shell) => clap_complete::generate(shell, &mut Cli::command(), "kubectl-cmmc", &mut script),
             Err(_) => script.extend(SHIM.bytes()),
         }
-        value::print_raw(&Value::from_bytes(&script)).map(|()| Outcome::Success)
+        value::print_raw(&Value::from_bytes(&script)).map(|()| Exit::Success)
     }
 }
 
@@ -68,7 +68,7 @@ enum Expected {
 
 impl Complete {
     /// A failure gives no candidates, since an error would garble the line that is being typed.
-    pub async fn run(self) -> Result<Outcome> {
+    pub async fn run(self) -> Result<Exit> {
         let mut before: Vec<_> = self.words.iter().map(String::as_str).collect();
         let mut typed = before.pop().unwrap_or_default();
         if let Some((flag, value)) = typed.split_once('=')
@@ -82,7 +82,7 @@ impl Complete {
         let found = tokio::time::timeout(TIMEOUT, candidates(expected, whole)).await.ok().flatten();
         let found = found.into_iter().flatten().filter(|word| word.starts_with(typed));
         let lines: String = found.map(|word| printable(&word) + "\n").collect();
-        value::print_raw(&format!("{lines}{directive}\n").as_str().into()).map(|()| Outcome::Success)
+        value::print_raw(&format!("{lines}{directive}\n").as_str().into()).map(|()| Exit::Success)
     }
 }
 

@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize as _;
 use serde_json::{Value, json};
 
-use super::{Outcome, suspend};
+use super::{Exit, suspend};
 use crate::{
     connect::{Cluster, Failure, Resource},
     error::{Error, Result},
@@ -41,7 +41,7 @@ Examples:
   kubectl cmmc detach platform/aws-auth --timeout 0";
 
 impl Detach {
-    pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
+    pub async fn run(self, cluster: &Cluster) -> Result<Exit> {
         let merge_target = load::resources::named_merge_target(cluster, &self.name).await?;
         let name = merge_target.name();
         let inputs = load::cluster::resources(cluster, std::slice::from_ref(&merge_target), BTreeSet::new()).await?;
@@ -71,7 +71,7 @@ impl Detach {
             warnings.push(format!("the next server-side apply of the target may need --force-conflicts: {message}"));
         }
         output::warn(&warnings);
-        Ok(Outcome::Success)
+        Ok(Exit::Success)
     }
 }
 

@@ -8,7 +8,7 @@ use cmmc_shared::{
 };
 use serde::Serialize;
 
-use super::Outcome;
+use super::Exit;
 use crate::{
     connect::{Cluster, Resource},
     error::{Error, Result},
@@ -77,7 +77,7 @@ struct TargetDiff {
 }
 
 impl Diff {
-    pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
+    pub async fn run(self, cluster: &Cluster) -> Result<Exit> {
         let manifests = self.files.read(&cluster.namespace)?;
         if !self.files.is_empty() && manifests.is_empty() {
             output::warn(&manifests.warnings);
@@ -121,7 +121,7 @@ impl Diff {
                 "the warnings above say what is missing; `kubectl cmmc explain` needs fewer rights",
             ));
         }
-        Ok(Outcome::problems_if(!report.items.is_empty() || !report.problems.is_empty()))
+        Ok(Exit::problems_if(!report.items.is_empty() || !report.problems.is_empty()))
     }
 
     fn compare(&self, Preview { before, mut after, mut affected }: Preview, manifests: &Manifests) -> DiffReport {

@@ -7,7 +7,7 @@ use cmmc_shared::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::Serialize;
 
-use super::Outcome;
+use super::Exit;
 use crate::{
     connect::Cluster,
     error::{Error, Result},
@@ -73,7 +73,7 @@ struct HistoryRow {
 }
 
 impl History {
-    pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
+    pub async fn run(self, cluster: &Cluster) -> Result<Exit> {
         let merge_target = resources::named_merge_target(cluster, &self.name).await?;
         let source = self.source.as_ref().map(|typed| cluster.source_name(typed)).transpose()?;
         let source = source.map(|name| name.to_string());
@@ -103,7 +103,7 @@ impl History {
         let page = || if self.revision.is_some() { diffs(&report.items) } else { self.table(&report.items) };
         output::print(self.view.syntax(), &report, page)?;
         output::warn(&report.warnings);
-        Ok(Outcome::Success)
+        Ok(Exit::Success)
     }
 
     fn chosen<'h>(&self, history: &'h history::History, name: &Name) -> Result<&'h [MergeRevisionSpec]> {

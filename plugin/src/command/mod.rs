@@ -86,12 +86,12 @@ pub enum Command {
 }
 
 /// How a command that ran to its end exits.
-pub enum Outcome {
+pub enum Exit {
     Success,
     Problems,
 }
 
-impl Outcome {
+impl Exit {
     fn problems_if(found_any: bool) -> Self {
         if found_any { Self::Problems } else { Self::Success }
     }
@@ -103,7 +103,7 @@ fn default_namespace<'a>(connection: &'a Connection, cluster: Option<&'a Cluster
 }
 
 impl Command {
-    pub async fn run(self, connection: &Connection) -> Result<Outcome> {
+    pub async fn run(self, connection: &Connection) -> Result<Exit> {
         match self {
             Self::Status(command) => command.run(&connection.open()?).await,
             Self::Sources(command) => command.run(&connection.open()?).await,

@@ -6,7 +6,7 @@ use cmmc_shared::api::{Kind, Name, name};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Outcome, targets::NO_CONTRACT};
+use super::{Exit, targets::NO_CONTRACT};
 use crate::{
     connect::{Cluster, Resource},
     error::{Error, Result},
@@ -53,7 +53,7 @@ struct Candidate<'a> {
 }
 
 impl New {
-    pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
+    pub async fn run(self, cluster: &Cluster) -> Result<Exit> {
         let contracts = Contracts::load(cluster, &cluster.namespace).await?;
         output::warn(&contracts.warnings);
         let Candidate { feedable, name, key } = self.choose(&self.named_keys(&contracts)?)?;
@@ -69,7 +69,7 @@ impl New {
         if route.encrypted {
             output::warn(&[format!("encrypt the value of {key} with sops before you apply this")]);
         }
-        Ok(Outcome::Success)
+        Ok(Exit::Success)
     }
 
     /// The keys of the one MergeTarget that is named.

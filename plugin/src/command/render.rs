@@ -7,7 +7,7 @@ use cmmc_shared::{
     plan::{Block, Plan},
 };
 
-use super::Outcome;
+use super::Exit;
 use crate::{
     error::{Error, Result},
     load::{self, Inputs, files::Files, manifests::Manifests},
@@ -51,7 +51,7 @@ Examples:
     kubectl cmmc render -f manifests/ -f -";
 
 impl Render {
-    pub fn run(self, namespace: &str) -> Result<Outcome> {
+    pub fn run(self, namespace: &str) -> Result<Exit> {
         let manifests = self.files.read(namespace)?;
         let mut inputs = manifests.inputs();
         inputs.catalog.policy.shows_secrets = self.secrets.show_secrets;
@@ -103,7 +103,7 @@ impl Render {
 }
 
 /// Says on stderr what is wrong, and what else kept a target from changing.
-fn report_problems(manifests: &Manifests, inputs: &Inputs, plans: &BTreeMap<Name, Plan>) -> Outcome {
+fn report_problems(manifests: &Manifests, inputs: &Inputs, plans: &BTreeMap<Name, Plan>) -> Exit {
     let mut warnings = inputs.warnings.clone();
     let sources = inputs.catalog.active_sources();
     let mut findings: Vec<_> = sources.filter_map(|source| Finding::of_merge_source(&inputs.catalog, source)).collect();
@@ -126,5 +126,5 @@ fn report_problems(manifests: &Manifests, inputs: &Inputs, plans: &BTreeMap<Name
     findings.extend(manifests.problems.iter().cloned());
     finding::write_all(&mut page, &findings);
     page.eprint();
-    Outcome::problems_if(!findings.is_empty())
+    Exit::problems_if(!findings.is_empty())
 }

@@ -10,7 +10,7 @@ use cmmc_shared::{
 use serde::Serialize;
 use serde_json::json;
 
-use super::Outcome;
+use super::Exit;
 use crate::{
     connect::Cluster,
     error::{Error, Result},
@@ -105,7 +105,7 @@ struct Total<'a> {
 }
 
 impl Sources {
-    pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
+    pub async fn run(self, cluster: &Cluster) -> Result<Exit> {
         let chosen = self.selection.merge_targets(cluster).await?;
         let mut report = SourcesReport::default();
         if let Some(first) = chosen.first() {
@@ -135,7 +135,7 @@ impl Sources {
             output::print(self.view.syntax(), &report, || self.page(&report))?;
         }
         output::warn(&report.warnings);
-        Ok(Outcome::Success)
+        Ok(Exit::Success)
     }
 
     /// A mistyped key must not look like a key without problems.

@@ -7,7 +7,7 @@ use futures::StreamExt;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
 
-use super::Outcome;
+use super::Exit;
 use crate::{
     connect::{self, Change, Cluster, Failure, Resource},
     error::{Error, Result, install_hint},
@@ -50,7 +50,7 @@ pub struct Resume {
 }
 
 impl Suspend {
-    pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
+    pub async fn run(self, cluster: &Cluster) -> Result<Exit> {
         let merge_target = resources::named_merge_target(cluster, &self.name).await?;
         let name = merge_target.name();
         let generation = suspend(cluster, &merge_target).await?;
@@ -60,18 +60,18 @@ impl Suspend {
         if !is_seen {
             output::warn(&[format!("{UNSEEN}, it may still write the target")]);
         }
-        Ok(Outcome::Success)
+        Ok(Exit::Success)
     }
 }
 
 impl Resume {
-    pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
+    pub async fn run(self, cluster: &Cluster) -> Result<Exit> {
         let merge_target = resources::named_merge_target(cluster, &self.name).await?;
         let name = merge_target.name();
         patch_suspend(cluster, &name, Value::Null).await?;
         let title = if merge_target.spec.suspend { "Resumed" } else { "Not suspended" };
         print_done(title, &name, &[format!("`kubectl cmmc status {name} --wait` waits for the write.")])?;
-        Ok(Outcome::Success)
+        Ok(Exit::Success)
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use cmmc_shared::api::{Kind, Strategy};
 use serde::Serialize;
 
-use super::Outcome;
+use super::Exit;
 use crate::{
     connect::Cluster,
     error::Result,
@@ -63,7 +63,7 @@ impl TargetRow {
 }
 
 impl Targets {
-    pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
+    pub async fn run(self, cluster: &Cluster) -> Result<Exit> {
         let contracts = Contracts::load(cluster, &cluster.namespace).await?;
         let items: Vec<_> = contracts.keys().map(|feedable| TargetRow::of(&feedable)).collect();
         if items.is_empty() && self.view.syntax().is_none() {
@@ -72,7 +72,7 @@ impl Targets {
         }
         output::print(self.view.syntax(), &Items { items: &items }, || self.page(&items))?;
         output::warn(&contracts.warnings);
-        Ok(Outcome::Success)
+        Ok(Exit::Success)
     }
 
     fn page(&self, rows: &[TargetRow]) -> Page {

@@ -3,7 +3,7 @@
 use cmmc_shared::api::CRD_REVISION;
 use serde::Serialize;
 
-use super::Outcome;
+use super::Exit;
 use crate::{
     connect::Connection,
     error::Result,
@@ -44,13 +44,13 @@ struct Controller {
 
 impl Version {
     /// As kubectl does, prints its own version even if the cluster fails.
-    pub async fn run(self, connection: &Connection) -> Result<Outcome> {
+    pub async fn run(self, connection: &Connection) -> Result<Exit> {
         let plugin = env!("CARGO_PKG_VERSION");
         let mut versions = Versions { plugin, crd_revision: CRD_REVISION, crds: None, controllers: None };
         let warnings = if self.client { Ok(Vec::new()) } else { versions.read_installed(connection).await };
         output::print(self.output, &versions, || versions.page())?;
         output::warn(&warnings?);
-        Ok(Outcome::Success)
+        Ok(Exit::Success)
     }
 }
 

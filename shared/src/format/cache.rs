@@ -37,11 +37,11 @@ struct Store {
 struct Table {
     merge_target: Name,
     /// By a hash of the text and the settings.
-    items: HashMap<u64, Item>,
+    items: HashMap<u64, CachedText>,
     cost: usize,
 }
 
-struct Item {
+struct CachedText {
     text: Arc<str>,
     parsed: Parsed,
     cost: usize,
@@ -112,7 +112,7 @@ impl ParseCache {
                 return;
             }
             table.cost += cost;
-            table.items.insert(key, Item { text, parsed, cost, is_used: true });
+            table.items.insert(key, CachedText { text, parsed, cost, is_used: true });
             while table.cost + others.iter().map(|other| other.cost).sum::<usize>() > MAX_COST {
                 others.pop_front();
             }

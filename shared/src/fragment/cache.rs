@@ -15,13 +15,13 @@ use crate::{
 #[derive(Clone)]
 pub struct FragmentCache {
     /// An object has one item for each MergeSource that selects it.
-    sources: HashMap<ObjectRef, Vec<Item>>,
+    sources: HashMap<ObjectRef, Vec<CachedSource>>,
     /// The entries and trees, which take far more memory than the texts and so have a bound of their own.
     parsed: ParseCache,
 }
 
 #[derive(Clone)]
-struct Item {
+struct CachedSource {
     settings: Arc<FeedSettings>,
     version: Box<str>,
     namespace_labels: Option<LabelSet>,
@@ -105,7 +105,7 @@ impl FragmentCache {
             Stage::OverMemoryLimit(cost) => Stage::OverMemoryLimit(*cost),
             _ => return,
         };
-        let is_no_news = |item: &Item| {
+        let is_no_news = |item: &CachedSource| {
             let (Stage::Parsed(known), Stage::Parsed(new)) = (&item.stage, &stage) else { return false };
             // Another task may have finished it meanwhile.
             let is_further = new.unfinished_since.is_some() && known.unfinished_since.is_none();
@@ -118,7 +118,7 @@ impl FragmentCache {
         }
         let items = self.sources.entry(source.id.clone()).or_insert_with(|| Vec::with_capacity(1));
         items.retain(|item| item.settings.merge_source != settings.merge_source);
-        items.push(Item {
+        items.push(CachedSource {
             settings: settings.clone(),
             version: source.version.clone(),
             namespace_labels: source.namespace_labels.clone(),
@@ -152,7 +152,7 @@ impl FragmentCache {
         self.retain(|_, item| item.settings.account.is_none());
     }
 
-    fn retain(&mut self, stays: impl Fn(&ObjectRef, &Item) -> bool) {
+    fn retain(&mut self, stays: impl Fn(&ObjectRef, &CachedSource) -> bool) {
         self.sources.retain(|id, items| {
             items.retain(|item| stays(id, item));
             !items.is_empty()
@@ -160,7 +160,7 @@ impl FragmentCache {
     }
 }
 
-impl Item {
+impl CachedSource {
     /// Whether parsing the source again would give the same.
     fn fits(&self, settings: &FeedSettings, source: &Source) -> bool {
         self.version == source.version

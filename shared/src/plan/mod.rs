@@ -7,7 +7,7 @@
 //! | Stage | Answers |
 //! |---|---|
 //! | `stored` | What do the ledger and the status say of each key? |
-//! | `route`, `pins` | Which fragments does each key get? |
+//! | `route` | Which fragments does each key get, pins included? |
 //! | `prepare` | Which entries does each fragment give, and whose is each live entry? It asks `stored` for that. |
 //! | `admit` | Which fragments are accepted, and what do the rejected ones keep? |
 //! | `render` | What are the next value, ledger and object? It asks `admit` for the value's text. |
@@ -17,7 +17,7 @@
 //! accepted fragment gives it and no rejected one keeps it, unless its key is held.
 //!
 //! `key` takes one key through the stages from `prepare` on, and `target` does that for all keys. Each module below
-//! uses only those above it, except that `route` and `pins` use each other.
+//! uses only those above it.
 
 // The rules of admission, and the types, that the stages share.
 pub(crate) mod admit;
@@ -28,8 +28,6 @@ mod output;
 pub(crate) mod stored;
 
 pub(crate) mod route;
-
-mod pins;
 
 pub(crate) mod prepare;
 

@@ -14,10 +14,10 @@ use crate::{
 };
 
 /// By key.
-pub type Outcomes = BTreeMap<String, Outcome>;
+pub type Outcomes = BTreeMap<String, KeyOutcome>;
 
 #[derive(Default)]
-pub struct Outcome {
+pub struct KeyOutcome {
     /// None if the key should not exist.
     pub value: Option<Value>,
     pub listing: NextListing,
@@ -55,7 +55,7 @@ pub enum NextListing {
     Unlisted,
 }
 
-impl Outcome {
+impl KeyOutcome {
     /// Leaves the key and its record as they are, and reports nothing.
     pub fn untouched(stored: &StoredKey<'_>) -> Self {
         let listing = match stored.current_record() {

@@ -46,8 +46,8 @@ pub async fn plan_without_refused(cluster: &mut impl Cluster, view: &View) -> Re
         let Some(applied) = search.next_trial() else { break };
         search.record(dry_run(cluster, view, &suspects, &applied).await?);
     }
-    let mut outcome = search.finish();
-    if !outcome.untried.is_empty() {
+    let mut findings = search.finish();
+    if !findings.untried.is_empty() {
         return Ok(None);
     }
     // If the server has come to refuse everything during the search, every change since has been found at fault.
@@ -56,10 +56,10 @@ pub async fn plan_without_refused(cluster: &mut impl Cluster, view: &View) -> Re
     }
     // If the policy was lifted during the search, the refusal has been put down to a change that came after its cause.
     if suspects.len() > 1 && dry_run(cluster, view, &suspects, &all).await?.is_ok() {
-        outcome.at_fault.clear();
+        findings.at_fault.clear();
     }
     let mut snapshot = view.snapshot.clone();
-    for (index, message) in outcome.at_fault {
+    for (index, message) in findings.at_fault {
         let detail = format_args!("with this change, the API server refuses the target: {message}");
         let problem = Diagnostic::new(Reason::Refused, detail);
         snapshot.refused_fragments.push(RefusedFragment { problem, ..suspects[index].clone() });

@@ -15,7 +15,7 @@ use crate::{
         Block, Plan,
         admit::Contributor,
         plan,
-        prepare::{Item, Key, PreparedKey, fixed_entries},
+        prepare::{DataItem, Key, PreparedKey, fixed_entries},
         route::Routes,
         stored::StoredTarget,
     },
@@ -80,7 +80,7 @@ pub fn adopt(snapshot: &Snapshot, request: &AdoptRequest) -> Result<Adoption, Di
     let routes = Routes::of(snapshot, target.ledger.as_ref());
     let managed = live.data.keys().filter_map(|name| Some((name, snapshot.merge_target.settings(name)?)));
     let items: Vec<_> =
-        managed.map(|(name, (item, settings))| (name, Item::new(item, settings, &snapshot.parse_cache))).collect();
+        managed.map(|(name, (item, settings))| (name, DataItem::new(item, settings, &snapshot.parse_cache))).collect();
     let keys: Vec<_> = items.iter().map(|(name, item)| Key::new(name, item, &target, &routes)).collect();
 
     let mut ledger = target.ledger.clone().unwrap_or(Ledger { salt: target.salt, ..Ledger::default() });

@@ -10,7 +10,7 @@ use cmmc_shared::{
 };
 use tokio::time::timeout;
 
-use super::review::{Caller, Outcome, Reviewer};
+use super::review::{Caller, Judgement, Reviewer};
 use crate::{
     client::Result,
     fetch::{cache, remote},
@@ -37,11 +37,11 @@ pub enum OtherSources {
 }
 
 impl DryRun<'_> {
-    pub async fn run(&self, others: OtherSources) -> Result<Outcome> {
+    pub async fn run(&self, others: OtherSources) -> Result<Judgement> {
         let Reviewer { cache, client, .. } = self.reviewer;
         let id = self.new.id();
         let new_feeds = feeds_of(&cache.catalog(), self.new);
-        let Some(mut snapshot) = self.snapshot(others, &new_feeds).await? else { return Ok(Outcome::default()) };
+        let Some(mut snapshot) = self.snapshot(others, &new_feeds).await? else { return Ok(Judgement::default()) };
         self.put_new_object(&mut snapshot, &new_feeds);
         snapshot.now = client.surroundings().now().0;
         let pins = snapshot.merge_target.unpin(&id.name);
@@ -49,25 +49,25 @@ impl DryRun<'_> {
         let old_feeds = self.old.map(|old| feeds_of(&cache.catalog(), old)).unwrap_or_default();
         let plan = cache::plan(client.surroundings().planner, snapshot).await.plan;
 
-        let mut outcome = Outcome::default();
+        let mut judgement = Judgement::default();
         for verdict in plan.verdicts.iter().filter(|verdict| verdict.object == id) {
             if let Some(problem) = &verdict.problem
                 && self.may_show(problem, &merge_target)
                 && self.is_caused_by_change(problem, verdict, &old_feeds)
             {
                 if self.only_revokes(verdict, &plan, &merge_target, &new_feeds).await {
-                    outcome.warnings.push(self.message(verdict, problem));
+                    judgement.warnings.push(self.message(verdict, problem));
                 } else {
-                    outcome.errors.push(self.message(verdict, problem));
+                    judgement.errors.push(self.message(verdict, problem));
                 }
             }
             let warnings = verdict.warnings.iter().filter(|warning| self.may_show(warning, &merge_target));
-            outcome.warnings.extend(warnings.map(|warning| self.message(verdict, warning)));
+            judgement.warnings.extend(warnings.map(|warning| self.message(verdict, warning)));
         }
         for pin in pins {
-            outcome.warnings.push(format!("MergeTarget {}: {}: {}", self.merge_target, pin.key, pin.remark()));
+            judgement.warnings.push(format!("MergeTarget {}: {}: {}", self.merge_target, pin.key, pin.remark()));
         }
-        Ok(outcome)
+        Ok(judgement)
     }
 
     fn is_routed(&self, feed: &Feed) -> bool {

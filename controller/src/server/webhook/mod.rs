@@ -17,7 +17,7 @@ pub use tls::Tls;
 use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
 use tracing::{debug, info};
 
-use self::review::{AdmissionRequest, Caller, Outcome, Reviewer};
+use self::review::{AdmissionRequest, Caller, Judgement, Reviewer};
 use crate::{
     client::Client,
     fetch::cache::Cache,
@@ -79,13 +79,13 @@ impl Webhook {
             let _permit = permit;
             self.reviewer.review(&request).await
         });
-        let Outcome { mut errors, mut warnings } = match timeout(DEADLINE, task).await {
-            Ok(Ok(Ok(outcome))) => outcome,
+        let Judgement { mut errors, mut warnings } = match timeout(DEADLINE, task).await {
+            Ok(Ok(Ok(judgement))) => judgement,
             Ok(Ok(Err(error))) => {
                 debug!(%error, "allowed a change that could not be judged");
-                Outcome::default()
+                Judgement::default()
             }
-            _ => Outcome::default(),
+            _ => Judgement::default(),
         };
         errors.truncate(MAX_MESSAGES);
         warnings.truncate(MAX_MESSAGES);

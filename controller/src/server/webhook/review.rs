@@ -45,7 +45,7 @@ pub enum Caller {
 
 /// The result of a review. The change is refused if there is an error.
 #[derive(Default)]
-pub struct Outcome {
+pub struct Judgement {
     pub errors: Vec<String>,
     pub warnings: Vec<String>,
 }
@@ -57,47 +57,47 @@ pub struct Reviewer {
 }
 
 impl Reviewer {
-    pub async fn review(&self, request: &AdmissionRequest) -> Result<Outcome> {
+    pub async fn review(&self, request: &AdmissionRequest) -> Result<Judgement> {
         if !request.object["metadata"]["deletionTimestamp"].is_null() {
-            return Ok(Outcome::default());
+            return Ok(Judgement::default());
         }
         match request.object["kind"].as_str() {
             Some("MergeTarget") => Ok(self.review_merge_target(request).await),
             Some("ConfigMap" | "Secret") => self.review_source(request).await,
-            _ => Ok(Outcome::default()),
+            _ => Ok(Judgement::default()),
         }
     }
 
     /// Only the keys that change are judged, so that a broken MergeTarget can still be suspended or fixed in steps.
-    async fn review_merge_target(&self, request: &AdmissionRequest) -> Outcome {
+    async fn review_merge_target(&self, request: &AdmissionRequest) -> Judgement {
         let old = MergeTarget::decode(ObjectMeta::default(), &request.old_object);
         let mut new = MergeTarget::decode(ObjectMeta::default(), &request.object);
         new.spec.data.retain(|key, settings| old.spec.data.get(key) != Some(settings));
         let judge = move || {
             let broken = broken_settings(&new).into_iter();
             let errors = broken.map(|(key, problem)| format!("{key}: {}: {problem}", problem.reason)).collect();
-            Outcome { errors, warnings: Vec::new() }
+            Judgement { errors, warnings: Vec::new() }
         };
         self.client.surroundings().planner.run(0, judge).await
     }
 
-    async fn review_source(&self, request: &AdmissionRequest) -> Result<Outcome> {
-        let Ok(new) = Object::deserialize(&request.object).map(Arc::new) else { return Ok(Outcome::default()) };
+    async fn review_source(&self, request: &AdmissionRequest) -> Result<Judgement> {
+        let Ok(new) = Object::deserialize(&request.object).map(Arc::new) else { return Ok(Judgement::default()) };
         let old = Object::deserialize(&request.old_object).ok();
         if old.as_ref().is_some_and(|old| old.data == new.data && old.metadata.labels == new.metadata.labels) {
-            return Ok(Outcome::default());
+            return Ok(Judgement::default());
         }
-        let mut all = Outcome::default();
+        let mut all = Judgement::default();
         for (merge_target, merge_sources) in self.routes(&new).await? {
             let dry_run = DryRun { reviewer: self, merge_target, merge_sources, old: old.as_ref(), new: &new };
-            let mut outcome = dry_run.run(OtherSources::WithinBudget).await?;
-            if !outcome.errors.is_empty() {
+            let mut judgement = dry_run.run(OtherSources::WithinBudget).await?;
+            if !judgement.errors.is_empty() {
                 // A write just before this one may have removed the cause, so catch up before refusing.
                 self.cache.catch_up(&self.client, &dry_run.merge_target, &[]).await?;
-                outcome = dry_run.run(OtherSources::All).await?;
+                judgement = dry_run.run(OtherSources::All).await?;
             }
-            all.errors.extend(outcome.errors);
-            all.warnings.extend(outcome.warnings);
+            all.errors.extend(judgement.errors);
+            all.warnings.extend(judgement.warnings);
         }
         Ok(all)
     }

@@ -9,7 +9,7 @@ mod rights;
 use std::time::Duration;
 
 use self::report::{CheckReport, CheckResult};
-use super::Outcome;
+use super::Exit;
 use crate::{
     connect::{self, Cluster},
     error::{Error, Result},
@@ -56,7 +56,7 @@ Examples:
 Exit codes: 0 if no check failed, 1 if one did, 2 if none could be completed.";
 
 impl Check {
-    pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
+    pub async fn run(self, cluster: &Cluster) -> Result<Exit> {
         let overview = resources::overview(cluster, self.timeout).await?;
         let (crds, deployments, leaders) = futures::try_join!(
             installation::crds(cluster),
@@ -83,6 +83,6 @@ impl Check {
                 "ask an administrator to run it; `kubectl cmmc status` and `explain` need fewer rights",
             ));
         }
-        Ok(Outcome::problems_if(report.has_failed()))
+        Ok(Exit::problems_if(report.has_failed()))
     }
 }

@@ -12,7 +12,7 @@ use cmmc_shared::{api::Name, plan::Plan};
 use serde::Serialize;
 
 use self::answer::{Answer, ObjectVerdict};
-use super::Outcome;
+use super::Exit;
 use crate::{
     connect::Connection,
     error::{Error, Result},
@@ -72,7 +72,7 @@ struct ExplainReport {
 }
 
 impl Explain {
-    pub async fn run(self, connection: &Connection) -> Result<Outcome> {
+    pub async fn run(self, connection: &Connection) -> Result<Exit> {
         let report = if let Some(object) = &self.object {
             let (kind, name) = live::parse_object(object, self.object_name.as_deref())?;
             live::explain(&connection.open()?, kind, name).await?
@@ -89,7 +89,7 @@ impl Explain {
                 "see why above; ask the MergeTarget's owner to set publishContract, or for manifests to pass with -f",
             ));
         }
-        Ok(Outcome::problems_if(has_failed))
+        Ok(Exit::problems_if(has_failed))
     }
 }
 

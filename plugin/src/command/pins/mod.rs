@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde_json::json;
 pub use undo::Undo;
 
-use super::Outcome;
+use super::Exit;
 use crate::{
     connect::{Cluster, Failure, Resource},
     error::{Error, Result, install_hint},
@@ -88,7 +88,7 @@ impl<'a> PinEditor<'a> {
     }
 
     /// Sets or removes these pins, and prints what that changes.
-    async fn apply(&self, action: PinAction, items: Vec<api::Pin>) -> Result<Outcome> {
+    async fn apply(&self, action: PinAction, items: Vec<api::Pin>) -> Result<Exit> {
         let PinArgs { dry_run, output: syntax, secrets, .. } = *self.args;
         let old_pins = &self.merge_target.spec.pins;
         let mut pins = old_pins.clone();
@@ -120,7 +120,7 @@ impl<'a> PinEditor<'a> {
             page
         })?;
         output::warn(&report.warnings);
-        Ok(Outcome::Success)
+        Ok(Exit::Success)
     }
 
     /// Fails if a pin that is set would be rejected. Otherwise warns of what may keep the edit out of the target.

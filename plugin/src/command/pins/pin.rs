@@ -7,7 +7,7 @@ use cmmc_shared::{
     plan::Verdict,
 };
 
-use super::{Outcome, PinAction, PinArgs, PinEditor};
+use super::{Exit, PinAction, PinArgs, PinEditor};
 use crate::{
     connect::Cluster,
     error::{Error, Result},
@@ -73,7 +73,7 @@ Examples:
   kubectl cmmc unpin platform/aws-auth --source team-a/roles";
 
 impl Pin {
-    pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
+    pub async fn run(self, cluster: &Cluster) -> Result<Exit> {
         let text = match &self.from_file {
             Some(path) => Some(load::files::text(path)?),
             None => self.empty.then(String::new),
@@ -133,7 +133,7 @@ impl Pin {
 }
 
 impl Unpin {
-    pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
+    pub async fn run(self, cluster: &Cluster) -> Result<Exit> {
         let editor = PinEditor::load(cluster, &self.args).await?;
         let merge_target = &editor.merge_target;
         let source = self.source.as_ref().map(|typed| cluster.source_name(typed)).transpose()?;

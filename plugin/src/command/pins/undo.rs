@@ -9,7 +9,7 @@ use cmmc_shared::{
 };
 use tokio::time::{Instant, sleep};
 
-use super::{Outcome, PinAction, PinArgs, PinEditor};
+use super::{Exit, PinAction, PinArgs, PinEditor};
 use crate::{
     connect::{self, Cluster},
     error::{Error, Result},
@@ -53,7 +53,7 @@ Examples:
   kubectl cmmc undo platform/aws-auth --to 7 --dry-run";
 
 impl Undo {
-    pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
+    pub async fn run(self, cluster: &Cluster) -> Result<Exit> {
         let source = self.source.as_ref().map(|typed| cluster.source_name(typed)).transpose()?;
         let reach =
             source.map(UndoScope::LastChangeOf).or(self.to.map(UndoScope::To)).unwrap_or(UndoScope::LastRevision);

@@ -15,7 +15,7 @@ use cmmc_shared::{
 use serde_json::json;
 
 use self::drafts::Draft;
-use super::{Outcome, default_namespace};
+use super::{Exit, default_namespace};
 use crate::{
     connect::{Cluster, Connection, Failure, Resource},
     error::{Error, Result},
@@ -87,7 +87,7 @@ fn dialect(text: &str) -> Result<Dialect, String> {
 }
 
 impl Split {
-    pub async fn run(self, connection: &Connection) -> Result<Outcome> {
+    pub async fn run(self, connection: &Connection) -> Result<Exit> {
         let cluster = if self.files.is_empty() { Some(connection.open()?) } else { None };
         let home = default_namespace(connection, cluster.as_ref());
         let target = self.read(cluster.as_ref(), home).await?;
@@ -135,7 +135,7 @@ impl Split {
             steps.eprint();
         }
         output::warn(&warnings);
-        Ok(Outcome::Success)
+        Ok(Exit::Success)
     }
 
     async fn read(&self, cluster: Option<&Cluster>, home: &str) -> Result<Object> {

@@ -6,7 +6,7 @@ mod watch;
 use std::time::Duration;
 
 use self::detail::Detail;
-use super::Outcome;
+use super::Exit;
 use crate::{
     connect::{self, Cluster},
     error::Result,
@@ -64,7 +64,7 @@ Examples:
   kubectl cmmc status -A -o json | jq '.items[] | select(.ready | not)'";
 
 impl Status {
-    pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
+    pub async fn run(self, cluster: &Cluster) -> Result<Exit> {
         let mut overview = Overview::load(cluster, self.selection.merge_targets(cluster).await?).await?;
         if self.watch {
             return watch::keep_watching(&self, cluster, overview).await;
@@ -88,9 +88,9 @@ impl Status {
         }
         if self.wait && !overview.rows.iter().all(Summary::is_surely_ready) {
             output::warn(&[format!("it did not become ready within {}", humantime::format_duration(self.timeout))]);
-            return Ok(Outcome::Problems);
+            return Ok(Exit::Problems);
         }
-        Ok(Outcome::Success)
+        Ok(Exit::Success)
     }
 
     fn table<'a>(&self, rows: &'a [Summary]) -> Table<'a, Summary> {

@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout};
 
 use super::Status;
 use crate::{
-    command::Outcome,
+    command::Exit,
     connect::{Cluster, Resource},
     error::{Error, Result},
     load::resources::{Selection, decode_merge_target},
@@ -16,7 +16,7 @@ use crate::{
     overview::{Follower, Overview, Summary, TargetVerdict},
 };
 
-pub async fn keep_watching(command: &Status, cluster: &Cluster, mut overview: Overview) -> Result<Outcome> {
+pub async fn keep_watching(command: &Status, cluster: &Cluster, mut overview: Overview) -> Result<Exit> {
     let Status { selection, view, .. } = command;
     let start = Instant::now();
     let name = selected_name(selection, cluster)?;
@@ -54,7 +54,7 @@ pub async fn keep_watching(command: &Status, cluster: &Cluster, mut overview: Ov
         let next = follower.next(&overview, async || reload(selection, cluster).await);
         overview = tokio::select! {
             next = progress::during("Watching; Ctrl-C stops", start, next) => next?,
-            () = progress::stdout_closed() => return Ok(Outcome::Success),
+            () = progress::stdout_closed() => return Ok(Exit::Success),
         };
     }
 }

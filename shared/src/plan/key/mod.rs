@@ -10,7 +10,7 @@ pub use release::release;
 use super::{
     KeyReport, Verdict,
     admit::{Decision, Room},
-    outcome::{NextListing, Outcome, source_count},
+    outcome::{KeyOutcome, NextListing, source_count},
     prepare::{Input, Key, PreparedKey, Unplannable, fixed_entries},
     render::Rendered,
     route::Fragment,
@@ -31,7 +31,7 @@ use crate::{
 pub struct PlannedKey<'a> {
     pub key: &'a Key<'a>,
     pub over_quota: OverQuota,
-    pub outcome: Outcome,
+    pub outcome: KeyOutcome,
     /// What the next admission starts from, unless it was [dropped](Self::drop_prepared).
     prepared: Option<PreparedKey<'a>>,
     keeps_prepared: bool,
@@ -42,7 +42,7 @@ impl<'a> PlannedKey<'a> {
         let mut planned = Self {
             key,
             over_quota: OverQuota::new(),
-            outcome: Outcome::default(),
+            outcome: KeyOutcome::default(),
             prepared: None,
             keeps_prepared: true,
         };
@@ -99,15 +99,15 @@ impl<'a> PlannedKey<'a> {
     }
 }
 
-fn unplannable(key: &Key<'_>, Unplannable { problem, of_fragments }: Unplannable) -> Outcome {
+fn unplannable(key: &Key<'_>, Unplannable { problem, of_fragments }: Unplannable) -> KeyOutcome {
     let mut problems = of_fragments.into_iter();
     let verdicts =
         key.fragments.iter().map(|fragment| fragment.verdict(key.name, State::Held, problems.next().flatten()));
     let contributors = key.fragments.iter().map(|fragment| fragment.source.id.clone()).collect();
-    Outcome { contributors, ..Outcome::unplannable(&key.stored, problem, verdicts.collect()) }
+    KeyOutcome { contributors, ..KeyOutcome::unplannable(&key.stored, problem, verdicts.collect()) }
 }
 
-fn merge(prepared: &PreparedKey<'_>, over_quota: &OverQuota, room: Room, hold: Option<Diagnostic>) -> Outcome {
+fn merge(prepared: &PreparedKey<'_>, over_quota: &OverQuota, room: Room, hold: Option<Diagnostic>) -> KeyOutcome {
     let PreparedKey { key, format, ownership, .. } = prepared;
     let needs_whole_key = format.has_one_entry() || (key.is_of_pattern() && !ownership.was_written);
     let mut outcome = if needs_whole_key && ownership.has_foreign_content() && ownership.ours.is_empty() {
@@ -135,7 +135,7 @@ fn merge(prepared: &PreparedKey<'_>, over_quota: &OverQuota, room: Room, hold: O
 }
 
 /// Decides whether the rendered value is written, or the key is held, or released.
-fn conclude(rendered: &Rendered<'_>, over_quota: &OverQuota, room: Room, hold: Option<Diagnostic>) -> Outcome {
+fn conclude(rendered: &Rendered<'_>, over_quota: &OverQuota, room: Room, hold: Option<Diagnostic>) -> KeyOutcome {
     let Rendered { prepared, fixed, admission, decisions, .. } = rendered;
     let PreparedKey { key, format, ownership, .. } = prepared;
     let stored = &key.stored;
@@ -157,13 +157,13 @@ fn conclude(rendered: &Rendered<'_>, over_quota: &OverQuota, room: Room, hold: O
     if hold.is_some() || (waits && !is_put_back) {
         problems.extend(hold);
         let status = KeyStatus { kept: verdict::kept_texts(rendered), ..verdict::status(prepared) };
-        return Outcome { problems, warnings, growths, ..Outcome::held(stored, status, verdicts) };
+        return KeyOutcome { problems, warnings, growths, ..KeyOutcome::held(stored, status, verdicts) };
     }
     problems.extend(failure);
 
     let changes = changes::of_merge(rendered);
     if is_abandoned {
-        return Outcome { verdicts, growths, changes, ..release::to_base(stored, format, ownership, key.item.name) };
+        return KeyOutcome { verdicts, growths, changes, ..release::to_base(stored, format, ownership, key.item.name) };
     }
 
     let mut record = rendered.record();
@@ -181,7 +181,7 @@ fn conclude(rendered: &Rendered<'_>, over_quota: &OverQuota, room: Room, hold: O
             verdict.usage = prepared.usage_of(&decision.entries);
         }
     }
-    Outcome {
+    KeyOutcome {
         value: Some(rendered.value.clone()),
         listing: NextListing::Recorded(record),
         report: Some(report),
@@ -214,7 +214,7 @@ fn obstacle(prepared: &PreparedKey<'_>, decisions: &[Decision]) -> Option<Diagno
 }
 
 /// Neither a pattern nor `Copy` takes over a key that has another writer's content.
-fn refuse_takeover(prepared: &PreparedKey<'_>) -> Outcome {
+fn refuse_takeover(prepared: &PreparedKey<'_>) -> KeyOutcome {
     let detail = "the key has another writer's content; remove it from the target to hand it over";
     let mut verdicts = Vec::new();
     for input in &prepared.inputs {
@@ -228,7 +228,7 @@ fn refuse_takeover(prepared: &PreparedKey<'_>) -> Outcome {
     let state = Some(if is_degraded { KeyState::Degraded } else { KeyState::Merged });
     let status = KeyStatus { adopted: Some(false), state, sources: Some(0), ..verdict::status(prepared) };
     let report = if prepared.key.is_of_pattern() { None } else { Some(KeyReport { status, ..KeyReport::default() }) };
-    Outcome { listing: NextListing::Unlisted, report, verdicts, ..Outcome::untouched(&prepared.key.stored) }
+    KeyOutcome { listing: NextListing::Unlisted, report, verdicts, ..KeyOutcome::untouched(&prepared.key.stored) }
 }
 
 /// Whether the other sources wait for this fragment under `onInvalid: Hold`.

@@ -6,7 +6,7 @@ use crate::{
     ledger::{Owner, go},
     plan::{
         KeyReport,
-        outcome::{NextListing, Outcome},
+        outcome::{KeyOutcome, NextListing},
         output::OnWrite,
         route::Fragment,
         stored::{Listing, OwnerSearch, Ownership, StoredKey},
@@ -15,8 +15,8 @@ use crate::{
 };
 
 /// The key's settings and `fragments`, if it still has any, only serve to find our entries when there is no record.
-pub fn release(stored: &StoredKey<'_>, merge_target: &MergeTarget, fragments: &[Fragment<'_>]) -> Outcome {
-    let untouched = || Outcome { report: report(stored), ..Outcome::untouched(stored) };
+pub fn release(stored: &StoredKey<'_>, merge_target: &MergeTarget, fragments: &[Fragment<'_>]) -> KeyOutcome {
+    let untouched = || KeyOutcome { report: report(stored), ..KeyOutcome::untouched(stored) };
     if merge_target.spec.deletion_policy == DeletionPolicy::Retain || !stored.may_be_ours() {
         return untouched();
     }
@@ -39,19 +39,19 @@ pub fn release(stored: &StoredKey<'_>, merge_target: &MergeTarget, fragments: &[
     match search.run() {
         // The release was written, and only the status has not seen it. What is there now is not ours to undo.
         Ok(ownership) if matches!(stored.listing, Listing::Unlisted) && ownership.ours.is_empty() => {
-            Outcome { listing: NextListing::Unlisted, ..untouched() }
+            KeyOutcome { listing: NextListing::Unlisted, ..untouched() }
         }
         Ok(ownership) => {
             let changes = changes::of_release(stored, &format, &ownership);
-            Outcome { changes, ..to_base(stored, &format, &ownership, item) }
+            KeyOutcome { changes, ..to_base(stored, &format, &ownership, item) }
         }
-        Err(problem) => Outcome::unplannable(stored, problem, Vec::new()),
+        Err(problem) => KeyOutcome::unplannable(stored, problem, Vec::new()),
     }
 }
 
 /// The key with only its base. If that is empty, a key that we created goes, and so does one whose `item` of
 /// `spec.data` is a pattern.
-pub fn to_base(stored: &StoredKey<'_>, format: &Format, ownership: &Ownership<'_>, item: &str) -> Outcome {
+pub fn to_base(stored: &StoredKey<'_>, format: &Format, ownership: &Ownership<'_>, item: &str) -> KeyOutcome {
     let value = match stored.live {
         _ if !ownership.was_written => stored.live.cloned(),
         // An empty list that stayed would make the key another writer's, which a pattern never takes over.
@@ -71,7 +71,7 @@ pub fn to_base(stored: &StoredKey<'_>, format: &Format, ownership: &Ownership<'_
     };
     let changes = value.as_ref() != stored.live;
     let report = report(stored).map(|report| KeyReport { changes, undoes: changes && ownership.is_edited, ..report });
-    Outcome { value, report, ..Outcome::default() }
+    KeyOutcome { value, report, ..KeyOutcome::default() }
 }
 
 /// The status keeps the key, and so its base, until the release is written.

@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// One item of `spec.data`.
-pub struct Item<'a> {
+pub struct DataItem<'a> {
     /// A key or a pattern.
     pub name: &'a str,
     pub settings: &'a KeySettings,
@@ -36,7 +36,7 @@ pub struct Item<'a> {
 pub struct Key<'a> {
     pub snapshot: &'a Snapshot,
     pub name: &'a str,
-    pub item: &'a Item<'a>,
+    pub item: &'a DataItem<'a>,
     /// In merge order.
     pub fragments: Rc<Vec<Fragment<'a>>>,
     pub stored: StoredKey<'a>,
@@ -71,14 +71,14 @@ pub struct Unplannable {
     pub of_fragments: Vec<Option<Diagnostic>>,
 }
 
-impl<'a> Item<'a> {
+impl<'a> DataItem<'a> {
     pub fn new(name: &'a str, settings: &'a KeySettings, cache: &ParseCache) -> Self {
         Self { name, settings, reader: FragmentReader::cached(settings, cache) }
     }
 }
 
 impl<'a> Key<'a> {
-    pub fn new(name: &'a str, item: &'a Item<'a>, target: &'a StoredTarget<'a>, routes: &Routes<'a>) -> Self {
+    pub fn new(name: &'a str, item: &'a DataItem<'a>, target: &'a StoredTarget<'a>, routes: &Routes<'a>) -> Self {
         let stored = target.key(name);
         Self { snapshot: target.snapshot, name, item, fragments: routes.fragments(name, stored.record()), stored }
     }

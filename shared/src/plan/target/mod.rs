@@ -11,8 +11,8 @@ use super::{
     Plan,
     admit::Room,
     key::{PlannedKey, release},
-    outcome::{Outcome, Outcomes},
-    prepare::{Item, Key},
+    outcome::{KeyOutcome, Outcomes},
+    prepare::{DataItem, Key},
     render,
     route::Routes,
     stored::StoredTarget,
@@ -34,7 +34,7 @@ pub fn plan_keys(target: &StoredTarget<'_>, routes: &Routes<'_>, plan: &mut Plan
     let mut items = BTreeMap::new();
     if !target.snapshot.releasing {
         for (name, settings) in &spec.data {
-            items.insert(name.as_str(), Item::new(name, settings, &target.snapshot.parse_cache));
+            items.insert(name.as_str(), DataItem::new(name, settings, &target.snapshot.parse_cache));
         }
     }
 
@@ -144,7 +144,7 @@ fn limit_keys(planned: &mut Vec<PlannedKey<'_>>, other_keys: usize, plan: &mut P
 }
 
 /// Holds the keys of each item that too few objects would be in. Returns whether it held any.
-fn enforce_min_sources(items: &BTreeMap<&str, Item<'_>>, planned: &mut [PlannedKey<'_>]) -> bool {
+fn enforce_min_sources(items: &BTreeMap<&str, DataItem<'_>>, planned: &mut [PlannedKey<'_>]) -> bool {
     let mut held_any = false;
     for item in items.values().filter(|item| item.settings.min_sources > 0) {
         let Some(problem) = shortage(item, planned) else { continue };
@@ -158,7 +158,7 @@ fn enforce_min_sources(items: &BTreeMap<&str, Item<'_>>, planned: &mut [PlannedK
     held_any
 }
 
-fn shortage(item: &Item<'_>, planned: &[PlannedKey<'_>]) -> Option<Diagnostic> {
+fn shortage(item: &DataItem<'_>, planned: &[PlannedKey<'_>]) -> Option<Diagnostic> {
     let of_item = planned.iter().filter(|planned| planned.key.item.name == item.name);
     let found = of_item.flat_map(|planned| &planned.outcome.contributors).collect::<BTreeSet<_>>().len();
     let wanted = item.settings.min_sources;
@@ -176,7 +176,7 @@ fn share_room(planned: &mut [PlannedKey<'_>], room: Room, reserve: Room) -> bool
     let mut growing = Vec::new();
     for planned in planned {
         let wanted = planned.size();
-        let now = Outcome::untouched(&planned.key.stored).size(planned.key.name);
+        let now = KeyOutcome::untouched(&planned.key.stored).size(planned.key.name);
         if wanted.fits(now) {
             used = used.plus(wanted);
         } else {
@@ -201,7 +201,7 @@ fn taken_by_others(target: &StoredTarget<'_>, planned: &[PlannedKey<'_>], releas
     let all: BTreeSet<_> = live.chain(released.keys()).map(String::as_str).chain(target.ledger_keys()).collect();
     let size = |key: &&str| match released.get(*key) {
         Some(outcome) => outcome.size(key),
-        None => Outcome::untouched(&target.key(key)).size(key),
+        None => KeyOutcome::untouched(&target.key(key)).size(key),
     };
     all.difference(&planned).map(size).fold(render::overhead(target), Room::plus)
 }

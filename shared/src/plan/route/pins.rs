@@ -4,14 +4,12 @@ use std::{borrow::Cow, collections::BTreeMap, rc::Rc};
 
 use foldhash::{HashMap, HashSet};
 
-use super::{
-    Verdict,
-    route::{Fragment, Routes},
-};
+use super::{Fragment, Routes, recorded_fragments};
 use crate::{
     api::{Diagnostic, Kind, Name, ObjectRef, Pin, Reason, State, name, shorten},
     fragment::FragmentText,
     ledger::{Ledger, Owner, Record},
+    plan::Verdict,
     select::{Feed, Snapshot, Source},
 };
 
@@ -52,16 +50,6 @@ pub(super) fn apply<'a>(routes: &mut Routes<'a>, snapshot: &'a Snapshot, ledger:
         fragments.sort_by_cached_key(Fragment::rank);
         routes.keys.insert(key.into(), fragments.into());
     }
-}
-
-/// The owners in a record that are fragments of this object.
-pub(super) fn recorded_fragments<'r>(
-    record: Option<&'r Record>,
-    id: &ObjectRef,
-) -> impl Iterator<Item = Owner> + use<'r> {
-    let digest = Owner::object_digest(id);
-    let owners = record.into_iter().flat_map(|record| &record.owners).map(|entries| entries.owner);
-    owners.filter(move |owner| matches!(owner, Owner::Source { object, .. } if *object == digest))
 }
 
 impl<'a> Pinned<'a> {
