@@ -3,14 +3,14 @@
 use std::{cell::LazyCell, collections::BTreeSet};
 
 use super::{Catalog, Feed, rights};
-use crate::api::{Diagnostic, MergeTarget, ObjectRef, Reason, name};
+use crate::api::{Diagnostic, MergeTarget, Name, ObjectRef, Reason, name};
 
-pub(super) fn exclude_cycles(catalog: &Catalog, merge_target: &MergeTarget, feed: &mut Feed) {
+/// `owners` has, for each source of the feed, the MergeTarget that writes it.
+pub(super) fn exclude_cycles(catalog: &Catalog, merge_target: &MergeTarget, feed: &mut Feed, owners: &[Option<&Name>]) {
     let Ok(target) = merge_target.target() else { return };
     let source_key = &feed.merge_source.spec.source.data;
     let downstream = LazyCell::new(|| downstream(catalog, merge_target));
-    for source in &mut feed.sources {
-        let owner = catalog.objects.get(&source.id).and_then(|head| head.own_annotations().managed_by.as_ref());
+    for (source, &owner) in feed.sources.iter_mut().zip(owners) {
         // A kubeconfig can lead back to this cluster.
         let is_target = source.id == target && (!merge_target.is_remote() || owner == Some(&merge_target.name()));
         let detail = if is_target {

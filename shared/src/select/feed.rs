@@ -45,17 +45,21 @@ impl Feed {
             unknown_namespaces: BTreeSet::new(),
             outage: catalog.unlisted.get(&own_name.namespace).cloned(),
         };
+        let mut owners = Vec::new();
         for (id, head) in objects {
             match catalog.selects(merge_source, id, &head.labels) {
-                Some(true) => feed.sources.push(Source {
-                    id: id.clone(),
-                    labels: head.labels.clone(),
-                    namespace_labels: catalog.namespaces.get(&id.name.namespace).cloned(),
-                    version: head.version.clone(),
-                    excluded: None,
-                    unwrapped: None,
-                    stage: Stage::Selected,
-                }),
+                Some(true) => {
+                    owners.push(head.own_annotations().managed_by.as_ref());
+                    feed.sources.push(Source {
+                        id: id.clone(),
+                        labels: head.labels.clone(),
+                        namespace_labels: catalog.namespaces.get(&id.name.namespace).cloned(),
+                        version: head.version.clone(),
+                        excluded: None,
+                        unwrapped: None,
+                        stage: Stage::Selected,
+                    });
+                }
                 Some(false) => {}
                 None => {
                     feed.unknown_namespaces.insert(id.name.namespace.clone());
@@ -65,7 +69,7 @@ impl Feed {
         rights::refuse_reading(catalog, &mut feed);
         if let Some(merge_target) = catalog.merge_target_of(merge_source) {
             rights::exclude_other_namespaces(merge_target, &mut feed);
-            cycle::exclude_cycles(catalog, merge_target, &mut feed);
+            cycle::exclude_cycles(catalog, merge_target, &mut feed, &owners);
         }
         for source in feed.sources.iter_mut().filter(|source| source.needs_fetching()) {
             if let Some(outage) = catalog.unlisted.get(&source.id.name.namespace) {
