@@ -3,7 +3,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    config.cmmc.k8s.cash.app/crd-revision: '3'
+    config.cmmc.k8s.cash.app/crd-revision: '4'
   name: mergesources.config.cmmc.k8s.cash.app
 spec:
   group: config.cmmc.k8s.cash.app

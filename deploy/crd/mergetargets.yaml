@@ -3,7 +3,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    config.cmmc.k8s.cash.app/crd-revision: '3'
+    config.cmmc.k8s.cash.app/crd-revision: '4'
   name: mergetargets.config.cmmc.k8s.cash.app
 spec:
   group: config.cmmc.k8s.cash.app
@@ -421,6 +421,43 @@ spec:
                     description: Labels to keep on the target.
                     type: object
                 type: object
+              validator:
+                description: 'The program''s own checker, which must pass the target''s data before that is written. Default: none.'
+                properties:
+                  command:
+                    description: The program and its arguments. It runs in a folder that has one file for each key, and passes by exiting with 0.
+                    items:
+                      type: string
+                    maxItems: 100
+                    minItems: 1
+                    type: array
+                  env:
+                    additionalProperties:
+                      type: string
+                    description: Environment variables, with plain values.
+                    type: object
+                  image:
+                    description: The image with the checker. The controller's --validator-images must allow it.
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                  readyPort:
+                    description: 'For a program with no checker: it passes once it listens on this TCP port. Default: 0, for none.'
+                    format: int32
+                    maximum: 65535.0
+                    minimum: 0.0
+                    type: integer
+                  shareOutput:
+                    description: 'True tells a rejected team what the program printed, which can quote other teams'' text. Default: false.'
+                    type: boolean
+                  timeout:
+                    description: 'How long one run may take, the pull of the image included, up to 10m. Default: 60s.'
+                    pattern: ^([0-9]{1,6}(ms|s|m)){1,3}$
+                    type: string
+                required:
+                - command
+                - image
+                type: object
             type: object
             x-kubernetes-validations:
             - message: secretType needs targetKind Secret
@@ -580,6 +617,9 @@ spec:
                 type: integer
               target:
                 description: The object that this status is about, as Kind/namespace/name.
+                type: string
+              validated:
+                description: A digest of spec.validator and of the data that it passed last, so that a restart needs no run.
                 type: string
               warningCount:
                 description: How many warnings there are.

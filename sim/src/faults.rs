@@ -9,6 +9,7 @@ use crate::{
     api::{Denial, Kind, Policy, Verb},
     format::{Format, MOVER},
     journal::note,
+    kubelet::Mishap,
     network::{CONTROLLER, Loss, Trouble},
     route::ALL_TEAMS,
     setting::{HOME, NAMESPACES, READER, WRITER, account},
@@ -32,6 +33,7 @@ pub const FAULTS: &[Step] = steps![
     expire_watches: 2,
     restart_server: 1,
     restore_etcd: 2,
+    spoil_the_pods: 12 if |setting| setting.has_validator,
     cluster_goes_away: 12 if |setting| setting.is_remote,
     partition: 8 if |setting| setting.has_standby,
 ];
@@ -224,6 +226,15 @@ pub async fn restore_etcd(stage: &mut Stage) -> Result<()> {
 async fn partition(stage: &mut Stage) -> Result<()> {
     let name = stage.replicas[stage.rng.usize(..stage.replicas.len())].name;
     suffer(stage, Trouble::Partition(name)).await
+}
+
+async fn spoil_the_pods(stage: &mut Stage) -> Result<()> {
+    let mishap =
+        stage.pick(&[Mishap::Slow, Mishap::Slow, Mishap::Hangs, Mishap::NoImage, Mishap::Evicted, Mishap::Deleted]);
+    let time = span(stage);
+    note("fault", format_args!("the validator's Pods are {mishap:?} for {time:?}"));
+    stage.kubelet.suffer(mishap, time);
+    stage.pause().await
 }
 
 async fn cluster_goes_away(stage: &mut Stage) -> Result<()> {

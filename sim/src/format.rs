@@ -17,6 +17,8 @@ pub const OWNER: &str = "owner";
 pub const INTRUDER: &str = "intruder";
 /// The author of the entry that moves between sources.
 pub const MOVER: &str = "mover";
+/// The author of the entries that the validator refuses.
+pub const POISON: &str = "poison";
 /// Every entry that was written into a Secret ends with this.
 pub const SECRET: &str = "hushhush";
 const BEGIN: &str = "-----BEGIN X-----";

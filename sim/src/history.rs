@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, bail, ensure};
 use fastrand::Rng;
 use serde_json::json;
 use tokio::{runtime, task::LocalSet, time::Instant};
@@ -16,7 +16,7 @@ use crate::{
     operations::{CARRIERS, OPERATIONS, delete_merge_target, name_target, rewrite},
     replica::Replica,
     route::Route,
-    setting::{self, FAR, HOME, KEY, NAMESPACES, Setting, encode},
+    setting::{self, FAR, HOME, KEY, NAMESPACES, Setting, VALIDATORS, encode},
     stage::{PATIENCE, Stage, send},
     step::Step,
     trials::TRIALS,
@@ -116,6 +116,10 @@ fn set_up(stage: &mut Stage) -> Result<()> {
     for name in NAMESPACES {
         stage.apply(&Key::new(Kind::NAMESPACE, "", name), json!({"metadata": {"labels": {"tenant": "yes"}}}))?;
     }
+    if setting.has_validator {
+        stage.apply(&Key::new(Kind::NAMESPACE, "", VALIDATORS), json!({}))?;
+        stage.kubelet.start();
+    }
     if setting.is_remote {
         let home = Stage::call(Verb::Create, &Key::new(Kind::NAMESPACE, "", HOME), json!({"metadata": {"name": HOME}}));
         send(&stage.targets, &home)?;
@@ -188,10 +192,19 @@ pub async fn come_to_rest(stage: &mut Stage) -> Result<()> {
     check::history::check(&stage.view(), &stage.backlog, restarts)?;
 
     let before = stage.network.last_write();
+    let version = |stage: &Stage| stage.view().stored_target().map(|target| target.value["metadata"].clone());
+    let version_before = version(stage);
+    let has_rejections = stage.view().has_problem("Validator")?;
     for replica in &stage.replicas {
         replica.stop();
     }
     stage.wait(Duration::from_secs(8)).await?;
+    // Only the validator can say again what it has rejected, so then its Pods and the statuses are written.
+    if has_rejections {
+        stage.settle().await?;
+        ensure!(version(stage) == version_before, "a new controller writes the target at rest");
+        return Ok(());
+    }
     match stage.network.last_write() {
         Some((_, write)) if stage.network.last_write() != before => bail!("a new controller writes at rest: {write}"),
         _ => Ok(()),

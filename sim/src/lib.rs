@@ -17,6 +17,7 @@ pub mod route;
 pub mod setting;
 pub mod world;
 
+pub mod kubelet;
 pub mod network;
 
 pub mod check;

@@ -16,6 +16,8 @@ use crate::{
 /// The namespace of the MergeTarget, the MergeSources and the targets.
 pub const HOME: &str = "home";
 pub const NAMESPACES: [&str; 3] = [HOME, "east", "west"];
+/// The namespace of the validators' Pods.
+pub const VALIDATORS: &str = "validators";
 pub const MERGE_TARGET: &str = "merged";
 pub const MERGE_SOURCE: &str = Route::Main.name();
 /// The bytes that each namespace may have. All of its fragments together fit, unless an operation means them not to.
@@ -62,6 +64,7 @@ pub struct Setting {
     pub asks_for_contracts: bool,
     /// Whether the targets are in another cluster.
     pub is_remote: bool,
+    pub has_validator: bool,
     /// The MergeSources, of which the first is [`Route::Main`].
     pub routes: &'static [Route],
 }
@@ -92,6 +95,7 @@ impl Setting {
             history_limit: [0, 2, 50, 50][rng.usize(..4)],
             asks_for_contracts: rng.u8(..4) == 0,
             routes: ROUTES[rng.usize(..ROUTES.len())],
+            has_validator: rng.u8(..5) == 0,
         }
     }
 
@@ -125,6 +129,8 @@ impl Setting {
             (self.has_accounts, "--enable-secrets".into()),
             (self.is_remote, "--enable-remote-targets".into()),
             (self.is_confined, format!("--namespaces={}", NAMESPACES.join(","))),
+            (self.has_validator, format!("--validator-namespace={VALIDATORS}")),
+            (self.has_validator, "--validator-images=checker".into()),
             (self.has_standby, "--leader-elect".into()),
             (self.has_standby, format!("--leader-election-namespace={HOME}")),
         ];
@@ -149,6 +155,7 @@ impl Setting {
             "serviceAccountName": account,
             "kubeConfig": self.is_remote.then(|| json!({"secretRef": {"name": KUBECONFIG}})),
             "perNamespace": self.has_quota.then(|| json!({"maxBytes": QUOTA, "exemptNamespaces": [HOME]})),
+            "validator": self.has_validator.then(|| json!({"image": "checker", "command": ["check"], "timeout": "20s"})),
             "historyLimit": self.history_limit,
             "publishContract": self.has_contracts(),
             "allowedSources": self.has_contracts().then(|| json!({"namespaceSelector": {"matchLabels": {"tenant": "yes"}}})),

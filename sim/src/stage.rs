@@ -11,8 +11,9 @@ use tracing::Level;
 use crate::{
     api::{Call, Change, Key, Kind, Reply, Server, Store, Verb},
     check::{backlog::Backlog, progress, secrets, versions, view::View},
-    format::{Entries, MOVER, SECRET},
+    format::{Entries, MOVER, POISON, SECRET},
     journal,
+    kubelet::{Kubelet, files},
     network::{CONTROLLER, Network},
     replica::Replica,
     route::{Route, Team},
@@ -31,6 +32,7 @@ pub struct Stage {
     /// The one that has the targets, which may be the same.
     pub targets: Server,
     pub network: Network,
+    pub kubelet: Kubelet,
     pub replicas: Vec<Replica>,
     pub world: World,
     pub backlog: Backlog,
@@ -52,12 +54,14 @@ impl Stage {
         let server = Server::new(Kind::ALL);
         let targets = if setting.is_remote { Server::new(Kind::ALL) } else { server.clone() };
         let network = Network::new(server.clone(), targets.clone(), rng.fork());
+        let kubelet = Kubelet::new(server.clone(), setting, rng.clone());
         Self {
             rng,
             setting,
             server,
             targets,
             network,
+            kubelet,
             replicas: Vec::new(),
             world: World::default(),
             backlog: Backlog::default(),
@@ -209,6 +213,14 @@ impl Stage {
         self.write_fragment(name, fragment, &self.setting.format.write(entries))
     }
 
+    /// Writes a fragment with which only the validator finds fault.
+    pub fn poison(&mut self, name: &str) -> Result<()> {
+        let entry = self.entry(POISON, self.setting.source_kind);
+        self.give_as(name, Fragment::Invalid, &[entry])?;
+        self.source(name).is_poisoned = true;
+        Ok(())
+    }
+
     fn write_fragment(&mut self, name: &str, fragment: Fragment, text: &str) -> Result<()> {
         let Setting { on_invalid, source_kind, .. } = self.setting;
         self.source(name).give(fragment, on_invalid);
@@ -351,6 +363,13 @@ impl Stage {
             return Ok(());
         }
         journal::count("versions");
+        if let Some(target) = change.after.as_deref().filter(|target| versions::is_managed(target))
+            && self.setting.has_validator
+            && change.before.as_deref().map(files) != Some(files(target))
+        {
+            ensure!(self.kubelet.has_passed(target), "the validator has not passed this data");
+            journal::count("met: write of data that has passed");
+        }
         versions::check_target(&self.setting, &mut self.world, change)
     }
 
@@ -371,6 +390,7 @@ impl Stage {
     pub async fn settle(&mut self) -> Result<()> {
         journal::note("fault", "all end");
         self.allow_all();
+        self.kubelet.heal();
         let last_arrival = self.network.heal();
         self.suspend(false)?;
         self.wait(last_arrival.saturating_duration_since(Instant::now())).await?;

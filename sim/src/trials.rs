@@ -19,6 +19,7 @@ use crate::{
     faults::{ban, deny, start_some_fault},
     format::{Entries, by},
     journal::{count, note},
+    kubelet::Mishap,
     network::{CONTROLLER, Trouble},
     operations::{TEAMS, move_selector},
     setting::{self, HOME, KEY, WRITER, account},
@@ -52,6 +53,10 @@ async fn ready_tells_of_a_change_that_waits(stage: &mut Stage) -> Result<()> {
     let until = Instant::now() + LASTING;
     let denial = Denial { user: CONTROLLER.into(), verbs: None, kind: None, namespace: None, until };
     match stage.rng.u8(..5) {
+        0 | 1 if setting.has_validator => {
+            let mishap = stage.pick(&[Mishap::Hangs, Mishap::NoImage, Mishap::Evicted, Mishap::Deleted]);
+            stage.kubelet.suffer(mishap, LASTING);
+        }
         0 => stage.suspend(true)?,
         4 if setting.is_remote => stage.network.suffer(Trouble::Away { hangs: stage.rng.bool() }, LASTING),
         1 => stage.network.suffer(Trouble::TooLarge(setting.target_kind), LASTING),

@@ -55,6 +55,8 @@ pub struct Source {
     pub object: Option<String>,
     pub route: Route,
     pub fragment: Fragment,
+    /// Whether only the validator finds fault with that fragment.
+    pub is_poisoned: bool,
     /// Its shares so far, from the one that a target last showed. It may have had none before them.
     pub shares: Vec<Entries>,
     /// Whether it has been invalid since a target last showed its newest share.
@@ -96,6 +98,7 @@ impl Source {
     pub fn give(&mut self, fragment: Fragment, on_invalid: OnInvalid) {
         self.was_rejected |= fragment == Fragment::Invalid;
         self.fragment = fragment;
+        self.is_poisoned = false;
         self.select(on_invalid);
     }
 

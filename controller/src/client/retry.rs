@@ -19,6 +19,8 @@ impl Backoff {
     pub const WATCH: Self = Self { longest: Duration::from_millis(5120), ..Self::RECONCILE };
     pub const FORBIDDEN_READ: Self = Self { first: Duration::from_millis(200), longest: Duration::from_mins(1) };
     pub const KEY_SERVICE: Self = Self { first: Duration::ZERO, longest: Duration::from_mins(1) };
+    /// For a run of a validator that gave no verdict, and for cleaning up after one.
+    pub const VALIDATOR: Self = Self { first: Duration::from_secs(1), longest: Duration::from_mins(1) };
     /// For a write that another writer keeps undoing.
     pub const CONTESTED_WRITE: Self = Self { first: Duration::from_secs(2), longest: Duration::from_mins(5) };
 

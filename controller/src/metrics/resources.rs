@@ -36,6 +36,10 @@ pub struct TargetMetrics {
     pub expiries: Vec<(String, i64)>,
     /// How many writes there were, by result.
     pub writes: BTreeMap<&'static str, u64>,
+    /// None if it has no validator.
+    pub is_validator_unavailable: Option<bool>,
+    /// How many runs of its validator have ended, by result.
+    pub validator_runs: BTreeMap<&'static str, u64>,
 }
 
 /// The series of one metric.
@@ -107,7 +111,15 @@ pub fn render(sources: &BTreeMap<Name, Readiness>, targets: &BTreeMap<Name, Targ
     let mut history = Family::new("cmmc_history_failing", "1 while a MergeTarget's revisions are refused.");
     let mut size = Family::new("cmmc_target_bytes", "The size of a target's data; the limit is 1048576.");
     let mut ledger = Family::new("cmmc_ledger_bytes", "The size of a target's ledger; all annotations share 262144.");
+    let mut runs = Family::new("cmmc_validator_runs_total", "Runs of a MergeTarget's validator, by result.");
+    let mut unavailable = Family::new("cmmc_validator_unavailable", "1 while a validator gives no verdict.");
     for (name, target) in targets {
+        if let Some(is_unavailable) = target.is_validator_unavailable {
+            unavailable.add(name, &[], u8::from(is_unavailable));
+            for result in ["passed", "failed", "no_verdict"] {
+                runs.add(name, &[("result", result)], target.validator_runs.get(result).unwrap_or(&0));
+            }
+        }
         for ((key, reason), count) in &target.rejected {
             rejected.add(name, &[("key", key), ("reason", &reason.to_string())], count);
         }
@@ -127,6 +139,7 @@ pub fn render(sources: &BTreeMap<Name, Readiness>, targets: &BTreeMap<Name, Targ
         size.add_if_known(name, &[], target.target_bytes);
         ledger.add_if_known(name, &[], target.ledger_bytes);
     }
-    let families = [counts, condition, rejected, expiry, used, writes, held, pinned, history, size, ledger];
+    let families =
+        [counts, condition, rejected, expiry, used, writes, held, pinned, history, size, ledger, runs, unavailable];
     families.into_iter().map(Family::text).collect()
 }

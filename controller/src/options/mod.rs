@@ -85,6 +85,12 @@ pub struct Options {
     /// The DNS name that the client certificate must have among its alternative names [default: any]
     #[arg(long, value_name = "NAME", requires = "webhook_client_ca", help_heading = "Tenants")]
     pub webhook_client_name: Option<String>,
+    /// The namespace for the Pods and Secrets of spec.validator [default: none, so no validator runs]
+    #[arg(long, value_name = "NAME", value_parser = parse::namespace, requires = "validator_images", help_heading = "Validators")]
+    pub validator_namespace: Option<String>,
+    /// The images that a validator may have, as prefixes separated by commas
+    #[arg(long, value_name = "PREFIXES", value_parser = parse::image_prefixes, requires = "validator_namespace", help_heading = "Validators")]
+    pub validator_images: Option<std::vec::Vec<String>>,
     /// Write only while holding the Lease
     #[arg(long, alias = "leader-select", help_heading = "Leader election")]
     pub leader_elect: bool,
@@ -204,6 +210,7 @@ impl Options {
             seed: None,
             enable_secrets: Some(self.enable_secrets),
             enable_remote_targets: Some(self.enable_remote_targets),
+            validator_images: Some(self.validator_images.clone().unwrap_or_default()),
             has_key_service: Some(self.sops_keyservice.is_some()),
         }
     }
@@ -258,6 +265,10 @@ mod tests {
             "--webhook-client-name=kube-apiserver",
             "--sops-keyservice=/run/sops.sock",
             "--sops-keys=a=key",
+            "--validator-namespace=a",
+            "--validator-images=a/",
+            "--validator-namespace=a --validator-images=,",
+            "--validator-namespace=a --validator-images=a/*",
             "--sops-keyservice=tcp://localhost:5000 --sops-keys=a=key",
             "--sops-keyservice=/run/sops.sock --sops-keys=key",
             "--sops-keyservice=/run/sops.sock --sops-keys=a=0A1B,b=0A1B,b=2C3D",

@@ -42,6 +42,14 @@ pub fn namespaces(text: &str) -> Result<Vec<String>, String> {
     comma_separated(text).map(namespace).collect()
 }
 
+pub fn image_prefixes(text: &str) -> Result<Vec<String>, &'static str> {
+    let prefixes: Vec<_> = comma_separated(text).map(str::to_owned).collect();
+    if prefixes.is_empty() || prefixes.iter().any(|prefix| prefix.contains(['*', ' '])) {
+        return Err("expected the starts of images' names, such as registry.example/tools/, with no wildcard");
+    }
+    Ok(prefixes)
+}
+
 pub fn service_account(text: &str) -> Result<String, String> {
     let is_usable = text.is_empty() || (!text.contains('/') && Name::parse(text, "x").is_ok());
     if is_usable { Ok(text.to_owned()) } else { Err(format!("{text:?} is not a service account's name")) }

@@ -1,4 +1,4 @@
-//! The leader's work. There are five queues, and for each a worker that brings one thing up to date:
+//! The leader's work. There are six queues, and for each a worker that brings one thing up to date:
 //!
 //! | Worker | Writes |
 //! |---|---|
@@ -7,8 +7,9 @@
 //! | [`Annotations`] | our annotations on a selected object |
 //! | [`Contracts`] | a contract |
 //! | [`History`] | a MergeTarget's MergeRevisions |
+//! | [`Validators`] | the Pod and the Secret of a validator's run |
 //!
-//! Only the first merges, and a failure of the others never holds it up.
+//! Only the first merges. It needs the verdicts of the last, and a failure of the others never holds it up.
 
 mod annotation;
 mod context;
@@ -19,13 +20,16 @@ mod pace;
 mod pool;
 mod source;
 mod target;
+mod validator;
 mod verdicts;
 
 use std::sync::Arc;
 
+use cmmc_shared::reconcile::Periods;
+
 use self::{
     annotation::Annotations, context::Context, contract::Contracts, events::Events, history::History, pool::Pool,
-    source::Sources, target::Targets,
+    source::Sources, target::Targets, validator::Validators,
 };
 use crate::{client::Client, fetch::cache::Cache, options::Options};
 
@@ -49,7 +53,9 @@ pub async fn run(cache: Arc<Cache>, client: Client, options: &Options) {
     let contracts = Contracts::new(context);
     let history = History::new(context.clone());
     let sources = Sources::new(context, &annotations);
-    let targets = Targets::new(context, &target_pool, &contracts, &history, options.release_timeout);
+    let validators = Validators::new(context, options);
+    let periods = Periods { release_timeout: options.release_timeout, resync: options.resync_interval };
+    let targets = Targets::new(context, &target_pool, &contracts, &history, &validators, periods);
 
     let resync = async {
         cache.queues.open();
@@ -66,8 +72,10 @@ pub async fn run(cache: Arc<Cache>, client: Client, options: &Options) {
         annotation_pool.run(&cache.queues.annotations, &annotations),
         contract_pool.run(&cache.queues.contracts, &contracts),
         history_pool.run(&cache.queues.histories, &history),
+        validators.run(options.resync_interval),
         events.publish(&context.background, inbox),
         resync,
         history.forget_revisions_at_each_relist(),
+        targets.forget_inputs_at_each_relist(),
     );
 }

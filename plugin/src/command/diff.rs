@@ -12,7 +12,9 @@ use super::Exit;
 use crate::{
     connect::{Cluster, Resource},
     error::{Error, Result},
-    load::{self, Inputs, Unwatched, files::Files, manifests::Manifests, preview::Preview, resources::Selection},
+    load::{
+        self, Checker, Inputs, Unwatched, files::Files, manifests::Manifests, preview::Preview, resources::Selection,
+    },
     output::{
         self, Finding, Page, Tone,
         change::{Action, KeyChange},
@@ -37,6 +39,8 @@ pub struct Diff {
     /// Print data instead
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Syntax>,
+    #[command(flatten)]
+    checker: Checker,
     #[command(flatten)]
     secrets: Secrets,
 }
@@ -99,7 +103,7 @@ impl Diff {
         let sees_all = preview.after.has_all(Resource::MergeSources)
             && (self.files.is_empty() || preview.after.has_all(Resource::MergeTargets));
         let affects_any = !preview.affected.is_empty();
-        let report = self.compare(preview, &manifests);
+        let report = self.compare(preview, &manifests)?;
         let is_whole = sees_all && report.unknown.is_empty();
 
         let mut notes = Page::new();
@@ -124,7 +128,11 @@ impl Diff {
         Ok(Exit::problems_if(!report.items.is_empty() || !report.problems.is_empty()))
     }
 
-    fn compare(&self, Preview { before, mut after, mut affected }: Preview, manifests: &Manifests) -> DiffReport {
+    fn compare(
+        &self,
+        Preview { before, mut after, mut affected }: Preview,
+        manifests: &Manifests,
+    ) -> Result<DiffReport> {
         let mut report = DiffReport::default();
         after.catalog.policy.shows_secrets = self.secrets.show_secrets;
         report.problems.extend(affected.iter().flat_map(|name| after.unwatched_of(name)).map(Unwatched::finding));
@@ -134,7 +142,7 @@ impl Diff {
         for merge_target in after.catalog.merge_targets.values_mut().filter(|target| target.spec.suspend) {
             Arc::make_mut(merge_target).spec.suspend = false;
         }
-        let plans = load::reconcile_all(&mut after, &affected);
+        let plans = load::reconcile_all(&mut after, &affected, &self.checker)?;
         report.warnings.clone_from(&after.warnings);
         report.warnings.extend(affected.iter().filter_map(|name| after.caveat(name)));
 
@@ -188,7 +196,7 @@ impl Diff {
         }
         manifests.locate(&mut report.problems);
         report.problems.extend(manifests.problems.iter().cloned());
-        report
+        Ok(report)
     }
 }
 

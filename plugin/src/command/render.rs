@@ -10,7 +10,7 @@ use cmmc_shared::{
 use super::Exit;
 use crate::{
     error::{Error, Result},
-    load::{self, Inputs, files::Files, manifests::Manifests},
+    load::{self, Checker, Inputs, files::Files, manifests::Manifests},
     output::{
         self, Finding, Page,
         data::{self, Syntax},
@@ -35,6 +35,8 @@ pub struct Render {
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: Syntax,
     #[command(flatten)]
+    checker: Checker,
+    #[command(flatten)]
     secrets: Secrets,
 }
 
@@ -45,6 +47,9 @@ Examples:
 
   # One value, from the output of another tool
   kubectl kustomize prod | kubectl cmmc render -f - --key mapRoles
+
+  # Let the program judge the result, and find the fragments that it refuses
+  kubectl cmmc render -f manifests/ --validate 'promtool check config *.yml'
 
   # Start from the live target
   kubectl get cm -n kube-system aws-auth -o yaml |
@@ -62,7 +67,7 @@ impl Render {
                 "pass it and its MergeSources with -f too; -R reads the folders within a folder",
             ));
         }
-        let plans = load::reconcile_all(&mut inputs, &manifests.merge_target_names());
+        let plans = load::reconcile_all(&mut inputs, &manifests.merge_target_names(), &self.checker)?;
 
         // Two MergeTargets may name one object, which is printed once. In other clusters, each has its own.
         let target = |(name, plan): (&Name, &Plan)| {

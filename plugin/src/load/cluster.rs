@@ -113,6 +113,10 @@ pub async fn read_objects(cluster: &Cluster, inputs: &mut Inputs, chosen: &[Arc<
             read_large_sources(cluster, inputs, merge_target).await?;
         }
     }
+    for merge_target in chosen.iter().filter(|merge_target| merge_target.spec.validator.is_some()) {
+        let rejections = inputs.snapshot(merge_target).stored_rejections();
+        inputs.rejections.insert(merge_target.name(), rejections);
+    }
     Ok(())
 }
 

@@ -8,7 +8,7 @@ use cmmc_shared::{
     report::Note,
 };
 
-use super::{Inputs, reconcile_all, resources::decode_object};
+use super::{Checker, Inputs, reconcile_all, resources::decode_object};
 use crate::{
     connect::{Cluster, Failure, Query, Resource},
     error::Result,
@@ -94,8 +94,9 @@ impl Contracts {
         let mut inputs = Inputs::default();
         for (name, contract) in &self.items {
             let mut merge_target = contract.stand_in(name);
-            // The first merge has no quota: what is in the target stays there, even if the quota was lowered since.
+            // The first merge has no quota and no validator: what is in the target stays, even if they are stricter now.
             merge_target.spec.per_namespace = Quota::default();
+            merge_target.spec.validator = None;
             if let Ok(target) = merge_target.target() {
                 inputs.remove(&target);
             }
@@ -119,7 +120,7 @@ impl Contracts {
                 }
             }
         }
-        reconcile_all(&mut inputs, &self.names());
+        reconcile_all(&mut inputs, &self.names(), &Checker::default())?;
         for (name, contract) in &self.items {
             if let Some(merge_target) = inputs.catalog.merge_targets.get_mut(name) {
                 *merge_target =

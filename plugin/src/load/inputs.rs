@@ -10,7 +10,7 @@ use cmmc_shared::{
     api::{Diagnostic, Kind, LabelSet, MergeTarget, Name, Object, ObjectRef, Pin, Reason, label},
     fragment::FragmentCache,
     plan::{self, Plan},
-    select::{Body, Catalog, Head, Snapshot},
+    select::{Body, Catalog, Head, RefusedFragment, Snapshot},
 };
 
 use super::Unwatched;
@@ -31,6 +31,10 @@ pub struct Inputs {
     pub(super) unlisted: Vec<Resource>,
     /// More namespaces in which to try a list that is forbidden across the cluster.
     pub(super) extra_namespaces: BTreeSet<String>,
+    /// For each MergeTarget, the live fragments that its status says the validator has rejected.
+    pub(super) rejections: BTreeMap<Name, Vec<RefusedFragment>>,
+    /// The MergeTargets whose data `--validate` refuses, with no fragment at fault.
+    pub validator_failures: BTreeMap<Name, Finding>,
     /// What is left out of the catalog, because the controller does not see it.
     pub unwatched: Vec<Unwatched>,
     /// What the user should know about these inputs, such as what could not be read.
@@ -133,6 +137,7 @@ impl Inputs {
         snapshot.now = k8s_openapi::jiff::Timestamp::now();
         snapshot.fill(|id| self.bodies.get(id).cloned().unwrap_or(Body::Unread));
         self.large_sources.fill(Some(merge_target), &mut snapshot.feeds);
+        snapshot.refused_fragments = self.rejections.get(&merge_target.name()).cloned().unwrap_or_default();
         snapshot
     }
 
@@ -155,6 +160,7 @@ impl Inputs {
     /// A plan's problems in the controller's order: the whole target's, the keys', the fragments'.
     pub fn findings(&self, merge_target: &Name, plan: &Plan) -> Vec<Finding> {
         let mut findings = Finding::of_merge_target(merge_target, plan);
+        findings.extend(self.validator_failures.get(merge_target).cloned());
         for verdict in &plan.verdicts {
             findings.extend(Finding::of_fragment(verdict, self.object(&verdict.object)));
         }

@@ -40,6 +40,7 @@ pub struct Deployment {
     pub has_secrets: bool,
     pub has_remote_targets: bool,
     pub default_account: Option<String>,
+    pub validator_namespace: Option<String>,
     pub lease_namespace: String,
     /// Empty if it watches all.
     pub namespaces: Vec<String>,
@@ -125,6 +126,7 @@ fn deployment(item: Value) -> Option<Deployment> {
         has_secrets: is_on("enable-secrets"),
         has_remote_targets: is_on("enable-remote-targets"),
         default_account: value("default-service-account"),
+        validator_namespace: value("validator-namespace"),
         lease_namespace: value("leader-election-namespace").unwrap_or_else(|| name.namespace.to_string()),
         namespaces: value("namespaces").iter().flat_map(|all| all.split(',')).map(|name| name.trim().into()).collect(),
         name,

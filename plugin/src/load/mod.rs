@@ -1,5 +1,6 @@
 //! Reads what plans need, from a cluster or from files, into one [`Inputs`].
 
+mod checker;
 pub mod cluster;
 pub mod contracts;
 pub mod files;
@@ -13,6 +14,7 @@ mod simulate;
 mod unparsable;
 pub mod unwatched;
 
+pub use checker::Checker;
 pub use inputs::{Inputs, is_complete};
 pub use origin::Origin;
 pub use simulate::reconcile_all;

@@ -4,7 +4,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use cmmc_shared::{
-    api::{Kind, MergeTarget, Name, Object, condition, label, name::distance},
+    api::{Kind, MergeTarget, Name, Object, condition, label, name::distance, validator_reason},
     history::History,
     select::Snapshot,
 };
@@ -160,4 +160,12 @@ pub fn decode_object(kind: Kind, mut item: Value) -> Result<Object> {
 pub fn current_ready<'a>(meta: &ObjectMeta, conditions: &'a [Condition]) -> Option<&'a Condition> {
     let ready = condition::find(conditions, condition::READY)?;
     ready.observed_generation.is_none_or(|seen| Some(seen) == meta.generation).then_some(ready)
+}
+
+/// The current `Ready` of a MergeTarget whose validator is running, gives no verdict, or refuses with no fragment at
+/// fault.
+pub fn validator_wait(merge_target: &MergeTarget) -> Option<&Condition> {
+    let ready = current_ready(&merge_target.metadata, &merge_target.status.as_ref()?.conditions)?;
+    let reasons = [validator_reason::RUNNING, validator_reason::UNAVAILABLE, validator_reason::FAILED];
+    reasons.contains(&ready.reason.as_str()).then_some(ready)
 }

@@ -18,6 +18,11 @@ pub const TARGET_NOT_FOUND: &str = "targetNotFound";
 /// The reason of a MergeSource that feeds a key which its MergeTarget does not have.
 pub const UNKNOWN_KEY: &str = "unknownKey";
 
+/// For a validator that cannot run.
+pub const NO_VERDICT_REMEDY: &str = "mend what the message names, or remove spec.validator to merge without it";
+/// For data that a validator refuses while no fragment is at fault.
+pub const VALIDATOR_REMEDY: &str = "mend the base, the settings or the removal that the output points to";
+
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Finding {

@@ -9,6 +9,8 @@ mod explain;
 mod recipes;
 mod render;
 mod split;
+#[cfg(target_os = "linux")]
+mod validate;
 
 use std::{
     fs,

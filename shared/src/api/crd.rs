@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{MergeRevision, MergeSource, MergeTarget, annotation};
 
 /// Raised with every change to a schema. A controller never replaces CRDs of a higher revision.
-pub const CRD_REVISION: u32 = 3;
+pub const CRD_REVISION: u32 = 4;
 
 /// The CRDs of MergeRevision, MergeSource and MergeTarget. Merging goes on without the first.
 pub fn crds() -> [Value; 3] {

@@ -5,7 +5,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    Kind, KubeConfig, MergeSource, MergeSourceSpec, MergeTarget, MergeTargetSpec, MergeTargetStatus, TargetKey, shorten,
+    Kind, KubeConfig, MergeSource, MergeSourceSpec, MergeTarget, MergeTargetSpec, MergeTargetStatus, TargetKey,
+    Validator, shorten,
 };
 
 /// A namespace, a slash and a name.
@@ -62,6 +63,8 @@ fn validate_target(spec: MergeTargetSpec) -> Result<MergeTargetSpec, String> {
         Err("spec.allowedSources.namespaceSelector: needs matchLabels or matchExpressions".into())
     } else if spec.secret_type.is_some() && spec.target_kind != Kind::Secret {
         Err("spec.secretType: needs targetKind Secret".into())
+    } else if let Some(flaw) = spec.validator.as_ref().and_then(Validator::flaw) {
+        Err(format!("spec.validator.{flaw}"))
     } else {
         Ok(spec)
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     KeySettings, Kind, LabelSelector, MergeTargetStatus, Name, ObjectRef, ParseNameError, SALT_KEY, Selector,
-    finalizer, is_default, name, printable, shorten,
+    Validator, finalizer, is_default, name, printable, shorten,
 };
 
 /// The object to write, and how each of its keys is merged.
@@ -50,6 +50,9 @@ pub struct MergeTargetSpec {
     /// The way to another cluster, which has the target. Needs a service account. Default: this cluster.
     #[serde(skip_serializing_if = "is_default")]
     pub kube_config: Option<KubeConfig>,
+    /// The program's own checker, which must pass the target's data before that is written. Default: none.
+    #[serde(skip_serializing_if = "is_default")]
+    pub validator: Option<Validator>,
     /// Who may feed the target. Default: anyone.
     #[serde(skip_serializing_if = "is_default")]
     pub allowed_sources: AllowedSources,
@@ -247,6 +250,10 @@ impl MergeTarget {
 
     pub fn has_finalizer(&self) -> bool {
         self.metadata.finalizers.iter().flatten().any(|name| name == finalizer::MERGE_TARGET)
+    }
+
+    pub fn add_finalizer(&mut self) {
+        self.metadata.finalizers.get_or_insert_default().push(finalizer::MERGE_TARGET.into());
     }
 
     /// The object that the status is about.

@@ -21,6 +21,7 @@ mod selector;
 mod state;
 mod status;
 mod text;
+mod validator;
 
 pub(crate) use count::{count, difference};
 pub use crd::{CRD_REVISION, crds};
@@ -37,6 +38,7 @@ pub use selector::*;
 pub use state::State;
 pub use status::*;
 pub use text::{printable, shorten, steers_a_terminal};
+pub use validator::{Validator, validator_reason};
 
 pub const GROUP: &str = "config.cmmc.k8s.cash.app";
 pub const API_VERSION: &str = "config.cmmc.k8s.cash.app/v1beta1";
@@ -57,6 +59,8 @@ pub mod annotation {
     pub const STATUS: &str = "config.cmmc.k8s.cash.app/status";
     /// On a contract: the MergeTarget that it is about.
     pub const CONTRACT_OF: &str = "config.cmmc.k8s.cash.app/contract-of";
+    /// On a validator's Pod and Secret: the MergeTarget whose data they judge.
+    pub const VALIDATOR_OF: &str = "config.cmmc.k8s.cash.app/validator-of";
     /// On a CRD: which revision of the schema it is.
     pub const CRD_REVISION: &str = "config.cmmc.k8s.cash.app/crd-revision";
 }
@@ -68,6 +72,8 @@ pub mod label {
     pub const REVISION_OF: &str = "config.cmmc.k8s.cash.app/merge-target-uid";
     /// On a contract. An object that has it is never a source.
     pub const CONTRACT: &str = "config.cmmc.k8s.cash.app/contract";
+    /// On a validator's Pod and Secret. An object that has it is never a source.
+    pub const VALIDATOR: &str = "config.cmmc.k8s.cash.app/validator";
 }
 
 pub mod finalizer {

@@ -29,6 +29,8 @@ pub enum Reason {
     Incomplete,
     /// With a source's change, the API server refuses the target.
     Refused,
+    /// With a source's change, the MergeTarget's validator refuses the merged data.
+    Validator,
     /// A warning: something is given twice.
     Repeated,
     /// A warning: a value is written in another spelling, which may not be what was meant.
@@ -77,6 +79,7 @@ impl Reason {
             Self::NoMergeSource => "apply the key's MergeSource; one that selects nothing removes the old entries",
             Self::Incomplete => "restore what the message names, or give the reader access to it",
             Self::Refused => "make the fragment pass the cluster's admission policy for the target",
+            Self::Validator => "correct the fragment, so that the program accepts the merged data",
             Self::Quota => "shrink or remove fragments of this namespace, or ask the target's owner for a larger quota",
             Self::Overridden => "nothing, if that is meant; otherwise ask the source that the message names",
             Self::Expired => "replace or remove the certificate",

@@ -16,6 +16,7 @@ pub enum Resource {
     Deployments,
     AccessReviews,
     MergeRevisions,
+    Pods,
 }
 
 struct Names {
@@ -33,6 +34,7 @@ impl Resource {
             Self::MergeTargets => (API_VERSION, "MergeTarget", "mergetargets"),
             Self::MergeSources => (API_VERSION, "MergeSource", "mergesources"),
             Self::MergeRevisions => (API_VERSION, "MergeRevision", "mergerevisions"),
+            Self::Pods => ("v1", "Pod", "pods"),
             Self::Events => ("v1", "Event", "events"),
             Self::Leases => ("coordination.k8s.io/v1", "Lease", "leases"),
             Self::Crds => ("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions"),

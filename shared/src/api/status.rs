@@ -30,6 +30,9 @@ pub struct MergeTargetStatus {
     /// A copy of the target's ledger. With it, owners and order survive the loss of the target or of that annotation.
     #[serde(skip_serializing_if = "is_default")]
     pub ledger: Option<String>,
+    /// A digest of spec.validator and of the data that it passed last, so that a restart needs no run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub validated: Option<String>,
     /// The first 100 problems.
     #[serde(skip_serializing_if = "is_default")]
     pub problems: Vec<Problem>,

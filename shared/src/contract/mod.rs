@@ -17,7 +17,7 @@ pub use stored::{KEY, PREFIX, is_ours, name_in, subject};
 use crate::{
     api::{
         Diagnostic, KeySettings, Kind, MergeTarget, MergeTargetSpec, Name, Object, ObjectRef, PathSettings, Quota,
-        Reason, Strategy, Value, annotation, label, name,
+        Reason, Strategy, Validator, Value, annotation, label, name,
     },
     check::{Failure, Schema},
     format::{Format, document},
@@ -40,6 +40,9 @@ pub struct Contract {
     pub data: BTreeMap<String, KeySettings>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quota: Option<Quota>,
+    /// Only its image and its command.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub validator: Option<Validator>,
     pub namespace_labels: BTreeMap<String, String>,
 }
 
@@ -80,6 +83,7 @@ impl Contract {
             target: self.target.clone(),
             target_kind: self.target_kind,
             data,
+            validator: self.validator.clone(),
             per_namespace: self.quota.clone().unwrap_or_default(),
             ..MergeTargetSpec::default()
         };

@@ -6,7 +6,7 @@ use super::{Contract, NAMESPACE, Route, name_in};
 use crate::{
     api::{
         Dialect, FragmentChecks, KeySettings, Kind, LabelSet, MergeSource, MergeTarget, Name, ObjectRef, Quota,
-        Selector, Strategy, name,
+        Selector, Strategy, Validator, name,
     },
     check,
     format::{Format, document::Node},
@@ -87,6 +87,11 @@ fn contract(catalog: &Catalog, merge_target: &MergeTarget, namespace: &str, labe
         routes,
         data,
         quota: quota.limits(namespace).then(|| Quota { exempt_namespaces: Vec::new(), ..quota.clone() }),
+        validator: spec.validator.as_ref().map(|validator| Validator {
+            image: validator.image.clone(),
+            command: validator.command.clone(),
+            ..Validator::default()
+        }),
         namespace_labels: labels.iter().map(|(key, value)| (key.into(), value.into())).collect(),
     }
 }

@@ -121,7 +121,7 @@ fn plan_parsed(snapshot: &Snapshot) -> Plan {
         plan.problems.extend(allowed().find_map(|feed| feed.outage.clone()));
     }
     plan.waiting = snapshot.waiting();
-    verdict::mark_waiting(&mut plan);
+    verdict::mark_waiting(&mut plan, snapshot.merge_target.spec.validator.is_some());
     verdict::name_the_largest(&mut plan);
     plan.fit_backups(&snapshot.merge_target.spec);
     if plan.write == Write::Nothing {

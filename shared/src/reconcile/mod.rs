@@ -2,9 +2,9 @@
 //!
 //! 1. **Gather** the inputs.
 //! 2. **Plan.** If a lagging watch could have made the plan wrong, catch up and start again (`removal_check`).
-//! 3. **Write** the status, which has the base, then the finalizer, and then the target. If the API server refuses the
-//!    content, write without the changes at fault (`refusal`). Then give up the fields, or the whole target, that the
-//!    plan releases (`release`, `late_write`).
+//! 3. **Write** the status, which has the base, then the finalizer, and then the target, once its validator has passed
+//!    the data (`validation`). If the API server refuses the content, write without the changes at fault (`refusal`).
+//!    Then give up the fields, or the whole target, that the plan releases (`release`, `late_write`).
 //! 4. **Report.** Whatever failed above, `Ready` says so.
 //!
 //! A reconcile may be dropped between any two steps, which is as harmless as a crash.
@@ -14,6 +14,7 @@ mod refusal;
 mod release;
 mod removal_check;
 mod step;
+mod validation;
 
 use std::{sync::Arc, time::Duration};
 
@@ -22,6 +23,8 @@ use late_write::LateWrite;
 use release::Release;
 use removal_check::{Action, Comparison, RemovalCheck, Risk};
 pub use step::{Cluster, Ending, Failure, Next, Step, View, at_once};
+use validation::Validation;
+pub use validation::{Candidate, RunState};
 
 use crate::{
     api::Reason,
@@ -44,6 +47,23 @@ pub struct Memory {
     release_refused_since: Option<Timestamp>,
     refused: Option<RefusedChanges>,
     late_write: LateWrite,
+    validation: Validation,
+}
+
+impl Memory {
+    /// Call this when the watches list again. After a restore of etcd, what they showed before may never have been.
+    pub fn forget_inputs(&mut self) {
+        self.validation.drop_batch();
+    }
+}
+
+/// The periods that the controller's flags set.
+#[derive(Clone, Copy)]
+pub struct Periods {
+    /// For how long a release that is refused is tried again.
+    pub release_timeout: Duration,
+    /// After how long the validator is asked again about what it has refused.
+    pub resync: Duration,
 }
 
 /// The changes that plans leave out, because the API server has refused them.
@@ -55,17 +75,16 @@ struct RefusedChanges {
     retry_at: Timestamp,
 }
 
-/// `release_timeout` is for how long a release that is refused is tried again.
-pub async fn reconcile(cluster: &mut impl Cluster, memory: &mut Memory, release_timeout: Duration) -> Ending {
-    let mut run =
-        Run { now: cluster.now().0, cluster, memory, release_timeout, is_reported: false, lacks_backup: false };
+pub async fn reconcile(cluster: &mut impl Cluster, memory: &mut Memory, periods: Periods) -> Ending {
+    let now = cluster.now().0;
+    let mut run = Run { cluster, memory, now, periods, write_failure: None, is_reported: false, lacks_backup: false };
     let ending = match run.gather_and_plan().await {
         Ok(Some(mut view)) => {
             let result = run.write_and_report(&mut view).await;
-            Ending { plan: Some(view.plan), result }
+            Ending { plan: Some(view.plan), write_failure: run.write_failure.take(), result }
         }
-        Ok(None) => Ending { plan: None, result: Ok(Next::Rest) },
-        Err(failure) => Ending { plan: None, result: Err(failure) },
+        Ok(None) => Ending { plan: None, write_failure: None, result: Ok(Next::Rest) },
+        Err(failure) => Ending { plan: None, write_failure: None, result: Err(failure) },
     };
     match &ending.result {
         Ok(_) => run.memory.failing_since = None,
@@ -79,7 +98,9 @@ struct Run<'a, C> {
     cluster: &'a mut C,
     memory: &'a mut Memory,
     now: Timestamp,
-    release_timeout: Duration,
+    periods: Periods,
+    /// What the status was last told of the write.
+    write_failure: Option<WriteFailure>,
     /// Whether the status already says how this reconcile went.
     is_reported: bool,
     /// Whether the API server refused a status until the backup of a base was left out.
@@ -94,10 +115,10 @@ impl<C: Cluster> Run<'_, C> {
         loop {
             let Some(mut snapshot) = self.cluster.gather().await? else { return Ok(None) };
             snapshot.now = self.cluster.now().0;
-            snapshot.refused_fragments = match &self.memory.refused {
-                Some(refused) if self.now < refused.retry_at => refused.refusals.clone(),
-                _ => Vec::new(),
-            };
+            if let Some(refused) = self.memory.refused.as_ref().filter(|refused| self.now < refused.retry_at) {
+                snapshot.refused_fragments.extend_from_slice(&refused.refusals);
+            }
+            self.memory.validation.add_rejections(&mut snapshot);
             let view = self.cluster.plan(snapshot).await;
             if !C::IS_WATCHED {
                 return Ok(Some(view));
@@ -132,6 +153,7 @@ impl<C: Cluster> Run<'_, C> {
             return self.give_up_target(view).await;
         }
 
+        let write_failure = write_failure.or_else(|| self.memory.validation.left_over());
         let reported = self.report(view, write_failure.as_ref()).await;
         self.is_reported = reported.is_ok();
         written?;
@@ -139,9 +161,12 @@ impl<C: Cluster> Run<'_, C> {
         Ok(self.schedule_next(view))
     }
 
-    /// Returns a setback if the write waits because another writer keeps undoing it.
+    /// Says why, if the write waits: for the validator, or because another writer keeps undoing it.
     async fn write(&mut self, view: &mut View) -> Result<Option<WriteFailure>, Failure> {
         self.store_base_and_finalizer(view).await?;
+        if let Some(failure) = self.validate(view).await? {
+            return Ok(Some(failure));
+        }
         if !view.writes() {
             return Ok(None);
         }
@@ -153,8 +178,12 @@ impl<C: Cluster> Run<'_, C> {
                 *view = refusal::plan_without_refused(self.cluster, view).await?.ok_or(failure)?;
                 let since = self.memory.refused.as_ref().map_or(self.now, |refused| refused.since);
                 let retry_at = self.now + self.elapsed(since).clamp(Duration::from_secs(1), RECHECK);
-                let refusals = view.snapshot.refused_fragments.clone();
+                let mut refusals = view.snapshot.refused_fragments.clone();
+                refusals.retain(|refusal| refusal.problem.reason == Reason::Refused);
                 self.memory.refused = Some(RefusedChanges { refusals, since, retry_at });
+                if let Some(failure) = self.validate(view).await? {
+                    return Ok(Some(failure));
+                }
                 if view.writes() {
                     self.write_target(view).await?;
                 }
@@ -165,6 +194,18 @@ impl<C: Cluster> Run<'_, C> {
             view.plan.mark_written();
         }
         Ok(None)
+    }
+
+    async fn validate(&mut self, view: &mut View) -> Result<Option<WriteFailure>, Failure> {
+        if view.snapshot.merge_target.spec.validator.is_none() {
+            return Ok(None);
+        }
+        let failure = self.memory.validation.judge(self.cluster, view, self.periods.resync).await;
+        if failure.is_none() {
+            // The plan may be another one now, with a base of its own.
+            self.store_base_and_finalizer(view).await?;
+        }
+        Ok(failure)
     }
 
     /// The status goes first. So if a MergeTarget has a finalizer and no target in its status, the status was lost.
@@ -179,6 +220,7 @@ impl<C: Cluster> Run<'_, C> {
         }
         if needs_finalizer {
             self.cluster.carry_out(Step::AddFinalizer).await?;
+            Arc::make_mut(&mut view.snapshot.merge_target).add_finalizer();
         }
         Ok(())
     }
@@ -196,7 +238,7 @@ impl<C: Cluster> Run<'_, C> {
         let (cause, timeout) = match Release::of(view, write_failure) {
             Release::Done => return Ok(true),
             Release::Waits => return Ok(false),
-            Release::Refused(cause) => (cause, self.release_timeout),
+            Release::Refused(cause) => (cause, self.periods.release_timeout),
             Release::Impossible(cause) => (cause, Duration::ZERO),
         };
         let target = view.snapshot.merge_target.status_target().or_else(|| view.plan.target.clone());
@@ -229,8 +271,10 @@ impl<C: Cluster> Run<'_, C> {
 
     /// A status that is refused for its size is stored without its backups, since merging matters more.
     async fn report(&mut self, view: &mut View, write_failure: Option<&WriteFailure>) -> Result<(), Failure> {
+        self.write_failure = write_failure.cloned();
         loop {
-            let status = target_status(&view.snapshot.merge_target, &view.plan, write_failure, &self.cluster.now());
+            let mut status = target_status(&view.snapshot.merge_target, &view.plan, write_failure, &self.cluster.now());
+            self.memory.validation.complete(&mut status, view);
             self.cluster.carry_out(Step::Report(view, &status)).await?;
             if view.snapshot.merge_target.status.as_ref() == Some(&status) {
                 return Ok(());
@@ -277,11 +321,11 @@ impl<C: Cluster> Run<'_, C> {
         if !view.plan.releasing {
             self.memory.release_refused_since = None;
         }
-        let mut waits = Vec::new();
+        let mut waits = Vec::from_iter(self.memory.validation.next_wait(self.periods.resync, self.cluster.now().0));
         if let Some(refused) = &self.memory.refused {
             waits.push(self.now.duration_until(refused.retry_at).unsigned_abs());
         } else if let Some(since) = self.memory.release_refused_since {
-            waits.push(self.release_timeout.saturating_sub(self.elapsed(since)).min(RECHECK));
+            waits.push(self.periods.release_timeout.saturating_sub(self.elapsed(since)).min(RECHECK));
         } else if self.lacks_backup || matches!(view.plan.block, Some(Block::Held(_))) {
             waits.push(RECHECK);
         }

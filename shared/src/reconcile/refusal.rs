@@ -72,7 +72,7 @@ fn changed(plan: &Plan) -> impl Iterator<Item = &Verdict> {
 }
 
 /// The input that keeps this fragment's change out of a plan.
-fn refusal_of(verdict: &Verdict, snapshot: &Snapshot) -> Option<RefusedFragment> {
+pub fn refusal_of(verdict: &Verdict, snapshot: &Snapshot) -> Option<RefusedFragment> {
     let value = if verdict.is_pinned {
         let mut pins = snapshot.merge_target.spec.pins.iter();
         let pin = pins.find(|pin| pin.key == verdict.key && pin.source().as_ref() == Some(&verdict.object.name))?;
@@ -80,8 +80,7 @@ fn refusal_of(verdict: &Verdict, snapshot: &Snapshot) -> Option<RefusedFragment>
     } else {
         // Each feed has only its own keys of an object.
         let feed = snapshot.feeds.iter().find(|feed| feed.merge_source.name() == verdict.merge_source)?;
-        let source = feed.sources.iter().find(|source| source.id == verdict.object)?;
-        source.object()?.data.get(&verdict.source_key)?.clone()
+        feed.source(&verdict.object)?.object()?.data.get(&verdict.source_key)?.clone()
     };
     let problem = Diagnostic::new(Reason::Refused, "");
     Some(RefusedFragment { object: verdict.object.clone(), key: verdict.source_key.clone(), value, problem })

@@ -37,7 +37,8 @@ impl Release {
             },
             (Some(block), _) => Self::Impossible(block.to_string()),
             (None, Some(WriteFailure::Refused(message))) => Self::Refused(message.clone()),
-            (None, None) => held_key(&view.plan).map_or(Self::Done, Self::Impossible),
+            // No validator is asked about a release.
+            (None, _) => held_key(&view.plan).map_or(Self::Done, Self::Impossible),
         }
     }
 }

@@ -9,9 +9,11 @@ use std::{
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
+use super::validation::{Candidate, RunState};
 use crate::{
     api::{MergeTarget, MergeTargetStatus, annotation},
     plan::{Plan, Write, plan},
+    report::WriteFailure,
     select::Snapshot,
 };
 
@@ -67,6 +69,8 @@ pub enum Next {
 pub struct Ending {
     /// The last plan, marked as written if it was.
     pub plan: Option<Plan>,
+    /// Why that plan was not written.
+    pub write_failure: Option<WriteFailure>,
     /// After a failure, reconcile again with backoff.
     pub result: Result<Next, Failure>,
 }
@@ -98,6 +102,9 @@ pub trait Cluster {
     fn backs_off(&mut self, _: &View) -> Option<String> {
         None
     }
+
+    /// How the validator's run on this candidate stands. It starts one if there is none, and never waits for its end.
+    fn validate(&mut self, candidate: &Candidate) -> RunState;
 
     /// Gives up the field manager's claim on what a plan that is written has released.
     async fn give_up_fields(&mut self, _: &View) -> Result<(), Failure> {

@@ -7,7 +7,7 @@ use crate::{
     api::{
         Diagnostic, KeyState, KeyStatus, MergeTarget, MergeTargetStatus, NO, Problem, Reason, YES,
         condition::{AVAILABLE, DEGRADED, PROGRESSING, ROLLBACK_SAFE, UPGRADEABLE, VALIDATION},
-        count,
+        count, validator_reason,
     },
     ledger::go,
     plan::{Block, KeyReport, Plan, Write},
@@ -15,7 +15,7 @@ use crate::{
 
 const MAX_PROBLEMS: usize = 100;
 
-/// Why a write that the plan allows has not happened.
+/// Why a write that the plan allows has not happened, or why the data that the target has is not known to be good.
 #[derive(Clone, Debug)]
 pub enum WriteFailure {
     /// It failed, and may work later.
@@ -24,6 +24,12 @@ pub enum WriteFailure {
     Refused(String),
     /// Another writer keeps undoing it.
     Contested(String),
+    /// The validator is judging it.
+    Validating,
+    /// The validator gives no verdict, for this cause.
+    ValidatorUnavailable(String),
+    /// The validator refuses the data, and no fragment is at fault.
+    ValidatorFailed(String),
 }
 
 pub fn target_status(
@@ -187,6 +193,16 @@ fn readiness(plan: &Plan, write_failure: Option<&WriteFailure>, held: &[&str], p
         (None, Some(WriteFailure::Failed(message))) => Readiness::waiting("errorUpdating", message),
         (None, Some(WriteFailure::Refused(message))) => Readiness::stalled("errorUpdating", message),
         (None, Some(WriteFailure::Contested(message))) => Readiness::waiting("writerConflict", message),
+        (None, Some(WriteFailure::Validating)) => {
+            let running =
+                Readiness::waiting(validator_reason::RUNNING, "The validator is running. Changes wait for it.");
+            Readiness { status: UNKNOWN, ..running }
+        }
+        (None, Some(WriteFailure::ValidatorUnavailable(cause))) => {
+            let message = format!("The validator gives no verdict, so all changes wait: {cause}");
+            Readiness::waiting(validator_reason::UNAVAILABLE, message)
+        }
+        (None, Some(WriteFailure::ValidatorFailed(message))) => Readiness::stalled(validator_reason::FAILED, message),
         (None, None) if !held.is_empty() || has_outage => {
             let is_cause =
                 |problem: &&Problem| held.contains(&problem.key.as_str()) || (has_outage && problem.key.is_empty());

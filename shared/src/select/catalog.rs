@@ -40,6 +40,7 @@ impl Catalog {
             || id.kind != merge_source.source_kind()
             || !merge_source.selects(labels)
             || labels.get(label::CONTRACT).is_some()
+            || labels.get(label::VALIDATOR).is_some()
         {
             Some(false)
         } else if spec.namespace_selector.is_empty() && spec.namespace_selector_expressions.is_empty() {

@@ -79,6 +79,11 @@ impl Feed {
         feed
     }
 
+    pub fn source(&self, id: &ObjectRef) -> Option<&Source> {
+        let index = self.sources.binary_search_by(|source| source.id.cmp(id)).ok()?;
+        Some(&self.sources[index])
+    }
+
     /// Why it is not known what this feed gives. Every key that it could feed is then held.
     pub fn uncertainty(&self) -> Option<Diagnostic> {
         let name = self.merge_source.name();

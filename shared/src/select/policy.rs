@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::api::{Kind, MergeTarget, Name, ObjectRef};
+use crate::api::{Kind, MergeTarget, Name, ObjectRef, Validator};
 
 /// The controller's flags that decide what is merged. The default is a preview's, which knows none and forbids nothing.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +17,8 @@ pub struct Policy {
     pub enable_remote_targets: Option<bool>,
     /// Whether sops's key service can be asked. None in a preview.
     pub has_key_service: Option<bool>,
+    /// The prefixes of the images that validators may have. It is empty if none can run, and None in a preview.
+    pub validator_images: Option<Vec<String>>,
     /// Whether a problem may quote secret content. Only a preview sets it, for a user who asked to see that content.
     pub shows_secrets: bool,
     /// What the salts of Secrets are made from. None in a preview, which adds none.
@@ -47,6 +49,18 @@ impl Policy {
     pub fn account(&self, resource: &Name, named: Option<&String>) -> Option<Name> {
         let name = named.filter(|name| !name.is_empty()).or(self.default_service_account.as_ref())?;
         Some(Name::new(&resource.namespace, name))
+    }
+
+    /// Why this validator may not run.
+    pub fn forbids_validator(&self, validator: &Validator) -> Option<String> {
+        let allowed = self.validator_images.as_ref()?;
+        if allowed.is_empty() {
+            Some("the controller needs the flags --validator-namespace and --validator-images".into())
+        } else if validator.has_image_from(allowed) {
+            None
+        } else {
+            Some(format!("the controller's --validator-images does not allow the image {:?}", validator.image))
+        }
     }
 
     /// Why a resource that acts as `account` may not touch Secrets.

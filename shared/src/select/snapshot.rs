@@ -14,7 +14,7 @@ use super::{
     rights,
 };
 use crate::{
-    api::{Diagnostic, MergeSource, MergeTarget, Name, ObjectRef, Reason, Value, annotation, name},
+    api::{Diagnostic, MergeSource, MergeTarget, Name, ObjectRef, Reason, Value, annotation, name, printable},
     format::ParseCache,
 };
 
@@ -46,7 +46,8 @@ pub struct Snapshot {
     pub parse_cache: ParseCache,
 }
 
-/// A fragment with which the API server has refused the target. It is rejected for as long as it has this value.
+/// A fragment with which the API server or the validator has refused the target. It is rejected for as long as it has
+/// this value.
 #[derive(Clone, Debug)]
 pub struct RefusedFragment {
     pub object: ObjectRef,
@@ -128,6 +129,26 @@ impl Snapshot {
                 *body = read(id);
             }
         }
+    }
+
+    /// The fragments that the status says the validator has rejected, for a plan that cannot run the validator.
+    pub fn stored_rejections(&self) -> Vec<RefusedFragment> {
+        let problems = self.merge_target.status.iter().flat_map(|status| &status.problems);
+        let mut rejections = Vec::new();
+        for stored in problems.filter(|problem| problem.reason == Reason::Validator) {
+            let Some(name) = stored.source.as_ref().and_then(|source| Name::parse(source, "").ok()) else { continue };
+            let problem = Diagnostic { detail: printable(&stored.message), ..Diagnostic::new(Reason::Validator, "") };
+            for feed in &self.feeds {
+                let object = ObjectRef { kind: feed.merge_source.source_kind(), name: name.clone() };
+                for (key, value) in feed.source(&object).into_iter().flat_map(|source| feed.fragments(source)) {
+                    if feed.merge_source.target_key(&name, key) == stored.key {
+                        let (object, problem) = (object.clone(), problem.clone());
+                        rejections.push(RefusedFragment { object, key: key.into(), value: value.clone(), problem });
+                    }
+                }
+            }
+        }
+        rejections
     }
 
     /// Whether some MergeSource takes this key of a source. A namespace that is not known counts as not selected.

@@ -21,7 +21,7 @@ pub fn status(plan: &Plan, status: &MergeTargetStatus, generation: Option<i64>, 
 
     assert_eq!(holds(condition::VALIDATION), problems.is_empty());
     assert_eq!(holds(condition::DEGRADED), !problems.is_empty());
-    assert_eq!(holds(condition::PROGRESSING), plan.write != Write::Nothing);
+    assert_eq!(holds(condition::PROGRESSING), plan.write != Write::Nothing || !plan.waiting.is_empty());
     assert_eq!(holds(condition::UPGRADEABLE), !go_crds);
     assert!(!is_held || !problems.is_empty(), "a key is held, and nothing says why");
     if holds(condition::READY) {

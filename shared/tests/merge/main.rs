@@ -27,6 +27,7 @@ mod remnants;
 mod reports;
 mod secrets;
 mod staying;
+mod validator;
 mod words;
 mod work;
 mod world;

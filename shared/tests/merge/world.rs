@@ -13,7 +13,7 @@ use cmmc_shared::{
     },
     format::ParseCache,
     plan::{Plan, plan},
-    reconcile::{Cluster, Ending, Failure, Memory, Next, Step, View, at_once, reconcile},
+    reconcile::{Candidate, Cluster, Ending, Failure, Memory, Next, Periods, RunState, Step, View, at_once, reconcile},
     report,
     select::{Body, Catalog, Head, Snapshot},
     tools::adopt::{AdoptRequest, adopt},
@@ -24,7 +24,7 @@ use k8s_openapi::{
 };
 use serde_json::{Value as Json, json};
 
-use crate::invariants;
+use crate::{invariants, validator};
 
 /// The namespace of the resources and the targets.
 pub const HOME: &str = "home";
@@ -48,6 +48,8 @@ pub struct World {
     pub crashes: bool,
     /// The random bytes with which the controller has started.
     pub seed: [u8; 32],
+    /// How often a validator has run.
+    runs: usize,
     clock: i64,
     parse_cache: ParseCache,
 }
@@ -95,6 +97,7 @@ impl World {
             go_crds: false,
             crashes: false,
             seed: [0; 32],
+            runs: 0,
             clock: 0,
             parse_cache: ParseCache::enabled(),
         }
@@ -225,11 +228,19 @@ impl World {
         (plan, status)
     }
 
+    /// How many runs of its validator one reconcile of `t` takes, by a controller that has just started.
+    pub fn count_runs(&mut self) -> usize {
+        self.runs = 0;
+        self.pass("t", None);
+        self.runs
+    }
+
     fn pass(&mut self, name: &str, crash: Option<Crash>) -> Pass {
         self.clock += 1;
         let before = self.merge_target(name);
         let mut life = Life { world: self, name, crash, is_dead: false, lets_go: false };
-        let Ending { plan, result } = at_once(reconcile(&mut life, &mut Memory::default(), Duration::from_mins(5)));
+        let periods = Periods { release_timeout: Duration::from_mins(5), resync: Duration::from_mins(10) };
+        let Ending { plan, result, .. } = at_once(reconcile(&mut life, &mut Memory::default(), periods));
         let (plan, lets_go, now) = (plan.unwrap(), life.lets_go, life.now());
         let status = match self.merge_target(name).status.clone() {
             // One that lets go stores no last status.
@@ -291,6 +302,11 @@ impl Cluster for Life<'_> {
         };
         assert_eq!(essence(&cached), essence(&view.plan), "the cache changes the plan");
         view
+    }
+
+    fn validate(&mut self, candidate: &Candidate) -> RunState {
+        self.world.runs += 1;
+        validator::check(candidate)
     }
 
     async fn carry_out(&mut self, step: Step<'_>) -> Result<(), Failure> {

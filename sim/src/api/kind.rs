@@ -30,6 +30,7 @@ impl Kind {
     pub const NAMESPACE: Self =
         Self { is_namespaced: false, ..Self::new("v1", "Namespace", "namespaces", Shape::Plain) };
     pub const EVENT: Self = Self::new("v1", "Event", "events", Shape::Plain);
+    pub const POD: Self = Self::new("v1", "Pod", "pods", Shape::Plain);
     pub const LEASE: Self = Self::new("coordination.k8s.io/v1", "Lease", "leases", Shape::Plain);
     pub const MERGE_SOURCE: Self = Self::new(API_VERSION, "MergeSource", "mergesources", Shape::Custom);
     pub const MERGE_TARGET: Self = Self::new(API_VERSION, "MergeTarget", "mergetargets", Shape::Custom);
@@ -42,6 +43,7 @@ impl Kind {
         Self::SECRET,
         Self::NAMESPACE,
         Self::EVENT,
+        Self::POD,
         Self::LEASE,
         Self::MERGE_SOURCE,
         Self::MERGE_TARGET,

@@ -29,7 +29,10 @@ pub use kind::{Kind, Shape};
 use parking_lot::Mutex;
 use serde_json::json;
 pub use store::{Change, Key, Object, Store};
-use tokio::time::Instant;
+use tokio::{
+    sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel},
+    time::Instant,
+};
 pub(crate) use wire::{Reply, client};
 
 #[derive(Clone)]
@@ -48,6 +51,8 @@ struct State {
     writes: u64,
     /// The changes that nobody has taken yet.
     news: Vec<Change>,
+    /// Who is told of each new object of a kind. Unlike a watch, that never fails.
+    observers: Vec<(Kind, UnboundedSender<Key>)>,
 }
 
 impl Server {
@@ -115,6 +120,13 @@ impl Server {
         std::mem::take(&mut self.state.lock().news)
     }
 
+    /// The objects of this kind that are created from now on.
+    pub(crate) fn creations(&self, kind: Kind) -> UnboundedReceiver<Key> {
+        let (sender, receiver) = unbounded_channel();
+        self.state.lock().observers.push((kind, sender));
+        receiver
+    }
+
     pub(crate) fn serve(&self, call: &Call) -> Reply {
         self.answer(call).unwrap_or_else(Reply::Failed)
     }
@@ -174,6 +186,10 @@ impl State {
         let after = if is_gone { None } else { Some(next.clone()) };
         let change = Change { version, time: now, key, user: call.user.clone(), before, after };
         self.watchers.iter().for_each(|watcher| watcher.tell(&change));
+        for (_, observer) in self.observers.iter().filter(|(kind, _)| *kind == call.kind && call.verb == Verb::Create) {
+            // Its history may have ended.
+            let _ = observer.send(change.key.clone());
+        }
         self.news.push(change.clone());
         self.store.apply(change);
         Ok(next)

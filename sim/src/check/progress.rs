@@ -15,7 +15,7 @@ use crate::{
     format::{Format, INTRUDER, author, by},
     journal::count,
     route::Route,
-    setting::{self, KEY, NAMESPACES},
+    setting::{self, KEY, NAMESPACES, VALIDATORS},
     world::{Fragment, Tenure},
 };
 
@@ -23,6 +23,10 @@ use crate::{
 pub fn check(view: &View<'_>) -> Result<()> {
     former_targets_are_released(view)?;
     problems_name_the_invalid_sources(view)?;
+    if view.setting.has_validator {
+        let left = view.server.all().into_iter().find(|(key, _)| key.namespace == VALIDATORS);
+        ensure!(left.is_none(), "{:?} is left", left.map(|(key, _)| key));
+    }
     if view.setting.has_contracts() {
         contracts_are_current(view)?;
     } else {
@@ -117,8 +121,16 @@ fn key_is_in_order(view: &View<'_>, key: &str, entries: &[String]) -> Result<()>
 }
 
 fn problems_name_the_invalid_sources(view: &View<'_>) -> Result<()> {
-    let invalid: BTreeSet<_> = view.world.invalid_sources().map(|(name, _)| name.clone()).collect();
     let blamed = view.blamed()?;
+    let mut invalid = BTreeSet::new();
+    for (name, source) in view.world.invalid_sources() {
+        // The validator judges only data that is to be written, so it does not see a key that another source holds.
+        let key = source.target_key();
+        let is_held = view.is_held(key) && view.world.sources_of_key(key).any(|(other, _)| blamed.contains(other));
+        if blamed.contains(name) || !(source.is_poisoned && is_held) {
+            invalid.insert(name.clone());
+        }
+    }
     ensure!(blamed == invalid, "the status blames {blamed:?}, and not {invalid:?}");
     Ok(())
 }

@@ -91,6 +91,11 @@ impl View<'_> {
         Ok(self.status_list(&setting::merge_target(), "problems")?.iter().find(is_about_source).cloned())
     }
 
+    /// Whether the MergeTarget's status has a problem with this reason.
+    pub fn has_problem(&self, reason: &str) -> Result<bool> {
+        Ok(self.status_list(&setting::merge_target(), "problems")?.iter().any(|problem| problem["reason"] == reason))
+    }
+
     /// `Ready`, if the status is about the current spec.
     pub fn ready(&self, resource: &Key) -> Result<Value> {
         let conditions = self.status_list(resource, "conditions")?;

@@ -17,7 +17,7 @@ use resources::{
     wipe_status,
 };
 pub use resources::{change_target, create_merge_target, delete_merge_target, move_selector, name_target};
-use sources::{delete_source, edit, exceed_quota, revoke, spoil, unlabel_namespace, unlabel_source};
+use sources::{delete_source, edit, exceed_quota, poison, revoke, spoil, unlabel_namespace, unlabel_source};
 use two_teams::{conflict_of_newcomers, conflict_with_an_owner, give_alike, move_entry};
 
 use crate::{
@@ -31,6 +31,7 @@ pub const OPERATIONS: &[Step] = steps![
     edit: 8,
     revoke: 3,
     spoil: 4,
+    poison: 16 if |setting| setting.has_validator,
     exceed_quota: 6 if |setting| setting.has_quota && setting.on_invalid != OnInvalid::Hold,
     delete_source: 3,
     unlabel_source: 2,

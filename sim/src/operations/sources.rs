@@ -39,6 +39,12 @@ pub async fn exceed_quota(stage: &mut Stage) -> Result<()> {
     stage.pause().await
 }
 
+pub async fn poison(stage: &mut Stage) -> Result<()> {
+    let name = stage.pick_team().name;
+    stage.poison(name)?;
+    stage.pause().await
+}
+
 pub async fn delete_source(stage: &mut Stage) -> Result<()> {
     let name = stage.pick_team().name;
     stage.give(name, Fragment::Absent)?;

@@ -8,6 +8,7 @@ mod passing_faults;
 mod revisions;
 mod script;
 mod takeover;
+mod validator;
 mod wrong_outcomes;
 
 use cmmc_sim::{batch, history};
@@ -34,6 +35,9 @@ const MET: &[&str] = &[
     "met: entry that outlives one of its two teams",
     "met: order of adopted entries",
     "met: adoption",
+    "met: run that fails",
+    "met: run with no verdict",
+    "met: write of data that has passed",
     "met: 403 for an account",
     "met: 403 for the controller",
     "met: 409",

@@ -29,6 +29,7 @@ pub const PLAIN: Setting = Setting {
     history_limit: 50,
     asks_for_contracts: false,
     is_remote: false,
+    has_validator: false,
     routes: &[Route::Main],
 };
 

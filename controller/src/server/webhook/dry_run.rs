@@ -42,6 +42,8 @@ impl DryRun<'_> {
         let id = self.new.id();
         let new_feeds = feeds_of(&cache.catalog(), self.new);
         let Some(mut snapshot) = self.snapshot(others, &new_feeds).await? else { return Ok(Judgement::default()) };
+        snapshot.refused_fragments = snapshot.stored_rejections();
+        snapshot.refused_fragments.retain(|rejected| rejected.object != id);
         self.put_new_object(&mut snapshot, &new_feeds);
         snapshot.now = client.surroundings().now().0;
         let pins = snapshot.merge_target.unpin(&id.name);

@@ -73,9 +73,13 @@ impl Reviewer {
         let old = MergeTarget::decode(ObjectMeta::default(), &request.old_object);
         let mut new = MergeTarget::decode(ObjectMeta::default(), &request.object);
         new.spec.data.retain(|key, settings| old.spec.data.get(key) != Some(settings));
+        let validator = new.spec.validator.as_ref().filter(|_| new.spec.validator != old.spec.validator);
+        let forbidden = validator.and_then(|validator| self.cache.catalog().policy.forbids_validator(validator));
         let judge = move || {
-            let broken = broken_settings(&new).into_iter();
-            let errors = broken.map(|(key, problem)| format!("{key}: {}: {problem}", problem.reason)).collect();
+            let mut errors = Vec::from_iter(forbidden.map(|cause| format!("spec.validator: {cause}")));
+            for (key, problem) in broken_settings(&new) {
+                errors.push(format!("{key}: {}: {problem}", problem.reason));
+            }
             Judgement { errors, warnings: Vec::new() }
         };
         self.client.surroundings().planner.run(0, judge).await

@@ -10,7 +10,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use cmmc_shared::{
     api::{MergeTarget, Name, ObjectRef},
-    reconcile,
+    reconcile::{self, Periods},
     report::unplanned_status,
 };
 use parking_lot::Mutex;
@@ -21,7 +21,7 @@ use tokio::{
 
 use self::{contention::LastWrite, steps::Steps};
 use super::{
-    Context, Contracts, History, Pool,
+    Context, Contracts, History, Pool, Validators,
     pace::Pace,
     pool::{PANICKED, Worker},
 };
@@ -39,7 +39,8 @@ pub struct Targets<'a> {
     pool: &'a Pool<'a>,
     contracts: &'a Contracts<'a>,
     history: &'a History,
-    release_timeout: Duration,
+    validators: &'a Validators<'a>,
+    periods: Periods,
     memories: Mutex<HashMap<Name, Memory>>,
     /// A target whose plans are large needs one. There are half as many as slots, so small targets always find a slot.
     large_permits: Semaphore,
@@ -78,10 +79,20 @@ impl<'a> Targets<'a> {
         pool: &'a Pool<'a>,
         contracts: &'a Contracts<'a>,
         history: &'a History,
-        release_timeout: Duration,
+        validators: &'a Validators<'a>,
+        periods: Periods,
     ) -> Self {
         let large_permits = Semaphore::new((pool.slots / 2).max(1));
-        Self { context, pool, contracts, history, release_timeout, memories: Mutex::default(), large_permits }
+        Self { context, pool, contracts, history, validators, periods, memories: Mutex::default(), large_permits }
+    }
+
+    pub async fn forget_inputs_at_each_relist(&self) {
+        loop {
+            self.context.cache.next_relist().await;
+            for memory in self.memories.lock().values_mut() {
+                memory.protocol.forget_inputs();
+            }
+        }
     }
 
     /// A target in another cluster takes no permit, or a cluster that hangs would keep it.
@@ -117,6 +128,7 @@ impl<'a> Targets<'a> {
         metrics.targets.lock().remove(name);
         self.memories.lock().remove(name);
         self.history.forget(name);
+        self.validators.forget(name);
         cache.state().fragments.parse_cache(name.clone()).clear();
         events.forget(Resource::MergeTargets, name);
         for id in verdicts.lock().remove(name) {

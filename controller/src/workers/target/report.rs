@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cmmc_shared::{
-    api::{KeyState, Kind, MergeTarget, MergeTargetStatus, Object, annotation, condition},
+    api::{KeyState, Kind, MergeTarget, MergeTargetStatus, Object, annotation, condition, validator_reason},
     plan::{Plan, SourceChange},
     reconcile::View,
 };
@@ -110,7 +110,9 @@ fn source_name(change: &SourceChange) -> String {
 /// One warning, or none if it is ready or nothing is wrong.
 fn why_not_ready(status: &MergeTargetStatus) -> Vec<Notice> {
     let Some(ready) = condition::find(&status.conditions, condition::READY) else { return Vec::new() };
-    if ready.status == "True" || matches!(&*ready.reason, "updating" | "suspended" | "targetMissing") {
+    if ready.status == "True"
+        || matches!(&*ready.reason, "updating" | "suspended" | "targetMissing" | validator_reason::RUNNING)
+    {
         return Vec::new();
     }
     let mut reason = ready.reason.clone();
@@ -133,7 +135,9 @@ fn measure(metrics: &Metrics, merge_target: &MergeTarget, plan: &Plan, status: &
     let is_read = is_planned || plan.next.is_some();
     let ledger = plan.next.as_ref().and_then(|next| next.annotation(annotation::LEDGER));
     let gauges = plan.gauges(&merge_target.spec);
-    let ready = condition::find(&status.conditions, condition::READY).map(|ready| ready.status.clone());
+    let ready = condition::find(&status.conditions, condition::READY);
+    let lacks_verdict = ready.is_some_and(|ready| ready.reason == validator_reason::UNAVAILABLE);
+    let ready = ready.map(|ready| ready.status.clone());
     let mut targets = metrics.targets.lock();
     let figures = targets.entry(merge_target.name()).or_default();
     *figures = TargetMetrics {
@@ -156,5 +160,7 @@ fn measure(metrics: &Metrics, merge_target: &MergeTarget, plan: &Plan, status: &
         pinned: is_planned.then(|| plan.pinned()),
         is_history_failing: figures.is_history_failing,
         writes: std::mem::take(&mut figures.writes),
+        is_validator_unavailable: merge_target.spec.validator.is_some().then_some(lacks_verdict),
+        validator_runs: std::mem::take(&mut figures.validator_runs),
     };
 }

@@ -7,7 +7,7 @@ use cmmc_shared::{
     fragment,
     history::Draft,
     plan::{Block, LeavingSource},
-    reconcile::{self, Cluster, Failure, Next, Step, View},
+    reconcile::{self, Candidate, Cluster, Failure, Next, RunState, Step, View},
     select::Snapshot,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
@@ -48,6 +48,8 @@ pub struct Steps<'a> {
     changed_bases: Option<Draft>,
     /// When to reconcile again, for what no watch shows.
     retry: Option<Instant>,
+    /// Whether the validator's run that was asked for last has yet to give a verdict.
+    awaits_validator: bool,
     /// The error behind the protocol's failure.
     error: Option<Error>,
 }
@@ -119,6 +121,15 @@ impl Cluster for Steps<'_> {
         Some(message)
     }
 
+    fn validate(&mut self, candidate: &Candidate) -> RunState {
+        let (state, retry) = self.worker.validators.ask(self.name, candidate);
+        if let Some(retry) = retry {
+            self.retry_at(retry);
+        }
+        self.awaits_validator = matches!(state, RunState::Running | RunState::NoVerdict(_));
+        state
+    }
+
     async fn give_up_fields(&mut self, view: &View) -> std::result::Result<(), Failure> {
         let result = self.on_target(write::give_up_fields(&self.target_client(view), view)).await;
         result.map_err(|error| self.failed(error))
@@ -165,6 +176,7 @@ impl<'a> Steps<'a> {
             written: None,
             changed_bases: None,
             retry: None,
+            awaits_validator: false,
             error: None,
         }
     }
@@ -173,9 +185,9 @@ impl<'a> Steps<'a> {
     pub async fn run(&mut self) -> Result<()> {
         let queues = &self.context.cache.queues;
         let reselections = queues.reselections(self.name);
-        let release_timeout = self.worker.release_timeout;
+        let periods = self.worker.periods;
         let mut protocol = std::mem::take(&mut self.memory.protocol);
-        let result = reconcile::reconcile(self, &mut protocol, release_timeout).await.result;
+        let result = reconcile::reconcile(self, &mut protocol, periods).await.result;
         self.memory.protocol = protocol;
         if let Ok(Next::After(delay)) = result {
             self.retry_at(Instant::now() + delay);
@@ -187,6 +199,9 @@ impl<'a> Steps<'a> {
         if result.is_err() {
             self.memory.settled = None;
             return self.error.take().map_or(Ok(()), Err);
+        }
+        if !self.awaits_validator {
+            self.worker.validators.forget(self.name);
         }
         self.memory.settled = self.final_versions();
         self.memory.reselections = reselections;

@@ -1,22 +1,22 @@
-//! The checks that are listed only where their feature is in use: contracts, and history with its pins.
+//! The checks that are listed only where their feature is in use: contracts, history with its pins, and validators.
 
 use std::collections::BTreeSet;
 
 use cmmc_shared::{
-    api::{Kind, MergeTarget, Name, label},
+    api::{Kind, MergeTarget, Name, Reason, label, validator_reason},
     contract::{self, Wanted},
 };
 
 use super::report::{
     CheckResult,
-    Level::{Passed, Unknown, Warning},
+    Level::{Failed, Passed, Unknown, Warning},
     found_or,
 };
 use crate::{
     connect::{Cluster, Failure, Query, Resource},
     error::{Result, install_hint},
     load::{Inputs, resources},
-    output,
+    output::{self, finding},
     overview::Overview,
 };
 
@@ -100,6 +100,33 @@ pub async fn history(cluster: &Cluster, Overview { chosen, inputs, .. }: &Overvi
         passed = format!("{passed}; historyLimit 0 turns it off for {}", names.join(", "));
     }
     Ok(Some(CheckResult::new("History", found_or(found, Passed.because(passed)))))
+}
+
+/// None if no MergeTarget has a validator.
+pub fn validators(Overview { chosen, .. }: &Overview) -> Option<CheckResult> {
+    let validated: Vec<_> = chosen.iter().filter(|merge_target| merge_target.spec.validator.is_some()).collect();
+    if validated.is_empty() {
+        return None;
+    }
+    let mut found = Vec::new();
+    for merge_target in validated {
+        let name = merge_target.name();
+        if let Some(ready) = resources::validator_wait(merge_target) {
+            let message = format!("MergeTarget {name}: {}", ready.message);
+            found.push(match ready.reason.as_str() {
+                validator_reason::UNAVAILABLE => Failed.because(message).remedy(finding::NO_VERDICT_REMEDY),
+                validator_reason::FAILED => Failed.because(message).remedy(finding::VALIDATOR_REMEDY),
+                _ => Unknown.because(message),
+            });
+        } else if merge_target.status.as_ref().is_none_or(|status| status.validated.is_none()) {
+            found.push(Unknown.because(format!("MergeTarget {name}: its validator has passed nothing yet")));
+        }
+        let problems = merge_target.status.iter().flat_map(|status| &status.problems);
+        for problem in problems.filter(|problem| problem.reason == Reason::Validator) {
+            found.push(Warning.because(finding::warning_line(&name, problem)).remedy(problem.reason.remedy()));
+        }
+    }
+    Some(CheckResult::new("Validators", found_or(found, Passed.because("each has passed its target"))))
 }
 
 async fn is_recorded(cluster: &Cluster, inputs: &Inputs, merge_target: &MergeTarget) -> Result<bool> {

@@ -43,6 +43,7 @@ Checks:
   Room         no target, namespace or fragment is at 80% of a limit
   Contracts    every allowed namespace has its own, and the examples parse
   History      changes are recorded, and no source is pinned
+  Validators   each gives verdicts, and passes its target
 
 It looks at all namespaces and changes nothing.
 
@@ -73,6 +74,7 @@ impl Check {
         if let Some(overview) = &overview {
             items.extend(features::contracts(cluster, overview).await?);
             items.extend(features::history(cluster, overview).await?);
+            items.extend(features::validators(overview));
         }
         let report = CheckReport::new(items, overview.map(|overview| overview.inputs.warnings).unwrap_or_default());
         output::print(self.output, &report, || report.page())?;

@@ -75,6 +75,10 @@ fn needs(deployment: &Deployment) -> Vec<Need<'_>> {
             some.iter().flat_map(|namespace| namespaced.iter().map(move |&need| Need { namespace, ..need })).collect()
         }
     };
+    if let Some(namespace) = &deployment.validator_namespace {
+        needs.push(Need { namespace, ..need("", "pods", &["get", "list", "create", "delete"]) });
+        needs.push(Need { namespace, ..need("", "secrets", &["list", "create", "delete"]) });
+    }
     if deployment.elects {
         let lease = need("coordination.k8s.io", "leases", &["get", "create", "update"]);
         needs.push(Need { namespace: &deployment.lease_namespace, ..lease });

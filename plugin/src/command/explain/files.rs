@@ -17,7 +17,7 @@ use crate::{
     command::default_namespace,
     connect::{Cluster, Connection, Failure, Resource},
     error::{Error, Result},
-    load::{self, Inputs, Unwatched, contracts::Contracts, manifests::Manifests, preview::Preview},
+    load::{self, Checker, Inputs, Unwatched, contracts::Contracts, manifests::Manifests, preview::Preview},
     output::{self, Finding, finding},
 };
 
@@ -33,7 +33,7 @@ pub async fn explain(connection: &Connection, command: &Explain) -> Result<Expla
         ));
     }
     match cluster {
-        Some(Ok(cluster)) => return judge_in_cluster(&cluster, &manifests).await,
+        Some(Ok(cluster)) => return judge_in_cluster(&cluster, &manifests, &command.checker).await,
         // A cluster that is configured and fails must not weaken the gate.
         Some(Err(error)) if !error.is_no_cluster => return Err(error),
         _ => {}
@@ -48,23 +48,28 @@ pub async fn explain(connection: &Connection, command: &Explain) -> Result<Expla
     if !command.local {
         inputs.warnings.push("there is no kubeconfig, so only these files were compared".into());
     }
-    Ok(judge(&mut inputs, &manifests.merge_target_names(), &manifests))
+    judge(&mut inputs, &manifests.merge_target_names(), &manifests, &command.checker)
 }
 
-async fn judge_in_cluster(cluster: &Cluster, manifests: &Manifests) -> Result<ExplainReport> {
+async fn judge_in_cluster(cluster: &Cluster, manifests: &Manifests, checker: &Checker) -> Result<ExplainReport> {
     let Preview { mut after, mut affected, .. } = Preview::load(cluster, manifests).await?;
     affected.retain(|name| after.is_watched(name));
-    let mut report = judge(&mut after, &affected, manifests);
+    let mut report = judge(&mut after, &affected, manifests, checker)?;
     // Resources among the files are newer than any contract.
     let has_resources = !manifests.merge_sources.is_empty() || !manifests.merge_targets.is_empty();
     let sees_all = after.has_all(Resource::MergeTargets) && after.has_all(Resource::MergeSources);
     if !has_resources && !sees_all {
-        judge_by_contracts(cluster, manifests, &mut report).await?;
+        judge_by_contracts(cluster, manifests, checker, &mut report).await?;
     }
     Ok(report)
 }
 
-fn judge(inputs: &mut Inputs, merge_targets: &[Name], manifests: &Manifests) -> ExplainReport {
+fn judge(
+    inputs: &mut Inputs,
+    merge_targets: &[Name],
+    manifests: &Manifests,
+    checker: &Checker,
+) -> Result<ExplainReport> {
     for name in merge_targets {
         inputs.warnings.extend(inputs.caveat(name));
         let Some(merge_target) = inputs.catalog.merge_targets.get_mut(name) else { continue };
@@ -79,7 +84,7 @@ fn judge(inputs: &mut Inputs, merge_targets: &[Name], manifests: &Manifests) -> 
             inputs.warnings.push(format!("conflicts in {name} with what you may not read are not checked"));
         }
     }
-    let plans = load::reconcile_all(inputs, merge_targets);
+    let plans = load::reconcile_all(inputs, merge_targets, checker)?;
     let mut report =
         ExplainReport { items: Vec::new(), problems: manifests.problems.clone(), warnings: inputs.warnings.clone() };
     for (name, plan) in plans.iter().filter(|(name, _)| manifests.origin("MergeTarget", &name.to_string()).is_some()) {
@@ -96,7 +101,8 @@ fn judge(inputs: &mut Inputs, merge_targets: &[Name], manifests: &Manifests) -> 
             report.problems.push(problem);
         }
     }
-    report
+    report.problems.extend(inputs.validator_failures.values().cloned());
+    Ok(report)
 }
 
 /// What is wrong with the MergeTargets and MergeSources among the files, and what in the files is not watched.
@@ -123,6 +129,10 @@ fn answer(inputs: &Inputs, plans: &Plans, object: &Object, manifests: &Manifests
     } else if answer.verdict == ObjectVerdict::Held && plans.values().any(|plan| skips_checks(plan, &object.id())) {
         answer.verdict = ObjectVerdict::Unknown;
         answer.message = "It cannot be checked while its key is held like this.".into();
+    } else if answer.verdict == ObjectVerdict::Pending && !inputs.validator_failures.is_empty() {
+        answer.verdict = ObjectVerdict::Unknown;
+        answer.message =
+            "It cannot be judged, because the checker refuses data for which no fragment is at fault.".into();
     }
     answer
 }
@@ -138,7 +148,12 @@ fn skips_checks(plan: &Plan, id: &ObjectRef) -> bool {
 }
 
 /// Replaces the answers that are `Unknown`, wherever there is a contract.
-async fn judge_by_contracts(cluster: &Cluster, manifests: &Manifests, report: &mut ExplainReport) -> Result<()> {
+async fn judge_by_contracts(
+    cluster: &Cluster,
+    manifests: &Manifests,
+    checker: &Checker,
+    report: &mut ExplainReport,
+) -> Result<()> {
     let unknown = report.items.iter().filter(|answer| answer.verdict == ObjectVerdict::Unknown);
     let namespaces: BTreeSet<_> = unknown.map(|answer| answer.id().name.namespace).collect();
     let mut warnings = Vec::new();
@@ -157,7 +172,14 @@ async fn judge_by_contracts(cluster: &Cluster, manifests: &Manifests, report: &m
         for object in manifests.objects.iter().filter(|object| object.id().name.namespace == namespace) {
             inputs.insert(object.clone());
         }
-        let mut plans = load::reconcile_all(&mut inputs, &contracts.names());
+        let mut plans = load::reconcile_all(&mut inputs, &contracts.names(), checker)?;
+        warnings.append(&mut inputs.warnings);
+        if checker.is_given() {
+            warnings.push(
+                "the checker has seen only this namespace's fragments, so the cluster's verdict may differ".into(),
+            );
+            warnings.extend(inputs.validator_failures.values().map(|failure| failure.message.clone()));
+        }
         for (name, contract) in &contracts.items {
             if let Some(plan) = plans.get_mut(name) {
                 reject_misfits(plan, contract, &inputs);

@@ -72,6 +72,13 @@ pub async fn explain(cluster: &Cluster, kind: Kind, typed: &str) -> Result<Expla
         answer.conclude(&inputs, &object, false);
         warnings.clone_from(&inputs.warnings);
     }
+    if answer.verdict == ObjectVerdict::Pending {
+        for merge_target in &chosen {
+            if let Some(ready) = resources::validator_wait(merge_target) {
+                answer.notes.push(format!("{}: {}", merge_target.name(), ready.message));
+            }
+        }
+    }
     let statuses = chosen
         .iter()
         .filter(|merge_target| plans.contains_key(&merge_target.name()))

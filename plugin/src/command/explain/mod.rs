@@ -16,7 +16,7 @@ use super::Exit;
 use crate::{
     connect::Connection,
     error::{Error, Result},
-    load::files::Files,
+    load::{Checker, files::Files},
     output::{self, Finding, Page, data::Syntax, finding},
 };
 
@@ -32,7 +32,7 @@ use crate::{
 #[command(after_help = EXAMPLES)]
 pub struct Explain {
     /// As name, namespace/name, configmap/name or secret/name
-    #[arg(required_unless_present = "paths", conflicts_with_all = ["paths", "local"])]
+    #[arg(required_unless_present = "paths", conflicts_with_all = ["paths", "local", "command"])]
     object: Option<String>,
     /// The name, if OBJECT is only the kind, as in `configmap roles`
     #[arg(value_name = "NAME")]
@@ -42,6 +42,8 @@ pub struct Explain {
     /// Judge by the files alone, and ask no cluster
     #[arg(long)]
     local: bool,
+    #[command(flatten)]
+    checker: Checker,
     /// Print data instead
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Syntax>,

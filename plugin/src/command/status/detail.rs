@@ -1,7 +1,7 @@
 //! The report on one MergeTarget. Keys and problems come from a fresh plan, or from the stored status where the user
 //! may not read all of the plan's inputs.
 
-use cmmc_shared::api::{KeyState, KeyStatus, MergeTarget, Pin, Problem, Strategy};
+use cmmc_shared::api::{KeyState, KeyStatus, MergeTarget, Pin, Problem, Strategy, validator_reason};
 use k8s_openapi::{api::core::v1::Event, apimachinery::pkg::apis::meta::v1::Time};
 use serde::Serialize;
 
@@ -177,7 +177,10 @@ impl Detail {
             _ => message,
         };
         page.hanging("  ", message);
+        let reason = self.summary.reason.as_deref();
         let hint = match verdict {
+            TargetVerdict::Failed if reason == Some(validator_reason::UNAVAILABLE) => finding::NO_VERDICT_REMEDY,
+            TargetVerdict::Failed if reason == Some(validator_reason::FAILED) => finding::VALIDATOR_REMEDY,
             TargetVerdict::Unseen | TargetVerdict::Deleting => {
                 "if this lasts, `kubectl cmmc check` looks for the cause"
             }

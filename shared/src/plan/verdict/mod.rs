@@ -182,8 +182,12 @@ fn loss(prepared: &PreparedKey<'_>, value: &Value) -> Option<Diagnostic> {
 }
 
 /// Objects whose changes wait to be checked are planned as if a pin kept their entries. This says so in their verdicts.
-pub fn mark_waiting(plan: &mut Plan) {
-    let remark = "this change is checked after earlier ones of its namespace; until then, its last entries stay";
+pub fn mark_waiting(plan: &mut Plan, has_validator: bool) {
+    let remark = if has_validator {
+        "the target's validator has not passed this change yet; until it does, its last entries stay"
+    } else {
+        "this change is checked after earlier ones of its namespace; until then, its last entries stay"
+    };
     for verdict in
         plan.verdicts.iter_mut().filter(|verdict| plan.waiting.contains(&verdict.object) && !verdict.is_pinned)
     {
