@@ -193,6 +193,8 @@ tests:
     input_series:
       - {series: 'cmmc_fragments_pinned{job="cmmc", namespace="p", name="a"}', values: 2x20}
       - {series: 'cmmc_fragments_pinned{job="cmmc", namespace="p", name="b"}', values: 0x20}
+      - {series: 'cmmc_validator_unavailable{job="cmmc", namespace="p", name="a"}', values: 1x3 0x17}
+      - {series: 'cmmc_validator_unavailable{job="cmmc", namespace="p", name="b"}', values: 1x20}
       - {series: 'cmmc_history_failing{job="cmmc", namespace="p", name="a"}', values: 0x20}
       - {series: 'cmmc_history_failing{job="cmmc", namespace="p", name="b"}', values: 1x20}
     alert_rule_test:
@@ -205,6 +207,14 @@ tests:
               summary: "p/a pins 2 fragment(s): even their removals do not arrive."
               description: Run kubectl cmmc status p/a
               runbook_url: docs/runbook.md#cmmcsourcepinned
+      - eval_time: 6m
+        alertname: CmmcValidatorUnavailable
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: p, name: b}
+            exp_annotations:
+              summary: "The validator of p/b gives no verdict: even removals do not arrive."
+              description: Run kubectl cmmc status p/b
+              runbook_url: docs/runbook.md#cmmcvalidatorunavailable
       - eval_time: 16m
         alertname: CmmcHistoryFailing
         exp_alerts:

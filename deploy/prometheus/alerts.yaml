@@ -76,6 +76,14 @@ spec:
             summary: Changes of {{ $labels.namespace }}/{{ $labels.name }} are not recorded, so they cannot be undone.
             description: Run kubectl cmmc check
             runbook_url: docs/runbook.md#cmmchistoryfailing
+        - alert: CmmcValidatorUnavailable
+          expr: max by (namespace, name) (cmmc_validator_unavailable{job="cmmc"}) > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "The validator of {{ $labels.namespace }}/{{ $labels.name }} gives no verdict: even removals do not arrive."
+            description: Run kubectl cmmc status {{ $labels.namespace }}/{{ $labels.name }}
+            runbook_url: docs/runbook.md#cmmcvalidatorunavailable
         # An outsider, or a team over its quota, is the target's limits at work, and nothing for its owner to mend.
         - alert: CmmcFragmentRejected
           expr: max by (namespace, name, key, reason) (cmmc_fragments_rejected{job="cmmc", reason!~"NotAllowed|Quota"}) > 0

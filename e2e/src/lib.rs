@@ -14,6 +14,7 @@
 mod binaries;
 mod controller;
 mod kit;
+mod kubelet;
 mod plane;
 mod port;
 mod process;
@@ -27,6 +28,7 @@ mod wait;
 pub use binaries::{Binaries, cargo, workspace_root};
 pub use controller::{Controller, ControllerBuilder, Response};
 pub use kit::{Kind, Output, Scope, Versions};
+pub use kubelet::{Image, Kubelet};
 pub use plane::{LEAN_GO, Plane, PooledPlane, Write};
 pub use port::Port;
 pub use process::{Process, isolated};

@@ -22,7 +22,7 @@ crds:
   # Install and upgrade the CRDs. `helm uninstall` leaves them.
   install: true
 
-# docs/security.md says what each of the next six grants.
+# docs/security.md says what each of the next seven grants.
 impersonation:
   # Let resources name a serviceAccountName.
   enabled: false
@@ -39,6 +39,12 @@ secrets:
 remoteTargets:
   # Allow spec.kubeConfig, which puts a target in another cluster. Needs impersonation.
   enabled: false
+
+validators:
+  # Let spec.validator run Pods, in the namespace <release>-validators.
+  enabled: false
+  # The images that a validator may have, as prefixes, such as prom/prometheus or registry.example/tools/.
+  images: []
 
 sops:
   # For each namespace, the keys of PGP, Vault or a cloud that its MergeSources may use. Any adds the key service as a

@@ -18,6 +18,7 @@ pub enum Kind {
     MergeSource,
     MergeTarget,
     Namespace,
+    Pod,
     Role,
     Secret,
 }
@@ -25,7 +26,7 @@ pub enum Kind {
 impl Kind {
     pub(crate) fn gvk(self) -> GroupVersionKind {
         let (group, version) = match self {
-            Self::ConfigMap | Self::Event | Self::Namespace | Self::Secret => ("", "v1"),
+            Self::ConfigMap | Self::Event | Self::Namespace | Self::Pod | Self::Secret => ("", "v1"),
             Self::ClusterRole | Self::Role => ("rbac.authorization.k8s.io", "v1"),
             Self::CustomResourceDefinition => ("apiextensions.k8s.io", "v1"),
             Self::Deployment => ("apps", "v1"),

@@ -16,7 +16,7 @@ use super::{Plane, lock};
 const ROOT: &str = "/registry/";
 
 /// The resources that tests fill their namespaces with, as the keys name them.
-pub const ORDINARY_RESOURCES: [&str; 12] = [
+pub const ORDINARY_RESOURCES: [&str; 15] = [
     "config.cmmc.k8s.cash.app/mergerevisions",
     "config.cmmc.k8s.cash.app/mergesources",
     "config.cmmc.k8s.cash.app/mergetargets",
@@ -25,6 +25,9 @@ pub const ORDINARY_RESOURCES: [&str; 12] = [
     "events",
     "leases",
     "namespaces",
+    "networkpolicies",
+    "pods",
+    "resourcequotas",
     "rolebindings",
     "roles",
     "secrets",

@@ -100,6 +100,15 @@ impl<'a> Fixture<'a> {
         self.await_condition(Kind::MergeTarget, "auth", "Ready", "True", "targetUpdated");
     }
 
+    #[track_caller]
+    pub fn await_not_ready(&self, reason: &str, cause: &str) {
+        eventually(cause, || {
+            let ready = self.await_condition(Kind::MergeTarget, "auth", "Ready", "False", reason);
+            anyhow::ensure!(ready["message"].as_str().unwrap().contains(cause), "{ready}");
+            Ok(())
+        });
+    }
+
     pub fn status(&self) -> Value {
         self.plane.get(Kind::MergeTarget, &self.platform, "auth").unwrap_or_default()["status"].clone()
     }

@@ -146,6 +146,25 @@ fn helm_and_kustomize_give_the_same_objects() {
     }
 }
 
+/// Their Kustomization has no `namespace`, which would take them out of their own.
+#[test]
+fn helm_and_kustomize_give_the_same_objects_for_validators() {
+    let kustomize = kustomize(&json!({"resources": ["deploy"], "components": ["deploy/components/validators"]}), &[]);
+    let env = |objects: &Objects| pod_spec(objects)["containers"][0]["env"].clone();
+    let images = env(&kustomize)[2]["value"].as_str().unwrap().to_owned();
+    let helm = chart(&["validators.enabled=true", &format!("validators.images={{{images}}}")]);
+    assert_eq!(env(&helm), env(&kustomize));
+    let without = chart(&[]);
+    let added: Vec<_> = helm.iter().filter(|(id, _)| !without.contains_key(*id)).collect();
+    assert_eq!(added.len(), 5);
+    for (id, object) in added {
+        assert_eq!(*object, kustomize[id], "{id}");
+        assert!(read("docs/install.md").contains(&format!("| {}` |", id.replacen('/', " | `", 1))), "{id}");
+    }
+    let output = release("template", &["validators.enabled=true"], &[]);
+    assert!(output.stderr.contains("validators.enabled needs validators.images"), "{output}");
+}
+
 #[test]
 fn the_chart_passes_lint_and_has_the_workspaces_version() {
     let output = helm(&["lint", "--strict", "deploy/helm/cmmc", "--set", "image.repository=localhost/cmmc"]);

@@ -34,4 +34,5 @@ mod telemetry;
 mod tenants;
 mod terminating;
 mod upgrade;
+mod validator;
 mod warnings;

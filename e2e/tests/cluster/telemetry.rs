@@ -35,6 +35,16 @@ const METRICS: &[(&str, &[&str])] = &[
     ("workqueue_depth", &["name"]),
 ];
 
+/// Those that only a MergeTarget with a validator has.
+pub const VALIDATOR_METRICS: &[(&str, &[&str])] = &[
+    ("cmmc_validator_runs_total", &["name", "namespace", "result"]),
+    ("cmmc_validator_unavailable", &["name", "namespace"]),
+];
+
+fn all_metrics() -> impl Iterator<Item = (&'static str, &'static [&'static str])> {
+    METRICS.iter().chain(VALIDATOR_METRICS).copied()
+}
+
 fn yaml(path: &str) -> Value {
     serde_yaml::from_str(&read(path)).unwrap()
 }
@@ -50,7 +60,7 @@ fn strings<'a>(value: &'a Value, field: &str) -> Vec<&'a str> {
 }
 
 /// The sorted label names of a metric's first series.
-fn labels<'a>(metrics: &'a str, name: &str) -> Option<Vec<&'a str>> {
+pub fn labels<'a>(metrics: &'a str, name: &str) -> Option<Vec<&'a str>> {
     let rest = metrics.lines().find_map(|line| line.strip_prefix(name).filter(|rest| rest.starts_with(['{', ' '])))?;
     let mut labels: Vec<_> = rest.split(['{', ',']).filter_map(|pair| Some(pair.split_once('=')?.0)).collect();
     labels.sort_unstable();
@@ -125,7 +135,7 @@ fn the_dashboard_and_the_alerts_name_only_metrics_and_labels_that_exist() {
         assert!(parts.len() > 1, "{query} selects no job");
         for pair in parts.windows(2) {
             let name = pair[0].rsplit(['(', ' ']).next().unwrap();
-            let known = [("up", &[][..])].into_iter().chain(METRICS.iter().copied()).find(|(it, _)| *it == name);
+            let known = [("up", &[][..])].into_iter().chain(all_metrics()).find(|(it, _)| *it == name);
             let (_, labels) = known.unwrap_or_else(|| panic!("{query} names {name}"));
             let matchers = pair[1].split('}').next().unwrap().split(", ");
             let groups = pair[0].split("by (").skip(1).flat_map(|rest| rest.split(')').next().unwrap().split(", "));
@@ -139,7 +149,7 @@ fn the_dashboard_and_the_alerts_name_only_metrics_and_labels_that_exist() {
 #[test]
 fn the_manual_lists_every_metric_and_every_alert() {
     let (manual, rules) = (read("docs/metrics.md"), yaml("deploy/prometheus/alerts.yaml"));
-    for name in METRICS.iter().map(|(name, _)| name.trim_end_matches("_bucket")).chain(strings(&rules, "alert")) {
+    for name in all_metrics().map(|(name, _)| name.trim_end_matches("_bucket")).chain(strings(&rules, "alert")) {
         assert!(manual.contains(&format!("| `{name}` |")), "docs/metrics.md lacks {name}");
     }
 }

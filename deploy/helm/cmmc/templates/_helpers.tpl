@@ -36,6 +36,11 @@ Some clusters allow a digit first, so a Service that is already there keeps its 
 {{ include "cmmc.serviceName" (list . "webhook") }}
 {{- end }}
 
+{{- /* A namespace's name has the same rules as a Service's. */}}
+{{- define "cmmc.validatorNamespace" -}}
+{{ include "cmmc.serviceName" (list . "validators") }}
+{{- end }}
+
 {{- /* Takes the chart's context and the certificate's files, and gives the fields that both webhooks share. */}}
 {{- define "cmmc.webhookCall" -}}
 admissionReviewVersions: [v1]

@@ -111,6 +111,12 @@ spec:
             - name: CMMC_ENABLE_REMOTE_TARGETS
               value: "true"
             {{- end }}
+            {{- if (.Values.validators).enabled }}
+            - name: CMMC_VALIDATOR_NAMESPACE
+              value: {{ include "cmmc.validatorNamespace" . }}
+            - name: CMMC_VALIDATOR_IMAGES
+              value: {{ join "," .Values.validators.images | required "validators.enabled needs validators.images" | quote }}
+            {{- end }}
             {{- with $keys }}
             - name: CMMC_SOPS_KEYSERVICE
               value: /run/sops/socket

@@ -3,7 +3,7 @@
 use std::{fs, net::TcpListener};
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
-use cmmc_e2e::{Controller, Kind, Output, Plane, PooledPlane, eventually, eventually_eq};
+use cmmc_e2e::{Controller, Kind, Output, Plane, PooledPlane, eventually_eq};
 use cmmc_shared::api::annotation;
 use serde_json::{Value, json};
 
@@ -67,15 +67,6 @@ impl Fixture<'_> {
         self.grant(ACCOUNT, &self.give("a", "a\n"), &["get"]);
         self.route("all", "k", "k");
         self.apply("MergeTarget", "auth", &remote_spec("far"));
-    }
-
-    #[track_caller]
-    pub(super) fn await_not_ready(&self, reason: &str, cause: &str) {
-        eventually(cause, || {
-            let ready = self.await_condition(Kind::MergeTarget, "auth", "Ready", "False", reason);
-            anyhow::ensure!(ready["message"].as_str().unwrap().contains(cause), "{ready}");
-            Ok(())
-        });
     }
 }
 
