@@ -15,6 +15,10 @@ spec:
   perNamespace: {maxBytes: 16384, maxEntries: 50, maxFragments: 5}
   reservedBytes: 65536
   # No publishContract: the account would need the right to create ConfigMaps in every team's namespace.
+  # Put the version that you run here.
+  validator:
+    image: prom/alertmanager:v0.28.1
+    command: [amtool, check-config, alertmanager.yaml]
   data:
     alertmanager.yaml:
       strategy: Yaml
@@ -43,7 +47,7 @@ spec:
             - url: https://chat.example.com/hooks/{namespace}
               http_config: {follow_redirects: false}
         maxBytes: 8192
-        # Anything else could silence other teams, read the pod's files, or fail the whole file.
+        # The validator judges the values. Any other field could silence other teams or read the pod's files.
         jsonSchema: |
           type: object
           additionalProperties: false
@@ -62,10 +66,10 @@ spec:
                       receiver: {type: string}
                       continue: {type: boolean}
                       repeat_interval: {type: string, pattern: "^[1-9][0-9]?[mh]$"}
-                      group_by: {type: array, uniqueItems: true, items: {type: string, pattern: "^[a-z][a-z0-9_]*$"}}
-                      matchers:
-                        type: array
-                        items: {type: string, pattern: '^[a-z][a-z0-9_]* ?(=|!=|=~|!~) ?"[A-Za-z0-9 ._:/|-]+"$'}
+                      group_wait: {}
+                      group_interval: {}
+                      group_by: {}
+                      matchers: {type: array, items: {type: string}}
             receivers:
               type: array
               items:
@@ -105,7 +109,7 @@ spec:
             rule: has(self.http_config)
             action: Evict
             message: "a webhook must have http_config: {follow_redirects: false}"
-          # Alertmanager refuses the whole file for a route to a receiver that does not exist.
+          # Otherwise a team could send its alerts to another team's receiver.
           - rule: >-
               !has(self.route) || !has(self.route.routes) ||
               self.route.routes.all(route, has(self.receivers) && self.receivers.exists(it, it.name == route.receiver))

@@ -13,6 +13,10 @@ spec:
   perNamespace: {maxBytes: 16384, maxEntries: 50, maxFragments: 10}
   reservedBytes: 65536
   publishContract: true
+  # Put the version that you run here.
+  validator:
+    image: prom/blackbox-exporter:v0.27.0
+    command: [blackbox_exporter, --config.check, --config.file=blackbox.yaml]
   data:
     blackbox.yaml:
       strategy: Yaml
@@ -32,7 +36,8 @@ spec:
               prober: http
               timeout: 5s
         maxBytes: 8192
-        # An unknown field or a bad regular expression fails the whole file, and a *_file field reads the exporter's disk.
+        # The validator judges the values. This leaves out credentials, the *_file fields, which read the exporter's disk,
+        # and the tests of a page's text, with which a team could read any page that the exporter reaches.
         jsonSchema: |
           type: object
           additionalProperties: false
@@ -45,7 +50,7 @@ spec:
                 additionalProperties: false
                 properties:
                   prober: {enum: [http, tcp]}
-                  timeout: {type: string, pattern: "^[1-9][0-9]?s$"}
+                  timeout: {type: string}
                   http:
                     type: object
                     additionalProperties: false
@@ -54,6 +59,10 @@ spec:
                       valid_status_codes: {type: array, items: {type: integer, minimum: 100, maximum: 599}}
                       follow_redirects: {type: boolean}
                       fail_if_not_ssl: {type: boolean}
+                      valid_http_versions: {}
+                      fail_if_ssl: {}
+                      compression: {}
+                      body_size_limit: {}
                       preferred_ip_protocol: {enum: [ip4, ip6]}
                   tcp:
                     type: object

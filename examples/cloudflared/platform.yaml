@@ -13,6 +13,10 @@ spec:
   perNamespace: {maxBytes: 16384, maxEntries: 50, maxFragments: 10}
   reservedBytes: 65536
   publishContract: true
+  # Put the version that you run here.
+  validator:
+    image: cloudflare/cloudflared:2025.9.0
+    command: [cloudflared, tunnel, --config, config.yaml, ingress, validate]
   data:
     config.yaml:
       strategy: Yaml

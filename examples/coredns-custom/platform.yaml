@@ -13,7 +13,19 @@ spec:
   perNamespace: {maxBytes: 2048, maxEntries: 2, maxFragments: 2}
   reservedBytes: 65536
   publishContract: true
+  # CoreDNS has no checker, so it passes by starting. Put the version that you run here.
+  validator:
+    image: coredns/coredns:1.12.3
+    command: [/coredns, -conf, Corefile.check]
+    readyPort: 53
   data:
+    # Only the validator reads this key. It imports the zones as your Corefile does.
+    Corefile.check:
+      init: |
+        . {
+            errors
+        }
+        import *.server
     # A key has one owner, so no zone is served twice.
     tenant-*.server:
       strategy: Copy
@@ -25,8 +37,8 @@ spec:
               forward . 10.20.0.53
           }
         maxBytes: 1024
-        # CoreDNS does not start with one bad block, so a team gets one zone and one form. Put your own domain here, and
-        # the range of your DNS servers in the place of 10.20.
+        # Another plugin could read files or answer for other zones, so a team gets one zone and one form.
+        # Put your own domain here, and the range of your DNS servers in the place of 10.20.
         rules:
           - rule: >-
               self.replace('\r\n', '\n').matches(r'^\s*' + source.namespace + r'\.corp\.example +\{ *\n' +

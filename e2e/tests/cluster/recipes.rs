@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fs, path::Path};
 
 use cmmc_e2e::{
-    Controller, Kind, Output, Plane, eventually_eq,
+    Controller, Image, Kind, Kubelet, Output, Plane, eventually_eq,
     tools::{start_coredns, traefik_routers},
     workspace_root,
 };
@@ -33,7 +33,10 @@ fn live(plane: &Plane, recipe: &Path) -> Option<BTreeMap<String, String>> {
 #[test]
 fn each_recipe_merges_on_a_cluster_is_closed_to_outsiders_and_lets_node_groups_come_and_go() {
     let plane = own_plane();
-    install_components(&plane, &["impersonation", "secrets"]);
+    install_components(&plane, &["impersonation", "secrets", "validators"]);
+    // The API server admits each recipe's Pod. `.ci/debian-checks` runs their commands.
+    let _kubelet = Kubelet::start(&plane, "cmmc-validators", &[("", Image::Passes)]);
+    let deployment = plane.get(Kind::Deployment, Controller::NAMESPACE, "cmmc-controller-manager").unwrap();
     let folders = fs::read_dir(workspace_root().join("examples")).unwrap().map(|entry| entry.unwrap().path());
     let recipes: Vec<_> = folders.filter(|path| path.is_dir()).collect();
     let befores = recipes.iter().map(|recipe| recipe.join("test/before.yaml")).filter(|path| path.exists());
@@ -43,7 +46,11 @@ fn each_recipe_merges_on_a_cluster_is_closed_to_outsiders_and_lets_node_groups_c
     let applied = Output::of(&mut apply);
     assert_eq!(applied.code, 0, "{applied}");
 
-    let _controller = Controller::builder(&plane).args(["--enable-secrets"]).start().unwrap();
+    let mut controller = Controller::builder(&plane).args(["--leader-elect=false"]);
+    for variable in deployment["spec"]["template"]["spec"]["containers"][0]["env"].as_array().unwrap() {
+        controller = controller.env(variable["name"].as_str().unwrap(), variable["value"].as_str().unwrap());
+    }
+    let _controller = controller.start().unwrap();
     for recipe in &recipes {
         eventually_eq(&recipe.display().to_string(), || live(&plane, recipe), Some(expected(recipe)));
     }
@@ -75,6 +82,7 @@ fn node_groups_come_and_go(plane: &Plane) {
 #[test]
 fn coredns_starts_with_the_merged_zones_and_not_with_a_refused_one() {
     let mut zones = expected(&workspace_root().join("examples/coredns-custom"));
+    zones.remove("Corefile.check").unwrap();
     start_coredns(&zones).unwrap();
     zones.values_mut().for_each(|zone| *zone = zone.replace(".53", ".353"));
     let error = start_coredns(&zones).unwrap_err().to_string();

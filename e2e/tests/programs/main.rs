@@ -8,4 +8,5 @@ mod ini;
 mod key;
 mod pem;
 mod properties;
+mod recipes;
 mod trial;

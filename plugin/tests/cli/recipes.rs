@@ -95,7 +95,8 @@ fn each_recipes_example_is_merged_once_a_namespace_is_filled_in() {
         let kind = source["source"]["kind"].as_str().unwrap_or("ConfigMap");
         let field = if kind == "Secret" { "stringData" } else { "data" };
         let key = source["source"]["data"].as_str().unwrap().replace('*', "example");
-        for settings in target["data"].as_object().unwrap().values() {
+        // CoreDNS's `Corefile.check` is only there for the validator, and takes no fragment.
+        for (_, settings) in target["data"].as_object().unwrap().iter().filter(|(key, _)| *key != "Corefile.check") {
             assert!(settings["fragment"]["description"].is_string(), "{}", recipe.display());
             let mut text = settings["fragment"]["example"].as_str().unwrap().replace("{namespace}", TEAM);
             // A certificate cannot have a namespace filled in, so that example tells how to make one.
