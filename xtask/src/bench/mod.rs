@@ -4,6 +4,7 @@ mod content;
 mod stage;
 mod tenants;
 mod timing;
+mod validator;
 mod workloads;
 
 use std::{path::PathBuf, time::Duration};
@@ -30,7 +31,7 @@ pub struct Options {
 type Workload = fn(&std::path::Path) -> Result<String>;
 
 /// Each with whether it uses only the Go controller's fields.
-const WORKLOADS: [(&str, bool, Workload); 24] = [
+const WORKLOADS: [(&str, bool, Workload); 25] = [
     ("Yaml: an edit among 10 sources", false, |binary| workloads::edits(binary, 10, Yaml)),
     ("Yaml: an edit among 100 sources", false, |binary| workloads::edits(binary, 100, Yaml)),
     ("Concat: an edit among 100 sources", true, |binary| workloads::edits(binary, 100, Concat)),
@@ -42,6 +43,7 @@ const WORKLOADS: [(&str, bool, Workload); 24] = [
     ("Pem: an edit among 1,000 sources", false, |binary| workloads::edits(binary, 1000, Pem)),
     ("20,000 objects: an edit with 10 MergeSources", false, |binary| workloads::selectors(binary, 10)),
     ("20,000 objects: an edit with 2,000 MergeSources", false, |binary| workloads::selectors(binary, 2000)),
+    ("a validator: the runs for edits among 32 sources", false, validator::runs),
     ("a restart with 2,000 targets", false, workloads::restart),
     ("70 s at rest with 100 sources", true, workloads::rest),
     ("10 sources among 5,000 unrelated 20 KB ConfigMaps", false, |binary| workloads::crowd(binary, false)),

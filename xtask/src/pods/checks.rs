@@ -12,14 +12,16 @@ use super::{
     cluster::{DEPLOYMENT, PLATFORM, SYSTEM, object},
     images::{OLD_VERSION, TOOLBOX},
     node::{ADDRESS, Node, PATIENCE},
+    validators,
 };
 use crate::dist::{IMAGE, VERSION};
 
 type Check = fn(&Node, &Options) -> Result<()>;
 
-const CHECKS: [(&str, Check); 3] = [
+const CHECKS: [(&str, Check); 4] = [
     ("Kustomize installs, merges and uninstalls", |node, _| kustomize(node)),
     ("the chart of 0.2.0 is upgraded, with no change to a target", upgrade),
+    ("validators run promtool and CoreDNS, and leave nothing behind", |node, _| validators::check(node)),
     ("the chart installs with every option, and stands up to use", |node, _| chart(node)),
 ];
 
@@ -37,7 +39,7 @@ pub fn run(node: &Node, options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn step(name: &str, check: impl FnOnce() -> Result<()>) -> Result<()> {
+pub fn step(name: &str, check: impl FnOnce() -> Result<()>) -> Result<()> {
     check().map(|()| println!("ok: {name}")).with_context(|| format!("failed: {name}"))
 }
 
@@ -81,7 +83,7 @@ fn upgrade(node: &Node, options: &Options) -> Result<()> {
     uninstall_chart(node)
 }
 
-fn uninstall_chart(node: &Node) -> Result<()> {
+pub fn uninstall_chart(node: &Node) -> Result<()> {
     node.delete_resources()?;
     node.run(&Tool::Helm.path()?, &["uninstall", "cmmc", SYSTEM])?;
     ensure!(node.await_removal()? == 3, "the CRDs have not stayed");

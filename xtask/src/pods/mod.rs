@@ -4,6 +4,7 @@ mod checks;
 mod cluster;
 mod images;
 mod node;
+mod validators;
 
 use std::{
     collections::BTreeSet,
