@@ -17,6 +17,7 @@ pub enum Resource {
     AccessReviews,
     MergeRevisions,
     Pods,
+    MutatingWebhooks,
 }
 
 struct Names {
@@ -39,6 +40,9 @@ impl Resource {
             Self::Leases => ("coordination.k8s.io/v1", "Lease", "leases"),
             Self::Crds => ("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions"),
             Self::Deployments => ("apps/v1", "Deployment", "deployments"),
+            Self::MutatingWebhooks => {
+                ("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations")
+            }
             Self::AccessReviews => ("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews"),
         };
         Names { api_version, kind, plural }

@@ -91,7 +91,8 @@ pub enum Owner {
 pub struct Fingerprint {
     pub digest: Digest,
     slot: Option<Digest>,
-    /// The length of a `Concat` part, which has nothing else to cut it by.
+    /// The length of a `Concat` part, which has nothing else to cut it by. In [`Record::shadowed`], which has no parts,
+    /// it is 1 if the entry is [withdrawn](Self::withdrawn).
     length: usize,
 }
 
@@ -254,6 +255,15 @@ impl Fingerprint {
 
     pub fn bare(digest: Digest) -> Self {
         Self { digest, slot: None, length: 0 }
+    }
+
+    /// An entry of the base that a source once gave, and that would not be merged if the base lost it now.
+    pub fn withdrawn(digest: Digest) -> Self {
+        Self { length: 1, ..Self::bare(digest) }
+    }
+
+    pub fn is_withdrawn(&self) -> bool {
+        self.length == 1
     }
 
     pub fn slot(&self) -> Digest {

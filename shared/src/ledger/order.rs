@@ -66,6 +66,19 @@ impl Order {
         Self { basis, ..Self::default() }
     }
 
+    /// The `order` of each object that it names.
+    pub fn orders(&self) -> BTreeMap<Digest, i32> {
+        let mut orders = BTreeMap::new();
+        for run in self.containers.iter().flat_map(|container| &container.runs) {
+            if let Run::Present(holder, _) = run
+                && let Ok(order) = holder.order.try_into()
+            {
+                orders.insert(holder.object, order);
+            }
+        }
+        orders
+    }
+
     /// What can still be said of the order when the ledger has no room for the details.
     pub fn forgotten(&self) -> Self {
         Self::unknown(match self.basis {

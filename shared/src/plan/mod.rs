@@ -16,8 +16,8 @@
 //! The next value is the base, `init`, `footer` and the admitted entries. So an entry of ours is removed when no
 //! accepted fragment gives it and no rejected one keeps it, unless its key is held.
 //!
-//! `key` takes one key through the stages from `prepare` on, and `target` does that for all keys. Each module below
-//! uses only those above it.
+//! `key` takes one key through the stages from `prepare` on, and `target` does that for all keys. `carry` runs the
+//! same stages on another writer's update, for the webhook. Each module below uses only those above it.
 
 // The rules of admission, and the types, that the stages share.
 pub(crate) mod admit;
@@ -42,6 +42,9 @@ mod key;
 
 mod target;
 
+mod carry;
+
+pub use carry::{Carried, carried_keys, carry_over};
 pub use output::{
     Block, KeyReport, Plan, Verdict, Write,
     changes::{Digests, LeavingSource, SourceChange},

@@ -23,12 +23,14 @@ pub struct Head {
 pub struct OwnAnnotations {
     pub managed_by: Option<Name>,
     pub has_ledger: bool,
+    /// The UID of an object that has a ledger. Only those who may read the object know it.
+    pub target_uid: Option<String>,
     pub watched_by: Option<String>,
     pub status: Option<String>,
 }
 
 static NO_ANNOTATIONS: OwnAnnotations =
-    OwnAnnotations { managed_by: None, has_ledger: false, watched_by: None, status: None };
+    OwnAnnotations { managed_by: None, has_ledger: false, target_uid: None, watched_by: None, status: None };
 
 impl Head {
     pub fn of(meta: &ObjectMeta) -> Self {
@@ -37,6 +39,7 @@ impl Head {
         let own = OwnAnnotations {
             managed_by: get(annotation::MANAGED_BY).and_then(|name| Name::parse(name, "").ok()),
             has_ledger: get(annotation::LEDGER).is_some(),
+            target_uid: get(annotation::LEDGER).and_then(|_| meta.uid.clone()),
             watched_by: get(annotation::WATCHED_BY).map(bounded),
             status: get(annotation::STATUS).map(bounded),
         };

@@ -10,6 +10,7 @@
 //! | `mergeSources`, `mergeTargets`, `namespaces` | merge patches for specs, or for labels, by name |
 //! | `sources` | *data* by `namespace` or `namespace/name`; `null` deletes the object |
 //! | `live` | *data* that another writer puts in the target |
+//! | `applies`, `replaces` | the same through the webhook, with the rest of the target kept, or dropped |
 //! | `objects` | merge patches for whole objects, by `namespace/name` |
 //! | `lose` | some of `status`, `ledger`, `annotation` and `target` |
 //! | `unread`, `forbidden`, `refused` | the objects that are not read, or that the service account or the controller may not read, in this step only |
@@ -22,6 +23,8 @@
 //! | Check | | Default |
 //! |---|---|---|
 //! | `is` | *data* of the target, exactly | every key stays as it is |
+//! | `stored` | *data* of the target as the webhook leaves it | the controller then writes nothing |
+//! | `remarks` | a *pattern* for each warning of the webhook | none |
 //! | `verdicts` | a *pattern* for `State Reason message`, by source; several are joined by ` + ` | none has a message |
 //! | `faults` | a *pattern* for `key: Reason: message` of each problem that is no source's | none |
 //! | `warnings` | a *pattern* for `key: source: Reason: message` of each warning | none |
@@ -74,6 +77,8 @@ struct Step {
     namespaces: Option<Json>,
     sources: BTreeMap<String, Option<Data>>,
     live: Option<Data>,
+    applies: Option<Data>,
+    replaces: Option<Data>,
     objects: BTreeMap<String, Json>,
     lose: Vec<Loss>,
     unread: Vec<String>,
@@ -87,6 +92,8 @@ struct Step {
     delete: bool,
 
     is: Option<Data>,
+    stored: Option<Data>,
+    remarks: Vec<String>,
     verdicts: BTreeMap<String, String>,
     faults: Vec<String>,
     warnings: Vec<String>,
@@ -157,9 +164,14 @@ impl Step {
         }
         let mut wanted = world.target().cloned().unwrap_or_default();
         self.is.iter().for_each(|data| data.write(&mut wanted));
+        let carried = self.pass_webhook(world);
 
         let (plan, status) = world.reconcile(name);
 
+        if let Some(carried) = carried {
+            assert_eq!(texts(Some(&carried)), texts(world.target()), "the controller writes after the webhook");
+            assert_eq!(Some(&carried), world.target(), "the controller writes metadata after the webhook");
+        }
         self.check_verdicts(&plan);
         self.check_status(&plan, &status);
         assert_eq!(texts(world.target()), texts(Some(&wanted)));
@@ -170,6 +182,24 @@ impl Step {
             assert!(self.undoes.is_none_or(|undoes| undoes == plan.keys["k"].undoes), "undoes");
             assert!(self.warns.is_none_or(|warns| warns == plan.keys["k"].loss.is_some()), "warns");
         }
+    }
+
+    /// Returns the target as it is stored, if no write may follow.
+    fn pass_webhook(&self, world: &mut World) -> Option<Object> {
+        let data = self.applies.as_ref().or(self.replaces.as_ref())?;
+        let old = world.target().unwrap().clone();
+        let mut update = if self.applies.is_some() { old } else { Object::new(&old.id()) };
+        data.write(&mut update);
+        let remarks = world.update_through_webhook(update);
+        assert_eq!(remarks.len(), self.remarks.len(), "{remarks:?}");
+        self.remarks.iter().zip(&remarks).for_each(|(pattern, text)| assert_matches(pattern, text));
+
+        let stored = world.target().unwrap().clone();
+        let Some(data) = &self.stored else { return Some(stored) };
+        let mut wanted = stored.clone();
+        data.write(&mut wanted);
+        assert_eq!(texts(Some(&stored)), texts(Some(&wanted)), "the webhook stores something else");
+        None
     }
 
     fn change_resources(&self, world: &mut World, name: &str) {

@@ -10,14 +10,35 @@ use serde_json::json;
 use crate::world::{World, id};
 
 /// Each entry, with its place.
-type Meaning = BTreeSet<String>;
+pub type Meaning = BTreeSet<String>;
 
-struct Author {
-    rng: Rng,
+pub struct Author {
+    pub rng: Rng,
     words: usize,
 }
 
+/// A strategy, with a writer of its texts and a reader that is not ours.
+#[derive(Clone, Copy)]
+pub struct Language {
+    pub strategy: &'static str,
+    pub write: fn(&mut Author) -> String,
+    pub read: fn(&str) -> Meaning,
+}
+
+pub const LINES: Language = Language { strategy: "Lines", write: Author::lines, read: read_lines };
+pub const YAML: Language = Language { strategy: "Yaml", write: Author::yaml, read: read_yaml };
+pub const JSON: Language = Language { strategy: "Json", write: Author::json, read: read_yaml };
+pub const TOML: Language = Language { strategy: "Toml", write: Author::toml, read: read_toml };
+pub const INI: Language = Language { strategy: "Ini", write: Author::ini, read: read_ini };
+pub const PROPERTIES: Language = Language { strategy: "Properties", write: Author::properties, read: read_properties };
+pub const ENV: Language = Language { strategy: "Env", write: Author::env, read: read_env };
+pub const PEM: Language = Language { strategy: "Pem", write: Author::pem, read: read_pem };
+
 impl Author {
+    pub fn new(rng: Rng) -> Self {
+        Self { rng, words: 0 }
+    }
+
     /// One of `forms`, with a new word for each `@`.
     fn say(&mut self, forms: &[&str]) -> String {
         let mut pieces = forms[self.rng.usize(..forms.len())].split('@');
@@ -34,6 +55,27 @@ impl Author {
 
     fn maybe(&mut self, forms: &[&str]) -> String {
         if self.rng.bool() { self.say(forms) } else { String::new() }
+    }
+
+    fn lines(&mut self) -> String {
+        self.some(&["@\n", "  @ = @\n", "# @\n@\n"])
+    }
+
+    fn yaml(&mut self) -> String {
+        let pairs =
+            ["@: 1\n", "'@': \"on\" # note\n", "# note\n@: |\n  l1\n  l2\n@: 2\n", "\n@: [@, @]\n", "@: {a: 0x1F}\n"];
+        let lists = ["l: ['@']\n", "l:\n- @\n# note\n- id: @\n  v: 1.10\n", "l:\n    - {id: @}   # note\n", "l: []\n"];
+        let maps = ["m:\n  @: x\n", "m:\n    n:\n        @: y # note\n    @: z\n", "m: {@: 1}\n", "m: {}\n"];
+        self.some(&pairs) + &self.maybe(&lists) + &self.maybe(&maps) + &self.some(&pairs)
+    }
+
+    fn json(&mut self) -> String {
+        let value: serde_json::Value = serde_yaml::from_str(&self.yaml()).unwrap();
+        match value {
+            serde_json::Value::Null => "{}".into(),
+            _ if self.rng.bool() => value.to_string(),
+            _ => format!("{value:#}\n"),
+        }
     }
 
     fn toml(&mut self) -> String {
@@ -103,11 +145,29 @@ impl Author {
     }
 
     /// As an editor may save it.
-    fn save(&mut self, text: &str) -> String {
+    pub fn save(&mut self, text: &str) -> String {
         let text = text.strip_suffix('\n').filter(|_| self.rng.bool()).unwrap_or(text);
         let text = if self.rng.u8(..3) == 0 { text.replace('\n', "\r\n") } else { text.into() };
         if self.rng.u8(..4) == 0 && !text.is_empty() { format!("\u{feff}{text}") } else { text }
     }
+}
+
+fn read_lines(text: &str) -> Meaning {
+    text.lines().map(Into::into).collect()
+}
+
+fn read_yaml(text: &str) -> Meaning {
+    fn flatten(path: &str, value: &serde_json::Value) -> Vec<String> {
+        match value {
+            serde_json::Value::Object(map) => {
+                map.iter().flat_map(|(key, member)| flatten(&format!("{path}/{key}"), member)).collect()
+            }
+            serde_json::Value::Array(items) => items.iter().map(|item| format!("{path} has {item}")).collect(),
+            serde_json::Value::Null => Vec::new(),
+            other => vec![format!("{path} is {other}")],
+        }
+    }
+    flatten("", &serde_yaml::from_str(text).unwrap_or_else(|error| panic!("{error}:\n{text}"))).into_iter().collect()
 }
 
 fn read_toml(text: &str) -> Meaning {
@@ -140,9 +200,9 @@ fn read_pem(text: &str) -> Meaning {
     pem::parse_many(text).unwrap().iter().map(|it| format!("{} {:?}", it.tag(), it.contents())).collect()
 }
 
-fn check(strategy: &str, write: fn(&mut Author) -> String, read: fn(&str) -> Meaning) {
+fn check(Language { strategy, write, read }: Language) {
     for seed in 0..120 {
-        let mut author = Author { rng: Rng::with_seed(seed), words: 0 };
+        let mut author = Author::new(Rng::with_seed(seed));
         let mut world = World::new(&json!({"strategy": strategy}));
         let clean = write(&mut author);
         let base = author.save(&clean);
@@ -178,25 +238,25 @@ fn check(strategy: &str, write: fn(&mut Author) -> String, read: fn(&str) -> Mea
 
 #[test]
 fn toml_means_the_union() {
-    check("Toml", Author::toml, read_toml);
+    check(TOML);
 }
 
 #[test]
 fn ini_means_the_union() {
-    check("Ini", Author::ini, read_ini);
+    check(INI);
 }
 
 #[test]
 fn properties_mean_the_union() {
-    check("Properties", Author::properties, read_properties);
+    check(PROPERTIES);
 }
 
 #[test]
 fn env_means_the_union() {
-    check("Env", Author::env, read_env);
+    check(ENV);
 }
 
 #[test]
 fn pem_means_the_union() {
-    check("Pem", Author::pem, read_pem);
+    check(PEM);
 }

@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod adopt;
+mod carry;
 mod cases;
 mod contract;
 mod documents;

@@ -12,7 +12,7 @@ use cmmc_shared::{
         annotation, finalizer,
     },
     format::ParseCache,
-    plan::{Plan, plan},
+    plan::{Plan, carry_over, plan},
     reconcile::{Candidate, Cluster, Ending, Failure, Memory, Next, Periods, RunState, Step, View, at_once, reconcile},
     report,
     select::{Body, Catalog, Head, Snapshot},
@@ -155,6 +155,18 @@ impl World {
                 .get_or_insert_default()
                 .insert(annotation::LEDGER.into(), ledger);
         }
+    }
+
+    /// Stores another writer's update of the target as the webhook leaves it. Returns the webhook's warnings.
+    pub fn update_through_webhook(&mut self, update: Object) -> Vec<String> {
+        let id = update.id();
+        let (stored, warnings) = match carry_over(&self.merge_target("t"), &self.objects[&id], &update) {
+            Some(carried) => (carried.object, carried.warnings),
+            None => (update, Vec::new()),
+        };
+        invariants::object(&stored);
+        self.objects.insert(id, stored.into());
+        warnings
     }
 
     fn merge_target(&self, name: &str) -> Arc<MergeTarget> {

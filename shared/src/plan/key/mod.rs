@@ -1,6 +1,6 @@
 //! Takes one key through the stages: prepare, admit, render and verdict. It also decides whether the key is held.
 
-mod admission;
+pub mod admission;
 mod release;
 
 use std::sync::Arc;

@@ -127,7 +127,6 @@ impl<'a> Key<'a> {
 impl<'a> PreparedKey<'a> {
     pub fn new(key: &'a Key<'a>) -> Result<Self, Unplannable> {
         let reader = usable_reader(key).map_err(|problem| Unplannable { problem, of_fragments: Vec::new() })?;
-        let format = &reader.format;
         let read = |fragment: &Fragment<'_>| {
             let mut reading = reader.read(&fragment.content, &fragment.facts(), fragment.known);
             reading.check_result.problem = reading.check_result.problem.map(|problem| fragment.redact(problem));
@@ -141,7 +140,27 @@ impl<'a> PreparedKey<'a> {
         if ownership.damaged {
             ownership.restore(&copies_of_kept(key, reader, &readings), key.stored.salt);
         }
+        Ok(Self::assemble(key, reader, readings, ownership))
+    }
 
+    /// The same for fragments whose `entries` were accepted before, and are not checked again.
+    pub fn of_entries(key: &'a Key<'a>, entries: Vec<Arc<[Entry]>>) -> Result<Self, Diagnostic> {
+        let reader = key.item.reader.as_ref().map_err(Diagnostic::clone)?;
+        let all: Vec<_> = entries.iter().flat_map(|entries| entries.iter().cloned()).collect();
+        let accepted = |entries| Reading { check_result: CheckResult::default(), entries };
+        let readings: Vec<_> = entries.into_iter().map(accepted).collect();
+        let mut ownership = find_ownership(key, reader, &readings)?;
+        ownership.restore(&all, key.stored.salt);
+        Ok(Self::assemble(key, reader, readings, ownership))
+    }
+
+    fn assemble(
+        key: &'a Key<'a>,
+        reader: &'a FragmentReader<'a>,
+        readings: Vec<Reading>,
+        ownership: Ownership<'a>,
+    ) -> Self {
+        let format = &reader.format;
         let in_base = Tally::of(concat::shareable(format, &ownership.base));
         let layers = Layers::new(&key.item.settings.paths, ownership.base.iter().chain(&reader.footer.entries));
         let mut inputs = Vec::with_capacity(readings.len());
@@ -158,7 +177,7 @@ impl<'a> PreparedKey<'a> {
         }
         let base_text = ownership.base_text(&key.stored, format);
         let init = layers.apply(reader.init.entries.as_slice().into(), Layers::OF_INIT);
-        Ok(Self { key, reader, format, ownership, base_text, inputs, layers, init })
+        Self { key, reader, format, ownership, base_text, inputs, layers, init }
     }
 
     /// The entries that a source was last accepted with, as far as they are known and have not expired.

@@ -4,18 +4,18 @@ mod object;
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 pub use object::{next_object, overhead};
 
 use super::{
     admit::{Admission, Contributor, Decision, FixedEntries, Winners},
     concat,
-    prepare::PreparedKey,
+    prepare::{Input, PreparedKey},
 };
 use crate::{
     api::Value,
     format::{Digest, Entry, Tally},
-    ledger::{Owner, OwnerEntries, Record},
+    ledger::{Fingerprint, Owner, OwnerEntries, Record},
 };
 
 /// How many entries of the base a record remembers sources to have given. They share the ledger's room.
@@ -61,9 +61,8 @@ impl<'a> Rendered<'a> {
         let fragments = &prepared.key.fragments;
         let salt = prepared.key.stored.salt;
         let mut record = record_of_owners(prepared, fixed, &self.decisions, winners);
-        for (index, entries) in &self.shadowed {
-            let digests = entries.iter().map(|entry| salt.on(entry.digest));
-            record.shadowed.extend(OwnerEntries::of_digests(fragments[*index].owner, digests));
+        for (index, entries) in self.shadowed.iter().filter(|(_, entries)| !entries.is_empty()) {
+            record.shadowed.push(self.record_of_shadowed(*index, entries));
         }
         for (fragment, decision) in fragments.iter().zip(&admission.decisions) {
             record
@@ -77,6 +76,25 @@ impl<'a> Rendered<'a> {
             None => record.order.copies = self.copies(),
         }
         record
+    }
+
+    /// Marks the entries that the fragment at this index no longer gives, or gives while it is rejected.
+    fn record_of_shadowed(&self, index: usize, entries: &[&Entry]) -> OwnerEntries {
+        let PreparedKey { key, ownership, inputs, .. } = self.prepared;
+        let Input { fragment, contribution, .. } = &inputs[index];
+        let salt = key.stored.salt;
+        let mut given = HashSet::default();
+        if fragment.is_frozen() {
+            let recorded = ownership.record.iter().flat_map(|record| &record.shadowed);
+            let own = recorded.filter(|owned| owned.owner == fragment.owner).flat_map(|owned| &owned.fingerprints);
+            given.extend(own.filter(|fingerprint| !fingerprint.is_withdrawn()).map(|fingerprint| fingerprint.digest));
+        } else if self.decisions[index].problem.is_none() {
+            given.extend(contribution.shadowed.iter().map(|entry| salt.on(entry.digest)));
+        }
+        let fingerprint =
+            |digest| if given.contains(&digest) { Fingerprint::bare(digest) } else { Fingerprint::withdrawn(digest) };
+        let fingerprints = entries.iter().map(|entry| fingerprint(salt.on(entry.digest))).collect();
+        OwnerEntries { owner: fragment.owner, fingerprints }
     }
 
     /// For each entry that is both merged and in the base, whether each copy is the base's.
@@ -130,16 +148,20 @@ pub fn record_of_owners(
     Record { keeps_foreign, created, has_adopted, ..Record::new(prepared.format.clone(), owners) }
 }
 
-/// The ledger remembers these, so that a source can be warned when it revokes an entry that then stays.
+/// The ledger remembers these, so that a source can be warned when it revokes an entry that then stays, and so that
+/// the webhook can keep one that the base drops.
 fn shadowed<'a>(prepared: &'a PreparedKey<'_>) -> BTreeMap<usize, Vec<&'a Entry>> {
     let PreparedKey { format, ownership, .. } = prepared;
     // The digests here are salted, as the ledger has them.
     let salt = prepared.key.stored.salt;
-    let base = concat::shareable(format, &ownership.base).iter().filter(|entry| !entry.says_nothing());
+    let base = concat::shareable(format, &ownership.base).iter();
+    let base = base.filter(|entry| entry.is_vacancy() || !entry.says_nothing());
     let base: HashMap<Digest, &Entry> = base.map(|entry| (salt.on(entry.digest), entry)).collect();
+    // An empty list or map only counts while it is given.
+    let has_content = |digest: &Digest| base.get(digest).is_some_and(|entry| !entry.is_vacancy());
     let mut recorded: HashMap<_, Vec<Digest>> = HashMap::default();
     for owned in ownership.record.iter().flat_map(|record| record.shadowed.iter().chain(&record.owners)) {
-        for digest in owned.digests().filter(|digest| base.contains_key(digest)) {
+        for digest in owned.digests().filter(has_content) {
             recorded.entry(owned.owner).or_default().push(digest);
         }
     }
@@ -148,8 +170,9 @@ fn shadowed<'a>(prepared: &'a PreparedKey<'_>) -> BTreeMap<usize, Vec<&'a Entry>
     let mut room = MAX_SHADOWED;
     for (index, input) in prepared.inputs.iter().enumerate() {
         let mut digests = recorded.remove(&input.fragment.owner).unwrap_or_default();
-        let known = input.contribution.shadowed.iter().chain(ownership.of(input.fragment.owner));
-        digests.extend(known.map(|entry| salt.on(entry.digest)).filter(|digest| base.contains_key(digest)));
+        let salted = |entry: &Entry| salt.on(entry.digest);
+        digests.extend(input.contribution.shadowed.iter().map(salted).filter(|digest| base.contains_key(digest)));
+        digests.extend(ownership.of(input.fragment.owner).iter().map(salted).filter(has_content));
         if digests.is_empty() {
             continue;
         }

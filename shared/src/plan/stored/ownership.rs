@@ -124,7 +124,7 @@ impl<'a> OwnerSearch<'a, '_> {
             FixedBase::Foreign => self.convert_base(record, found.foreign),
             FixedBase::Unknown => {
                 let detail = "the value was rewritten while the status was lost, so its base cannot be told from merged \
-                              parts; leave only the base in it, and remove the ledger annotation";
+                              parts; suspend the MergeTarget, leave only the base in it, and remove the ledger annotation";
                 return Err(Diagnostic::new(Reason::Unreadable, detail));
             }
         };
