@@ -75,6 +75,9 @@ pub async fn run(options: Options, surroundings: Surroundings, stop: impl Future
     if let Some(elector) = &mut elector {
         elector.release().await;
     }
+    if result.is_ok() && options.serves_webhook() {
+        tokio::time::sleep(webhook::DRAIN).await;
+    }
     result
 }
 

@@ -23,6 +23,8 @@ impl Backoff {
     pub const VALIDATOR: Self = Self { first: Duration::from_secs(1), longest: Duration::from_mins(1) };
     /// For a write that another writer keeps undoing.
     pub const CONTESTED_WRITE: Self = Self { first: Duration::from_secs(2), longest: Duration::from_mins(5) };
+    /// For a claim on a key that the webhook has not taken.
+    pub const KEPT_CLAIM: Self = Self { first: Duration::from_secs(1), longest: Duration::from_mins(1) };
 
     pub fn doubled(self, times: u32) -> Duration {
         self.first.saturating_mul(1 << times.min(16)).min(self.longest)

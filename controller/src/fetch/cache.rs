@@ -120,7 +120,13 @@ impl Cache {
 pub fn plan_cost(snapshot: &Snapshot) -> usize {
     let next: usize = snapshot.sources().filter_map(Source::object).map(Object::size).sum();
     let live = snapshot.live.object().map_or(0, Object::size);
-    fragment::cost(&snapshot.feeds) + PARSED * (fragment::unparsed_bytes(&snapshot.feeds).unwrap_or(0) + live.max(next))
+    fragment::cost(&snapshot.feeds)
+        + parse_cost(fragment::unparsed_bytes(&snapshot.feeds).unwrap_or(0) + live.max(next))
+}
+
+/// About how much memory so many bytes of text take once they are parsed.
+pub fn parse_cost(bytes: usize) -> usize {
+    PARSED * bytes
 }
 
 pub async fn plan(planner: Planner, snapshot: Snapshot) -> View {

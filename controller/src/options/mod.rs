@@ -72,7 +72,7 @@ pub struct Options {
     /// The keys that the MergeSources of each namespace may use there, separated by commas
     #[arg(long, value_name = "NAMESPACE=KEY", value_parser = parse::sops_keys, requires = "sops_keyservice", help_heading = "Tenants")]
     pub sops_keys: Option<std::vec::Vec<(String, String)>>,
-    /// Where to serve the validating webhook, at /validate; 0 turns it off
+    /// Where to serve the webhook, at /validate and /mutate; 0 turns it off
     #[arg(long, value_name = "HOST:PORT", default_value = "0", help_heading = "Tenants")]
     pub webhook_bind_address: BindAddress,
     /// The folder with the webhook's tls.crt and tls.key, which may change while it runs
@@ -199,6 +199,10 @@ impl Options {
             return Err(clap::Error::raw(clap::error::ErrorKind::ValueValidation, message));
         }
         Ok(options)
+    }
+
+    pub fn serves_webhook(&self) -> bool {
+        self.webhook_bind_address.0.is_some()
     }
 
     pub fn policy(&self) -> Policy {

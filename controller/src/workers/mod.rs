@@ -25,8 +25,6 @@ mod verdicts;
 
 use std::sync::Arc;
 
-use cmmc_shared::reconcile::Periods;
-
 use self::{
     annotation::Annotations, context::Context, contract::Contracts, events::Events, history::History, pool::Pool,
     source::Sources, target::Targets, validator::Validators,
@@ -54,8 +52,7 @@ pub async fn run(cache: Arc<Cache>, client: Client, options: &Options) {
     let history = History::new(context.clone());
     let sources = Sources::new(context, &annotations);
     let validators = Validators::new(context, options);
-    let periods = Periods { release_timeout: options.release_timeout, resync: options.resync_interval };
-    let targets = Targets::new(context, &target_pool, &contracts, &history, &validators, periods);
+    let targets = Targets::new(context, &target_pool, &contracts, &history, &validators, options);
 
     let resync = async {
         cache.queues.open();

@@ -14,7 +14,7 @@ patches:
         path: /spec/template/spec/containers/0/env/-
         value: {name: CMMC_ENABLE_SECRETS, value: "true"}
   # Without this component, the webhook is never sent a Secret.
-  - target: {kind: ValidatingWebhookConfiguration, name: webhook}
+  - target: {group: admissionregistration.k8s.io, name: webhook}
     patch: |
       - op: add
         path: /webhooks/0/rules/0/resources/-

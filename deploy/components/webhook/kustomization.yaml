@@ -1,4 +1,5 @@
-# Refuses bad fragments and settings at `kubectl apply`. It needs cert-manager, and a Kustomization with
+# Keeps the merged entries when Helm or the like writes a target, and refuses bad fragments and settings at
+# `kubectl apply`. It needs cert-manager, and a Kustomization with
 # `namespace: cmmc-system` and `namePrefix: cmmc-`, which the certificate's names assume.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component

@@ -70,3 +70,32 @@ webhooks:
         apiVersions: [v1beta1]
         resources: [mergetargets]
         operations: [CREATE, UPDATE]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: webhook
+  annotations:
+    cert-manager.io/inject-ca-from: cmmc-system/cmmc-webhook
+webhooks:
+  - name: mutate.config.cmmc.k8s.cash.app
+    admissionReviewVersions: [v1]
+    # No target's owner may depend on cmmc to write it. The controller puts back what an update drops.
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    sideEffects: None
+    clientConfig:
+      service: {name: webhook, namespace: system, path: /mutate}
+    matchConditions:
+      - name: is-a-target
+        expression: >-
+          [object, oldObject].exists(version,
+          has(version.metadata.annotations) && 'config.cmmc.k8s.cash.app/ledger' in version.metadata.annotations)
+      # The controller has nothing to give back where nobody else writes.
+      - name: has-another-writer
+        expression: >-
+          !has(request.options.fieldManager) || request.options.fieldManager != 'cmmc' ||
+          (has(oldObject.metadata.managedFields) &&
+          oldObject.metadata.managedFields.exists(entry, !has(entry.manager) || entry.manager != 'cmmc'))
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [UPDATE]}

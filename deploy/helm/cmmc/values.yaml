@@ -57,12 +57,13 @@ sops:
   volumes: []
 
 webhook:
-  # Refuse bad fragments and settings at `kubectl apply`.
+  # Keep the merged entries when Helm, Flux or Argo CD writes a target, and refuse bad fragments and settings at
+  # `kubectl apply`.
   enabled: false
   # Take the certificate from cert-manager. Otherwise the chart makes one for ten years. A tool that only renders the
   # chart, as Argo CD does, would make a new one each time.
   certManager: false
-  # Send it only the ConfigMaps and Secrets that this label selector matches. Empty means all that have a label.
+  # Check only the fragments that this label selector matches. Empty means all that have a label.
   objectSelector: {}
   # A ConfigMap in the release's namespace with an authority in ca.crt. If set, callers need a certificate from it,
   # and the webhook also refuses conflicts. Otherwise it judges each fragment alone.

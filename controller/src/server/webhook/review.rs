@@ -10,31 +10,16 @@ use cmmc_shared::{
     plan::broken_settings,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use serde::{Deserialize, de::IgnoredAny};
-use serde_json::Value;
+use serde::{Deserialize as _, de::IgnoredAny};
 
-use super::dry_run::{DryRun, OtherSources, feeds_of};
+use super::{
+    dry_run::{DryRun, OtherSources, feeds_of},
+    request::AdmissionRequest,
+};
 use crate::{
     client::{Client, Detail, Resource, Result},
     fetch::cache::Cache,
 };
-
-/// The request of an `AdmissionReview`. For a deletion, `object` is null.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct AdmissionRequest {
-    pub uid: String,
-    namespace: String,
-    name: String,
-    object: Value,
-    old_object: Value,
-}
-
-impl AdmissionRequest {
-    pub fn name(&self) -> Name {
-        Name::new(&self.namespace, &self.name)
-    }
-}
 
 /// Whether a review is known to come from the API server. Anyone else can ask in any team's name.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,6 +1,7 @@
 //! Reconciles a MergeTarget: decides whether there is anything to do, and then lets [`Steps`] carry out the protocol of
 //! [`cmmc_shared::reconcile`].
 
+mod claim;
 mod contention;
 mod report;
 mod steps;
@@ -19,7 +20,7 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use self::{contention::LastWrite, steps::Steps};
+use self::{claim::KeptClaim, contention::LastWrite, steps::Steps};
 use super::{
     Context, Contracts, History, Pool, Validators,
     pace::Pace,
@@ -28,6 +29,7 @@ use super::{
 use crate::{
     client::{Resource, Result},
     fetch::remote::Link,
+    options::Options,
     watch::Cause,
 };
 
@@ -41,6 +43,7 @@ pub struct Targets<'a> {
     history: &'a History,
     validators: &'a Validators<'a>,
     periods: Periods,
+    serves_webhook: bool,
     memories: Mutex<HashMap<Name, Memory>>,
     /// A target whose plans are large needs one. There are half as many as slots, so small targets always find a slot.
     large_permits: Semaphore,
@@ -51,6 +54,7 @@ pub struct Targets<'a> {
 struct Memory {
     protocol: reconcile::Memory,
     last_write: Option<LastWrite>,
+    kept_claim: Option<KeptClaim>,
     /// The connection to the target's cluster, if that is another.
     link: Option<Link>,
     pace: Pace,
@@ -80,10 +84,22 @@ impl<'a> Targets<'a> {
         contracts: &'a Contracts<'a>,
         history: &'a History,
         validators: &'a Validators<'a>,
-        periods: Periods,
+        options: &Options,
     ) -> Self {
+        let periods = Periods { release_timeout: options.release_timeout, resync: options.resync_interval };
+        let serves_webhook = options.serves_webhook();
         let large_permits = Semaphore::new((pool.slots / 2).max(1));
-        Self { context, pool, contracts, history, validators, periods, memories: Mutex::default(), large_permits }
+        Self {
+            context,
+            pool,
+            contracts,
+            history,
+            validators,
+            periods,
+            serves_webhook,
+            memories: Mutex::default(),
+            large_permits,
+        }
     }
 
     pub async fn forget_inputs_at_each_relist(&self) {

@@ -13,7 +13,7 @@ use cmmc_shared::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use tokio::time::Instant;
 
-use super::{LastWrite, Memory, Targets, Versions, has_status_of_old_crd, is_finalized, report, write};
+use super::{KeptClaim, LastWrite, Memory, Targets, Versions, has_status_of_old_crd, is_finalized, report, write};
 use crate::{
     client::{Client, Error, Resource, Result},
     fetch::{cache, remote},
@@ -132,7 +132,9 @@ impl Cluster for Steps<'_> {
 
     async fn give_up_fields(&mut self, view: &View) -> std::result::Result<(), Failure> {
         let result = self.on_target(write::give_up_fields(&self.target_client(view), view)).await;
-        result.map_err(|error| self.failed(error))
+        result.map_err(|error| self.failed(error))?;
+        self.offer_kept_claim(view).await;
+        Ok(())
     }
 
     async fn carry_out(&mut self, step: Step<'_>) -> std::result::Result<(), Failure> {
@@ -354,6 +356,9 @@ impl<'a> Steps<'a> {
             self.cost += stored.size() + stored.annotation(annotation::LEDGER).map_or(0, str::len);
             let is_as_sent = plan.next.as_ref().is_some_and(|sent| has_same_content(sent, stored));
             self.written = Some(Written { version: stored.metadata.resource_version.clone(), is_as_sent });
+            if self.counts_on_webhook(view) {
+                self.memory.kept_claim = KeptClaim::of(stored, self.memory.kept_claim);
+            }
             if is_local {
                 cache.put_target(snapshot.account.as_ref(), stored.clone());
             }
@@ -369,6 +374,24 @@ impl<'a> Steps<'a> {
         metrics.write_latency.observe(self.since.elapsed().as_secs_f64());
         self.memory.last_write = Some(LastWrite::new(self.memory.last_write.as_ref(), view));
         Ok(())
+    }
+
+    fn counts_on_webhook(&self, View { snapshot, plan }: &View) -> bool {
+        let merge_target = &snapshot.merge_target;
+        self.worker.serves_webhook && !(merge_target.is_remote() || merge_target.spec.suspend || plan.releasing)
+    }
+
+    async fn offer_kept_claim(&mut self, view: &View) {
+        let earlier = self.memory.kept_claim;
+        self.memory.kept_claim = match view.snapshot.live.object() {
+            _ if !self.counts_on_webhook(view) => None,
+            _ if self.written.is_some() => earlier,
+            Some(live) => KeptClaim::offer(&self.target_client(view), live, earlier).await,
+            None => None,
+        };
+        if let Some(claim) = self.memory.kept_claim {
+            self.retry_at(claim.retry_at);
+        }
     }
 
     fn target_client(&self, view: &View) -> Client {

@@ -41,14 +41,14 @@ Some clusters allow a digit first, so a Service that is already there keeps its 
 {{ include "cmmc.serviceName" (list . "validators") }}
 {{- end }}
 
-{{- /* Takes the chart's context and the certificate's files, and gives the fields that both webhooks share. */}}
+{{- /* Takes the chart's context, a path and the certificate's files, and gives the fields that all webhooks share. */}}
 {{- define "cmmc.webhookCall" -}}
 admissionReviewVersions: [v1]
 failurePolicy: Ignore
 timeoutSeconds: 5
 sideEffects: None
 clientConfig:
-  service: {name: {{ include "cmmc.webhookName" (first .) }}, namespace: {{ (first .).Release.Namespace | quote }}, path: /validate}
+  service: {name: {{ include "cmmc.webhookName" (first .) }}, namespace: {{ (first .).Release.Namespace | quote }}, path: {{ index . 1 }}}
   {{- with get (last .) "ca.crt" }}
   caBundle: {{ . }}
   {{- end }}

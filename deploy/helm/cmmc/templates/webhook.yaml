@@ -62,7 +62,7 @@ metadata:
   {{- end }}
 webhooks:
   - name: validate.config.cmmc.k8s.cash.app
-    {{- include "cmmc.webhookCall" (list . $pem) | nindent 4 }}
+    {{- include "cmmc.webhookCall" (list . "/validate" $pem) | nindent 4 }}
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name
@@ -101,7 +101,7 @@ webhooks:
         operations: [CREATE, UPDATE]
   # Apart, because a MergeTarget needs no labels and may be in kube-system.
   - name: mergetargets.validate.config.cmmc.k8s.cash.app
-    {{- include "cmmc.webhookCall" (list . $pem) | nindent 4 }}
+    {{- include "cmmc.webhookCall" (list . "/validate" $pem) | nindent 4 }}
     {{- with .Values.namespaces }}
     namespaceSelector:
       matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}]
@@ -114,4 +114,36 @@ webhooks:
         apiVersions: [v1beta1]
         resources: [mergetargets]
         operations: [CREATE, UPDATE]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: {{ $name }}
+  {{- if .Values.webhook.certManager }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
+  {{- end }}
+webhooks:
+  - name: mutate.config.cmmc.k8s.cash.app
+    {{- include "cmmc.webhookCall" (list . "/mutate" $pem) | nindent 4 }}
+    {{- with .Values.namespaces }}
+    namespaceSelector:
+      matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}]
+    {{- end }}
+    matchConditions:
+      - name: is-a-target
+        expression: >-
+          [object, oldObject].exists(version,
+          has(version.metadata.annotations) && 'config.cmmc.k8s.cash.app/ledger' in version.metadata.annotations)
+      # The controller has nothing to give back where nobody else writes.
+      - name: has-another-writer
+        expression: >-
+          !has(request.options.fieldManager) || request.options.fieldManager != 'cmmc' ||
+          (has(oldObject.metadata.managedFields) &&
+          oldObject.metadata.managedFields.exists(entry, !has(entry.manager) || entry.manager != 'cmmc'))
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [configmaps{{ if .Values.secrets.enabled }}, secrets{{ end }}]
+        operations: [UPDATE]
 {{- end }}

@@ -1,6 +1,7 @@
 //! The locked-down set-up, with real RBAC and a tenant who tries what they should not be able to do.
 
 mod actions;
+mod applied;
 mod contract;
 mod key_service;
 mod remote;

@@ -24,20 +24,23 @@ pub fn certify(folder: &Path, values: &[&str]) -> Objects {
     objects
 }
 
-/// Points the API server at this port. Under the policy `Fail`, a write shows that it got no answer.
+/// Points the API server at this port. Under the policy `Fail`, a write shows that `/validate` gave no answer.
 pub fn point(plane: &Plane, mut objects: Objects, port: u16, failure_policy: Option<&str>) {
     // No pod runs here, so the Service names this machine.
     let mut service = objects.remove("Service/cmmc-webhook").unwrap();
     service["spec"] = json!({"type": "ExternalName", "externalName": "localhost"});
-    let mut configuration = objects.remove("ValidatingWebhookConfiguration/cmmc-webhook").unwrap();
-    for webhook in configuration["webhooks"].as_array_mut().unwrap() {
-        webhook["clientConfig"]["service"]["port"] = json!(port);
-        if let Some(policy) = failure_policy {
-            webhook["failurePolicy"] = json!(policy);
+    let mut items = vec![service];
+    for kind in ["Validating", "Mutating"] {
+        let mut configuration = objects.remove(&format!("{kind}WebhookConfiguration/cmmc-webhook")).unwrap();
+        for webhook in configuration["webhooks"].as_array_mut().unwrap() {
+            webhook["clientConfig"]["service"]["port"] = json!(port);
+            if let (Some(policy), "Validating") = (failure_policy, kind) {
+                webhook["failurePolicy"] = json!(policy);
+            }
         }
+        items.push(configuration);
     }
-    let applied =
-        kubectl(plane, &["apply"], &json!({"apiVersion": "v1", "kind": "List", "items": [service, configuration]}));
+    let applied = kubectl(plane, &["apply"], &json!({"apiVersion": "v1", "kind": "List", "items": items}));
     assert_eq!(applied.code, 0, "{applied}");
 }
 
