@@ -149,10 +149,13 @@ pub fn decode_merge_target(item: &Value) -> Arc<MergeTarget> {
 }
 
 pub fn decode_object(kind: Kind, mut item: Value) -> Result<Object> {
-    item.get_mut("metadata").and_then(Value::as_object_mut).and_then(|fields| fields.remove("managedFields"));
-    Object::deserialize_as(kind, item).map_err(|error| {
+    let managers = item.pointer_mut("/metadata/managedFields").map(Value::take);
+    let mut object = Object::deserialize_as(kind, item).map_err(|error| {
         Error::new(format!("the server sent a {kind} that cannot be read: {error}"), "check any proxy on the way")
-    })
+    })?;
+    // They only serve warnings, so the object is read without them if they have a date that our types refuse.
+    object.metadata.managed_fields = managers.and_then(|managers| serde_json::from_value(managers).ok());
+    Ok(object)
 }
 
 /// The `Ready` condition, unless it is about an earlier generation. The Go controller's names no generation, and

@@ -1,5 +1,6 @@
 //! Some MergeTargets with their plans, and the verdict on each. `status` and `check` report from this.
 
+pub mod appliers;
 mod follow;
 pub mod summary;
 

@@ -1,4 +1,5 @@
-//! The checks that are listed only where their feature is in use: contracts, history with its pins, and validators.
+//! The checks that are listed only where their feature is in use: contracts, history with its pins, validators and
+//! appliers.
 
 use std::collections::BTreeSet;
 
@@ -17,7 +18,7 @@ use crate::{
     error::{Result, install_hint},
     load::{Inputs, resources},
     output::{self, finding},
-    overview::Overview,
+    overview::{Overview, appliers},
 };
 
 /// None if no MergeTarget publishes a contract, and no example is broken.
@@ -127,6 +128,14 @@ pub fn validators(Overview { chosen, .. }: &Overview) -> Option<CheckResult> {
         }
     }
     Some(CheckResult::new("Validators", found_or(found, Passed.because("each has passed its target"))))
+}
+
+/// None if no tool such as Helm writes a merged key.
+pub async fn appliers(cluster: &Cluster, overview: &Overview) -> Result<Option<CheckResult>> {
+    let Some(shared) = appliers::shared_keys(cluster, overview).await? else { return Ok(None) };
+    let found = shared.into_iter().map(|key| Warning.because(key.message).remedy(key.remedy)).collect();
+    let passed = Passed.because("nothing shows that one could drop merged entries");
+    Ok(Some(CheckResult::new("Appliers", found_or(found, passed))))
 }
 
 async fn is_recorded(cluster: &Cluster, inputs: &Inputs, merge_target: &MergeTarget) -> Result<bool> {

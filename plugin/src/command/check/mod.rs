@@ -44,6 +44,7 @@ Checks:
   Contracts    every allowed namespace has its own, and the examples parse
   History      changes are recorded, and no source is pinned
   Validators   each gives verdicts, and passes its target
+  Appliers     the webhook guards each key that Helm or the like writes too
 
 It looks at all namespaces and changes nothing.
 
@@ -75,6 +76,7 @@ impl Check {
             items.extend(features::contracts(cluster, overview).await?);
             items.extend(features::history(cluster, overview).await?);
             items.extend(features::validators(overview));
+            items.extend(features::appliers(cluster, overview).await?);
         }
         let report = CheckReport::new(items, overview.map(|overview| overview.inputs.warnings).unwrap_or_default());
         output::print(self.output, &report, || report.page())?;

@@ -21,6 +21,7 @@ use crate::{
     error::{Error, Result},
     load::{self, files::Files},
     output::{self, Page, Table, data},
+    overview::appliers::{Applier, INSTALL_WEBHOOK, Webhooks},
 };
 
 /// Draft the manifests that share out a ConfigMap among the teams whose entries it has
@@ -119,6 +120,7 @@ impl Split {
         let mut warnings = self.other_manifests(&drafts);
         if let Some(cluster) = &cluster {
             warnings.extend(clashes(cluster, &drafts).await?);
+            warnings.extend(unguarded_key(cluster, &target, key).await?);
         }
         if let Some(folder) = &self.out {
             self.save(folder, &drafts)?;
@@ -225,6 +227,16 @@ impl Split {
         page.line(format!("  kubectl cmmc resume {merge_target}"));
         page
     }
+}
+
+/// A warning if a tool such as Helm writes the key, and the webhook is not known to be there.
+async fn unguarded_key(cluster: &Cluster, target: &Object, key: &str) -> Result<Option<String>> {
+    let Some(applier) = Applier::of_key(target, key) else { return Ok(None) };
+    if Webhooks::load(cluster).await?.cover(target.kind, &target.id().name) == Some(true) {
+        return Ok(None);
+    }
+    let cause = "without cmmc's webhook, its runs would fail or drop the teams' entries";
+    Ok(Some(format!("{}, and {cause}; {INSTALL_WEBHOOK}", applier.describe(key))))
 }
 
 /// What applying the drafts would replace, or fail on, as far as the user may see.

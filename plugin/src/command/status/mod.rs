@@ -12,7 +12,7 @@ use crate::{
     error::Result,
     load::resources::Selection,
     output::{self, Page, Table, View, data::Items},
-    overview::{Overview, Summary, TargetVerdict},
+    overview::{Overview, Summary, TargetVerdict, appliers},
 };
 
 /// Show how the MergeTargets are doing, or all about one
@@ -73,13 +73,17 @@ impl Status {
             overview = watch::wait_until_ready(&self, cluster, overview).await?;
         }
         let syntax = self.view.syntax();
+        let shared_keys = appliers::shared_keys(cluster, &overview).await?.into_iter().flatten();
+        let of_appliers: Vec<_> = shared_keys.map(|key| format!("{}; {}", key.message, key.remedy)).collect();
         if let (Some(_), [merge_target]) = (&self.selection.name, overview.chosen.as_slice()) {
-            let detail = Detail::load(cluster, &overview, merge_target).await?;
+            let mut detail = Detail::load(cluster, &overview, merge_target).await?;
+            detail.warnings.extend(of_appliers);
             output::print(syntax, &Items { items: std::slice::from_ref(&detail) }, || detail.page(&self.view))?;
             output::warn(&detail.warnings);
         } else {
             output::print(syntax, &Items { items: &overview.rows }, || self.table(&overview.rows).page())?;
             output::warn(&overview.caveats());
+            output::warn(&of_appliers);
             if syntax.is_none() && overview.rows.is_empty() {
                 output::nothing_found(self.selection.namespace(cluster));
             } else if syntax.is_none() && !self.view.no_headers {
