@@ -27,6 +27,7 @@ pub mod stage;
 mod step;
 
 pub mod plugin;
+mod webhook;
 
 pub mod faults;
 

@@ -1,12 +1,14 @@
 //! What users do. Each operation changes the cluster, and records in the world what it has changed.
 
 mod adoption;
+mod applier;
 mod other_writers;
 mod resources;
 mod sources;
 mod two_teams;
 
 use adoption::{adopt, move_in};
+use applier::apply_manifest;
 use cmmc_shared::api::OnInvalid;
 pub use other_writers::rewrite;
 use other_writers::{
@@ -43,6 +45,7 @@ pub const OPERATIONS: &[Step] = steps![
     conflict_with_an_owner: 2 if |setting| setting.format.has_slots(),
     conflict_of_newcomers: 1 if |setting| setting.format.has_slots(),
     write_as_another: 4,
+    apply_manifest: 6 if |setting| !setting.overwrites && !setting.is_remote && !setting.has_large_base,
     remove_as_another: 2 if |setting| setting.format != Format::Concat,
     delete_target: 1 if |setting| setting.has_backups(),
     delete_key: 1 if |setting| setting.has_backups(),

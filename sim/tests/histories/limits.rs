@@ -10,6 +10,7 @@ use cmmc_sim::{
     format::{Entries, Format, INTRUDER},
     network::{CONTROLLER, Trouble},
     operations::{change_target, create_merge_target, delete_merge_target, move_selector, rewrite},
+    route::Route,
     setting::{self, HOME, Setting},
     stage::Stage,
     world::{Fragment, FragmentOrder, Tenure},
@@ -131,6 +132,24 @@ fn a_former_target_in_another_cluster_keeps_its_entries_if_the_status_is_lost() 
     play(Setting { has_accounts: true, is_remote: true, ..PLAIN }, async |stage| {
         stage.settle().await?;
         the_former_target_keeps_its_entries(stage).await
+    });
+}
+
+/// It looks like a key that an earlier MergeTarget has retained. The random histories do not leave this out.
+#[test]
+fn a_key_that_leaves_the_spec_while_the_status_is_lost_keeps_its_entries() {
+    play(Setting { routes: &[Route::Main, Route::SecondKey], ..PLAIN }, async |stage| {
+        stage.settle().await?;
+        let key = Route::SecondKey.item();
+        let entries = stage.view().entries_in(key)?;
+        stage.wipe_status(&setting::merge_target())?;
+        stage.apply(&setting::merge_target(), json!({"spec": {"data": {key: null}}}))?;
+        stage.replicas[0].kill();
+        stage.wait(seconds(60)).await?;
+        ensure!(!merged(&entries).is_empty() && stage.view().entries_in(key)? == entries, "the key has changed");
+        let stored = stage.server.get(&setting::merge_target()).context("the MergeTarget is gone")?;
+        ensure!(stored.value["status"]["warnings"].to_string().contains("its merged entries stay"), "nobody is told");
+        Ok(())
     });
 }
 

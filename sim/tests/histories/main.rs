@@ -35,6 +35,8 @@ const MET: &[&str] = &[
     "met: entry that outlives one of its two teams",
     "met: order of adopted entries",
     "met: adoption",
+    "met: apply that keeps merged entries",
+    "met: apply past the webhook",
     "met: run that fails",
     "met: run with no verdict",
     "met: write of data that has passed",

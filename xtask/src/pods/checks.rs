@@ -8,7 +8,7 @@ use cmmc_shared::api::API_VERSION;
 use serde_json::json;
 
 use super::{
-    Options,
+    Options, applier,
     cluster::{DEPLOYMENT, PLATFORM, SYSTEM, object},
     images::{OLD_VERSION, TOOLBOX},
     node::{ADDRESS, Node, PATIENCE},
@@ -18,10 +18,11 @@ use crate::dist::{IMAGE, VERSION};
 
 type Check = fn(&Node, &Options) -> Result<()>;
 
-const CHECKS: [(&str, Check); 4] = [
+const CHECKS: [(&str, Check); 5] = [
     ("Kustomize installs, merges and uninstalls", |node, _| kustomize(node)),
     ("the chart of 0.2.0 is upgraded, with no change to a target", upgrade),
     ("validators run promtool and CoreDNS, and leave nothing behind", |node, _| validators::check(node)),
+    ("Helm keeps writing a target, also while the controller is rolled", |node, _| applier::check(node)),
     ("the chart installs with every option, and stands up to use", |node, _| chart(node)),
 ];
 
@@ -91,7 +92,7 @@ pub fn uninstall_chart(node: &Node) -> Result<()> {
 }
 
 /// Returns a way to read the value of every version of the target from now on.
-fn watch_target(node: &Node, file: &str) -> Result<impl Fn() -> Result<Vec<String>> + use<>> {
+pub fn watch_target(node: &Node, file: &str) -> Result<impl Fn() -> Result<Vec<String>> + use<>> {
     node.spawn(file, &Tool::Kubectl.path()?, &["get", "configmap/out", PLATFORM, "--watch", "-ojsonpath={.data.k}|"])?;
     let path = node.folder.join(file);
     let read = move || Ok(fs::read_to_string(&path)?.split_terminator('|').map(str::to_owned).collect::<Vec<_>>());

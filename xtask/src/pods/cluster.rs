@@ -116,7 +116,8 @@ impl Node {
 
     /// Waits until nothing of the controller is left. Returns how many of its CRDs are.
     pub fn await_removal(&self) -> Result<usize> {
-        let kinds = "pods,deployments,services,clusterroles,clusterrolebindings,validatingwebhookconfigurations";
+        let kinds = "pods,deployments,services,clusterroles,clusterrolebindings,validatingwebhookconfigurations,\
+                     mutatingwebhookconfigurations";
         poll(PATIENCE, || {
             let names = self.kubectl(&["get", kinds, SYSTEM, "-oname"])?;
             ensure!(!names.contains("cmmc"), "not all is gone: {names}");

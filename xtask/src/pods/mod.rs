@@ -1,5 +1,6 @@
 //! `cargo xtask pods`: the image in real pods, on a node that has a network, mounts and processes of its own.
 
+mod applier;
 mod checks;
 mod cluster;
 mod images;
