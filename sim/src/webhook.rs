@@ -8,9 +8,9 @@ use cmmc_shared::{
 
 use crate::{setting, stage::Stage};
 
-/// What is stored for another writer's update. None if the webhook leaves that alone.
+/// What is stored for an update by Flux. None if the webhook leaves that alone.
 pub fn mutate(stage: &Stage, old: &Object, new: &Object) -> Result<Option<Object>> {
     let Some(stored) = stage.server.get(&setting::merge_target()) else { return Ok(None) };
     let merge_target = MergeTarget::decode(serde_json::from_value(stored.value["metadata"].clone())?, &stored.value);
-    Ok(carry_over(&merge_target, old, new).map(|carried| carried.object))
+    Ok(carry_over(&merge_target, old, new, "kustomize-controller").map(|carried| carried.object))
 }

@@ -1,4 +1,4 @@
-//! Living with tools that apply the target or the sources: what docs/gitops.md says of them.
+//! Living with tools that apply the target or the sources, where there is no webhook: what docs/gitops.md says of them.
 
 use std::{fs, process::Command};
 

@@ -107,7 +107,7 @@ fn with_either_apply_the_manuals_walk_through_changes_no_byte_until_a_team_edits
     let example = Example::start(&plane);
     for pipeline in &PIPELINES {
         let (versions, by_hand) = example.move_in(pipeline);
-        example.follow(&["5. Take the key out of your pipeline", pipeline.heading, "6. Let the teams edit"]);
+        example.follow(&["Without the webhook", pipeline.heading, "6. Let the teams edit"]);
         example.apply_without_roles(pipeline);
         example.follow(&["Going back"]);
         assert_eq!(values(&versions, "mapRoles"), [&*by_hand, &by_hand.replace("blog:editors", "blog:authors")]);
@@ -123,7 +123,7 @@ fn a_key_that_either_apply_deletes_after_moving_in_comes_back_as_it_was() {
     let example = Example::start(&plane);
     for pipeline in &PIPELINES {
         let (versions, by_hand) = example.move_in(pipeline);
-        example.follow(&["5. Take the key out of your pipeline"]);
+        example.follow(&["Without the webhook"]);
         example.apply_without_roles(pipeline);
         eventually_eq(pipeline.heading, || values(&versions, "mapRoles"), [&*by_hand, NO_KEY, &by_hand]);
         example.follow(&["6. Let the teams edit", "Going back"]);

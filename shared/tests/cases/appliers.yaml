@@ -45,6 +45,11 @@
     - {applies: *chart, remarks: ["MergeTarget home/t: k: line 1 is left out, because*"], is: *edited}
     - {applies: "- {id: nodes}\n", is: *edited}
 
+- name: a comment stays with the base's item when an applier drops the adopted one above it
+  steps:
+    - {key: {strategy: Yaml}, live: "- shop\n# Never remove.\n- nodes\n", sources: {shop: "- shop"}, adopt: [shop]}
+    - {applies: "# Roles.\n\n# Never remove.\n- nodes\n", is: "# Roles.\n\n- shop\n# Never remove.\n- nodes\n"}
+
 - name: an adopted entry that its team has revoked is the base's if an applier gives it again
   steps:
     - {key: {strategy: Lines}, live: "shop\nnodes\n", sources: {shop: shop}, adopt: [shop]}

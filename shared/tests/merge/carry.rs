@@ -224,6 +224,25 @@ fn a_target_is_left_alone_unless_its_merge_target_writes_it() {
 }
 
 #[test]
+fn under_a_suspension_a_person_can_remove_entries_and_a_sync_removes_none() {
+    let mut world = merged(&json!({"strategy": "Lines"}));
+    world.put("b", "k", "bad\n");
+    world.reconcile("t");
+    world.merge_targets["t"]["spec"]["suspend"] = json!(true);
+    let with = |world: &World, text: &str| Object {
+        data: [("k".into(), text.into())].into(),
+        ..world.target().unwrap().clone()
+    };
+    assert_eq!(world.update_as("kubectl-edit", with(&world, "more\nbase\nfirst\nbad\n")), [""; 0]);
+    let warnings = world.update_as("kubectl-edit", with(&world, "base\nfirst\n"));
+    assert!(warnings[0].contains("is suspended"), "{warnings:?}");
+    for manager in ["kustomize-controller", "helm-controller", "argocd-controller"] {
+        world.update_as(manager, with(&world, "synced\n"));
+        assert_eq!(world.value(), Some("synced\nfirst\n"));
+    }
+}
+
+#[test]
 fn a_made_up_target_learns_nothing_of_init() {
     let mut world = merged(&json!({"strategy": "Lines"}));
     world.configure(&json!({"strategy": "Lines", "init": "hidden\n", "footer": "hidden too\n"}));

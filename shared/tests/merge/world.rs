@@ -159,8 +159,12 @@ impl World {
 
     /// Stores another writer's update of the target as the webhook leaves it. Returns the webhook's warnings.
     pub fn update_through_webhook(&mut self, update: Object) -> Vec<String> {
+        self.update_as("helm", update)
+    }
+
+    pub fn update_as(&mut self, manager: &str, update: Object) -> Vec<String> {
         let id = update.id();
-        let (stored, warnings) = match carry_over(&self.merge_target("t"), &self.objects[&id], &update) {
+        let (stored, warnings) = match carry_over(&self.merge_target("t"), &self.objects[&id], &update, manager) {
             Some(carried) => (carried.object, carried.warnings),
             None => (update, Vec::new()),
         };

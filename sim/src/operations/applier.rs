@@ -1,4 +1,4 @@
-//! A tool such as Helm writes the target from a manifest, which has none of the teams' entries.
+//! A tool such as Flux writes the target from a manifest, which has none of the teams' entries.
 
 use anyhow::{Result, ensure};
 use cmmc_shared::api::{Object, annotation};

@@ -39,8 +39,10 @@ pub async fn mutate(cache: &Cache, planner: Planner, request: &AdmissionRequest)
     }
 
     let merge_target = merge_target_of(cache, &old).await?;
+    let manager = request.field_manager().unwrap_or_default().to_owned();
     let memory = cache::parse_cost(old.size() + new.size());
-    let Carried { object, warnings } = planner.run(memory, move || carry_over(&merge_target, &old, &new)).await?;
+    let Carried { object, warnings } =
+        planner.run(memory, move || carry_over(&merge_target, &old, &new, &manager)).await?;
     let next = json!(object);
     let mut patch = Vec::new();
     for path in CARRIED {

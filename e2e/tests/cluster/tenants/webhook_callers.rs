@@ -21,7 +21,8 @@ pub fn present(plane: &Plane, folder: &Path, port: u16) {
     let version = "apiserver.config.k8s.io/v1";
     let settings =
         json!({"apiVersion": version, "kind": "WebhookAdmissionConfiguration", "kubeConfigFile": kubeconfig});
-    let plugins = json!([{"name": "ValidatingAdmissionWebhook", "configuration": settings}]);
+    let plugins = ["Validating", "Mutating"]
+        .map(|kind| json!({"name": format!("{kind}AdmissionWebhook"), "configuration": settings}));
     let configuration = json!({"apiVersion": version, "kind": "AdmissionConfiguration", "plugins": plugins});
     plane.configure_admission(&configuration.to_string()).unwrap();
 }

@@ -42,6 +42,13 @@ fn can_edit(have: &Node, wanted: &Node) -> bool {
         && matches!((&have.shape, &wanted.shape), (Shape::List(_), Shape::List(_)) | (Shape::Map(_), Shape::Map(_)))
 }
 
+/// Whether a list gets a new item in front of its first one, which stays.
+fn gains_a_first_item(have: &Node, wanted: &Node) -> bool {
+    let (Shape::List(have), Shape::List(wanted)) = (&have.shape, &wanted.shape) else { return false };
+    let has = |items: &[Node], item: &Node| items.iter().any(|other| other.item_digest() == item.item_digest());
+    have.first().is_some_and(|first| has(wanted, first)) && wanted.first().is_some_and(|first| !has(have, first))
+}
+
 fn list_of(item: &Node) -> Node {
     Node::new(1, Shape::List([item.clone()].into()))
 }
@@ -81,10 +88,15 @@ impl<'a> Editor<'a> {
 
     pub fn document(&mut self, have: Option<&Node>, wanted: &Node) {
         let (lines, newline) = (self.text.document(), self.pass.newline);
-        self.copy(0..lines.start);
+        let laid_out = have.and_then(|have| Some((have, self.text.layout(have, lines.clone())?)));
+        let is_edited = laid_out.as_ref().is_some_and(|(have, _)| can_edit(have, wanted));
+        let start = if is_edited { self.text.start_with_comments(lines.start) } else { lines.start };
+        self.copy(0..start);
         let mut rest = lines.end;
-        match have.and_then(|have| Some((have, self.text.layout(have, lines.clone())?))) {
-            Some((have, layout)) if can_edit(have, wanted) => self.children(have, wanted, &layout),
+        match laid_out {
+            Some((have, layout)) if is_edited => {
+                self.children(have, wanted, Layout { head: start..layout.head.end, ..layout });
+            }
             Some((have, layout)) => {
                 self.write(wanted, layout.column);
                 self.push(&self.text.between_entries(have, &layout, newline));
@@ -112,11 +124,17 @@ impl<'a> Editor<'a> {
             && self.text.lines[lines.clone()].iter().any(|line| line.code.split('*').skip(1).any(is_gone))
     }
 
-    fn children(&mut self, have: &Node, wanted: &Node, layout: &Layout) {
+    fn children(&mut self, have: &Node, wanted: &Node, mut layout: Layout) {
+        if gains_a_first_item(have, wanted) {
+            // The comments directly above the item that was first stay with it.
+            let comments = self.text.start_with_comments(layout.head.end).max(layout.head.start)..layout.head.end;
+            layout.head.end = comments.start;
+            layout.blocks[0].gap = comments;
+        }
         self.copy(layout.head.clone());
         match (&have.shape, &wanted.shape) {
-            (Shape::List(have), Shape::List(wanted)) => self.items(have, wanted, layout),
-            (Shape::Map(have), Shape::Map(wanted)) => self.members(have, wanted, layout),
+            (Shape::List(have), Shape::List(wanted)) => self.items(have, wanted, &layout),
+            (Shape::Map(have), Shape::Map(wanted)) => self.members(have, wanted, &layout),
             _ => {}
         }
         self.copy(layout.tail.clone());
@@ -236,7 +254,7 @@ impl<'a> Editor<'a> {
         let (value, comments) = match self.text.layout_below(&own.value, lines) {
             Some(layout) if can_edit(&own.value, wanted) => {
                 self.copy(lines.start..lines.start + 1);
-                return self.children(&own.value, wanted, &layout);
+                return self.children(&own.value, wanted, layout);
             }
             Some(layout) => {
                 // A key that is left with nothing below it was most likely written bare.

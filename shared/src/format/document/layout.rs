@@ -104,6 +104,12 @@ impl<'t> Outline<'t> {
         start..(start + 1..self.lines.len()).find(is_marker).unwrap_or(self.lines.len())
     }
 
+    /// The first of the comments that stand directly above this line, or else the line itself.
+    pub fn start_with_comments(&self, line: usize) -> usize {
+        let is_comment = |line: &&Line<'_>| !line.has_content() && line.comment.contains('#');
+        line - self.lines[..line].iter().rev().take_while(is_comment).count()
+    }
+
     /// The end of the block that starts at `column` in the first of these lines. An indented comment is a part of it.
     pub fn end_of_block(&self, lines: Range<usize>, column: usize) -> usize {
         let is_inside = |at: &usize| {

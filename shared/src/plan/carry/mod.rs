@@ -14,6 +14,10 @@ use crate::{
     select::Catalog,
 };
 
+/// The field managers of Flux and Argo CD. They apply their manifests unasked, so a suspension that left them alone
+/// would remove every team's entries at the next sync.
+const UNATTENDED: [&str; 3] = ["kustomize-controller", "helm-controller", "argocd-controller"];
+
 /// What to store in the place of another writer's update.
 pub struct Carried {
     pub object: Object,
@@ -21,11 +25,23 @@ pub struct Carried {
     pub warnings: Vec<String>,
 }
 
-/// None if the update from `old` to `new` is to be left alone.
-pub fn carry_over(merge_target: &MergeTarget, old: &Object, new: &Object) -> Option<Carried> {
+/// None if this field manager's update from `old` to `new` is to be left alone.
+pub fn carry_over(merge_target: &MergeTarget, old: &Object, new: &Object, manager: &str) -> Option<Carried> {
     if !is_merging_into(merge_target, old) {
         return None;
     }
+    let carried = with_merged_entries(merge_target, old, new)?;
+    if !merge_target.spec.suspend || UNATTENDED.contains(&manager) {
+        return Some(carried);
+    }
+    let name = merge_target.name();
+    let warning = format!(
+        "MergeTarget {name} is suspended, so the merged entries that this removes return only when it is resumed"
+    );
+    (!has_same_values(&carried.object, new)).then(|| Carried { object: new.clone(), warnings: vec![warning] })
+}
+
+fn with_merged_entries(merge_target: &MergeTarget, old: &Object, new: &Object) -> Option<Carried> {
     let old_ledger = ledger_of(old)?;
     let new_text = new.annotation(annotation::LEDGER);
     let brings_a_ledger = new_text.is_some() && new_text != old.annotation(annotation::LEDGER);
@@ -94,8 +110,7 @@ pub fn carried_keys(target: &Object) -> Vec<String> {
 }
 
 fn is_merging_into(merge_target: &MergeTarget, target: &Object) -> bool {
-    !merge_target.spec.suspend
-        && merge_target.metadata.deletion_timestamp.is_none()
+    merge_target.metadata.deletion_timestamp.is_none()
         && merge_target.local_target() == Some(target.id())
         && target.annotation(annotation::MANAGED_BY) == Some(&merge_target.name().to_string())
         && target.annotation(annotation::MANAGED_REMOTELY).is_none()

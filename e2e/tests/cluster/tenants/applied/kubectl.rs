@@ -5,8 +5,8 @@ use cmmc_e2e::{Kind, eventually_eq};
 use cmmc_shared::api::{SALT_KEY, annotation};
 use serde_json::{Value, json};
 
-use super::{hooked, values};
-use crate::{install::kubectl, tenants::ACCOUNT};
+use super::{Hooked, hooked, values};
+use crate::{fixture::own_plane, install::kubectl, manual::Reader, tenants::ACCOUNT};
 
 const WAYS: [&[&str]; 3] = [&["apply", "--server-side"], &["apply"], &["replace"]];
 
@@ -114,13 +114,16 @@ fn a_secret_keeps_its_entries_its_salt_and_its_ledger() {
 }
 
 #[test]
-fn a_suspended_or_detached_target_is_its_owners_alone() {
+fn a_suspended_or_detached_target_can_be_edited_by_hand() {
     let fixture = hooked();
     fixture.give("team", "a\n");
     fixture.merge(&json!({"strategy": "Lines"}));
     fixture.await_value("a\n");
     fixture.plane.cmmc(&["suspend", "auth", "-n", &fixture.platform]).success().unwrap();
     fixture.await_condition(Kind::MergeTarget, "auth", "Ready", "True", "targetUpdated");
+    let as_flux = ["apply", "--server-side", "--force-conflicts", "--field-manager=kustomize-controller"];
+    kubectl(fixture.plane, &as_flux, &fixture.manifest("synced\n")).success().unwrap();
+    assert_eq!(fixture.value("k").unwrap(), "synced\na\n");
     fixture.edit_target("by hand\n");
     assert_eq!(fixture.value("k").unwrap(), "by hand\n");
 
@@ -130,4 +133,28 @@ fn a_suspended_or_detached_target_is_its_owners_alone() {
     kubectl(fixture.plane, &["replace"], &fixture.manifest("own\n")).success().unwrap();
     let target = fixture.target().unwrap();
     assert_eq!((&target["data"]["k"], &target["metadata"]["annotations"]), (&json!("own\n"), &Value::Null));
+}
+
+#[test]
+fn the_manuals_way_of_moving_in_keeps_every_role_in_every_version() {
+    let hooked = Hooked::start(own_plane());
+    hooked.install_webhook();
+    let reader = Reader::of(&hooked.plane, "moving-in.md");
+    reader.follow("The example");
+    let versions = hooked.plane.versions(Kind::ConfigMap, "kube-system", "aws-auth");
+    let steps = [
+        "1. Draft the manifests",
+        "2. Apply them, and compare",
+        "3. Hand the entries over",
+        "4. Resume",
+        "5. Keep your pipeline",
+        "6. Let the teams edit",
+    ];
+    steps.into_iter().for_each(|step| reader.follow(step));
+    for version in versions.all() {
+        let roles: Vec<Value> = serde_yaml::from_str(version["data"]["mapRoles"].as_str().unwrap()).unwrap();
+        let names: Vec<_> =
+            roles.iter().map(|role| role["rolearn"].as_str().unwrap().rsplit('/').next().unwrap()).collect();
+        assert_eq!(names, ["shop", "eks-nodes", "blog", "data"]);
+    }
 }
