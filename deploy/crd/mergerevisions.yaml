@@ -34,10 +34,10 @@ spec:
               changes:
                 description: What changed.
                 items:
-                  description: How one source's entries in one key changed, or one key's base, or the settings.
+                  description: How one source's entries in one key changed, or one key's base, or the settings, or what a source adopted.
                   properties:
                     added:
-                      description: How many entries came. For anything but a source, how many lines.
+                      description: How many entries came. For the base, the settings and an undone edit, how many lines.
                       format: int32
                       minimum: 0.0
                       type: integer
@@ -69,6 +69,7 @@ spec:
                       - Base
                       - Settings
                       - UndoneEdit
+                      - Adoption
                       type: string
                     pinned:
                       description: True if a pin made the change.

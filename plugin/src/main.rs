@@ -19,7 +19,7 @@ mod command;
 
 use std::process::ExitCode;
 
-use clap::{Parser as _, error::ErrorKind};
+use clap::{FromArgMatches as _, error::ErrorKind};
 
 use crate::{
     command::{Cli, Exit},
@@ -38,7 +38,8 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<Exit> {
-    let cli = Cli::try_parse().map_err(|error| match error.kind() {
+    let matches = command::with_short_help().try_get_matches();
+    let cli = matches.and_then(|matches| Cli::from_arg_matches(&matches)).map_err(|error| match error.kind() {
         ErrorKind::DisplayHelp | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand | ErrorKind::DisplayVersion => {
             error.exit()
         }

@@ -105,6 +105,7 @@ impl Annotations<'_> {
                     line: None,
                     message: source_problem(&catalog, source).map(|problem| problem.detail),
                     warnings: Vec::new(),
+                    edit: None,
                 }),
             }
         }

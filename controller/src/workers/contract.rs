@@ -87,6 +87,14 @@ impl<'a> Contracts<'a> {
         Self { context, settled: Mutex::default() }
     }
 
+    /// After a restore of etcd, a version that needed no change may be given to another content.
+    pub async fn forget_versions_at_each_relist(&self) {
+        loop {
+            self.context.cache.next_relist().await;
+            self.settled.lock().clear();
+        }
+    }
+
     /// Removes a deleted MergeTarget's contracts while its service account is still known.
     pub async fn withdraw(&self, merge_target: &Name) {
         let Some(merge_target) = self.context.merge_target(merge_target) else { return };

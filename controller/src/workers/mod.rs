@@ -73,6 +73,7 @@ pub async fn run(cache: Arc<Cache>, client: Client, options: &Options) {
         events.publish(&context.background, inbox),
         resync,
         history.forget_revisions_at_each_relist(),
+        contracts.forget_versions_at_each_relist(),
         targets.forget_inputs_at_each_relist(),
     );
 }

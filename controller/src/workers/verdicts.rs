@@ -2,7 +2,7 @@
 
 use cmmc_shared::{
     api::{Name, ObjectRef},
-    plan::Verdict,
+    reconcile::View,
     report::NoteItem,
 };
 use foldhash::{HashMap, HashMapExt as _};
@@ -22,12 +22,17 @@ impl Verdicts {
     }
 
     /// Returns the objects whose places have changed.
-    pub fn set(&mut self, merge_target: &Name, verdicts: &[Verdict]) -> Vec<ObjectRef> {
+    pub fn set(&mut self, merge_target: &Name, View { snapshot, plan }: &View) -> Vec<ObjectRef> {
+        let verdicts = &plan.verdicts;
+        let sources = snapshot.feeds.iter().flat_map(|feed| &feed.sources);
+        let marks: HashMap<_, _> = sources.filter_map(|source| Some((&source.id, source.edit_mark()?))).collect();
         let mut new: HashMap<_, Vec<_>> = HashMap::with_capacity(verdicts.len());
         for verdict in verdicts {
-            new.entry(verdict.object.clone())
-                .or_insert_with(|| Vec::with_capacity(1))
-                .push(NoteItem::of(merge_target, verdict));
+            new.entry(verdict.object.clone()).or_insert_with(|| Vec::with_capacity(1)).push(NoteItem::of(
+                merge_target,
+                verdict,
+                marks.get(&verdict.object).copied(),
+            ));
         }
         let mut old = self.0.remove(merge_target).unwrap_or_default();
         let mut changed: Vec<_> = new

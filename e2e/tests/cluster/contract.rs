@@ -53,7 +53,7 @@ impl Fixture<'_> {
     }
 
     /// The kubeconfig of an account with the stock role `edit` in one namespace.
-    fn editor(&self, namespace: &str) -> PathBuf {
+    pub fn editor(&self, namespace: &str) -> PathBuf {
         let metadata = |name| json!({"namespace": namespace, "name": name});
         self.plane
             .apply(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata("dev")}).to_string());
@@ -201,7 +201,7 @@ fn a_team_with_the_edit_role_gets_from_a_contract_to_a_merged_fragment() {
     eventually_eq("the note", || run("cmmc explain auth").stdout.contains("Rejected"), true);
     transcript.extend([told("cmmc explain auth"), explain(&draft)]);
     assert_eq!(run("apply -f auth.yaml").code, 0);
-    eventually_eq("the merge", || run("cmmc explain auth").stdout.contains("Merged, as last seen"), true);
+    eventually_eq("the merge", || run("cmmc explain auth").stdout.contains("✓ Merged"), true);
     let value = fixture.value("k").unwrap();
     assert!(value.contains(&format!("{own}-dev")) && value.contains(&format!("{other}-private")), "{value}");
     insta::assert_snapshot!(transcript.join("\n"));

@@ -4,6 +4,7 @@
 
 mod appliers;
 mod bad_input;
+mod ci;
 mod conformance;
 mod contract;
 mod corrections;
@@ -28,6 +29,7 @@ mod profile;
 mod recipes;
 mod regressions;
 mod retry_after;
+mod rules;
 mod scale;
 mod standstill;
 mod telemetry;

@@ -270,3 +270,39 @@ fn a_tenant_cannot_adopt_even_if_it_may_read_everything() {
     fixture.give("a", "- role: later\n");
     fixture.await_value(&format!("{BY_HAND}- role: later\n"));
 }
+
+#[test]
+fn a_whole_config_moves_in_with_one_split_and_a_teams_comments_leave_with_it() {
+    let plane = own_plane();
+    let (_controller, reader) = (Controller::start(&plane).unwrap(), Reader::of(&plane, "moving-in.md"));
+    reader.run("for name in platform shop blog argocd monitoring otel; do kubectl create namespace $name; done");
+    let configs = cmmc_e2e::workspace_root().join("plugin/tests/cli/configs");
+    let of_prometheus = r#"--each /scrape_configs --each /groups --identity job_name,name \
+        --by "string(has(self.name) ? self.name : self.job_name).find('^(shop|blog)')""#;
+    let of_collector = r#"--each /receivers --each /processors --each /exporters --each /service/pipelines \
+        --by "key.find('(shop|blog)$')""#;
+    let of_argocd = r#"--key 'accounts.*' --key repositories --identity url \
+        --by "(dataKey == 'repositories' ? self.url : dataKey).find('shop|blog')""#;
+    for (namespace, name, flags, [of_shop, of_others]) in [
+        ("argocd", "argocd-cm", of_argocd, ["Moved here", "own charts"]),
+        ("monitoring", "prometheus", of_prometheus, ["answer slowly", "Named like"]),
+        ("otel", "collector", of_collector, ["health checks", "One pipeline"]),
+    ] {
+        reader.run(&format!("kubectl create -f '{}'", configs.join(format!("{name}.yaml")).display()));
+        let versions = plane.versions(Kind::ConfigMap, namespace, name);
+        reader.run(&format!(
+            "kubectl cmmc split {namespace}/{name} -n platform --out {name} {flags}
+             kubectl apply -f {name}
+             kubectl cmmc adopt platform/{name} --all
+             kubectl cmmc resume platform/{name}
+             kubectl cmmc status platform/{name} --wait"
+        ));
+        let all = versions.all();
+        assert!(all.iter().all(|version| version["data"] == all[0]["data"]), "{name}: {all:?}");
+
+        plane.delete(Kind::ConfigMap, "shop", name);
+        let data = || plane.get(Kind::ConfigMap, namespace, name).unwrap()["data"].to_string();
+        eventually_eq("the shop's comment to go", || data().contains(of_shop), false);
+        assert!(data().contains(of_others), "{}", data());
+    }
+}

@@ -12,6 +12,7 @@ use crate::{
     connect::{Cluster, Failure, Resource},
     error::{Error, Result},
     load, output,
+    overview::appliers::Applier,
 };
 
 const ATTEMPTS: usize = 5;
@@ -70,9 +71,20 @@ impl Detach {
         if let Err(Error { message, .. }) = released {
             warnings.push(format!("the next server-side apply of the target may need --force-conflicts: {message}"));
         }
+        warnings.extend(warning_of_applier(cluster, &merge_target).await);
         output::warn(&warnings);
         Ok(Exit::Success)
     }
+}
+
+/// Once the MergeTarget is gone, nothing adds the merged entries to what a tool such as Helm writes.
+async fn warning_of_applier(cluster: &Cluster, merge_target: &MergeTarget) -> Option<String> {
+    let id = merge_target.local_status_target()?;
+    let stored = cluster.get(Resource::Objects(id.kind), &id.name).await.ok()??;
+    let target = load::resources::decode_object(id.kind, stored).ok()?;
+    let mut keys = merge_target.status.as_ref()?.data.keys();
+    let applier = keys.find_map(|key| Some(Applier::of_key(&target, key)?.describe(key)))?;
+    Some(format!("{applier}; copy the live value into its manifest, or its next run drops the merged entries"))
 }
 
 /// Takes the controller's field manager out of the target's `managedFields`, as a release would.

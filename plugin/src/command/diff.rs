@@ -1,6 +1,6 @@
 //! `diff`: what the next write would change in the live targets, with some manifests applied or with none.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use cmmc_shared::{
     api::{KeyStatus, Kind},
@@ -13,7 +13,8 @@ use crate::{
     connect::{Cluster, Resource},
     error::{Error, Result},
     load::{
-        self, Checker, Inputs, Unwatched, files::Files, manifests::Manifests, preview::Preview, resources::Selection,
+        self, Checker, Inputs, Unwatched, deleted::Deleted, files::Files, manifests::Manifests, preview::Preview,
+        resources::Selection,
     },
     output::{
         self, Finding, Page, Tone,
@@ -36,6 +37,9 @@ pub struct Diff {
     selection: Selection,
     #[command(flatten)]
     files: Files,
+    /// The manifests before the change; what they have and those of -f lack counts as deleted
+    #[arg(long, value_name = "PATH", num_args = 1.., value_delimiter = ',', requires = "paths")]
+    from: Vec<PathBuf>,
     /// Print data instead
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Syntax>,
@@ -49,6 +53,9 @@ const EXAMPLES: &str = "\
 Examples:
   # What will my change do?
   kubectl cmmc diff -f roles.yaml
+
+  # What would this pull request do, with the files that it deletes or renames?
+  kubectl cmmc diff -R -f new/ --from old/
 
   # What would resuming this MergeTarget write?
   kubectl cmmc diff platform/aws-auth
@@ -83,7 +90,8 @@ struct TargetDiff {
 impl Diff {
     pub async fn run(self, cluster: &Cluster) -> Result<Exit> {
         let manifests = self.files.read(&cluster.namespace)?;
-        if !self.files.is_empty() && manifests.is_empty() {
+        let former = self.files.at(&self.from).read(&cluster.namespace)?;
+        if !self.files.is_empty() && manifests.is_empty() && former.is_empty() {
             output::warn(&manifests.warnings);
             return Err(Error::new(
                 "there is no ConfigMap, Secret, Namespace, MergeTarget or MergeSource in these files",
@@ -97,7 +105,7 @@ impl Diff {
             let affected = chosen.iter().map(|merge_target| merge_target.name()).collect();
             Preview { before: live.clone(), after: live, affected }
         } else {
-            Preview::load(cluster, &manifests).await?
+            Preview::load(cluster, &manifests, &Deleted::between(cluster, &former, &manifests).await?).await?
         };
         let compared = preview.affected.iter().filter(|name| preview.after.is_watched(name)).count();
         let sees_all = preview.after.has_all(Resource::MergeSources)

@@ -64,6 +64,8 @@ struct HistoryRow {
     added: u32,
     removed: u32,
     pinned: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    adopted: bool,
     merge_source: String,
     /// With `--revision`: the hunks of a unified diff, if the revision has the entries.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -124,6 +126,7 @@ impl History {
             key: change.key.clone(),
             source: change.who().into(),
             manager: change.manager.clone(),
+            adopted: change.of == Subject::Adoption,
             added: change.added,
             removed: change.removed,
             pinned: change.pinned,
@@ -162,7 +165,11 @@ impl HistoryRow {
     }
 
     fn manager(&self) -> Option<&str> {
-        if self.pinned { Some("(pin)") } else { non_empty(&self.manager) }
+        match self.of {
+            Subject::Adoption => Some("(adopt)"),
+            _ if self.pinned => Some("(pin)"),
+            _ => non_empty(&self.manager),
+        }
     }
 }
 
@@ -179,6 +186,9 @@ fn diffs(rows: &[HistoryRow]) -> Page {
         page.heading(&format!("{}{key}{by}, at {}", row.source, row.time().unwrap_or_default()));
         let counts = format!("+{} -{}", row.added, row.removed);
         match row.diff.as_deref() {
+            None if row.adopted => {
+                page.line(counts + "; entries of the base became the source's, and no data changed.")
+            }
             None => page.line(counts + "; the revision does not have the content."),
             Some("") => page.line(counts + "; it gave the same, and an override or the base changed what is written."),
             Some(diff) => change::write_hunks(&mut page, diff),

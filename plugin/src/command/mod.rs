@@ -9,6 +9,7 @@ mod diff;
 mod explain;
 mod history;
 mod new;
+mod options;
 mod pins;
 mod render;
 mod sources;
@@ -18,6 +19,7 @@ mod suspend;
 mod targets;
 mod version;
 
+pub use self::options::with_short_help;
 use crate::{
     connect::{Cluster, Connection},
     error::Result,
@@ -79,6 +81,7 @@ pub enum Command {
     Suspend(suspend::Suspend),
     Resume(suspend::Resume),
     Detach(detach::Detach),
+    Options(options::Options),
     Completion(completion::Completion),
     #[command(name = "__complete", hide = true)]
     Complete(completion::Complete),
@@ -123,6 +126,7 @@ impl Command {
             Self::Suspend(command) => command.run(&connection.open()?).await,
             Self::Resume(command) => command.run(&connection.open()?).await,
             Self::Detach(command) => command.run(&connection.open()?).await,
+            Self::Options(_) => options::Options::run(),
             Self::Completion(command) => command.run(),
             Self::Complete(command) => command.run().await,
             Self::Version(command) => command.run(connection).await,

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use cmmc_shared::{
-    api::{KeySettings, Kind, MergeTarget, Name, Quota, annotation, label, name},
+    api::{KeySettings, Kind, MergeTarget, Name, Object, Quota, annotation, label, name},
     contract::{self, Contract, Route},
     report::Note,
 };
@@ -60,18 +60,23 @@ impl FeedableKey<'_> {
 impl Contracts {
     pub async fn load(cluster: &Cluster, namespace: &str) -> Result<Self, Failure> {
         let query = Query { namespace: Some(namespace), labels: Some(label::CONTRACT), ..Query::default() };
+        let listed = cluster.list(Resource::Objects(Kind::ConfigMap), query).await?;
+        let objects = listed.into_iter().map(|item| decode_object(Kind::ConfigMap, item)).collect::<Result<Vec<_>>>();
+        Ok(Self::among(&objects.map_err(Failure::Other)?, namespace))
+    }
+
+    pub fn among(objects: &[Object], namespace: &str) -> Self {
         let mut contracts = Self { namespace: namespace.into(), items: Vec::new(), warnings: Vec::new() };
-        for item in cluster.list(Resource::Objects(Kind::ConfigMap), query).await? {
-            let object = decode_object(Kind::ConfigMap, item).map_err(Failure::Other)?;
-            let Some(merge_target) = contract::subject(&object) else { continue };
-            match Contract::from_object(&object) {
+        for object in objects.iter().filter(|object| *object.id().name.namespace == *namespace) {
+            let Some(merge_target) = contract::subject(object) else { continue };
+            match Contract::from_object(object) {
                 Ok(contract) => contracts.items.push((merge_target, contract)),
                 Err(cause) => contracts.warnings.push(format!(
                     "the contract of {merge_target} cannot be read, perhaps because this plugin is too old: {cause}"
                 )),
             }
         }
-        Ok(contracts)
+        contracts
     }
 
     pub fn keys(&self) -> impl Iterator<Item = FeedableKey<'_>> {
@@ -89,8 +94,25 @@ impl Contracts {
         self.items.iter().map(|(name, _)| name.clone()).collect()
     }
 
-    /// Inputs in which this namespace is alone. Its live fragments are merged already, so that its quota counts them.
-    pub async fn inputs(&self, cluster: &Cluster) -> Result<Inputs> {
+    /// The namespace's objects that may have entries in a target.
+    pub async fn live_objects(&self, cluster: &Cluster) -> Result<Vec<Object>> {
+        let mut objects = Vec::new();
+        for kind in self.keys().map(|key| key.route.kind).collect::<BTreeSet<_>>() {
+            let query = Query { namespace: Some(&self.namespace), ..Query::default() };
+            for item in cluster.list_if_allowed(Resource::Objects(kind), query).await?.into_iter().flatten() {
+                let object = decode_object(kind, item)?;
+                let note = Note::parse(object.annotation(annotation::STATUS).unwrap_or_default());
+                let is_rejected = !note.0.is_empty() && note.0.iter().all(|place| place.state.is_rejected());
+                if !is_rejected && object.annotation(annotation::MANAGED_BY).is_none() {
+                    objects.push(object);
+                }
+            }
+        }
+        Ok(objects)
+    }
+
+    /// Inputs in which this namespace is alone. Its `live` objects are merged already, so that its quota counts them.
+    pub fn inputs(&self, live: Vec<Object>) -> Result<Inputs> {
         let mut inputs = Inputs::default();
         for (name, contract) in &self.items {
             let mut merge_target = contract.stand_in(name);
@@ -109,16 +131,8 @@ impl Contracts {
                 .namespaces
                 .insert(self.namespace.as_str().into(), contract.namespace_labels.iter().collect());
         }
-        for kind in self.keys().map(|key| key.route.kind).collect::<BTreeSet<_>>() {
-            let query = Query { namespace: Some(&self.namespace), ..Query::default() };
-            for item in cluster.list_if_allowed(Resource::Objects(kind), query).await?.into_iter().flatten() {
-                let object = decode_object(kind, item)?;
-                let note = Note::parse(object.annotation(annotation::STATUS).unwrap_or_default());
-                let is_rejected = !note.0.is_empty() && note.0.iter().all(|place| place.state.is_rejected());
-                if !is_rejected && object.annotation(annotation::MANAGED_BY).is_none() {
-                    inputs.insert(object);
-                }
-            }
+        for object in live {
+            inputs.insert(object);
         }
         reconcile_all(&mut inputs, &self.names(), &Checker::default())?;
         for (name, contract) in &self.items {

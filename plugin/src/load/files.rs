@@ -26,6 +26,11 @@ impl Files {
         self.paths.is_empty()
     }
 
+    /// Other paths, which are read in the same way.
+    pub fn at(&self, paths: &[PathBuf]) -> Self {
+        Self { paths: paths.to_vec(), recursive: self.recursive }
+    }
+
     /// `namespace` is for the objects that name none.
     pub fn read(&self, namespace: &str) -> Result<Manifests> {
         let mut manifests = Manifests::default();

@@ -3,6 +3,7 @@
 mod checker;
 pub mod cluster;
 pub mod contracts;
+pub mod deleted;
 pub mod files;
 mod inputs;
 pub mod installation;

@@ -1,4 +1,4 @@
-//! A cluster as it would be once some manifests are applied, for `diff -f` and `explain -f`.
+//! A cluster as it would be once some manifests are applied and others deleted, for `diff -f` and `explain -f`.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -7,7 +7,7 @@ use cmmc_shared::{
     select::Catalog,
 };
 
-use super::{Inputs, cluster, manifests::Manifests, unwatched};
+use super::{Inputs, cluster, deleted::Deleted, manifests::Manifests, unwatched};
 use crate::{
     connect::{Cluster, Resource},
     error::Result,
@@ -23,12 +23,13 @@ pub struct Preview {
 }
 
 impl Preview {
-    pub async fn load(cluster: &Cluster, manifests: &Manifests) -> Result<Self> {
-        let ids: BTreeSet<_> = manifests.objects.iter().map(Object::id).collect();
+    pub async fn load(cluster: &Cluster, manifests: &Manifests, deleted: &Deleted) -> Result<Self> {
+        let ids: BTreeSet<_> = manifests.objects.iter().map(Object::id).chain(deleted.objects.clone()).collect();
         let namespaces = ids.iter().map(|id| id.name.namespace.to_string()).collect();
         let mut before = cluster::resources(cluster, &[], namespaces).await?;
         let live = before.catalog.clone();
         apply_resources(manifests, &live, &mut before);
+        let left_by_deletions = deleted.delete_resources(&mut before.catalog);
 
         // The live labels of the files' objects say where those go now. For many, a list for each selector is cheaper.
         let mut read = BTreeSet::new();
@@ -40,9 +41,10 @@ impl Preview {
             read.extend(all.iter().map(|merge_target| merge_target.name()));
         }
         // An affected target may be a source of another MergeTarget, so go on until a round finds nothing new.
-        let mut affected = named_in(manifests, &live);
+        let mut affected = named_in(manifests, &live, left_by_deletions);
         loop {
             let mut after = with_objects_applied(manifests, &before);
+            deleted.objects.iter().for_each(|id| after.remove(id));
             let known = |name: &Name| after.catalog.merge_targets.get(name).cloned();
             let targets = affected.iter().filter_map(|name| known(name)?.local_target());
             let changed: BTreeSet<_> = targets.chain(ids.iter().cloned()).collect();
@@ -104,9 +106,10 @@ fn with_objects_applied(manifests: &Manifests, before: &Inputs) -> Inputs {
     after
 }
 
-/// The MergeTargets in the files, and those that the files' MergeSources name, or named until now.
-fn named_in(manifests: &Manifests, live: &Catalog) -> Vec<Name> {
+/// The MergeTargets in the files, and those that the files' MergeSources name, or named until now, and `others`.
+fn named_in(manifests: &Manifests, live: &Catalog, others: Vec<Name>) -> Vec<Name> {
     let mut names = manifests.merge_target_names();
+    names.extend(others);
     for source in &manifests.merge_sources {
         names.extend(source.merge_target());
         names.extend(live.merge_sources.get(&source.name()).and_then(|live| live.merge_target().ok()));

@@ -1,7 +1,7 @@
 //! Finds the merged keys that a tool such as Helm writes too, where the webhook does not keep the teams' entries.
 
 use cmmc_shared::api::{ForeignEntries, Kind, MergeTarget, Name, Object, label, managed_fields, printable, shorten};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta};
 use serde_json::Value;
 
 use super::Overview;
@@ -61,6 +61,20 @@ impl Applier {
         // An applier that stores its manifest in the annotation has just been asked.
         let has_no_manifest = |entry: &&ManagedFieldsEntry| is_apply(entry) || entry.manager.as_deref() == Some("helm");
         Some(Self { name: entries(object).filter(has_no_manifest).find_map(tool_name)?, is_certain: false })
+    }
+
+    /// Whether the object is from a manifest. One that is read from a file shows that only by a tool's labels.
+    pub fn has_written(object: &Object) -> bool {
+        const MARKS: [&str; 5] = [
+            "app.kubernetes.io/managed-by",
+            "helm.sh/chart",
+            "kustomize.toolkit.fluxcd.io/name",
+            "argocd.argoproj.io/tracking-id",
+            LAST_APPLIED,
+        ];
+        let ObjectMeta { labels, annotations, .. } = &object.metadata;
+        let mut names = labels.iter().chain(annotations).flat_map(|map| map.keys());
+        names.any(|name| MARKS.contains(&name.as_str())) || entries(object).any(|entry| tool_name(entry).is_some())
     }
 
     /// Such as `Helm also writes the key k`.
@@ -143,7 +157,7 @@ pub async fn shared_keys(cluster: &Cluster, overview: &Overview) -> Result<Optio
     let webhooks = Webhooks::load(cluster).await?;
     let mut shared = Vec::new();
     for (merge_target, target, key, applier) in applied {
-        if let Some((cause, remedy)) = why_unguarded(merge_target, target, key, &webhooks) {
+        if let Some((cause, remedy)) = why_unguarded(merge_target, target, key, &applier, &webhooks) {
             let message = format!("MergeTarget {}: {}, and {cause}", merge_target.name(), applier.describe(key));
             shared.push(SharedKey { message, remedy });
         }
@@ -156,6 +170,7 @@ fn why_unguarded(
     merge_target: &MergeTarget,
     target: &Object,
     key: &str,
+    applier: &Applier,
     webhooks: &Webhooks,
 ) -> Option<(&'static str, &'static str)> {
     let (_, settings) = merge_target.settings(key)?;
@@ -171,6 +186,9 @@ fn why_unguarded(
         }
         (Some(true), true) => {
             Some(("the webhook missed cmmc's last write, so a server-side apply fails", MEND_WEBHOOK))
+        }
+        _ if merge_target.spec.suspend && !["Helm", "Flux", "Argo CD"].contains(&applier.name.as_str()) => {
+            Some(("under the suspension its next run drops the merged entries", "resume before it runs"))
         }
         (Some(true) | None, false) => None,
     }

@@ -77,3 +77,13 @@ fn a_proxys_404_says_neither_that_an_object_is_gone_nor_that_cmmc_is_not_install
         assert!(said.starts_with("exit code: 2") && said.contains("answered 404, and not as a Kubernetes"), "{said}");
     }
 }
+
+#[test]
+fn the_connection_flags_are_behind_one_line_of_each_help() {
+    let folder = Folder::with(&[]);
+    for command in ["--help", "diff --help", "undo -h"] {
+        let help = folder.run(command);
+        assert!(help.contains("`kubectl cmmc options` lists") && !help.contains("--kubeconfig"), "{help}");
+    }
+    assert_eq!(folder.run("options").matches("  --").count() + 2, 17);
+}

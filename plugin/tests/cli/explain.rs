@@ -41,3 +41,21 @@ fn only_a_missing_kubeconfig_makes_the_files_stand_alone() {
     assert_snapshot!(runs.map(|args| format!("$ {args}\n{}", folder.run(args))).join("\n"));
     assert!(folder.run("explain -f platform.yaml team.yaml --kubeconfig bad").starts_with("exit code: 2"));
 }
+
+#[test]
+fn the_whole_value_is_checked_only_with_the_target_among_the_files() {
+    let checks = "      strategy: Yaml\n      rules: [{rule: has(self.nodes)}]\n      minSources: 2\n      \
+                  jsonSchema: '{properties: {port: {type: integer}}}'\n";
+    let platform = PLATFORM.replace("      strategy: Yaml\n", checks);
+    let folder = Folder::with(&[("platform.yaml", &platform), ("a.yaml", &fragment("a", "port: 1"))]);
+    let alone = folder.run("explain --local -f .");
+    assert!(alone.starts_with("exit code: 0") && alone.contains("not checked as a whole"), "{alone}");
+
+    folder.write("a.yaml", &fragment("a", "port: http"));
+    assert!(folder.run("explain --local -f .").starts_with("exit code: 1"));
+
+    folder.write("a.yaml", &fragment("a", "port: 1"));
+    folder.write("out.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: out}}");
+    let whole = folder.run("explain --local -f .");
+    assert!(!whole.contains("Accepted") && !whole.contains("not checked as a whole"), "{whole}");
+}

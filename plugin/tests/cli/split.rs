@@ -4,7 +4,7 @@ use std::fs;
 
 use insta::assert_snapshot;
 
-use crate::{Folder, fragment};
+use crate::{Folder, fragment, show};
 
 const JOBS: &str =
     "# by hand\nglobal: {every: 1m}\njobs:\n- {name: b/web, port: 010}\n- name: own\n- name: a/db\n- name: b/api";
@@ -82,4 +82,74 @@ fn a_list_of_drafts_has_a_kind_and_a_file_that_is_no_draft_is_told() {
     assert!(folder.run(&format!("{BY_NAME} -o yaml")).contains("apiVersion: v1\nkind: List\nitems:\n"));
     let printed = folder.run(&format!("{BY_NAME} --out ."));
     assert!(printed.contains("in.yaml is no draft"), "{printed}");
+}
+
+/// Splits a config in one run. Returns the drafts, once they have merged to the same data and lost no comment.
+fn move_in(config: &str, flags: &str, by: &str) -> String {
+    let folder = Folder::with(&[("in.yaml", config)]);
+    let split = folder.command(&format!("split -f in.yaml -n platform {flags} --by")).arg(by).output().unwrap();
+    let drafts = String::from_utf8(split.stdout).unwrap();
+    assert_eq!(split.status.code(), Some(0), "{}", String::from_utf8_lossy(&split.stderr));
+
+    let data = |manifest: &[u8]| serde_yaml::from_slice::<serde_yaml::Value>(manifest).unwrap()["data"].clone();
+    folder.write("drafts.yaml", &drafts.replace("suspend: true", "suspend: false"));
+    let rendered = folder.command("render -f drafts.yaml -f in.yaml").output().unwrap();
+    assert_eq!(data(&rendered.stdout), data(config.as_bytes()));
+    assert!(!String::from_utf8_lossy(&rendered.stderr).contains("Rule"), "{}", show(&rendered));
+    drafts
+}
+
+#[test]
+fn argocd_cm_moves_in_with_whole_keys_and_a_list() {
+    let by = "dataKey.startsWith('accounts.') ? dataKey.split('.')[1] : dataKey.contains('.shop.') ? 'shop' \
+              : dataKey == 'repositories' && !self.url.contains('/platform/') \
+              ? url(self.url).getEscapedPath().split('/')[1] : ''";
+    assert_snapshot!(move_in(include_str!("configs/argocd-cm.yaml"), "--identity url", by));
+}
+
+#[test]
+fn a_pattern_shares_out_whole_keys() {
+    let by = "key == 'accounts.shop' ? '' : dataKey.split('.')[1]";
+    assert_snapshot!(move_in(include_str!("configs/argocd-cm.yaml"), "--key accounts.*", by));
+}
+
+#[test]
+fn prometheus_moves_in_with_two_keys() {
+    let by = "[has(self.name) ? self.name : self.job_name].map(n, n.contains('/') ? n.split('/')[0] : '')[0]";
+    let flags = "--each /scrape_configs --each /groups --identity job_name,name";
+    assert_snapshot!(move_in(include_str!("configs/prometheus.yaml"), flags, by));
+}
+
+#[test]
+fn a_collector_moves_in_with_four_places() {
+    let flags = "--each /receivers --each /processors --each /exporters --each /service/pipelines";
+    let by = "key.contains('/') ? key.split('/')[1] : ''";
+    assert_snapshot!(move_in(include_str!("configs/collector.yaml"), flags, by));
+}
+
+#[test]
+fn each_format_moves_in_with_its_comments() {
+    let config = serde_json::json!({
+        "apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "home", "name": "all"},
+        "data": {
+            "a.ini": "[own]\nx = 1\n\n; of a\n[team-a]\n; its port\nport = 1\n",
+            "b.toml": "own = 1\n# of a\n[team-a]\nport = 1 # its port\n",
+            "c.env": "OWN=1\n# of a\nTEAM_A=1\n",
+            "d.properties": "own=1\r\n# of a\r\nteam-a=1\r\n",
+            "e.json": "{\"own\": 1, \"team-a\": {\"port\": 1}}",
+            "f.csv": "own\n# of all\n\n# of a\nteam-a\n",
+        },
+    });
+    let by = "string(dataKey == 'f.csv' ? self : key).matches('(?i)team.a') ? 'a' : ''";
+    assert_snapshot!(move_in(&config.to_string(), "--dry-run", by));
+}
+
+#[test]
+fn a_team_that_strays_is_warned() {
+    let folder = folder(JOBS);
+    folder.run(&format!("{BY_NAME} --identity name -n home --out teams"));
+    let own = fs::read_to_string(folder.0.path().join("teams/a.yaml")).unwrap();
+    folder.write("teams/a.yaml", &format!("{own}    - name: b/more\n    other: 1\n"));
+    let printed = folder.run("explain --local -f teams -f in.yaml");
+    assert!(printed.contains("not your namespace's") && printed.contains("only what is under /jobs"), "{printed}");
 }

@@ -47,12 +47,15 @@ fn remove_keys(fields: &mut FieldsV1, map: &str, keys: &[&str]) {
     }
 }
 
-/// The `managedFields` for the controller's write from `old` to `new`, in which each of these keys has the other
-/// managers that it had before, and not ours. None if the controller owns none of them.
+/// The `managedFields` for the controller's write from `old` to `new`, in which each of these keys has the manager
+/// that it had before, and not ours. None if the controller owns none of them.
+///
+/// A key that several managers had goes to none, since each one's next apply would conflict with the others.
 pub fn given_back(old: &ObjectMeta, new: &ObjectMeta, keys: &[&str]) -> Option<Vec<ManagedFieldsEntry>> {
     let mut entries = without_keys(new, keys)?;
-    for former in old.managed_fields.iter().flatten().filter(|entry| !is_ours(entry)) {
-        for key in keys.iter().filter(|key| has_field(former, "f:data", key)) {
+    for key in keys {
+        let others = old.managed_fields.iter().flatten().filter(|entry| !is_ours(entry));
+        if let [former] = others.filter(|entry| has_field(entry, "f:data", key)).collect::<Vec<_>>()[..] {
             let is_same =
                 |entry: &ManagedFieldsEntry| entry.manager == former.manager && entry.operation == former.operation;
             // The API server drops the entry of a manager that has lost its last field.

@@ -40,7 +40,7 @@ pub struct MergeRevisionSpec {
     pub changes: Vec<Change>,
 }
 
-/// How one source's entries in one key changed, or one key's base, or the settings.
+/// How one source's entries in one key changed, or one key's base, or the settings, or what a source adopted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Change {
@@ -65,7 +65,7 @@ pub struct Change {
     /// True if a pin made the change.
     #[serde(skip_serializing_if = "is_default")]
     pub pinned: bool,
-    /// How many entries came. For anything but a source, how many lines.
+    /// How many entries came. For the base, the settings and an undone edit, how many lines.
     pub added: u32,
     /// How many went.
     pub removed: u32,
@@ -91,14 +91,15 @@ pub enum Subject {
     Base,
     Settings,
     UndoneEdit,
+    Adoption,
 }
 
 impl Change {
     /// Who or what changed, in a word.
     pub fn who(&self) -> &str {
         match self.of {
-            Subject::Source if self.source.is_empty() => "(unknown)",
-            Subject::Source => &self.source,
+            Subject::Source | Subject::Adoption if self.source.is_empty() => "(unknown)",
+            Subject::Source | Subject::Adoption => &self.source,
             Subject::Base => "(base)",
             Subject::Settings => "(settings)",
             Subject::UndoneEdit => "(undone)",

@@ -10,7 +10,7 @@ use cel::{
     common::ast::{CallExpr, EntryExpr, Expr},
 };
 
-use super::cache::CompileCache;
+use super::{cache::CompileCache, library};
 use crate::api::Rule;
 
 /// Parsing and evaluating both recurse, so these keep a rule from exhausting the stack.
@@ -24,11 +24,7 @@ pub const STEP: &str = "@step";
 const TYPES: [&str; 10] = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
 
 static RULES: CompileCache<IdedExpr> = CompileCache::new();
-pub static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
-    let mut env = Env::stdlib();
-    cel::extensions::strings(&mut env).expect("the string functions are declared once");
-    Arc::new(env)
-});
+pub static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(library::environment()));
 
 /// What a rule checks. Only a rule on a fragment has the variable `source`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -94,6 +90,11 @@ fn prepare(expression: &mut IdedExpr, scope: Scope, locals: &mut Vec<String>, de
             if !qualified && call.func_name.starts_with(char::is_alphabetic) && !is_function(&call.func_name) {
                 return Err(format!("unknown function {:?}", call.func_name));
             }
+            if let Some(meter) = library::meter_of(&call.func_name)
+                && let Some(argument) = if qualified { call.args.first_mut() } else { call.target.as_deref_mut() }
+            {
+                wrap_in(meter, argument);
+            }
             // In `strings.quote(x)`, the target is a part of the function's name.
             let target = if qualified { None } else { call.target.as_deref_mut() };
             target.into_iter().chain(&mut call.args).collect()
@@ -101,8 +102,7 @@ fn prepare(expression: &mut IdedExpr, scope: Scope, locals: &mut Vec<String>, de
         Expr::Comprehension(each) => {
             prepare(&mut each.iter_range, scope, locals, depth + 1)?;
             locals.extend([each.iter_var.clone(), each.accu_var.clone()].into_iter().chain(each.iter_var2.clone()));
-            let args = vec![std::mem::take(&mut each.loop_cond)];
-            each.loop_cond.expr = Expr::Call(CallExpr { func_name: STEP.into(), target: None, args });
+            wrap_in(STEP, &mut each.loop_cond);
             vec![&mut each.accu_init, &mut each.loop_cond, &mut each.loop_step, &mut each.result]
         }
         Expr::Select(select) => {
@@ -131,6 +131,11 @@ fn prepare(expression: &mut IdedExpr, scope: Scope, locals: &mut Vec<String>, de
     }
     locals.truncate(outer);
     Ok(())
+}
+
+fn wrap_in(function: &str, expression: &mut IdedExpr) {
+    let args = vec![std::mem::take(expression)];
+    expression.expr = Expr::Call(CallExpr { func_name: function.into(), target: None, args });
 }
 
 /// The library has no look-up by name, but refuses to redeclare a function that it has.

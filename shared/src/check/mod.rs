@@ -2,11 +2,13 @@
 //!
 //! [`Checks`] judges one fragment alone, when it is parsed. [`WholeChecks`] judges the merged value, during admission.
 
+mod budget;
 mod cache;
 mod compile;
 mod failed;
 mod field;
 pub mod idle;
+mod library;
 mod member;
 mod result;
 mod results;

@@ -6,6 +6,7 @@ use cel::{Context, ExecutionError, IdedExpr, Value};
 
 use super::{
     Member,
+    budget::{self, MAX_STEPS, STEPS},
     compile::{ENV, STEP, Scope, compile},
     field,
 };
@@ -14,14 +15,10 @@ use crate::{
     format::document::{Node, pointer_steps},
 };
 
-/// The loop iterations that one rule may spend on one fragment, or on one whole value.
-const MAX_STEPS: usize = 100_000;
-/// The library compiles a pattern at each call of `matches`, which takes about as long as this many steps.
+/// The library compiles a pattern at each call of `matches` or `find`, which takes about as long as this many steps.
 const PATTERN_WORK: usize = 50;
 
 thread_local! {
-    /// Evaluation is synchronous, so a thread runs at most one rule at a time.
-    static STEPS: Cell<usize> = const { Cell::new(0) };
     static WORK: Cell<usize> = const { Cell::new(0) };
 }
 
@@ -107,7 +104,7 @@ impl<'a> Program<'a> {
             let steps_before = STEPS.get();
             match self.evaluate(&mut context, member) {
                 // The budget is checked apart from the result, since `|| true` swallows an error.
-                _ if STEPS.get() > MAX_STEPS => {
+                _ if budget::is_spent() => {
                     unevaluated = no_result(&format!("the rule took more than {MAX_STEPS} steps"));
                     break;
                 }
@@ -123,16 +120,19 @@ impl<'a> Program<'a> {
                 Err(error) => unevaluated = unevaluated.or_else(|| no_result(&describe(&error))),
             }
         }
-        let work_of_a_step = 1 + PATTERN_WORK * self.rule.rule.matches("matches").count();
+        let patterns = self.rule.rule.matches("matches").chain(self.rule.rule.matches(".find")).count();
+        let work_of_a_step = 1 + PATTERN_WORK * patterns;
         WORK.set(WORK.get() + (members.len() + STEPS.get()) * work_of_a_step);
         violations.extend(unevaluated);
         violations
     }
 
-    /// The expression's result for one member, which must be text.
-    pub fn text_for(&self, member: &Member<'_>) -> Result<String, String> {
-        match self.evaluate(&mut start_evaluation(), member) {
-            _ if STEPS.get() > MAX_STEPS => Err(format!("it took more than {MAX_STEPS} steps")),
+    /// The expression's result for one member, which must be text. Of `source`, only the key is known.
+    pub fn text_for(&self, member: &Member<'_>, source_key: &str) -> Result<String, String> {
+        let mut context = start_evaluation();
+        context.add_variable_from_value("source", HashMap::from([("key", source_key)]));
+        match self.evaluate(&mut context, member) {
+            _ if budget::is_spent() => Err(format!("it took more than {MAX_STEPS} steps")),
             Ok(Value::String(text)) => Ok(text.to_string()),
             Ok(_) => Err("its result is not text".into()),
             Err(ExecutionError::UndeclaredReference(name)) => Err(format!("there is no {name} here")),
@@ -205,8 +205,7 @@ fn describe(error: &ExecutionError) -> String {
 }
 
 fn step(condition: bool) -> bool {
-    STEPS.set(STEPS.get() + 1);
-    condition && STEPS.get() <= MAX_STEPS
+    budget::spend(1) && condition
 }
 
 /// Whole numbers become `int`, as they do in Kubernetes' own rules.

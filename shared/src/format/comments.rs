@@ -1,11 +1,82 @@
-//! The comments that one text has and another lacks.
+//! The comments that one text has and another lacks, and those that belong to an entry.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-use super::{Entry, Format, Tally, has_exactly};
-use crate::api::Value;
+use super::{Digest, Entry, Format, Path, Tally, has_exactly};
+use crate::api::{Value, count};
+
+/// Where a text has its entries, and the comments that have a line to themselves. Lines count from 1.
+pub struct CommentLines<'t> {
+    format: &'t Format,
+    lines: Vec<&'t str>,
+    comments: HashSet<u32>,
+}
+
+impl<'t> CommentLines<'t> {
+    /// `entries` are those of `text`.
+    pub fn of(format: &'t Format, text: &'t str, entries: &[Entry]) -> Self {
+        let mut found = Self { format, lines: text.split_inclusive('\n').collect(), comments: HashSet::default() };
+        for (line, comment) in format.comments(text) {
+            if found.lines.get(line as usize - 1).is_some_and(|whole| whole.trim() == comment) {
+                found.comments.insert(line);
+            }
+        }
+        // What looks like a comment within an entry may be its text.
+        for entry in entries {
+            for line in found.span_of(entry) {
+                found.comments.remove(&line);
+            }
+        }
+        found
+    }
+
+    pub fn span_of(&self, entry: &Entry) -> Range<u32> {
+        entry.line..entry.line + count(self.format.height(entry, &self.lines))
+    }
+
+    /// The comments directly above a line.
+    pub fn above(&self, line: u32) -> impl Iterator<Item = u32> {
+        (1..line).rev().take_while(|above| self.comments.contains(above))
+    }
+
+    /// The text of these lines alone.
+    pub fn select(&self, lines: impl IntoIterator<Item = u32>) -> String {
+        lines.into_iter().filter_map(|line| self.lines.get((line as usize).checked_sub(1)?).copied()).collect()
+    }
+}
+
+/// `value` without the comments directly above the entries that `next` lacks, and above the maps that go with them. An
+/// entry that is only changed keeps its comment. None if no comment goes.
+pub fn without_those_of_leaving(format: &Format, value: &Value, next: &[&Entry]) -> Option<Value> {
+    let text = value.text().filter(|text| !format.comments(text).is_empty())?;
+    let entries = format.split(value).ok()?.present();
+    let had = Tally::of(&entries);
+    let staying = Tally::of(next.iter().copied());
+    let is_new = |entry: &&&Entry| had.get(entry.digest) == 0;
+    let changed: HashSet<_> = next.iter().filter(is_new).map(|entry| place_of(entry)).collect();
+    let paths = next.iter().filter_map(|entry| entry.path()).flat_map(Path::steps);
+    let staying_paths: HashSet<_> = paths.map(|step| step.digest).collect();
+
+    let layout = CommentLines::of(format, text, &entries);
+    let mut leaving = HashSet::default();
+    for entry in entries.iter().filter(|entry| staying.get(entry.digest) == 0 && !changed.contains(&place_of(entry))) {
+        let steps = entry.path().into_iter().flat_map(Path::steps);
+        let openings = steps.filter(|step| !staying_paths.contains(&step.digest)).map(|step| step.line);
+        leaving.extend(openings.chain([entry.line]).flat_map(|line| layout.above(line)));
+    }
+    if leaving.is_empty() {
+        return None;
+    }
+    let rest = Value::from(&*layout.select((1..=count(layout.lines.len())).filter(|line| !leaving.contains(line))));
+    format.is_text_of(&rest, &entries).then_some(rest)
+}
+
+/// What a changed entry has in common with its former self. An item without an identity has only its list.
+fn place_of(entry: &Entry) -> Digest {
+    if entry.slot == entry.digest { entry.sequence().unwrap_or(entry.slot) } else { entry.slot }
+}
 
 /// The comments of `text` that `other` lacks, each with its line.
 fn missing<'t>(format: &Format, text: &'t str, other: &str) -> Vec<(u32, &'t str)> {
@@ -64,10 +135,11 @@ pub fn lost_comment(format: &Format, live: &Value, next: &Value) -> Option<u32> 
     lost.into_values().flatten().min()
 }
 
-/// `value` with the comments that it lacks of `text`, each above the entry that it is at or before. None if there is no
-/// such comment, or if it would change the meaning.
-pub fn with_comments_of(format: &Format, text: &str, value: &Value) -> Option<Value> {
-    let comments = missing(format, text, value.text()?);
+/// `value` with the comments that it lacks of `text` at the wanted lines, each above the entry that it is at or before.
+/// None if there is no such comment, or if it would change the meaning.
+pub fn with_comments_of(format: &Format, text: &str, is_wanted: impl Fn(u32) -> bool, value: &Value) -> Option<Value> {
+    let mut comments = missing(format, text, value.text()?);
+    comments.retain(|(line, _)| is_wanted(*line));
     if comments.is_empty() {
         return None;
     }

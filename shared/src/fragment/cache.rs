@@ -8,7 +8,7 @@ use super::{limit_memory, memory::retry_left_out};
 use crate::{
     api::{LabelSet, MergeTarget, Name, ObjectRef},
     format::{Digest, Hasher, ParseCache},
-    select::{Catalog, Feed, Source, Stage},
+    select::{Catalog, EditMark, Feed, Source, Stage},
     sops::Unwrapped,
 };
 
@@ -24,6 +24,7 @@ pub struct FragmentCache {
 struct CachedSource {
     settings: Arc<FeedSettings>,
     version: Box<str>,
+    mark: Option<EditMark>,
     namespace_labels: Option<LabelSet>,
     unwrapped: Option<Arc<Unwrapped>>,
     /// `Parsed` or `OverMemoryLimit`.
@@ -74,6 +75,7 @@ impl FragmentCache {
     fn fill_source(&self, settings: &FeedSettings, source: &mut Source) {
         let items = self.sources.get(&source.id).into_iter().flatten();
         for item in items.filter(|item| item.version == source.version) {
+            source.mark = item.mark;
             if item.fits(settings, source) {
                 source.stage = item.stage.clone();
                 source.unwrapped.clone_from(&item.unwrapped);
@@ -121,6 +123,7 @@ impl FragmentCache {
         items.push(CachedSource {
             settings: settings.clone(),
             version: source.version.clone(),
+            mark: source.mark,
             namespace_labels: source.namespace_labels.clone(),
             unwrapped: source.unwrapped.clone(),
             stage,

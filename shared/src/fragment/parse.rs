@@ -40,6 +40,7 @@ pub fn parse_within(merge_target: Option<&MergeTarget>, feeds: &mut [Feed], budg
     unparsed.sort_by_key(|(_, source)| source.change_order());
     let mut parser = Parser { merge_target, readers: BTreeMap::new(), budget, cache };
     for (origin, source) in unparsed {
+        source.mark = source.edit_mark();
         source.stage = Stage::Parsed(Arc::new(parser.parse_source(&origin, source)));
     }
     limit_memory(feeds);

@@ -27,6 +27,8 @@ pub struct Draft {
     texts: IndexMap<(Subject, String), (BeforeAfter, String)>,
     /// Other writers' edits that were undone. They are not combined, since a later one lacks an earlier one's lines.
     undone_edits: Vec<Change>,
+    /// What `adopt` has handed over. A draft that has any has nothing else.
+    adoptions: Vec<Change>,
 }
 
 #[derive(Clone)]
@@ -63,6 +65,7 @@ impl Draft {
             sources: IndexMap::new(),
             texts: IndexMap::new(),
             undone_edits: Vec::new(),
+            adoptions: Vec::new(),
             settings_digests: BeforeAfter::new(settings, settings),
         }
     }
@@ -84,6 +87,12 @@ impl Draft {
                 manager,
             ));
         }
+    }
+
+    /// Makes this the draft of an adoption. `before` is the plan's digest from before it, if a controller ran then.
+    pub fn adopted(&mut self, adoptions: Vec<Change>, before: Option<u64>, target: &Object) {
+        self.adoptions = adoptions;
+        self.digests.before = seal(before.unwrap_or_default(), target);
     }
 
     pub fn changed_source(&mut self, change: SourceChange, manager: String) {
@@ -109,6 +118,7 @@ impl Draft {
         if self.target != later.target
             || self.digests.after != later.digests.before
             || later.sources.iter().any(differs)
+            || !(self.adoptions.is_empty() && later.adoptions.is_empty())
         {
             return Some(later);
         }
@@ -141,6 +151,10 @@ impl Draft {
         let texts = self.texts.iter().filter(|(_, (texts, _))| texts.before != texts.after);
         changes.extend(texts.map(|((of, key), (texts, manager))| of_text(*of, key, texts, manager)));
         changes.extend(self.undone_edits.iter().cloned());
+        // A controller that has just started does not know whether another has recorded an adoption.
+        if last.is_none_or(|last| last.digest_after != self.digests.after) {
+            changes.extend(self.adoptions.iter().cloned());
+        }
         if changes.is_empty() {
             return None;
         }

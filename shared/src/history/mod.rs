@@ -6,11 +6,13 @@
 //! Each revision has a digest of all that sources had in the target before it and after it. If one revision does not
 //! end where the next one starts, or the last one does not end at the live ledger, a change was not recorded.
 
+mod adoptions;
 mod draft;
 mod prune;
 mod undo;
 mod unwritten;
 
+pub use adoptions::Adoptions;
 pub use draft::{Draft, settings_digest};
 pub use prune::{Cut, Index, fit, strip};
 pub use undo::{History, UndoError, UndoScope};

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use indexmap::{IndexMap, map::Entry};
+use indexmap::IndexMap;
 
 use super::{hex, seal};
 use crate::{
@@ -19,6 +19,8 @@ pub enum UndoScope {
     LastChangeOf(Name),
     /// All that came after this revision.
     To(u32),
+    /// All that this source changed after this revision.
+    SourceTo(Name, u32),
 }
 
 /// Why there are no pins that undo this.
@@ -37,6 +39,8 @@ pub enum UndoError {
     Pruned,
     #[error("revision {0} is the first merge, so there is nothing before it to go back to")]
     First(u32),
+    #[error("revision {0} is an adoption, and no pin gives entries back to the base")]
+    Adoption(u32),
     #[error("revision {0} changed only the base or the settings, which no pin can undo")]
     NoSource(u32),
     #[error("revision {0} does not have what {1} gave before")]
@@ -90,6 +94,7 @@ impl History {
             _ if !self.is_current(target) => Err(UndoError::Unrecorded),
             UndoScope::LastRevision => last_revision(revisions, pins),
             UndoScope::To(number) => back_to(revisions, *number, &live, pins),
+            UndoScope::SourceTo(name, number) => source_back_to(revisions, name, *number, &live),
         }?;
         for new in &undoing {
             if by_hand(pins, &new.source, &new.key).is_some_and(|old| old.text != new.text) {
@@ -134,6 +139,10 @@ fn of_sources(revision: &MergeRevisionSpec) -> impl Iterator<Item = &Change> {
     revision.changes.iter().filter(|change| change.of == Subject::Source)
 }
 
+fn adoptions(revision: &MergeRevisionSpec) -> impl Iterator<Item = &Change> {
+    revision.changes.iter().filter(|change| change.of == Subject::Adoption)
+}
+
 /// The changes of what sources, or their pins, give. The indirect ones follow when these are undone.
 fn direct(revision: &MergeRevisionSpec) -> impl Iterator<Item = &Change> {
     of_sources(revision).filter(|change| !change.is_indirect())
@@ -159,7 +168,9 @@ fn pin(number: u32, change: &Change) -> Result<Pin, UndoError> {
 }
 
 fn last_revision(revisions: &[MergeRevisionSpec], pins: &[Pin]) -> Result<Vec<Pin>, UndoError> {
-    let counts = |revision: &MergeRevisionSpec| unpinned(revision).next().is_some() || is_beyond_pins(revision);
+    let counts = |revision: &MergeRevisionSpec| {
+        unpinned(revision).next().is_some() || is_beyond_pins(revision) || adoptions(revision).next().is_some()
+    };
     let at = revisions.iter().rposition(counts).ok_or(UndoError::Nothing)?;
     let last = &revisions[at];
     let later = &revisions[at + 1..];
@@ -178,6 +189,9 @@ fn last_revision(revisions: &[MergeRevisionSpec], pins: &[Pin]) -> Result<Vec<Pi
     if last.first {
         return Err(UndoError::First(last.revision));
     }
+    if adoptions(last).next().is_some() {
+        return Err(UndoError::Adoption(last.revision));
+    }
     if unpinned(last).next().is_none() {
         return Err(UndoError::NoSource(last.revision));
     }
@@ -192,9 +206,12 @@ fn last_change_of(
 ) -> Result<Vec<Pin>, UndoError> {
     let source = name.to_string();
     let is_own = |change: &&Change| change.source == source;
-    let at = revisions.iter().rposition(|revision| unpinned(revision).any(|change| is_own(&change)));
-    let at = at.ok_or(UndoError::Nothing)?;
+    let has_own = |revision| unpinned(revision).chain(adoptions(revision)).any(|change| is_own(&change));
+    let at = revisions.iter().rposition(has_own).ok_or(UndoError::Nothing)?;
     let last = &revisions[at];
+    if adoptions(last).next().is_some() {
+        return Err(UndoError::Adoption(last.revision));
+    }
     // A change that was not recorded may be this source's last, in a key that `last` does not have.
     if !is_current || revisions[at + 1..].iter().any(|revision| revision.gap) {
         let mut recorded: HashMap<_, _> = live.keys().map(|key| (key, hex(0))).collect();
@@ -224,17 +241,10 @@ fn last_change_of(
 }
 
 fn back_to(revisions: &[MergeRevisionSpec], number: u32, live: &Digests, old: &[Pin]) -> Result<Vec<Pin>, UndoError> {
-    let newest = revisions.last().map_or(0, |last| last.revision);
-    if !(1..=newest).contains(&number) {
-        return Err(UndoError::Nothing);
-    }
-    let (earlier, later) = revisions.split_at(revisions.partition_point(|revision| revision.revision <= number));
-    if let Some(gap) = later.iter().find(|revision| revision.gap) {
-        return Err(UndoError::Gap(gap.revision));
-    }
+    let span = Span::after(revisions, number)?;
     // If this undo has run before, a second run must not undo the changes that have come since.
-    let first_pinned = later.iter().position(|revision| direct(revision).any(|change| change.pinned));
-    let (undone, since) = later.split_at(first_pinned.unwrap_or(0));
+    let first_pinned = span.later.iter().position(|revision| direct(revision).any(|change| change.pinned));
+    let (undone, since) = span.later.split_at(first_pinned.unwrap_or(0));
     let is_undone = |change: &Change| {
         old.iter().any(|pin| pin.undoes.is_some() && pin.source == change.source && pin.key == change.key)
     };
@@ -244,30 +254,95 @@ fn back_to(revisions: &[MergeRevisionSpec], number: u32, live: &Digests, old: &[
     {
         return Err(UndoError::UndoneBefore(last.revision));
     }
-    let wanted = match (earlier.last(), later.first()) {
-        (Some(last), _) if last.revision == number => &last.digest_after,
-        (_, Some(next)) if next.revision == number + 1 => &next.digest_before,
-        _ => return Err(UndoError::Pruned),
-    };
+    span.refuse_adoption(|_| true)?;
+    let pins = span.pins(|_| true)?;
+    if span.accounts_for(live) { Ok(pins) } else { Err(UndoError::Pruned) }
+}
 
-    // Each fragment is pinned to what it had before its first later change.
-    let mut pins = IndexMap::new();
-    let mut total = live.total();
-    for revision in later {
-        for change in of_sources(revision) {
-            let Entry::Vacant(vacant) = pins.entry((&change.key, &change.source)) else { continue };
-            let pin = pin(revision.revision, change)?;
-            let now = pin.source().map_or(0, |name| live.of_source(&change.key, &name));
-            let then = u64::from_str_radix(&change.digest_before, 16).unwrap_or_default();
-            total = total.wrapping_sub(now).wrapping_add(then);
-            vacant.insert(Pin { reason: format!("undo to revision {number}"), undoes: Some(newest), ..pin });
-        }
-    }
-    // With these pins, every source must have what it had then.
-    if hex(total) != *wanted {
+fn source_back_to(
+    revisions: &[MergeRevisionSpec],
+    name: &Name,
+    number: u32,
+    live: &Digests,
+) -> Result<Vec<Pin>, UndoError> {
+    let span = Span::after(revisions, number)?;
+    let source = name.to_string();
+    span.refuse_adoption(|change| change.source.is_empty() || change.source == source)?;
+    let has_every_revision = span.later.len() == (span.newest - number) as usize;
+    if !has_every_revision && !span.accounts_for(live) {
         return Err(UndoError::Pruned);
     }
-    let changed: HashSet<_> = later.iter().flat_map(direct).map(|change| (&change.key, &change.source)).collect();
-    pins.retain(|fragment, _| changed.contains(fragment));
-    Ok(pins.into_values().collect())
+    let pins = span.pins(|change| change.source == source)?;
+    if pins.is_empty() { Err(UndoError::Nothing) } else { Ok(pins) }
+}
+
+/// The revisions after the one to go back to. There is no gap among them, but some may have been pruned.
+struct Span<'a> {
+    number: u32,
+    newest: u32,
+    later: &'a [MergeRevisionSpec],
+    /// Of all that sources had in the target at `number`, if that is known.
+    digest: Option<&'a String>,
+}
+
+impl<'a> Span<'a> {
+    fn after(revisions: &'a [MergeRevisionSpec], number: u32) -> Result<Self, UndoError> {
+        let newest = revisions.last().map_or(0, |last| last.revision);
+        if !(1..=newest).contains(&number) {
+            return Err(UndoError::Nothing);
+        }
+        let (earlier, later) = revisions.split_at(revisions.partition_point(|revision| revision.revision <= number));
+        if let Some(gap) = later.iter().find(|revision| revision.gap) {
+            return Err(UndoError::Gap(gap.revision));
+        }
+        let digest = match (earlier.last(), later.first()) {
+            (Some(last), _) if last.revision == number => Some(&last.digest_after),
+            (_, Some(next)) if next.revision == number + 1 => Some(&next.digest_before),
+            _ => None,
+        };
+        Ok(Self { number, newest, later, digest })
+    }
+
+    fn refuse_adoption(&self, matters: impl Fn(&Change) -> bool) -> Result<(), UndoError> {
+        match self.later.iter().rfind(|revision| adoptions(revision).any(&matters)) {
+            Some(adoption) => Err(UndoError::Adoption(adoption.revision)),
+            None => Ok(()),
+        }
+    }
+
+    /// Each fragment's first change, with the number of its revision.
+    fn first_changes(&self) -> impl Iterator<Item = (u32, &'a Change)> {
+        let mut first = IndexMap::new();
+        for revision in self.later {
+            for change in of_sources(revision) {
+                first.entry((&change.key, &change.source)).or_insert((revision.revision, change));
+            }
+        }
+        first.into_values()
+    }
+
+    /// Whether taking all these changes back would give every source what it had then.
+    fn accounts_for(&self, live: &Digests) -> bool {
+        let mut total = live.total();
+        for (_, change) in self.first_changes() {
+            let now = Name::parse(&change.source, "").map_or(0, |name| live.of_source(&change.key, &name));
+            let then = u64::from_str_radix(&change.digest_before, 16).unwrap_or_default();
+            total = total.wrapping_sub(now).wrapping_add(then);
+        }
+        self.digest == Some(&hex(total))
+    }
+
+    /// Pins each chosen fragment to what it had before its first change. One that changed only indirectly needs no pin.
+    fn pins(&self, is_chosen: impl Fn(&Change) -> bool) -> Result<Vec<Pin>, UndoError> {
+        let changes = self.later.iter().flat_map(direct);
+        let changed: HashSet<_> = changes.map(|change| (&change.key, &change.source)).collect();
+        let mut pins = Vec::new();
+        for (revision, change) in self.first_changes() {
+            if is_chosen(change) && changed.contains(&(&change.key, &change.source)) {
+                let reason = format!("undo to revision {}", self.number);
+                pins.push(Pin { reason, undoes: Some(self.newest), ..pin(revision, change)? });
+            }
+        }
+        Ok(pins)
+    }
 }

@@ -109,6 +109,8 @@ fn plan_parsed(snapshot: &Snapshot) -> Plan {
     plan.departures = changes::departures(&stored, &outcomes);
     plan.removals = changes::removals(&stored, &outcomes);
     (plan.digest_before, plan.digest_after) = changes::digests(&stored, &outcomes);
+    let records = stored.ledger.iter().flat_map(crate::ledger::Ledger::records);
+    plan.handed_over = records.filter(|(_, record)| record.is_handed_over).map(|(key, _)| key.clone()).collect();
     let without_outcome = std::mem::take(&mut plan.verdicts);
     for (key, outcome) in outcomes {
         plan.verdicts.extend(outcome.verdicts);

@@ -3,14 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    api::{Diagnostic, Name, ObjectRef, Reason, State},
+    api::{Diagnostic, Name, Object, ObjectRef, Reason, State},
     plan::{Usage, Verdict},
+    select::EditMark,
 };
 
 /// A note shares the object's room for annotations, so it lists only what fits in this, problems first.
 const MAX_BYTES: usize = 8 << 10;
 
-/// The state of an object in one key of one target. Nothing here changes with every edit, since that would cost a write.
+/// The state of an object in one key of one target.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct NoteItem {
@@ -30,10 +31,13 @@ pub struct NoteItem {
     pub message: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Diagnostic>,
+    /// The [`EditMark`] of what was judged. A verdict that was reached without the content has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edit: Option<String>,
 }
 
 impl NoteItem {
-    pub fn of(merge_target: &Name, verdict: &Verdict) -> Self {
+    pub fn of(merge_target: &Name, verdict: &Verdict, edit: Option<EditMark>) -> Self {
         Self {
             merge_target: merge_target.to_string(),
             key: verdict.key.clone(),
@@ -43,6 +47,15 @@ impl NoteItem {
             line: verdict.problem.as_ref().and_then(|problem| problem.line),
             message: verdict.problem.as_ref().map(ToString::to_string).or_else(|| verdict.remark.clone()),
             warnings: verdict.warnings.clone(),
+            edit: edit.map(EditMark::text),
+        }
+    }
+
+    /// Whether this is about the object as it is now.
+    pub fn is_about(&self, object: &Object) -> bool {
+        match self.edit {
+            Some(_) => self.edit == EditMark::of(object).map(EditMark::text),
+            None => !matches!(self.state, State::Merged | State::Shadowed),
         }
     }
 

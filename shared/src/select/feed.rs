@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::{Body, Catalog, Head, Source, Stage, cycle, rights};
 use crate::{
-    api::{Diagnostic, MergeSource, Name, ObjectRef, Reason, SALT_KEY, Value, name},
+    api::{Diagnostic, Kind, MergeSource, Name, ObjectRef, Reason, SALT_KEY, Value, name},
     sops::Keys,
 };
 
@@ -55,6 +55,7 @@ impl Feed {
                         labels: head.labels.clone(),
                         namespace_labels: catalog.namespaces.get(&id.name.namespace).cloned(),
                         version: head.version.clone(),
+                        mark: head.write_times.filter(|_| id.kind == Kind::Secret),
                         excluded: None,
                         unwrapped: None,
                         stage: Stage::Selected,

@@ -2,6 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
+use super::EditMark;
 use crate::api::{LabelSet, Name, annotation, last_manager};
 
 /// Anyone may write our annotations, so a longer one is kept as an empty text.
@@ -14,6 +15,8 @@ pub struct Head {
     pub labels: LabelSet,
     /// The field manager that last wrote it.
     pub manager: Option<Box<str>>,
+    /// This is its mark if it is a Secret.
+    pub write_times: Option<EditMark>,
     /// Boxed, since most objects have none.
     own_annotations: Option<Box<OwnAnnotations>>,
 }
@@ -47,6 +50,7 @@ impl Head {
             version: meta.resource_version.as_deref().unwrap_or_default().into(),
             labels: meta.labels.iter().flatten().collect(),
             manager: last_manager(meta).map(Into::into),
+            write_times: EditMark::of_write_times(meta),
             own_annotations: (own != NO_ANNOTATIONS).then(|| Box::new(own)),
         }
     }

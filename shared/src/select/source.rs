@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::EditMark;
 use crate::{
-    api::{Diagnostic, LabelSet, Object, ObjectRef, Reason},
+    api::{Diagnostic, Kind, LabelSet, Object, ObjectRef, Reason},
     check::CheckResult,
     format::MAX_PLAN_COST,
     sops::Unwrapped,
@@ -30,6 +31,8 @@ pub struct Source {
     pub namespace_labels: Option<LabelSet>,
     /// Its resourceVersion.
     pub version: Box<str>,
+    /// See [`Self::edit_mark`]. A ConfigMap's is set when it is parsed, which drops the keys that no plan needs.
+    pub mark: Option<EditMark>,
     /// Why it is left out, whatever its data.
     pub excluded: Option<Diagnostic>,
     /// What the key service has answered for its fragments.
@@ -99,6 +102,16 @@ impl Source {
             Stage::Fetched(object) => Some(object),
             Stage::Parsed(parsed) => Some(&parsed.object),
             _ => None,
+        }
+    }
+
+    /// Which edit of the object this is. None if that is not known.
+    pub fn edit_mark(&self) -> Option<EditMark> {
+        match &self.stage {
+            Stage::Fetched(object) if self.mark.is_none() && self.id.kind == Kind::ConfigMap => {
+                Some(EditMark::of_content(&self.labels, &object.data))
+            }
+            _ => self.mark,
         }
     }
 

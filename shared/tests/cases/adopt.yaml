@@ -12,8 +12,8 @@
     is: "# b\n- id: b1\n# nodes\n- id:  nodes\n# a\n- id: a1\n  x: 1\n- id: b2  # last\n"
   - sources: {a: "[{id: a0}, {id: a1, x: 1}]", c: "- id: c"}
     is: "# b\n- id: b1\n# nodes\n- id:  nodes\n- id: a0\n# a\n- id: a1\n  x: 1\n- id: b2  # last\n- id: c\n"
-  - {sources: {a: ~, b: "- id: b1", c: ~}, is: "# b\n- id: b1\n# nodes\n- id:  nodes\n# a\n"}
-  - {delete: true, is: "# b\n# nodes\n- id:  nodes\n# a\n"}
+  - {sources: {a: ~, b: "- id: b1", c: ~}, is: "# b\n- id: b1\n# nodes\n- id:  nodes\n"}
+  - {delete: true, is: "# nodes\n- id:  nodes\n"}
 - name: an adopted line that is edited keeps its place, and one that is moved in its fragment moves
   steps:
   - {key: {strategy: Lines}, live: "a1\n\nf\na2\ndeny\n", sources: {a: "a1\na2"}, adopt: [a]}
@@ -88,3 +88,24 @@
     adopt: [a]
     verdicts: {a: Shadowed*}
     warnings: ["k: Foreign: init*"]
+
+- name: a comment directly above an adopted entry stays through an edit, and goes with the entry
+  steps:
+    - key: {strategy: Yaml, paths: [{path: "", identity: [id]}]}
+      live: "# all roles\n\n# of a\n# really\n- {id: a}\n# nodes\n- {id: n}\n# of b\n- {id: b}\n# the end\n"
+      sources: {a: "- {id: a}", b: "- {id: b}"}
+      verdicts: {a: "Shadowed*", b: "Shadowed*"}
+    - {adopt: [a, b]}
+    - sources: {a: "- {id: a, more: 1}"}
+      is: "# all roles\n\n# of a\n# really\n- id: a\n  more: 1\n# nodes\n- {id: n}\n# of b\n- {id: b}\n# the end\n"
+    - {sources: {a: null}, is: "# all roles\n\n# nodes\n- {id: n}\n# of b\n- {id: b}\n# the end\n"}
+    - {sources: {b: null}, is: "# all roles\n\n# nodes\n- {id: n}\n# the end\n"}
+
+- name: the comment above an adopted section goes with it, also in a release
+  steps:
+    - key: {strategy: Ini}
+      live: "[own]\nx = 1\n; of a\n[a]\n; its port\nport = 1\n"
+      sources: {a: "[a]\nport = 1\n"}
+      verdicts: {a: "Shadowed*"}
+    - {adopt: [a]}
+    - {delete: true, is: "[own]\nx = 1\n"}

@@ -22,7 +22,7 @@
       live: {k: "base\n", own: "1"}
       sources: {a: {k: "a\n", j: "x\n"}}
       is: {k: "base\na\n", joined: "x\n"}
-    - {replaces: {other: "2"}, is: {own: null, other: "2"}}
+    - {remarks: ["*keeps its whole value*"], replaces: {other: "2"}, is: {own: null, other: "2"}}
 
 - name: an update that lacks what targetMetadata has set keeps it
   steps:
@@ -128,7 +128,7 @@
   steps:
     - {key: {strategy: Yaml}, live: "- base\n", sources: {a: "- a"}, is: "- base\n- a\n"}
     - {applies: "- [", remarks: ["*cannot be read*"], is: "- [", faults: ["k: Unreadable*"], ready: "Unknown*"}
-    - {applies: "- new\n", stored: "- new\n", is: "- new\n- a\n"}
+    - {applies: "- new\n", stored: "- new\n", remarks: ["*follow in a later write"], is: "- new\n- a\n"}
 
 - name: a key under Overwrite is left to the controller
   needsStatus: true
@@ -147,3 +147,11 @@
   steps:
     - {key: {strategy: Lines}, live: "- base\n", sources: {a: "- a"}, is: "- base\n- a\n"}
     - {key: {strategy: Yaml}, applies: "- new\n", stored: "- new\n- a\n", is: "- new\n- a\n"}
+
+- name: a team cannot remove an entry of the chart by giving it first
+  steps:
+    - {key: {strategy: Lines}, live: "base\n", sources: {a: nodes}, is: "base\nnodes\n"}
+    - {applies: "nodes\nbase\n", verdicts: {a: "Shadowed*"}, is: "nodes\nbase\n"}
+    - {applies: "base\n", verdicts: {a: Merged}, is: "base\nnodes\n"}
+    - {applies: "nodes\nbase\n", verdicts: {a: "Shadowed*"}, is: "nodes\nbase\n"}
+    - {sources: {a: ~}, is: "nodes\nbase\n"}

@@ -215,3 +215,18 @@
 - name: an example that does not parse holds no key
   steps:
   - {key: {strategy: Yaml, fragment: {example: "[oops"}}, sources: {a: "[1]"}, is: "- 1\n"}
+
+- name: a function whose time grows with its arguments counts towards the steps of a rule
+  steps:
+    - key: {strategy: Lines, fragment: {rules: [{rule: "lists.range(2000).distinct().size() > 0 || true"}]}}
+      sources: {a: a}
+      verdicts: {a: "Rejected Rule*more than 100000 steps*"}
+      is: ""
+    - key: {strategy: Lines, fragment: {rules: [{rule: "sets.intersects(lists.range(2000), lists.range(2000))"}]}}
+      verdicts: {a: "Rejected Rule*more than 100000 steps*"}
+    - key: {strategy: Lines, fragment: {rules: [{rule: "lists.range(100).all(n, lists.range(50000).size() > 0)"}]}}
+      verdicts: {a: "Rejected Rule*more than 100000 steps*"}
+    - key: {strategy: Lines, fragment: {rules: [{rule: "ip(self[0]).family() == 4"}]}}
+      verdicts: {a: "Rejected Rule*not an IP address*"}
+    - key: {strategy: Lines, fragment: {rules: [{rule: "self.distinct() == self"}]}}
+      is: "a\n"

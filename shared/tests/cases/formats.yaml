@@ -57,7 +57,7 @@
   steps:
   - {key: {strategy: Env}, live: "# a\nA=1\n# f\nF=1\n", sources: {a: "A=1"}, adopt: [a]}
   - {sources: {a: "A=2"}, is: "# a\nA=2\n# f\nF=1\n"}
-  - {sources: {a: ~}, is: "# a\n# f\nF=1\n"}
+  - {sources: {a: ~}, is: "# f\nF=1\n"}
 - name: pem writes a block once, shows rules what it is, and refuses what does not decode
   steps:
   - key:

@@ -207,8 +207,7 @@ fn the_write_of_adopt_is_left_alone() {
 
 #[test]
 fn a_target_is_left_alone_unless_its_merge_target_writes_it() {
-    let changes: [fn(&mut World); 5] = [
-        |world| world.merge_targets["t"]["spec"]["suspend"] = json!(true),
+    let changes: [fn(&mut World); 4] = [
         |world| world.merge_targets["t"]["spec"]["target"] = json!("elsewhere"),
         |world| world.merge_targets["t"]["spec"]["kubeConfig"] = json!({"secretRef": {"name": "far"}}),
         |world| world.delete_merge_target("t"),
@@ -236,10 +235,44 @@ fn under_a_suspension_a_person_can_remove_entries_and_a_sync_removes_none() {
     assert_eq!(world.update_as("kubectl-edit", with(&world, "more\nbase\nfirst\nbad\n")), [""; 0]);
     let warnings = world.update_as("kubectl-edit", with(&world, "base\nfirst\n"));
     assert!(warnings[0].contains("is suspended"), "{warnings:?}");
-    for manager in ["kustomize-controller", "helm-controller", "argocd-controller"] {
+    for manager in ["helm", "kustomize-controller", "helm-controller", "argocd-controller"] {
         world.update_as(manager, with(&world, "synced\n"));
         assert_eq!(world.value(), Some("synced\nfirst\n"));
     }
+}
+
+#[test]
+fn a_typo_in_the_name_of_the_target_does_not_end_the_carrying() {
+    let mut world = merged(&json!({"strategy": "Lines"}));
+    world.merge_targets["t"]["spec"]["target"] = json!("Bad_Name");
+    world
+        .update_through_webhook(Object { data: [("k".into(), "new\n".into())].into(), ..Object::new(&id("home/out")) });
+    assert_eq!(world.value(), Some("new\nfirst\n"));
+}
+
+#[test]
+fn a_copy_from_before_an_adoption_does_not_undo_it() {
+    let mut world = merged(&json!({"strategy": "Lines"}));
+    world.put("b", "k", "base\n");
+    world.reconcile("t");
+    let backup = world.target().unwrap().clone();
+    world.adopt("t", &["b".into()]);
+    world.reconcile("t");
+    world.update_as("kubectl-replace", backup);
+    world.put("b", "k", "");
+    world.reconcile("t");
+    assert_eq!(world.value(), Some("first\n"));
+}
+
+#[test]
+fn a_value_that_was_read_and_written_back_leaves_the_teams_their_entries() {
+    let mut world = merged(&json!({"strategy": "Lines"}));
+    let edited =
+        Object { data: [("k".into(), "more\nbase\nfirst\n".into())].into(), ..world.target().unwrap().clone() };
+    world.update_as("kubectl-client-side-apply", edited);
+    world.put("a", "k", "");
+    world.reconcile("t");
+    assert_eq!(world.value(), Some("more\nbase\n"));
 }
 
 #[test]

@@ -96,7 +96,9 @@ fn a_note_changes_with_the_state_and_not_with_each_edit() {
     let mut note = |text: &str| {
         world.put("a", "k", text);
         let verdicts = world.reconcile("t").0.verdicts;
-        Note(verdicts.iter().map(|verdict| NoteItem::of(&Name::new(HOME, "t"), verdict)).collect()).encode().unwrap()
+        Note(verdicts.iter().map(|verdict| NoteItem::of(&Name::new(HOME, "t"), verdict, None)).collect())
+            .encode()
+            .unwrap()
     };
     assert_eq!(note("p: 1"), r#"[{"mergeTarget":"home/t","key":"k","state":"Merged"}]"#);
     assert_eq!(note("p: 22"), note("p: 333"));

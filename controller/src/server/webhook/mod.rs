@@ -17,7 +17,11 @@ use http_body_util::{BodyExt as _, Limited};
 use hyper::body::Incoming;
 use serde_json::{Value, json};
 pub use tls::Tls;
-use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
+use tokio::{
+    net::TcpListener,
+    sync::Semaphore,
+    time::{Instant, timeout, timeout_at},
+};
 use tracing::{debug, info, warn};
 
 use self::{
@@ -80,7 +84,13 @@ impl Webhook {
             (&Method::POST, "/mutate") => (Path::Mutate, &self.mutate_permits),
             _ => return server::text(StatusCode::NOT_FOUND, "not found"),
         };
-        let Ok(Ok(permit)) = timeout(DEADLINE / 3, permits.clone().acquire_owned()).await else {
+        // An update that is turned away loses its merged entries, so it waits for as long as the API server does.
+        let start = Instant::now();
+        let patience = if path == Path::Mutate { DEADLINE } else { DEADLINE / 3 };
+        let Ok(Ok(permit)) = timeout(patience, permits.clone().acquire_owned()).await else {
+            if path == Path::Mutate {
+                warn!("let an update through without the merged entries, because too many came at once");
+            }
             return server::text(StatusCode::SERVICE_UNAVAILABLE, "too busy to judge");
         };
         let Some(AdmissionReview { request }) = read_review(request.into_body()).await else {
@@ -96,13 +106,14 @@ impl Webhook {
                 Path::Mutate => self.mutate(&request).await,
             }
         });
-        let mut response = if let Ok(Ok(response)) = timeout(DEADLINE, task).await {
-            response
-        } else {
-            if path == Path::Mutate {
+        let deadline = (Instant::now() + DEADLINE).min(start + DEADLINE + DEADLINE / 3);
+        let mut response = match timeout_at(deadline, task).await {
+            Ok(Ok(response)) => response,
+            _ if path == Path::Mutate => {
                 warn!(object = %name, "let an update through without the merged entries, for lack of time");
+                allowed(vec!["cmmc ran out of time, so the merged entries follow in a later write".into()])
             }
-            allowed(Vec::new())
+            _ => allowed(Vec::new()),
         };
         response["uid"] = uid.into();
         let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response});

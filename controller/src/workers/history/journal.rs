@@ -4,7 +4,7 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use cmmc_shared::{
     api::{KeyState, MergeTarget, Name, Object, ObjectRef},
-    history::{Draft, Unwritten, settings_digest},
+    history::{Adoptions, Draft, Unwritten, settings_digest},
     plan::{SourceChange, Write},
     reconcile::View,
 };
@@ -27,6 +27,7 @@ pub struct Journal {
     /// Each source that may have entries, with its MergeSource. The ledger has no names for those that go.
     names: HashMap<ObjectRef, Name>,
     unwritten: Unwritten,
+    pub adoptions: Adoptions,
     burst: Option<Burst>,
     /// The drafts of the bursts that have ended.
     pub waiting: VecDeque<Draft>,
@@ -54,6 +55,7 @@ impl Journal {
             settings_digest: settings_digest(&merge_target.spec),
             names: HashMap::default(),
             unwritten: Unwritten::default(),
+            adoptions: Adoptions::default(),
             burst: None,
             waiting: VecDeque::new(),
             revisions: None,
@@ -118,9 +120,10 @@ impl Journal {
         changes
     }
 
-    /// Records what a plan changes without a write: the settings, and entries that are not in the target.
+    /// Records what a plan changes without a write: an adoption, the settings, and entries that are not in the target.
     pub fn record_plan(&mut self, view: &View) {
         let View { snapshot, plan } = view;
+        self.record_adoption(view);
         self.record_settings(view);
         if plan.write == Write::Nothing {
             // A plan that has been written still lists its changes, and those are recorded already.
@@ -141,6 +144,16 @@ impl Journal {
         }
         let owners = plan.verdicts.iter().filter(|verdict| verdict.usage.entries > 0);
         self.names.extend(owners.map(|verdict| (verdict.object.clone(), verdict.merge_source.clone())));
+    }
+
+    pub fn record_adoption(&mut self, view: &View) {
+        if let Some((changes, digest_before)) = self.adoptions.notice(&view.plan)
+            && let Some(live) = view.snapshot.live.object()
+            && let Some(mut draft) = self.new_draft(view, live)
+        {
+            draft.adopted(changes, digest_before, live);
+            self.add(draft);
+        }
     }
 
     fn record_settings(&mut self, view: &View) {

@@ -62,6 +62,8 @@ impl History {
     pub fn record_write(&self, view: &View, stored: Option<&Object>, changes: Vec<SourceChange>, is_reselected: bool) {
         let has_changes = !changes.is_empty() || view.plan.keys.values().any(|key| key.undoes);
         let mut journal = self.journal_for(view);
+        journal.record_adoption(view);
+        journal.adoptions.wrote(&view.plan);
         if has_changes
             && let Some(stored) = stored
             && let Some(mut draft) = journal.new_draft(view, stored)

@@ -24,7 +24,8 @@ const MAX_SOURCES: usize = 20;
 const MAX_EVENTS: usize = 100;
 
 /// Reports a plan, with the status that it gives.
-pub fn status(context: &Context, View { snapshot, plan }: &View, status: &MergeTargetStatus) {
+pub fn status(context: &Context, view: &View, status: &MergeTargetStatus) {
+    let View { snapshot, plan } = view;
     let name = snapshot.merge_target.name();
     measure(&context.metrics, &snapshot.merge_target, plan, status);
 
@@ -40,7 +41,7 @@ pub fn status(context: &Context, View { snapshot, plan }: &View, status: &MergeT
         info!(mergeTarget = %name, "no problems are left");
     }
     if !plan.releasing {
-        for id in context.verdicts.lock().set(&name, &plan.verdicts) {
+        for id in context.verdicts.lock().set(&name, view) {
             context.cache.queues.add_annotation(id);
         }
     }

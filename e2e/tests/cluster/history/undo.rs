@@ -1,6 +1,6 @@
 //! `undo` restores all that a source gave and touches no other, and the history has the edits that cmmc undid.
 
-use cmmc_e2e::{Controller, Kind, Output, eventually_eq};
+use cmmc_e2e::{Controller, Kind, Output, eventually, eventually_eq};
 use serde_json::{Value, json};
 
 use super::lines;
@@ -200,4 +200,40 @@ fn the_history_has_each_edit_that_was_undone_and_the_event_says_where() {
     fixture.amend(&json!({"suspend": false}));
     fixture.await_value("a3\n");
     await_undone("third");
+}
+
+#[test]
+fn one_source_goes_back_over_several_edits_and_the_others_stay() {
+    let fixture = lines(Fixture::shared());
+    let source = fixture.record("a", "a1", 1);
+    fixture.record("a", "a2", 2);
+    fixture.record("b", "b1", 3);
+    fixture.record("a", "a3", 4);
+    fixture.assert_refuses(&format!("undo --source {source} --to 4"), "no such change");
+    for _ in 0..2 {
+        assert_eq!(fixture.undo(&format!("--source {source} --to 1")), ["a"]);
+        await_lines(&fixture, &["a1", "b1"]);
+    }
+}
+
+#[test]
+fn an_adoption_is_a_revision_to_go_back_to() {
+    let fixture = Fixture::shared();
+    fixture.config_map(&fixture.platform, "out", &json!({}), &json!({"k": "a1\nb1\nown\n"}));
+    let teams = ["a", "b"].map(|team| fixture.give(team, &format!("{team}1")));
+    fixture.merge(&json!({"strategy": "Lines"}));
+    teams.iter().for_each(|team| drop(fixture.await_note(team, "Shadowed")));
+    assert_eq!(fixture.cmmc("adopt --all").code, 0);
+    let adoption = eventually("the adoption's revision", || {
+        let history: Value = serde_json::from_str(&fixture.cmmc("history -o json").stdout)?;
+        let last = history["items"].as_array().and_then(|rows| rows.last()).filter(|row| row["adopted"] == true);
+        last.and_then(|row| row["revision"].as_u64()).ok_or_else(|| anyhow::anyhow!("{history}"))
+    });
+    fixture.await_row(&format!("{adoption} a/part +1 -0"));
+    fixture.assert_refuses("undo", "is an adoption");
+
+    fixture.record("a", "a2", u32::try_from(adoption).unwrap() + 1);
+    assert!(!fixture.cmmc("history").stdout.contains("(gap)"));
+    assert_eq!(fixture.undo(&format!("--to {adoption}")), ["a"]);
+    await_lines(&fixture, &["a1", "b1", "own"]);
 }

@@ -27,9 +27,12 @@ pub struct Answer {
     pub near_misses: Vec<Finding>,
     pub notes: Vec<String>,
     warnings: Vec<String>,
-    /// Whether it rests on the controller's annotation, which may be about an earlier edit.
+    /// Whether the controller may yet have to look at the object as it is now.
     #[serde(skip)]
-    pub is_from_annotation: bool,
+    pub awaits_the_controller: bool,
+    /// Whether it is a manifest that nothing selects, or comes near to.
+    #[serde(skip)]
+    pub is_unrelated: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -47,6 +50,8 @@ pub enum ObjectVerdict {
     Unwatched,
     NoKey,
     Unselected,
+    /// It is a manifest beside some fragments, and is plainly none itself.
+    Skipped,
     /// A MergeSource selects it, and no more is known.
     Selected,
     /// It is written by cmmc, and is no source.
@@ -75,6 +80,7 @@ impl ObjectVerdict {
     fn tone(self) -> Tone {
         match self {
             Self::Merged | Self::Accepted | Self::Target => Tone::Good,
+            Self::Skipped => Tone::Plain,
             _ if self.fails() => Tone::Bad,
             _ => Tone::Warn,
         }
@@ -82,23 +88,35 @@ impl ObjectVerdict {
 }
 
 impl Answer {
-    /// What these plans and the MergeSources say. `manifests` are the files, if it came from some.
-    pub fn new(inputs: &Inputs, plans: &Plans, object: &Object, manifests: Option<&Manifests>) -> Self {
-        let id = object.id();
-        let origin = manifests.and_then(|files| files.origin(&id.kind.to_string(), &id.name.to_string()));
-        let mut answer = Self {
+    pub fn unknown(id: &ObjectRef, message: String) -> Self {
+        Self {
             kind: id.kind,
             namespace: id.name.namespace.to_string(),
             name: id.name.name.to_string(),
             verdict: ObjectVerdict::Unknown,
-            message: String::new(),
+            message,
             destinations: Vec::new(),
             problems: Vec::new(),
-            near_misses: near_miss::findings(inputs, object, origin),
+            near_misses: Vec::new(),
             notes: Vec::new(),
             warnings: Vec::new(),
-            is_from_annotation: false,
-        };
+            awaits_the_controller: false,
+            is_unrelated: false,
+        }
+    }
+
+    /// Whether waiting would change nothing: the object's present content is merged, or cannot be.
+    pub fn is_final(&self) -> bool {
+        let is_decided = self.verdict.fails() || matches!(self.verdict, ObjectVerdict::Merged | ObjectVerdict::Target);
+        is_decided && !self.awaits_the_controller
+    }
+
+    /// What these plans and the MergeSources say. `manifests` are the files, if it came from some.
+    pub fn new(inputs: &Inputs, plans: &Plans, object: &Object, manifests: Option<&Manifests>) -> Self {
+        let id = object.id();
+        let origin = manifests.and_then(|files| files.origin(&id.kind.to_string(), &id.name.to_string()));
+        let near_misses = near_miss::findings(inputs, object, origin);
+        let mut answer = Self { near_misses, ..Self::unknown(&id, String::new()) };
         for (name, plan) in plans {
             for verdict in plan.verdicts.iter().filter(|verdict| verdict.object == id) {
                 answer.add(name, verdict, object, plan.target.as_ref().map(|target| target.name.to_string()));
@@ -162,10 +180,6 @@ impl Answer {
         }
         self.verdict = verdict;
         self.message = message;
-        if self.is_from_annotation {
-            let caveat = "A newer edit may not be judged yet; `kubectl cmmc explain -f FILE` judges a manifest now.";
-            self.message = format!("{} {caveat}", self.message).trim_start().into();
-        }
     }
 
     fn judge(&self, inputs: &Inputs, object: &Object, may_be_selected: bool) -> (ObjectVerdict, String) {
@@ -213,8 +227,7 @@ impl Answer {
     pub fn write(&self, page: &mut Page) {
         page.gap();
         let subject = Tone::Strong.paint(format_args!("{}/{}", self.namespace, self.name));
-        let when = if self.is_from_annotation { ", as last seen" } else { "" };
-        let verdict = self.verdict.tone().mark(format_args!("{:?}{when}", self.verdict));
+        let verdict = self.verdict.tone().mark(format_args!("{:?}", self.verdict));
         page.hanging("", verdict.then(format!(": {} ", self.kind)).then(subject));
         if !self.message.is_empty() {
             page.hanging("  ", &self.message);

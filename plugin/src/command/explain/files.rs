@@ -1,30 +1,35 @@
 //! Judges manifests as if they were applied: to the cluster, or with no cluster to each other. For a user who may not
-//! read the MergeTargets, it falls back on the contracts in the manifests' namespaces.
+//! read the MergeTargets, it falls back on the contracts in the manifests' namespaces, or on saved ones.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use cmmc_shared::{
     api::{Name, Object, ObjectRef, Reason, State},
-    contract::Contract,
+    contract::{self, Contract},
     plan::{Block, Plan},
 };
 
 use super::{
     Explain, ExplainReport, Plans,
     answer::{Answer, ObjectVerdict, may_be_selected},
+    contracts,
 };
 use crate::{
     command::default_namespace,
-    connect::{Cluster, Connection, Failure, Resource},
+    connect::{Cluster, Connection, Resource},
     error::{Error, Result},
-    load::{self, Checker, Inputs, Unwatched, contracts::Contracts, manifests::Manifests, preview::Preview},
+    load::{self, Checker, Inputs, Unwatched, deleted::Deleted, manifests::Manifests, preview::Preview},
     output::{self, Finding, finding},
 };
 
 pub async fn explain(connection: &Connection, command: &Explain) -> Result<ExplainReport> {
     let cluster = if command.local { None } else { Some(connection.open()) };
     let opened = cluster.as_ref().and_then(|cluster| cluster.as_ref().ok());
-    let manifests = command.files.read(default_namespace(connection, opened))?;
+    let mut manifests = command.files.read(default_namespace(connection, opened))?;
+    let saved: Vec<_> = manifests.objects.extract_if(.., |object| contract::subject(object).is_some()).collect();
     if manifests.objects.is_empty() {
         output::warn(&manifests.warnings);
         return Err(Error::new(
@@ -32,43 +37,91 @@ pub async fn explain(connection: &Connection, command: &Explain) -> Result<Expla
             "-R reads the folders within a folder; `render` and `diff` judge a MergeTarget alone",
         ));
     }
-    match cluster {
-        Some(Ok(cluster)) => return judge_in_cluster(&cluster, &manifests, &command.checker).await,
+    let lacks_kubeconfig = matches!(cluster, Some(Err(_)));
+    let mut report = match cluster {
+        Some(Ok(cluster)) => judge_in_cluster(&cluster, &manifests, &command.checker).await?,
         // A cluster that is configured and fails must not weaken the gate.
         Some(Err(error)) if !error.is_no_cluster => return Err(error),
-        _ => {}
+        _ if !manifests.merge_sources.is_empty() => judge_alone(&manifests, &command.checker)?,
+        _ if !saved.is_empty() => contracts::judge_by_saved(&saved, &manifests, &command.checker)?,
+        _ => {
+            return Err(Error::new(
+                "there is no cluster to ask, and no MergeSource in these files",
+                "pass a saved contract with -f too, or the MergeTarget and its MergeSources, or use a kubeconfig",
+            ));
+        }
+    };
+    if lacks_kubeconfig {
+        report.warnings.insert(0, "there is no kubeconfig, so only these files were compared".into());
     }
-    if manifests.merge_sources.is_empty() {
-        return Err(Error::new(
-            "there is no cluster to ask, and no MergeSource in these files",
-            "pass the MergeTarget and its MergeSources with -f too, or use a kubeconfig",
-        ));
+    skip_unrelated(&mut report.items);
+    Ok(report)
+}
+
+/// A folder of manifests has other ConfigMaps too. If it has nothing else, one of them was meant as a fragment.
+fn skip_unrelated(answers: &mut [Answer]) {
+    if answers.iter().any(|answer| !answer.destinations.is_empty()) {
+        for answer in answers.iter_mut().filter(|answer| answer.is_unrelated) {
+            answer.verdict = ObjectVerdict::Skipped;
+            answer.message = "It has no label and no key that is taken, or nearly so.".into();
+        }
     }
+}
+
+/// Judges by the resources among the files. A target that is not among them may have a base and other teams' entries,
+/// so its value is not checked as a whole.
+fn judge_alone(manifests: &Manifests, checker: &Checker) -> Result<ExplainReport> {
     let mut inputs = manifests.inputs();
-    if !command.local {
-        inputs.warnings.push("there is no kubeconfig, so only these files were compared".into());
+    let mut unseen = BTreeMap::new();
+    for original in &manifests.merge_targets {
+        let has_target = original.target().is_ok_and(|id| inputs.object(&id).is_some());
+        let mut merge_target = (**original).clone();
+        if has_target || has_invalid_settings(&inputs.plan(original)) {
+            continue;
+        }
+        for settings in merge_target.spec.data.values_mut() {
+            settings.json_schema.clear();
+            settings.rules.clear();
+            settings.min_sources = 0;
+        }
+        let name = original.name();
+        if merge_target.spec.data != original.spec.data {
+            inputs.warnings.push(format!(
+                "the value of {name} was not checked as a whole, because its target is not among the files"
+            ));
+            unseen.insert(name.clone(), Contract { data: original.spec.data.clone(), ..Contract::default() });
+        }
+        // The target exists in the cluster, whoever makes it.
+        merge_target.spec.create_target = None;
+        inputs.catalog.set_merge_target(&name, Some(Arc::new(merge_target)));
     }
-    judge(&mut inputs, &manifests.merge_target_names(), &manifests, &command.checker)
+    judge(&mut inputs, &manifests.merge_target_names(), manifests, checker, &unseen)
+}
+
+fn has_invalid_settings(plan: &Plan) -> bool {
+    plan.problems.iter().any(|problem| problem.reason == Reason::InvalidSettings)
 }
 
 async fn judge_in_cluster(cluster: &Cluster, manifests: &Manifests, checker: &Checker) -> Result<ExplainReport> {
-    let Preview { mut after, mut affected, .. } = Preview::load(cluster, manifests).await?;
+    let Preview { mut after, mut affected, .. } = Preview::load(cluster, manifests, &Deleted::default()).await?;
     affected.retain(|name| after.is_watched(name));
-    let mut report = judge(&mut after, &affected, manifests, checker)?;
+    let mut report = judge(&mut after, &affected, manifests, checker, &BTreeMap::new())?;
     // Resources among the files are newer than any contract.
     let has_resources = !manifests.merge_sources.is_empty() || !manifests.merge_targets.is_empty();
     let sees_all = after.has_all(Resource::MergeTargets) && after.has_all(Resource::MergeSources);
     if !has_resources && !sees_all {
-        judge_by_contracts(cluster, manifests, checker, &mut report).await?;
+        contracts::judge_by_published(cluster, manifests, checker, &mut report).await?;
     }
     Ok(report)
 }
 
+/// `unseen` has the settings of the MergeTargets whose checks of the whole value were taken out.
 fn judge(
     inputs: &mut Inputs,
     merge_targets: &[Name],
     manifests: &Manifests,
     checker: &Checker,
+    unseen: &BTreeMap<Name, Contract>,
 ) -> Result<ExplainReport> {
     for name in merge_targets {
         inputs.warnings.extend(inputs.caveat(name));
@@ -84,7 +137,12 @@ fn judge(
             inputs.warnings.push(format!("conflicts in {name} with what you may not read are not checked"));
         }
     }
-    let plans = load::reconcile_all(inputs, merge_targets, checker)?;
+    let mut plans = load::reconcile_all(inputs, merge_targets, checker)?;
+    for (name, plan) in &mut plans {
+        if let Some(settings) = unseen.get(name) {
+            contracts::reject_misfits(plan, settings, inputs);
+        }
+    }
     let mut report =
         ExplainReport { items: Vec::new(), problems: manifests.problems.clone(), warnings: inputs.warnings.clone() };
     for (name, plan) in plans.iter().filter(|(name, _)| manifests.origin("MergeTarget", &name.to_string()).is_some()) {
@@ -121,9 +179,11 @@ fn problems_of_resources(inputs: &Inputs, plans: &Plans, manifests: &Manifests) 
     problems
 }
 
-fn answer(inputs: &Inputs, plans: &Plans, object: &Object, manifests: &Manifests) -> Answer {
+pub fn answer(inputs: &Inputs, plans: &Plans, object: &Object, manifests: &Manifests) -> Answer {
     let mut answer = Answer::new(inputs, plans, object, Some(manifests));
     answer.conclude(inputs, object, may_be_selected(inputs, object));
+    let names_cmmc = object.metadata.labels.iter().flatten().any(|(name, _)| name.contains("cmmc"));
+    answer.is_unrelated = answer.verdict == ObjectVerdict::Unselected && answer.near_misses.is_empty() && !names_cmmc;
     if answer.verdict == ObjectVerdict::Merged {
         answer.verdict = ObjectVerdict::Accepted;
     } else if answer.verdict == ObjectVerdict::Held && plans.values().any(|plan| skips_checks(plan, &object.id())) {
@@ -145,81 +205,4 @@ fn skips_checks(plan: &Plan, id: &ObjectRef) -> bool {
     held.any(|verdict| {
         is_blocked || finding::problems_of_key(plan, &verdict.key).any(|problem| early.contains(&problem.reason))
     })
-}
-
-/// Replaces the answers that are `Unknown`, wherever there is a contract.
-async fn judge_by_contracts(
-    cluster: &Cluster,
-    manifests: &Manifests,
-    checker: &Checker,
-    report: &mut ExplainReport,
-) -> Result<()> {
-    let unknown = report.items.iter().filter(|answer| answer.verdict == ObjectVerdict::Unknown);
-    let namespaces: BTreeSet<_> = unknown.map(|answer| answer.id().name.namespace).collect();
-    let mut warnings = Vec::new();
-    let mut judged = 0;
-    let mut merge_targets = BTreeSet::new();
-    for namespace in namespaces {
-        let contracts = match Contracts::load(cluster, &namespace).await {
-            Err(Failure::Forbidden(_)) => continue,
-            loaded => loaded?,
-        };
-        warnings.extend(contracts.warnings.iter().cloned());
-        if contracts.items.is_empty() {
-            continue;
-        }
-        let mut inputs = contracts.inputs(cluster).await?;
-        for object in manifests.objects.iter().filter(|object| object.id().name.namespace == namespace) {
-            inputs.insert(object.clone());
-        }
-        let mut plans = load::reconcile_all(&mut inputs, &contracts.names(), checker)?;
-        warnings.append(&mut inputs.warnings);
-        if checker.is_given() {
-            warnings.push(
-                "the checker has seen only this namespace's fragments, so the cluster's verdict may differ".into(),
-            );
-            warnings.extend(inputs.validator_failures.values().map(|failure| failure.message.clone()));
-        }
-        for (name, contract) in &contracts.items {
-            if let Some(plan) = plans.get_mut(name) {
-                reject_misfits(plan, contract, &inputs);
-            }
-        }
-        for item in report.items.iter_mut().filter(|item| item.id().name.namespace == namespace) {
-            if item.verdict == ObjectVerdict::Unknown
-                && let Some(object) = inputs.object(&item.id())
-            {
-                *item = answer(&inputs, &plans, object, manifests);
-                if item.verdict == ObjectVerdict::Unselected && item.near_misses.is_empty() {
-                    item.verdict = ObjectVerdict::Unknown;
-                    item.message = "No contract takes it, though a MergeTarget without one may. \
-                                    `kubectl cmmc targets` lists the labels and keys to use."
-                        .into();
-                }
-                merge_targets.extend(item.destinations.iter().map(|destination| destination.merge_target.clone()));
-                judged += 1;
-            }
-        }
-    }
-    // If contracts gave every answer, the warnings about what could not be read no longer matter.
-    if judged == report.items.len() {
-        report.warnings.clone_from(&manifests.warnings);
-    }
-    let caveat =
-        |name| format!("judged by the contract of {name}: conflicts with other teams and the base were not checked");
-    report.warnings.extend(warnings.into_iter().chain(merge_targets.into_iter().map(caveat)));
-    Ok(())
-}
-
-/// Rejects the fragments that cannot fit the schema of the whole value.
-fn reject_misfits(plan: &mut Plan, contract: &Contract, inputs: &Inputs) {
-    for verdict in plan.verdicts.iter_mut().filter(|verdict| verdict.problem.is_none()) {
-        let fragment = inputs.object(&verdict.object).and_then(|object| object.data.get(&verdict.source_key));
-        if let Some(problem) = fragment.and_then(|fragment| contract.misfit(&verdict.key, fragment)) {
-            let merge_source = inputs.catalog.merge_sources.get(&verdict.merge_source);
-            let is_secret = merge_source.is_some_and(|source| source.is_secret());
-            verdict.state = State::Rejected;
-            verdict.problem = Some(if is_secret { problem.withheld() } else { problem });
-        }
-    }
 }

@@ -51,13 +51,21 @@ pub async fn explain(cluster: &Cluster, kind: Kind, typed: &str) -> Result<Expla
     let mut warnings = Vec::new();
     if inputs.is_watched(&id.name) && (plans.len() < chosen.len() || may_be_selected(&inputs, &object)) {
         let note = Note::parse(object.annotation(annotation::STATUS).unwrap_or_default());
+        let mut is_outdated = false;
         for place in note.0 {
-            if let Some(name) = Name::parse(&place.merge_target, "").ok().filter(|name| !plans.contains_key(name)) {
-                add_from_annotation(&mut answer, &object, &name, place);
+            match Name::parse(&place.merge_target, "").ok().filter(|name| !plans.contains_key(name)) {
+                Some(name) if place.is_about(&object) => add_from_annotation(&mut answer, &object, &name, place),
+                Some(_) => is_outdated = true,
+                None => {}
             }
         }
         answer.conclude(&inputs, &object, answer.destinations.is_empty());
-        if answer.verdict == ObjectVerdict::Unknown {
+        if is_outdated && answer.verdict != ObjectVerdict::Rejected {
+            answer.verdict = ObjectVerdict::Unknown;
+            answer.awaits_the_controller = true;
+            answer.message = "It has changed since the controller last judged it.".into();
+        } else if answer.verdict == ObjectVerdict::Unknown {
+            answer.awaits_the_controller = true;
             let watcher = object.annotation(annotation::WATCHED_BY).or((!names.is_empty()).then_some("a MergeSource"));
             infer(cluster, &object, watcher, &mut answer).await?;
         }
@@ -109,7 +117,6 @@ pub fn parse_object<'a>(first: &'a str, second: Option<&'a str>) -> Result<(Kind
 fn add_from_annotation(answer: &mut Answer, object: &Object, merge_target: &Name, place: NoteItem) {
     let verdict = place.verdict(object.id());
     answer.add(merge_target, &verdict, object, None);
-    answer.is_from_annotation = true;
     if verdict.state == State::NoKey && answer.near_misses.is_empty() {
         let key = &verdict.source_key;
         if let Some(own) = object.data.keys().find(|own| distance(own, key) <= 2) {

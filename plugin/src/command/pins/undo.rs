@@ -27,11 +27,11 @@ const POLL: Duration = Duration::from_millis(300);
 pub struct Undo {
     #[command(flatten)]
     args: PinArgs,
-    /// Take back the last change of this source
+    /// Take back only this source: its last change, or with --to all since then
     #[arg(long, value_name = "NS/NAME")]
     source: Option<String>,
     /// Take back all that sources changed after this revision
-    #[arg(long, value_name = "N", conflicts_with = "source")]
+    #[arg(long, value_name = "N")]
     to: Option<u32>,
     /// What to tell the sources' teams
     #[arg(long, value_name = "TEXT")]
@@ -49,14 +49,21 @@ Examples:
   # Take back one team's last edit, whatever came after it
   kubectl cmmc undo platform/aws-auth --source team-a/roles --reason 'locks out CI'
 
+  # Take one team back to revision 7, and leave the others
+  kubectl cmmc undo platform/aws-auth --source team-a/roles --to 7
+
   # See what going back to revision 7 would do
   kubectl cmmc undo platform/aws-auth --to 7 --dry-run";
 
 impl Undo {
     pub async fn run(self, cluster: &Cluster) -> Result<Exit> {
         let source = self.source.as_ref().map(|typed| cluster.source_name(typed)).transpose()?;
-        let reach =
-            source.map(UndoScope::LastChangeOf).or(self.to.map(UndoScope::To)).unwrap_or(UndoScope::LastRevision);
+        let reach = match (source, self.to) {
+            (Some(source), Some(number)) => UndoScope::SourceTo(source, number),
+            (Some(source), None) => UndoScope::LastChangeOf(source),
+            (None, Some(number)) => UndoScope::To(number),
+            (None, None) => UndoScope::LastRevision,
+        };
         let mut editor = PinEditor::load(cluster, &self.args).await?;
         let mut pins = self.pins(&mut editor, &reach).await?;
         for pin in &mut pins {
@@ -137,6 +144,7 @@ fn hint_to_pin(name: &Name) -> String {
 fn hint_for(refusal: &UndoError, name: &Name) -> String {
     match refusal {
         UndoError::Secret | UndoError::NoContent(..) | UndoError::First(_) => hint_to_pin(name),
+        UndoError::Adoption(number) => format!("--to {number} goes back to just after it"),
         UndoError::PinnedByHand(source) => format!("`kubectl cmmc unpin {name} --source {source}` takes that pin back"),
         UndoError::UndoneBefore(_) => format!("read `kubectl cmmc history {name}`, and choose with --source NS/NAME"),
         UndoError::Unrecorded => format!("`kubectl cmmc check` says if history is failing; {}", hint_to_pin(name)),

@@ -1,10 +1,10 @@
 //! The manifests that `split` drafts, and the proof that they change nothing.
 
 use cmmc_shared::{
-    api::{KeySettings, Kind, MergeSource, MergeTarget, Name, Object, annotation, label},
+    api::{Kind, MergeSource, MergeTarget, Name, Object, annotation, label},
     tools::{
         adopt::{AdoptRequest, adopt},
-        split::Pieces,
+        split::{Pieces, TeamShare},
     },
 };
 use serde_json::{Value, json};
@@ -17,6 +17,7 @@ use crate::{
         resources::{decode_object, metadata},
     },
     output::{Finding, data::Manifest, finding},
+    overview::appliers::Applier,
 };
 
 const LABEL: &str = "config.cmmc.k8s.cash.app/merge-into";
@@ -32,35 +33,54 @@ pub struct Draft {
 }
 
 /// `home` is the namespace of the MergeTarget and the MergeSource.
-pub fn draft(target: &Name, home: &str, key: &str, settings: &KeySettings, pieces: &Pieces) -> Vec<Draft> {
+pub fn draft(object: &Object, home: &str, pieces: &Pieces) -> Vec<Draft> {
+    let target = object.id().name;
     let name = &*target.name;
     // A label's value has 63 characters at most, and ends with a letter or digit.
     let labels = json!({LABEL: name[..name.len().min(63)].trim_end_matches(['-', '.'])});
     let teams =
         json!([{"key": label::NAMESPACE, "operator": "In", "values": pieces.fragments.keys().collect::<Vec<_>>()}]);
-    let merge_target = json!({
+    let mut merge_target = json!({
         "target": target.to_string(),
         "suspend": true,
         "allowedSources": {"mergeSourceNamespaces": [], "namespaceSelector": {"matchExpressions": teams}},
-        "data": {key: settings},
+        "perNamespace": quota(pieces),
+        "data": pieces.settings,
     });
-    let merge_source = json!({"selector": labels, "source": {"data": key}, "target": {"name": name, "data": key}});
+    if Applier::has_written(object) {
+        merge_target["createTarget"] = false.into();
+    }
+    let (from, to) = match pieces.settings.keys().collect::<Vec<_>>()[..] {
+        [key] if !key.contains('*') => (key.as_str(), key.as_str()),
+        [pattern] => (pattern.as_str(), "{key}"),
+        _ => ("*", "{key}"),
+    };
+    let merge_source = json!({"selector": labels, "source": {"data": from}, "target": {"name": name, "data": to}});
     let mut drafts = Vec::new();
     for (resource, spec) in [(Resource::MergeTargets, merge_target), (Resource::MergeSources, merge_source)] {
         let file = format!("cmmc.{}.yaml", resource.kind().to_lowercase());
         let manifest = Manifest::new(resource, json!({"namespace": home, "name": name}), json!({"spec": spec}));
         drafts.push(Draft { resource, name: Name::new(home, name), file, manifest, entries: None });
     }
-    for (namespace, (text, entries)) in &pieces.fragments {
+    for (namespace, TeamShare { data, entries }) in &pieces.fragments {
         // A fragment with the target's own name would replace the target when it is applied.
         let name = if **namespace == *target.namespace { format!("{name}-fragment") } else { name.to_owned() };
         let resource = Resource::Objects(Kind::ConfigMap);
         let metadata = json!({"namespace": namespace, "name": name, "labels": labels});
-        let manifest = Manifest::new(resource, metadata, json!({"data": {key: text}}));
+        let manifest = Manifest::new(resource, metadata, json!({"data": data}));
         let file = format!("{namespace}.yaml");
         drafts.push(Draft { resource, name: Name::new(namespace, &name), file, manifest, entries: Some(*entries) });
     }
     drafts
+}
+
+/// Room for the largest team to double, and for a small one to grow to 16 KiB and 32 entries.
+fn quota(pieces: &Pieces) -> Value {
+    let bytes = pieces.fragments.values().map(|share| share.data.values().map(String::len).sum::<usize>());
+    let entries = pieces.fragments.values().map(|share| share.entries);
+    let room =
+        |largest: Option<usize>, least: usize| (2 * largest.unwrap_or_default()).next_multiple_of(least).max(least);
+    json!({"maxBytes": room(bytes.max(), 16 << 10), "maxEntries": room(entries.max(), 32)})
 }
 
 /// Fails unless the drafts, merged into the target, leave its data as it is, and can be adopted.

@@ -3,14 +3,15 @@
 mod drafts;
 
 use std::{
+    collections::BTreeSet,
     fs,
     io::Write as _,
     path::{Path, PathBuf},
 };
 
 use cmmc_shared::{
-    api::{Dialect, KeySettings, Kind, Name, Object, PathSettings, Reason, Strategy, annotation},
-    tools::split,
+    api::{Dialect, Kind, Name, Object, Reason, Strategy, annotation, name},
+    tools::split::{self, Pieces, Request},
 };
 use serde_json::json;
 
@@ -26,7 +27,7 @@ use crate::{
 
 /// Draft the manifests that share out a ConfigMap among the teams whose entries it has
 ///
-/// It drafts a suspended MergeTarget, a MergeSource and one fragment for each namespace, all named after the target,
+/// It drafts a suspended MergeTarget, a MergeSource and one ConfigMap for each namespace, all named after the target,
 /// and changes nothing in the cluster. -n is the namespace of the two resources.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -36,21 +37,21 @@ pub struct Split {
     target: Option<String>,
     #[command(flatten)]
     files: Files,
-    /// The key to split, if there are several
+    /// A key to split, or a pattern for keys that are shared out whole; may be repeated [default: all]
     #[arg(long)]
-    key: Option<String>,
-    /// CEL that gives the namespace of a member, which is `self`; '' leaves it with the base
+    key: Vec<String>,
+    /// CEL that gives the namespace of a member, from `self`, `key` and `dataKey`; '' leaves it with the base
     #[arg(long, value_name = "CEL")]
     by: String,
-    /// A JSON pointer to the list or map whose members are shared out [default: the whole value]
-    #[arg(long, value_name = "POINTER", default_value = "", hide_default_value = true)]
-    each: String,
-    /// The fields that tell that list's items apart
+    /// A JSON pointer to a list or map whose members are shared out; may be repeated [default: each key's top]
+    #[arg(long, value_name = "POINTER")]
+    each: Vec<String>,
+    /// The fields that tell a list's items apart; each list takes those that its items have
     #[arg(long, value_name = "FIELD", value_delimiter = ',')]
     identity: Vec<String>,
-    /// The key's strategy
-    #[arg(long, default_value = "Yaml", value_parser = strategy)]
-    strategy: Strategy,
+    /// The keys' strategy [default: by each key's name and text]
+    #[arg(long, value_parser = strategy)]
+    strategy: Option<Strategy>,
     /// For Ini and Env: which program reads the key
     #[arg(long, value_parser = dialect)]
     dialect: Option<Dialect>,
@@ -77,7 +78,14 @@ Examples:
 
   # From a file, by each scrape job's name
   kubectl cmmc split -f prometheus.yaml --each /scrape_configs \\
-    --identity job_name --by \"self.job_name.split('/')[0]\"";
+    --identity job_name --by \"self.job_name.split('/')[0]\"
+
+  # Several places in one key
+  kubectl cmmc split otel/collector --each /exporters --each /service/pipelines \\
+    --by \"key.contains('/') ? key.split('/')[1] : ''\"
+
+  # Whole keys
+  kubectl cmmc split argocd/argocd-cm --key 'accounts.*' --by \"dataKey.split('.')[1]\"";
 
 fn strategy(text: &str) -> Result<Strategy, String> {
     serde_json::from_value(json!(text)).map_err(|error| error.to_string().replace("variant", "strategy"))
@@ -93,34 +101,39 @@ impl Split {
         let home = default_namespace(connection, cluster.as_ref());
         let target = self.read(cluster.as_ref(), home).await?;
         let name = target.id().name;
-        let key = self.key(&target)?;
+        self.check_keys(&target)?;
         if let Some(owner) = target.annotation(annotation::MANAGED_BY) {
             let message =
                 format!("{name} belongs to MergeTarget {owner}, and drafts would replace what its teams have");
             return Err(Error::new(message, "add the key to that MergeTarget and the fragments, and then run adopt"));
         }
 
-        let path = PathSettings { path: self.each.clone(), identity: self.identity.clone(), ..PathSettings::default() };
-        let paths = if self.identity.is_empty() { Vec::new() } else { vec![path] };
-        let settings = KeySettings { strategy: self.strategy, dialect: self.dialect, paths, ..KeySettings::default() };
-        let pieces = split::split(&settings, &target.data[key], &self.each, &self.by).map_err(|problem| {
+        let request = Request {
+            keys: self.key.clone(),
+            each: self.each.clone(),
+            identity: self.identity.clone(),
+            by: self.by.clone(),
+            strategy: self.strategy,
+            dialect: self.dialect,
+        };
+        let pieces = split::split(&target.data, &request).map_err(|problem| {
             let hint = match problem.reason {
-                Reason::Rule => "correct --by, which may give '' for this entry; has(self.FIELD) tests for a field",
+                Reason::Rule => "correct --by, which may give '' for this entry; has(self.FIELD) tests for a field, and --key leaves other keys out",
                 Reason::InvalidSettings => "add --help to see the flags and some examples",
                 _ => "correct the value, or choose another --strategy",
             };
-            Error::new(format!("ConfigMap {name}, key {key}: {problem}"), hint)
+            Error::new(format!("ConfigMap {name}: {problem}"), hint)
         })?;
         if pieces.fragments.is_empty() {
             return Err(Error::new("--by gives '' for every entry", "make it give the namespace of a team"));
         }
-        let drafts = drafts::draft(&name, home, key, &settings, &pieces);
+        let drafts = drafts::draft(&target, home, &pieces);
         drafts::prove(&drafts, &target)?;
 
         let mut warnings = self.other_manifests(&drafts);
         if let Some(cluster) = &cluster {
             warnings.extend(clashes(cluster, &drafts).await?);
-            warnings.extend(unguarded_key(cluster, &target, key).await?);
+            warnings.extend(unguarded_keys(cluster, &target, &pieces).await?);
         }
         if let Some(folder) = &self.out {
             self.save(folder, &drafts)?;
@@ -164,16 +177,14 @@ impl Split {
         }
     }
 
-    fn key<'a>(&self, target: &'a Object) -> Result<&'a str> {
-        let name = target.id().name;
-        let keys: Vec<_> = target.data.keys().map(String::as_str).collect();
-        let hint = format!("choose with --key: {}", keys.join(", "));
-        match (&self.key, &keys[..]) {
-            (None, [only]) => Ok(only),
-            (None, _) => Err(Error::new(format!("ConfigMap {name} has {}", output::count(keys.len(), "key")), hint)),
-            (Some(key), _) => (keys.iter().copied().find(|own| own == key))
-                .ok_or_else(|| Error::new(format!("ConfigMap {name} has no key {key:?}"), hint).suggest(key, &keys)),
-        }
+    fn check_keys(&self, target: &Object) -> Result<()> {
+        let keys: Vec<_> =
+            target.data.iter().filter(|(_, value)| value.text().is_some()).map(|(key, _)| &**key).collect();
+        let Some(missing) = self.key.iter().find(|asked| !keys.iter().any(|key| name::matches(asked, key))) else {
+            return Ok(());
+        };
+        let message = format!("ConfigMap {} has no key {missing:?} in its data", target.id().name);
+        Err(Error::new(message, format!("choose with --key: {}", keys.join(", "))).suggest(missing, &keys))
     }
 
     /// Warns of each other manifest in the folder, which would be applied with the drafts.
@@ -229,14 +240,26 @@ impl Split {
     }
 }
 
-/// A warning if a tool such as Helm writes the key, and the webhook is not known to be there.
-async fn unguarded_key(cluster: &Cluster, target: &Object, key: &str) -> Result<Option<String>> {
-    let Some(applier) = Applier::of_key(target, key) else { return Ok(None) };
-    if Webhooks::load(cluster).await?.cover(target.kind, &target.id().name) == Some(true) {
-        return Ok(None);
+/// A warning for each key that a tool such as Helm writes too, unless the webhook is known to keep the teams' part.
+async fn unguarded_keys(cluster: &Cluster, target: &Object, pieces: &Pieces) -> Result<Vec<String>> {
+    let keys: BTreeSet<_> = pieces.fragments.values().flat_map(|share| share.data.keys()).collect();
+    let applied: Vec<_> = keys.into_iter().filter_map(|key| Some((key, Applier::of_key(target, key)?))).collect();
+    if applied.is_empty() {
+        return Ok(Vec::new());
     }
-    let cause = "without cmmc's webhook, its runs would fail or drop the teams' entries";
-    Ok(Some(format!("{}, and {cause}; {INSTALL_WEBHOOK}", applier.describe(key))))
+    let has_webhook = Webhooks::load(cluster).await?.cover(target.kind, &target.id().name) == Some(true);
+    let mut warnings = Vec::new();
+    for (key, applier) in applied {
+        // A key that has no settings under its own name is of a pattern.
+        if pieces.settings.get(key).is_none_or(|settings| settings.strategy == Strategy::Copy) {
+            let remedy = "take it out of the manifest once it is adopted";
+            warnings.push(format!("{}, which will be one team's whole; {remedy}", applier.describe(key)));
+        } else if !has_webhook {
+            let cause = "without cmmc's webhook, its runs would fail or drop the teams' entries";
+            warnings.push(format!("{}, and {cause}; {INSTALL_WEBHOOK}", applier.describe(key)));
+        }
+    }
+    Ok(warnings)
 }
 
 /// What applying the drafts would replace, or fail on, as far as the user may see.

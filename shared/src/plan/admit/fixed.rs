@@ -47,6 +47,8 @@ pub struct FixedEntries<'a> {
     pub base_text: Option<&'a Value>,
     /// Whether another writer's layout of the base stays when our last entry goes.
     pub follows_layout: bool,
+    /// Whether entries were adopted, so that a comment directly above one of ours is about it.
+    pub has_adopted: bool,
     /// The texts whose layout and comments the next value keeps. The first that can be edited is used.
     pub templates: Vec<Cow<'a, str>>,
     /// The text of `footer`, if the value is new and so gets its comments.
@@ -73,6 +75,7 @@ impl<'a> FixedEntries<'a> {
             live: None,
             base_text: None,
             follows_layout: false,
+            has_adopted: false,
             templates: Vec::new(),
             new_footer: "",
             dropped: HashMap::default(),

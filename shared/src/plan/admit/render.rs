@@ -67,22 +67,29 @@ fn best_text(fixed: &FixedEntries<'_>, placed: &[Placed<'_>]) -> Value {
             return (*live).clone();
         }
     }
+    let tidied = |text: &str| {
+        if fixed.has_adopted { comments::without_those_of_leaving(format, &text.into(), &entries) } else { None }
+    };
     if let Some(text) = fixed.base_text
         && is_only_base
         && !entries.is_empty()
     {
         return match &fixed.live {
-            Some((live, split)) if fixed.follows_layout => format.restore(live, split, &entries, text),
+            Some((live, split)) if fixed.follows_layout => {
+                format.restore(live.text().and_then(tidied).as_ref().unwrap_or(live), split, &entries, text)
+            }
             _ => text.clone(),
         };
     }
     let edit = |text: &str, entries: &[&Entry]| format.edit_beside(&base, text, entries, fixed.container);
     // An editor leaves an equal entry as it is, so one that needs another spelling is taken out first.
     let edited = fixed.templates.iter().find_map(|text| {
+        let tidied = tidied(text);
+        let text = tidied.as_ref().and_then(Value::text).unwrap_or(text);
         if respells { edit(edit(text, &same_spelling)?.text()?, &entries) } else { edit(text, &entries) }
     });
     let value = edited.unwrap_or_else(|| format.write(&entries, fixed.container));
-    comments::with_comments_of(format, fixed.new_footer, &value).unwrap_or(value)
+    comments::with_comments_of(format, fixed.new_footer, |_| true, &value).unwrap_or(value)
 }
 
 /// Whether the live value spells this entry otherwise, and the source of that spelling may have dropped it.

@@ -26,6 +26,7 @@ use crate::{
 const ANY_ROOM: Room = Room { value: usize::MAX, ledger: usize::MAX };
 
 const UNREADABLE: &str = "this value cannot be read, so it gets no merged entries";
+const AFTER_UNREADABLE: &str = "the former value could not be read, so the merged entries follow in a later write";
 const UNMERGEABLE: &str = "the merged entries cannot be added to this value";
 
 /// Another writer's change of one key.
@@ -41,6 +42,8 @@ pub struct KeyUpdate<'a> {
     pub new: &'a Value,
     /// What says which entries of the new value are ours. As a rule that is the old record too.
     pub new_record: &'a Record,
+    /// Whether the new value is from a manifest, so that an entry in it is the base's even if a source gives it too.
+    pub is_all_the_writers: bool,
 }
 
 pub struct CarriedKey {
@@ -54,20 +57,42 @@ impl<'a> KeyUpdate<'a> {
     pub fn carry_over(&self) -> Result<CarriedKey, &'static str> {
         let Ok(mut old) = ledger::recover_from(self.old_record, self.salt, self.old) else {
             // There is nothing to carry. The controller adds the entries once it can read the value.
-            return Ok(CarriedKey { value: self.new.clone(), record: self.old_record.clone(), remarks: Vec::new() });
+            let remarks = vec![AFTER_UNREADABLE.to_owned()];
+            return Ok(CarriedKey { value: self.new.clone(), record: self.old_record.clone(), remarks });
         };
         for (owner, altered) in std::mem::take(&mut old.altered) {
             old.ours.entry(owner).or_default().extend(altered);
         }
         // Another writer may have moved entries since the ledger was written, and the old value has the last word.
         let order = self.merge(&old, self.old, self.old_record, |rendered| rendered.record().order)?;
-        let new_record = Record { order, ..self.new_record.clone() };
+        let mut new_record = Record { order, ..self.new_record.clone() };
+        let newly_shadowed = self.take_writers_entries(&mut new_record);
         self.merge(&old, self.new, &new_record, |rendered| {
             // Where the old value lacked entries already, the controller needs their record to put them back.
-            let record = if old.ours_are_damaged { self.old_record.clone() } else { self.next_record(rendered, &old) };
-            let value = if self.only_lays_ours_out_anew(rendered) { self.old } else { &rendered.value };
-            CarriedKey { value: value.clone(), record, remarks: remarks(rendered) }
+            let record = if old.ours_are_damaged {
+                self.old_record.clone()
+            } else {
+                self.next_record(rendered, &old, newly_shadowed)
+            };
+            let value = if self.has_same_base_text(rendered) { self.old } else { &rendered.value };
+            CarriedKey { value: value.clone(), record, remarks: remarks(rendered, &old) }
         })
+    }
+
+    /// Removes from `record` the sources' entries that the writer's own text has, and returns them. Otherwise a team
+    /// could remove an entry of the manifest, by giving it first and revoking it later.
+    fn take_writers_entries(&self, record: &mut Record) -> Vec<OwnerEntries> {
+        let mut taken = Vec::new();
+        let Some(split) = record.format.split(self.new).ok().filter(|_| self.is_all_the_writers) else { return taken };
+        let mut written = split.present();
+        written.retain(|entry| !entry.says_nothing());
+        let written = self.by_digest(&written);
+        for OwnerEntries { owner, fingerprints } in record.owners.iter_mut().filter(|owned| owned.owner.is_source()) {
+            let fingerprints = fingerprints.extract_if(.., |own| written.contains_key(&own.digest)).collect();
+            taken.push(OwnerEntries { owner: *owner, fingerprints });
+        }
+        record.owners.retain(|owned| !owned.fingerprints.is_empty());
+        taken
     }
 
     /// Merges the entries of `old` into `live`, of which `record` says what is ours, and lets `read` look at the result.
@@ -83,8 +108,8 @@ impl<'a> KeyUpdate<'a> {
         let unchecked = KeySettings { strategy, dialect, paths, ..KeySettings::default() };
         let mut reader = FragmentReader::new(&unchecked).map_err(|_| UNMERGEABLE)?;
         reader.format = self.old_record.format.clone();
-        reader.init.entries = self.entries_of_end(old, Owner::Init, &self.settings.init);
-        reader.footer.entries = self.entries_of_end(old, Owner::Footer, &self.settings.footer);
+        reader.init.entries = self.init_or_footer(old, Owner::Init, &self.settings.init);
+        reader.footer.entries = self.init_or_footer(old, Owner::Footer, &self.settings.footer);
         let item = DataItem { name: self.name, settings: &unchecked, reader: Ok(reader) };
         let stored = StoredKey {
             name: self.name,
@@ -109,7 +134,7 @@ impl<'a> KeyUpdate<'a> {
 
     /// Whether the writer has sent the text that it sent before. That must change no byte, or each sync would restart
     /// the program.
-    fn only_lays_ours_out_anew(&self, rendered: &Rendered<'_>) -> bool {
+    fn has_same_base_text(&self, rendered: &Rendered<'_>) -> bool {
         let format = &self.old_record.format;
         let Ok(old) = format.split(self.old) else { return false };
         let entries: Vec<_> = rendered.placed.iter().map(|(entry, _)| *entry).collect();
@@ -143,7 +168,7 @@ impl<'a> KeyUpdate<'a> {
 
     /// The entries of `init` or `footer`, whose `text` is in the settings. The record lacks those that the base shadows,
     /// so the text is used, as far as the old value has it. A text that has changed since the last write is not.
-    fn entries_of_end(&self, old: &Recovered, end: Owner, text: &str) -> Vec<Entry> {
+    fn init_or_footer(&self, old: &Recovered, end: Owner, text: &str) -> Vec<Entry> {
         let written = old.ours.get(&end).cloned().unwrap_or_default();
         let in_old = Tally::of(old.foreign.iter().chain(&written));
         let mut given = self.old_record.format.read(&text.into()).unwrap_or_default().entries;
@@ -159,6 +184,7 @@ impl<'a> KeyUpdate<'a> {
             labels: LabelSet::default(),
             namespace_labels: None,
             version: Box::default(),
+            mark: None,
             excluded: None,
             unwrapped: None,
             stage: Stage::Selected,
@@ -179,13 +205,19 @@ impl<'a> KeyUpdate<'a> {
     }
 
     /// Takes from the old record what only the real fragments could tell.
-    fn next_record(&self, rendered: &Rendered<'_>, old: &Recovered) -> Record {
+    fn next_record(&self, rendered: &Rendered<'_>, old: &Recovered, newly_shadowed: Vec<OwnerEntries>) -> Record {
         let old_base = self.by_digest(&old.foreign);
         let new_base = self.by_digest(&rendered.prepared.ownership.base);
         let has_left_the_base = |digest| old_base.contains_key(&digest) && !new_base.contains_key(&digest);
         let mut shadowed = self.old_record.shadowed.clone();
         for OwnerEntries { fingerprints, .. } in &mut shadowed {
             fingerprints.retain(|fingerprint| !has_left_the_base(fingerprint.digest));
+        }
+        for new in newly_shadowed {
+            match shadowed.iter_mut().find(|owned| owned.owner == new.owner) {
+                Some(owned) => owned.fingerprints.extend(new.fingerprints),
+                None => shadowed.push(new),
+            }
         }
         shadowed.retain(|owned| !owned.fingerprints.is_empty());
         let Record { created, is_handed_over, has_adopted, .. } = *self.old_record;
@@ -210,7 +242,7 @@ fn numbered(mut entries: Vec<Entry>) -> Vec<Entry> {
 }
 
 /// What the writer would not expect. This quotes nothing, since the value may be a Secret's.
-fn remarks(rendered: &Rendered<'_>) -> Vec<String> {
+fn remarks(rendered: &Rendered<'_>, old: &Recovered) -> Vec<String> {
     let written: HashSet<_> = rendered.placed.iter().map(|(entry, _)| entry.digest).collect();
     let of_writer = rendered.prepared.ownership.layout.iter().map(|(_, entry)| entry);
     let replaced = of_writer.filter(|entry| !entry.says_nothing() && !written.contains(&entry.digest));
@@ -218,7 +250,8 @@ fn remarks(rendered: &Rendered<'_>) -> Vec<String> {
     if let Some(line) = replaced.map(|entry| entry.line).min() {
         remarks.push(format!("line {line} is left out, because that entry is merged and its owner has changed it"));
     }
-    if rendered.decisions.iter().any(|decision| decision.problem.is_some()) {
+    let loses_one = old.ours.values().flatten().any(|entry| !written.contains(&entry.digest));
+    if loses_one && rendered.decisions.iter().any(|decision| decision.problem.is_some()) {
         remarks.push("this value conflicts with merged entries, which are removed".into());
     }
     remarks

@@ -14,9 +14,9 @@ use crate::{
     select::Catalog,
 };
 
-/// The field managers of Flux and Argo CD. They apply their manifests unasked, so a suspension that left them alone
-/// would remove every team's entries at the next sync.
-const UNATTENDED: [&str; 3] = ["kustomize-controller", "helm-controller", "argocd-controller"];
+/// The field managers of Helm, Flux and Argo CD. They write what a manifest says, never what they have read from the
+/// target, and mostly with nobody watching.
+const DEPLOYERS: [&str; 4] = ["helm", "kustomize-controller", "helm-controller", "argocd-controller"];
 
 /// What to store in the place of another writer's update.
 pub struct Carried {
@@ -30,28 +30,31 @@ pub fn carry_over(merge_target: &MergeTarget, old: &Object, new: &Object, manage
     if !is_merging_into(merge_target, old) {
         return None;
     }
-    let carried = with_merged_entries(merge_target, old, new)?;
-    if !merge_target.spec.suspend || UNATTENDED.contains(&manager) {
+    let is_deployer = DEPLOYERS.contains(&manager);
+    let carried = with_merged_entries(merge_target, old, new, is_deployer)?;
+    if !merge_target.spec.suspend || is_deployer || has_same_values(&carried.object, new) {
         return Some(carried);
     }
     let name = merge_target.name();
     let warning = format!(
         "MergeTarget {name} is suspended, so the merged entries that this removes return only when it is resumed"
     );
-    (!has_same_values(&carried.object, new)).then(|| Carried { object: new.clone(), warnings: vec![warning] })
+    Some(Carried { object: new.clone(), warnings: vec![warning] })
 }
 
-fn with_merged_entries(merge_target: &MergeTarget, old: &Object, new: &Object) -> Option<Carried> {
+/// Whether the update, with its ledger, is not for the webhook to change.
+fn is_left_alone(old: &Object, old_ledger: &Ledger, new: &Object, own_ledger: &Ledger) -> bool {
+    let is_adoption = has_same_values(old, new) && own_ledger.records().any(|(_, record)| record.is_handed_over);
+    // With another salt, the digests of the two ledgers cannot be compared.
+    is_adoption || own_ledger.salt != old_ledger.salt
+}
+
+fn with_merged_entries(merge_target: &MergeTarget, old: &Object, new: &Object, is_deployer: bool) -> Option<Carried> {
     let old_ledger = ledger_of(old)?;
-    let new_text = new.annotation(annotation::LEDGER);
-    let brings_a_ledger = new_text.is_some() && new_text != old.annotation(annotation::LEDGER);
-    if brings_a_ledger && has_same_values(old, new) {
-        // This is `adopt`.
-        return None;
-    }
     // An earlier copy of the target has entries that were revoked since, and only its own ledger tells which.
-    let own_ledger = if brings_a_ledger { ledger_of(new) } else { None };
-    if own_ledger.as_ref().is_some_and(|own| own.salt != old_ledger.salt) {
+    let has_same_ledger = new.annotation(annotation::LEDGER) == old.annotation(annotation::LEDGER);
+    let own_ledger = if has_same_ledger { None } else { ledger_of(new) };
+    if own_ledger.as_ref().is_some_and(|own| is_left_alone(old, &old_ledger, new, own)) {
         return None;
     }
 
@@ -64,8 +67,12 @@ fn with_merged_entries(merge_target: &MergeTarget, old: &Object, new: &Object) -
         let (Some((_, settings)), Some(old_value)) = (merge_target.settings(name), old.data.get(name)) else {
             continue;
         };
+        let mut warn = |remark: &str| warnings.push(format!("MergeTarget {}: {name}: {remark}", merge_target.name()));
         let new_value = next.data.entry(name.clone()).or_insert_with(|| old_value.clone());
         let Some(record) = record else { continue };
+        if !new.data.contains_key(name) && !record.created {
+            warn("the key is merged, so it keeps its whole value; to remove your part of it, write an empty value");
+        }
         if new_value == old_value || !record.keeps_foreign || settings.foreign_entries() != ForeignEntries::Keep {
             continue;
         }
@@ -80,16 +87,17 @@ fn with_merged_entries(merge_target: &MergeTarget, old: &Object, new: &Object) -
             old_record: record,
             new: new_value,
             new_record: own_record.filter(|own| own.keeps_foreign).unwrap_or(record),
+            // A manifest may still have the entries that were adopted from it.
+            is_all_the_writers: is_deployer && own_record.is_none() && !record.has_adopted,
         };
-        let remarks = match update.carry_over() {
+        match update.carry_over() {
             Ok(carried) => {
                 *new_value = carried.value;
                 next_ledger.keys.insert(name.clone(), Some(carried.record));
-                carried.remarks
+                carried.remarks.iter().for_each(|remark| warn(remark));
             }
-            Err(remark) => vec![remark.to_owned()],
-        };
-        warnings.extend(remarks.iter().map(|remark| format!("MergeTarget {}: {name}: {remark}", merge_target.name())));
+            Err(remark) => warn(remark),
+        }
     }
 
     carry_metadata(old, &old_ledger, &mut next);
@@ -110,8 +118,11 @@ pub fn carried_keys(target: &Object) -> Vec<String> {
 }
 
 fn is_merging_into(merge_target: &MergeTarget, target: &Object) -> bool {
+    // While `spec.target` is not valid, the controller releases nothing.
+    let named =
+        if merge_target.target().is_ok() { merge_target.local_target() } else { merge_target.local_status_target() };
     merge_target.metadata.deletion_timestamp.is_none()
-        && merge_target.local_target() == Some(target.id())
+        && named == Some(target.id())
         && target.annotation(annotation::MANAGED_BY) == Some(&merge_target.name().to_string())
         && target.annotation(annotation::MANAGED_REMOTELY).is_none()
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     api::{DeletionPolicy, ForeignEntries, KeySettings, KeyState, KeyStatus, MergeTarget},
-    format::Format,
+    format::{Format, comments},
     ledger::{Owner, go},
     plan::{
         KeyReport,
@@ -63,7 +63,10 @@ pub fn to_base(stored: &StoredKey<'_>, format: &Format, ownership: &Ownership<'_
             let follows_layout = ownership.record.is_some_and(|record| record.keeps_foreign);
             Some(match (live, &ownership.live) {
                 (Some(live), Some(split)) if follows_layout => {
-                    format.restore(live, split, &Vec::from_iter(&ownership.base), &text)
+                    let base = Vec::from_iter(&ownership.base);
+                    let has_adopted = ownership.record.is_some_and(|record| record.has_adopted);
+                    let tidied = comments::without_those_of_leaving(format, live, &base).filter(|_| has_adopted);
+                    format.restore(tidied.as_ref().unwrap_or(live), split, &base, &text)
                 }
                 _ => text,
             })

@@ -64,6 +64,8 @@ pub struct Plan {
     /// A digest of all that sources have in the target, before the write.
     pub digest_before: u64,
     pub digest_after: u64,
+    /// The keys in which `adopt` has handed entries over since the last write.
+    pub handed_over: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -146,6 +148,7 @@ impl Plan {
     pub fn mark_written(&mut self) {
         self.write = Write::Nothing;
         self.digest_before = self.digest_after;
+        self.handed_over.clear();
         self.exists = self.next.is_some();
         self.ledger_copy.clone_from(&self.next_ledger_copy);
         self.keys.retain(|_, key| key.on_write != OnWrite::IsReleased);

@@ -27,6 +27,7 @@ pub fn fixed_entries<'a>(prepared: &'a PreparedKey<'_>) -> FixedEntries<'a> {
         fixed.live = key.stored.live.zip(ownership.live.as_ref());
         fixed.base_text = Some(base_text);
         fixed.follows_layout = key.keeps_foreign();
+        fixed.has_adopted = key.has_adopted();
         fixed.templates = templates(prepared);
         if fixed.live.is_none() && base_text.is_empty() {
             fixed.new_footer = &key.item.settings.footer;

@@ -176,6 +176,11 @@ fn loss(prepared: &PreparedKey<'_>, value: &Value) -> Option<Diagnostic> {
     // Only the former strategy may know what a comment is.
     let former = stored.record().map(|record| &record.format).filter(|former| former != format);
     let live = stored.live.filter(|live| *live != value)?;
+    // The comment above an adopted entry is meant to go with it.
+    let tidy =
+        || comments::without_those_of_leaving(format, live, &Vec::from_iter(&format.split(value).ok()?.present()));
+    let tidied = if key.has_adopted() { tidy() } else { None };
+    let live = tidied.as_ref().unwrap_or(live);
     let line = comments::lost_comment(format, live, value).or_else(|| comments::lost_comment(former?, live, value))?;
     let detail = format_args!("the comment at line {line} is lost, because what is around it has to be written anew");
     Some(Diagnostic::new(Reason::CommentLost, detail))
