@@ -64,7 +64,7 @@ fn a_team_never_sees_the_verdict_on_its_earlier_content() {
     let explain = |flags: &[&str]| {
         plane.cmmc(&[&["explain", "part", "-n", &team, "--kubeconfig", kubeconfig.to_str().unwrap()], flags].concat())
     };
-    eventually("the team's rights", || Ok(explain(&["--wait"]).success()?));
+    eventually("the team's rights", || explain(&["--wait"]).success());
     for (text, code) in [("a: 2", 0), ("a: [", 1), ("a: 3", 0)] {
         fixture.give("a", text);
         let output = explain(&["--wait"]);

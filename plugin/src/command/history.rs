@@ -187,7 +187,7 @@ fn diffs(rows: &[HistoryRow]) -> Page {
         let counts = format!("+{} -{}", row.added, row.removed);
         match row.diff.as_deref() {
             None if row.adopted => {
-                page.line(counts + "; entries of the base became the source's, and no data changed.")
+                page.line(counts + "; entries of the base became the source's, and no data changed.");
             }
             None => page.line(counts + "; the revision does not have the content."),
             Some("") => page.line(counts + "; it gave the same, and an override or the base changed what is written."),
