@@ -1,4 +1,4 @@
-# A tag such as v0.3.0 makes a draft release. The image is also pushed if the variable IMAGE names it, with its
+# A tag such as v0.4.0 makes a draft release. The image is also pushed if the variable IMAGE names it, with its
 # registry first, and the secrets REGISTRY_USER and REGISTRY_PASSWORD are set.
 name: Release
 on:

@@ -10,7 +10,7 @@ const HEAD: &str =
 
 /// `page` with its table replaced.
 pub fn with_table(page: &str) -> Result<String> {
-    let (before, rest) = page.split_once(HEAD).context("the page on formats has no table of dialects")?;
+    let (before, rest) = page.split_once(HEAD).context("the page on edge cases has no table of dialects")?;
     let (_, after) = rest.split_once("\n\n").context("nothing follows the table of dialects")?;
     Ok([before, HEAD, &INI.iter().map(row).collect::<String>(), "\n", after].concat())
 }

@@ -5,6 +5,7 @@ mod demo;
 mod dialects;
 mod dist;
 mod fields;
+mod flags;
 mod generate;
 mod lint;
 mod pods;

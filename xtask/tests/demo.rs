@@ -7,7 +7,7 @@ use std::{
 };
 
 #[test]
-fn the_demo_merges_two_teams_rejects_a_grab_for_admin_and_cleans_up_on_ctrl_c() {
+fn the_demo_prints_what_the_readme_shows_and_cleans_up_on_ctrl_c() {
     let mut demo = Command::new(env!("CARGO_BIN_EXE_xtask"));
     let mut demo = demo.args(["demo", "--keep"]).env_remove("COLUMNS").stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(demo.stdout.take().unwrap()).lines().map(Result::unwrap);
@@ -21,9 +21,8 @@ fn the_demo_merges_two_teams_rejects_a_grab_for_admin_and_cleans_up_on_ctrl_c() 
 
     assert!(was_up);
     cmmc_e2e::eventually_eq("the plane's files to go", || kubeconfig.exists(), false);
-    let (_, after) = text.split_once("✗ Rule: ConfigMap team-b/aws-roles, key mapRoles").expect(&text);
-    for kept in ["role/eks-nodes", "tenant:team-a:deployers", "tenant:team-b:admins"] {
-        assert!(after.contains(kept), "{kept} is not in {text}");
-    }
-    assert!(!after.contains("system:masters"), "{text}");
+    let readme = std::fs::read_to_string(cmmc_e2e::workspace_root().join("README.md")).unwrap();
+    let (example, _) = readme.split_once("```text\n").unwrap().1.split_once("```").unwrap();
+    let pattern = format!("*{}*", example.trim().replace("\n...", "*").replace("...", "*"));
+    assert!(cmmc_shared::api::name::matches(&pattern, &text), "{text}");
 }

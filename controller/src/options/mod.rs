@@ -42,7 +42,7 @@ pub struct Options {
     /// Neither create nor upgrade the CRDs
     #[arg(long)]
     pub skip_crd_creation: bool,
-    /// How often to recheck rights, renew warnings and remove outdated annotations
+    /// How often to recheck permissions, renew warnings and remove outdated annotations
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = parse::duration)]
     pub resync_interval: Duration,
     /// How long to keep trying a release that is refused, before the merged entries are left in the target
@@ -91,7 +91,7 @@ pub struct Options {
     /// The images that a validator may have, as prefixes separated by commas
     #[arg(long, value_name = "PREFIXES", value_parser = parse::image_prefixes, requires = "validator_namespace", help_heading = "Validators")]
     pub validator_images: Option<std::vec::Vec<String>>,
-    /// Write only while holding the Lease
+    /// Write only while holding the Lease; the manifests turn this on
     #[arg(long, alias = "leader-select", help_heading = "Leader election")]
     pub leader_elect: bool,
     #[command(flatten)]
@@ -105,7 +105,7 @@ pub struct Options {
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Leader election")]
 pub struct Election {
-    /// The Lease's namespace [default: the pod's]
+    /// The Lease's namespace; required outside a pod [default: the pod's]
     #[arg(long = "leader-election-namespace", value_name = "NAME", value_parser = parse::namespace)]
     pub namespace: Option<String>,
     /// How long others wait after the last renewal that they saw
@@ -114,7 +114,7 @@ pub struct Election {
     /// How long the leader goes on without a renewal
     #[arg(long = "leader-election-renew-deadline", value_name = "DURATION", default_value = "10s", value_parser = parse::duration)]
     pub renew_deadline: Duration,
-    /// The time between tries
+    /// The time between two tries to take or renew the Lease
     #[arg(long = "leader-election-retry-period", value_name = "DURATION", default_value = "2s", value_parser = parse::duration)]
     pub retry_period: Duration,
 }
@@ -122,10 +122,10 @@ pub struct Election {
 #[derive(Args, Clone, Copy, Debug)]
 #[command(next_help_heading = "API server")]
 pub struct Api {
-    /// Requests a second, on average
+    /// How many requests a second to send to the API server, on average
     #[arg(long = "kube-api-qps", value_name = "N", default_value = "200", value_parser = parse::rate)]
     pub qps: f64,
-    /// Requests in a burst
+    /// How many requests to send to the API server in a burst
     #[arg(long = "kube-api-burst", value_name = "N", default_value = "400")]
     pub burst: NonZeroU32,
     /// The deadline of one request, and how long one watch runs before it is renewed
@@ -139,16 +139,16 @@ pub struct Log {
     /// False makes JSON the default encoder
     #[arg(long = "zap-devel", default_value_t = true)]
     pub devel: bool,
-    /// The format of a line [default: by --zap-devel]
+    /// The format of a log line [default: by --zap-devel]
     #[arg(long = "zap-encoder", ignore_case = true)]
     pub encoder: Option<Encoder>,
     /// debug, info, error, or a number above 0 for debug
     #[arg(long = "zap-log-level", default_value = "info", value_parser = parse::log_level)]
     pub level: Level,
-    /// Accepted for the Go controller's sake; errors name their cause instead of a stack
+    /// Accepted for compatibility with the Go controller, and ignored
     #[arg(long = "zap-stacktrace-level", value_name = "LEVEL", ignore_case = true, value_parser = ["info", "error", "panic"])]
     pub stacktrace_level: Option<String>,
-    /// The format of a line's time
+    /// The format of a log line's time
     #[arg(long = "zap-time-encoding", value_name = "FORMAT", default_value = "rfc3339", ignore_case = true)]
     pub time_encoding: TimeEncoding,
 }

@@ -213,7 +213,7 @@ impl Watcher {
         let resource = self.stream.resource.plural();
         let message = match error.code() {
             Some(404) => format!("the server has no {resource}: install the CRDs"),
-            Some(403) if error.is_missing_right() => format!("a right is missing: {error}"),
+            Some(403) if error.is_missing_right() => format!("a permission is missing: {error}"),
             _ => error.to_string(),
         };
         if error.code() != Some(429) {

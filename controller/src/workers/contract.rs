@@ -155,7 +155,11 @@ impl<'a> Contracts<'a> {
             (None, Some(next)) => client.create(CONFIG_MAPS, &name.namespace, &next).await?,
             (Some(live), next) if !is_ours(&live) => {
                 if next.is_some() {
-                    self.warn(name, task, "a ConfigMap of that name is not cmmc's; rename or delete it");
+                    self.warn(
+                        name,
+                        task,
+                        "a ConfigMap of that name exists, and cmmc did not write it; rename or delete it",
+                    );
                 }
                 return Ok(live.metadata.resource_version);
             }

@@ -68,7 +68,7 @@ impl Logged {
             }
             _ if error.is_missing_right() && !self.missing_right => {
                 self.missing_right = true;
-                warn!(%error, "cannot write Events, because a right is missing");
+                warn!(%error, "cannot write Events, because a permission is missing");
             }
             _ if error.is_forbidden() && !error.is_missing_right() && !self.other_refusal => {
                 self.other_refusal = true;

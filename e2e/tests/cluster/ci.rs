@@ -55,6 +55,20 @@ fn diff_shows_what_a_deleted_or_renamed_manifest_does() {
 }
 
 #[test]
+fn a_namespace_that_does_not_change_affects_no_target() {
+    let fixture = Fixture::shared();
+    fixture.merge(&json!({"strategy": "Yaml"}));
+    let team = fixture.give("a", "a: [");
+    let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": team}});
+    fixture.amend(&json!({"allowedSources": {"namespaceSelector": selector}}));
+    fixture.await_problem("Syntax");
+
+    let namespace = [fixture.plane.get(Kind::Namespace, "", &team).unwrap()];
+    let output = fixture.diff_between(&namespace, &namespace);
+    assert!(output.code == 0 && !output.stderr.contains("Syntax"), "{output}");
+}
+
+#[test]
 fn a_team_never_sees_the_verdict_on_its_earlier_content() {
     let plane = own_plane();
     let (controller, fixture) = (Controller::start(&plane).unwrap(), Fixture::on(&plane));

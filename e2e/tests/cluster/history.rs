@@ -113,7 +113,7 @@ fn undo_goes_back_to_a_revision_or_one_sources_change_and_blame_dates_the_entrie
     fixture.record("a", "a2", 3);
     fixture.record("b", "b2", 4);
     assert!(
-        fixture.cmmc("history --revision 4").stdout.contains("by e2e")
+        fixture.cmmc("history --revision 3").stdout.contains("by e2e")
             && fixture.cmmc("history --revision 9").code == 2
     );
     let blame = fixture.cmmc("blame -o wide").stdout;
@@ -123,7 +123,7 @@ fn undo_goes_back_to_a_revision_or_one_sources_change_and_blame_dates_the_entrie
     assert_eq!(fixture.cmmc(&format!("undo --source {a}")).code, 0);
     fixture.await_value("a1\nb2\n");
     fixture.await_last_row("5 a/part +1 -1");
-    fixture.assert_refuses("undo", "revision 4 is undone already");
+    fixture.assert_refuses("undo", "revision 3 is undone already");
     for _ in 0..2 {
         assert_eq!(fixture.cmmc("undo --to 1").code, 0);
         fixture.await_value("a1\n");
@@ -184,7 +184,7 @@ fn the_base_and_the_settings_are_recorded_and_are_not_undone_by_a_guess() {
     fixture.assert_refuses("undo", "revision 2 changed only the base or the settings");
     fixture.amend(&json!({"reservedBytes": 9}));
     fixture.await_last_row("3 (settings) +2 -1");
-    assert!(fixture.cmmc("history --revision 4").stdout.contains("+  \"reservedBytes\": 9"));
+    assert!(fixture.cmmc("history --revision 3").stdout.contains("+  \"reservedBytes\": 9"));
 }
 
 #[test]
@@ -289,7 +289,7 @@ fn undo_brings_back_the_sources_that_are_still_allowed_and_a_new_selector_blames
     fixture.record("b", "b1", 2);
     fixture.plane.patch(Kind::MergeSource, &fixture.platform, "all", json!({"spec": {"selector": {"no": "one"}}}));
     fixture.await_last_row("3 b/part +0 -1");
-    assert!(!fixture.cmmc("history --revision 4").stdout.contains("by e2e"));
+    assert!(!fixture.cmmc("history --revision 3").stdout.contains("by e2e"));
 
     let allowed = json!({"kubernetes.io/metadata.name": a.split('/').next()});
     fixture.amend(&json!({"allowedSources": {"namespaceSelector": {"matchLabels": allowed}}}));

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fs, os::unix::fs::symlink, process::Command};
 
-use cmmc_e2e::{Binaries, Controller, Kind, LEAN_GO, Output, Plane, Scope, Tool, eventually_eq, workspace_root};
+use cmmc_e2e::{Controller, Kind, LEAN_GO, Output, Plane, Scope, Tool, eventually_eq, workspace_root};
 use serde::Deserialize as _;
 use serde_json::{Value, json};
 
@@ -159,7 +159,6 @@ fn helm_and_kustomize_give_the_same_objects_for_validators() {
     assert_eq!(added.len(), 5);
     for (id, object) in added {
         assert_eq!(*object, kustomize[id], "{id}");
-        assert!(read("docs/install.md").contains(&format!("| {}` |", id.replacen('/', " | `", 1))), "{id}");
     }
     let output = release("template", &["validators.enabled=true"], &[]);
     assert!(output.stderr.contains("validators.enabled needs validators.images"), "{output}");
@@ -367,22 +366,4 @@ fn the_budget_the_service_and_the_monitor_select_what_is_installed() {
     assert_eq!(monitor["endpoints"][0]["port"], port["name"]);
     assert_eq!(pod["spec"]["containers"][0]["ports"][0], json!({"name": port["targetPort"], "containerPort": 8080}));
     assert_eq!(service["metadata"]["labels"][monitor["jobLabel"].as_str().unwrap()], "cmmc");
-}
-
-#[test]
-fn the_manual_lists_every_object_and_every_flag() {
-    let manual = read("docs/install.md");
-    for Variant { resources, components, .. } in VARIANTS {
-        for id in kustomize(&kustomization(resources, components), &[]).keys() {
-            let row = format!("| {}` |", id.replacen('/', " | `", 1));
-            assert!(manual.contains(&row), "docs/install.md lacks {row}");
-        }
-    }
-    let help = run(Command::new(&Binaries::build().unwrap().controller).arg("--help"));
-    let flags: Vec<_> =
-        help.lines().filter_map(|line| line.strip_prefix("      --")?.split([' ', '[']).next()).collect();
-    assert!(flags.contains(&"kubeconfig"), "{help}");
-    for flag in flags {
-        assert!(manual.contains(&format!("| `--{flag}` |")), "docs/install.md lacks --{flag}");
-    }
 }

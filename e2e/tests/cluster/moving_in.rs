@@ -184,7 +184,7 @@ fn beside_a_controller_and_another_writer_every_version_has_each_entry_once() {
     );
 
     [a, b].iter().for_each(|team| fixture.plane.delete(Kind::ConfigMap, team, "part"));
-    fixture.await_value(&(BY_HAND.replace("- role: a\n", "") + &others(added)));
+    fixture.await_value(&(BY_HAND.replace("# a\n- role: a\n", "") + &others(added)));
 }
 
 #[test]
@@ -305,4 +305,14 @@ fn a_whole_config_moves_in_with_one_split_and_a_teams_comments_leave_with_it() {
         eventually_eq("the shop's comment to go", || data().contains(of_shop), false);
         assert!(data().contains(of_others), "{}", data());
     }
+}
+
+#[test]
+fn a_draft_never_has_the_name_of_a_teams_own_config_map() {
+    let fixture = Fixture::shared();
+    let team = fixture.give("a", "x");
+    fixture.config_map(&team, "out", &json!({}), &json!({"own": "1"}));
+    fixture.config_map(&fixture.platform, "out", &json!({}), &json!({"k": "a: 1\n"}));
+    let drafts = fixture.plane.cmmc(&["split", "out", "-n", &fixture.platform, "--by", &format!("'{team}'")]);
+    assert!(drafts.code == 0 && drafts.stderr.contains(&format!("{team}/{}-out", fixture.platform)), "{drafts}");
 }

@@ -185,7 +185,7 @@ fn with_only_the_image_changed_everything_works_under_the_go_crds_and_role() {
     let controller = cluster.start();
     cluster.await_takeover("False");
     cluster.assert_at_rest(&controller);
-    assert_eq!(controller.logs().matches("cannot write Events, because a right is missing").count(), 1);
+    assert_eq!(controller.logs().matches("cannot write Events, because a permission is missing").count(), 1);
     cluster.assert_edits_flow();
     cluster.assert_deletion_restores_the_original();
 }

@@ -20,10 +20,10 @@ use crate::{
 
 const ATTEMPTS: usize = 20;
 
-/// Hand entries that a target already had over to the sources that give them
+/// Make teams the owners of entries that the target had before their fragments did
 ///
 /// Until then such an entry is shadowed: it stays another writer's, and its source can neither change nor remove it.
-/// This writes the target's ledger and none of its data, so it needs the right to patch the target. Without --source,
+/// This writes the target's ledger and none of its data, so it needs permission to patch the target. Without --source,
 /// --init or --all, it lists what is shadowed.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -149,7 +149,10 @@ impl Adopt {
             let merge_target = resources::merge_target(cluster, name).await?;
             let snapshot = inputs.snapshot_for_writing(&merge_target);
             let adoption = adopt(&snapshot, request).map_err(|problem| {
-                Error::new(format!("MergeTarget {name}: {problem}"), format!("`kubectl cmmc status {name}` tells more"))
+                Error::new(
+                    format!("MergeTarget {name}: {problem}"),
+                    format!("run `kubectl cmmc status {name}` for details"),
+                )
             })?;
             let (ledger, live) = match (&adoption.ledger, snapshot.live.object()) {
                 (Some(ledger), Some(live)) if !self.dry_run => (ledger, live),
@@ -195,7 +198,7 @@ impl Adopt {
             let verb = if self.dry_run { "Would adopt" } else { "Adopted" };
             page.line(format!("{verb} {adopted} of {}. No data has changed.", rows.len()));
             if !self.all && !self.init && self.source.is_empty() {
-                page.hint("", "--source NS/NAME, --init or --all hands them over");
+                page.hint("", "to adopt them, add --source NS/NAME, --init or --all");
             }
         }
         page

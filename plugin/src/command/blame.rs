@@ -18,7 +18,7 @@ use crate::{
     output::{self, Page, Text, Tone, View, data, value::Secrets},
 };
 
-/// Show who gave each line of a target's live value
+/// Show which source each line of a target's live value comes from
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Blame {
@@ -122,7 +122,7 @@ impl Blame {
         }
         for blame::Blame { key, lines, revisions, overridden, .. } in keys {
             if let Err(problem) = &lines {
-                report.warnings.push(format!("key {key} cannot be taken apart: {problem}"));
+                report.warnings.push(format!("key {key} cannot be parsed: {problem}"));
             }
             let mut lines = lines.unwrap_or_default().into_iter();
             for (text, number) in self.secrets.lines(live, &key).into_iter().zip(1..) {
@@ -205,7 +205,7 @@ fn live_target<'a>(name: &Name, snapshot: &'a Snapshot) -> Result<&'a Object> {
         }
         Body::Unread | Body::Refused(_) => Err(Error::new(
             format!("you may not read {} {}", target.kind, target.name),
-            "ask for that right; `kubectl cmmc explain` tells where your own object goes without it",
+            "ask for that permission, or run `kubectl cmmc explain NAME` for your own object, which needs none",
         )),
     }
 }

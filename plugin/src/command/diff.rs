@@ -27,9 +27,9 @@ use crate::{
 
 /// Show what would change in the live targets
 ///
-/// With -f, in each target that the files bear on, as if they were applied. Without, on the next write: for a
+/// With -f, it shows how each target would change if the files were applied. Without -f, it shows the next write: for a
 /// suspended MergeTarget that is what resuming would write, and under the Go controller what an upgrade would. Nothing
-/// is changed. A preview knows neither the controller's flags nor its rights.
+/// is changed. A preview does not take the controller's flags or permissions into account.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, mut_arg("paths", |paths| paths.conflicts_with_all(["name", "selector"])))]
 pub struct Diff {
@@ -37,10 +37,10 @@ pub struct Diff {
     selection: Selection,
     #[command(flatten)]
     files: Files,
-    /// The manifests before the change; what they have and those of -f lack counts as deleted
+    /// The manifests before the change; an object that is here and not in -f counts as deleted
     #[arg(long, value_name = "PATH", num_args = 1.., value_delimiter = ',', requires = "paths")]
     from: Vec<PathBuf>,
-    /// Print data instead
+    /// Print JSON or YAML instead
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Syntax>,
     #[command(flatten)]
@@ -95,7 +95,7 @@ impl Diff {
             output::warn(&manifests.warnings);
             return Err(Error::new(
                 "there is no ConfigMap, Secret, Namespace, MergeTarget or MergeSource in these files",
-                "-R reads the folders within a folder",
+                "add -R to read subfolders too",
             ));
         }
         let preview = if self.files.is_empty() {
@@ -130,7 +130,7 @@ impl Diff {
         if !is_whole {
             return Err(Error::new(
                 "cannot tell all that would change, because some inputs cannot be read",
-                "the warnings above say what is missing; `kubectl cmmc explain` needs fewer rights",
+                "the warnings above say what is missing; `kubectl cmmc explain` needs fewer permissions",
             ));
         }
         Ok(Exit::problems_if(!report.items.is_empty() || !report.problems.is_empty()))

@@ -190,7 +190,9 @@ fn diffs(rows: &[HistoryRow]) -> Page {
                 page.line(counts + "; entries of the base became the source's, and no data changed.");
             }
             None => page.line(counts + "; the revision does not have the content."),
-            Some("") => page.line(counts + "; it gave the same, and an override or the base changed what is written."),
+            Some("") => {
+                page.line(counts + "; its fragment is the same, and an override or the base changed what is written.")
+            }
             Some(diff) => change::write_hunks(&mut page, diff),
         }
     }

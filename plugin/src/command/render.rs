@@ -19,10 +19,10 @@ use crate::{
     },
 };
 
-/// Print the targets that some manifests give, with no cluster
+/// Merge local manifests and print the targets, with no cluster
 ///
 /// A target among the files is taken as the live state, so the output can be the next run's input. Problems go to
-/// stderr and make the exit code 1. A preview knows neither the controller's flags nor its rights.
+/// stderr and make the exit code 1. A preview does not take the controller's flags or permissions into account.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, mut_arg("paths", |paths| paths.required(true)))]
 pub struct Render {
@@ -64,7 +64,7 @@ impl Render {
             output::warn(&inputs.warnings);
             return Err(Error::new(
                 "there is no MergeTarget in these files",
-                "pass it and its MergeSources with -f too; -R reads the folders within a folder",
+                "pass it and its MergeSources with -f too; add -R to read subfolders too",
             ));
         }
         let plans = load::reconcile_all(&mut inputs, &manifests.merge_target_names(), &self.checker)?;

@@ -15,9 +15,9 @@ use crate::{
     output::{self, Page, Tone, progress},
 };
 
-pub(super) const UNSEEN: &str = "no controller is known to have seen the suspension; if one runs";
+pub(super) const UNSEEN: &str = "no controller has confirmed the suspension; if one is running";
 
-/// Stop writing a MergeTarget's target; problems are still reported
+/// Stop writing a target; problems are still reported
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -37,7 +37,7 @@ pub(super) struct SuspensionWait {
     timeout: Duration,
 }
 
-/// Write a suspended MergeTarget's target again
+/// Start writing a suspended target again
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -15,9 +15,9 @@ use crate::{
 
 pub const NO_CONTRACT: &str = "ask the MergeTarget's owner to allow this namespace, and to set publishContract";
 
-/// List what this namespace can feed
+/// List the targets that this namespace can add to
 ///
-/// It reads the contracts that MergeTargets publish in the namespace, so it needs no right outside it.
+/// It reads the contracts that MergeTargets publish in the namespace, so it needs no permission outside that namespace.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Targets {

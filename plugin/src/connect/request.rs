@@ -86,7 +86,7 @@ impl Failure {
     pub fn of_write(self) -> Error {
         match self {
             Self::Forbidden(Error { message, .. }) => {
-                Error::new(message, "ask for that right, then run the command again")
+                Error::new(message, "ask for that permission, then run the command again")
             }
             failure => failure.into(),
         }
@@ -287,7 +287,7 @@ impl Cluster {
             hint += ", or name a namespace that you may read with -n";
         }
         if message.starts_with("mergetargets.") {
-            hint += "; for a ConfigMap of your own, `kubectl cmmc explain NAME` needs no such right";
+            hint += "; for a ConfigMap of your own, `kubectl cmmc explain NAME` needs no such permission";
         }
         Failure::Forbidden(Error::new(message, hint))
     }

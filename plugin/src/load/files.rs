@@ -3,6 +3,7 @@
 use std::{
     fs, io,
     path::{Path, PathBuf},
+    rc::Rc,
 };
 
 use cmmc_shared::format::document::{self, Node};
@@ -16,7 +17,7 @@ pub struct Files {
     /// Manifests: files, folders, or - for standard input
     #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1.., value_delimiter = ',')]
     paths: Vec<PathBuf>,
-    /// Read the folders within folders too
+    /// Read subfolders too
     #[arg(short = 'R', long)]
     recursive: bool,
 }
@@ -36,9 +37,10 @@ impl Files {
         let mut manifests = Manifests::default();
         for path in self.expand()? {
             let file = name_of(&path);
-            let documents = parse(&file, text(&path)?, &mut manifests.warnings)?;
+            let text = Rc::<str>::from(text(&path)?);
+            let documents = parse(&file, text.to_string(), &mut manifests.warnings)?;
             for node in documents.into_iter().filter(|node| !node.is_null()) {
-                manifests.add(&Origin { file: file.as_str().into(), node }, None, namespace)?;
+                manifests.add(&Origin { file: file.as_str().into(), text: text.clone(), node }, None, namespace)?;
             }
         }
         Ok(manifests)
@@ -97,6 +99,6 @@ fn parse(file: &str, mut text: String, warnings: &mut Vec<String>) -> Result<Vec
 fn unreadable(file: &str, error: &(dyn std::error::Error + 'static)) -> Error {
     Error::new(
         format!("cannot read {file}: {}", root_cause(error)),
-        "-f takes UTF-8 files, folders, or - for standard input",
+        "name UTF-8 files, folders, or - for standard input",
     )
 }

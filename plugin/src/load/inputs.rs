@@ -127,7 +127,7 @@ impl Inputs {
         let has_accounts = snapshot.account.is_some() || snapshot.feeds.iter().any(|feed| feed.account.is_some());
         let flag = if has_secrets { "--enable-secrets is set, and that " } else { "" };
         (has_secrets || has_accounts)
-            .then(|| format!("MergeTarget {name}: this assumes that {flag}its service accounts have their rights"))
+            .then(|| format!("MergeTarget {name}: this assumes that {flag}its service accounts have their permissions"))
     }
 
     /// One plan's inputs, as far as they were read.

@@ -105,7 +105,7 @@ impl Manifests {
         {
             let Shape::List(items) = &items.shape else { return Ok(()) };
             let implied = (!item_kind.is_empty()).then_some((version, item_kind));
-            let origin = |node: &Node| Origin { file: origin.file.clone(), node: node.clone() };
+            let origin = |node: &Node| Origin { node: node.clone(), ..origin.clone() };
             return items.iter().try_for_each(|item| self.add(&origin(item), implied, namespace));
         }
         let locate =

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use cmmc_shared::{
-    api::{self, Kind, ObjectRef},
+    api::{self, Kind, ObjectRef, steers_a_terminal},
     format::document::{Node, Shape, Style},
 };
 use serde_json::Value;
@@ -37,6 +37,8 @@ const METADATA: &[&str] = &[
 #[derive(Clone)]
 pub struct Origin {
     pub(super) file: Rc<str>,
+    /// Of the whole file.
+    pub(super) text: Rc<str>,
     pub(super) node: Node,
 }
 
@@ -44,6 +46,18 @@ impl Origin {
     /// Where the manifest starts.
     pub fn start(&self) -> Position {
         self.at_line(self.node.line)
+    }
+
+    /// The comments directly above a key of `data`, without control characters.
+    pub fn comments_above_key(&self, key: &str) -> Vec<String> {
+        let Some((line, _)) = self.node.child("data").and_then(|(_, data)| data.child(key)) else { return Vec::new() };
+        let mut lines: Vec<_> = self.text.lines().take(line as usize).collect();
+        let indent = |line: &str| line.len() - line.trim_start().len();
+        let own_indent = lines.pop().map_or(0, indent);
+        // A line that is indented further is the text of the key before.
+        let is_comment = |line: &str| line.trim_start().starts_with('#') && indent(line) <= own_indent;
+        let first = lines.iter().rposition(|line| !is_comment(line)).map_or(0, |at| at + 1);
+        lines[first..].iter().map(|line| line.trim().replace(steers_a_terminal, " ")).collect()
     }
 
     /// The position of a field, written as in `spec.data.policy.csv.paths[0]`, or else of its nearest parent.

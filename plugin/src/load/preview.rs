@@ -49,7 +49,8 @@ impl Preview {
             let targets = affected.iter().filter_map(|name| known(name)?.local_target());
             let changed: BTreeSet<_> = targets.chain(ids.iter().cloned()).collect();
             let count = affected.len();
-            for name in [&before, &after].into_iter().flat_map(|side| affected_by(&side.catalog, &changed, manifests)) {
+            let relabels = relabels_a_namespace(manifests, &before.catalog, &after.catalog);
+            for name in [&before, &after].into_iter().flat_map(|side| affected_by(&side.catalog, &changed, relabels)) {
                 if !affected.contains(&name) {
                     affected.push(name);
                 }
@@ -119,14 +120,19 @@ fn named_in(manifests: &Manifests, live: &Catalog, others: Vec<Name>) -> Vec<Nam
     names
 }
 
-/// The MergeTargets that write or may select one of these objects, or that a Namespace in the files can matter to.
-fn affected_by(catalog: &Catalog, ids: &BTreeSet<ObjectRef>, manifests: &Manifests) -> Vec<Name> {
-    let has_namespace = !manifests.namespaces.is_empty();
+/// Whether the files have a Namespace that is new, or whose labels change.
+fn relabels_a_namespace(manifests: &Manifests, before: &Catalog, after: &Catalog) -> bool {
+    let mut names = manifests.namespaces.iter().filter_map(|meta| meta.name.as_deref());
+    names.any(|name| before.namespaces.get(name) != after.namespaces.get(name))
+}
+
+/// The MergeTargets that write or may select one of these objects, or that a namespace's new labels can matter to.
+fn affected_by(catalog: &Catalog, ids: &BTreeSet<ObjectRef>, relabels_a_namespace: bool) -> Vec<Name> {
     let is_affected = |source: &&Arc<MergeSource>| {
         let mut heads = ids.iter().filter_map(|id| Some((id, catalog.objects.get(id)?)));
         let merge_target = source.merge_target().ok().and_then(|name| catalog.merge_targets.get(&name));
         let limits_namespaces = merge_target.is_some_and(|target| target.spec.allowed_sources.namespaces().is_some());
-        (has_namespace && (limits_namespaces || !source.namespace_selector().is_empty()))
+        (relabels_a_namespace && (limits_namespaces || !source.namespace_selector().is_empty()))
             || heads.any(|(id, head)| catalog.selects(source, id, &head.labels) != Some(false))
     };
     let readers = catalog.active_sources().filter(is_affected).filter_map(|source| source.merge_target().ok());

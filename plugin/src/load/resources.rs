@@ -25,10 +25,10 @@ pub struct Selection {
     /// A MergeTarget, as name or namespace/name
     #[arg(conflicts_with_all = ["all_namespaces", "selector"])]
     pub name: Option<String>,
-    /// Take the MergeTargets of all namespaces
+    /// Include the MergeTargets of all namespaces
     #[arg(short = 'A', long)]
     pub all_namespaces: bool,
-    /// Take only the MergeTargets with these labels, such as team=platform
+    /// Include only the MergeTargets with these labels, such as team=platform
     #[arg(short = 'l', long)]
     pub selector: Option<String>,
 }

@@ -69,7 +69,10 @@ pub fn print(syntax: Syntax, data: &impl Serialize) -> Result<()> {
 
 /// Prints one YAML document for each manifest.
 pub fn print_documents(manifests: &[impl Serialize]) -> Result<()> {
-    let documents = manifests.iter().map(yaml).collect::<Result<Vec<_>>>()?;
+    print_texts(&manifests.iter().map(yaml).collect::<Result<Vec<_>>>()?)
+}
+
+pub fn print_texts(documents: &[String]) -> Result<()> {
     write(io::stdout().lock(), documents.join("---\n").as_bytes())
 }
 

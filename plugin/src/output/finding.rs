@@ -19,9 +19,9 @@ pub const TARGET_NOT_FOUND: &str = "targetNotFound";
 pub const UNKNOWN_KEY: &str = "unknownKey";
 
 /// For a validator that cannot run.
-pub const NO_VERDICT_REMEDY: &str = "mend what the message names, or remove spec.validator to merge without it";
+pub const NO_VERDICT_REMEDY: &str = "fix what the message names, or remove spec.validator to merge without it";
 /// For data that a validator refuses while no fragment is at fault.
-pub const VALIDATOR_REMEDY: &str = "mend the base, the settings or the removal that the output points to";
+pub const VALIDATOR_REMEDY: &str = "fix the base, the settings or the removal that the validator's output points to";
 
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]

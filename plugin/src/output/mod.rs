@@ -26,10 +26,10 @@ use crate::error::{Error, Result};
 /// The flags of a command that prints a table.
 #[derive(clap::Args)]
 pub struct View {
-    /// Print data, or more columns
+    /// Print JSON or YAML, or more columns
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
-    /// Print the rows alone
+    /// Do not print the header row
     #[arg(long)]
     pub no_headers: bool,
 }

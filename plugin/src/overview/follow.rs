@@ -73,7 +73,7 @@ impl<'a> Follower<'a> {
                 Ok(false)
             }
             Some(Change::Refused(Resource::MergeTargets, Failure::Forbidden(Error { message, .. }))) => {
-                Err(Error::new(message, "ask for the right to list and watch MergeTargets"))
+                Err(Error::new(message, "ask for permission to list and watch MergeTargets"))
             }
             Some(Change::Refused(resource, Failure::Forbidden(_))) => {
                 // A partial overview has already said that it does not see the inputs.

@@ -48,7 +48,7 @@ fn what_cannot_be_split_is_told_and_writes_nothing() {
         "--each /jobs --by 1",
         "--each /jobs --by source.name",
         "--each /jobs --by ''",
-        "--each /job --by 'a'",
+        "--each /job --by self.name",
         "--each /jobs/* --by 'a'",
         "--each /jobs --by 'a' --identity name",
         "--by 'a' --strategy Concat",
@@ -81,7 +81,7 @@ fn a_list_of_drafts_has_a_kind_and_a_file_that_is_no_draft_is_told() {
     let folder = folder(JOBS);
     assert!(folder.run(&format!("{BY_NAME} -o yaml")).contains("apiVersion: v1\nkind: List\nitems:\n"));
     let printed = folder.run(&format!("{BY_NAME} --out ."));
-    assert!(printed.contains("in.yaml is no draft"), "{printed}");
+    assert!(printed.contains("in.yaml is not a draft"), "{printed}");
 }
 
 /// Splits a config in one run. Returns the drafts, once they have merged to the same data and lost no comment.
@@ -109,7 +109,7 @@ fn argocd_cm_moves_in_with_whole_keys_and_a_list() {
 
 #[test]
 fn a_pattern_shares_out_whole_keys() {
-    let by = "key == 'accounts.shop' ? '' : dataKey.split('.')[1]";
+    let by = "key == 'accounts.shop' ? '' : dataKey.split('.')[1] // the team's name";
     assert_snapshot!(move_in(include_str!("configs/argocd-cm.yaml"), "--key accounts.*", by));
 }
 
@@ -145,11 +145,26 @@ fn each_format_moves_in_with_its_comments() {
 }
 
 #[test]
+fn two_targets_of_one_name_select_different_fragments() {
+    let label_in = |namespace: &str| {
+        let printed = Folder::with(&[("in.yaml", &fragment(namespace, JOBS))]).run(BY_NAME);
+        printed.lines().find_map(|line| Some(line.split_once("/merge-into: ")?.1.to_owned())).unwrap()
+    };
+    let long = "n".repeat(62);
+    let labels = ["one", "two", &format!("{long}1"), &format!("{long}2")].map(label_in);
+    assert!(labels.iter().all(|label| label.len() <= 63), "{labels:?}");
+    assert_eq!(std::collections::BTreeSet::from(labels).len(), 4);
+}
+
+#[test]
 fn a_team_that_strays_is_warned() {
     let folder = folder(JOBS);
     folder.run(&format!("{BY_NAME} --identity name -n home --out teams"));
     let own = fs::read_to_string(folder.0.path().join("teams/a.yaml")).unwrap();
     folder.write("teams/a.yaml", &format!("{own}    - name: b/more\n    other: 1\n"));
     let printed = folder.run("explain --local -f teams -f in.yaml");
-    assert!(printed.contains("not your namespace's") && printed.contains("only what is under /jobs"), "{printed}");
+    assert!(
+        printed.contains("belongs to another namespace") && printed.contains("only add entries under /jobs"),
+        "{printed}"
+    );
 }

@@ -144,7 +144,10 @@ impl Pin {
     pub fn remark(&self) -> String {
         let colon = if self.reason.is_empty() { "" } else { ": " };
         let reason = printable(&shorten(&self.reason, 300));
-        format!("the target's owner has pinned this, so no change or removal here is merged{colon}{reason}")
+        format!(
+            "the target's owner has pinned this fragment, so cmmc ignores every change to it, including deleting \
+             it{colon}{reason}"
+        )
     }
 }
 

@@ -66,22 +66,29 @@ impl Reason {
             Self::Syntax => "correct the text at that line",
             Self::Schema => "change the value so that it fits the schema, as the message says",
             Self::Rule => "change the fragment as the message says",
-            Self::Conflict => "remove or rename the entry, or have its owner give it up",
+            Self::Conflict => "remove or rename the entry, or ask its owner to remove theirs",
             Self::TooLarge => "make the fragment smaller, or spread the data over several targets",
             Self::NotAllowed => "ask the MergeTarget's owner to allow this source",
-            Self::Forbidden => "grant the right, or change the setting, that the message names",
-            Self::Cycle => "remove the selected label from this object, or have the MergeSource's owner narrow it",
+            Self::Forbidden => "grant the permission, or change the setting, that the message names",
+            Self::Cycle => {
+                "remove the selected label from this object, or ask the MergeSource's owner to narrow its \
+                 selector"
+            }
             Self::Decryption => "encrypt the fragment with sops, for a key that the MergeSource's owner names",
             Self::UnknownKey => "correct the object's key, or have the owner add it to the MergeTarget's spec.data",
             Self::InvalidSettings | Self::InvalidTarget => "correct the field that the message names",
             Self::Unreadable => "correct the target by hand; cmmc leaves it alone until then",
             Self::MinSources => "add the missing sources, or lower minSources",
-            Self::NoMergeSource => "apply the key's MergeSource; one that selects nothing removes the old entries",
+            Self::NoMergeSource => {
+                "apply the key's MergeSource; to remove the old entries instead, apply one that selects nothing"
+            }
             Self::Incomplete => "restore what the message names, or give the reader access to it",
             Self::Refused => "make the fragment pass the cluster's admission policy for the target",
             Self::Validator => "correct the fragment, so that the program accepts the merged data",
             Self::Quota => "shrink or remove fragments of this namespace, or ask the target's owner for a larger quota",
-            Self::Overridden => "nothing, if that is meant; otherwise ask the source that the message names",
+            Self::Overridden => {
+                "if the override is not intended, talk to the owner of the source that the message names"
+            }
             Self::Expired => "replace or remove the certificate",
             Self::BaseLost => {
                 "write the base into the target again; any edit of the MergeTarget's spec ends the warning"
@@ -92,7 +99,7 @@ impl Reason {
             Self::Repeated => "remove one of the copies",
             Self::Respelled => "put the value in quotes, or write it as JSON does",
             Self::Joined => "end the text with a newline, or set the key's separator",
-            Self::Foreign => "have the target's owner adopt or remove the base's copy",
+            Self::Foreign => "ask the target's owner to run `kubectl cmmc adopt`, or to remove the copy from the base",
             Self::NoEffect => "correct or remove what the message names",
         }
     }

@@ -90,10 +90,11 @@ fn prepare(expression: &mut IdedExpr, scope: Scope, locals: &mut Vec<String>, de
             if !qualified && call.func_name.starts_with(char::is_alphabetic) && !is_function(&call.func_name) {
                 return Err(format!("unknown function {:?}", call.func_name));
             }
-            if let Some(meter) = library::meter_of(&call.func_name)
-                && let Some(argument) = if qualified { call.args.first_mut() } else { call.target.as_deref_mut() }
+            let is_method = !qualified && call.target.is_some();
+            if let Some(guard) = library::guard_of(&call.func_name)
+                && let Some(argument) = if is_method { call.target.as_deref_mut() } else { call.args.first_mut() }
             {
-                wrap_in(meter, argument);
+                wrap_in(guard, argument);
             }
             // In `strings.quote(x)`, the target is a part of the function's name.
             let target = if qualified { None } else { call.target.as_deref_mut() };

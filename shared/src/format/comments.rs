@@ -41,16 +41,33 @@ impl<'t> CommentLines<'t> {
         (1..line).rev().take_while(|above| self.comments.contains(above))
     }
 
+    /// The line of a YAML key whose value is below it, and the lines that are indented under it. Else no line.
+    fn block_at(&self, line: u32) -> Range<u32> {
+        let indent = |text: &str| text.len() - text.trim_start().len();
+        let Some((first, below)) = self.lines.get(line as usize - 1..).and_then(<[_]>::split_first) else {
+            return 0..0;
+        };
+        if !first.split(" #").next().unwrap_or_default().trim_end().ends_with(':') {
+            return 0..0;
+        }
+        let within = below.iter().take_while(|text| text.trim().is_empty() || indent(text) > indent(first));
+        line..line + 1 + count(within.count())
+    }
+
     /// The text of these lines alone.
     pub fn select(&self, lines: impl IntoIterator<Item = u32>) -> String {
         lines.into_iter().filter_map(|line| self.lines.get((line as usize).checked_sub(1)?).copied()).collect()
     }
 }
 
-/// `value` without the comments directly above the entries that `next` lacks, and above the maps that go with them. An
+/// `value` without the comments in and directly above the entries that `next` lacks, and the maps that go with them. An
 /// entry that is only changed keeps its comment. None if no comment goes.
 pub fn without_those_of_leaving(format: &Format, value: &Value, next: &[&Entry]) -> Option<Value> {
-    let text = value.text().filter(|text| !format.comments(text).is_empty())?;
+    let text = value.text()?;
+    let mut comments = format.comments(text);
+    if comments.is_empty() {
+        return None;
+    }
     let entries = format.split(value).ok()?.present();
     let had = Tally::of(&entries);
     let staying = Tally::of(next.iter().copied());
@@ -60,17 +77,34 @@ pub fn without_those_of_leaving(format: &Format, value: &Value, next: &[&Entry])
     let staying_paths: HashSet<_> = paths.map(|step| step.digest).collect();
 
     let layout = CommentLines::of(format, text, &entries);
-    let mut leaving = HashSet::default();
+    let mut openings = HashSet::default();
     for entry in entries.iter().filter(|entry| staying.get(entry.digest) == 0 && !changed.contains(&place_of(entry))) {
         let steps = entry.path().into_iter().flat_map(Path::steps);
-        let openings = steps.filter(|step| !staying_paths.contains(&step.digest)).map(|step| step.line);
-        leaving.extend(openings.chain([entry.line]).flat_map(|line| layout.above(line)));
+        openings.extend(steps.filter(|step| !staying_paths.contains(&step.digest)).map(|step| step.line));
+        openings.insert(entry.line);
     }
-    if leaving.is_empty() {
+    let lines = openings.into_iter().filter(|line| *line > 0);
+    let leaving: HashSet<_> = lines.flat_map(|line| layout.above(line).chain(layout.block_at(line))).collect();
+    comments.retain(|(line, _)| leaving.contains(line));
+    if comments.is_empty() {
         return None;
     }
-    let rest = Value::from(&*layout.select((1..=count(layout.lines.len())).filter(|line| !leaving.contains(line))));
+    let rest = Value::from(&*without(&layout.lines, &comments.into_iter().collect()));
     format.is_text_of(&rest, &entries).then_some(rest)
+}
+
+/// The text of `lines` without these comments, and without the lines that had nothing else.
+fn without(lines: &[&str], comments: &HashMap<u32, &str>) -> String {
+    let mut text = String::new();
+    for (number, line) in (1..).zip(lines) {
+        let content = line.trim_end();
+        match comments.get(&number).and_then(|comment| content.strip_suffix(comment)).map(str::trim_end) {
+            None => text.push_str(line),
+            Some("") => {}
+            Some(code) => text.extend([code, line[content.len()..].trim_start_matches([' ', '\t'])]),
+        }
+    }
+    text
 }
 
 /// What a changed entry has in common with its former self. An item without an identity has only its list.

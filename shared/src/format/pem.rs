@@ -292,7 +292,10 @@ impl Codec for Pem {
 
     fn secret_in(&self, entries: &[Entry]) -> Option<Diagnostic> {
         let key = entries.iter().flat_map(blocks_of).find(|block| is_private(field(block, "type")))?;
-        Some(syntax(key.line, "this is a private key, which may only go into a Secret; take it as leaked"))
+        Some(syntax(
+            key.line,
+            "this is a private key, which may only go into a Secret; treat it as leaked, and replace it",
+        ))
     }
 
     fn expiry(&self, entry: &Entry) -> Option<Timestamp> {

@@ -39,13 +39,13 @@ pub enum UndoError {
     Pruned,
     #[error("revision {0} is the first merge, so there is nothing before it to go back to")]
     First(u32),
-    #[error("revision {0} is an adoption, and no pin gives entries back to the base")]
+    #[error("revision {0} is an adoption, which cannot be undone")]
     Adoption(u32),
     #[error("revision {0} changed only the base or the settings, which no pin can undo")]
     NoSource(u32),
-    #[error("revision {0} does not have what {1} gave before")]
+    #[error("revision {0} does not record what {1} had before")]
     NoContent(u32, String),
-    #[error("revision {0} has a source that went while no controller ran, and whose name is not known")]
+    #[error("revision {0} has a source that was deleted while no controller ran, so its name is not known")]
     NoName(u32),
     #[error("revision {0} is undone already, and other changes have come since")]
     UndoneBefore(u32),

@@ -89,7 +89,7 @@ pub fn doubled_parts(format: &Format, placed: &[(&Entry, Contributor)]) -> Vec<(
         text => text.lines().all(|line| lines.contains(line)) && framed.contains(&format!("\n{text}\n")),
     };
     let detail = "the target had this text already, so it is now there twice, and removing it here leaves the other \
-                  copy; the target's owner hands that over with `kubectl cmmc adopt`";
+                  copy; the target's owner can transfer it with `kubectl cmmc adopt`";
     let mut warnings = Vec::new();
     for (part, contributor) in
         placed.iter().filter(|(part, contributor)| !contributor.is_base() && !part.says_nothing())

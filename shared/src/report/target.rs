@@ -218,7 +218,7 @@ fn readiness(plan: &Plan, write_failure: Option<&WriteFailure>, held: &[&str], p
         }
         (None, None) => {
             let kind = plan.target.as_ref().map(|target| target.kind).unwrap_or_default();
-            let waiting = if plan.waiting.is_empty() { "" } else { ", but for changes that wait to be checked" };
+            let waiting = if plan.waiting.is_empty() { "" } else { ", except for changes that wait to be checked" };
             let pins = match plan.pinned() {
                 0 => String::new(),
                 count => format!(" Pinned: {count} source(s)."),

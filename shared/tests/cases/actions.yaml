@@ -6,7 +6,7 @@
     sources: {b: b-2}
     is: "old\nb-2\n"
     verdicts: {a: Stale Rule prefix}
-    warnings: ["k: a/part: Rule: entries that it has in the target fail a check, and stay: prefix"]
+    warnings: ["k: a/part: Rule: entries that it has in the target fail a check, but are not removed: prefix"]
   - {key: {strategy: Lines, fragment: {rules: [{rule: *own, action: Evict}]}}, is: "b-2\n", verdicts: {a: Rejected Rule*}}
 - name: under Hold, a read that fails does not let a rule evict
   steps:

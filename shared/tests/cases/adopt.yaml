@@ -101,6 +101,24 @@
     - {sources: {a: null}, is: "# all roles\n\n# nodes\n- {id: n}\n# of b\n- {id: b}\n# the end\n"}
     - {sources: {b: null}, is: "# all roles\n\n# nodes\n- {id: n}\n# the end\n"}
 
+- name: the comments within an adopted member go with it
+  steps:
+    - key: {strategy: Yaml}
+      live: "own: 1 # stays\n# above\na:  # on the key\n  x: 1\n  # at the end\n# of b\nb: 2\n"
+      sources: {a: "a: {x: 1}"}
+      verdicts: {a: "Shadowed*"}
+    - {adopt: [a]}
+    - {sources: {a: null}, is: "own: 1 # stays\n# of b\nb: 2\n"}
+
+- name: the comments within an adopted atomic member go with it
+  steps:
+    - key: {strategy: Yaml, paths: [{path: "/m/*", atomic: true}]}
+      live: "m: # stays\n  a:  # on the key\n    x: 1\n    # at the end\n  b: 2\n"
+      sources: {a: "m: {a: {x: 1}}"}
+      verdicts: {a: "Shadowed*"}
+    - {adopt: [a]}
+    - {sources: {a: null}, is: "m: # stays\n  b: 2\n"}
+
 - name: the comment above an adopted section goes with it, also in a release
   steps:
     - key: {strategy: Ini}

@@ -216,6 +216,17 @@
   steps:
   - {key: {strategy: Yaml, fragment: {example: "[oops"}}, sources: {a: "[1]"}, is: "- 1\n"}
 
+- name: a duration with anything that Go would not read is refused, and not cut short
+  steps:
+    - key: {strategy: Lines, fragment: {rules: [{rule: "duration(self[0]) <= duration('1h')"}]}}
+      sources: {a: 1h1d, b: 5mo, c: 30s junk, d: 1d, e: 1m30s, f: 5µs}
+      verdicts:
+        a: "Rejected Rule*not a duration such as 1h30m*"
+        b: "Rejected Rule*not a duration such as 1h30m*"
+        c: "Rejected Rule*not a duration such as 1h30m*"
+        d: "Rejected Rule*not a duration such as 1h30m*"
+      is: "1m30s\n5µs\n"
+
 - name: a function whose time grows with its arguments counts towards the steps of a rule
   steps:
     - key: {strategy: Lines, fragment: {rules: [{rule: "lists.range(2000).distinct().size() > 0 || true"}]}}

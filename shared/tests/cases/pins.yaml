@@ -73,7 +73,7 @@
 - name: a frozen source outlasts a tighter check and Drop
   steps:
   - {key: {strategy: Lines}, sources: {a: long}, is: "long\n"}
-  - {key: {strategy: Lines, onInvalid: Drop, fragment: {maxBytes: 1}}, spec: {pins: [{source: a/part, key: k}]}, verdicts: {a: Pinned*}, warnings: ["k: a/part: TooLarge: *and stay*"]}
+  - {key: {strategy: Lines, onInvalid: Drop, fragment: {maxBytes: 1}}, spec: {pins: [{source: a/part, key: k}]}, verdicts: {a: Pinned*}, warnings: ["k: a/part: TooLarge: *not removed*"]}
 - name: a pinned text that the API server refuses stops no other team
   steps:
   - {key: {strategy: Lines}, sources: {a: p}, is: "p\n"}

@@ -1,5 +1,5 @@
 //! Where cmmc cannot keep a promise. The random histories allow or leave out these cases, and each test shows how far
-//! the harm goes. `docs/simulation.md` lists them.
+//! the harm goes. `docs/development/simulation.md` lists them.
 
 use anyhow::{Context as _, Result, ensure};
 use cmmc_shared::api::annotation;

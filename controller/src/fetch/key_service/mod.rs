@@ -160,7 +160,7 @@ impl KeyService {
                 Reply::Failed
             }
             Err(error) => {
-                let problem = not_known(format_args!("the key service is away: {}", error.root_cause()));
+                let problem = not_known(format_args!("the key service cannot be reached: {}", error.root_cause()));
                 memory.outage = Some((problem.clone(), Instant::now() + RECHECK / 2));
                 Reply::Unreachable(problem)
             }

@@ -70,7 +70,7 @@ pub async fn serve(listener: TcpListener, tls: Tls, cache: Arc<Cache>, client: C
             match webhook.tls.accept(stream).await {
                 Ok(stream) => server::serve_connection(stream, |request| webhook.clone().answer(request)).await,
                 // This is not a warning, because anyone who reaches the port could then fill the log.
-                Err(error) => debug!(%error, "turned a caller of the webhook away"),
+                Err(error) => debug!(%error, "refused a caller of the webhook"),
             }
         }
     };

@@ -79,7 +79,9 @@ impl History {
         let live = view.snapshot.live.object()?;
         let mut draft = None;
         for (key, old) in before.data.iter().filter(|(_, old)| old.is_written()) {
-            if let Some(old) = old.base()
+            // What the base loses to an adoption is recorded as that adoption.
+            if !view.plan.handed_over.contains(key)
+                && let Some(old) = old.base()
                 && let Some(new) = status.data.get(key).and_then(|new| new.base())
                 && old != new
             {

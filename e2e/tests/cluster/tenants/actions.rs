@@ -84,7 +84,7 @@ fn a_rule_warns_then_rejects_and_removes_entries_only_once_it_evicts() {
 
     fixture.set_action(None);
     let note = fixture.await_note(&team, "Stale");
-    assert!(note["warnings"][0]["message"].as_str().unwrap().contains("fail a check, and stay"), "{note}");
+    assert!(note["warnings"][0]["message"].as_str().unwrap().contains("fail a check, but are not removed"), "{note}");
     assert_eq!(fixture.await_answer(&team, "p\nq\ns\n", "denied the request"), 1);
     assert_eq!(fixture.with_failing_entries(), [&*source]);
     assert!(fixture.plugin(&["sources"]).stdout.contains("ENTRIES-FAIL"));

@@ -65,7 +65,7 @@ pub fn running(deployments: &Visible<Deployment>, leaders: &Visible<Leader>) -> 
             }
             0 => Failed
                 .because(state)
-                .remedy(format!("{remedy}; a controller elsewhere counts only if it holds the Lease")),
+                .remedy(format!("{remedy}; a controller outside the cluster is only detected if it holds the Lease")),
             some if some < wanted => Warning.because(state).remedy(remedy),
             _ => Passed.because(state),
         }

@@ -54,7 +54,7 @@ pub async fn contracts(cluster: &Cluster, Overview { chosen, inputs, .. }: &Over
     } else {
         found.push(Unknown.because("you may not list ConfigMaps and namespaces across the cluster"));
     }
-    Ok(Some(CheckResult::new("Contracts", found_or(found, Passed.because("every allowed namespace has its own")))))
+    Ok(Some(CheckResult::new("Contracts", found_or(found, Passed.because("every allowed namespace has its contract")))))
 }
 
 /// None if there is no MergeTarget.
@@ -95,7 +95,7 @@ pub async fn history(cluster: &Cluster, Overview { chosen, inputs, .. }: &Overvi
         let remedy = "`kubectl cmmc status NAME` lists them, and `kubectl cmmc unpin` removes them";
         found.push(Warning.because(message).remedy(remedy));
     }
-    let mut passed = "no failure to record a change is known".to_owned();
+    let mut passed = "no change has failed to be recorded".to_owned();
     if !without.is_empty() {
         let names: Vec<_> = without.iter().map(|merge_target| merge_target.name().to_string()).collect();
         passed = format!("{passed}; historyLimit 0 turns it off for {}", names.join(", "));
@@ -127,14 +127,17 @@ pub fn validators(Overview { chosen, .. }: &Overview) -> Option<CheckResult> {
             found.push(Warning.because(finding::warning_line(&name, problem)).remedy(problem.reason.remedy()));
         }
     }
-    Some(CheckResult::new("Validators", found_or(found, Passed.because("each has passed its target"))))
+    Some(CheckResult::new(
+        "Validators",
+        found_or(found, Passed.because("every validator has passed its target's data")),
+    ))
 }
 
 /// None if no tool such as Helm writes a merged key.
 pub async fn appliers(cluster: &Cluster, overview: &Overview) -> Result<Option<CheckResult>> {
     let Some(shared) = appliers::shared_keys(cluster, overview).await? else { return Ok(None) };
     let found = shared.into_iter().map(|key| Warning.because(key.message).remedy(key.remedy)).collect();
-    let passed = Passed.because("nothing shows that one could drop merged entries");
+    let passed = Passed.because("no tool that writes a target would drop merged entries");
     Ok(Some(CheckResult::new("Appliers", found_or(found, passed))))
 }
 

@@ -17,7 +17,7 @@ use crate::{
     output::{self, data},
 };
 
-/// Check the installation: CRDs, controller, rights, and what is stuck or unsafe
+/// Check the installation: CRDs, controller, permissions, and anything stuck or unsafe
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Check {
@@ -41,7 +41,7 @@ Checks:
   Access       no target takes fragments from any namespace
   Merges       no merge has a warning
   Room         no target, namespace or fragment is at 80% of a limit
-  Contracts    every allowed namespace has its own, and the examples parse
+  Contracts    every allowed namespace has its contract, and the examples parse
   History      changes are recorded, and no source is pinned
   Validators   each gives verdicts, and passes its target
   Appliers     the webhook guards each key that Helm or the like writes too
@@ -83,8 +83,8 @@ impl Check {
         output::warn(&report.warnings);
         if report.knows_nothing() {
             return Err(Error::new(
-                "no check could be completed with your rights",
-                "ask an administrator to run it; `kubectl cmmc status` and `explain` need fewer rights",
+                "no check could be completed with your permissions",
+                "ask an administrator to run it; `kubectl cmmc status` and `explain` need fewer permissions",
             ));
         }
         Ok(Exit::problems_if(report.has_failed()))

@@ -67,7 +67,7 @@ pub fn check(overview: Option<&Overview>) -> Vec<CheckResult> {
     };
     vec![
         run("Finalizers", stuck_deletions, "no deletion is stuck"),
-        run("Changes", unseen_or_unwatched, "none waits for a controller"),
+        run("Changes", unseen_or_unwatched, "no deletion waits for a controller"),
         run("Bases", repeated_fragments, "none repeats a fragment"),
         run("Access", open_access, "no target is open to every namespace"),
         run("Merges", merge_warnings, "none has a warning"),
@@ -82,7 +82,9 @@ fn stuck_deletions(overview: &Overview) -> Vec<Observation> {
     let mut found = Vec::new();
     let mut add = |kind, name: &Name, merge_target: Option<&Name>| {
         let remedy = match merge_target {
-            Some(merge_target) => format!("keep the merged data and let go with `kubectl cmmc detach {merge_target}`"),
+            Some(merge_target) => {
+                format!("run `kubectl cmmc detach {merge_target}` to finish the deletion and keep the merged data")
+            }
             None => format!("remove it with `kubectl edit -n {} mergesource {}`", name.namespace, name.name),
         };
         let message = format!("{kind} {name} is deleted, and waits for its finalizer");
@@ -107,7 +109,8 @@ fn unseen_changes(overview: &Overview) -> Vec<Observation> {
     let sources = overview.inputs.catalog.active_sources().filter(|source| !is_seen(source));
     let names = targets.map(|row| format!("MergeTarget {}/{}", row.namespace, row.name));
     let names = names.chain(sources.map(|source| format!("MergeSource {}", source.name())));
-    let remedy = "start the controller; if it runs, read its log, and see that --namespaces has this one";
+    let remedy =
+        "start the controller; if it runs, read its log, and check that its --namespaces includes this namespace";
     let messages = names.map(|name| format!("no controller has seen the latest change to {name}"));
     messages.map(|message| Failed.because(message).remedy(remedy)).collect()
 }
@@ -225,7 +228,8 @@ fn open_access(overview: &Overview) -> Vec<Observation> {
             && select::not_allowed(catalog, source).is_none()
     };
     let limit_sources = "set spec.allowedSources.namespaceSelector to a label that teams cannot give themselves";
-    let limit_merge_sources = "set spec.allowedSources.mergeSourceNamespaces; [] is its own alone";
+    let limit_merge_sources =
+        "set spec.allowedSources.mergeSourceNamespaces; [] allows only the MergeTarget's own namespace";
     let mut found = Vec::new();
     for merge_target in &overview.chosen {
         let name = merge_target.name();

@@ -42,7 +42,10 @@ pub async fn check(cluster: &Cluster, deployments: &[Deployment]) -> Result<Vec<
             Err(Failure::Forbidden(_)) => return Ok(vec![Unknown.because("you may not create SubjectAccessReviews")]),
             answers => answers?.into_iter().flatten().collect(),
         };
-        found.extend(found_or(lacking, Passed.because(format!("{} has all that it needs", deployment.account))));
+        found.extend(found_or(
+            lacking,
+            Passed.because(format!("{} has every permission that it needs", deployment.account)),
+        ));
     }
     Ok(found)
 }

@@ -192,7 +192,7 @@ impl Answer {
         if has(State::Rejected) || has(State::Stale) {
             (ObjectVerdict::Rejected, String::new())
         } else if !self.problems.is_empty() {
-            (ObjectVerdict::Unrouted, "It is selected, by a MergeSource that leads nowhere.".into())
+            (ObjectVerdict::Unrouted, "It is selected, but the MergeSource's MergeTarget or key does not exist.".into())
         } else if has(State::Pinned) {
             (ObjectVerdict::Pinned, String::new())
         } else if has(State::Held) {
@@ -213,11 +213,12 @@ impl Answer {
                 (ObjectVerdict::Target, format!("cmmc writes it, for MergeTarget {writer}."))
             }
         } else if may_be_selected {
-            (ObjectVerdict::Unknown, "What selects it cannot be read.".into())
+            (ObjectVerdict::Unknown, "You may not read the MergeSources that could select it.".into())
         } else if has(State::NoKey) {
-            (ObjectVerdict::NoKey, "It is selected, and lacks the key that is taken.".into())
+            (ObjectVerdict::NoKey, "It is selected, but lacks the key that the MergeSource reads.".into())
         } else if self.near_misses.is_empty() {
-            let message = "No MergeSource selects it, or comes near. `kubectl get mergesources -A -o yaml` shows their selectors.";
+            let message = "No MergeSource selects it, or has a similar selector. `kubectl get mergesources -A -o yaml` \
+                 shows their selectors.";
             (ObjectVerdict::Unselected, message.into())
         } else {
             (ObjectVerdict::Unselected, "No MergeSource selects it.".into())

@@ -53,7 +53,10 @@ pub fn judge_by_saved(saved: &[Object], manifests: &Manifests, checker: &Checker
             "No saved contract is for the namespace {}. If the manifest names none, pass -n.",
             id.name.namespace
         );
-        report.items.push(Answer::unknown(&id, message));
+        let is_labelled = |object: &Object| object.id() == id && object.metadata.labels.iter().any(|it| !it.is_empty());
+        let mut answer = Answer::unknown(&id, message);
+        answer.is_unrelated = !manifests.objects.iter().any(is_labelled);
+        report.items.push(answer);
     }
     for namespace in undecided_namespaces(&report) {
         let contracts = Contracts::among(saved, &namespace);
@@ -105,7 +108,7 @@ fn judge(
         *item = answer(&inputs, &plans, object, manifests);
         if item.verdict == ObjectVerdict::Unselected && item.near_misses.is_empty() {
             item.verdict = ObjectVerdict::Unknown;
-            item.message = "No contract takes it, though a MergeTarget without one may. \
+            item.message = "No contract matches it, though a MergeTarget that publishes none may select it. \
                             `kubectl cmmc targets` lists the labels and keys to use."
                 .into();
         }

@@ -34,7 +34,7 @@ pub async fn explain(connection: &Connection, command: &Explain) -> Result<Expla
         output::warn(&manifests.warnings);
         return Err(Error::new(
             "there is no ConfigMap or Secret in these files",
-            "-R reads the folders within a folder; `render` and `diff` judge a MergeTarget alone",
+            "add -R to read subfolders too; `render` and `diff` judge a MergeTarget alone",
         ));
     }
     let lacks_kubeconfig = matches!(cluster, Some(Err(_)));
@@ -63,7 +63,8 @@ fn skip_unrelated(answers: &mut [Answer]) {
     if answers.iter().any(|answer| !answer.destinations.is_empty()) {
         for answer in answers.iter_mut().filter(|answer| answer.is_unrelated) {
             answer.verdict = ObjectVerdict::Skipped;
-            answer.message = "It has no label and no key that is taken, or nearly so.".into();
+            answer.message =
+                "It is not a fragment: neither its labels nor its keys resemble what a MergeSource selects.".into();
         }
     }
 }
@@ -188,7 +189,7 @@ pub fn answer(inputs: &Inputs, plans: &Plans, object: &Object, manifests: &Manif
         answer.verdict = ObjectVerdict::Accepted;
     } else if answer.verdict == ObjectVerdict::Held && plans.values().any(|plan| skips_checks(plan, &object.id())) {
         answer.verdict = ObjectVerdict::Unknown;
-        answer.message = "It cannot be checked while its key is held like this.".into();
+        answer.message = "It cannot be checked until the problem that holds its key is solved.".into();
     } else if answer.verdict == ObjectVerdict::Pending && !inputs.validator_failures.is_empty() {
         answer.verdict = ObjectVerdict::Unknown;
         answer.message =

@@ -73,7 +73,7 @@ pub async fn explain(cluster: &Cluster, kind: Kind, typed: &str) -> Result<Expla
         let cause = if cluster.of_targets.is_none() && names.iter().any(is_remote) {
             "a target in another cluster is not read without --target-context"
         } else {
-            "you may not read all that decides this"
+            "you may not read all of the objects that decide this"
         };
         warnings.push(format!("{cause}, so it is what the controller last recorded"));
     } else {
@@ -92,7 +92,7 @@ pub async fn explain(cluster: &Cluster, kind: Kind, typed: &str) -> Result<Expla
         .filter(|merge_target| plans.contains_key(&merge_target.name()))
         .filter_map(|merge_target| merge_target.status.as_ref());
     if statuses.flat_map(|status| status.data.values()).any(KeyStatus::is_from_go) {
-        warnings.push("the Go controller runs here; this is how it would stand after an upgrade".into());
+        warnings.push("the Go controller runs here; this is what its state would be after an upgrade".into());
     }
     Ok(ExplainReport { items: vec![answer], problems: Vec::new(), warnings })
 }

@@ -27,12 +27,12 @@ use crate::{
 
 /// Show where an object goes, or why it does not
 ///
-/// Rights to the object's own namespace are enough to see what the controller made of it. With more, this also names
-/// the label or key that keeps it from being selected.
+/// Read access to the object's own namespace is enough to see the controller's verdict. With more permissions, this
+/// also names the label or key that keeps it from being selected.
 ///
 /// With -f it judges manifests before they are applied: by the contracts in their namespace, if you may not read the
 /// MergeTargets. Without a kubeconfig, or with --local, the files must have a saved contract, or the MergeTarget and
-/// its MergeSources. A preview knows neither the controller's flags nor its rights.
+/// its MergeSources. A preview does not take the controller's flags or permissions into account.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Explain {
@@ -55,7 +55,7 @@ pub struct Explain {
     local: bool,
     #[command(flatten)]
     checker: Checker,
-    /// Print data instead
+    /// Print JSON or YAML instead
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Syntax>,
 }

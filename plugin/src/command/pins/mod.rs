@@ -33,7 +33,7 @@ struct PinArgs {
     /// Show what would change, and write nothing
     #[arg(long)]
     dry_run: bool,
-    /// Print data instead
+    /// Print JSON or YAML instead
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<data::Syntax>,
     #[command(flatten)]
@@ -113,7 +113,7 @@ impl<'a> PinEditor<'a> {
             let name = self.merge_target.name();
             let mut page = Page::new();
             if pins == *old_pins {
-                page.line(format!("Nothing to do: the pins of {name} are as asked already."));
+                page.line(format!("Nothing to do: {name} has these pins already."));
             } else {
                 report.write(&mut page, &name, &after, action);
             }
@@ -188,7 +188,13 @@ impl PinReport {
                 }
                 _ => "--source NS/NAME".to_owned(),
             };
-            page.hint("", &format!("even removals wait now, until `kubectl cmmc unpin {name} {which}`"));
+            page.hint(
+                "",
+                &format!(
+                    "while a source is pinned, cmmc ignores every change to it, including deleting it; to lift the \
+                 pin, run `kubectl cmmc unpin {name} {which}`"
+                ),
+            );
         }
     }
 }
@@ -214,5 +220,8 @@ async fn store(cluster: &Cluster, read: &Arc<MergeTarget>, pins: &[api::Pin]) ->
             break;
         }
     }
-    Err(Error::new(format!("MergeTarget {name} has changed meanwhile, so its pins stay"), "run the command again"))
+    Err(Error::new(
+        format!("MergeTarget {name} has changed meanwhile, so its pins were not changed"),
+        "run the command again",
+    ))
 }

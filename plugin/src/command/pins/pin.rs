@@ -16,8 +16,8 @@ use crate::{
 
 /// Freeze, silence or replace one source, while the others are still merged
 ///
-/// Without --empty or --from-file, the source keeps the entries that it has in the target now. A pin stands whatever
-/// the source says, and even if it is deleted, until `unpin`.
+/// Without --empty or --from-file, the source keeps the entries that it has in the target now. Until you run `unpin`,
+/// cmmc ignores every change to the source, including deleting it.
 #[derive(clap::Args)]
 #[command(after_help = PIN_EXAMPLES)]
 pub struct Pin {

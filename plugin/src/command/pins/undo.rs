@@ -18,10 +18,11 @@ use crate::{
 
 const POLL: Duration = Duration::from_millis(300);
 
-/// Take a change back, by pinning its sources to what they gave before
+/// Roll a change back, by pinning its sources to their earlier content
 ///
-/// Without --source or --to, it takes back the last revision. It touches no source, so GitOps cannot put the change
-/// back, and other teams go on. Where the history does not prove what there was before, it refuses.
+/// Without --source or --to, it takes back the last revision. It edits no source, so a GitOps sync cannot bring the
+/// change back, and other teams' changes are still merged. It refuses if the history does not show what there was
+/// before.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Undo {
@@ -93,7 +94,7 @@ impl Undo {
         let id = merge_target.target().map_err(|error| Error::new(error.to_string(), "correct spec.target"))?;
         loop {
             let history = load::resources::history(cluster, merge_target).await?;
-            let unread = |cause| Error::new(cause, format!("`kubectl cmmc status {name}` tells more"));
+            let unread = |cause| Error::new(cause, format!("run `kubectl cmmc status {name}` for details"));
             let target = match inputs.target_body(merge_target, &id) {
                 Body::Read(target) => target,
                 Body::Refused(problem) => return Err(unread(problem.to_string())),

@@ -1,10 +1,12 @@
 //! The manifests that `split` drafts, and the proof that they change nothing.
 
+use std::collections::BTreeMap;
+
 use cmmc_shared::{
     api::{Kind, MergeSource, MergeTarget, Name, Object, annotation, label},
     tools::{
         adopt::{AdoptRequest, adopt},
-        split::{Pieces, TeamShare},
+        split::{Pieces, TeamShare, label_of},
     },
 };
 use serde_json::{Value, json};
@@ -16,11 +18,15 @@ use crate::{
         manifests::Manifests,
         resources::{decode_object, metadata},
     },
-    output::{Finding, data::Manifest, finding},
+    output::{
+        Finding,
+        data::{self, Manifest},
+        finding,
+    },
     overview::appliers::Applier,
 };
 
-const LABEL: &str = "config.cmmc.k8s.cash.app/merge-into";
+pub const LABEL: &str = "config.cmmc.k8s.cash.app/merge-into";
 
 pub struct Draft {
     pub resource: Resource,
@@ -32,12 +38,29 @@ pub struct Draft {
     pub entries: Option<usize>,
 }
 
-/// `home` is the namespace of the MergeTarget and the MergeSource.
-pub fn draft(object: &Object, home: &str, pieces: &Pieces) -> Vec<Draft> {
+impl Draft {
+    /// The manifest as YAML. `comments` has, by key, the lines to put above it.
+    pub fn text(&self, comments: &BTreeMap<String, Vec<String>>) -> Result<String> {
+        let mut text = String::new();
+        let mut is_in_data = false;
+        for line in data::yaml(&self.manifest)?.split_inclusive('\n') {
+            if !line.starts_with([' ', '\n']) {
+                is_in_data = line.starts_with("data:");
+            }
+            let key = line.strip_prefix("  ").and_then(|member| member.split_once(':')).map(|(key, _)| key);
+            if is_in_data && let Some(comments) = key.and_then(|key| comments.get(key.trim_matches(['"', '\'']))) {
+                text.extend(comments.iter().flat_map(|comment| ["  ", comment, "\n"]));
+            }
+            text.push_str(line);
+        }
+        Ok(text)
+    }
+}
+
+/// `home` is the namespace of the MergeTarget and the MergeSource. All drafts are called `name`.
+pub fn draft(object: &Object, home: &str, name: &str, pieces: &Pieces) -> Vec<Draft> {
     let target = object.id().name;
-    let name = &*target.name;
-    // A label's value has 63 characters at most, and ends with a letter or digit.
-    let labels = json!({LABEL: name[..name.len().min(63)].trim_end_matches(['-', '.'])});
+    let labels = json!({LABEL: label_of(&target)});
     let teams =
         json!([{"key": label::NAMESPACE, "operator": "In", "values": pieces.fragments.keys().collect::<Vec<_>>()}]);
     let mut merge_target = json!({
@@ -59,12 +82,13 @@ pub fn draft(object: &Object, home: &str, pieces: &Pieces) -> Vec<Draft> {
     let mut drafts = Vec::new();
     for (resource, spec) in [(Resource::MergeTargets, merge_target), (Resource::MergeSources, merge_source)] {
         let file = format!("cmmc.{}.yaml", resource.kind().to_lowercase());
-        let manifest = Manifest::new(resource, json!({"namespace": home, "name": name}), json!({"spec": spec}));
+        let metadata = json!({"namespace": home, "name": name, "labels": labels});
+        let manifest = Manifest::new(resource, metadata, json!({"spec": spec}));
         drafts.push(Draft { resource, name: Name::new(home, name), file, manifest, entries: None });
     }
     for (namespace, TeamShare { data, entries }) in &pieces.fragments {
         // A fragment with the target's own name would replace the target when it is applied.
-        let name = if **namespace == *target.namespace { format!("{name}-fragment") } else { name.to_owned() };
+        let name = if Name::new(namespace, name) == target { format!("{name}-fragment") } else { name.to_owned() };
         let resource = Resource::Objects(Kind::ConfigMap);
         let metadata = json!({"namespace": namespace, "name": name, "labels": labels});
         let manifest = Manifest::new(resource, metadata, json!({"data": data}));

@@ -3,7 +3,7 @@
 mod drafts;
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     fs,
     io::Write as _,
     path::{Path, PathBuf},
@@ -20,12 +20,12 @@ use super::{Exit, default_namespace};
 use crate::{
     connect::{Cluster, Connection, Failure, Resource},
     error::{Error, Result},
-    load::{self, files::Files},
+    load::{self, Origin, files::Files},
     output::{self, Page, Table, data},
     overview::appliers::{Applier, INSTALL_WEBHOOK, Webhooks},
 };
 
-/// Draft the manifests that share out a ConfigMap among the teams whose entries it has
+/// Split an existing ConfigMap into a MergeTarget and one fragment for each team
 ///
 /// It drafts a suspended MergeTarget, a MergeSource and one ConfigMap for each namespace, all named after the target,
 /// and changes nothing in the cluster. -n is the namespace of the two resources.
@@ -37,13 +37,13 @@ pub struct Split {
     target: Option<String>,
     #[command(flatten)]
     files: Files,
-    /// A key to split, or a pattern for keys that are shared out whole; may be repeated [default: all]
+    /// A key to split, or a pattern for keys that each go to one team whole; may be repeated [default: all]
     #[arg(long)]
     key: Vec<String>,
     /// CEL that gives the namespace of a member, from `self`, `key` and `dataKey`; '' leaves it with the base
     #[arg(long, value_name = "CEL")]
     by: String,
-    /// A JSON pointer to a list or map whose members are shared out; may be repeated [default: each key's top]
+    /// A JSON pointer to a list or map whose members go to the teams; may be repeated [default: each key's top]
     #[arg(long, value_name = "POINTER")]
     each: Vec<String>,
     /// The fields that tell a list's items apart; each list takes those that its items have
@@ -99,7 +99,7 @@ impl Split {
     pub async fn run(self, connection: &Connection) -> Result<Exit> {
         let cluster = if self.files.is_empty() { Some(connection.open()?) } else { None };
         let home = default_namespace(connection, cluster.as_ref());
-        let target = self.read(cluster.as_ref(), home).await?;
+        let (target, origin) = self.read(cluster.as_ref(), home).await?;
         let name = target.id().name;
         self.check_keys(&target)?;
         if let Some(owner) = target.annotation(annotation::MANAGED_BY) {
@@ -127,8 +127,19 @@ impl Split {
         if pieces.fragments.is_empty() {
             return Err(Error::new("--by gives '' for every entry", "make it give the namespace of a team"));
         }
-        let drafts = drafts::draft(&target, home, &pieces);
+        let mut drafts = drafts::draft(&target, home, &name.name, &pieces);
+        if let Some(cluster) = &cluster
+            && let Some(taken) = name_in_use(cluster, &drafts, &name).await?
+        {
+            drafts = drafts::draft(&target, home, &format!("{}-{}", name.namespace, name.name), &pieces);
+            if let Some(also) = name_in_use(cluster, &drafts, &name).await? {
+                let message = format!("{taken} and {also} exist, and a draft with either name would replace one");
+                return Err(Error::new(message, "draft from a file with -f, and rename the drafts"));
+            }
+        }
         drafts::prove(&drafts, &target)?;
+        let comments = origin.map(|origin| comments_above_whole_keys(&origin, &pieces)).unwrap_or_default();
+        let texts = drafts.iter().map(|draft| draft.text(&comments)).collect::<Result<Vec<_>>>()?;
 
         let mut warnings = self.other_manifests(&drafts);
         if let Some(cluster) = &cluster {
@@ -136,16 +147,16 @@ impl Split {
             warnings.extend(unguarded_keys(cluster, &target, &pieces).await?);
         }
         if let Some(folder) = &self.out {
-            self.save(folder, &drafts)?;
+            self.save(folder, &drafts, &texts)?;
         }
         let manifests: Vec<_> = drafts.iter().map(|draft| &draft.manifest).collect();
-        let steps = self.page(&drafts, &format!("{home}/{}", name.name), pieces.left);
+        let steps = self.page(&drafts, &drafts[0].name, pieces.left);
         if self.output.is_none() && self.out.is_some() {
             steps.print()?;
         } else {
             match self.output {
                 Some(syntax) => data::print(syntax, &data::List::of(manifests))?,
-                None => data::print_documents(&manifests)?,
+                None => data::print_texts(&texts)?,
             }
             steps.eprint();
         }
@@ -153,14 +164,15 @@ impl Split {
         Ok(Exit::Success)
     }
 
-    async fn read(&self, cluster: Option<&Cluster>, home: &str) -> Result<Object> {
+    /// The ConfigMap, with its manifest if it is from a file.
+    async fn read(&self, cluster: Option<&Cluster>, home: &str) -> Result<(Object, Option<Origin>)> {
         let hint = "`kubectl get configmaps -A` lists them";
         let name = self.target.as_ref().map(|typed| Name::parse(typed, home)).transpose();
         let name = name.map_err(|error| Error::new(error.to_string(), hint))?;
         if let (Some(cluster), Some(name)) = (cluster, &name) {
             let found = cluster.get(Resource::Objects(Kind::ConfigMap), name).await?;
             let found = found.ok_or_else(|| Error::new(format!("ConfigMap {name} does not exist"), hint))?;
-            return load::resources::decode_object(Kind::ConfigMap, found);
+            return Ok((load::resources::decode_object(Kind::ConfigMap, found)?, None));
         }
         // The namespace that was typed is also that of a manifest which names none.
         let manifests = self.files.read(name.as_ref().map_or(home, |name| &name.namespace))?;
@@ -171,7 +183,7 @@ impl Split {
             object.kind == Kind::ConfigMap && is_named
         };
         match manifests.objects.iter().filter(is_meant).collect::<Vec<_>>()[..] {
-            [only] => Ok(only.clone()),
+            [only] => Ok((only.clone(), manifests.origin("ConfigMap", &only.id().name.to_string()).cloned())),
             [] => Err(Error::new("these files have no such ConfigMap", "pass the manifest of the ConfigMap with -f")),
             _ => Err(Error::new("these files have several ConfigMaps", "name one, as namespace/name")),
         }
@@ -193,7 +205,10 @@ impl Split {
         let mut warnings = Vec::new();
         for path in entries.flatten().map(|entry| entry.path()) {
             if load::files::has_manifest_extension(&path) && !drafts.iter().any(|draft| path.ends_with(&draft.file)) {
-                warnings.push(format!("{} is no draft, and would be applied with them", path.display()));
+                warnings.push(format!(
+                    "{} is not a draft, but `kubectl apply` of the folder would apply it too",
+                    path.display()
+                ));
             }
         }
         warnings.sort();
@@ -201,7 +216,7 @@ impl Split {
     }
 
     /// Writes all of the files or, if one is in the way, none.
-    fn save(&self, folder: &Path, drafts: &[Draft]) -> Result<()> {
+    fn save(&self, folder: &Path, drafts: &[Draft], texts: &[String]) -> Result<()> {
         let failed =
             |path: &Path, error| Error::new(format!("cannot write {}: {error}", path.display()), "check --out");
         let paths: Vec<_> = drafts.iter().map(|draft| folder.join(&draft.file)).collect();
@@ -212,15 +227,14 @@ impl Split {
             return Ok(());
         }
         fs::create_dir_all(folder).map_err(|error| failed(folder, error))?;
-        for (path, draft) in paths.iter().zip(drafts) {
-            let text = data::yaml(&draft.manifest)?;
+        for (path, text) in paths.iter().zip(texts) {
             let file = if self.force { fs::File::create(path) } else { fs::File::create_new(path) };
             file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| failed(path, error))?;
         }
         Ok(())
     }
 
-    fn page(&self, drafts: &[Draft], merge_target: &str, left: usize) -> Page {
+    fn page(&self, drafts: &[Draft], merge_target: &Name, left: usize) -> Page {
         let mut page = Page::unwrapped();
         let folder = self.out.clone().unwrap_or_default();
         Table::of(drafts)
@@ -240,6 +254,26 @@ impl Split {
     }
 }
 
+/// The comments that the manifest has above each key that a team gets whole. They are in no ConfigMap's data.
+fn comments_above_whole_keys(origin: &Origin, pieces: &Pieces) -> BTreeMap<String, Vec<String>> {
+    let keys = pieces.fragments.values().flat_map(|share| share.data.keys());
+    keys.filter(|key| pieces.is_whole(key)).map(|key| (key.clone(), origin.comments_above_key(key))).collect()
+}
+
+/// An object that has a draft's name, and is no earlier draft for this target.
+async fn name_in_use(cluster: &Cluster, drafts: &[Draft], target: &Name) -> Result<Option<String>> {
+    for Draft { resource, name, .. } in drafts {
+        match cluster.get(*resource, name).await {
+            Ok(Some(found)) if found["metadata"]["labels"][drafts::LABEL] != split::label_of(target) => {
+                return Ok(Some(format!("{} {name}", resource.kind())));
+            }
+            Ok(_) | Err(Failure::Forbidden(_)) => {}
+            Err(failure) => return Err(failure.into()),
+        }
+    }
+    Ok(None)
+}
+
 /// A warning for each key that a tool such as Helm writes too, unless the webhook is known to keep the teams' part.
 async fn unguarded_keys(cluster: &Cluster, target: &Object, pieces: &Pieces) -> Result<Vec<String>> {
     let keys: BTreeSet<_> = pieces.fragments.values().flat_map(|share| share.data.keys()).collect();
@@ -250,10 +284,9 @@ async fn unguarded_keys(cluster: &Cluster, target: &Object, pieces: &Pieces) -> 
     let has_webhook = Webhooks::load(cluster).await?.cover(target.kind, &target.id().name) == Some(true);
     let mut warnings = Vec::new();
     for (key, applier) in applied {
-        // A key that has no settings under its own name is of a pattern.
-        if pieces.settings.get(key).is_none_or(|settings| settings.strategy == Strategy::Copy) {
+        if pieces.is_whole(key) {
             let remedy = "take it out of the manifest once it is adopted";
-            warnings.push(format!("{}, which will be one team's whole; {remedy}", applier.describe(key)));
+            warnings.push(format!("{}, which will belong to one team; {remedy}", applier.describe(key)));
         } else if !has_webhook {
             let cause = "without cmmc's webhook, its runs would fail or drop the teams' entries";
             warnings.push(format!("{}, and {cause}; {INSTALL_WEBHOOK}", applier.describe(key)));

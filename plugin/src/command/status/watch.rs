@@ -108,7 +108,7 @@ fn changed_rows(before: &[Summary], now: &[Summary]) -> Vec<Summary> {
         ready: false,
         verdict: TargetVerdict::Deleted,
         reason: None,
-        message: "It is gone, or no longer selected.".into(),
+        message: "It is deleted, or no longer selected.".into(),
         sources: None,
         problem_count: None,
         problems: Vec::new(),

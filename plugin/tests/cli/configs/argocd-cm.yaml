@@ -9,6 +9,7 @@ data:
   statusbadge.enabled: "true"
   timeout.reconciliation: 180s
   help.chatText: "Stuck? Ask us: we answer within a day"
+  # The pipeline needs a token.
   accounts.shop: apiKey, login
   accounts.blog: apiKey
   accounts.blog.enabled: "false"

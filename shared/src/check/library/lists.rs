@@ -6,17 +6,6 @@ use cel::{Env, Value};
 
 use super::{Failure, List, charge, declare, size};
 
-/// The function that the argument of one of the CEL library's own is passed through, to count its steps. A rule cannot
-/// spell these names.
-pub fn meter_of(function: &str) -> Option<&'static str> {
-    match function {
-        "distinct" => Some("@pairs"),
-        "sort" | "flatten" | "reverse" | "slice" => Some("@items"),
-        "range" => Some("@count"),
-        _ => None,
-    }
-}
-
 pub fn declare_all(env: &mut Env) {
     declare!(env, Member "isSorted", |list: List| is_sorted(&list)?);
     declare!(env, Member "sum", |list: List| sum(&list)?);

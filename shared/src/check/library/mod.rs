@@ -3,6 +3,7 @@
 //! Each is declared with [`declare`], as a closure over Rust types. Those whose time grows with their arguments count
 //! towards the rule's budget of steps.
 
+mod duration;
 mod lists;
 mod network;
 mod patterns;
@@ -19,7 +20,6 @@ use cel::{
         value::{CowVal, Val},
     },
 };
-pub use lists::meter_of;
 
 use super::budget;
 
@@ -35,12 +35,25 @@ pub fn environment() -> Env {
     let mut env = Env::stdlib();
     cel::extensions::strings(&mut env).expect("the string functions are declared once");
     cel::extensions::lists(&mut env).expect("the list functions are declared once");
+    duration::declare_all(&mut env);
     lists::declare_all(&mut env);
     network::declare_all(&mut env);
     patterns::declare_all(&mut env);
     quantity::declare_all(&mut env);
     url::declare_all(&mut env);
     env
+}
+
+/// The function that the first argument of one of the CEL library's own is passed through, to check it or to count its
+/// steps. A rule cannot spell these names.
+pub fn guard_of(function: &str) -> Option<&'static str> {
+    match function {
+        "distinct" => Some("@pairs"),
+        "sort" | "flatten" | "reverse" | "slice" => Some("@items"),
+        "range" => Some("@count"),
+        "duration" => Some("@duration"),
+        _ => None,
+    }
 }
 
 /// How a function is called: as `name(a, b)`, or as `a.name(b)`.
@@ -108,7 +121,7 @@ fn run<'b, 'v>(
 ) -> Result<CowVal<'b, 'v>, ExecutionError> {
     let values = arguments.iter().map(|argument| Value::try_from(argument.as_ref())).collect::<Result<Vec<_>, _>>()?;
     let result = charge(values.iter().map(size).sum()).and_then(|()| body(&mut values.into_iter()));
-    let result = result.map_err(|failure| ExecutionError::function_error(name, failure))?;
+    let result = result.map_err(|failure| ExecutionError::function_error(name.trim_start_matches('@'), failure))?;
     Ok(CowVal::Owned(Box::<dyn Val>::try_from(result)?))
 }
 

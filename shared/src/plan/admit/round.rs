@@ -101,7 +101,8 @@ impl<'a> Round<'a> {
             if let Some(first) = rejections.iter().find(|first| name(first.source).namespace == name(source).namespace)
             {
                 let detail = format!(
-                    "too many changes of this namespace make the merged value fail to try each alone; mend {} first",
+                    "so many changes in this namespace make the merged value invalid that this one was not \
+                         tried; fix {} first",
                     name(first.source)
                 );
                 rejections.push(Rejection::new(source, Diagnostic::new(first.problem.reason, detail)));

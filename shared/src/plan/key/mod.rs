@@ -59,7 +59,7 @@ impl<'a> PlannedKey<'a> {
             && stored.status.is_none_or(|status| status.awaiting_merge_source)
             && feeds().next().is_none();
         let hold = if awaits_merge_source {
-            let detail = "the target has entries from before, and no MergeSource names this key";
+            let detail = "the key still has merged entries, but no MergeSource feeds it";
             Some(Diagnostic::new(Reason::NoMergeSource, detail))
         } else {
             feeds().find_map(Feed::uncertainty)
@@ -215,7 +215,7 @@ fn obstacle(prepared: &PreparedKey<'_>, decisions: &[Decision]) -> Option<Diagno
 
 /// Neither a pattern nor `Copy` takes over a key that has another writer's content.
 fn refuse_takeover(prepared: &PreparedKey<'_>) -> KeyOutcome {
-    let detail = "the key has another writer's content; remove it from the target to hand it over";
+    let detail = "another writer has content in this key; remove the key from the target, so that cmmc can write it";
     let mut verdicts = Vec::new();
     for input in &prepared.inputs {
         let conflict = input.contribution.ours.first().map(|_| Diagnostic::new(Reason::Conflict, detail));

@@ -80,7 +80,7 @@ impl Fragment<'_> {
 
     pub fn how_to_adopt(&self) -> String {
         let (merge_target, source) = (self.merge_target.name(), &self.source.id.name);
-        format!("the target's owner hands that over with `kubectl cmmc adopt {merge_target} --source {source}`")
+        format!("the target's owner can transfer it with `kubectl cmmc adopt {merge_target} --source {source}`")
     }
 
     /// Its place in merge order, among those of other objects.

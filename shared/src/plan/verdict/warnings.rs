@@ -178,7 +178,9 @@ fn of_failed_checks(rendered: &Rendered<'_>, verdicts: &mut [Verdict]) -> Vec<Di
             if fragment.is_withheld {
                 problem = problem.withheld();
             }
-            warnings.push(problem.about(problem.reason, "entries that it has in the target fail a check, and stay"));
+            warnings.push(
+                problem.about(problem.reason, "entries that it has in the target fail a check, but are not removed"),
+            );
         }
     }
     first_of_each(for_owner)

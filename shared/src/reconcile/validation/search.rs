@@ -93,7 +93,8 @@ impl<C: Cluster> Search<'_, C> {
                 && let Some(next) = without_revocations(&view)
                 && self.judge(view.snapshot.live.object())?.is_ok()
             {
-                let what = format!("a change for which no fragment is at fault, so it waits{}", revocations(&view));
+                let what =
+                    format!("a change that no single fragment causes, so that change waits{}", revocations(&view));
                 held_back = Some(refusal_message(&view, &what, &output));
                 view = self.cluster.plan(next).await;
                 continue;
@@ -238,9 +239,9 @@ impl<C: Cluster> Search<'_, C> {
             None => None,
         };
         let what = if live_output.is_some() {
-            "the target as it is now, so only a change that mends it can be written".into()
+            "the target as it is now, so only a change that fixes it can be written".into()
         } else if view.plan.exists {
-            format!("a change for which no fragment is at fault, so all changes wait{}", revocations(view))
+            format!("a change that no single fragment causes, so all changes wait{}", revocations(view))
         } else {
             "the target even without the fragments, so it is not created".into()
         };

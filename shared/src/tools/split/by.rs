@@ -44,14 +44,14 @@ impl By {
         if strategy == Strategy::Lines {
             is_own = format!("self.trim() == '' || self.trim().startsWith('#') || {is_own}");
         }
-        let not_own = "by its name or content, this is not your namespace's";
+        let not_own = "by its name or content, this entry belongs to another namespace";
         if strategy == Strategy::Copy {
             return vec![warn(None, is_own, not_own)];
         }
         let mut rules: Vec<_> =
             pointers.iter().map(|pointer| warn(Some(pointer.clone()), is_own.clone(), not_own)).collect();
         for (parent, keys) in keys_on_the_way(pointers) {
-            let message = format!("teams give only what is under {}", pointers.join(", "));
+            let message = format!("teams may only add entries under {}", pointers.join(", "));
             rules.push(warn(Some(parent), format!("key in {}", serde_json::json!(keys)), &message));
         }
         rules
@@ -63,16 +63,19 @@ pub fn namespace_of(program: &Program<'_>, member: &Member<'_>, key: &str) -> Re
     let problem = |detail: String| Diagnostic::new(Reason::Rule, detail).at(member.line);
     let namespace = program.text_for(member, key).map_err(|cause| problem(format!("--by has no result: {cause}")))?;
     if !namespace.is_empty() && Name::parse("any", &namespace).is_err() {
-        return Err(problem(format!("--by gives {:?}, which is no namespace's name", shorten(&namespace, 80))));
+        return Err(problem(format!("--by gives {:?}, which is not a valid namespace name", shorten(&namespace, 80))));
     }
     Ok(Some(namespace).filter(|namespace| !namespace.is_empty()))
 }
 
-/// Replaces these variables, and leaves strings and fields of the same names alone.
+/// Replaces these variables, and leaves strings and fields of the same names alone. Drops comments.
 fn with_source_key(expression: &str, variables: &[&str]) -> String {
-    let tokens = Regex::new(r#"'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?:\.\s*)?\w+"#).expect("the pattern is valid");
-    let replace =
-        |token: &Captures<'_>| if variables.contains(&&token[0]) { "source.key" } else { &token[0] }.to_owned();
+    let tokens = Regex::new(r#"//.*|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?:\.\s*)?\w+"#).expect("the pattern is valid");
+    let replace = |token: &Captures<'_>| match &token[0] {
+        comment if comment.starts_with("//") => String::new(),
+        name if variables.contains(&name) => "source.key".to_owned(),
+        other => other.to_owned(),
+    };
     tokens.replace_all(expression, replace).into_owned()
 }
 

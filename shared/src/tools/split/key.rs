@@ -30,19 +30,26 @@ pub struct KeySplit {
 }
 
 impl KeySplit {
-    pub fn new(key: &str, text: &str, settings: KeySettings, request: &Request, by: &By) -> Result<Self, Diagnostic> {
-        let strategy = settings.strategy;
+    /// Finds where the members are. Nothing is shared out yet.
+    pub fn new(text: &str, settings: KeySettings, request: &Request) -> Result<Self, Diagnostic> {
         let mut split = Self { settings, pointers: Vec::new(), fragments: BTreeMap::new(), left: 0 };
-        match strategy {
-            Strategy::Concat => return Err(misuse("this strategy has no members to share out; try Lines")),
-            Strategy::Copy => split.share_whole(key, text, by)?,
-            _ => {
-                split.find_places(text, request)?;
-                split.share_members(key, text, by)?;
-            }
+        match split.settings.strategy {
+            Strategy::Concat => return Err(misuse("a key with this strategy cannot be split; try --strategy Lines")),
+            Strategy::Copy => {}
+            _ => split.find_places(text, request)?,
         }
-        split.settings.fragment.rules = by.warnings(strategy, &split.pointers);
         Ok(split)
+    }
+
+    pub fn share_out(&mut self, key: &str, text: &str, by: &By) -> Result<(), Diagnostic> {
+        let strategy = self.settings.strategy;
+        if strategy == Strategy::Copy {
+            self.share_whole(key, text, by)?;
+        } else {
+            self.share_members(key, text, by)?;
+        }
+        self.settings.fragment.rules = by.warnings(strategy, &self.pointers);
+        Ok(())
     }
 
     fn share_whole(&mut self, key: &str, text: &str, by: &By) -> Result<(), Diagnostic> {
@@ -86,6 +93,7 @@ impl KeySplit {
         let is_comment = |at: usize| !format.is_tree() && entries[at].text().trim_start().starts_with('#');
 
         let mut excerpts = BTreeMap::<_, Excerpt>::new();
+        // Only `Lines` has comments among its members, and there a member's index is that of its entry.
         for (index, member) in self.pointers.iter().flat_map(|pointer| members_at(&root, pointer)).enumerate() {
             if is_comment(index) {
                 continue;
@@ -96,7 +104,8 @@ impl KeySplit {
             if format.is_tree() {
                 if document.trace(&path[..path.len() - 1]).is_none_or(|parent| parent.enclosed) {
                     return Err(misuse(
-                        "--each leads into a list's item or another --each's member, which has one owner",
+                        "--each points inside a list's item or inside a member of another --each, and those \
+                             cannot be split further",
                     ));
                 }
                 // In some formats a section can be opened twice, so the range may include entries of other sections.
@@ -138,17 +147,16 @@ fn members_at<'n>(root: &'n Node, pointer: &str) -> Vec<Member<'n>> {
     containers_at(root, pointer).iter().flat_map(Member::members).collect()
 }
 
+/// `field` is a name, or a pointer into the item.
+fn has_field(item: &Node, field: &str) -> bool {
+    if field.starts_with('/') { !containers_at(item, field).is_empty() } else { item.child(field).is_some() }
+}
+
 /// For a list, the identity of its items. For a map, that no other team can add to a member.
 fn path_settings(root: &Node, pointer: &str, identity: &[String]) -> Option<PathSettings> {
     let members = members_at(root, pointer);
     if containers_at(root, pointer).iter().any(|container| matches!(container.node.shape, Shape::List(_))) {
-        let is_in_an_item = |field: &&String| {
-            let pointer = if field.starts_with('/') { (*field).clone() } else { String::new() };
-            members.iter().any(|item| match pointer.as_str() {
-                "" => item.node.child(field).is_some(),
-                pointer => !containers_at(item.node, pointer).is_empty(),
-            })
-        };
+        let is_in_an_item = |field: &&String| members.iter().any(|item| has_field(item.node, field));
         let identity: Vec<_> = identity.iter().filter(is_in_an_item).cloned().collect();
         return (!identity.is_empty()).then(|| PathSettings { path: pointer.into(), identity, ..<_>::default() });
     }

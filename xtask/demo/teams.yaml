@@ -1,0 +1,17 @@
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: jobs, namespace: cart, labels: {merge-into: prometheus}}
+data:
+  prometheus.yml: |
+    scrape_configs:
+    - job_name: cart
+      scrape_timeout: 5s
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: jobs, namespace: search, labels: {merge-into: prometheus}}
+data:
+  prometheus.yml: |
+    scrape_configs:
+    - job_name: search
+      scrape_timeout: 5s
