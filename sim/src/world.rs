@@ -147,6 +147,15 @@ impl Source {
         self.was_rejected || self.was_refused
     }
 
+    /// Takes in that a write has left it this share. If another writer has removed an entry that its refused fragment
+    /// no longer has, nothing can bring that back. What is left is then the share that the controller keeps.
+    pub fn keep(&mut self, share: Entries) {
+        let is_rest = self.shares.first().is_some_and(|shown| share.is_subset(shown));
+        if self.was_refused && is_rest && !self.shares.contains(&share) {
+            self.shares.insert(0, share);
+        }
+    }
+
     /// Takes in that a target now has this share. False if that is neither the last one shown nor a later one.
     pub fn show(&mut self, share: &Entries) -> bool {
         let Some(position) = self.shares.iter().position(|other| other == share) else { return false };

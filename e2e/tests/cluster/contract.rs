@@ -115,7 +115,7 @@ fn a_config_map_with_a_contracts_name_is_left_alone() {
     fixture.config_map(&team, &fixture.contract_name(), &json!({}), &json!({"mine": "1"}));
     let before = fixture.contract(&team);
     fixture.publish();
-    assert!(fixture.await_event(&fixture.platform, "auth", "ContractFailed").contains("is not cmmc's"));
+    assert!(fixture.await_event(&fixture.platform, "auth", "ContractFailed").contains("cmmc did not write it"));
     fixture.await_ready();
     fixture.remove(Kind::MergeTarget, "auth");
     assert_eq!(fixture.contract(&team), before);

@@ -159,7 +159,7 @@ fn named_namespaces_need_only_rights_in_them_and_a_missing_one_is_named() {
         &format!(r#"cannot list resource \"configmaps\" in API group \"\" in the namespace \"{team}\""#),
     );
     let readiness = controller.get("/readyz").unwrap();
-    assert!(readiness.status == 500 && readiness.body.contains("a right is missing"), "{readiness:?}");
+    assert!(readiness.status == 500 && readiness.body.contains("a permission is missing"), "{readiness:?}");
     assert_eq!(controller.get("/healthz").unwrap().status, 200);
     assert_eq!(plane.writes("default:narrow"), []);
 

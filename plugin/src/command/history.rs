@@ -191,7 +191,7 @@ fn diffs(rows: &[HistoryRow]) -> Page {
             }
             None => page.line(counts + "; the revision does not have the content."),
             Some("") => {
-                page.line(counts + "; its fragment is the same, and an override or the base changed what is written.")
+                page.line(counts + "; its fragment is the same, and an override or the base changed what is written.");
             }
             Some(diff) => change::write_hunks(&mut page, diff),
         }

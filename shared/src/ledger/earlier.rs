@@ -74,7 +74,14 @@ fn ledger(wire: Wire, salt: Salt) -> Result<Ledger, Diagnostic> {
             record.order.basis = Basis::AsFound;
         }
     }
-    Ok(Ledger { salt, keys, created: wire.created, labels: wire.labels, annotations: wire.annotations, is_copy: false })
+    Ok(Ledger {
+        salt,
+        keys,
+        created: wire.created,
+        labels: wire.labels,
+        annotations: wire.annotations,
+        ..Ledger::default()
+    })
 }
 
 fn record(stored: WireRecord, formats: &[Format]) -> Result<Record, Diagnostic> {

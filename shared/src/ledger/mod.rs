@@ -39,6 +39,8 @@ pub struct Ledger {
     pub annotations: Vec<String>,
     /// None marks a key that has entries of ours, but was held before we could cut it.
     pub keys: BTreeMap<String, Option<Record>>,
+    /// The digest of the UID of the MergeTarget whose spec had all of these keys. None if some are only retained.
+    pub merged_for: Option<Digest>,
     /// Whether it was read from the status, because the target has lost its own. It may then lack the last write.
     pub is_copy: bool,
 }

@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use super::{Fingerprint, Ledger, Record, Salt, Seal, earlier};
 use crate::{
     api::{Diagnostic, KeySettings, MAX_KEYS, Reason, annotation, shorten},
-    format::Format,
+    format::{Digest, Format},
 };
 
 const VERSION: &str = "3";
-/// The values of the flags. Any other is a later addition that a reader must know.
-const PLAIN: u8 = 0;
+/// The flags. Any other is a later addition that a reader must know.
 const SEALED: u8 = 1;
+/// The 8 bytes of [`Ledger::merged_for`] come before the [`Wire`].
+const MARKED: u8 = 2;
 pub(super) const MAX_RECORDS: usize = 4 * MAX_KEYS;
 
 #[derive(Serialize, Deserialize)]
@@ -58,10 +59,18 @@ pub fn encode(ledger: &Ledger, seal: Option<&Seal>) -> String {
         });
         wire.keys.push((key.clone(), stored));
     }
-    let bytes = match seal {
-        Some(seal) => [vec![SEALED], seal.encrypt(&bytes_of(&wire))].concat(),
-        None => [vec![PLAIN], bytes_of(&wire)].concat(),
-    };
+    let mut flags = 0;
+    let mut body = Vec::new();
+    if let Some(mark) = ledger.merged_for {
+        flags |= MARKED;
+        body.extend(mark.0);
+    }
+    body.extend(bytes_of(&wire));
+    if let Some(seal) = seal {
+        flags |= SEALED;
+        body = seal.encrypt(&body);
+    }
+    let bytes = [vec![flags], body].concat();
     format!("{VERSION}:{}", BASE64_STANDARD_NO_PAD.encode(bytes))
 }
 
@@ -72,11 +81,7 @@ pub fn decode(text: &str, seal: Option<&Seal>) -> Result<Option<Ledger>, Diagnos
     match version {
         "1" => earlier::format_1(&bytes()?).map(Some),
         "2" => earlier::format_2(&bytes()?).map(Some),
-        VERSION => match bytes()?.split_first().ok_or_else(damaged)? {
-            (&PLAIN, body) => from_wire(body).map(Some),
-            (&SEALED, body) => seal.and_then(|seal| seal.decrypt(body)).map(|plain| from_wire(&plain)).transpose(),
-            _ => Err(unknown_addition()),
-        },
+        VERSION => format_3(&bytes()?, seal),
         _ if version.parse::<u32>().is_ok() => {
             Err(too_new(&format!("format {}, and this cmmc reads 1 to {VERSION}", shorten(version, 10))))
         }
@@ -87,7 +92,21 @@ pub fn decode(text: &str, seal: Option<&Seal>) -> Result<Option<Ledger>, Diagnos
 /// Whether a stored ledger is encrypted.
 pub fn is_sealed(text: &str) -> bool {
     let head = text.strip_prefix(VERSION).and_then(|rest| rest.get(1..5));
-    head.and_then(|head| BASE64_STANDARD_NO_PAD.decode(head).ok()).is_some_and(|bytes| bytes[0] == SEALED)
+    head.and_then(|head| BASE64_STANDARD_NO_PAD.decode(head).ok()).is_some_and(|bytes| bytes[0] & SEALED != 0)
+}
+
+fn format_3(bytes: &[u8], seal: Option<&Seal>) -> Result<Option<Ledger>, Diagnostic> {
+    let (flags, body) = bytes.split_first().ok_or_else(damaged)?;
+    if flags & !(SEALED | MARKED) != 0 {
+        return Err(unknown_addition());
+    }
+    let plain = if flags & SEALED == 0 { Some(body.to_vec()) } else { seal.and_then(|seal| seal.decrypt(body)) };
+    let Some(plain) = plain else { return Ok(None) };
+    if flags & MARKED == 0 {
+        return from_wire(&plain).map(Some);
+    }
+    let (mark, wire) = plain.split_first_chunk().ok_or_else(damaged)?;
+    Ok(Some(Ledger { merged_for: Some(Digest(*mark)), ..from_wire(wire)? }))
 }
 
 fn from_wire(bytes: &[u8]) -> Result<Ledger, Diagnostic> {
@@ -102,7 +121,7 @@ fn from_wire(bytes: &[u8]) -> Result<Ledger, Diagnostic> {
         });
         keys.insert(key, record.transpose()?);
     }
-    Ok(Ledger { salt, created, labels, annotations, keys, is_copy: false })
+    Ok(Ledger { salt, created, labels, annotations, keys, ..Ledger::default() })
 }
 
 /// At most how many bytes a key adds to the annotation.

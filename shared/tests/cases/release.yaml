@@ -4,6 +4,10 @@
   - {spec: {data: {j: {init: ours}}}, live: "f\n", sources: {a: "p\n"}, is: {k: "f\np\n", j: ours}}
   - {spec: {data: {k: ~, j: ~}}, mergeSources: {s: ~}, is: {k: "f\n", j: ~}, reports: {data: ~}}
   - {live: "g\n"}
+- name: a key that is dropped while the status is lost is released too
+  steps:
+  - {key: {strategy: Lines}, live: "f\n", sources: {a: p}, is: "f\np\n"}
+  - {lose: [status], spec: {data: {k: ~}}, mergeSources: {s: ~}, is: "f\n"}
 - name: a new target releases the old one, and a misspelt one does not
   needsStatus: true
   steps:

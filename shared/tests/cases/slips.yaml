@@ -43,10 +43,11 @@
 - name: a key that is created beside a nearly equal one is told
   steps:
   - {live: {K: "f\n"}, sources: {a: "p\n"}, is: "p\n", warnings: ["k: NoEffect: *\"K\"*"]}
-- name: a key that is dropped while the status is lost stays, and that is told
+- name: a key that was retained stays under a later policy, and that is told
   steps:
-  - {sources: {a: "p\n"}, is: "p\n"}
-  - {lose: [status], spec: {data: {k: ~}}, mergeSources: {s: ~}, warnings: ["k: NoEffect: spec.data lacks this key*"]}
+  - {spec: {deletionPolicy: Retain}, sources: {a: "p\n"}, is: "p\n"}
+  - {spec: {data: {k: ~}}, mergeSources: {s: ~}}
+  - {spec: {deletionPolicy: Revert}, warnings: ["k: NoEffect: spec.data lacks this key*"]}
 - name: blank fragments do not count towards minSources
   steps:
   - {key: {strategy: Yaml, minSources: 2}, sources: {a: "l: [1]", b: "l: [2]"}, is: "l:\n- 1\n- 2\n"}

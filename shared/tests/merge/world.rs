@@ -51,6 +51,8 @@ pub struct World {
     /// How often a validator has run.
     runs: usize,
     clock: i64,
+    /// How many MergeTargets of each name have been deleted, so that the next has another UID.
+    deletions: BTreeMap<String, usize>,
     parse_cache: ParseCache,
 }
 
@@ -99,6 +101,7 @@ impl World {
             seed: [0; 32],
             runs: 0,
             clock: 0,
+            deletions: BTreeMap::new(),
             parse_cache: ParseCache::enabled(),
         }
     }
@@ -175,6 +178,9 @@ impl World {
 
     fn merge_target(&self, name: &str) -> Arc<MergeTarget> {
         let mut stored = self.merge_targets[name].clone();
+        if stored["metadata"]["uid"].is_null() {
+            stored["metadata"]["uid"] = json!(format!("{name}-{}", self.deletions.get(name).unwrap_or(&0)));
+        }
         if !self.go_crds && stored["status"]["observedGeneration"].is_null() {
             stored["status"]["observedGeneration"] = json!(-1);
         }
@@ -230,6 +236,7 @@ impl World {
         if lets_go {
             assert_eq!(self.pass(name, None).plan.next, plan.next, "a second release changes the target");
             self.merge_targets.as_object_mut().unwrap().remove(name);
+            *self.deletions.entry(name.into()).or_default() += 1;
             return (plan, status);
         }
         if ending == Ok(Next::After(Duration::ZERO)) {

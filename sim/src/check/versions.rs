@@ -129,7 +129,9 @@ fn each_source_has_a_share(write: &KeyWrite<'_>, world: &mut World) -> Result<()
                 Route::SecondKey => "met: write of a second key",
                 Route::Pattern => "met: write of a pattern's key",
             });
-        } else if is_merged && after.is_empty() && !source.may_be_left_out() {
+        } else if !after.is_empty() {
+            source.keep(after);
+        } else if is_merged && !source.may_be_left_out() {
             if may_have_old_selector && source.route == Route::Main {
                 source.was_rejected = true;
             } else {

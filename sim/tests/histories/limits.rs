@@ -135,24 +135,6 @@ fn a_former_target_in_another_cluster_keeps_its_entries_if_the_status_is_lost() 
     });
 }
 
-/// It looks like a key that an earlier MergeTarget has retained. The random histories do not leave this out.
-#[test]
-fn a_key_that_leaves_the_spec_while_the_status_is_lost_keeps_its_entries() {
-    play(Setting { routes: &[Route::Main, Route::SecondKey], ..PLAIN }, async |stage| {
-        stage.settle().await?;
-        let key = Route::SecondKey.item();
-        let entries = stage.view().entries_in(key)?;
-        stage.wipe_status(&setting::merge_target())?;
-        stage.apply(&setting::merge_target(), json!({"spec": {"data": {key: null}}}))?;
-        stage.replicas[0].kill();
-        stage.wait(seconds(60)).await?;
-        ensure!(!merged(&entries).is_empty() && stage.view().entries_in(key)? == entries, "the key has changed");
-        let stored = stage.server.get(&setting::merge_target()).context("the MergeTarget is gone")?;
-        ensure!(stored.value["status"]["warnings"].to_string().contains("its merged entries stay"), "nobody is told");
-        Ok(())
-    });
-}
-
 #[test]
 fn an_edit_under_concat_joins_the_base_if_both_the_status_and_the_annotation_are_lost() {
     play(Setting { format: Format::Concat, overwrites: true, ..PLAIN }, async |stage| {

@@ -70,7 +70,7 @@ fn await_lines(fixture: &Fixture<'_>, lines: &[&str]) {
 #[test]
 fn undo_of_an_override_pins_only_the_source_that_overrides() {
     let fixture = overridden(Fixture::shared());
-    assert!(fixture.cmmc("history --revision 2").stdout.contains("+0 -1; it gave the same"));
+    assert!(fixture.cmmc("history --revision 2").stdout.contains("+0 -1; its fragment is the same"));
     for flags in ["", "", "--to 1"] {
         assert_eq!(fixture.undo(flags), ["prod"]);
         await_lines(&fixture, &["level: info", "own: 1"]);

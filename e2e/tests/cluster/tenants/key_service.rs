@@ -141,7 +141,7 @@ fn listed_keys_of_pgp_and_vault_are_unwrapped_once_and_an_outage_removes_nothing
     fixture.give("d", &keyring.encrypt(&json!({"age": age.recipient}), "D=1\n"));
     await_lines(&format!("{merged}D=1\n"));
     let ready = fixture.await_condition(Kind::MergeTarget, "auth", "Ready", "Unknown", "partialUpdate");
-    assert!(ready["message"].as_str().unwrap().contains("the key service is away"), "{ready}");
+    assert!(ready["message"].as_str().unwrap().contains("the key service cannot be reached"), "{ready}");
     fixture.give("a", &late[0]);
     let _service = keyring.start_service();
     await_lines("A=2\nB=1\nC=1\nD=1\n");

@@ -10,7 +10,6 @@ use crate::{
         outcome::{NextListing, Outcomes},
         stored::StoredTarget,
     },
-    select::Snapshot,
 };
 
 type Map = BTreeMap<String, String>;
@@ -48,6 +47,10 @@ pub fn next_object(target: &StoredTarget<'_>, outcomes: &Outcomes) -> Option<Nex
         }
     }
 
+    if !snapshot.releasing && ledger.keys.keys().all(|key| merge_target.settings(key).is_some()) {
+        ledger.merged_for = target.own_mark();
+    }
+
     let retains = snapshot.releasing && spec.deletion_policy == DeletionPolicy::Retain;
     let mut labels = next.metadata.labels.clone().unwrap_or_default();
     let mut annotations = next.metadata.annotations.clone().unwrap_or_default();
@@ -81,8 +84,7 @@ pub fn next_object(target: &StoredTarget<'_>, outcomes: &Outcomes) -> Option<Nex
     }
     set(&mut next.metadata.labels, labels);
     set(&mut next.metadata.annotations, annotations);
-    let ledger_copy =
-        if has_ledger { store_ledger(snapshot, target.ledger.as_ref(), &ledger, &mut next) } else { None };
+    let ledger_copy = if has_ledger { store_ledger(target, &ledger, &mut next) } else { None };
     Some(NextObject { object: next, ledger_copy })
 }
 
@@ -96,7 +98,8 @@ fn set(field: &mut Option<Map>, map: Map) {
 }
 
 /// Puts the ledger on `next`, unless nothing else would be written and it has the same owners. Returns its copy.
-fn store_ledger(snapshot: &Snapshot, last: Option<&Ledger>, ledger: &Ledger, next: &mut Object) -> Option<String> {
+fn store_ledger(target: &StoredTarget<'_>, ledger: &Ledger, next: &mut Object) -> Option<String> {
+    let snapshot = target.snapshot;
     let live = snapshot.live.object();
     let was_sealed = live.and_then(|live| live.annotation(annotation::LEDGER)).map(ledger::is_sealed);
     // A Secret from before salts gets one with its next change of data, so that an upgrade changes none.
@@ -111,9 +114,12 @@ fn store_ledger(snapshot: &Snapshot, last: Option<&Ledger>, ledger: &Ledger, nex
 
     let seal = Seal::of(next);
     let text = ledger::encode(ledger, seal.as_ref());
+    // Unless the ledger says so, a key that is retained now would be released under a later `deletionPolicy`.
+    let starts_to_retain = target.has_merged_every_key() && ledger.merged_for.is_none();
     let is_current = live == Some(next)
+        && !starts_to_retain
         && was_sealed == Some(seal.is_some())
-        && last.is_some_and(|last| !last.is_copy && last.has_same_owners(ledger));
+        && target.ledger.as_ref().is_some_and(|last| !last.is_copy && last.has_same_owners(ledger));
     if !is_current {
         next.metadata.annotations.get_or_insert_default().insert(annotation::LEDGER.into(), text.clone());
     }

@@ -17,6 +17,7 @@ pub use ownership::{OwnerSearch, Ownership};
 use super::Block;
 use crate::{
     api::{Diagnostic, KeyStatus, Kind, MergeTargetStatus, NO, ObjectRef, Problem, Reason, Value, YES, annotation},
+    format::Digest,
     ledger::{self, Ledger, Record, Salt, Seal},
     select::{Body, Snapshot},
 };
@@ -82,6 +83,17 @@ impl<'a> StoredTarget<'a> {
 
     pub fn is_annotated_as_ours(&self) -> bool {
         self.snapshot.annotated_owner() == Some(self.snapshot.merge_target.name())
+    }
+
+    /// What a ledger has as `merged_for` if this MergeTarget merges all of its keys.
+    pub fn own_mark(&self) -> Option<Digest> {
+        self.snapshot.merge_target.metadata.uid.as_ref().map(|uid| Digest::of("uid", uid))
+    }
+
+    /// Whether this very MergeTarget had each of the ledger's keys in its spec at the last write.
+    pub fn has_merged_every_key(&self) -> bool {
+        let mark = self.ledger.as_ref().and_then(|ledger| ledger.merged_for);
+        mark.is_some() && mark == self.own_mark() && self.is_annotated_as_ours()
     }
 
     pub fn ledger_keys(&self) -> impl Iterator<Item = &str> {

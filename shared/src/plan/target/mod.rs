@@ -46,13 +46,13 @@ pub fn plan_keys(target: &StoredTarget<'_>, routes: &Routes<'_>, plan: &mut Plan
         let item = merge_target.settings(name).map(|(item, _)| item);
         if let Some(item) = item.and_then(|item| items.get(item)) {
             keys.push(Key::new(name, item, target, routes));
-        } else if item.is_some() || stored.status.is_some() {
+        } else if item.is_some() || stored.status.is_some() || target.has_merged_every_key() {
             outcomes.insert(name.into(), release(&stored, merge_target, &routes.fragments(name, stored.record())));
         } else {
-            // A key that only the ledger knows was retained, by this MergeTarget or an earlier one.
+            // The key may have been retained, by this MergeTarget or an earlier one.
             retained += 1;
             if spec.deletion_policy == DeletionPolicy::Revert {
-                let detail = "spec.data lacks this key, and no status says that this MergeTarget wrote it, so its \
+                let detail = "spec.data lacks this key, and nothing shows that this MergeTarget wrote it, so its \
                               merged entries stay; to remove them, list the key and drop it again";
                 plan.warnings.push(Diagnostic::new(Reason::NoEffect, detail).in_key(name));
             }
