@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use cmmc_shared::{
-    api::{Name, ObjectRef, Selector},
+    api::{Kind, Name, ObjectRef, Selector},
     select::{self, Catalog, may_have_moved_unrecorded},
 };
 use futures::future::try_join_all;
@@ -11,31 +11,39 @@ use futures::future::try_join_all;
 use super::{State, Store, Stored, Stream, parse_version, version_of};
 use crate::client::{Client, Detail, Resource, Result};
 
-/// How many selectors of one stream are listed at once.
+/// How many lists are asked for at once.
 const PARALLEL_LISTS: usize = 8;
 
 pub async fn catch_up(store: &Store, client: &Client, name: &Name, unselected: &[ObjectRef]) -> Result<()> {
-    let streams = store.streams();
-    for stream in streams.iter().filter(|stream| stream.is_of_our_kinds()) {
-        await_list(store, client, stream, &Selector::default()).await?;
+    let everything = [Selector::default()];
+    for resource in [Resource::MergeTargets, Resource::MergeSources] {
+        await_lists(store, client, resource, &everything).await?;
     }
-    for stream in &streams {
-        let current = selectors(&store.catalog(), name, stream.resource);
+    for resource in [Resource::Objects(Kind::ConfigMap), Resource::Objects(Kind::Secret), Resource::Namespaces] {
+        let current = selectors(&store.catalog(), name, resource);
         // An unselected object may have got a label that is selected now, and then have been deleted. No list shows
         // that, and the late watch would bring it back. So we also wait for it to leave the list of its old labels.
-        let former = selectors_of_labels(&store.catalog(), unselected, stream.resource);
+        let former = selectors_of_labels(&store.catalog(), unselected, resource);
         let selectors: Vec<_> = Selector::cover(current).into_iter().chain(Selector::cover(former)).collect();
-        for batch in selectors.chunks(PARALLEL_LISTS) {
-            let mut lists = Vec::new();
-            for selector in batch {
-                lists.push(await_list(store, client, stream, selector));
-            }
-            try_join_all(lists).await?;
-        }
+        await_lists(store, client, resource, &selectors).await?;
     }
     // The objects that have just arrived may have the labels for a selector that has changed meanwhile.
-    for stream in streams.iter().filter(|stream| stream.resource == Resource::MergeSources) {
-        await_list(store, client, stream, &Selector::default()).await?;
+    await_lists(store, client, Resource::MergeSources, &everything).await
+}
+
+/// Waits for the list of each selector, in each stream of this resource.
+async fn await_lists(store: &Store, client: &Client, resource: Resource, selectors: &[Selector]) -> Result<()> {
+    let streams = store.streams();
+    let mut wanted = Vec::new();
+    for stream in streams.iter().filter(|stream| stream.resource == resource) {
+        wanted.extend(selectors.iter().map(|selector| (stream, selector)));
+    }
+    for batch in wanted.chunks(PARALLEL_LISTS) {
+        let mut lists = Vec::new();
+        for (stream, selector) in batch {
+            lists.push(await_list(store, client, stream, selector));
+        }
+        try_join_all(lists).await?;
     }
     Ok(())
 }

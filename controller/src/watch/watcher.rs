@@ -35,6 +35,7 @@ pub struct Watcher {
 impl Watcher {
     pub async fn run(self) {
         let mut failures = 0;
+        let mut is_just_confirmed = false;
         loop {
             let cursor = self.progress().cursor;
             let started = Instant::now();
@@ -53,12 +54,16 @@ impl Watcher {
             // A list does not reset the backoff: with no right to watch, we would list without a pause.
             let was_healthy = was_watch && started.elapsed() >= HEALTHY_WATCH;
             // Nothing is planned during a confirmation, so a watch that keeps breaking at once gets only one.
-            if was_watch && broke_off && (was_healthy || failures == 0) {
+            if was_healthy {
+                is_just_confirmed = false;
+            }
+            if was_watch && broke_off && !is_just_confirmed {
                 let confirmed = tokio::select! {
                     biased;
                     () = self.store.next_relist() => continue,
                     confirmed = self.confirm() => confirmed,
                 };
+                is_just_confirmed = confirmed.is_ok();
                 match confirmed {
                     Ok(()) if matches!(result, Err(Error::Cut(_))) => result = Ok(()),
                     // After a watch that went silent or never opened, the next could do the same, so this stream lists.
@@ -68,6 +73,11 @@ impl Watcher {
                         result = Err(error);
                     }
                 }
+            }
+            // This list stands in for the confirmation that was left out, and the server has not answered it.
+            if is_just_confirmed && !was_watch && matches!(result, Err(Error::Unanswered(_))) {
+                is_just_confirmed = false;
+                self.store.relist();
             }
             // Plans start as soon as a list is in, so the watch must too.
             if !was_watch && result.is_ok() {

@@ -196,8 +196,10 @@ impl Adopt {
             page.gap();
             let adopted = rows.iter().filter(|row| row.state == EntryState::Adopted).count();
             let verb = if self.dry_run { "Would adopt" } else { "Adopted" };
-            page.line(format!("{verb} {adopted} of {}. No data has changed.", rows.len()));
-            if !self.all && !self.init && self.source.is_empty() {
+            if self.all || self.init || !self.source.is_empty() {
+                page.line(format!("{verb} {adopted} of {}. No data has changed.", rows.len()));
+            } else {
+                page.line("These entries are shadowed. Nothing has changed.");
                 page.hint("", "to adopt them, add --source NS/NAME, --init or --all");
             }
         }

@@ -89,14 +89,21 @@ impl History {
         let live = Digests::of(target).ok_or(UndoError::Unrecorded)?;
         let former = self.0.iter().rposition(|revision| revision.target != target.id().to_string());
         let revisions = &self.0[former.map_or(0, |last| last + 1)..];
-        let undoing = match reach {
+        let mut undoing = match reach {
             UndoScope::LastChangeOf(name) => last_change_of(revisions, name, &live, self.is_current(target)),
             _ if !self.is_current(target) => Err(UndoError::Unrecorded),
             UndoScope::LastRevision => last_revision(revisions, pins),
             UndoScope::To(number) => back_to(revisions, *number, &live, pins),
             UndoScope::SourceTo(name, number) => source_back_to(revisions, name, *number, &live),
         }?;
-        for new in &undoing {
+        for new in &mut undoing {
+            // An `undo --to` has taken this change back already, with earlier ones that must not return.
+            let goes_further = |old: &&Pin| old.source == new.source && old.key == new.key && old.undoes >= new.undoes;
+            if matches!(reach, UndoScope::LastRevision | UndoScope::LastChangeOf(_))
+                && let Some(old) = pins.iter().find(goes_further)
+            {
+                new.clone_from(old);
+            }
             if by_hand(pins, &new.source, &new.key).is_some_and(|old| old.text != new.text) {
                 return Err(UndoError::PinnedByHand(new.source.clone()));
             }

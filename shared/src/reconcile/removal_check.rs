@@ -56,6 +56,7 @@ pub struct Comparison {
     removals: SetChange,
     specs: SetChange,
     /// An entry that moves back and forth between two watches can be missed by both plans, unless no source changed.
+    /// A first merge has no removals to compare, so there a source that has left may have met a selector that is old.
     may_miss_a_move: bool,
 }
 
@@ -167,6 +168,8 @@ impl Comparison {
         let sources = || SetChange::between(&versions(&old.snapshot), &versions(&new.snapshot));
         let may_miss_a_move = if new.is_first_merge() && new.snapshot.has_several_watches() {
             sources() != SetChange::Same
+        } else if new.is_first_merge() {
+            SetChange::between(&objects(&old.snapshot), &objects(&new.snapshot)).drops()
         } else {
             !new.plan.removals.is_empty() && sources().adds()
         };
@@ -201,6 +204,10 @@ impl SetChange {
 /// What the plan removes, as far as a lagging watch could be the cause.
 fn removals(view: &View) -> BTreeSet<LeavingSource> {
     if view.merges() { &view.plan.departures | &view.plan.removals } else { BTreeSet::new() }
+}
+
+fn objects(snapshot: &Snapshot) -> BTreeSet<&ObjectRef> {
+    versions(snapshot).into_iter().map(|(id, _)| id).collect()
 }
 
 /// Each source with its resourceVersion.

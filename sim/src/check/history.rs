@@ -4,7 +4,7 @@
 
 use anyhow::{Context as _, Result, ensure};
 use cmmc_shared::{
-    api::{MergeRevisionSpec, Subject},
+    api::{Change, MergeRevisionSpec, Subject},
     history::UndoError,
 };
 
@@ -129,7 +129,9 @@ impl SourceHistory<'_> {
                     had = None;
                 }
             }
-            if revision.gap || revision.first {
+            // Until an adoption, some of the entries with this author's name were the base's.
+            let is_adopted = |change: &Change| change.of == Subject::Adoption && change.key == self.source.target_key();
+            if revision.gap || revision.first || revision.changes.iter().any(is_adopted) {
                 had = None;
             }
         }

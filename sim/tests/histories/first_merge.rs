@@ -5,7 +5,7 @@ use cmmc_sim::{
     api::Kind,
     format::Entries,
     network::Trouble,
-    operations::{change_target, delete_merge_target},
+    operations::{change_target, delete_merge_target, move_selector},
     setting,
     stage::Stage,
     world::Fragment,
@@ -35,6 +35,22 @@ fn a_first_merge_waits_for_a_namespace_that_is_down_for_a_passing_cause() {
             stage.settle().await
         });
     }
+}
+
+/// The watch of MergeSources delivers what the catch-up waits for, and the new selector only a moment later.
+#[test]
+fn a_selector_that_moves_while_the_watches_catch_up_leaves_nothing_out_of_a_first_merge() {
+    play(PLAIN, async |stage| {
+        stage.settle_for_good().await?;
+        stage.network.suffer(Trouble::Lag(Kind::MERGE_SOURCE, None), seconds(5));
+        stage.edit("alice")?;
+        stage.wait(seconds(1)).await?;
+        change_target(stage)?;
+        stage.wait(seconds(2)).await?;
+        move_selector(stage, None).await?;
+        stage.wait(seconds(5)).await?;
+        stage.settle().await
+    });
 }
 
 /// The first write is delayed by ten seconds. `give_up` follows at once, or after a second try has been stored.

@@ -10,7 +10,6 @@ use cmmc_sim::{
     format::{Entries, Format, INTRUDER},
     network::{CONTROLLER, Trouble},
     operations::{change_target, create_merge_target, delete_merge_target, move_selector, rewrite},
-    route::Route,
     setting::{self, HOME, Setting},
     stage::Stage,
     world::{Fragment, FragmentOrder, Tenure},

@@ -79,3 +79,24 @@ fn a_namespace_that_cannot_be_watched_and_has_no_source_stalls_no_target() {
         a_closed_namespace_without_sources_stops_nobody(stage).await
     });
 }
+
+/// The edit after the restore gets the version of the edit that was lost, which the controller has read.
+#[test]
+fn a_restore_just_after_the_watches_were_opened_again_is_noticed() {
+    play(PLAIN, async |stage| {
+        stage.suspend(true)?;
+        stage.wait(seconds(60)).await?;
+        stage.back_up();
+        stage.network.break_connections();
+        stage.wait(Duration::from_millis(300)).await?;
+        stage.edit("alice")?;
+        stage.wait(Duration::from_millis(300)).await?;
+        restore_etcd(stage).await?;
+        stage.edit("alice")?;
+        for _ in 0..20 {
+            stage.edit("bob")?;
+        }
+        stage.suspend(false)?;
+        stage.settle().await
+    });
+}

@@ -214,6 +214,11 @@ fn one_source_goes_back_over_several_edits_and_the_others_stay() {
         assert_eq!(fixture.undo(&format!("--source {source} --to 1")), ["a"]);
         await_lines(&fixture, &["a1", "b1"]);
     }
+    // Whoever comes next must not bring `a2` back.
+    for flags in [String::new(), format!(" --source {source}")] {
+        let again = fixture.cmmc(&format!("undo{flags}"));
+        assert!(again.stdout.starts_with("Nothing to do") && again.stdout.contains("--to"), "{again}");
+    }
 }
 
 #[test]

@@ -203,7 +203,7 @@ impl Answer {
             } else {
                 "the MergeTarget's owner can see".into()
             };
-            (ObjectVerdict::Pending, format!("It is accepted, and not written yet; {who} what the write waits for."))
+            (ObjectVerdict::Pending, format!("It is not written yet; {who} what it waits for."))
         } else if has(State::Merged) || has(State::Shadowed) {
             (ObjectVerdict::Merged, String::new())
         } else if let Some(writer) = writer_of(inputs, object) {

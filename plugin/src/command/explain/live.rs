@@ -75,7 +75,7 @@ pub async fn explain(cluster: &Cluster, kind: Kind, typed: &str) -> Result<Expla
         } else {
             "you may not read all of the objects that decide this"
         };
-        warnings.push(format!("{cause}, so it is what the controller last recorded"));
+        warnings.push(format!("{cause}, so this is the controller's last verdict"));
     } else {
         answer.conclude(&inputs, &object, false);
         warnings.clone_from(&inputs.warnings);

@@ -114,6 +114,11 @@ impl<'a> PinEditor<'a> {
             let mut page = Page::new();
             if pins == *old_pins {
                 page.line(format!("Nothing to do: {name} has these pins already."));
+                if report.items.iter().any(|pin| pin.undoes.is_some()) {
+                    let hint =
+                        format!("to go further back, choose a revision in `kubectl cmmc history {name}` with --to");
+                    page.hint("", &hint);
+                }
             } else {
                 report.write(&mut page, &name, &after, action);
             }
@@ -129,6 +134,13 @@ impl<'a> PinEditor<'a> {
             return Ok(vec!["you may not read all of the inputs, so what this changes is not known".into()]);
         }
         let mut warnings: Vec<_> = plan.block.iter().map(Block::to_string).collect();
+        if self.merge_target.spec.validator.is_some() {
+            warnings.push(format!(
+                "the target changes only once its validator has passed this, with any edits that wait for it; \
+                 run `kubectl cmmc status {} --wait`",
+                self.merge_target.name()
+            ));
+        }
         for pin in items {
             let of_key = plan.own_verdicts().filter(|verdict| verdict.key == pin.key);
             let mut own = of_key.filter(|verdict| Some(&verdict.object.name) == pin.source().as_ref());
@@ -188,13 +200,8 @@ impl PinReport {
                 }
                 _ => "--source NS/NAME".to_owned(),
             };
-            page.hint(
-                "",
-                &format!(
-                    "while a source is pinned, cmmc ignores every change to it, including deleting it; to lift the \
-                 pin, run `kubectl cmmc unpin {name} {which}`"
-                ),
-            );
+            let effect = "while a source is pinned, cmmc ignores every change to it, including deleting it";
+            page.hint("", &format!("{effect}; to lift the pin, run `kubectl cmmc unpin {name} {which}`"));
         }
     }
 }

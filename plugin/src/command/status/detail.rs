@@ -145,10 +145,10 @@ impl Detail {
         Table::of(&self.pins)
             .column("SOURCE", |pin| &pin.source)
             .column("KEY", |pin| &pin.key)
-            .column("GIVES", |pin| match pin.text.as_deref() {
-                None => "what it had",
-                Some("") => "nothing",
-                Some(_) => "a text",
+            .column("CONTENT", |pin| match pin.text.as_deref() {
+                None => "frozen",
+                Some("") => "empty",
+                Some(_) => "replaced",
             })
             .column("REASON", |pin| &pin.reason)
             .write_under("Pins", &mut page);

@@ -248,7 +248,10 @@ fn remarks(rendered: &Rendered<'_>, old: &Recovered) -> Vec<String> {
     let replaced = of_writer.filter(|entry| !entry.says_nothing() && !written.contains(&entry.digest));
     let mut remarks = Vec::new();
     if let Some(line) = replaced.map(|entry| entry.line).min() {
-        remarks.push(format!("line {line} is left out, because that entry is merged and its owner has changed it"));
+        remarks.push(format!(
+            "line {line} is left out, because a team owns that entry and has changed it; remove it from your \
+             manifest"
+        ));
     }
     let loses_one = old.ours.values().flatten().any(|entry| !written.contains(&entry.digest));
     if loses_one && rendered.decisions.iter().any(|decision| decision.problem.is_some()) {

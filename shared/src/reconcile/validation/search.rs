@@ -225,7 +225,10 @@ impl<C: Cluster> Search<'_, C> {
         } else if self.validator.share_output {
             (format!("{refusal}: {output}"), None)
         } else {
-            (format!("{refusal}; the MergeTarget's status has its output"), Some(format!("{refusal}: {output}")))
+            (
+                format!("{refusal}; the MergeTarget's owner can see what it printed"),
+                Some(format!("{refusal}: {output}")),
+            )
         };
         // The output is short and printable already, and may be longer than other details.
         let problem = Diagnostic { detail, ..Diagnostic::new(Reason::Validator, "") };
