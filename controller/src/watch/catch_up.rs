@@ -6,29 +6,32 @@ use cmmc_shared::{
     api::{Kind, Name, ObjectRef, Selector},
     select::{self, Catalog, may_have_moved_unrecorded},
 };
-use futures::future::try_join_all;
+use futures::future::{try_join, try_join_all, try_join3};
 
 use super::{State, Store, Stored, Stream, parse_version, version_of};
 use crate::client::{Client, Detail, Resource, Result};
 
-/// How many lists are asked for at once.
+/// How many lists of one resource are asked for at once.
 const PARALLEL_LISTS: usize = 8;
 
 pub async fn catch_up(store: &Store, client: &Client, name: &Name, unselected: &[ObjectRef]) -> Result<()> {
     let everything = [Selector::default()];
-    for resource in [Resource::MergeTargets, Resource::MergeSources] {
-        await_lists(store, client, resource, &everything).await?;
-    }
-    for resource in [Resource::Objects(Kind::ConfigMap), Resource::Objects(Kind::Secret), Resource::Namespaces] {
+    let all_of = |resource| await_lists(store, client, resource, &everything);
+    try_join(all_of(Resource::MergeTargets), all_of(Resource::MergeSources)).await?;
+
+    let selected = async |resource| {
         let current = selectors(&store.catalog(), name, resource);
         // An unselected object may have got a label that is selected now, and then have been deleted. No list shows
         // that, and the late watch would bring it back. So we also wait for it to leave the list of its old labels.
         let former = selectors_of_labels(&store.catalog(), unselected, resource);
         let selectors: Vec<_> = Selector::cover(current).into_iter().chain(Selector::cover(former)).collect();
-        await_lists(store, client, resource, &selectors).await?;
-    }
+        await_lists(store, client, resource, &selectors).await
+    };
+    let [config_maps, secrets] = [Kind::ConfigMap, Kind::Secret].map(Resource::Objects);
+    try_join3(selected(config_maps), selected(secrets), selected(Resource::Namespaces)).await?;
+
     // The objects that have just arrived may have the labels for a selector that has changed meanwhile.
-    await_lists(store, client, Resource::MergeSources, &everything).await
+    all_of(Resource::MergeSources).await
 }
 
 /// Waits for the list of each selector, in each stream of this resource.

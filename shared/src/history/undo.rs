@@ -216,9 +216,6 @@ fn last_change_of(
     let has_own = |revision| unpinned(revision).chain(adoptions(revision)).any(|change| is_own(&change));
     let at = revisions.iter().rposition(has_own).ok_or(UndoError::Nothing)?;
     let last = &revisions[at];
-    if adoptions(last).next().is_some() {
-        return Err(UndoError::Adoption(last.revision));
-    }
     // A change that was not recorded may be this source's last, in a key that `last` does not have.
     if !is_current || revisions[at + 1..].iter().any(|revision| revision.gap) {
         let mut recorded: HashMap<_, _> = live.keys().map(|key| (key, hex(0))).collect();
@@ -228,6 +225,9 @@ fn last_change_of(
         if recorded.iter().any(|(key, digest)| *digest != hex(live.of_source(key, name))) {
             return Err(UndoError::Unrecorded);
         }
+    }
+    if adoptions(last).next().is_some() {
+        return Err(UndoError::Adoption(last.revision));
     }
     let mut pins = Vec::new();
     for change in unpinned(last).filter(is_own) {

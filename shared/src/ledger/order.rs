@@ -59,6 +59,8 @@ pub struct Holder {
 impl Holder {
     pub const INIT: Self = Self { object: Digest(*b"the init"), order: i64::MIN };
     pub const FOOTER: Self = Self { object: Digest(*b"a footer"), order: i64::MAX };
+    /// What the webhook records, which sees no MergeSource. No `order` counts as a change from it.
+    pub const UNKNOWN_ORDER: i64 = i64::MIN + 1;
 }
 
 impl Order {
@@ -77,6 +79,18 @@ impl Order {
             }
         }
         orders
+    }
+
+    /// Marks the `order` of each source as unknown, unless it is among `known`.
+    pub fn keep_only_orders(&mut self, known: &BTreeMap<Digest, i32>) {
+        for run in self.containers.iter_mut().flat_map(|container| &mut container.runs) {
+            if let Run::Present(holder, _) = run
+                && ![Holder::INIT, Holder::FOOTER].contains(holder)
+                && !known.contains_key(&holder.object)
+            {
+                holder.order = Holder::UNKNOWN_ORDER;
+            }
+        }
     }
 
     /// What can still be said of the order when the ledger has no room for the details.

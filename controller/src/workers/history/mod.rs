@@ -8,7 +8,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use cmmc_shared::{
     api::{MergeTargetStatus, Name, Object, last_manager},
-    history::Draft,
+    history::{Adoptions, Draft},
     plan::SourceChange,
     reconcile::View,
 };
@@ -105,12 +105,13 @@ impl History {
         self.journals.lock().remove(name);
     }
 
-    /// After a restore of etcd, other revisions may be stored than we remember.
+    /// After a restore of etcd, other revisions may be stored than we remember, and the target may be another.
     pub async fn forget_revisions_at_each_relist(&self) {
         loop {
             self.context.cache.next_relist().await;
             for journal in self.journals.lock().values_mut() {
                 journal.revisions = None;
+                journal.adoptions = Adoptions::default();
             }
         }
     }

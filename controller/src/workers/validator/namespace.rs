@@ -7,7 +7,10 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use cmmc_shared::api::{Kind, Name, label};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use parking_lot::Mutex;
-use tokio::{sync::Notify, time::sleep};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep},
+};
 use tracing::warn;
 
 use crate::{
@@ -57,13 +60,14 @@ impl Namespace {
     /// Sweeps at once, after each run and a while later, after what may have been a restore of etcd, and at each resync.
     pub async fn keep_clean(&self, client: &Client, store: &Store, resync_interval: Duration) {
         let mut failures = 0;
-        let mut follows_a_run = true;
+        let mut second_sweep = Instant::now() + SECOND_SWEEP;
         loop {
             let relist = store.next_relist();
+            let started = Instant::now();
             let pause = match self.sweep(client).await {
                 Ok(()) => {
                     failures = 0;
-                    if follows_a_run { SECOND_SWEEP } else { resync_interval }
+                    if started < second_sweep { second_sweep.duration_since(Instant::now()) } else { resync_interval }
                 }
                 Err(error) => {
                     if failures == 0 {
@@ -73,12 +77,13 @@ impl Namespace {
                     Backoff::VALIDATOR.after_failures(failures).max(error.pause())
                 }
             };
-            follows_a_run = tokio::select! {
+            tokio::select! {
                 biased;
-                () = self.has_leftovers.notified() => true,
-                () = relist => true,
-                () = sleep(pause) => false,
-            };
+                () = self.has_leftovers.notified() => {}
+                () = relist => {}
+                () = sleep(pause) => continue,
+            }
+            second_sweep = Instant::now() + SECOND_SWEEP;
         }
     }
 

@@ -222,7 +222,8 @@ impl<'a> KeyUpdate<'a> {
         shadowed.retain(|owned| !owned.fingerprints.is_empty());
         let Record { created, is_handed_over, has_adopted, .. } = *self.old_record;
         let sizes = self.old_record.sizes.clone();
-        let record = rendered.record();
+        let mut record = rendered.record();
+        record.order.keep_only_orders(&self.old_record.order.orders());
         let has_adopted = has_adopted && record.owners.iter().any(|owned| owned.owner != Owner::Base);
         Record { created, is_handed_over, has_adopted, shadowed, sizes, ..record }
     }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    api::{ObjectRef, Reason, State},
+    api::{ObjectRef, OnInvalid, Reason, State},
     plan::{Plan, SourceChange},
     reconcile::{View, refusal},
     select::{RefusedFragment, Snapshot, Source, Stage},
@@ -39,9 +39,10 @@ impl<'a> Changes<'a> {
                 changed.insert((object, &change.key));
             }
         }
-        let verdicts = view.plan.verdicts.iter();
-        let verdicts = verdicts
-            .filter(|verdict| verdict.state == State::Pending && changed.contains(&(&verdict.object, &verdict.key)));
+        // A held key that was deleted is put back with the changes that have waited.
+        let verdicts =
+            view.plan.verdicts.iter().filter(|verdict| matches!(verdict.state, State::Pending | State::Held));
+        let verdicts = verdicts.filter(|verdict| changed.contains(&(&verdict.object, &verdict.key)));
         let mut fragments: Vec<_> =
             verdicts.filter_map(|verdict| refusal::refusal_of(verdict, &view.snapshot)).collect();
         // One fragment can go to several keys.
@@ -108,6 +109,10 @@ fn only_revokes(change: &SourceChange) -> bool {
 /// Whether some changes may be written while others wait. A source that waits keeps only what the target has of it, so
 /// no entry may be missing there, and none may be on its way from one source to another.
 pub fn may_write_in_parts(view: &View) -> bool {
+    // Under `Hold`, a fault among the untried changes would have stopped those that are written.
+    if view.snapshot.merge_target.spec.data.values().any(|settings| settings.on_invalid() == OnInvalid::Hold) {
+        return false;
+    }
     let mut leaving = BTreeSet::<&u64>::new();
     let mut arriving = BTreeSet::new();
     for change in &view.plan.changes {

@@ -268,7 +268,8 @@ impl Arrangement<'_> {
     fn follow_new_orders(&mut self, keeps_order: bool) {
         let is_new = |&Settled { element, position, order }: &Settled| {
             let former = self.spots[position.spot].holder();
-            former.is_none_or(|former| former.order != order) || (!keeps_order && self.is_inherited(element))
+            former.is_none_or(|former| ![order, Holder::UNKNOWN_ORDER].contains(&former.order))
+                || (!keeps_order && self.is_inherited(element))
         };
         let (new, old): (Vec<_>, Vec<_>) = self.settled().partition(is_new);
         let mut spans = Spans::default();
