@@ -27,7 +27,7 @@ use validation::Validation;
 pub use validation::{Candidate, RunState};
 
 use crate::{
-    api::Reason,
+    api::{MergeTargetStatus, Reason},
     plan::Block,
     report::{WriteFailure, must_store_first, released_status, target_status, unplanned_status},
     select::RefusedFragment,
@@ -91,6 +91,18 @@ pub async fn reconcile(cluster: &mut impl Cluster, memory: &mut Memory, periods:
         Err(failure) => run.report_failure(failure).await,
     }
     ending
+}
+
+/// Until a write is made, its validator may reject a change, whose source then needs the entries that were saved.
+fn keep_backups(status: &mut MergeTargetStatus, view: &View) {
+    let Some(last) = view.snapshot.merge_target.status.as_ref().filter(|last| last.target == status.target) else {
+        return;
+    };
+    for (key, next) in &mut status.data {
+        if let Some(last) = last.data.get(key) {
+            next.kept.extend(last.kept.clone());
+        }
+    }
 }
 
 /// One reconcile.
@@ -275,6 +287,9 @@ impl<C: Cluster> Run<'_, C> {
         loop {
             let mut status = target_status(&view.snapshot.merge_target, &view.plan, write_failure, &self.cluster.now());
             self.memory.validation.complete(&mut status, view);
+            if view.writes() && view.snapshot.merge_target.spec.validator.is_some() && !self.lacks_backup {
+                keep_backups(&mut status, view);
+            }
             self.cluster.carry_out(Step::Report(view, &status)).await?;
             if view.snapshot.merge_target.status.as_ref() == Some(&status) {
                 return Ok(());

@@ -117,7 +117,10 @@ impl Backlog {
 impl Unrecorded {
     fn is_end_of(&self, history: &History) -> Result<bool> {
         let Some(written) = &self.written else { return Ok(false) };
-        Ok(history.is_current(&serde_json::from_value(written.value.clone())?))
+        let target: cmmc_shared::api::Object = serde_json::from_value(written.value.clone())?;
+        // A new target can have the very entries that the former one had.
+        let name = format!("/{}", target.id().name);
+        Ok(history.0.iter().all(|revision| revision.target.ends_with(&name)) && history.is_current(&target))
     }
 }
 

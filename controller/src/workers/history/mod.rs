@@ -73,6 +73,11 @@ impl History {
         }
     }
 
+    /// The write may have been stored. An adoption that follows must then show the gap, and not span it.
+    pub fn record_unanswered_write(&self, view: &View) {
+        self.journal_for(view).adoptions = Adoptions::default();
+    }
+
     /// A draft of the bases that differ between the last status and this one. [`Self::record`] it once that is stored.
     pub fn draft_changed_bases(&self, view: &View, status: &MergeTargetStatus) -> Option<Draft> {
         let before = view.snapshot.merge_target.status.as_ref().filter(|before| before.target == status.target)?;

@@ -366,6 +366,9 @@ impl<'a> Steps<'a> {
             // The next plan must read it again.
             cache.state().bodies.remove(id);
         }
+        if answer.as_ref().is_err_and(|error| error.code().is_none_or(|code| code >= 500)) {
+            self.worker.history.record_unanswered_write(view);
+        }
         let stored = answer?;
 
         let changes = self.worker.history.changes_of(view);

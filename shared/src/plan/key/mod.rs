@@ -156,7 +156,7 @@ fn conclude(rendered: &Rendered<'_>, over_quota: &OverQuota, room: Room, hold: O
     let is_put_back = stored.live.is_none() && ((ownership.was_written && !is_abandoned) || !ownership.base.is_empty());
     if hold.is_some() || (waits && !is_put_back) {
         problems.extend(hold);
-        let status = KeyStatus { kept: verdict::kept_texts(rendered), ..verdict::status(prepared) };
+        let status = KeyStatus { kept: verdict::kept_texts_while_held(rendered), ..verdict::status(prepared) };
         return KeyOutcome { problems, warnings, growths, ..KeyOutcome::held(stored, status, verdicts) };
     }
     problems.extend(failure);

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     api::{Diagnostic, FullOf, KeyState, KeyStatus, Reason, State, Value, YES, count},
-    format::{Hasher, comments, differ},
+    format::{Entry, Hasher, comments, differ},
     ledger::{Record, go},
 };
 
@@ -128,25 +128,42 @@ pub fn report(rendered: &Rendered<'_>, record: &Record, verdicts: &[Verdict], st
 
 /// The backup of each source's entries that only the target has, because the source is rejected or pinned.
 pub fn kept_texts(rendered: &Rendered<'_>) -> BTreeMap<String, String> {
-    let PreparedKey { key, format, .. } = rendered.prepared;
-    let mut texts = BTreeMap::new();
-    for (fragment, decision) in key.fragments.iter().zip(&rendered.decisions) {
-        let is_kept = decision.problem.is_some() || fragment.is_frozen();
-        if !is_kept || decision.entries.is_empty() || key.stored.is_secret {
-            continue;
-        }
-        let mut hasher = Hasher::new(&key.item.settings.strategy.to_string());
-        for entry in decision.entries.iter() {
-            hasher.add(entry.digest);
-        }
-        // A text that is saved stays as it is, although the target may spell its entries otherwise by now.
-        let name = hex::encode(hasher.finish());
-        let saved = key.stored.status.and_then(|status| status.kept.get(&name)).cloned();
-        if let Some(text) = saved.or_else(|| format.join(&*decision.entries, None).text().map(str::to_owned)) {
-            texts.insert(name, text);
+    let prepared = rendered.prepared;
+    let decided = prepared.key.fragments.iter().zip(&rendered.decisions);
+    let kept = decided.filter(|(fragment, decision)| decision.problem.is_some() || fragment.is_frozen());
+    kept.filter_map(|(_, decision)| backup(prepared, &decision.entries)).collect()
+}
+
+/// The same for a key that is held. No validator has seen the changes that wait there, so any may yet be rejected.
+pub fn kept_texts_while_held(rendered: &Rendered<'_>) -> BTreeMap<String, String> {
+    let prepared = rendered.prepared;
+    let mut texts = kept_texts(rendered);
+    if prepared.key.snapshot.merge_target.spec.validator.is_some() {
+        for (fragment, decision) in prepared.key.fragments.iter().zip(&rendered.decisions) {
+            let written = prepared.ownership.of(fragment.owner);
+            if differ(written, &decision.entries) {
+                texts.extend(backup(prepared, written));
+            }
         }
     }
     texts
+}
+
+/// A name for these entries, and their text.
+fn backup(prepared: &PreparedKey<'_>, entries: &[Entry]) -> Option<(String, String)> {
+    let PreparedKey { key, format, .. } = prepared;
+    if entries.is_empty() || key.stored.is_secret {
+        return None;
+    }
+    let mut hasher = Hasher::new(&key.item.settings.strategy.to_string());
+    for entry in entries {
+        hasher.add(entry.digest);
+    }
+    // A text that is saved stays as it is, although the target may spell its entries otherwise by now.
+    let name = hex::encode(hasher.finish());
+    let saved = key.stored.status.and_then(|status| status.kept.get(&name)).cloned();
+    let text = saved.or_else(|| format.join(entries, None).text().map(str::to_owned))?;
+    Some((name, text))
 }
 
 /// The generation at which the base was lost. The owner is warned until there is a base again, or a new generation.
