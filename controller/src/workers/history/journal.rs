@@ -28,6 +28,8 @@ pub struct Journal {
     names: HashMap<ObjectRef, Name>,
     unwritten: Unwritten,
     pub adoptions: Adoptions,
+    /// The digest of the target before a write that got no answer, and that may have changed it.
+    pub unanswered_from: Option<u64>,
     burst: Option<Burst>,
     /// The drafts of the bursts that have ended.
     pub waiting: VecDeque<Draft>,
@@ -56,6 +58,7 @@ impl Journal {
             names: HashMap::default(),
             unwritten: Unwritten::default(),
             adoptions: Adoptions::default(),
+            unanswered_from: None,
             burst: None,
             waiting: VecDeque::new(),
             revisions: None,
@@ -151,7 +154,8 @@ impl Journal {
             && let Some(live) = view.snapshot.live.object()
             && let Some(mut draft) = self.new_draft(view, live)
         {
-            draft.adopted(changes, digest_before, live);
+            let is_known = digest_before != self.unanswered_from;
+            draft.adopted(changes, if is_known { digest_before } else { None }, live);
             self.add(draft);
         }
     }

@@ -64,6 +64,7 @@ impl History {
         let mut journal = self.journal_for(view);
         journal.record_adoption(view);
         journal.adoptions.wrote(&view.plan);
+        journal.unanswered_from = None;
         if has_changes
             && let Some(stored) = stored
             && let Some(mut draft) = journal.new_draft(view, stored)
@@ -75,7 +76,7 @@ impl History {
 
     /// The write may have been stored. An adoption that follows must then show the gap, and not span it.
     pub fn record_unanswered_write(&self, view: &View) {
-        self.journal_for(view).adoptions = Adoptions::default();
+        self.journal_for(view).unanswered_from = Some(view.plan.digest_before);
     }
 
     /// A draft of the bases that differ between the last status and this one. [`Self::record`] it once that is stored.
