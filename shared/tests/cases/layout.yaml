@@ -6,6 +6,11 @@
     sources: {a: "# not copied\n- id: a"}
     is: "# top\n-   id:   'n'  # nodes\n\n# pager\n- id: p\n- id: a\n# end\n"
   - {sources: {a: ~}, is: "# top\n-   id:   'n'  # nodes\n\n# pager\n- id: p\n# end\n"}
+- name: an indented comment above a list does not become a part of a new first item
+  steps:
+  - {key: {strategy: Yaml}, live: "l: []\n  # - example\n", sources: {b: "l: [q]"}, is: "l:\n  # - example\n- q\n"}
+  - {sources: {a: "l: [p]"}, is: "l:\n  # - example\n- p\n- q\n"}
+  - {sources: {a: ~}, is: "l:\n  # - example\n- q\n"}
 - name: a comment that another writer adds outlives our entries and the release
   steps:
   - {key: {strategy: Yaml}, live: "- f\n", sources: {a: "[p]", b: "[q]"}, is: "- f\n- p\n- q\n"}

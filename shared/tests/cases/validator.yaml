@@ -20,12 +20,6 @@
   - {key: {strategy: Lines, onInvalid: Hold}, spec: *checked, sources: {a: a1, b: b1}, is: "a1\nb1\n"}
   - {sources: {a: a2, b: bad}, verdicts: {a: Held, b: Rejected Validator*}, ready: Unknown partialUpdate*}
   - {key: {strategy: Lines, onInvalid: Drop}, is: "a2\n", verdicts: {b: Rejected Validator*}}
-- name: a held key that is deleted comes back without a waiting change that the validator refuses
-  needsStatus: true
-  steps:
-  - {key: {strategy: Yaml, onInvalid: Hold}, spec: *checked, sources: {a: "- a1", b: "- b1"}, is: "- a1\n- b1\n"}
-  - {sources: {a: "- [", b: "- bad"}, verdicts: {a: Rejected Syntax*, b: Held}, ready: Unknown partialUpdate*}
-  - {live: {k: ~}, is: "- a1\n- b1\n", verdicts: {a: Rejected Syntax*}, ready: Unknown partialUpdate*}
 - name: changes that only pass together are written together
   steps:
   - {key: {strategy: Lines}, spec: *checked, sources: {a: a, b: b}, is: "a\nb\n"}

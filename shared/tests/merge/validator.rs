@@ -1,7 +1,10 @@
 //! The program that the cases of `validator.yaml` have as their validator, and how many runs a change costs.
 
-use cmmc_shared::reconcile::{Candidate, RunState};
-use serde_json::json;
+use cmmc_shared::{
+    api::KeyState,
+    reconcile::{Candidate, RunState},
+};
+use serde_json::{Value, json};
 
 use crate::world::World;
 
@@ -19,9 +22,14 @@ pub fn check(Candidate { validator, files, .. }: &Candidate) -> RunState {
     words.iter().find(is_wrong).map_or(RunState::Passed, |word| RunState::Failed(format!("{word}?")))
 }
 
-fn merged_world(teams: usize) -> World {
-    let mut world = World::new(&json!({"strategy": "Lines"}));
+fn checked_world(settings: &Value) -> World {
+    let mut world = World::new(settings);
     world.merge_targets["t"]["spec"]["validator"] = json!({"image": "i", "command": ["check"], "shareOutput": true});
+    world
+}
+
+fn merged_world(teams: usize) -> World {
+    let mut world = checked_world(&json!({"strategy": "Lines"}));
     for team in 0..teams {
         world.put(&format!("team-{team:02}"), "k", &format!("first-{team}"));
     }
@@ -54,4 +62,25 @@ fn one_bad_edit_among_32_costs_at_most_ten_runs_and_stops_no_other() {
         assert!(runs <= 10, "{runs} runs for team {bad}");
         assert_eq!(world.value().unwrap().lines().collect::<Vec<_>>(), expected);
     }
+}
+
+/// This is no case in `validator.yaml`, because those expect the same status after a restart. A restart forgets the
+/// rejection, and no validator runs for a key that is held.
+#[test]
+fn a_held_key_that_is_deleted_comes_back_without_a_waiting_change_that_the_validator_refuses() {
+    let mut world = checked_world(&json!({"strategy": "Yaml", "onInvalid": "Hold"}));
+    for (first, second) in [("- a1", "- b1"), ("- [", "- bad")] {
+        world.put("a", "k", first);
+        world.put("b", "k", second);
+        world.reconcile("t");
+        assert_eq!(world.value(), Some("- a1\n- b1\n"));
+    }
+
+    world.object("home/out").data.remove("k");
+    assert!(world.count_runs() > 0);
+    assert_eq!(world.value(), Some("- a1\n- b1\n"));
+
+    let (_, status) = world.reconcile("t");
+    assert_eq!(world.value(), Some("- a1\n- b1\n"));
+    assert_eq!(status.data["k"].state, Some(KeyState::Held));
 }

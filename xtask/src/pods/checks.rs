@@ -20,7 +20,7 @@ type Check = fn(&Node, &Options) -> Result<()>;
 
 const CHECKS: [(&str, Check); 5] = [
     ("Kustomize installs, merges and uninstalls", |node, _| kustomize(node)),
-    ("the chart of 0.2.0 is upgraded, with no change to a target", upgrade),
+    ("the chart of 0.3.0 is upgraded, with no change to a target", upgrade),
     ("validators run promtool and CoreDNS, and leave nothing behind", |node, _| validators::check(node)),
     ("Helm keeps writing a target, also while the controller is rolled", |node, _| applier::check(node)),
     ("the chart installs with every option, and stands up to use", |node, _| chart(node)),

@@ -12,9 +12,9 @@ use crate::dist::{self, image};
 pub const TOOLBOX: &str = "localhost/toolbox";
 /// promtool and CoreDNS, with no shell.
 pub const CHECKERS: &str = "localhost/checkers";
-pub const OLD_VERSION: &str = "0.2.0";
+pub const OLD_VERSION: &str = "0.3.0";
 const LOADER: &str = "lib64/ld-linux-x86-64.so.2";
-const OLD_COMMIT: &str = "28c820f90f614b5e2fb8b92d2bd573e5a676507c";
+const OLD_COMMIT: &str = "d1248dc30c44d93eaf485ba44b7a9fd844c5d3df";
 
 pub fn prepare(folder: &Path, options: &Options) -> Result<()> {
     let [image, plugin] = dist::for_host(options.binaries.clone())?;
@@ -34,7 +34,7 @@ pub fn prepare(folder: &Path, options: &Options) -> Result<()> {
     let mut git = Command::new("sh");
     git.args(["-ec", r#"git archive -o "$1/old.tar" --prefix=old/ "$2" deploy && tar -xf "$1/old.tar" -C "$1""#, "sh"]);
     let output = Output::try_of(git.arg(folder).arg(OLD_COMMIT).current_dir(workspace_root()))?;
-    output.success().map(drop).context("the chart of 0.2.0 is taken from git, which needs the whole history")
+    output.success().map(drop).context("the chart of 0.3.0 is taken from git, which needs the whole history")
 }
 
 fn checkers(loader: &[u8]) -> Result<Vec<u8>> {

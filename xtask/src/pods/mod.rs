@@ -23,7 +23,7 @@ const CGROUPS: &str = "/sys/fs/cgroup";
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The image of release 0.2.0, named localhost/cmmc, to upgrade from [default: its chart runs today's image]
+    /// The image of release 0.3.0, named localhost/cmmc, to upgrade from [default: its chart runs today's image]
     #[arg(long, value_name = "FILE")]
     old_image: Option<PathBuf>,
     /// Use the programs in DIR/<target triple>/, as `dist` does [default: build them]

@@ -126,8 +126,10 @@ impl<'a> Editor<'a> {
 
     fn children(&mut self, have: &Node, wanted: &Node, mut layout: Layout) {
         if gains_a_first_item(have, wanted) {
-            // The comments directly above the item that was first stay with it.
-            let comments = self.text.start_with_comments(layout.head.end).max(layout.head.start)..layout.head.end;
+            // The comments directly above the item that was first stay with it. An indented one stays where it is, since
+            // below the new item it would be a part of that, and go with it.
+            let above = self.text.start_with_comments(layout.head.end).max(layout.head.start)..layout.head.end;
+            let comments = self.text.end_of_block(above, layout.column)..layout.head.end;
             layout.head.end = comments.start;
             layout.blocks[0].gap = comments;
         }
