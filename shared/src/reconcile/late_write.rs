@@ -32,6 +32,12 @@ impl LateWrite {
             if merge_target.has_finalizer() && may_write {
                 self.note_unanswered(view, now);
             }
+            // The write that created the target may have been a second try, with the first still on its way.
+            if is_marked_as_ours(view)
+                && let Some(created) = created_by(view)
+            {
+                self.may_arrive_until = Some(created.min(now) + LONGEST_DELAY);
+            }
         }
     }
 
@@ -62,4 +68,10 @@ impl LateWrite {
 
 fn is_marked_as_ours(view: &View) -> bool {
     view.snapshot.annotated_owner() == Some(view.snapshot.merge_target.name())
+}
+
+/// The latest time at which the target can have been created. The server rounds it down to a second.
+fn created_by(view: &View) -> Option<Timestamp> {
+    let created = view.snapshot.live.object()?.metadata.creation_timestamp.as_ref()?;
+    Some(created.0 + Duration::from_secs(1))
 }

@@ -90,7 +90,11 @@ pub async fn conflict_with_an_owner(stage: &mut Stage) -> Result<()> {
         0 => wipe_status(stage).await?,
         1 if stage.setting.has_backups() => delete_target(stage).await?,
         2 if stage.setting.has_backups() => delete_key(stage).await?,
-        3 if !stage.setting.has_large_base => lose_ledger(stage).await?,
+        3 if !stage.setting.has_large_base => {
+            lose_ledger(stage).await?;
+            // The next step may wipe the status, which has the only copy until the ledger is back.
+            stage.settle_for_good().await?;
+        }
         4 => {
             let edited = new_claim(stage, owner, &slot);
             stage.give(owner.name, Fragment::Valid(edited))?;

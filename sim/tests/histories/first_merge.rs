@@ -73,6 +73,19 @@ fn a_late_first_write_leaves_nothing_once_the_merge_target_is_deleted() {
 }
 
 #[test]
+fn a_late_creation_leaves_nothing_after_a_second_try_and_a_restart() {
+    play(PLAIN, async |stage| {
+        stage.delete(&stage.target_key())?;
+        stage.network.suffer(Trouble::LateMerge { by: seconds(15), is_fatal: false }, seconds(30));
+        await_trace(stage, "wrote the target").await?;
+        stage.replicas[0].kill();
+        delete_merge_target(stage).await?;
+        stage.wait(seconds(60)).await?;
+        stage.view().former_targets_are_released()
+    });
+}
+
+#[test]
 fn a_late_first_write_leaves_nothing_once_another_target_is_named() {
     after_a_late_first_write(async |stage| change_target(stage));
 }

@@ -31,44 +31,24 @@ fn is_ready(stage: &Stage) -> Result<bool> {
     Ok(stage.view().ready(&setting::merge_target())?["status"] == "True")
 }
 
-fn remove_the_annotation(stage: &Stage) -> Result<()> {
-    stage.apply(&target(stage), json!({"metadata": {"annotations": {annotation::MANAGED_BY: null}}}))
+fn remove_annotation(stage: &Stage, name: &str) -> Result<()> {
+    stage.apply(&target(stage), json!({"metadata": {"annotations": {name: null}}}))
 }
 
-/// Deletes the MergeTarget while its first write is on its way. A new one then takes over what that has left.
-async fn the_late_write_stays_until_a_new_merge_target_comes(stage: &mut Stage) -> Result<()> {
-    delete_merge_target(stage).await?;
-    stage.world.set_tenure(Tenure::Named);
-    stage.wait(seconds(60)).await?;
-    ensure!(!merged_in(stage, &target(stage))?.is_empty(), "the write has left nothing");
-    create_merge_target(stage).await?;
-    stage.settle().await?;
-    delete_merge_target(stage).await
-}
-
-/// So that the first write has to create it.
-fn delete_the_target(stage: &Stage) -> Result<()> {
-    stage.delete(&target(stage))
-}
-
+/// The MergeTarget is deleted while the write is on its way. A new one then takes over what that has left.
 #[test]
 fn a_first_write_that_is_delayed_for_longer_than_twenty_seconds_stays() {
     play(PLAIN, async |stage| {
-        delete_the_target(stage)?;
+        stage.delete(&target(stage))?;
         stage.network.suffer(Trouble::LateMerge { by: seconds(40), is_fatal: false }, seconds(30));
         await_trace(stage, "delayed by").await?;
-        the_late_write_stays_until_a_new_merge_target_comes(stage).await
-    });
-}
-
-#[test]
-fn a_late_creation_stays_if_the_controller_has_created_the_target_again_and_then_restarted() {
-    play(PLAIN, async |stage| {
-        delete_the_target(stage)?;
-        stage.network.suffer(Trouble::LateMerge { by: seconds(15), is_fatal: false }, seconds(30));
-        await_trace(stage, "wrote the target").await?;
-        stage.replicas[0].kill();
-        the_late_write_stays_until_a_new_merge_target_comes(stage).await
+        delete_merge_target(stage).await?;
+        stage.world.set_tenure(Tenure::Named);
+        stage.wait(seconds(60)).await?;
+        ensure!(!merged_in(stage, &target(stage))?.is_empty(), "the write has left nothing");
+        create_merge_target(stage).await?;
+        stage.settle().await?;
+        delete_merge_target(stage).await
     });
 }
 
@@ -118,12 +98,14 @@ async fn the_former_target_keeps_its_entries(stage: &mut Stage) -> Result<()> {
 }
 
 #[test]
-fn a_former_target_keeps_its_entries_if_both_the_status_and_its_annotation_are_lost() {
-    play(PLAIN, async |stage| {
-        stage.settle().await?;
-        remove_the_annotation(stage)?;
-        the_former_target_keeps_its_entries(stage).await
-    });
+fn a_former_target_keeps_its_entries_if_both_the_status_and_one_of_its_annotations_are_lost() {
+    for name in [annotation::MANAGED_BY, annotation::LEDGER] {
+        play(PLAIN, async |stage| {
+            stage.settle().await?;
+            remove_annotation(stage, name)?;
+            the_former_target_keeps_its_entries(stage).await
+        });
+    }
 }
 
 #[test]
@@ -145,7 +127,7 @@ fn an_edit_under_concat_joins_the_base_if_both_the_status_and_the_annotation_are
         stage.world.orders.push(FragmentOrder { order: 0, entries: vec![edit.clone(), first_merged] });
         entries.push(edit);
         rewrite(stage, &entries)?;
-        remove_the_annotation(stage)?;
+        remove_annotation(stage, annotation::MANAGED_BY)?;
         stage.wipe_status(&setting::merge_target())?;
         stage.replicas[0].kill();
         stage.wait(seconds(60)).await?;
