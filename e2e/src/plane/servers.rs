@@ -69,9 +69,9 @@ impl Etcd {
             &format!("--initial-advertise-peer-urls=http://{peers}"),
             &format!("--initial-cluster=default=http://{peers}"),
             "--unsafe-no-fsync",
-            // A lone member still waits out an election before it serves.
-            "--heartbeat-interval=20",
-            "--election-timeout=200",
+            // A lone member still waits out an election before it serves. This is the shortest that etcd allows without
+            // faster heartbeats, which cost CPU time while it idles.
+            "--election-timeout=500",
         ]);
         let mut process = Process::spawn(sandbox, &mut command)?;
         process.wait_until_ready(|| clients.get_ok("/health").map(drop))?;
