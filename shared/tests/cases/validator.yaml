@@ -20,6 +20,14 @@
   - {key: {strategy: Lines, onInvalid: Hold}, spec: *checked, sources: {a: a1, b: b1}, is: "a1\nb1\n"}
   - {sources: {a: a2, b: bad}, verdicts: {a: Held, b: Rejected Validator*}, ready: Unknown partialUpdate*}
   - {key: {strategy: Lines, onInvalid: Drop}, is: "a2\n", verdicts: {b: Rejected Validator*}}
+- name: a new target whose key a refused fragment holds is created only once that is mended
+  steps:
+  - key: {init: "i\n"}
+    spec: {validator: {image: i, command: [check, k], shareOutput: true}}
+    sources: {a: "a\n", b: "bad\n"}
+    verdicts: {a: Held, b: Rejected Validator*}
+    ready: False validatorFailed Stalled
+  - {sources: {b: "b\n"}, is: "i\na\nb\n"}
 - name: changes that only pass together are written together
   steps:
   - {key: {strategy: Lines}, spec: *checked, sources: {a: a, b: b}, is: "a\nb\n"}

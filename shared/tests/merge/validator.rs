@@ -1,17 +1,21 @@
 //! The program that the cases of `validator.yaml` have as their validator, and how many runs a change costs.
 
 use cmmc_shared::{
-    api::KeyState,
+    api::{KeyState, condition},
     reconcile::{Candidate, RunState},
 };
 use serde_json::{Value, json};
 
 use crate::world::World;
 
-/// It refuses a word that starts with `bad`, the word `broken` without `mended`, and `uses-x` without `has-x`.
+/// It refuses a word that starts with `bad`, the word `broken` without `mended`, and `uses-x` without `has-x`. Its
+/// arguments are files that must be there.
 pub fn check(Candidate { validator, files, .. }: &Candidate) -> RunState {
-    if validator.command != ["check"] {
+    if validator.command[0] != "check" {
         return RunState::of_exit(127, "", validator);
+    }
+    if let Some(missing) = validator.command[1..].iter().find(|name| !files.contains_key(*name)) {
+        return RunState::Failed(format!("no file {missing}"));
     }
     let texts = files.values().filter_map(|value| value.text());
     let words: Vec<_> = texts.flat_map(str::split_whitespace).collect();
@@ -83,4 +87,18 @@ fn a_held_key_that_is_deleted_comes_back_without_a_waiting_change_that_the_valid
     let (_, status) = world.reconcile("t");
     assert_eq!(world.value(), Some("- a1\n- b1\n"));
     assert_eq!(status.data["k"].state, Some(KeyState::Held));
+}
+
+#[test]
+fn a_new_target_that_fails_for_want_of_a_held_key_says_so() {
+    let mut world = checked_world(&json!({"init": "i\n"}));
+    let spec = &mut world.merge_targets["t"]["spec"];
+    spec["data"]["other"] = json!({"init": "o\n"});
+    spec["validator"]["command"] = json!(["check", "k"]);
+    world.put("b", "k", "bad\n");
+
+    let (_, status) = world.reconcile("t");
+    let ready = condition::find(&status.conditions, condition::READY).unwrap();
+    assert!(ready.message.contains("refuses the target without the keys that are held"), "{}", ready.message);
+    assert!(world.target().is_none());
 }

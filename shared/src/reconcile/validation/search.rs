@@ -14,7 +14,7 @@ use super::{
     run::{Candidate, RunState},
 };
 use crate::{
-    api::{Diagnostic, Kind, Object, Reason, Validator},
+    api::{Diagnostic, KeyState, Kind, Object, Reason, Validator},
     bisect::Bisection,
     reconcile::{Cluster, View},
     select::{RefusedFragment, Snapshot},
@@ -245,6 +245,8 @@ impl<C: Cluster> Search<'_, C> {
             "the target as it is now, so only a change that fixes it can be written".into()
         } else if view.plan.exists {
             format!("a change that no single fragment causes, so all changes wait{}", revocations(view))
+        } else if view.plan.keys.values().any(|key| key.status.state == Some(KeyState::Held)) {
+            "the target without the keys that are held, so it is not created".into()
         } else {
             "the target even without the fragments, so it is not created".into()
         };
