@@ -148,6 +148,8 @@ impl Node {
             "cgroupsPerQOS": false, "enforceNodeAllocatable": [], "failSwapOn": false, "makeIPTablesUtilChains": false,
             "oomScoreAdj": 0, "protectKernelDefaults": true, "volumePluginDir": "/var/lib/volume-plugins",
             "evictionHard": {"memory.available": "1Mi"},
+            // Without a cgroup for each pod, the kubelet can crash in its code for resizing one.
+            "featureGates": {"InPlacePodVerticalScaling": false},
             // How soon a mounted ConfigMap follows an edit.
             "syncFrequency": "2s",
         });
