@@ -69,7 +69,7 @@ fn install_options(plane: &Plane, webhook_port: u16) -> Result<()> {
                 continue;
             }
             ("Service", "cmmc-webhook") => {
-                object["spec"] = json!({"type": "ExternalName", "externalName": "localhost"})
+                object["spec"] = json!({"type": "ExternalName", "externalName": "localhost"});
             }
             ("MutatingWebhookConfiguration", _) => {
                 for webhook in object["webhooks"].as_array_mut().context("the chart has no webhook")? {

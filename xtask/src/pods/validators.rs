@@ -89,7 +89,8 @@ fn coredns(node: &Node) -> Result<()> {
     node.apply(&[fragment("dns", "team-a", &good), fragment("dns", "team-b", &bad)])?;
     let init = "example {\n  whoami\n}\n";
     let command = ["/bin/coredns", "-conf", "k", "-dns.port", "1053"];
-    merge(node, "dns", &json!({"init": init, "onInvalid": "KeepLast"}), json!({"command": command, "readyPort": 1053}))?;
+    let settings = json!({"init": init, "onInvalid": "KeepLast"});
+    merge(node, "dns", &settings, json!({"command": command, "readyPort": 1053}))?;
     await_value(node, "dns", &format!("{init}{good}"))?;
     await_status(node, "dns", &["team-b/dns", "not an IP address"])?;
     await_empty_namespace(node)
