@@ -12,6 +12,7 @@ use cmmc_fuzz::{
 use cmmc_shared::{
     api::{Kind, LabelSet, Name, ObjectRef, Selector, name},
     report::source_problem,
+    tools::near_miss,
 };
 use libfuzzer_sys::fuzz_target;
 use serde_json::{Value, json};
@@ -77,7 +78,7 @@ fn select(spec: &Value, labels: &Labels, namespace_labels: &Labels, name: &Name,
         let (made, any) = (source.target_key(name, key), source.target_pattern());
         assert!(!name::is_valid_key(&made) || name::matches(&any, &made), "{any:?} misses {made:?}");
     }
-    assert!(world.catalog.near_misses(&part).iter().all(|miss| !miss.gaps.is_empty()));
+    assert!(near_miss::find(&world.catalog, &part).iter().all(|miss| !miss.gaps.is_empty()));
     drop(source_problem(&world.catalog, source));
     let written = world.reconcile().next.map(|next| next.data).unwrap_or_default();
     assert!(written.keys().all(|made| name::is_valid_key(made) || made == key), "{written:?}");

@@ -46,7 +46,7 @@ impl Format {
             problem.is_none_or(|problem| problem.reason == Reason::Conflict),
             "the other team is rejected: {problem:?}"
         );
-        for (_, problem) in &plan.problems {
+        for problem in &plan.problems {
             assert!(may_be_unreadable && problem.detail.starts_with("in the target's own value"), "{problem:?}");
         }
     }
