@@ -4,9 +4,11 @@ ARG BUILDER=rust:1.95
 FROM ${BUILDER} AS build
 WORKDIR /src
 COPY . .
-# With an explicit target, the flag does not reach procedural macros, which cannot be static.
+# With an explicit target, the flags do not reach procedural macros, which cannot be static. Packed relocations need
+# a builder with glibc 2.36 or later.
 RUN target="$(rustc --print host-tuple)" \
- && RUSTFLAGS="-C target-feature=+crt-static" cargo build --release --locked --target "$target" --package cmmc-controller \
+ && RUSTFLAGS="-C target-feature=+crt-static -C link-arg=-Wl,-z,pack-relative-relocs" \
+    cargo build --release --locked --target "$target" --package cmmc-controller \
  && cp "target/$target/release/cmmc-controller" /manager
 
 FROM scratch

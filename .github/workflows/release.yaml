@@ -37,6 +37,7 @@ jobs:
           packages=(--package kubectl-cmmc)
           if [ "$RUNNER_OS" = Linux ]; then packages+=(--package cmmc-controller); fi
           if [ "$RUNNER_OS" != macOS ]; then export RUSTFLAGS="-C target-feature=+crt-static"; fi
+          if [ "$RUNNER_OS" = Linux ]; then RUSTFLAGS+=" -C link-arg=-Wl,-z,pack-relative-relocs"; fi
           cargo build --release --locked --target "$TARGET" "${packages[@]}"
       - uses: actions/upload-artifact@v4
         with:

@@ -31,11 +31,11 @@ pub fn for_host() -> Result<Build> {
     let platform = Platform::of(triple)?;
 
     let mut build = cargo();
-    // Naming the packages keeps out the features that e2e turns on. Naming the target keeps the flag below away from
+    // Naming the packages keeps out the features that e2e turns on. Naming the target keeps the flags below away from
     // procedural macros, which cannot be static.
     build.args(["build", "--release", "--locked", "--package", CONTROLLER, "--package", PLUGIN, "--target", triple]);
     if platform.os == "linux" {
-        build.env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static");
+        build.env("CARGO_ENCODED_RUSTFLAGS", linux_flags()?.join("\x1f"));
     }
     stdout(&mut build)?;
 
@@ -43,6 +43,18 @@ pub fn for_host() -> Result<Build> {
         serde_json::from_str(&stdout(cargo().args(["metadata", "--no-deps", "--format-version=1"]))?)?;
     let target = metadata["target_directory"].as_str().context("cargo names no target folder")?;
     Ok((platform, Path::new(target).join(triple).join("release")))
+}
+
+/// Packed relocations save 1.6 MB, on disk and in memory. Before glibc 2.36, a static program with them crashes at its
+/// start.
+fn linux_flags() -> Result<Vec<&'static str>> {
+    let mut flags = vec!["-Ctarget-feature=+crt-static"];
+    let libc = stdout(Command::new("getconf").arg("GNU_LIBC_VERSION"))?;
+    let minor = libc.trim().split('.').nth(1).and_then(|minor| minor.parse::<u32>().ok());
+    if minor.with_context(|| format!("{libc:?} is not a version of glibc"))? >= 36 {
+        flags.push("-Clink-arg=-Wl,-z,pack-relative-relocs");
+    }
+    Ok(flags)
 }
 
 fn stdout(command: &mut Command) -> Result<String> {
