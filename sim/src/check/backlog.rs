@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result};
 use cmmc_shared::{
-    api::{MergeRevisionSpec, annotation},
+    api::{MergeRevisionSpec, Subject, annotation},
     history::History,
 };
 use k8s_openapi::jiff::Timestamp;
@@ -100,10 +100,13 @@ impl Backlog {
         }
         // A revision's time is cut to the second.
         let latest = spec.time.as_ref().context("the revision has no time")?.0 + Duration::from_secs(1);
+        let is_adoption = spec.changes.iter().any(|change| change.of == Subject::Adoption);
         let history = History(vec![spec]);
         let mut recorded = 0;
         for (index, change) in self.changes.iter().enumerate() {
-            if change.time < latest && change.is_end_of(&history)? {
+            // A write that only comes back to the entries of an adoption is no part of that adoption's revision.
+            let follows_other_write = recorded == 0 && index > 0 && self.changes[index - 1].written.is_some();
+            if change.time < latest && !(is_adoption && follows_other_write) && change.is_end_of(&history)? {
                 recorded = index + 1;
             } else if recorded > 0 {
                 break;
