@@ -55,6 +55,10 @@ pub fn has(text: &str) -> bool {
     JOURNAL.with_borrow(|journal| journal.text.contains(text))
 }
 
+pub fn occurrences(text: &str) -> usize {
+    JOURNAL.with_borrow(|journal| journal.text.matches(text).count())
+}
+
 pub fn count(what: &'static str) {
     JOURNAL.with_borrow_mut(|journal| *journal.tally.entry(what).or_default() += 1);
 }

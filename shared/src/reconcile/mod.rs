@@ -132,11 +132,21 @@ impl<C: Cluster> Run<'_, C> {
             }
             self.memory.validation.add_rejections(&mut snapshot);
             let view = self.cluster.plan(snapshot).await;
+            let is_reselected = self.cluster.is_reselected();
+            self.memory.validation.drop_batch_if_outdated(&view, is_reselected);
             if !C::IS_WATCHED {
                 return Ok(Some(view));
             }
+            let risk = Risk::of(&view, is_reselected);
+            // The batch's removals were confirmed when it was taken, and this plan's will be before the next one is.
+            if risk == Some(Risk::Removal)
+                && view.plan.handed_over.is_empty()
+                && self.memory.validation.waits_for_batch(&view)
+            {
+                return Ok(Some(view));
+            }
             let comparison = previous.as_ref().map(|previous| Comparison::of(previous, &view));
-            match check.next(Risk::of(&view, self.cluster.is_reselected()), comparison) {
+            match check.next(risk, comparison) {
                 Action::UseThisPlan(_) => return Ok(Some(view)),
                 Action::UsePreviousPlan(_) => return Ok(previous),
                 Action::CatchUp(_) => self.cluster.carry_out(Step::CatchUp(previous.insert(view))).await?,

@@ -5,6 +5,8 @@
 //! too.** That covers a source that would have no entries left in a key and, where sources come from several watches,
 //! every single entry. Any other revoked entry is removed at once.
 //!
+//! A plan that cannot be written, because the validator is still judging an earlier one, is not checked.
+//!
 //! A steady stream of changes makes every plan differ from the one before, and must not keep them all from being
 //! written. The other cases of [`RemovalCheck::next`] are there for that.
 

@@ -8,6 +8,7 @@ use cmmc_sim::{
     kubelet::Mishap,
     setting::{HOME, Setting},
     stage::Stage,
+    world::Fragment,
 };
 
 use crate::script::{PLAIN, await_trace, play, seconds};
@@ -36,6 +37,20 @@ fn a_stream_of_good_edits_that_is_faster_than_the_validator_starves_nobody() {
         let runs = runs_before_bobs_edit(stage, |stage| stage.edit("alice").map(drop)).await?;
         ensure!(runs <= 3, "bob has waited for {runs} runs");
         stage.settle().await
+    });
+}
+
+/// Each catch-up lists every kind, and delays the reconcile that would see the run's verdict.
+#[test]
+fn a_removal_that_waits_for_its_run_makes_the_watches_catch_up_only_once() {
+    play(VALIDATED, async |stage| {
+        stage.settle_for_good().await?;
+        let catch_ups = || journal::occurrences("list mergetargets /");
+        let before = catch_ups();
+        stage.give("alice", Fragment::Absent)?;
+        stage.settle_for_good().await?;
+        ensure!(catch_ups() == before + 1, "the watches have caught up {} times", catch_ups() - before);
+        Ok(())
     });
 }
 

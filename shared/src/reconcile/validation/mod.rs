@@ -87,6 +87,17 @@ impl Validation {
         snapshot.refused_fragments.extend(self.rejections.iter().map(|rejection| rejection.rejected.fragment.clone()));
     }
 
+    /// Drops the batch if another writer's edit of the target, or a change of what is selected, makes its plans wrong.
+    pub fn drop_batch_if_outdated(&mut self, view: &View, is_reselected: bool) {
+        self.batch.take_if(|batch| is_reselected || version(&batch.snapshot) != version(&view.snapshot));
+    }
+
+    /// Whether the plan in `view` cannot be written in this reconcile, because a search on an earlier one goes on.
+    pub fn waits_for_batch(&self, view: &View) -> bool {
+        let Some(validator) = &view.snapshot.merge_target.spec.validator else { return false };
+        self.batch.is_some() && needs_verdict(view) && self.passed != Some(digest(validator, view))
+    }
+
     /// Says why the plan in `view` may not be written. Once a search ends, its plan replaces that one.
     ///
     /// After `recheck`, a failure is judged again, and so is a rejected fragment if the target has changed since.
@@ -100,7 +111,7 @@ impl Validation {
         let batch = self.batch.take();
         self.after_search = AfterSearch::Nothing;
         self.held_back = None;
-        if view.plan.releasing || view.plan.block.is_some() || view.plan.next.is_none() {
+        if !needs_verdict(view) {
             return None;
         }
         let now = cluster.now().0;
@@ -117,9 +128,6 @@ impl Validation {
             return None;
         }
 
-        // Another writer's edit of the target, or a change of what is selected, makes the batch's plans wrong.
-        let batch =
-            batch.filter(|batch| version(&batch.snapshot) == version(&view.snapshot) && !cluster.is_reselected());
         let is_continued = batch.is_some();
         let batch = batch.unwrap_or_else(|| {
             let mut snapshot = view.snapshot.clone();
@@ -289,6 +297,10 @@ fn routes(snapshot: &Snapshot, fragment: &RefusedFragment) -> Vec<Option<i64>> {
     let feeds =
         snapshot.feeds.iter().filter(|feed| feed.not_allowed.is_none() && feed.source(&fragment.object).is_some());
     feeds.map(|feed| feed.merge_source.metadata.generation).collect()
+}
+
+fn needs_verdict(view: &View) -> bool {
+    !view.plan.releasing && view.plan.block.is_none() && view.plan.next.is_some()
 }
 
 fn digest(validator: &Validator, view: &View) -> String {
