@@ -45,8 +45,7 @@ pub fn for_host() -> Result<Build> {
     Ok((platform, Path::new(target).join(triple).join("release")))
 }
 
-/// Packed relocations save 1.6 MB, on disk and in memory. Before glibc 2.36, a static program with them crashes at its
-/// start.
+/// Packed relocations make the file 1.6 MB smaller. A static program can only load them with glibc 2.36 or later.
 fn linux_flags() -> Result<Vec<&'static str>> {
     let mut flags = vec!["-Ctarget-feature=+crt-static"];
     let libc = stdout(Command::new("getconf").arg("GNU_LIBC_VERSION"))?;
