@@ -18,6 +18,8 @@ fn no_version_lacks_an_entry_and_the_controller_has_nothing_to_write() {
         let first = if way == ["replace"] { &["create"] } else { way };
         kubectl(fixture.plane, first, &fixture.manifest("base\n")).success().unwrap();
         fixture.give("team", "a\n");
+        // A MergeTarget that came before its MergeSource could be written once without it.
+        fixture.route("all", "k", "k");
         fixture.merge(&json!({"strategy": "Lines"}));
         fixture.await_ready();
         fixture.await_value("base\na\n");
