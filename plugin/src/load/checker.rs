@@ -2,10 +2,17 @@
 //!
 //! Only the command line can name that command. One from a manifest or from the cluster is never run.
 
+#[cfg(unix)]
+use std::os::unix::{
+    fs::PermissionsExt as _,
+    process::{CommandExt as _, ExitStatusExt as _},
+};
+#[cfg(windows)]
+use std::os::windows::process::CommandExt as _;
 use std::{
     fs,
     io::{self, Read as _},
-    process::{Child, ExitStatus, Stdio},
+    process::{Child, Command, ExitStatus, Stdio},
     sync::{
         Arc, LazyLock,
         atomic::{AtomicBool, Ordering},
@@ -137,71 +144,36 @@ fn end_of(mut pipe: io::PipeReader) -> Vec<u8> {
     kept
 }
 
-#[cfg(unix)]
-use unix::{exit_code, private_folder, shell, stop};
-
-#[cfg(unix)]
-mod unix {
-    use std::{
-        fs::Permissions,
-        io,
-        os::unix::{
-            fs::PermissionsExt as _,
-            process::{CommandExt as _, ExitStatusExt as _},
-        },
-        process::{Child, Command, ExitStatus},
-    };
-
-    pub fn private_folder() -> io::Result<tempfile::TempDir> {
-        tempfile::Builder::new().prefix("cmmc-").permissions(Permissions::from_mode(0o700)).tempdir()
-    }
-
-    /// In a process group of its own, so that all that it starts can be stopped.
-    pub fn shell(script: &str) -> Command {
-        let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", script]).process_group(0);
-        shell
-    }
-
-    pub fn stop(child: &mut Child) {
-        // These fail only if nothing is left to stop.
-        let _ = Command::new("/bin/sh").args(["-c", &format!("kill -s KILL -- -{}", child.id())]).output();
-        let _ = child.kill();
-        let _ = child.wait();
-    }
-
-    /// For a signal, the code that a shell or a container would give.
-    pub fn exit_code(status: ExitStatus) -> i32 {
-        status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default())
-    }
+fn private_folder() -> io::Result<tempfile::TempDir> {
+    let mut folder = tempfile::Builder::new();
+    #[cfg(unix)]
+    folder.permissions(fs::Permissions::from_mode(0o700));
+    folder.prefix("cmmc-").tempdir()
 }
 
-#[cfg(windows)]
-use windows::{exit_code, private_folder, shell, stop};
+/// On Unix it gets a process group of its own, so that all that it starts can be stopped.
+fn shell(script: &str) -> Command {
+    let mut shell = Command::new(if cfg!(windows) { "cmd" } else { "/bin/sh" });
+    #[cfg(unix)]
+    shell.args(["-c", script]).process_group(0);
+    #[cfg(windows)]
+    shell.arg("/C").raw_arg(script);
+    shell
+}
 
-#[cfg(windows)]
-mod windows {
-    use std::{
-        io,
-        os::windows::process::CommandExt as _,
-        process::{Child, Command, ExitStatus},
-    };
+fn stop(child: &mut Child) {
+    // These fail only if nothing is left to stop.
+    #[cfg(unix)]
+    let _ = Command::new("/bin/sh").args(["-c", &format!("kill -s KILL -- -{}", child.id())]).output();
+    let _ = child.kill();
+    let _ = child.wait();
+}
 
-    pub fn private_folder() -> io::Result<tempfile::TempDir> {
-        tempfile::tempdir()
+/// For a signal, the code that a shell or a container would give.
+fn exit_code(status: ExitStatus) -> i32 {
+    #[cfg(unix)]
+    if let Some(signal) = status.signal() {
+        return 128 + signal;
     }
-
-    pub fn shell(script: &str) -> Command {
-        let mut shell = Command::new("cmd");
-        shell.arg("/C").raw_arg(script);
-        shell
-    }
-
-    pub fn stop(child: &mut Child) {
-        let _ = child.kill();
-    }
-
-    pub fn exit_code(status: ExitStatus) -> i32 {
-        status.code().unwrap_or(1)
-    }
+    status.code().unwrap_or(1)
 }
