@@ -80,8 +80,7 @@ impl Detach {
 /// Once the MergeTarget is gone, nothing adds the merged entries to what a tool such as Helm writes.
 async fn warning_of_applier(cluster: &Cluster, merge_target: &MergeTarget) -> Option<String> {
     let id = merge_target.local_status_target()?;
-    let stored = cluster.get(Resource::Objects(id.kind), &id.name).await.ok()??;
-    let target = load::resources::decode_object(id.kind, stored).ok()?;
+    let target = load::resources::object(cluster, &id).await.ok()??;
     let mut keys = merge_target.status.as_ref()?.data.keys();
     let applier = keys.find_map(|key| Some(Applier::of_key(&target, key)?.describe(key)))?;
     Some(format!("{applier}; copy the live value into its manifest, or its next run drops the merged entries"))

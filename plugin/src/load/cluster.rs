@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::{
     Inputs,
-    resources::{Visible, decode_merge_target, decode_object, list_visible, metadata},
+    resources::{Visible, decode_merge_target, decode_object, list_visible, metadata, object},
     unwatched,
 };
 use crate::{
@@ -191,7 +191,7 @@ async fn read_large_sources(cluster: &Cluster, inputs: &mut Inputs, merge_target
             ids.push(source.id.clone());
         }
     }
-    let mut answers = stream::iter(&ids).map(|id| get(cluster, id)).buffered(CONCURRENT_LARGE_READS).enumerate();
+    let mut answers = stream::iter(&ids).map(|id| object(cluster, id)).buffered(CONCURRENT_LARGE_READS).enumerate();
     let mut unparsed_bytes = 0;
     while let Some((index, answer)) = answers.next().await {
         if let Some(object) = found_object(inputs, &ids[index], answer)? {
@@ -212,7 +212,7 @@ async fn read_large_sources(cluster: &Cluster, inputs: &mut Inputs, merge_target
 /// Sends a GET for each object that is still unread.
 pub(super) async fn read_each(cluster: &Cluster, inputs: &mut Inputs, ids: BTreeSet<ObjectRef>) -> Result<()> {
     let ids: Vec<_> = ids.into_iter().filter(|id| !inputs.bodies.contains_key(id)).collect();
-    let mut answers = stream::iter(&ids).map(|id| get(cluster, id)).buffered(CONCURRENT_REQUESTS).enumerate();
+    let mut answers = stream::iter(&ids).map(|id| object(cluster, id)).buffered(CONCURRENT_REQUESTS).enumerate();
     while let Some((index, answer)) = answers.next().await {
         if let Some(object) = found_object(inputs, &ids[index], answer)? {
             inputs.insert(object);
@@ -221,14 +221,14 @@ pub(super) async fn read_each(cluster: &Cluster, inputs: &mut Inputs, ids: BTree
     Ok(())
 }
 
-async fn get(cluster: &Cluster, id: &ObjectRef) -> Result<Option<Value>, Failure> {
-    cluster.get(Resource::Objects(id.kind), &id.name).await
-}
-
 /// The object in the answer to a GET. If there is none, this records why in `inputs`.
-fn found_object(inputs: &mut Inputs, id: &ObjectRef, answer: Result<Option<Value>, Failure>) -> Result<Option<Object>> {
+fn found_object(
+    inputs: &mut Inputs,
+    id: &ObjectRef,
+    answer: Result<Option<Object>, Failure>,
+) -> Result<Option<Object>> {
     match answer {
-        Ok(Some(item)) => return decode_object(id.kind, item).map(Some),
+        Ok(Some(object)) => return Ok(Some(object)),
         Ok(None) => inputs.remove(id),
         Err(Failure::Forbidden(_)) => inputs.warnings.push(format!("you may not read {} {}", id.kind, id.name)),
         Err(failure) => return Err(failure.into()),
@@ -255,10 +255,10 @@ pub async fn read_target(
     let name = merge_target.name();
     let cause = match of_targets(cluster, merge_target) {
         None => format!("the target of {name} is in another cluster, and is not read without --target-context"),
-        Some(remote) => match get(remote, id).await {
+        Some(remote) => match object(remote, id).await {
             Err(Failure::Forbidden(_)) => format!("you may not read {} {} in the target's cluster", id.kind, id.name),
             answer => {
-                inputs.set_target(merge_target, id, answer?.map(|item| decode_object(id.kind, item)).transpose()?);
+                inputs.set_target(merge_target, id, answer?);
                 let mut snapshot = inputs.catalog.snapshot(merge_target);
                 snapshot.live = inputs.target_body(merge_target, id).clone();
                 if !snapshot.lacks_own_mark() {
@@ -277,7 +277,7 @@ pub async fn read_target(
 fn needs_other_targets(inputs: &Inputs, merge_target: &Arc<MergeTarget>) -> bool {
     let owner = |id: &ObjectRef| inputs.catalog.objects.get(id)?.own_annotations().managed_by.as_ref();
     let snapshot = inputs.catalog.snapshot(merge_target);
-    let is_chained = snapshot.feeds.iter().flat_map(|feed| &feed.sources).any(|source| owner(&source.id).is_some());
+    let is_chained = snapshot.sources().any(|source| owner(&source.id).is_some());
     let status = merge_target.status.as_ref();
     let may_have_moved = status.is_some_and(|status| status.target.is_none() && !status.data.is_empty())
         && merge_target.local_target().as_ref().and_then(owner) != Some(&merge_target.name());

@@ -9,10 +9,7 @@ use cmmc_shared::{
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 
 use super::{manifests::Manifests, resources};
-use crate::{
-    connect::{Cluster, Query, Resource},
-    error::Result,
-};
+use crate::{connect::Cluster, error::Result};
 
 #[derive(Default)]
 pub struct Deleted {
@@ -33,11 +30,9 @@ impl Deleted {
             namespaces: &old.namespaces - &new.namespaces,
         };
         for namespace in &deleted.namespaces {
-            let query = Query { namespace: Some(namespace), metadata_only: true, ..Query::default() };
             for kind in [Kind::ConfigMap, Kind::Secret] {
-                for item in cluster.list_if_allowed(Resource::Objects(kind), query).await?.iter().flatten() {
-                    deleted.objects.insert(ObjectRef { kind, name: Name::of(&resources::metadata(item)) });
-                }
+                let heads = resources::heads_in(cluster, kind, namespace).await?;
+                deleted.objects.extend(heads.iter().map(|meta| ObjectRef { kind, name: Name::of(meta) }));
             }
         }
         Ok(deleted)

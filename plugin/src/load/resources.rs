@@ -4,7 +4,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use cmmc_shared::{
-    api::{Kind, MergeTarget, Name, Object, condition, label, name::distance, validator_reason},
+    api::{Kind, MergeTarget, Name, Object, ObjectRef, condition, label, name::distance, validator_reason},
     history::History,
     select::Snapshot,
 };
@@ -74,13 +74,25 @@ pub async fn merge_target(cluster: &Cluster, name: &Name) -> Result<Arc<MergeTar
 /// Parses the name of a source as it was typed, and fails unless the snapshot selects that source.
 pub fn selected_source(cluster: &Cluster, snapshot: &Snapshot, typed: &str) -> Result<Name> {
     let name = cluster.source_name(typed)?;
-    let selected = snapshot.feeds.iter().flat_map(|feed| &feed.sources).map(|source| &source.id.name);
+    let selected = snapshot.sources().map(|source| &source.id.name);
     if selected.clone().any(|selected| *selected == name) {
         return Ok(name);
     }
     let merge_target = snapshot.merge_target.name();
     let hint = format!("`kubectl cmmc sources {merge_target}` lists those that do");
     Err(Error::new(format!("{name} does not feed {merge_target}"), hint).suggest(typed, selected.map(Name::to_string)))
+}
+
+/// None if it does not exist.
+pub async fn object(cluster: &Cluster, id: &ObjectRef) -> Result<Option<Object>, Failure> {
+    let found = cluster.get(Resource::Objects(id.kind), &id.name).await?;
+    found.map(|item| decode_object(id.kind, item)).transpose().map_err(Failure::Other)
+}
+
+/// The metadata of a namespace's objects. Empty if the user may not list them.
+pub async fn heads_in(cluster: &Cluster, kind: Kind, namespace: &str) -> Result<Vec<ObjectMeta>> {
+    let query = Query { namespace: Some(namespace), metadata_only: true, ..Query::default() };
+    Ok(cluster.list_if_allowed(Resource::Objects(kind), query).await?.iter().flatten().map(metadata).collect())
 }
 
 pub async fn history(cluster: &Cluster, merge_target: &MergeTarget) -> Result<History> {

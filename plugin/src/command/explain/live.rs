@@ -25,15 +25,14 @@ pub async fn explain(cluster: &Cluster, kind: Kind, typed: &str) -> Result<Expla
     let name = Name::parse(typed, &cluster.namespace)
         .map_err(|error| Error::new(error.to_string(), "name a ConfigMap or secret/NAME, or a file with -f"))?;
     let id = ObjectRef { kind, name };
-    let Some(found) = cluster.get(Resource::Objects(id.kind), &id.name).await? else {
+    let Some(object) = resources::object(cluster, &id).await? else {
         let error = Error::new(
             format!("{} {} does not exist", id.kind, id.name),
             "name its namespace with -n, or a file with -f",
         );
-        let names = neighbours(cluster, &id).await?.into_iter().filter_map(|meta| meta.name);
-        return Err(error.suggest(&id.name.name, names));
+        let neighbours = resources::heads_in(cluster, id.kind, &id.name.namespace).await?;
+        return Err(error.suggest(&id.name.name, neighbours.into_iter().filter_map(|meta| meta.name)));
     };
-    let object = resources::decode_object(id.kind, found)?;
     let mut inputs = load::cluster::resources(cluster, &[], [id.name.namespace.to_string()].into()).await?;
     inputs.insert(object.clone());
     let catalog = &inputs.catalog;
@@ -151,7 +150,7 @@ async fn infer(cluster: &Cluster, object: &Object, watcher: Option<&str>, answer
     answer.verdict = ObjectVerdict::Unselected;
     answer.message = "It has no status annotation, so no MergeSource selects it, or none has yet.".into();
     let is_selected = |meta: &&ObjectMeta| Head::of(meta).own_annotations().watched_by.is_some();
-    let neighbours = neighbours(cluster, &id).await?;
+    let neighbours = resources::heads_in(cluster, id.kind, &id.name.namespace).await?;
     let example =
         neighbours.iter().filter(is_selected).find_map(|meta| Some((meta.name.as_ref()?, meta.labels.as_ref()?)));
     if answer.near_misses.is_empty() {
@@ -163,11 +162,4 @@ async fn infer(cluster: &Cluster, object: &Object, watcher: Option<&str>, answer
         answer.near_misses.push(Finding::of_object(&id, "Label", message, remedy));
     }
     Ok(())
-}
-
-/// The objects of the same kind and namespace.
-async fn neighbours(cluster: &Cluster, id: &ObjectRef) -> Result<Vec<ObjectMeta>> {
-    let query = Query { namespace: Some(&id.name.namespace), metadata_only: true, ..Query::default() };
-    let listed = cluster.list_if_allowed(Resource::Objects(id.kind), query).await?;
-    Ok(listed.iter().flatten().map(resources::metadata).collect())
 }

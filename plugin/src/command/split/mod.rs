@@ -10,7 +10,7 @@ use std::{
 };
 
 use cmmc_shared::{
-    api::{Dialect, Kind, Name, Object, Reason, Strategy, annotation, name},
+    api::{Dialect, Kind, Name, Object, ObjectRef, Reason, Strategy, annotation, name},
     tools::split::{self, Pieces, Request},
 };
 use serde_json::json;
@@ -170,9 +170,10 @@ impl Split {
         let name = self.target.as_ref().map(|typed| Name::parse(typed, home)).transpose();
         let name = name.map_err(|error| Error::new(error.to_string(), hint))?;
         if let (Some(cluster), Some(name)) = (cluster, &name) {
-            let found = cluster.get(Resource::Objects(Kind::ConfigMap), name).await?;
+            let found =
+                load::resources::object(cluster, &ObjectRef { kind: Kind::ConfigMap, name: name.clone() }).await?;
             let found = found.ok_or_else(|| Error::new(format!("ConfigMap {name} does not exist"), hint))?;
-            return Ok((load::resources::decode_object(Kind::ConfigMap, found)?, None));
+            return Ok((found, None));
         }
         // The namespace that was typed is also that of a manifest which names none.
         let manifests = self.files.read(name.as_ref().map_or(home, |name| &name.namespace))?;
