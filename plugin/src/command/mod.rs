@@ -81,7 +81,9 @@ pub enum Command {
     Suspend(suspend::Suspend),
     Resume(suspend::Resume),
     Detach(detach::Detach),
-    Options(options::Options),
+    /// List the connection flags, which every command takes
+    #[command(after_help = options::EXAMPLES)]
+    Options,
     Completion(completion::Completion),
     #[command(name = "__complete", hide = true)]
     Complete(completion::Complete),
@@ -126,7 +128,7 @@ impl Command {
             Self::Suspend(command) => command.run(&connection.open()?).await,
             Self::Resume(command) => command.run(&connection.open()?).await,
             Self::Detach(command) => command.run(&connection.open()?).await,
-            Self::Options(_) => options::Options::run(),
+            Self::Options => options::run(),
             Self::Completion(command) => command.run(),
             Self::Complete(command) => command.run().await,
             Self::Version(command) => command.run(connection).await,

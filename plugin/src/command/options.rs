@@ -7,21 +7,14 @@ use crate::{connect::Connection, error::Result, output::value};
 
 const POINTER: &str = "`kubectl cmmc options` lists the connection flags, such as -n and --context.";
 
-/// List the connection flags, which every command takes
-#[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
-pub struct Options;
-
-const EXAMPLES: &str = "\
+pub const EXAMPLES: &str = "\
 Examples:
   # Which flags choose the cluster?
   kubectl cmmc options";
 
-impl Options {
-    pub fn run() -> Result<Exit> {
-        let mut flags = connection_flags().disable_help_flag(true).max_term_width(100).help_template("{all-args}");
-        value::print_raw(&flags.render_help().to_string().as_str().into()).map(|()| Exit::Success)
-    }
+pub fn run() -> Result<Exit> {
+    let mut flags = connection_flags().disable_help_flag(true).max_term_width(100).help_template("{all-args}");
+    value::print_raw(&flags.render_help().to_string().as_str().into()).map(|()| Exit::Success)
 }
 
 fn connection_flags() -> Command {

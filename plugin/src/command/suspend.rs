@@ -84,7 +84,7 @@ impl SuspensionWait {
         };
         let watching = async {
             // This ends at once for a user who may not watch.
-            let mut changes = cluster.watch(Resource::MergeTargets, Some(&name.namespace));
+            let mut changes = connect::changes(cluster, Resource::MergeTargets, Some(&name.namespace));
             while let Some(change) = changes.next().await {
                 if !matches!(change, Change::Lost(_)) && matches!(is_seen().await, Ok(true)) {
                     return true;

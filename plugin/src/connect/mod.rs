@@ -9,7 +9,7 @@ use std::{path::PathBuf, sync::Mutex, time::Duration};
 use cmmc_shared::api::Name;
 pub use cmmc_shared::api::Resource;
 pub use request::{Cluster, Failure, Query};
-pub use watch::Change;
+pub use watch::{Change, changes};
 
 use crate::error::{Error, Result, root_cause};
 

@@ -9,7 +9,6 @@ use cmmc_shared::api::{
     GROUP, Name, Resource,
     response::{self, Call, Forbidden, Pauses},
 };
-use futures::stream::LocalBoxStream;
 use http::{Method, header::RETRY_AFTER};
 use http_body_util::{BodyExt as _, Limited};
 use kube::{
@@ -20,7 +19,6 @@ use kube::{
 };
 use serde_json::Value;
 
-use super::watch::{self, Change};
 use crate::error::{Error, INSTALL_PAGE, Result, first_line, root_cause};
 
 const PAGE: u32 = 500;
@@ -166,11 +164,6 @@ impl Cluster {
         let review = serde_json::json!({"spec": spec}).to_string().into_bytes();
         let answer = self.send(Resource::AccessReviews.path("").create(&PostParams::default(), review)).await?;
         Ok(answer["status"]["allowed"] == true)
-    }
-
-    /// `namespace` is None for all.
-    pub fn watch<'a>(&'a self, resource: Resource, namespace: Option<&'a str>) -> LocalBoxStream<'a, Change> {
-        watch::changes(self, resource, namespace)
     }
 
     pub(super) async fn send(

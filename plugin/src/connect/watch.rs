@@ -37,6 +37,7 @@ enum State {
     Refused,
 }
 
+/// `namespace` is None for all.
 pub fn changes<'a>(cluster: &'a Cluster, resource: Resource, namespace: Option<&'a str>) -> LocalBoxStream<'a, Change> {
     let step = move |mut state| async move {
         if let State::Open(changes) = &mut state

@@ -203,11 +203,6 @@ pub fn shadowed_warning(merge_target: &Name, plan: &Plan) -> Option<String> {
     Some(format!("{entries} shadowed by another writer's copy; see `kubectl cmmc adopt {merge_target}`"))
 }
 
-/// The warning about a setting that has no effect, if the plan has one.
-pub fn no_effect_warning(plan: &Plan) -> Option<String> {
-    plan.warnings.iter().find(|warning| warning.reason == Reason::NoEffect).map(ToString::to_string)
-}
-
 /// The problems that hold one key of the target.
 pub fn problems_of_key<'a>(plan: &'a Plan, key: &'a str) -> impl Iterator<Item = &'a Diagnostic> {
     plan.problems.iter().filter(move |problem| problem.key() == Some(key))

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::Overview;
 use crate::{
-    connect::{Change, Cluster, Failure, Resource},
+    connect::{self, Change, Cluster, Failure, Resource},
     error::{Error, Result},
     output::{self, progress},
 };
@@ -35,8 +35,9 @@ impl<'a> Follower<'a> {
         let sources = overview.inputs.catalog.objects.keys().map(|id| id.kind);
         let kinds: BTreeSet<_> = targets.chain(sources).chain([Kind::ConfigMap]).collect();
         let inputs = kinds.into_iter().map(Resource::Objects).chain([Resource::MergeSources, Resource::Namespaces]);
-        let watches = inputs.map(|input| cluster.watch(input, None));
-        Self { changes: watches.chain([cluster.watch(Resource::MergeTargets, namespace)]).collect(), is_lost: false }
+        let watches = inputs.map(|input| connect::changes(cluster, input, None));
+        let merge_targets = connect::changes(cluster, Resource::MergeTargets, namespace);
+        Self { changes: watches.chain([merge_targets]).collect(), is_lost: false }
     }
 
     /// Waits for a change that may affect `last`, and then loads until that succeeds.

@@ -8,7 +8,7 @@ mod rights;
 
 use std::time::Duration;
 
-use self::report::{CheckReport, CheckResult};
+use self::report::{CheckReport, CheckResult, Level};
 use super::Exit;
 use crate::{
     connect::{self, Cluster},
@@ -87,6 +87,6 @@ impl Check {
                 "ask an administrator to run it; `kubectl cmmc status` and `explain` need fewer permissions",
             ));
         }
-        Ok(Exit::problems_if(report.has_failed()))
+        Ok(Exit::problems_if(report.result == Level::Failed))
     }
 }

@@ -34,7 +34,7 @@ pub struct CheckResult {
 
 #[derive(Serialize)]
 pub struct CheckReport {
-    result: Level,
+    pub result: Level,
     items: Vec<CheckResult>,
     pub warnings: Vec<String>,
 }
@@ -94,10 +94,6 @@ impl CheckResult {
 impl CheckReport {
     pub fn new(items: Vec<CheckResult>, warnings: Vec<String>) -> Self {
         Self { result: items.iter().map(|item| item.result).fold(Level::Passed, Level::max), items, warnings }
-    }
-
-    pub fn has_failed(&self) -> bool {
-        self.result == Level::Failed
     }
 
     pub fn knows_nothing(&self) -> bool {

@@ -13,7 +13,7 @@ use crate::{
     output::{Finding, Page, Table, Text, Tone, finding},
 };
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Answer {
     kind: Kind,
@@ -35,7 +35,7 @@ pub struct Answer {
     pub is_unrelated: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub enum ObjectVerdict {
     Merged,
     /// It is a manifest, and would be merged.
@@ -56,6 +56,7 @@ pub enum ObjectVerdict {
     Selected,
     /// It is written by cmmc, and is no source.
     Target,
+    #[default]
     Unknown,
 }
 
@@ -95,13 +96,7 @@ impl Answer {
             name: id.name.name.to_string(),
             verdict: ObjectVerdict::Unknown,
             message,
-            destinations: Vec::new(),
-            problems: Vec::new(),
-            near_misses: Vec::new(),
-            notes: Vec::new(),
-            warnings: Vec::new(),
-            awaits_the_controller: false,
-            is_unrelated: false,
+            ..Self::default()
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cmmc_shared::{
-    api::{Kind, MergeSource, MergeTarget, Name, Object, annotation, label},
+    api::{Kind, MergeSource, MergeTarget, Name, Object, Reason, annotation, label},
     tools::{
         adopt::{AdoptRequest, adopt},
         split::{Pieces, TeamShare, label_of},
@@ -21,7 +21,6 @@ use crate::{
     output::{
         Finding,
         data::{self, Manifest},
-        finding,
     },
     overview::appliers::Applier,
 };
@@ -136,8 +135,9 @@ pub fn prove(drafts: &[Draft], target: &Object) -> Result<()> {
         }
         let adoption = adopt(&inputs.snapshot(merge_target), &AdoptRequest { all: true, ..AdoptRequest::default() });
         let shares = adoption.map(|adoption| adoption.shares).unwrap_or_default();
-        let no_effect = finding::no_effect_warning(&plan);
-        if let Some(cause) = no_effect.or_else(|| shares.into_iter().find_map(|share| share.obstacle)) {
+        let obstacle = shares.into_iter().find_map(|share| share.obstacle);
+        let no_effect = plan.warnings.iter().find(|warning| warning.reason == Reason::NoEffect);
+        if let Some(cause) = no_effect.map(ToString::to_string).or(obstacle) {
             return Err(Error::new(format!("the drafts could not be adopted: {cause}"), hint));
         }
     }
