@@ -36,12 +36,7 @@ impl Files {
     pub fn read(&self, namespace: &str) -> Result<Manifests> {
         let mut manifests = Manifests::default();
         for path in self.expand()? {
-            let file = name_of(&path);
-            let text = Rc::<str>::from(text(&path)?);
-            let documents = parse(&file, text.to_string(), &mut manifests.warnings)?;
-            for node in documents.into_iter().filter(|node| !node.is_null()) {
-                manifests.add(&Origin { file: file.as_str().into(), text: text.clone(), node }, None, namespace)?;
-            }
+            add_file(&mut manifests, &name_of(&path), &text(&path)?, namespace)?;
         }
         Ok(manifests)
     }
@@ -63,6 +58,15 @@ impl Files {
         }
         Ok(files)
     }
+}
+
+/// Adds the manifests in the text of one file.
+pub fn add_file(manifests: &mut Manifests, file: &str, text: &str, namespace: &str) -> Result<()> {
+    let text = Rc::<str>::from(text);
+    for node in parse(file, text.to_string(), &mut manifests.warnings)?.into_iter().filter(|node| !node.is_null()) {
+        manifests.add(&Origin { file: file.into(), text: text.clone(), node }, None, namespace)?;
+    }
+    Ok(())
 }
 
 pub fn has_manifest_extension(path: &Path) -> bool {

@@ -160,7 +160,7 @@ pub fn decode_merge_target(item: &Value) -> Arc<MergeTarget> {
     Arc::new(MergeTarget::decode(metadata(item), item))
 }
 
-pub fn decode_object(kind: Kind, mut item: Value) -> Result<Object> {
+pub(super) fn decode_object(kind: Kind, mut item: Value) -> Result<Object> {
     let managers = item.pointer_mut("/metadata/managedFields").map(Value::take);
     let mut object = Object::deserialize_as(kind, item).map_err(|error| {
         Error::new(format!("the server sent a {kind} that cannot be read: {error}"), "check any proxy on the way")

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cmmc_shared::{
-    api::{Kind, MergeSource, MergeTarget, Name, Object, Reason, annotation, label},
+    api::{Kind, Name, Object, Reason, annotation, label},
     tools::{
         adopt::{AdoptRequest, adopt},
         split::{Pieces, TeamShare, label_of},
@@ -14,10 +14,7 @@ use serde_json::{Value, json};
 use crate::{
     connect::Resource,
     error::{Error, Result},
-    load::{
-        manifests::Manifests,
-        resources::{decode_object, metadata},
-    },
+    load::{files, manifests::Manifests},
     output::{
         Finding,
         data::{self, Manifest},
@@ -106,21 +103,16 @@ fn quota(pieces: &Pieces) -> Value {
     json!({"maxBytes": room(bytes.max(), 16 << 10), "maxEntries": room(entries.max(), 32)})
 }
 
-/// Fails unless the drafts, merged into the target, leave its data as it is, and can be adopted.
-pub fn prove(drafts: &[Draft], target: &Object) -> Result<()> {
+/// Fails unless the drafts' texts, merged into the target, leave its data as it is, and can be adopted.
+pub fn prove(drafts: &[Draft], texts: &[String], target: &Object) -> Result<()> {
     let mut live = target.clone();
     if let Some(annotations) = &mut live.metadata.annotations {
         annotations.retain(|name, _| !name.starts_with(annotation::PREFIX));
     }
     let mut manifests = Manifests::default();
     manifests.objects.push(live);
-    for Draft { resource, manifest, .. } in drafts {
-        let body = json!(manifest);
-        match resource {
-            Resource::MergeTargets => manifests.merge_targets.push(MergeTarget::decode(metadata(&body), &body).into()),
-            Resource::MergeSources => manifests.merge_sources.push(MergeSource::decode(metadata(&body), &body).into()),
-            _ => manifests.objects.push(decode_object(target.kind, body)?),
-        }
+    for (draft, text) in drafts.iter().zip(texts) {
+        files::add_file(&mut manifests, &draft.file, text, &draft.name.namespace)?;
     }
     let inputs = manifests.inputs();
     let hint = "correct the value or --identity, or leave that entry with the base";

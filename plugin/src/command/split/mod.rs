@@ -137,9 +137,9 @@ impl Split {
                 return Err(Error::new(message, "draft from a file with -f, and rename the drafts"));
             }
         }
-        drafts::prove(&drafts, &target)?;
         let comments = origin.map(|origin| comments_above_whole_keys(&origin, &pieces)).unwrap_or_default();
         let texts = drafts.iter().map(|draft| draft.text(&comments)).collect::<Result<Vec<_>>>()?;
+        drafts::prove(&drafts, &texts, &target)?;
 
         let mut warnings = self.other_manifests(&drafts);
         if let Some(cluster) = &cluster {
