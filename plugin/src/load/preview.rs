@@ -130,7 +130,7 @@ fn relabels_a_namespace(manifests: &Manifests, before: &Catalog, after: &Catalog
 fn affected_by(catalog: &Catalog, ids: &BTreeSet<ObjectRef>, relabels_a_namespace: bool) -> Vec<Name> {
     let is_affected = |source: &&Arc<MergeSource>| {
         let mut heads = ids.iter().filter_map(|id| Some((id, catalog.objects.get(id)?)));
-        let merge_target = source.merge_target().ok().and_then(|name| catalog.merge_targets.get(&name));
+        let merge_target = catalog.merge_target_of(source);
         let limits_namespaces = merge_target.is_some_and(|target| target.spec.allowed_sources.namespaces().is_some());
         (relabels_a_namespace && (limits_namespaces || !source.namespace_selector().is_empty()))
             || heads.any(|(id, head)| catalog.selects(source, id, &head.labels) != Some(false))

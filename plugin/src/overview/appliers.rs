@@ -8,10 +8,10 @@ use super::Overview;
 use crate::{
     connect::{Cluster, Query, Resource},
     error::Result,
+    output::value::LAST_APPLIED,
 };
 
 const WEBHOOK: &str = "mutate.config.cmmc.k8s.cash.app";
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 pub const INSTALL_WEBHOOK: &str = "install cmmc with the Helm value webhook.enabled or the Kustomize component webhook, \
                                    or take the key out of the manifest";

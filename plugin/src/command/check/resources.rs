@@ -97,8 +97,7 @@ fn stuck_deletions(overview: &Overview) -> Vec<Observation> {
     }
     for (name, source) in &catalog.merge_sources {
         if waits(&source.metadata, finalizer::MERGE_SOURCE) {
-            let merge_target = source.merge_target().ok().filter(|named| catalog.merge_targets.contains_key(named));
-            add("MergeSource", name, merge_target.as_ref());
+            add("MergeSource", name, catalog.merge_target_of(source).map(|target| target.name()).as_ref());
         }
     }
     found

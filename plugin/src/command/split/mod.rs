@@ -13,6 +13,7 @@ use cmmc_shared::{
     api::{Dialect, Kind, Name, Object, ObjectRef, Reason, Strategy, annotation, name},
     tools::split::{self, Pieces, Request},
 };
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use self::drafts::Draft;
@@ -50,10 +51,10 @@ pub struct Split {
     #[arg(long, value_name = "FIELD", value_delimiter = ',')]
     identity: Vec<String>,
     /// The keys' strategy [default: by each key's name and text]
-    #[arg(long, value_parser = strategy)]
+    #[arg(long, value_parser = |text: &str| setting::<Strategy>("strategy", text))]
     strategy: Option<Strategy>,
     /// For Ini and Env: which program reads the key
-    #[arg(long, value_parser = dialect)]
+    #[arg(long, value_parser = |text: &str| setting::<Dialect>("dialect", text))]
     dialect: Option<Dialect>,
     /// The folder for the drafts; without it, they are printed
     #[arg(long, value_name = "PATH")]
@@ -87,12 +88,9 @@ Examples:
   # Whole keys
   kubectl cmmc split argocd/argocd-cm --key 'accounts.*' --by \"dataKey.split('.')[1]\"";
 
-fn strategy(text: &str) -> Result<Strategy, String> {
-    serde_json::from_value(json!(text)).map_err(|error| error.to_string().replace("variant", "strategy"))
-}
-
-fn dialect(text: &str) -> Result<Dialect, String> {
-    serde_json::from_value(json!(text)).map_err(|error| error.to_string().replace("variant", "dialect"))
+/// Reads a value of a setting as a manifest spells it.
+fn setting<T: DeserializeOwned>(name: &str, text: &str) -> Result<T, String> {
+    serde_json::from_value(json!(text)).map_err(|error| error.to_string().replace("variant", name))
 }
 
 impl Split {
