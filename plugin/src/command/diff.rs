@@ -13,8 +13,7 @@ use crate::{
     connect::{Cluster, Resource},
     error::{Error, Result},
     load::{
-        self, Checker, Inputs, Unwatched, deleted::Deleted, files::Files, manifests::Manifests, preview::Preview,
-        resources::Selection,
+        self, Checker, Inputs, Unwatched, files::Files, manifests::Manifests, preview::Preview, resources::Selection,
     },
     output::{
         self, Finding, Page, Tone,
@@ -105,7 +104,7 @@ impl Diff {
             let affected = chosen.iter().map(|merge_target| merge_target.name()).collect();
             Preview { before: live.clone(), after: live, affected }
         } else {
-            Preview::load(cluster, &manifests, &Deleted::between(cluster, &former, &manifests).await?).await?
+            Preview::load(cluster, &manifests, &former).await?
         };
         let compared = preview.affected.iter().filter(|name| preview.after.is_watched(name)).count();
         let sees_all = preview.after.has_all(Resource::MergeSources)

@@ -3,7 +3,6 @@
 mod checker;
 pub mod cluster;
 pub mod contracts;
-pub mod deleted;
 pub mod files;
 mod inputs;
 pub mod installation;

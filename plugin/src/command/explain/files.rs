@@ -21,7 +21,7 @@ use crate::{
     command::default_namespace,
     connect::{Cluster, Connection, Resource},
     error::{Error, Result},
-    load::{self, Checker, Inputs, Unwatched, deleted::Deleted, manifests::Manifests, preview::Preview},
+    load::{self, Checker, Inputs, Unwatched, manifests::Manifests, preview::Preview},
     output::{self, Finding, finding},
 };
 
@@ -104,7 +104,7 @@ fn has_invalid_settings(plan: &Plan) -> bool {
 }
 
 async fn judge_in_cluster(cluster: &Cluster, manifests: &Manifests, checker: &Checker) -> Result<ExplainReport> {
-    let Preview { mut after, mut affected, .. } = Preview::load(cluster, manifests, &Deleted::default()).await?;
+    let Preview { mut after, mut affected, .. } = Preview::load(cluster, manifests, &Manifests::default()).await?;
     affected.retain(|name| after.is_watched(name));
     let mut report = judge(&mut after, &affected, manifests, checker, &BTreeMap::new())?;
     // Resources among the files are newer than any contract.
