@@ -178,6 +178,10 @@ impl Detail {
         };
         page.hanging("  ", message);
         let reason = self.summary.reason.as_deref();
+        if let (TargetVerdict::Held | TargetVerdict::Failed | TargetVerdict::Waiting, Some(reason)) = (verdict, reason)
+        {
+            page.line(format!("  Reason: {reason}"));
+        }
         let hint = match verdict {
             TargetVerdict::Failed if reason == Some(validator_reason::UNAVAILABLE) => finding::NO_VERDICT_REMEDY,
             TargetVerdict::Failed if reason == Some(validator_reason::FAILED) => finding::VALIDATOR_REMEDY,
