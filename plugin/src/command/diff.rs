@@ -220,7 +220,7 @@ fn page(report: &DiffReport) -> Page {
         page.gap();
         page.hanging("", Tone::Warn.paint(format_args!("{} {target} would {verb}{when}", item.kind)));
         for change in &item.changes {
-            change.write(&mut page, &target);
+            change.write(&mut page, &target, "live");
         }
     }
     page

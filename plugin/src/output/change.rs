@@ -81,12 +81,13 @@ impl KeyChange {
         Self { field, key: key.into(), action: Action::between(old, new), diff }
     }
 
-    pub fn write(&self, page: &mut Page, target: &str) {
+    /// `old_side` says what the change is compared with, such as `live`.
+    pub fn write(&self, page: &mut Page, target: &str, old_side: &str) {
         let path = |side: &str| format!("{side}/{target}/{}/{}", self.field, self.key);
         let (old, new) = match self.action {
             Action::Create => ("/dev/null".into(), path("merged")),
-            Action::Update => (path("live"), path("merged")),
-            Action::Delete => (path("live"), "/dev/null".into()),
+            Action::Update => (path(old_side), path("merged")),
+            Action::Delete => (path(old_side), "/dev/null".into()),
         };
         page.line(Tone::Strong.paint(format_args!("--- {old}")));
         page.line(Tone::Strong.paint(format_args!("+++ {new}")));

@@ -120,12 +120,18 @@ impl<'a> PinEditor<'a> {
                     page.hint("", &hint);
                 }
             } else {
-                report.write(&mut page, &name, &after, action);
+                report.write(&mut page, &name, &after, action, self.side_of(&before));
             }
             page
         })?;
         output::warn(&report.warnings);
         Ok(Exit::Success)
+    }
+
+    /// What a diff calls this plan's data. It is not the live data while a write waits, as for a validator.
+    fn side_of(&self, plan: &Plan) -> &'static str {
+        let live = plan.target.as_ref().and_then(|id| self.inputs.target(&self.merge_target, id));
+        if live.map(|live| &live.data) == plan.next.as_ref().map(|next| &next.data) { "live" } else { "planned" }
     }
 
     /// Fails if a pin that is set would be rejected. Otherwise warns of what may keep the edit out of the target.
@@ -167,10 +173,10 @@ impl<'a> PinEditor<'a> {
 }
 
 impl PinReport {
-    fn write(&self, page: &mut Page, name: &Name, plan: &Plan, action: PinAction) {
+    fn write(&self, page: &mut Page, name: &Name, plan: &Plan, action: PinAction, old_side: &str) {
         let target = plan.target.as_ref().map(|id| id.name.to_string()).unwrap_or_default();
         for change in &self.changes {
-            change.write(page, &target);
+            change.write(page, &target, old_side);
         }
         if self.changes.is_empty() && load::is_complete(plan) {
             page.line("The target stays as it is.");
