@@ -11,7 +11,7 @@ mod retry;
 use std::{future::ready, sync::Arc, time::Duration};
 
 pub use cmmc_shared::api::{FIELD_MANAGER, Resource};
-use cmmc_shared::api::{Name, Object, ObjectRef};
+use cmmc_shared::api::{Kind, ListItem, Name, Object, ObjectRef};
 pub use config::{connect, pod_namespace};
 use connection::Connection;
 pub use dial::dial;
@@ -75,6 +75,14 @@ impl<T> Page<T> {
     /// None on the last page.
     pub fn next_token(&self) -> Option<String> {
         self.metadata.continue_.clone().filter(|token| !token.is_empty())
+    }
+}
+
+impl Page<ListItem> {
+    fn of_kind(self, kind: Kind) -> Result<Page<Object>> {
+        let objects = self.items.into_iter().flatten().map(|item| item.into_object(kind));
+        let objects = objects.collect::<serde_json::Result<_>>().map_err(|error| Error::undecodable(&error))?;
+        Ok(Page { metadata: self.metadata, items: Some(objects) })
     }
 }
 
@@ -151,8 +159,8 @@ impl Client {
     pub async fn get_as_of(&self, ObjectRef { kind, name }: &ObjectRef, version: u128) -> Result<Option<Object>> {
         let params = ListParams::default().fields(&format!("metadata.name={}", name.name));
         let params = params.at(&version.to_string()).matching(VersionMatch::Exact);
-        let page: Page<Object> = self.send(Resource::Objects(*kind).path(&name.namespace).list(&params)).await?;
-        Ok(page.items.into_iter().flatten().next())
+        let page: Page<ListItem> = self.send(Resource::Objects(*kind).path(&name.namespace).list(&params)).await?;
+        Ok(page.of_kind(*kind)?.items.into_iter().flatten().next())
     }
 
     /// Calls `each` for every object, page by page, and returns the version of the list. An empty namespace is all.
@@ -192,15 +200,17 @@ impl Client {
     /// One page of whole objects from all namespaces. None if it is over `max_bytes`.
     pub async fn small_page(
         &self,
-        resource: Resource,
+        kind: Kind,
         selector: &str,
         token: Option<String>,
         max_bytes: usize,
     ) -> Result<Option<Page<Object>>> {
         let params = ListParams { continue_token: token, ..list_params(selector, PAGE_SIZE) };
         let read = async |body: Body| Ok(Limited::new(body, max_bytes).collect().await.ok());
-        let Some(body) = self.call(resource.path("").list(&params), read).await? else { return Ok(None) };
-        decode(&String::from_utf8(body.to_bytes().into()).map_err(kube::Error::FromUtf8)?).map(Some)
+        let request = Resource::Objects(kind).path("").list(&params);
+        let Some(body) = self.call(request, read).await? else { return Ok(None) };
+        let page: Page<ListItem> = decode(&String::from_utf8(body.to_bytes().into()).map_err(kube::Error::FromUtf8)?)?;
+        page.of_kind(kind).map(Some)
     }
 
     /// The changes after `version`. The server ends the stream after [`Self::watch_lifetime`].

@@ -165,14 +165,13 @@ impl<'a> Gathering<'a> {
         let selector = feed.merge_source.selector().to_string();
         let mut token = None;
         loop {
-            let page = match self.client.small_page(Resource::Objects(kind), &selector, token, fragment::BATCH).await {
+            let page = match self.client.small_page(kind, &selector, token, fragment::BATCH).await {
                 Ok(Some(page)) => page,
                 Err(error) if !error.is_refusal() => return Err(error),
                 _ => return Ok(()),
             };
             token = page.next_token();
             for object in page.items.unwrap_or_default() {
-                let object = Object { kind, ..object };
                 self.set_body(None, &object.id(), version_of(&object.metadata), data_of(object)).await;
             }
             if token.is_none() {

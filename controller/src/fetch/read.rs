@@ -40,7 +40,7 @@ pub async fn exact(store: &Store, client: &Client, wanted: &Wanted) -> Result<Ob
     }
     // The account has shown that it may read this object, and only the controller may list.
     match client.get_as_of(id, *as_of).await {
-        Ok(Some(object)) if version_of(&object.metadata) == version => Ok(Object { kind: id.kind, ..object }),
+        Ok(Some(object)) if version_of(&object.metadata) == version => Ok(object),
         Ok(_) => Err(store.versions_went_back(resource)),
         Err(error) if matches!(error.code(), Some(403 | 410)) => Err(Error::Incomplete(resource.plural())),
         Err(error) => Err(error),

@@ -101,9 +101,19 @@ impl Object {
         self.data.values().map(Value::len).sum()
     }
 
-    /// Reads an object whose kind is known from elsewhere, as the items of a list are.
+    /// Reads an object whose kind is known from elsewhere.
     pub fn deserialize_as<'de, D: Deserializer<'de>>(kind: Kind, deserializer: D) -> Result<Self, D::Error> {
-        Wire { kind, ..Wire::deserialize(deserializer)? }.into_object().map_err(D::Error::custom)
+        ListItem::deserialize(deserializer)?.into_object(kind)
+    }
+}
+
+/// An object in a list. The API server leaves out its kind, which decides whether its data is base64.
+#[derive(Deserialize)]
+pub struct ListItem(Wire);
+
+impl ListItem {
+    pub fn into_object<E: serde::de::Error>(self, kind: Kind) -> Result<Object, E> {
+        self.0.into_object(kind).map_err(E::custom)
     }
 }
 
@@ -112,7 +122,7 @@ impl Object {
 #[serde(default, rename_all = "camelCase")]
 struct Wire {
     api_version: String,
-    kind: Kind,
+    kind: Option<Kind>,
     metadata: ObjectMeta,
     #[serde(skip_serializing_if = "Option::is_none")]
     immutable: Option<bool>,
@@ -127,11 +137,11 @@ struct Wire {
 }
 
 impl Wire {
-    fn into_object(self) -> Result<Object, String> {
+    fn into_object(self, kind: Kind) -> Result<Object, String> {
         let mut data = BTreeMap::new();
         for (key, text) in self.data.unwrap_or_default() {
             let text = text.unwrap_or_default();
-            let value = match self.kind {
+            let value = match kind {
                 Kind::ConfigMap => Value::from(text.as_str()),
                 // Kubernetes skips line breaks in base64.
                 Kind::Secret => BASE64_STANDARD
@@ -147,14 +157,16 @@ impl Wire {
         for (key, text) in self.string_data.unwrap_or_default() {
             data.insert(key, text.unwrap_or_default().as_str().into());
         }
-        let Self { kind, metadata, immutable, secret_type, .. } = self;
+        let Self { metadata, immutable, secret_type, .. } = self;
         Ok(Object { kind, metadata, data, immutable, secret_type })
     }
 }
 
 impl<'de> Deserialize<'de> for Object {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Wire::deserialize(deserializer)?.into_object().map_err(D::Error::custom)
+        let wire = Wire::deserialize(deserializer)?;
+        let kind = wire.kind.ok_or_else(|| D::Error::missing_field("kind"))?;
+        wire.into_object(kind).map_err(D::Error::custom)
     }
 }
 
@@ -162,7 +174,7 @@ impl Serialize for Object {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut wire = Wire {
             api_version: "v1".into(),
-            kind: self.kind,
+            kind: Some(self.kind),
             metadata: self.metadata.clone(),
             immutable: self.immutable,
             secret_type: self.secret_type.clone(),

@@ -1,8 +1,11 @@
 //! Lists. Every page of one is cut from the same version.
 
+use std::borrow::Cow;
+
+use cmmc_shared::api::API_VERSION;
 use serde_json::json;
 
-use super::{Call, Failure, failure::Result, store::Store};
+use super::{Call, Failure, Object, failure::Result, store::Store};
 
 pub fn list(store: &Store, call: &Call) -> Result<String> {
     let selector = call.selector()?;
@@ -10,7 +13,7 @@ pub fn list(store: &Store, call: &Call) -> Result<String> {
     let objects = store.snapshot(call.kind, &call.namespace, version)?;
     let mut rest = objects.values().filter(|object| selector.matches(&object.value)).skip(skipped);
     let limit = call.number("limit").and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX);
-    let items: Vec<_> = rest.by_ref().take(limit).map(|object| object.text(call.wants_metadata)).collect();
+    let items: Vec<_> = rest.by_ref().take(limit).map(|object| item(object, call)).collect();
 
     let mut metadata = json!({"resourceVersion": version.to_string()});
     if rest.next().is_some() {
@@ -22,6 +25,17 @@ pub fn list(store: &Store, call: &Call) -> Result<String> {
     };
     let items = items.join(",");
     Ok(format!(r#"{{"kind":"{kind}List","apiVersion":"{api_version}","metadata":{metadata},"items":[{items}]}}"#))
+}
+
+/// In a list, a whole object of a built-in kind does not say which kind that is.
+fn item<'a>(object: &'a Object, call: &Call) -> Cow<'a, str> {
+    if call.wants_metadata || call.kind.api_version == API_VERSION {
+        return object.text(call.wants_metadata).into();
+    }
+    let mut fields = object.value.as_object().cloned().unwrap_or_default();
+    fields.remove("apiVersion");
+    fields.remove("kind");
+    json!(fields).to_string().into()
 }
 
 /// The version to list at, and how many objects the earlier pages had.

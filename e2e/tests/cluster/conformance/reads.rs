@@ -11,6 +11,7 @@ super::on_both![
     a_list_is_sorted_and_selects_by_label_and_by_name,
     the_pages_of_a_list_are_of_one_version,
     an_exact_list_shows_the_past_and_refuses_the_future,
+    the_items_of_a_list_of_a_built_in_kind_have_no_kind,
     metadata_comes_alone_to_those_who_ask,
     a_watch_gives_every_later_change_in_order_and_ends_with_a_bookmark,
     a_watch_with_a_selector_sees_objects_come_and_go,
@@ -82,6 +83,13 @@ async fn an_exact_list_shows_the_past_and_refuses_the_future(api: &Subject) {
     assert_eq!(names(&api.get(MAP, &(at(then) + "&fieldSelector=metadata.name%3Db")).await.ok()), "b");
     let message = api.get(MAP, &at(then + 1_000_000)).await.fails(504, "Timeout");
     assert!(message.contains("Too large resource version"), "{message}");
+}
+
+async fn the_items_of_a_list_of_a_built_in_kind_have_no_kind(api: &Subject) {
+    let created = api.create(Kind::SECRET, "a", json!({})).await.ok();
+    let listed = &api.get(Kind::SECRET, "").await.ok()["items"][0];
+    assert_eq!((&created["kind"], &listed["metadata"]), (&json!("Secret"), &created["metadata"]));
+    assert_eq!((listed.get("apiVersion"), listed.get("kind")), (None, None));
 }
 
 async fn metadata_comes_alone_to_those_who_ask(api: &Subject) {

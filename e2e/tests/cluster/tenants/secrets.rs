@@ -1,8 +1,8 @@
 //! Secrets as sources and targets. Every one of them has a marker, which must show nowhere else.
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
-use cmmc_e2e::{Controller, Kind, eventually_eq};
-use cmmc_shared::api::SALT_KEY;
+use cmmc_e2e::{Controller, Fate, Kind, Output, Proxy, eventually_eq};
+use cmmc_shared::api::{SALT_KEY, annotation};
 use serde_json::{Value, json};
 
 use super::{ACCOUNT, CONTROLLER, locked_down};
@@ -101,7 +101,7 @@ fn secrets_merge_beside_a_base_and_no_problem_tells_their_content() {
     let pin = json!({"spec": {"pins": [{"source": format!("{team}/part"), "key": "k", "text": "a: 1"}]}}).to_string();
     let mut patch = fixture.plane.kubectl();
     patch.args(["patch", "mergetarget", "auth", "-n", &fixture.platform, "--type=merge", "-p", &pin]);
-    let refusal = cmmc_e2e::Output::of(&mut patch);
+    let refusal = Output::of(&mut patch);
     assert!(refusal.code != 0 && refusal.stderr.contains("Secret"), "{refusal}");
 
     let faults = [
@@ -210,6 +210,41 @@ fn secrets_need_the_flag_and_a_service_account() {
     fixture.merge_secrets("k", &json!({}), &json!({"serviceAccountName": ACCOUNT}));
     assert!(fixture.await_problem("Forbidden")["message"].to_string().contains("serviceAccountName"));
     assert_eq!(fixture.secret_value("k").unwrap_or_default(), "");
+}
+
+/// The version that the watch has shown is then taken from a list, in which a Secret does not say that it is one.
+#[test]
+fn a_secret_that_changes_while_it_is_read_is_not_merged_as_base64() {
+    let plane = crate::fixture::own_plane();
+    super::install_components(&plane, &["impersonation", "secrets"]);
+    let proxy = Proxy::start(&plane).unwrap();
+    let flags = ["--enable-secrets", "--default-service-account=cmmc"];
+    let _controller = Controller::builder(&plane).kubeconfig(proxy.kubeconfig()).args(flags).start().unwrap();
+    let fixture = Fixture::on(&plane);
+    let team = fixture.give_secret("a", "one\n");
+    fixture.merge_secrets("k", &json!({"strategy": "Lines"}), &json!({}));
+    fixture.await_secret_value("one\n");
+    let has_note = || plane.get(Kind::Secret, &team, "part").unwrap().to_string().contains(annotation::STATUS);
+    eventually_eq("the note on the source", has_note, true);
+    let versions = plane.versions(Kind::Secret, &fixture.platform, "out");
+
+    let mut next_edit = plane.kubectl();
+    next_edit.args(["patch", "secret", "part", "-n", &team, "-p", r#"{"stringData": {"k": "one\ntwo\nthree\n"}}"#]);
+    let mut next_edit = Some(next_edit);
+    proxy.set_rule(move |request| {
+        if let Some(mut edit) = next_edit.take_if(|_| !request.is_write() && request.path.ends_with("/secrets/part")) {
+            Output::of(&mut edit).success().unwrap();
+        }
+        Fate::Pass
+    });
+    fixture.secret(&team, "part", &fixture.labels(), &json!({"k": "one\ntwo\n"}));
+    fixture.await_secret_value("one\ntwo\nthree\n");
+
+    assert!(proxy.requests().iter().any(|(request, _)| request.query.contains("resourceVersionMatch=Exact")));
+    for version in versions.all() {
+        let value = BASE64_STANDARD.decode(version["data"]["k"].as_str().unwrap()).unwrap();
+        assert!(value.starts_with(b"one\n"), "{}", String::from_utf8_lossy(&value));
+    }
 }
 
 #[test]
