@@ -137,14 +137,7 @@ impl<C: Cluster> Run<'_, C> {
             if !C::IS_WATCHED {
                 return Ok(Some(view));
             }
-            let risk = Risk::of(&view, is_reselected);
-            // The batch's removals were confirmed when it was taken, and this plan's will be before the next one is.
-            if risk == Some(Risk::Removal)
-                && view.plan.handed_over.is_empty()
-                && self.memory.validation.waits_for_batch(&view)
-            {
-                return Ok(Some(view));
-            }
+            let risk = Risk::of(&view, is_reselected, &self.memory.validation);
             let comparison = previous.as_ref().map(|previous| Comparison::of(previous, &view));
             match check.next(risk, comparison) {
                 Action::UseThisPlan(_) => return Ok(Some(view)),

@@ -5,14 +5,12 @@
 //! too.** That covers a source that would have no entries left in a key and, where sources come from several watches,
 //! every single entry. Any other revoked entry is removed at once.
 //!
-//! A plan that cannot be written, because the validator is still judging an earlier one, is not checked.
-//!
 //! A steady stream of changes makes every plan differ from the one before, and must not keep them all from being
 //! written. The other cases of [`RemovalCheck::next`] are there for that.
 
 use std::collections::BTreeSet;
 
-use super::View;
+use super::{Validation, View};
 use crate::{
     api::ObjectRef,
     plan::LeavingSource,
@@ -45,6 +43,9 @@ enum Specs {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Risk {
     Removal,
+    /// The plan cannot be written, because the validator is still judging an earlier one. That one's removals were
+    /// confirmed before it went to the validator, and this one's will be.
+    RemovalThatWaits,
     /// There is no status or no ledger, so nothing shows what the plan leaves out.
     NoRecord,
     /// A new selector can bring back an object that is long gone.
@@ -90,6 +91,7 @@ pub enum Action {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
     NoRisk,
+    OnlyReported,
     Unconfirmed(Risk),
     /// Both plans make each of its removals, and the watches had caught up for its selectors.
     Confirmed,
@@ -104,6 +106,9 @@ pub enum Cause {
 impl RemovalCheck {
     /// Decides what to do with a new plan. The first plan of a reconcile has no comparison.
     pub fn next(&mut self, risk: Option<Risk>, comparison: Option<Comparison>) -> Action {
+        if risk == Some(Risk::RemovalThatWaits) {
+            return Action::UseThisPlan(Cause::OnlyReported);
+        }
         if let Some(comparison) = comparison {
             self.catch_ups += 1;
             if comparison.may_miss_a_move && self.catch_ups < MAX_ROUNDS {
@@ -140,13 +145,15 @@ impl RemovalCheck {
 }
 
 impl Risk {
-    pub fn of(view: &View, is_reselected: bool) -> Option<Self> {
+    pub fn of(view: &View, is_reselected: bool, validation: &Validation) -> Option<Self> {
         let merge_target = &view.snapshot.merge_target;
         // Without a ledger, the MergeTarget may have merged before, or an entry may be between two watches.
         let misses_ledger = view.is_first_merge()
             && (merge_target.metadata.generation > Some(1) || view.snapshot.has_several_watches());
         if !removals(view).is_empty() {
-            Some(Self::Removal)
+            // An adoption is recorded even if its plan is not written.
+            let waits = view.plan.handed_over.is_empty() && validation.waits_for_batch(view);
+            Some(if waits { Self::RemovalThatWaits } else { Self::Removal })
         } else if misses_ledger || may_have_moved_unrecorded(merge_target) {
             Some(Self::NoRecord)
         } else if is_reselected && view.merges() {
@@ -236,8 +243,9 @@ mod tests {
     }
 
     #[test]
-    fn a_first_plan_is_used_only_if_it_has_no_risk() {
+    fn a_first_plan_is_used_only_if_it_has_no_risk_or_cannot_be_written() {
         assert_eq!(RemovalCheck::default().next(None, None), UseThisPlan(NoRisk));
+        assert_eq!(RemovalCheck::default().next(Some(RemovalThatWaits), None), UseThisPlan(OnlyReported));
         for risk in [Removal, NoRecord, NewSelector] {
             assert_eq!(RemovalCheck::default().next(Some(risk), None), CatchUp(Unconfirmed(risk)));
         }
