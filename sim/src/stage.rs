@@ -388,13 +388,18 @@ impl Stage {
 
     /// Ends every fault, and waits until all is as planned.
     pub async fn settle(&mut self) -> Result<()> {
+        self.settle_and(|_| Ok(())).await
+    }
+
+    /// The same, with one more thing that must hold by then.
+    pub async fn settle_and(&mut self, also: impl Fn(&View<'_>) -> Result<()>) -> Result<()> {
         journal::note("fault", "all end");
         self.allow_all();
         self.kubelet.heal();
         let last_arrival = self.network.heal();
         self.suspend(false)?;
         self.wait(last_arrival.saturating_duration_since(Instant::now())).await?;
-        self.until(PATIENCE, progress::check).await?;
+        self.until(PATIENCE, |view| progress::check(view).and_then(|()| also(view))).await?;
         self.world.forget_rejections();
         Ok(())
     }

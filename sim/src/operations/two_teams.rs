@@ -19,7 +19,7 @@ use crate::{
     format::{Entries, Format, in_slot},
     journal::{count, note},
     route::Team,
-    stage::{PATIENCE, Stage},
+    stage::Stage,
     world::Fragment,
 };
 
@@ -124,13 +124,12 @@ pub async fn conflict_of_newcomers(stage: &mut Stage) -> Result<()> {
 
 /// Checks that the loser is blamed. Then one of the two gives the slot up, and the other must get it.
 async fn resolve(stage: &mut Stage, winner: Team, loser: Team, rejected: Entries) -> Result<()> {
-    stage.settle().await?;
     let is_blamed = |view: &View<'_>| {
         let problem = view.problem_of(loser.name)?.unwrap_or_default();
         ensure!(problem["reason"] == "Conflict", "{} has lost a conflict, and is told {problem}", loser.name);
         Ok(())
     };
-    stage.until(PATIENCE, is_blamed).await?;
+    stage.settle_and(is_blamed).await?;
     count("met: conflict");
 
     start_some_fault(stage).await?;
