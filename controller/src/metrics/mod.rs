@@ -82,7 +82,8 @@ impl Metrics {
 
     /// Returns all metrics in Prometheus' text format.
     pub fn render(&self) -> prometheus::Result<String> {
-        let registered = TextEncoder::new().encode_to_string(&self.registry.gather())?;
-        Ok(registered + &resources::render(&self.sources.lock(), &self.targets.lock()))
+        let mut text = TextEncoder::new().encode_to_string(&self.registry.gather())?;
+        resources::render(&mut text, &self.sources.lock(), &self.targets.lock());
+        Ok(text)
     }
 }

@@ -78,14 +78,17 @@ impl Family {
         }
     }
 
-    fn text(self) -> String {
+    fn append_to(self, text: &mut String) {
         let Self { name, help, series } = self;
-        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-        if series.is_empty() { series } else { format!("# HELP {name} {help}\n# TYPE {name} {kind}\n{series}") }
+        if !series.is_empty() {
+            let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+            let _ = write!(text, "# HELP {name} {help}\n# TYPE {name} {kind}\n{series}");
+        }
     }
 }
 
-pub fn render(sources: &BTreeMap<Name, Readiness>, targets: &BTreeMap<Name, TargetMetrics>) -> String {
+/// Appends the series to `text`. With thousands of targets they take megabytes, so they are copied only once.
+pub fn render(text: &mut String, sources: &BTreeMap<Name, Readiness>, targets: &BTreeMap<Name, TargetMetrics>) {
     let mut counts =
         Family::new("cmmc_resource_sources", "Objects of a MergeSource, or MergeSources of a MergeTarget.");
     let mut condition = Family::new("cmmc_resource_condition", "1 for the status that the Ready condition has.");
@@ -141,5 +144,7 @@ pub fn render(sources: &BTreeMap<Name, Readiness>, targets: &BTreeMap<Name, Targ
     }
     let families =
         [counts, condition, rejected, expiry, used, writes, held, pinned, history, size, ledger, runs, unavailable];
-    families.into_iter().map(Family::text).collect()
+    for family in families {
+        family.append_to(text);
+    }
 }

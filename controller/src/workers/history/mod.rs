@@ -21,8 +21,8 @@ use crate::client::{Error, Result};
 
 pub struct History {
     context: Arc<Context>,
-    /// The catalog may be locked while this is, and not the other way round.
-    journals: Mutex<HashMap<Name, Journal>>,
+    /// The catalog may be locked while this is, and not the other way round. The boxes keep the table's free slots small.
+    journals: Mutex<HashMap<Name, Box<Journal>>>,
 }
 
 impl History {
@@ -34,17 +34,17 @@ impl History {
     fn journal_for(&self, view: &View) -> MappedMutexGuard<'_, Journal> {
         let merge_target = &view.snapshot.merge_target;
         MutexGuard::map(self.journals.lock(), |journals| {
-            let journal =
-                journals.entry(merge_target.name()).or_insert_with(|| Journal::new(&self.context, merge_target));
+            let new_journal = || Box::new(Journal::new(&self.context, merge_target));
+            let journal = journals.entry(merge_target.name()).or_insert_with(new_journal);
             if !journal.is_of(merge_target) {
-                *journal = Journal::new(&self.context, merge_target);
+                *journal = new_journal();
             }
-            journal
+            journal.as_mut()
         })
     }
 
     fn journal(&self, name: &Name) -> Option<MappedMutexGuard<'_, Journal>> {
-        MutexGuard::try_map(self.journals.lock(), |journals| journals.get_mut(name)).ok()
+        MutexGuard::try_map(self.journals.lock(), |journals| journals.get_mut(name).map(Box::as_mut)).ok()
     }
 
     pub fn record_plan(&self, view: &View) {

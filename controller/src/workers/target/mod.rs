@@ -44,7 +44,8 @@ pub struct Targets<'a> {
     validators: &'a Validators<'a>,
     periods: Periods,
     serves_webhook: bool,
-    memories: Mutex<HashMap<Name, Memory>>,
+    /// The boxes keep the table's free slots small.
+    memories: Mutex<HashMap<Name, Box<Memory>>>,
     /// A target whose plans are large needs one. There are half as many as slots, so small targets always find a slot.
     large_permits: Semaphore,
 }
@@ -123,7 +124,7 @@ impl<'a> Targets<'a> {
     /// triggered it. So what stays behind is not settled.
     fn check_out_memory(&self, name: &Name) -> Memory {
         match self.memories.lock().get_mut(name) {
-            Some(memory) => Memory { settled: memory.settled.take(), ..memory.clone() },
+            Some(memory) => Memory { settled: memory.settled.take(), ..Memory::clone(memory) },
             None => Memory::default(),
         }
     }
@@ -173,7 +174,7 @@ impl Worker for Targets<'_> {
             if !causes.is_empty() {
                 cache.queues.add_target_for(name.clone(), causes, pause);
             }
-            self.memories.lock().insert(name.clone(), memory);
+            self.memories.lock().insert(name.clone(), Box::new(memory));
             return Ok(());
         }
 
@@ -184,7 +185,7 @@ impl Worker for Targets<'_> {
         let result = steps.run().await;
         let Steps { mut memory, meta, cost, .. } = steps;
         memory.pace.add(&causes, cost);
-        self.memories.lock().insert(name.clone(), memory);
+        self.memories.lock().insert(name.clone(), Box::new(memory));
         result?;
         // A watch does not show it when the CRDs are upgraded, and the status then reads differently.
         if has_status_of_old_crd(&merge_target) {
