@@ -29,23 +29,47 @@ static STARTS: Semaphore = Semaphore::const_new(3);
 /// Makes a Go program collect garbage less often, and keep no idle thread spinning. Many run at once during the tests.
 pub const LEAN_GO: &[(&str, &str)] = &[("GOGC", "300"), ("GOMAXPROCS", "1")];
 
+/// cmmc watches none of these. The API server's cache of each costs CPU time even while nothing happens.
+const UNWATCHED: &[(&str, &str)] = &[
+    ("", "endpoints limitranges nodes persistentvolumeclaims persistentvolumes podtemplates replicationcontrollers"),
+    ("", "resourcequotas serviceaccounts services"),
+    (".admissionregistration.k8s.io", "mutatingwebhookconfigurations validatingwebhookconfigurations"),
+    (".admissionregistration.k8s.io", "validatingadmissionpolicies validatingadmissionpolicybindings"),
+    (".apps", "controllerrevisions daemonsets deployments replicasets statefulsets"),
+    (".discovery.k8s.io", "endpointslices"),
+    (".networking.k8s.io", "ingressclasses ingresses ipaddresses networkpolicies servicecidrs"),
+    (".node.k8s.io", "runtimeclasses"),
+    (".policy", "poddisruptionbudgets"),
+    (".rbac.authorization.k8s.io", "clusterrolebindings clusterroles rolebindings roles"),
+    (".resource.k8s.io", "deviceclasses resourceclaims resourceclaimtemplates resourceslices"),
+    (".scheduling.k8s.io", "priorityclasses"),
+    (".storage.k8s.io", "csidrivers csinodes csistoragecapacities storageclasses volumeattachments"),
+    (".storage.k8s.io", "volumeattributesclasses"),
+];
+
 /// How a plane's programs differ from those of a real cluster.
 #[derive(Clone, Copy, Default)]
 pub struct Tuning {
     /// Environment variables for Go's runtime.
     pub go: &'static [(&'static str, &'static str)],
+    etcd_flags: &'static [&'static str],
     api_server_flags: &'static [&'static str],
+    /// The resources that the API server reads straight from etcd, by their API group.
+    uncached: &'static [(&'static str, &'static str)],
 }
 
 impl Tuning {
     /// Takes more memory and less CPU time. cmmc uses none of the API groups that it leaves out.
     pub const LEAN: Self = Self {
         go: LEAN_GO,
+        // A dozen of them run at once, mostly idle, and each tick costs CPU time.
+        etcd_flags: &["--heartbeat-interval=300", "--election-timeout=1500", "--backend-batch-interval=10s"],
         api_server_flags: &[
             "--runtime-config=autoscaling/v1=false,autoscaling/v2=false,batch/v1=false,certificates.k8s.io/v1=false",
             "--runtime-config=flowcontrol.apiserver.k8s.io/v1=false",
             "--enable-priority-and-fairness=false",
         ],
+        uncached: UNWATCHED,
     };
 }
 
@@ -73,6 +97,7 @@ impl Etcd {
             // faster heartbeats, which cost CPU time while it idles.
             "--election-timeout=500",
         ]);
+        command.args(tuning.etcd_flags);
         let mut process = Process::spawn(sandbox, &mut command)?;
         process.wait_until_ready(|| clients.get_ok("/health").map(drop))?;
         Ok(Self { process, command, clients, _peers: peers })
@@ -176,6 +201,9 @@ impl ApiServer {
             &format!("--service-account-issuer={}", self.url()),
         ]);
         command.args(self.tuning.api_server_flags);
+        for (group, resources) in self.tuning.uncached {
+            command.args(resources.split(' ').map(|resource| format!("--watch-cache-sizes={resource}{group}#0")));
+        }
         command.args(["--audit-policy-file=audit-policy.yaml", "--audit-log-path"]).arg(self.audit_log());
         if self.admission_file().exists() {
             command.arg("--admission-control-config-file").arg(self.admission_file());
