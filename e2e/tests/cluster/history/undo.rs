@@ -242,3 +242,20 @@ fn an_adoption_is_a_revision_to_go_back_to() {
     assert_eq!(fixture.undo(&format!("--to {adoption}")), ["a"]);
     await_lines(&fixture, &["a1", "b1", "own"]);
 }
+
+#[test]
+fn a_diff_that_starts_from_an_edit_that_waits_does_not_call_it_live() {
+    let fixture = Fixture::shared();
+    fixture.merge(&json!({"strategy": "Lines"}));
+    fixture.await_ready();
+    fixture.record("a", "one\n", 1);
+    fixture.record("a", "two\n", 2);
+    let output = fixture.cmmc("undo --dry-run");
+    assert!(output.stdout.contains("--- live/"), "{output}");
+
+    fixture.amend(&json!({"suspend": true}));
+    fixture.await_condition(Kind::MergeTarget, "auth", "Ready", "False", "suspended");
+    fixture.give("b", "waits\n");
+    let output = fixture.cmmc("undo --dry-run");
+    assert!(output.stdout.contains("--- planned/"), "{output}");
+}
