@@ -4,7 +4,9 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{Container, Digest, Document, Entry, Format, ParseCache, Path, Pieces, Split, document::Node};
+use super::{
+    Container, Digest, Document, Entry, Format, ParseCache, Path, Pieces, Split, document::Node, tree::PathRule,
+};
 use crate::api::{Diagnostic, Value};
 
 /// What a codec is asked to make of a text.
@@ -19,8 +21,8 @@ pub struct Edit<'a> {
 }
 
 /// What one format does in its own way. A new format needs only the methods that have no default. Without
-/// [`Self::try_edit`], each write lays the value out anew. If its entries are a tree's, [`Self::is_tree`] must say so,
-/// since only then is a merged value read back.
+/// [`Self::try_edit`], each write lays the value out anew. If its entries are a tree's, it must have
+/// [`Self::paths`], since only then is a merged value read back. If they are not, it needs its own [`Self::document`].
 pub trait Codec {
     /// Cuts a live value that is not empty, keeping all that it has.
     fn cut_live(&self, value: &Value, pieces: &Pieces<'_>) -> Result<Split, Diagnostic>;
@@ -60,11 +62,16 @@ pub trait Codec {
     }
 
     /// The entries as a schema sees them.
-    fn document(&self, entries: &[&Entry]) -> Document;
+    fn document(&self, entries: &[&Entry]) -> Document {
+        Document::of_tree(entries)
+    }
 
     /// The entries as a rule sees them. None for binary data.
     fn subject(&self, entries: &[&Entry]) -> Option<Node> {
-        self.document(entries).root.ok()?
+        if self.is_tree() {
+            return self.document(entries).root.ok()?;
+        }
+        Some(Node::string(1, self.write(entries, None).text()?))
     }
 
     /// Whether a scan of the lines, with no parsing, finds nothing that could be an entry.
@@ -97,14 +104,18 @@ pub trait Codec {
         false
     }
 
-    /// Whether entries are the leaves of a tree, which paths lead into.
+    /// The rules of `paths`, if entries are the leaves of a tree.
+    fn paths(&self) -> Option<&[PathRule]> {
+        None
+    }
+
     fn is_tree(&self) -> bool {
-        false
+        self.paths().is_some()
     }
 
     /// Whether `paths` makes one entry of all that is at this path.
-    fn is_atomic(&self, _: &Path) -> bool {
-        false
+    fn is_atomic(&self, path: &Path) -> bool {
+        self.paths().is_some_and(|rules| PathRule::is_atomic(rules, path))
     }
 
     /// Whether the keys of a map are lines, whose order and spelling can mean something.

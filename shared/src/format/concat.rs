@@ -4,11 +4,8 @@ use std::{ops::Range, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Codec, Container, Document, Pieces, Split, text};
-use crate::{
-    api::{Diagnostic, Value, count},
-    format::{Body, Digest, Entry, document::Node},
-};
+use super::{Body, Codec, Container, Digest, Document, Entry, Pieces, Split, text};
+use crate::api::{Diagnostic, Value, count};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Concat {
@@ -32,10 +29,6 @@ impl Codec for Concat {
             &text.as_str().into(),
             ranges.iter().map(|range| (line(range.start)..=line(range.end - 1), 1)),
         )
-    }
-
-    fn subject(&self, entries: &[&Entry]) -> Option<Node> {
-        Some(Node::string(1, self.write(entries, None).text()?))
     }
 
     fn is_splittable(&self) -> bool {

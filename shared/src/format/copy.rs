@@ -2,11 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Codec, Container, Document, Pieces, Split};
-use crate::{
-    api::{Diagnostic, Value},
-    format::{Body, Digest, Entry, document::Node},
-};
+use super::{Body, Codec, Container, Digest, Document, Entry, Pieces, Split};
+use crate::api::{Diagnostic, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Whole;
@@ -24,10 +21,6 @@ impl Codec for Whole {
     fn document(&self, entries: &[&Entry]) -> Document {
         let spans = entries.iter().zip(1..).map(|(entry, line)| (line..=u32::MAX, entry.line));
         Document::of_text(&self.write(entries, None), spans)
-    }
-
-    fn subject(&self, entries: &[&Entry]) -> Option<Node> {
-        Some(Node::string(1, self.write(entries, None).text()?))
     }
 
     fn has_one_entry(&self) -> bool {

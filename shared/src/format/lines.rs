@@ -2,14 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Codec, Container, Document, MAX_ENTRIES, Pieces, Split, text};
-use crate::{
-    api::{Diagnostic, Reason, Value},
-    format::{
-        Body, Digest, Entry,
-        document::{Node, Shape},
-    },
+use super::{
+    Body, Codec, Container, Digest, Document, Entry, MAX_ENTRIES, Pieces, Split,
+    document::{Node, Shape},
+    text,
 };
+use crate::api::{Diagnostic, Reason, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Lines;

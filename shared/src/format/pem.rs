@@ -9,21 +9,16 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 use super::{
-    Codec, Container, Document, Edit, MAX_ENTRIES, Pieces, Split,
+    Body, Codec, Container, Digest, Edit, Entry, Hasher, MAX_ENTRIES, Pieces, Role, Split,
     certificate::{self, Facts},
+    document::{Member, Node, Scalar, Shape, Style, pair_up},
     pieces::Piece,
+    scan,
     spelled::{self, scalar, spelling, syntax},
     text,
     tree::{self, PathRule, Purpose},
 };
-use crate::{
-    api::{Diagnostic, Value, count},
-    format::{
-        Body, Digest, Entry, Hasher, Path, Role,
-        document::{Member, Node, Scalar, Shape, Style, pair_up},
-        scan,
-    },
-};
+use crate::api::{Diagnostic, Value, count};
 
 const CERTIFICATES: Digest = Digest(*b"all x509");
 const OTHER_BLOCKS: Digest = Digest(*b"no x509.");
@@ -274,20 +269,12 @@ impl Codec for Pem {
         spelled::height(entry)
     }
 
-    fn document(&self, entries: &[&Entry]) -> Document {
-        Document::of_tree(entries)
-    }
-
     fn looks_empty(&self, text: &str) -> bool {
         first_prose(text).is_none()
     }
 
-    fn is_tree(&self) -> bool {
-        true
-    }
-
-    fn is_atomic(&self, path: &Path) -> bool {
-        PathRule::is_atomic(&self.paths, path)
+    fn paths(&self) -> Option<&[PathRule]> {
+        Some(&self.paths)
     }
 
     fn secret_in(&self, entries: &[Entry]) -> Option<Diagnostic> {

@@ -99,11 +99,6 @@ impl Format {
         self.cache = cache.clone();
     }
 
-    #[cfg(test)]
-    pub(crate) fn shares_yaml_paths_with(&self, other: &Self) -> bool {
-        matches!((&self.codec, &other.codec), (AnyCodec::Yaml(a), AnyCodec::Yaml(b)) if Arc::ptr_eq(&a.paths, &b.paths))
-    }
-
     /// Whether both write the same kind of text, whatever their settings.
     pub fn has_syntax_of(&self, other: &Self) -> bool {
         match (&self.codec, &other.codec) {

@@ -5,20 +5,15 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Codec, Container, Document, Edit, Pieces, Split, json,
+    Codec, Container, Edit, Entry, Pieces, Split,
+    document::{self, Keys, Node, Shape},
+    json, scan,
     spelled::syntax,
     text,
     tree::{self, PathRule, Purpose, Splitter},
     tree_join::Branch,
 };
-use crate::{
-    api::{Diagnostic, KeySettings, Strategy, Value},
-    format::{
-        Entry, Path,
-        document::{self, Keys, Node, Shape},
-        scan,
-    },
-};
+use crate::api::{Diagnostic, KeySettings, Strategy, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Yaml {
@@ -103,10 +98,6 @@ impl Codec for Yaml {
         if self.json { Vec::new() } else { document::comments(scan::through_last(text, '#')) }
     }
 
-    fn document(&self, entries: &[&Entry]) -> Document {
-        Document::of_tree(entries)
-    }
-
     fn looks_empty(&self, text: &str) -> bool {
         let is_nothing = |word| matches!(word, "---" | "..." | "null" | "~" | "[]" | "{}" | "''" | "\"\"");
         let mut lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']);
@@ -118,11 +109,7 @@ impl Codec for Yaml {
         !self.json || value.text().is_some_and(json::is_json)
     }
 
-    fn is_tree(&self) -> bool {
-        true
-    }
-
-    fn is_atomic(&self, path: &Path) -> bool {
-        PathRule::is_atomic(&self.paths, path)
+    fn paths(&self) -> Option<&[PathRule]> {
+        Some(&self.paths)
     }
 }

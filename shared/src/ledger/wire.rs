@@ -202,6 +202,6 @@ mod tests {
         let keys = ["a", "b"].map(|key| (key.to_owned(), Some(record.clone()))).into();
         let read = decode(&encode(&Ledger { keys, ..Ledger::default() }, None), None).unwrap().unwrap();
         let formats: Vec<_> = read.keys.values().flatten().map(|record| &record.format).collect();
-        assert!(matches!(formats[..], [a, b] if a.shares_yaml_paths_with(b)));
+        assert!(matches!(formats[..], [a, b] if std::ptr::eq(a.paths().unwrap(), b.paths().unwrap())));
     }
 }

@@ -17,21 +17,16 @@ use sections::{Sections, root_of, spellings};
 use text::{Author, Text};
 
 use super::{
-    Codec, Container, Document, Edit, Pieces, Split,
+    Body, Codec, Container, Digest, Edit, Entry, Path, Pieces, Split,
+    dialect::{self, Form, IniRules},
+    document::{Node, Shape},
+    pieces::Piece,
+    scan,
     spelled::{self, syntax},
     tree::{PathRule, Purpose, Splitter},
     tree_join::Branch,
 };
-use crate::{
-    api::{Diagnostic, Dialect, Reason, Value},
-    format::{
-        Body, Digest, Entry, Path,
-        dialect::{self, Form, IniRules},
-        document::{Node, Shape},
-        pieces::Piece,
-        scan,
-    },
-};
+use crate::api::{Diagnostic, Dialect, Reason, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Syntax {
@@ -255,10 +250,6 @@ impl Codec for Flat {
         spelled::height(entry)
     }
 
-    fn document(&self, entries: &[&Entry]) -> Document {
-        Document::of_tree(entries)
-    }
-
     fn looks_empty(&self, text: &str) -> bool {
         let mut lines = spelled::without_bom(text).split(['\n', '\r']).map(str::trim);
         lines.all(|line| line.is_empty() || self.syntax.comment(line) == Some(line))
@@ -272,11 +263,7 @@ impl Codec for Flat {
         true
     }
 
-    fn is_tree(&self) -> bool {
-        true
-    }
-
-    fn is_atomic(&self, path: &Path) -> bool {
-        PathRule::is_atomic(&self.paths, path)
+    fn paths(&self) -> Option<&[PathRule]> {
+        Some(&self.paths)
     }
 }

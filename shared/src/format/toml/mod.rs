@@ -13,18 +13,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Codec, Container, Document, Edit, Format, Pieces, Split, spelled, text,
+    Codec, Container, Edit, Entry, Format, Pieces, Split,
+    document::{Node, Shape},
+    scan, spelled, text,
     tree::{self, PathRule, Purpose},
     tree_join::Branch,
 };
-use crate::{
-    api::{Diagnostic, Value, count},
-    format::{
-        Entry, Path,
-        document::{Node, Shape},
-        scan,
-    },
-};
+use crate::api::{Diagnostic, Value, count};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Toml {
@@ -103,23 +98,15 @@ impl Codec for Toml {
         spelled::height(entry)
     }
 
-    fn document(&self, entries: &[&Entry]) -> Document {
-        Document::of_tree(entries)
-    }
-
     fn looks_empty(&self, text: &str) -> bool {
         spelled::without_bom(text).lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#'))
-    }
-
-    fn is_tree(&self) -> bool {
-        true
     }
 
     fn repeats_paths(&self) -> bool {
         true
     }
 
-    fn is_atomic(&self, path: &Path) -> bool {
-        PathRule::is_atomic(&self.paths, path)
+    fn paths(&self) -> Option<&[PathRule]> {
+        Some(&self.paths)
     }
 }
