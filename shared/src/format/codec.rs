@@ -23,7 +23,7 @@ pub struct Edit<'a> {
 /// What one format does in its own way. A new format needs only the methods that have no default. Without
 /// [`Self::try_edit`], each write lays the value out anew. If its entries are a tree's, it must have
 /// [`Self::paths`], since only then is a merged value read back. If they are not, it needs its own [`Self::document`].
-pub trait Codec {
+pub trait Codec: Send + Sync {
     /// Cuts a live value that is not empty, keeping all that it has.
     fn cut_live(&self, value: &Value, pieces: &Pieces<'_>) -> Result<Split, Diagnostic>;
 

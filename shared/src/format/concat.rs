@@ -2,12 +2,9 @@
 
 use std::{ops::Range, sync::Arc};
 
-use serde::{Deserialize, Serialize};
-
 use super::{Body, Codec, Container, Digest, Document, Entry, Pieces, Split, text};
 use crate::api::{Diagnostic, Value, count};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Concat {
     pub(super) separator: Option<String>,
 }

@@ -1,11 +1,8 @@
 //! `Copy`: the one entry is the whole value, which may be binary.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Body, Codec, Container, Digest, Document, Entry, Pieces, Split};
 use crate::api::{Diagnostic, Value};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Whole;
 
 impl Codec for Whole {

@@ -1,7 +1,5 @@
 //! `Lines`: an entry is a line.
 
-use serde::{Deserialize, Serialize};
-
 use super::{
     Body, Codec, Container, Digest, Document, Entry, MAX_ENTRIES, Pieces, Split,
     document::{Node, Shape},
@@ -9,7 +7,6 @@ use super::{
 };
 use crate::api::{Diagnostic, Reason, Value};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Lines;
 
 impl Codec for Lines {

@@ -9,10 +9,9 @@
 //!    foreign entries. The compiler does not point to the lists of strategies that decide this. They are in that file:
 //!    in the CRD's rules, in `foreign_entries` and in `invalid_combination`, and in their messages.
 //! 2. Implement [`Codec`] in a module here. `lines` is a small example, and `toml` one with a tree and an editor.
-//! 3. In `strategy.rs`, add it to `AnyCodec`, to [`Format::of`] and to `deref`.
-//! 4. In `stored.rs`, add it at the end of `StoredFormat`, which the ledger stores, and to both conversions.
-//! 5. Run `cargo xtask generate`, and describe it in `docs/formats.md`.
-//! 6. Test it with cases in `tests/cases/`, a generator in `tests/merge/formats.rs` and a row in `FORMS` in
+//! 3. In `stored.rs`, add it at the end of `StoredFormat`, which the ledger stores, and to both functions there.
+//! 4. Run `cargo xtask generate`, and describe it in `docs/formats.md`.
+//! 5. Test it with cases in `tests/cases/`, a generator in `tests/merge/formats.rs` and a row in `FORMS` in
 //!    `tests/merge/words.rs`. Add it to `sim/src/format.rs`, and give its parser a target in `fuzz/`.
 
 // Trees and entries.

@@ -5,7 +5,6 @@ use std::{ops::Range, sync::Arc};
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use foldhash::HashSet;
 use k8s_openapi::jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 use super::{
@@ -23,7 +22,6 @@ use crate::api::{Diagnostic, Value, count};
 const CERTIFICATES: Digest = Digest(*b"all x509");
 const OTHER_BLOCKS: Digest = Digest(*b"no x509.");
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Pem {
     pub(super) paths: Arc<[PathRule]>,
 }

@@ -5,67 +5,69 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Format, concat, copy,
+    Codec,
+    concat::Concat,
+    copy::Whole,
     flat::{Flat, Syntax},
-    lines, pem,
-    strategy::AnyCodec,
-    toml,
+    lines::Lines,
+    pem::Pem,
+    toml::Toml,
     tree::PathRule,
-    yaml,
+    yaml::Yaml,
 };
-use crate::api::Dialect;
+use crate::api::{Dialect, KeySettings, Strategy};
 
-#[derive(Serialize, Deserialize)]
+/// Shared, since a ledger stores them once for all the keys of a pattern.
+type Paths = Arc<[PathRule]>;
+
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 pub enum StoredFormat {
-    Concat(concat::Concat),
-    Copy(copy::Whole),
-    Lines(lines::Lines),
-    Yaml(yaml::Yaml),
-    Toml(toml::Toml),
-    Ini(Arc<[PathRule]>),
-    Properties(Arc<[PathRule]>),
-    Env(Arc<[PathRule]>),
-    Pem(pem::Pem),
-    IniDialect(Dialect, Arc<[PathRule]>),
-    EnvDialect(Dialect, Arc<[PathRule]>),
+    Concat { separator: Option<String> },
+    Copy,
+    Lines,
+    Yaml { json: bool, paths: Paths },
+    Toml(Paths),
+    Ini(Paths),
+    Properties(Paths),
+    Env(Paths),
+    Pem(Paths),
+    IniDialect(Dialect, Paths),
+    EnvDialect(Dialect, Paths),
 }
 
-impl From<Format> for StoredFormat {
-    fn from(format: Format) -> Self {
-        match format.codec {
-            AnyCodec::Concat(codec) => Self::Concat(codec),
-            AnyCodec::Copy(codec) => Self::Copy(codec),
-            AnyCodec::Lines(codec) => Self::Lines(codec),
-            AnyCodec::Yaml(codec) => Self::Yaml(codec),
-            AnyCodec::Toml(codec) => Self::Toml(codec),
-            AnyCodec::Pem(codec) => Self::Pem(codec),
-            AnyCodec::Flat(Flat { syntax, paths }) => match syntax {
-                Syntax::Ini(None) => Self::Ini(paths),
-                Syntax::Ini(Some(dialect)) => Self::IniDialect(dialect, paths),
-                Syntax::Env(None) => Self::Env(paths),
-                Syntax::Env(Some(dialect)) => Self::EnvDialect(dialect, paths),
-                Syntax::Properties => Self::Properties(paths),
-            },
+impl StoredFormat {
+    pub fn of(settings: &KeySettings) -> Self {
+        let paths = || PathRule::all(&settings.paths);
+        match (settings.strategy, settings.dialect) {
+            (Strategy::Concat, _) => Self::Concat { separator: settings.separator.clone() },
+            (Strategy::Copy, _) => Self::Copy,
+            (Strategy::Lines, _) => Self::Lines,
+            (Strategy::Yaml, _) => Self::Yaml { json: false, paths: paths() },
+            (Strategy::Json, _) => Self::Yaml { json: true, paths: paths() },
+            (Strategy::Toml, _) => Self::Toml(paths()),
+            (Strategy::Ini, None) => Self::Ini(paths()),
+            (Strategy::Ini, Some(dialect)) => Self::IniDialect(dialect, paths()),
+            (Strategy::Properties, _) => Self::Properties(paths()),
+            (Strategy::Env, None) => Self::Env(paths()),
+            (Strategy::Env, Some(dialect)) => Self::EnvDialect(dialect, paths()),
+            (Strategy::Pem, _) => Self::Pem(paths()),
         }
     }
-}
 
-impl From<StoredFormat> for Format {
-    fn from(stored: StoredFormat) -> Self {
-        let flat = |syntax, paths| AnyCodec::Flat(Flat { syntax, paths });
-        let codec = match stored {
-            StoredFormat::Concat(codec) => AnyCodec::Concat(codec),
-            StoredFormat::Copy(codec) => AnyCodec::Copy(codec),
-            StoredFormat::Lines(codec) => AnyCodec::Lines(codec),
-            StoredFormat::Yaml(codec) => AnyCodec::Yaml(codec),
-            StoredFormat::Toml(codec) => AnyCodec::Toml(codec),
-            StoredFormat::Pem(codec) => AnyCodec::Pem(codec),
-            StoredFormat::Ini(paths) => flat(Syntax::Ini(None), paths),
-            StoredFormat::IniDialect(dialect, paths) => flat(Syntax::Ini(Some(dialect)), paths),
-            StoredFormat::Env(paths) => flat(Syntax::Env(None), paths),
-            StoredFormat::EnvDialect(dialect, paths) => flat(Syntax::Env(Some(dialect)), paths),
-            StoredFormat::Properties(paths) => flat(Syntax::Properties, paths),
-        };
-        Self::uncached(codec)
+    pub fn codec(&self) -> Arc<dyn Codec> {
+        let flat = |syntax, paths| Arc::new(Flat { syntax, paths });
+        match self.clone() {
+            Self::Concat { separator } => Arc::new(Concat { separator }),
+            Self::Copy => Arc::new(Whole),
+            Self::Lines => Arc::new(Lines),
+            Self::Yaml { json, paths } => Arc::new(Yaml { json, paths }),
+            Self::Toml(paths) => Arc::new(Toml { paths }),
+            Self::Ini(paths) => flat(Syntax::Ini(None), paths),
+            Self::IniDialect(dialect, paths) => flat(Syntax::Ini(Some(dialect)), paths),
+            Self::Properties(paths) => flat(Syntax::Properties, paths),
+            Self::Env(paths) => flat(Syntax::Env(None), paths),
+            Self::EnvDialect(dialect, paths) => flat(Syntax::Env(Some(dialect)), paths),
+            Self::Pem(paths) => Arc::new(Pem { paths }),
+        }
     }
 }

@@ -1,97 +1,61 @@
 //! A key's strategy: the way from a text to entries, and from entries back to a text.
 
-use std::{fmt, hash::Hash, mem::discriminant, ops::Deref, sync::Arc};
+use std::{fmt, mem::discriminant, ops::Deref, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Codec, Container, Edit, Entry, Footprint, ParseCache, Pieces, Split,
-    cache::Parsed,
-    concat, copy,
-    document::Node,
-    flat::{Flat, Syntax},
-    has_exactly, lines, pem,
+    Codec, Container, Edit, Entry, Footprint, ParseCache, Pieces, Split, cache::Parsed, document::Node, has_exactly,
     stored::StoredFormat,
-    toml, tree, yaml,
 };
-use crate::api::{Diagnostic, KeySettings, Strategy, Value, first_of_each};
+use crate::api::{Diagnostic, KeySettings, Value, first_of_each};
 
 /// A strategy, with the settings that decide where entries begin and end. It derefs to its [`Codec`], so a method that
 /// is not in this file is in that trait.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(from = "StoredFormat", into = "StoredFormat")]
 pub struct Format {
-    pub(super) codec: AnyCodec,
+    stored: StoredFormat,
+    codec: Arc<dyn Codec>,
     /// It changes no result, so it is neither stored nor compared.
     cache: ParseCache,
 }
 
-impl PartialEq for Format {
-    fn eq(&self, other: &Self) -> bool {
-        self.codec == other.codec
+impl From<StoredFormat> for Format {
+    fn from(stored: StoredFormat) -> Self {
+        Self { codec: stored.codec(), stored, cache: ParseCache::default() }
     }
 }
 
-impl Eq for Format {}
+impl From<Format> for StoredFormat {
+    fn from(format: Format) -> Self {
+        format.stored
+    }
+}
 
-impl Hash for Format {
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        self.codec.hash(state);
+impl PartialEq for Format {
+    fn eq(&self, other: &Self) -> bool {
+        self.stored == other.stored
     }
 }
 
 impl fmt::Debug for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.codec.fmt(f)
+        self.stored.fmt(f)
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum AnyCodec {
-    Concat(concat::Concat),
-    Copy(copy::Whole),
-    Lines(lines::Lines),
-    Yaml(yaml::Yaml),
-    Toml(toml::Toml),
-    Flat(Flat),
-    Pem(pem::Pem),
 }
 
 impl Deref for Format {
     type Target = dyn Codec;
 
     fn deref(&self) -> &Self::Target {
-        match &self.codec {
-            AnyCodec::Concat(codec) => codec,
-            AnyCodec::Copy(codec) => codec,
-            AnyCodec::Lines(codec) => codec,
-            AnyCodec::Yaml(codec) => codec,
-            AnyCodec::Toml(codec) => codec,
-            AnyCodec::Flat(codec) => codec,
-            AnyCodec::Pem(codec) => codec,
-        }
+        &*self.codec
     }
 }
 
 impl Format {
     pub fn of(settings: &KeySettings) -> Self {
-        let paths = || tree::PathRule::all(&settings.paths);
-        let codec = match settings.strategy {
-            Strategy::Concat => AnyCodec::Concat(concat::Concat { separator: settings.separator.clone() }),
-            Strategy::Copy => AnyCodec::Copy(copy::Whole),
-            Strategy::Lines => AnyCodec::Lines(lines::Lines),
-            Strategy::Yaml | Strategy::Json => AnyCodec::Yaml(yaml::Yaml::of(settings)),
-            Strategy::Toml => AnyCodec::Toml(toml::Toml { paths: paths() }),
-            Strategy::Ini => AnyCodec::Flat(Flat { syntax: Syntax::Ini(settings.dialect), paths: paths() }),
-            Strategy::Properties => AnyCodec::Flat(Flat { syntax: Syntax::Properties, paths: paths() }),
-            Strategy::Env => AnyCodec::Flat(Flat { syntax: Syntax::Env(settings.dialect), paths: paths() }),
-            Strategy::Pem => AnyCodec::Pem(pem::Pem { paths: paths() }),
-        };
-        Self::uncached(codec)
-    }
-
-    pub(super) fn uncached(codec: AnyCodec) -> Self {
-        Self { codec, cache: ParseCache::default() }
+        StoredFormat::of(settings).into()
     }
 
     /// From now on, it looks up what it parses in this cache.
@@ -101,16 +65,19 @@ impl Format {
 
     /// Whether both write the same kind of text, whatever their settings.
     pub fn has_syntax_of(&self, other: &Self) -> bool {
-        match (&self.codec, &other.codec) {
-            (AnyCodec::Flat(own), AnyCodec::Flat(other)) => discriminant(&own.syntax) == discriminant(&other.syntax),
-            _ => discriminant(&self.codec) == discriminant(&other.codec),
+        use StoredFormat::{Env, EnvDialect, Ini, IniDialect};
+        match (&self.stored, &other.stored) {
+            (Ini(_) | IniDialect(..), Ini(_) | IniDialect(..)) | (Env(_) | EnvDialect(..), Env(_) | EnvDialect(..)) => {
+                true
+            }
+            (own, other) => discriminant(own) == discriminant(other),
         }
     }
 
     /// What entries count towards the limits on memory. A schema or a rule copies the path of each node that fails.
     pub fn cost(&self, footprint: Footprint, is_checked: bool) -> usize {
         // TOML's parser makes a tree of its own first, with larger nodes than ours.
-        let parser = if matches!(self.codec, AnyCodec::Toml(_)) { footprint.structure / 2 } else { 0 };
+        let parser = if matches!(self.stored, StoredFormat::Toml(_)) { footprint.structure / 2 } else { 0 };
         footprint.structure + parser + footprint.text + if is_checked { footprint.paths } else { 0 }
     }
 
@@ -148,7 +115,7 @@ impl Format {
     fn cache_key<'v>(&self, role: &str, value: &'v Value) -> Option<(u64, &'v Arc<str>)> {
         match value {
             Value::Text(text) if self.cache.is_enabled() && self.is_splittable() => {
-                Some((self.cache.key((role, self), text), text))
+                Some((self.cache.key((role, &self.stored), text), text))
             }
             _ => None,
         }
@@ -240,7 +207,7 @@ impl Format {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::Name;
+    use crate::api::{Name, Strategy};
 
     /// A long text of `block`s gets lines that look like a seam and are none, or that reach across one.
     fn cuts_alike_in_pieces_and_whole(strategy: Strategy, block: &str, traps: &[&str]) {

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::{
     Codec, Container, Edit, Entry, Pieces, Split,
     document::{self, Keys, Node, Shape},
@@ -13,20 +11,14 @@ use super::{
     tree::{self, PathRule, Purpose, Splitter},
     tree_join::Branch,
 };
-use crate::api::{Diagnostic, KeySettings, Strategy, Value};
+use crate::api::{Diagnostic, Value};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Yaml {
-    json: bool,
-    /// Shared, since a ledger stores them once for all the keys of a pattern.
+    pub json: bool,
     pub paths: Arc<[PathRule]>,
 }
 
 impl Yaml {
-    pub fn of(settings: &KeySettings) -> Self {
-        Self { json: settings.strategy == Strategy::Json, paths: PathRule::all(&settings.paths) }
-    }
-
     fn cut_json(&self, text: &str, purpose: Purpose) -> Result<Split, Diagnostic> {
         let mut splitter = Splitter::new(&self.paths, purpose);
         for document in json::read(text, purpose)? {

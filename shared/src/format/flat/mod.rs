@@ -35,7 +35,6 @@ pub enum Syntax {
     Properties,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Flat {
     pub syntax: Syntax,
     pub paths: Arc<[PathRule]>,

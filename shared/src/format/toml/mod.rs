@@ -10,8 +10,6 @@ mod write;
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::{
     Codec, Container, Edit, Entry, Format, Pieces, Split,
     document::{Node, Shape},
@@ -21,7 +19,6 @@ use super::{
 };
 use crate::api::{Diagnostic, Value, count};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Toml {
     pub(super) paths: Arc<[PathRule]>,
 }
