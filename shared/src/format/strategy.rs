@@ -33,6 +33,12 @@ impl From<Format> for StoredFormat {
     }
 }
 
+impl Default for Format {
+    fn default() -> Self {
+        Self::of(&KeySettings::default())
+    }
+}
+
 impl PartialEq for Format {
     fn eq(&self, other: &Self) -> bool {
         self.stored == other.stored

@@ -46,11 +46,11 @@ pub struct Ledger {
 }
 
 /// What we wrote into one key.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[expect(clippy::struct_excessive_bools, reason = "each is stored by itself")]
 pub struct Record {
     /// This is stored apart, because the keys of a pattern share it.
-    #[serde(skip, default = "wire::placeholder_format")]
+    #[serde(skip)]
     pub format: Format,
     /// Under `Keep` the base is whatever is not ours. The record then lists only the base's empty values, which merged
     /// entries can replace, and the base's entries that follow the footer's.
@@ -181,17 +181,7 @@ impl Owner {
 
 impl Record {
     pub fn new(format: Format, owners: Vec<OwnerEntries>) -> Self {
-        Self {
-            format,
-            keeps_foreign: false,
-            created: false,
-            is_handed_over: false,
-            has_adopted: false,
-            owners,
-            shadowed: Vec::new(),
-            order: Order::default(),
-            sizes: BTreeMap::new(),
-        }
+        Self { format, owners, ..Self::default() }
     }
 
     pub fn sources(&self) -> impl Iterator<Item = &OwnerEntries> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Fingerprint, Ledger, Record, Salt, Seal, earlier};
 use crate::{
-    api::{Diagnostic, KeySettings, MAX_KEYS, Reason, annotation, shorten},
+    api::{Diagnostic, MAX_KEYS, Reason, annotation, shorten},
     format::{Digest, Format},
 };
 
@@ -33,11 +33,6 @@ struct WireRecord<'a> {
     /// An index into [`Wire::formats`].
     format: usize,
     record: Cow<'a, Record>,
-}
-
-/// What a record has while it is being decoded, until its format is looked up.
-pub(super) fn placeholder_format() -> Format {
-    Format::of(&KeySettings::default())
 }
 
 pub fn encode(ledger: &Ledger, seal: Option<&Seal>) -> String {
@@ -177,8 +172,7 @@ fn too_new(what: &str) -> Diagnostic {
 mod tests {
     use super::*;
     use crate::{
-        api::Strategy,
-        format::Digest,
+        api::{KeySettings, Strategy},
         ledger::{Owner, OwnerEntries},
     };
 
