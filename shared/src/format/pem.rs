@@ -8,8 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 use sha2::{Digest as _, Sha256};
 
 use super::{
-    Body, Codec, Container, Digest, Edit, Entry, Hasher, MAX_ENTRIES, Pieces, Role, Split,
-    certificate::{self, Facts},
+    Body, Codec, Container, Digest, Edit, Entry, Hasher, MAX_ENTRIES, Pieces, Role, Split, certificate,
     document::{Member, Node, Scalar, Shape, Style, pair_up},
     pieces::Piece,
     scan,
@@ -74,25 +73,12 @@ fn node(label: &str, lines: &[&str], line: u32, purpose: Purpose) -> Result<Node
         let bytes = bytes.as_deref().ok_or_else(|| syntax(line, "this block is not base64"))?;
         certificate::check(label, bytes).map_err(|detail| syntax(line, detail))?;
     }
-    let facts = bytes.as_deref().and_then(|bytes| certificate::describe(label, bytes));
-    fields.extend(facts.into_iter().flat_map(|facts| fields_of(&facts, line)));
+    let facts = bytes.as_deref().and_then(|bytes| certificate::describe(label, bytes, line));
+    fields.extend(facts.into_iter().flatten());
     let sha256 = Sha256::digest(bytes.unwrap_or_else(|| body.concat().into()));
     fields.push(("sha256", Node::string(line, &hex::encode(sha256))));
     let member = |(name, value)| Member { key: Scalar::new(name, Style::Plain), line, value };
     Ok(Node::new(line, Shape::Map(fields.into_iter().map(member).collect())))
-}
-
-fn fields_of(facts: &Facts, line: u32) -> [(&'static str, Node); 6] {
-    let list =
-        |items: &[String]| Node::new(line, Shape::List(items.iter().map(|item| Node::string(line, item)).collect()));
-    [
-        ("subject", Node::string(line, &facts.subject)),
-        ("issuer", Node::string(line, &facts.issuer)),
-        ("notAfter", Node::string(line, &facts.not_after)),
-        ("isCA", Node::new(line, Shape::Scalar(Scalar::new(&facts.is_ca.to_string(), Style::Plain)))),
-        ("permittedDNSDomains", list(&facts.permitted_dns_domains)),
-        ("excludedIPRanges", list(&facts.excluded_ip_ranges)),
-    ]
 }
 
 /// Java refuses a bundle of certificates that has any other block. A private key is in no bundle of trust.

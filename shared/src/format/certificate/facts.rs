@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use ipnet::IpNet;
 use x509_cert::{
     attr::AttributeTypeAndValue,
     der::{Any, Reader as _, SliceReader, Tag, Tagged as _, asn1::BmpString},
@@ -10,19 +11,10 @@ use x509_cert::{
 };
 
 use super::{encoding, extensions};
-
-#[derive(Debug, PartialEq, Eq)]
-pub struct Facts {
-    pub subject: String,
-    pub issuer: String,
-    pub not_after: String,
-    pub is_ca: bool,
-    pub permitted_dns_domains: Vec<String>,
-    pub excluded_ip_ranges: Vec<String>,
-}
+use crate::format::document::{Node, Scalar, Shape, Style};
 
 /// Describes any certificate that decodes, even one that `check` refuses, since a target may hold it already.
-pub fn describe(label: &str, der: &[u8]) -> Option<Facts> {
+pub fn describe(label: &str, der: &[u8], line: u32) -> Option<[(&'static str, Node); 6]> {
     let (certificate, not_after) = match label {
         "CERTIFICATE" | "X509 CERTIFICATE" => encoding::decode(der)?,
         // The certificate is followed by a list of what it is trusted for.
@@ -34,14 +26,18 @@ pub fn describe(label: &str, der: &[u8]) -> Option<Facts> {
         Ok(Some((_, constraints))) => (constraints.permitted_subtrees, constraints.excluded_subtrees),
         _ => (None, None),
     };
-    Some(Facts {
-        subject: name(tbs.subject())?,
-        issuer: name(tbs.issuer())?,
-        not_after,
-        is_ca: tbs.extensions().is_some_and(|all| extensions::is_ca(all)),
-        permitted_dns_domains: permitted.iter().flatten().filter_map(|subtree| domain(&subtree.base)).collect(),
-        excluded_ip_ranges: excluded.iter().flatten().filter_map(|subtree| ip_range(&subtree.base)).collect(),
-    })
+    let is_ca = tbs.extensions().is_some_and(|all| extensions::is_ca(all));
+    let domains = permitted.iter().flatten().filter_map(|subtree| domain(&subtree.base));
+    let ranges = excluded.iter().flatten().filter_map(|subtree| ip_range(&subtree.base));
+    let string = |text: String| Node::string(line, &text);
+    Some([
+        ("subject", string(name(tbs.subject())?)),
+        ("issuer", string(name(tbs.issuer())?)),
+        ("notAfter", string(not_after)),
+        ("isCA", Node::new(line, Shape::Scalar(Scalar::new(&is_ca.to_string(), Style::Plain)))),
+        ("permittedDNSDomains", Node::new(line, Shape::List(domains.map(string).collect()))),
+        ("excludedIPRanges", Node::new(line, Shape::List(ranges.map(string).collect()))),
+    ])
 }
 
 fn domain(constraint: &GeneralName) -> Option<String> {
@@ -52,14 +48,11 @@ fn domain(constraint: &GeneralName) -> Option<String> {
 pub fn ip_range(constraint: &GeneralName) -> Option<String> {
     let GeneralName::IpAddress(octets) = constraint else { return None };
     let (address, mask) = octets.as_bytes().split_at(octets.as_bytes().len() / 2);
-    let (address, mask) = match address.len() {
-        4 => (
-            IpAddr::from(<[u8; 4]>::try_from(address).ok()?),
-            u128::from(u32::from_be_bytes(mask.try_into().ok()?)) << 96,
-        ),
-        _ => (IpAddr::from(<[u8; 16]>::try_from(address).ok()?), u128::from_be_bytes(mask.try_into().ok()?)),
+    let ip = |bytes: &[u8]| match bytes.len() {
+        4 => <[u8; 4]>::try_from(bytes).ok().map(IpAddr::from),
+        _ => <[u8; 16]>::try_from(bytes).ok().map(IpAddr::from),
     };
-    (mask.leading_ones() == mask.count_ones()).then(|| format!("{address}/{}", mask.leading_ones()))
+    Some(IpNet::with_netmask(ip(address)?, ip(mask)?).ok()?.to_string())
 }
 
 /// The name as RFC 4514 writes it. Every type of string gives the same text, so an unusual one cannot evade a rule.

@@ -7,7 +7,7 @@ mod facts;
 mod keys;
 mod names;
 
-pub use facts::{Facts, describe};
+pub use facts::describe;
 use x509_cert::{Version, certificate::Raw, crl::CertificateList, der::Decode as _};
 
 const NOT_A_CERTIFICATE: &str = "this block is not an X.509 certificate; is a line of it missing?";
