@@ -100,11 +100,7 @@ fn field<'n>(block: &'n Node, name: &str) -> &'n str {
 
 /// An entry's blocks: one, or all of them under an atomic path.
 fn blocks_of(entry: &Entry) -> &[Node] {
-    if let Body::Leaf { node, .. } = &entry.body { items_of(node) } else { &[] }
-}
-
-fn items_of(node: &Node) -> &[Node] {
-    if let Shape::List(items) = &node.shape { items } else { std::slice::from_ref(node) }
+    if let Body::Leaf { node, .. } = &entry.body { node.items_or_self() } else { &[] }
 }
 
 fn written(block: &Node) -> [&str; 2] {
@@ -133,16 +129,16 @@ impl Pem {
     fn join_pieces(whole: Piece<'_>) -> Option<Node> {
         let mut items = Vec::new();
         for piece in whole.cut(|line| line.starts_with("-----BEGIN ")) {
-            items.extend_from_slice(items_of(&piece.parse("pem", |text| Self::read(text, Purpose::Live).ok())?));
+            items.extend_from_slice(piece.parse("pem", |text| Self::read(text, Purpose::Live).ok())?.items_or_self());
         }
         Some(Node::new(1, Shape::List(items.into())))
     }
 
     fn cut(&self, root: Node, purpose: Purpose) -> Result<Split, Diagnostic> {
-        let has_certificates = items_of(&root).iter().any(|block| family(block) == Some(CERTIFICATES));
+        let has_certificates = root.items_or_self().iter().any(|block| family(block) == Some(CERTIFICATES));
         if has_certificates
             && purpose == Purpose::Fragment
-            && let Some(other) = items_of(&root).iter().find(|block| family(block) == Some(OTHER_BLOCKS))
+            && let Some(other) = root.items_or_self().iter().find(|block| family(block) == Some(OTHER_BLOCKS))
         {
             let detail =
                 "this block is no certificate, and Java refuses a bundle of certificates that has anything else";
@@ -170,7 +166,7 @@ impl Pem {
 fn edit_blocks(text: &str, root: &Node, wanted: &[&Node], newline: &str) -> Option<String> {
     let lines = scan::lines_with_any_ends(text);
     let ranges: Vec<_> = blocks(&lines).ok()?.into_iter().map(|(_, range)| range).collect();
-    let have = items_of(root).iter().map(|block| Some(identity(block)));
+    let have = root.items_or_self().iter().map(|block| Some(identity(block)));
     let found = pair_up(have, wanted.iter().map(|block| identity(block)));
     let staying: HashSet<_> = found.iter().flatten().copied().collect();
     let mut gone = (0..ranges.len()).filter(|index| !staying.contains(index)).peekable();

@@ -5,13 +5,11 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use crate::{
-    api::{Diagnostic, Reason},
-    format::{
-        Body, Entry,
-        document::{Member, Node, Scalar, Shape, Style, places},
-    },
+use super::{
+    Body, Entry,
+    document::{Member, Node, Scalar, Shape, Style, places},
 };
+use crate::api::{Diagnostic, Reason};
 
 /// Every writer stops at this many bytes, which is more than twice what an object holds. Deep indentation, or long
 /// paths in many headers, could otherwise make a text a hundred times as long as its fragments.

@@ -2,14 +2,13 @@
 
 use std::ops::RangeInclusive;
 
-use super::{MAX_FRAGMENT_COST, Trace, text, tree_join::Branch};
-use crate::{
-    api::{Diagnostic, Reason, Value},
-    format::{
-        Entry, Footprint,
-        document::{Keys, Node},
-    },
+use super::{
+    Entry, Footprint, MAX_FRAGMENT_COST, Trace,
+    document::{Keys, Node},
+    text,
+    tree_join::Branch,
 };
+use crate::api::{Diagnostic, Reason, Value};
 
 pub struct Document {
     /// `None` if the value is empty. The line of a syntax error is that of the joined text.

@@ -4,15 +4,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{MAX_ENTRIES, Split};
-use crate::{
-    api::{Diagnostic, PathSettings, Reason},
-    format::{
-        Body, Digest, Entry, Hasher, Path, Role,
-        dialect::Names,
-        document::{Likeness, Member, Node, Scalar, Shape, Style, pointer_steps},
-    },
+use super::{
+    Body, Digest, Entry, Hasher, MAX_ENTRIES, Path, Role, Split,
+    dialect::Names,
+    document::{Likeness, Member, Node, Scalar, Shape, Style, pointer_steps},
 };
+use crate::api::{Diagnostic, PathSettings, Reason};
 
 /// What a whole value is, which an empty one still shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

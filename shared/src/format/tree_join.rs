@@ -1,10 +1,10 @@
 //! Joins entries into one tree, which the writers and the checks then read. The tree remembers where each entry went,
 //! so that a problem in it can be traced back to an entry.
 
-use super::{Trace, order::OrderedMap};
-use crate::format::{
-    Body, Digest, Entry, Path, Role,
+use super::{
+    Body, Digest, Entry, Path, Role, Trace,
     document::{Member, Node, Scalar, Shape},
+    order::OrderedMap,
 };
 
 pub struct Branch {

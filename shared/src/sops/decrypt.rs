@@ -123,8 +123,7 @@ impl<'a> Decryptor<'a> {
         if self.form != Form::Yaml || &*key.text != "<<" {
             return Ok(as_string(key));
         }
-        let merged =
-            if let Shape::List(maps) = &member.value.shape { maps } else { std::slice::from_ref(&member.value) };
+        let merged = member.value.items_or_self();
         if key.style == Style::Plain && !merged.iter().all(|map| matches!(map.shape, Shape::Map(_))) {
             return Err(problem("<< needs a map, or a list of maps with no comment in it").at(member.line));
         }

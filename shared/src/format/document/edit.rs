@@ -9,16 +9,15 @@ use super::{
     parse_one,
     respell::landmarks,
 };
-use crate::format::Digest;
+use crate::format::{Digest, spelled::without_bom};
 
 /// An edit below an anchor changes its aliases too, and a further pass spells those out.
 const PASSES: usize = 8;
-const BOM: &str = "\u{feff}";
 
 /// None unless the result was read back and means exactly `wanted`.
 pub fn edit(text: &str, wanted: &Node, cached_tree: impl Fn(&str) -> Option<Node>) -> Option<String> {
     let parse = |text: &str| cached_tree(text).map_or_else(|| parse_one(text), |root| Ok(Some(root)));
-    let body = text.trim_start_matches(BOM);
+    let body = without_bom(text);
     let is_crlf = body.split_inclusive('\n').next().is_some_and(|line| line.ends_with("\r\n"));
     let newline = if is_crlf { "\r\n" } else { "\n" };
     let mut ending = if body.is_empty() || body.ends_with('\n') { None } else { Some(Ending::of(body, newline)) };

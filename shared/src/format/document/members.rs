@@ -4,8 +4,11 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Keys, Member, Shape, parse::syntax};
-use crate::api::{Diagnostic, shorten};
+use super::{Keys, Member, Shape};
+use crate::{
+    api::{Diagnostic, shorten},
+    format::spelled::syntax,
+};
 
 #[derive(Default)]
 pub(super) struct MapBuilder {
@@ -69,9 +72,8 @@ impl MapBuilder {
         if self.inherited.is_some() {
             return Err(syntax(merge.line, "duplicate key \"<<\"; give one list of aliases"));
         }
-        let maps = if let Shape::List(maps) = &merge.value.shape { maps } else { std::slice::from_ref(&merge.value) };
         let mut inherited = HashSet::default();
-        for map in maps {
+        for map in merge.value.items_or_self() {
             let Shape::Map(members) = &map.shape else { return Err(syntax(merge.line, "<< needs a map")) };
             for member in members.iter() {
                 if !self.positions.contains_key(&member.key.text) {

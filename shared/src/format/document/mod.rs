@@ -121,6 +121,11 @@ impl Node {
         if let Shape::Map(members) = &self.shape { members } else { &[] }
     }
 
+    /// The items of a list, or else the node itself.
+    pub(crate) fn items_or_self(&self) -> &[Self] {
+        if let Shape::List(items) = &self.shape { items } else { std::slice::from_ref(self) }
+    }
+
     /// The member with this key, or the item at this index, and the line that introduces it.
     pub fn child(&self, step: &str) -> Option<(u32, &Node)> {
         match &self.shape {

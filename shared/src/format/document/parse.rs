@@ -8,7 +8,10 @@ use super::{
     members::MapBuilder,
     respell::{is_in_name, respell},
 };
-use crate::api::{Diagnostic, Reason, count};
+use crate::{
+    api::{Diagnostic, Reason, count},
+    format::spelled::{syntax, without_bom},
+};
 
 pub const MAX_DEPTH: usize = 100;
 /// Aliases may expand to a little, plus a multiple of the text's own size, and to no more than a target could hold.
@@ -34,7 +37,7 @@ pub(crate) enum Keys {
 
 /// Reads every document of `text` exactly as it stands.
 pub fn parse(text: &str) -> Result<Vec<Node>, Diagnostic> {
-    Keys::Decoded.parse(text)
+    Ok(Keys::Decoded.read(text, ANY_SIZE)?.documents)
 }
 
 /// Also finds a tag that is in no tree, because a key replaces what `<<` brought in.
@@ -53,12 +56,8 @@ pub fn parse_one(text: &str) -> Result<Option<Node>, Diagnostic> {
 }
 
 impl Keys {
-    pub fn parse(self, text: &str) -> Result<Vec<Node>, Diagnostic> {
-        self.read(text, ANY_SIZE).map(|stream| stream.documents)
-    }
-
     fn read(self, text: &str, max_values: usize) -> Result<Stream, Diagnostic> {
-        let text = text.trim_start_matches('\u{feff}');
+        let text = without_bom(text);
         refuse_unprintable(text)?;
         let read = |text: &str| TreeBuilder::new(text, self, max_values).stream(0);
         match read(text) {
@@ -74,7 +73,7 @@ impl Keys {
 
     fn parse_flush(self, text: &str, max_values: usize) -> Result<Vec<Node>, Diagnostic> {
         let parse = |text: &str| self.read(text, max_values).map(|stream| stream.documents);
-        let text = text.trim_start_matches('\u{feff}');
+        let text = without_bom(text);
         let indentation = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
         let lines = || text.split_inclusive(['\n', '\r']);
         let margin = lines().filter(|line| !line.trim().is_empty()).map(indentation).min().unwrap_or(0);
@@ -87,7 +86,7 @@ impl Keys {
     }
 
     pub fn parse_one(self, text: &str) -> Result<Option<Node>, Diagnostic> {
-        only_document(self.parse(text)?)
+        only_document(self.read(text, ANY_SIZE)?.documents)
     }
 
     /// One document that stands `depth` levels down. None if it has an alias, whose limit is that of the whole text.
@@ -110,10 +109,6 @@ fn only_document(documents: Vec<Node>) -> Result<Option<Node>, Diagnostic> {
         Some(second) => Err(syntax(second.line, "a second document starts here, and only the first would be read")),
         None => Ok(first.filter(|document| !document.is_null())),
     }
-}
-
-pub(super) fn syntax(line: u32, detail: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::new(Reason::Syntax, detail).at(line)
 }
 
 /// Whether a character may not stand in a document as it is. YAML 1.1 also ends a line at U+0085, U+2028 and U+2029,

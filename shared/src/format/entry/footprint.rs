@@ -92,8 +92,7 @@ impl Footprint {
     fn add_node(&mut self, node: &Node, position: Position) {
         match &node.shape {
             Shape::Scalar(scalar) => {
-                let text = scalar.spelling.as_deref().map_or(&*scalar.text, String::as_str);
-                self.structure += SCALAR + LINE * memchr::memchr_iter(b'\n', text.as_bytes()).count();
+                self.structure += SCALAR + LINE * memchr::memchr_iter(b'\n', scalar.as_written().as_bytes()).count();
                 self.paths += position.path_bytes;
             }
             Shape::List(items) => {

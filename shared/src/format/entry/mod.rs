@@ -156,8 +156,7 @@ impl Entry {
     /// The text of a part or a line.
     pub fn text(&self) -> &str {
         match &self.body {
-            Body::Part(text) => text,
-            Body::Line(line) => line,
+            Body::Part(text) | Body::Line(text) => text,
             Body::Whole(_) | Body::Leaf { .. } => "",
         }
     }
@@ -213,9 +212,8 @@ impl Entry {
     /// The fewest bytes in which this can be written.
     pub fn weight(&self) -> usize {
         match &self.body {
-            Body::Part(text) => text.len(),
+            Body::Part(text) | Body::Line(text) => text.len(),
             Body::Whole(value) => value.len(),
-            Body::Line(line) => line.len(),
             Body::Leaf { node, .. } => node.weight(),
         }
     }

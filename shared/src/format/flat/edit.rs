@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{
     Syntax,
-    sections::{CLASH_SUFFIX, Occurrence, Section, Sections, copies},
+    sections::{CLASH_SUFFIX, Occurrence, Section, Sections},
     text::{Author, Block, Key, ends_in_escape},
 };
 use crate::{
@@ -93,7 +93,7 @@ fn staying<K: Hash + Eq, H, W>(
 fn is_unchanged(keys: &[Key], wanted: &Section<'_>) -> bool {
     keys.len() == wanted.keys.len()
         && keys.iter().zip(&wanted.keys).all(|(key, (name, value))| {
-            &*key.name == *name && matches!(copies(value), [only] if spelling(only) == spelling(&key.value))
+            &*key.name == *name && matches!(value.items_or_self(), [only] if spelling(only) == spelling(&key.value))
         })
 }
 
@@ -201,7 +201,7 @@ impl<'t> Editor<'t> {
         }
         let stays = staying(&have, &wanted.keys, base.map(|base| &base.keys));
         for ((name, keys), stays) in have.iter_mut().zip(stays) {
-            let kept = if stays { self.update(keys, copies(wanted.keys[*name])) } else { 0 };
+            let kept = if stays { self.update(keys, wanted.keys[*name].items_or_self()) } else { 0 };
             for key in keys.drain(kept..) {
                 self.remove(key.lines.clone());
             }

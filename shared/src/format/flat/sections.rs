@@ -38,13 +38,9 @@ pub struct Occurrence<'n> {
     pub value: &'n Node,
 }
 
-/// The value of each occurrence of a key.
-pub fn copies(value: &Node) -> &[Node] {
-    if let Shape::List(items) = &value.shape { items } else { std::slice::from_ref(value) }
-}
-
+/// The spelling of each occurrence of a key.
 pub fn spellings(value: &Node) -> impl Iterator<Item = &str> {
-    copies(value).iter().map(spelling)
+    value.items_or_self().iter().map(spelling)
 }
 
 /// All blocks of one section.
@@ -148,7 +144,8 @@ impl<'n> Section<'n> {
             let not_due = if value.line > last_line { repeats.split_off(&(value.line, 0)) } else { BTreeMap::new() };
             lines.extend(repeats.into_values());
             repeats = not_due;
-            let mut own = copies(value).iter().enumerate().map(|(copy, value)| Occurrence { name, copy, value });
+            let mut own =
+                value.items_or_self().iter().enumerate().map(|(copy, value)| Occurrence { name, copy, value });
             lines.extend(own.next());
             repeats.extend(own.map(|line| ((line.value.line, lines.len()), line)));
             last_line = value.line;

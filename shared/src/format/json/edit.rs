@@ -10,7 +10,7 @@ use jsonc_parser::{
 
 use super::{
     gap::{Gap, ends_in_line_comment, indent_after, is_blank},
-    read::{Tree, has_raw_control, name, parse},
+    read::{Tree, has_raw_control, parse},
     respell,
 };
 use crate::format::{
@@ -123,13 +123,13 @@ impl<'t> Editor<'t> {
 
     /// No key moves. If the text has a key twice, the last one is edited.
     fn map(&mut self, have: &Object<'_>, wanted: &[Member], around: Spacing<'_>) -> Option<()> {
-        let last: HashMap<_, _> = have.properties.iter().map(|property| name(&property.name)).zip(0..).collect();
+        let last: HashMap<_, _> = have.properties.iter().map(|property| property.name.as_str()).zip(0..).collect();
         let new = additions(wanted, |key| last.get(key).map(|index| *index..index + 1), have.properties.len());
         let mut placed: Vec<_> = new.into_iter().map(|(at, member)| (at, Element::NewMember(member))).collect();
         let values = by_key(wanted);
         for (index, property) in have.properties.iter().enumerate() {
-            let Some(wanted) = values.get(name(&property.name)) else { continue };
-            let is_last = last[name(&property.name)] == index;
+            let Some(wanted) = values.get(property.name.as_str()) else { continue };
+            let is_last = last[property.name.as_str()] == index;
             let edited = Element::Edited { index, have: &property.value, wanted };
             placed.push((index, if is_last { edited } else { Element::Same(index) }));
         }

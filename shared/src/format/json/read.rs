@@ -2,10 +2,7 @@
 
 use indexmap::IndexMap;
 use jsonc_parser::{
-    CollectOptions, ParseOptions, Scanner, ScannerOptions,
-    ast::{ObjectPropName, Value},
-    common::Ranged,
-    errors::ParseError,
+    CollectOptions, ParseOptions, Scanner, ScannerOptions, ast::Value, common::Ranged, errors::ParseError,
     tokens::Token,
 };
 
@@ -132,13 +129,6 @@ fn has_comment_in_it(node: &Node) -> bool {
     }
 }
 
-pub fn name<'n>(name: &'n ObjectPropName<'_>) -> &'n str {
-    match name {
-        ObjectPropName::String(string) => &string.value,
-        ObjectPropName::Word(word) => word.value,
-    }
-}
-
 /// Makes nodes of what the parser has found in a text.
 pub struct Tree<'t> {
     text: &'t str,
@@ -167,7 +157,7 @@ impl<'t> Tree<'t> {
             Value::Object(map) => {
                 let mut members = IndexMap::with_capacity(map.properties.len());
                 for property in &map.properties {
-                    let (key, line) = (name(&property.name), self.line(property.start()));
+                    let (key, line) = (property.name.as_str(), self.line(property.start()));
                     let value = self.node(&property.value, depth + 1)?;
                     let earlier = members.insert(key, Member { key: Scalar::new(key, Style::Double), line, value });
                     if let (Some(earlier), Purpose::Fragment) = (earlier, self.purpose) {
