@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use crate::format::document::{Node, Shape};
+use crate::format::document::{Node, Shape, pointer_steps};
 
 /// A node of a document, and where it is in that document.
 pub struct Member<'n> {
@@ -20,8 +20,16 @@ impl<'n> Member<'n> {
         Self { line: 1, path: Vec::new(), key: Json::Null, node }
     }
 
-    /// Where one step of an `each` leads. A `*` is every member.
-    pub fn follow(&self, step: &str) -> Vec<Self> {
+    /// The nodes that a pointer leads to. A `*` is every member.
+    pub fn all_at(root: &'n Node, pointer: &str) -> Vec<Self> {
+        let mut found = vec![Self::root(root)];
+        for step in pointer_steps(pointer) {
+            found = found.iter().flat_map(|member| member.follow(&step)).collect();
+        }
+        found
+    }
+
+    fn follow(&self, step: &str) -> Vec<Self> {
         if step == "*" {
             return self.members();
         }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     api::{Action, Diagnostic, LabelSet, Name, Reason, Rule, shorten},
-    format::document::{Node, pointer_steps},
+    format::document::Node,
 };
 
 /// The library compiles a pattern at each call of `matches` or `find`, which takes about as long as this many steps.
@@ -164,11 +164,8 @@ impl<'a> Program<'a> {
 
     /// What the rule runs on: the subject itself, or the members at `each`. If that path is missing, there are none.
     fn members<'n>(&self, subject: &'n Node) -> Result<Vec<Member<'n>>, Violation> {
-        let mut found = vec![Member::root(subject)];
-        let Some(pointer) = &self.rule.each else { return Ok(found) };
-        for step in pointer_steps(pointer) {
-            found = found.iter().flat_map(|member| member.follow(&step)).collect();
-        }
+        let Some(pointer) = &self.rule.each else { return Ok(vec![Member::root(subject)]) };
+        let found = Member::all_at(subject, pointer);
         if let Some(scalar) = found.iter().find(|member| member.node.meaning().is_some() && !member.node.is_null()) {
             let detail = format_args!("expected a list or a map at {pointer:?}");
             let problem = Diagnostic::new(Reason::Rule, detail).at(scalar.node.line);

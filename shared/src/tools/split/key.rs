@@ -1,11 +1,11 @@
 //! Shares out the members of one key.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Request,
     by::{By, namespace_of},
-    fragment::Excerpt,
+    fragment::excerpt,
     misuse,
 };
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
     format::{
         Entry, Format,
         comments::CommentLines,
-        document::{Node, Shape, pointer_steps},
+        document::{Node, Shape},
     },
     fragment::FragmentReader,
 };
@@ -92,7 +92,8 @@ impl KeySplit {
         let document = format.document(&all);
         let is_comment = |at: usize| !format.is_tree() && entries[at].text().trim_start().starts_with('#');
 
-        let mut excerpts = BTreeMap::<_, Excerpt>::new();
+        // The indices of each namespace's entries.
+        let mut shares = BTreeMap::<_, BTreeSet<usize>>::new();
         // Only `Lines` has comments among its members, and there a member's index is that of its entry.
         for (index, member) in self.pointers.iter().flat_map(|pointer| members_at(&root, pointer)).enumerate() {
             if is_comment(index) {
@@ -100,7 +101,7 @@ impl KeySplit {
             }
             let Some(namespace) = namespace_of(&program, &member, key)? else { continue };
             let path = &member.path;
-            let excerpt = excerpts.entry(namespace).or_default();
+            let share = shares.entry(namespace).or_default();
             if format.is_tree() {
                 if document.trace(&path[..path.len() - 1]).is_none_or(|parent| parent.enclosed) {
                     return Err(misuse(
@@ -110,19 +111,20 @@ impl KeySplit {
                 }
                 // In some formats a section can be opened twice, so the range may include entries of other sections.
                 let range = document.trace(path).map_or(0..0, |trace| trace.first..trace.last + 1);
-                excerpt.entries.extend(range.filter(|at| entries[*at].lies_along(path)));
+                share.extend(range.filter(|at| entries[*at].lies_along(path)));
             } else {
                 // Under `Lines` a comment is an entry, and those directly above a line go with it.
                 let is_above = |at: &usize| is_comment(*at) && entries[*at].line + 1 == entries[at + 1].line;
-                excerpt.entries.extend((0..index).rev().take_while(is_above).chain([index]));
+                share.extend((0..index).rev().take_while(is_above).chain([index]));
             }
         }
 
         let layout = CommentLines::of(&format, text, &entries);
         self.left = entries.len();
-        for (namespace, excerpt) in excerpts {
-            self.left = self.left.saturating_sub(excerpt.entries.len());
-            self.fragments.insert(namespace, (excerpt.text(&format, text, &layout, &entries), excerpt.entries.len()));
+        for (namespace, share) in shares {
+            self.left = self.left.saturating_sub(share.len());
+            let own = share.iter().map(|index| &entries[*index]).collect();
+            self.fragments.insert(namespace, (excerpt(&format, text, &layout, own), share.len()));
         }
         Ok(())
     }
@@ -134,28 +136,19 @@ fn entries_of(format: &Format, text: &str) -> Result<Vec<Entry>, Diagnostic> {
     Ok(entries)
 }
 
-/// The lists and maps at a pointer.
-fn containers_at<'n>(root: &'n Node, pointer: &str) -> Vec<Member<'n>> {
-    let mut found = vec![Member::root(root)];
-    for step in pointer_steps(pointer) {
-        found = found.iter().flat_map(|member| member.follow(&step)).collect();
-    }
-    found
-}
-
 fn members_at<'n>(root: &'n Node, pointer: &str) -> Vec<Member<'n>> {
-    containers_at(root, pointer).iter().flat_map(Member::members).collect()
+    Member::all_at(root, pointer).iter().flat_map(Member::members).collect()
 }
 
 /// `field` is a name, or a pointer into the item.
 fn has_field(item: &Node, field: &str) -> bool {
-    if field.starts_with('/') { !containers_at(item, field).is_empty() } else { item.child(field).is_some() }
+    if field.starts_with('/') { !Member::all_at(item, field).is_empty() } else { item.child(field).is_some() }
 }
 
 /// For a list, the identity of its items. For a map, that no other team can add to a member.
 fn path_settings(root: &Node, pointer: &str, identity: &[String]) -> Option<PathSettings> {
     let members = members_at(root, pointer);
-    if containers_at(root, pointer).iter().any(|container| matches!(container.node.shape, Shape::List(_))) {
+    if Member::all_at(root, pointer).iter().any(|container| matches!(container.node.shape, Shape::List(_))) {
         let is_in_an_item = |field: &&String| members.iter().any(|item| has_field(item.node, field));
         let identity: Vec<_> = identity.iter().filter(is_in_an_item).cloned().collect();
         return (!identity.is_empty()).then(|| PathSettings { path: pointer.into(), identity, ..<_>::default() });
