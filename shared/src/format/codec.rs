@@ -20,9 +20,9 @@ pub struct Edit<'a> {
     pub(super) container: Option<Container>,
 }
 
-/// What one format does in its own way. A new format needs only the methods that have no default. Without
-/// [`Self::try_edit`], each write lays the value out anew. If its entries are a tree's, it must have
-/// [`Self::paths`], since only then is a merged value read back. If they are not, it needs its own [`Self::document`].
+/// What one format does in its own way. A new format needs the methods that have no default, and one more. If its entries
+/// are a tree's, that is [`Self::paths`], since only then is a merged value read back. Otherwise it is [`Self::document`].
+/// Without [`Self::try_edit`], each write lays the value out anew.
 pub trait Codec: Send + Sync {
     /// Cuts a live value that is not empty, keeping all that it has.
     fn cut_live(&self, value: &Value, pieces: &Pieces<'_>) -> Result<Split, Diagnostic>;
