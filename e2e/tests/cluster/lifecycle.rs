@@ -35,6 +35,20 @@ fn fragments_are_merged_after_the_base_and_deleting_the_merge_target_puts_it_bac
 }
 
 #[test]
+fn a_created_target_that_another_tools_finalizer_holds_loses_its_entries_when_it_is_released() {
+    let fixture = Fixture::shared();
+    fixture.give("a", "- a\n");
+    fixture.merge(&json!({}));
+    fixture.await_value("- a\n");
+    let finalizer = json!({"metadata": {"finalizers": ["example.com/f"]}});
+    fixture.plane.patch(Kind::ConfigMap, &fixture.platform, "out", finalizer);
+
+    fixture.remove(Kind::MergeTarget, "auth");
+    let target = fixture.target().unwrap();
+    assert_eq!((&target["data"], &target["metadata"]["annotations"]), (&Value::Null, &Value::Null));
+}
+
+#[test]
 fn other_writers_keys_labels_annotations_and_binary_data_survive() {
     let fixture = Fixture::shared();
     let theirs = json!({

@@ -21,6 +21,10 @@
   steps:
   - {sources: {a: p}, is: p}
   - {live: {other: theirs}, delete: true, is: {k: ~}}
+- name: an object that we created is emptied and stays if it has a finalizer
+  steps:
+  - {sources: {a: p}, is: p}
+  - {objects: {home/out: {metadata: {finalizers: [example.com/f]}}}, delete: true, is: {k: ~}, then: {home/out: {kind: ConfigMap}}}
 - name: an object that was there is never deleted
   steps:
   - {live: {}, sources: {a: p}, is: p}

@@ -76,8 +76,10 @@ pub fn next_object(target: &StoredTarget<'_>, outcomes: &Outcomes) -> Option<Nex
     }
 
     let was_ours = target.ledger.is_some() || target.is_annotated_as_ours();
+    // A finalizer would keep a deleted object in place, with all its merged entries.
     let is_bare = next.data.is_empty()
         && labels.is_empty()
+        && next.metadata.finalizers.as_ref().is_none_or(Vec::is_empty)
         && annotations.keys().all(|name| name.starts_with(annotation::PREFIX));
     if snapshot.releasing && !retains && ledger.created && was_ours && is_bare {
         return None;
