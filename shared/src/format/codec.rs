@@ -63,6 +63,7 @@ pub trait Codec: Send + Sync {
 
     /// The entries as a schema sees them.
     fn document(&self, entries: &[&Entry]) -> Document {
+        assert!(self.is_tree(), "a codec whose entries are no tree's must say how a schema sees them");
         Document::of_tree(entries)
     }
 
