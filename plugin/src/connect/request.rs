@@ -86,6 +86,8 @@ impl Failure {
             Self::Forbidden(Error { message, .. }) => {
                 Error::new(message, "ask for that permission, then run the command again")
             }
+            // This is how the server passes on a webhook's denial.
+            Self::BadRequest(message) => Error::new(message, "a policy may refuse this; ask whoever runs the cluster"),
             failure => failure.into(),
         }
     }

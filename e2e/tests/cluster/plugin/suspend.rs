@@ -111,6 +111,10 @@ subjects: [{kind: User, name: 'system:anonymous'}]",
     proxy.set_rule(fail_reads_after_a_write());
     assert_warns(&format!("--timeout 2s {by_proxy}"));
 
+    proxy.once(Fate::Answer(400), Request::is_write);
+    let output = teams.output(&format!("resume scope-platform/roles {by_proxy}"));
+    assert!(output.code == 2 && output.stderr.contains("a policy may refuse this"), "{output}");
+
     // `detach` cannot go on with a warning: a controller may have seen the suspension or not.
     let finalizers = json!([cmmc_shared::api::finalizer::MERGE_SOURCE]);
     let platform = teams.scope.name("platform");
