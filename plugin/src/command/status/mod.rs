@@ -11,7 +11,7 @@ use crate::{
     connect::{self, Cluster},
     error::Result,
     load::resources::Selection,
-    output::{self, Table, View, data::Items},
+    output::{self, Page, Table, View, data::Items},
     overview::{Overview, Summary, TargetVerdict, appliers},
 };
 
@@ -112,9 +112,11 @@ impl Status {
 }
 
 fn print_hint(rows: &[Summary]) {
+    let mut page = Page::new();
     if rows.iter().any(|row| row.verdict == TargetVerdict::Unseen) {
-        output::hint("no controller has seen the latest change; try `kubectl cmmc check`");
+        page.hint("", "no controller has seen the latest change; try `kubectl cmmc check`");
     } else if let Some(row) = rows.iter().find(|row| row.verdict != TargetVerdict::Ready) {
-        output::hint(&format!("`kubectl cmmc status {}/{}` says why", row.namespace, row.name));
+        page.hint("", &format!("`kubectl cmmc status {}/{}` says why", row.namespace, row.name));
     }
+    page.eprint();
 }
