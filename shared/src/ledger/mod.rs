@@ -45,7 +45,7 @@ pub struct Ledger {
     pub is_copy: bool,
 }
 
-/// What we wrote into one key.
+/// What we wrote into one key. Its fields, and theirs, are stored by position, so to change one needs a new format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[expect(clippy::struct_excessive_bools, reason = "each is stored by itself")]
 pub struct Record {
