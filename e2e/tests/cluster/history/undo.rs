@@ -254,7 +254,7 @@ fn a_diff_that_starts_from_an_edit_that_waits_does_not_call_it_live() {
     assert!(output.stdout.contains("--- live/"), "{output}");
 
     fixture.amend(&json!({"suspend": true}));
-    fixture.await_condition(Kind::MergeTarget, "auth", "Ready", "False", "suspended");
+    eventually_eq("the suspension to be seen", || fixture.status()["observedGeneration"].clone(), json!(2));
     fixture.give("b", "waits\n");
     let output = fixture.cmmc("undo --dry-run");
     assert!(output.stdout.contains("--- planned/"), "{output}");
