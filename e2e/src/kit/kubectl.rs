@@ -16,6 +16,9 @@ use crate::tools::Tool;
 use crate::wait::{OrPanic, PATIENCE, poll};
 
 impl Plane {
+    /// Flags for a `kubectl apply` that only prepares a test. Reading the server's schemas is most of its CPU time.
+    pub const WITHOUT_SCHEMAS: [&str; 2] = ["--validate=false", "--openapi-patch=false"];
+
     /// kubectl as the administrator, with the dev build of `kubectl-cmmc` first on its `PATH`.
     #[track_caller]
     pub fn kubectl(&self) -> Command {
@@ -44,8 +47,12 @@ impl Plane {
 
     /// Runs `kubectl apply -k deploy`, and waits until all kinds are established and served.
     pub fn install(&self) -> Result<()> {
+        self.install_with(&[])
+    }
+
+    pub(crate) fn install_with(&self, flags: &[&str]) -> Result<()> {
         let mut kubectl = self.kubectl_without_plugin()?;
-        let output = Output::try_of(kubectl.args(["apply", "-k"]).arg(workspace_root().join("deploy")))?;
+        let output = Output::try_of(kubectl.args(["apply", "-k"]).arg(workspace_root().join("deploy")).args(flags))?;
         ensure!(output.code == 0, "kubectl apply -k deploy failed: {}", output.stderr);
 
         for kind in [Kind::MergeRevision, Kind::MergeSource, Kind::MergeTarget] {

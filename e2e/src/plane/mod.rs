@@ -44,7 +44,7 @@ impl Plane {
 
     /// Starts an empty plane, and waits until it is ready. Its servers run as in a cluster, which a benchmark needs.
     pub fn start() -> Result<Self> {
-        Self::start_with(Tuning::default())
+        Self::start_with(Tuning::AS_IN_A_CLUSTER)
     }
 
     /// The same for a test, with servers and a kubectl that take more memory and less CPU time.

@@ -63,7 +63,7 @@ impl Drop for PooledPlane {
 impl Installed {
     fn start() -> Result<Self> {
         let plane = Plane::start_lean()?;
-        plane.install()?;
+        plane.install_with(&Plane::WITHOUT_SCHEMAS)?;
         Ok(Self { original: plane.stored_objects()?, plane })
     }
 

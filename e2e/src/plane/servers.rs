@@ -48,7 +48,7 @@ const UNWATCHED: &[(&str, &str)] = &[
 ];
 
 /// How a plane's programs differ from those of a real cluster.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Tuning {
     /// Environment variables for Go's runtime.
     pub go: &'static [(&'static str, &'static str)],
@@ -59,6 +59,15 @@ pub struct Tuning {
 }
 
 impl Tuning {
+    pub const AS_IN_A_CLUSTER: Self = Self {
+        go: &[],
+        // A lone member still waits out an election before it serves. This is the shortest that etcd allows without
+        // faster heartbeats.
+        etcd_flags: &["--election-timeout=500"],
+        api_server_flags: &[],
+        uncached: &[],
+    };
+
     /// Takes more memory and less CPU time. cmmc uses none of the API groups that it leaves out.
     pub const LEAN: Self = Self {
         go: LEAN_GO,
@@ -93,9 +102,6 @@ impl Etcd {
             &format!("--initial-advertise-peer-urls=http://{peers}"),
             &format!("--initial-cluster=default=http://{peers}"),
             "--unsafe-no-fsync",
-            // A lone member still waits out an election before it serves. This is the shortest that etcd allows without
-            // faster heartbeats, which cost CPU time while it idles.
-            "--election-timeout=500",
         ]);
         command.args(tuning.etcd_flags);
         let mut process = Process::spawn(sandbox, &mut command)?;
@@ -146,14 +152,23 @@ impl ApiServer {
         fs::write(folder.join("tokens.csv"), format!("{token},{0},{0},system:masters\n", Plane::ADMIN))?;
         fs::write(folder.join("audit-policy.yaml"), audit::POLICY)?;
         fs::write(server.admin_kubeconfig(), server.kubeconfig(&token, "default")?)?;
+        server.write_certificate()?;
         Ok(server)
+    }
+
+    /// Left alone, the server would make RSA keys, which cost far more CPU time at its start and in each handshake.
+    fn write_certificate(&self) -> Result<()> {
+        let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
+        fs::create_dir(self.folder.join("pki"))?;
+        fs::write(self.ca_file(), made.cert.pem())?;
+        Ok(fs::write(self.folder.join("pki/apiserver.key"), made.signing_key.serialize_pem())?)
     }
 
     pub fn url(&self) -> String {
         format!("https://{}", self.port)
     }
 
-    /// The server writes this on its first start: its certificate, then the authority that it made to sign it.
+    /// The server's certificate, which is its own authority.
     pub fn ca_file(&self) -> PathBuf {
         self.folder.join("pki/apiserver.crt")
     }
@@ -195,8 +210,8 @@ impl ApiServer {
             "--cert-dir=pki",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
-            // The server makes its serving key before it reads these, so that key can sign tokens too.
-            "--service-account-key-file=pki/apiserver.key",
+            // The serving key signs tokens too.
+            "--service-account-key-file=pki/apiserver.crt",
             "--service-account-signing-key-file=pki/apiserver.key",
             &format!("--service-account-issuer={}", self.url()),
         ]);

@@ -180,7 +180,7 @@ pub fn install_components(plane: &Plane, components: &[&str]) {
         json!({"resources": ["deploy"], "components": components}).to_string(),
     )
     .unwrap();
-    let applied = Output::of(plane.kubectl().arg("apply").arg("-k").arg(folder));
+    let applied = Output::of(plane.kubectl().arg("apply").args(Plane::WITHOUT_SCHEMAS).arg("-k").arg(folder));
     assert_eq!(applied.code, 0, "{applied}");
 }
 
