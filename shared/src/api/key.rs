@@ -85,7 +85,8 @@ pub struct KeySettings {
     pub min_sources: u32,
     /// Checks on each fragment alone. An empty fragment passes them all.
     #[serde(skip_serializing_if = "is_default")]
-    pub fragment: FragmentChecks,
+    // Boxed, because even a map of one key has room for the settings of eleven.
+    pub fragment: Box<FragmentChecks>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

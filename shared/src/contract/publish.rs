@@ -123,7 +123,7 @@ fn published(settings: &KeySettings, namespace: &str) -> KeySettings {
         json_schema: if is_framed { String::new() } else { settings.json_schema.clone() },
         rules: settings.rules.clone(),
         drop_expired: settings.drop_expired,
-        fragment,
+        fragment: Box::new(fragment),
         ..KeySettings::default()
     }
 }

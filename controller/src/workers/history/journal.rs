@@ -30,7 +30,8 @@ pub struct Journal {
     pub adoptions: Adoptions,
     /// The digest of the target before a write that got no answer, and that may have changed it.
     pub unanswered_from: Option<u64>,
-    burst: Option<Burst>,
+    /// Boxed, because most journals have none.
+    burst: Option<Box<Burst>>,
     /// The drafts of the bursts that have ended.
     pub waiting: VecDeque<Draft>,
     /// What is stored, once that has been listed.
@@ -91,7 +92,7 @@ impl Journal {
             let Some(separate) = burst.draft.absorb(draft) else { return };
             draft = separate;
         }
-        if let Some(ended) = self.burst.replace(Burst { draft, start: now, end: now + QUIET }) {
+        if let Some(ended) = self.burst.replace(Box::new(Burst { draft, start: now, end: now + QUIET })) {
             self.waiting.push_back(ended.draft);
             self.waiting.truncate(MAX_WAITING);
         }
