@@ -24,8 +24,8 @@ impl Verdicts {
     /// Returns the objects whose places have changed.
     pub fn set(&mut self, merge_target: &Name, View { snapshot, plan }: &View) -> Vec<ObjectRef> {
         let verdicts = &plan.verdicts;
-        let sources = snapshot.feeds.iter().flat_map(|feed| &feed.sources);
-        let marks: HashMap<_, _> = sources.filter_map(|source| Some((&source.id, source.edit_mark()?))).collect();
+        let marks: HashMap<_, _> =
+            snapshot.sources().filter_map(|source| Some((&source.id, source.edit_mark()?))).collect();
         let mut new: HashMap<_, Vec<_>> = HashMap::with_capacity(verdicts.len());
         for verdict in verdicts {
             new.entry(verdict.object.clone()).or_insert_with(|| Vec::with_capacity(1)).push(NoteItem::of(

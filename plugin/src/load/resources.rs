@@ -4,7 +4,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use cmmc_shared::{
-    api::{Kind, MergeTarget, Name, Object, ObjectRef, condition, label, name::distance, validator_reason},
+    api::{Kind, ListItem, MergeTarget, Name, Object, ObjectRef, condition, label, name::distance, validator_reason},
     history::History,
     select::Snapshot,
 };
@@ -162,7 +162,7 @@ pub fn decode_merge_target(item: &Value) -> Arc<MergeTarget> {
 
 pub(super) fn decode_object(kind: Kind, mut item: Value) -> Result<Object> {
     let managers = item.pointer_mut("/metadata/managedFields").map(Value::take);
-    let mut object = Object::deserialize_as(kind, item).map_err(|error| {
+    let mut object = ListItem::deserialize(item).and_then(|item| item.into_object(kind)).map_err(|error| {
         Error::new(format!("the server sent a {kind} that cannot be read: {error}"), "check any proxy on the way")
     })?;
     // They only serve warnings, so the object is read without them if they have a date that our types refuse.

@@ -100,11 +100,6 @@ impl Object {
     pub fn size(&self) -> usize {
         self.data.values().map(Value::len).sum()
     }
-
-    /// Reads an object whose kind is known from elsewhere.
-    pub fn deserialize_as<'de, D: Deserializer<'de>>(kind: Kind, deserializer: D) -> Result<Self, D::Error> {
-        ListItem::deserialize(deserializer)?.into_object(kind)
-    }
 }
 
 /// An object in a list. The API server leaves out its kind, which decides whether its data is base64.

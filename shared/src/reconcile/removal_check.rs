@@ -221,7 +221,7 @@ fn objects(snapshot: &Snapshot) -> BTreeSet<&ObjectRef> {
 
 /// Each source with its resourceVersion.
 fn versions(snapshot: &Snapshot) -> BTreeSet<(&ObjectRef, &str)> {
-    snapshot.feeds.iter().flat_map(|feed| &feed.sources).map(|source| (&source.id, &*source.version)).collect()
+    snapshot.sources().map(|source| (&source.id, &*source.version)).collect()
 }
 
 /// The UID and the generation of the MergeTarget and of each MergeSource.

@@ -302,8 +302,7 @@ impl<'a> Steps<'a> {
         if view.is_first_merge() {
             cache.state().streams.check_no_passing_outage()?;
         }
-        let sources: HashSet<_> =
-            view.snapshot.feeds.iter().flat_map(|feed| &feed.sources).map(|source| &source.id).collect();
+        let sources: HashSet<_> = view.snapshot.sources().map(|source| &source.id).collect();
         let mut former: Vec<_> =
             verdicts.lock().objects(self.name).filter(|id| !sources.contains(id)).cloned().collect();
         {
