@@ -48,8 +48,8 @@ fn a_partial_view_is_never_called_unchanged() {
 #[test]
 fn under_the_go_controller_it_shows_what_an_upgrade_would_change() {
     let plane = Plane::start_lean().unwrap();
-    plane.apply(include_str!("../upgrade/go-install.yaml"));
-    for document in serde_yaml::Deserializer::from_str(include_str!("../upgrade/go-state.yaml")) {
+    plane.apply(include_str!("../migration/go-install.yaml"));
+    for document in serde_yaml::Deserializer::from_str(include_str!("../migration/go-state.yaml")) {
         let object = Value::deserialize(document).unwrap();
         eventually("the CRDs to be served", || plane.try_apply(&object.to_string()));
         if let Some(status) = object.get("status") {

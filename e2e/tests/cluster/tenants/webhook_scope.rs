@@ -12,7 +12,8 @@ const TENANT: &str = "system:serviceaccount:default:deployer";
 /// Whether this user's write would be sent. The group gives every user the right to it.
 #[track_caller]
 fn is_sent(plane: &Plane, user: &str, object: &Value) -> bool {
-    let output = kubectl(plane, &["apply", "--dry-run=server", "--as", user, "--as-group=system:masters"], object);
+    let apply = ["apply", "--dry-run=server", "--as", user, "--as-group=system:masters"];
+    let output = kubectl(plane, &[&apply[..], &Plane::WITHOUT_SCHEMAS].concat(), object);
     let is_sent = output.stderr.contains("failed calling webhook");
     assert!(is_sent || output.code == 0, "{output}");
     is_sent

@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 
 use crate::fixture::await_resyncs;
 
-const GO_INSTALL: &str = include_str!("upgrade/go-install.yaml");
-const GO_STATE: &str = include_str!("upgrade/go-state.yaml");
+const GO_INSTALL: &str = include_str!("migration/go-install.yaml");
+const GO_STATE: &str = include_str!("migration/go-state.yaml");
 const ROUTES: &str = "- /status\n- /blue\n- /green\n- /green/api\n";
 
 /// A cluster that the Go controller has left, with every version of its two targets from then on.
