@@ -18,7 +18,7 @@ pub use audit::Write;
 pub use pool::PooledPlane;
 
 use crate::port::Port;
-use crate::process::Process;
+use crate::process::{Process, schedule_as_batch};
 use crate::runtime::call;
 use crate::sandbox::Sandbox;
 pub use servers::LEAN_GO;
@@ -49,6 +49,7 @@ impl Plane {
 
     /// The same for a test, with servers and a kubectl that take more memory and less CPU time.
     pub fn start_lean() -> Result<Self> {
+        schedule_as_batch();
         Self::start_with(Tuning::LEAN)
     }
 
