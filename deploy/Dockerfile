@@ -13,6 +13,8 @@ RUN target="$(rustc --print host-tuple)" \
 
 FROM scratch
 COPY --from=build /manager /src/LICENSE /
+# Memory that one thread frees then serves the others too.
+ENV MALLOC_ARENA_MAX=1
 # A number, so that the kubelet can check runAsNonRoot. Any other UID works too.
 USER 65532:65532
 ENTRYPOINT ["/manager"]

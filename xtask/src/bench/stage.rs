@@ -80,7 +80,8 @@ impl Stage {
 
     /// Does not wait for it.
     pub fn spawn(&self, binary: &Path, flags: &[&str]) -> Result<Controller> {
-        Controller::builder(&self.plane).binary(binary).args(flags).spawn()
+        let (variable, value) = crate::dist::image::ONE_ARENA;
+        Controller::builder(&self.plane).binary(binary).env(variable, value).args(flags).spawn()
     }
 
     pub fn create(&self, objects: impl IntoIterator<Item = Value>) -> Result<()> {

@@ -17,6 +17,9 @@ const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 const CONFIG: &str = "application/vnd.oci.image.config.v1+json";
 const LAYER: &str = "application/vnd.oci.image.layer.v1.tar+gzip";
 
+/// The variable with which glibc keeps one heap, so that memory which one thread frees serves the others too.
+pub const ONE_ARENA: (&str, &str) = ("MALLOC_ARENA_MAX", "1");
+
 /// An image's name, with no tag or digest.
 pub struct Name<'a>(&'a str);
 
@@ -43,7 +46,7 @@ impl Files {
         descriptor
     }
 
-    fn add_image(&mut self, platform: Platform, layer: &[u8], entrypoint: &[&str]) -> Result<Value> {
+    fn add_image(&mut self, platform: Platform, layer: &[u8], entrypoint: &[&str], env: &[String]) -> Result<Value> {
         let config = json!({
             "os": platform.os,
             "architecture": platform.arch,
@@ -51,6 +54,7 @@ impl Files {
                 // A number, so that the kubelet can check runAsNonRoot.
                 "User": "65532:65532",
                 "Entrypoint": entrypoint,
+                "Env": env,
                 "WorkingDir": "/",
                 "Labels": {"org.opencontainers.image.version": VERSION, "org.opencontainers.image.licenses": "Apache-2.0"},
             },
@@ -74,7 +78,8 @@ pub fn layout(name: &Name, controllers: &[(Platform, Vec<u8>)], license: &[u8]) 
     for (platform, controller) in controllers {
         runs_alone(*platform, controller).with_context(|| format!("{CONTROLLER} for {} is unfit", platform.arch))?;
         let layer = tar([("LICENSE", DATA, license), ("manager", PROGRAM, controller)])?;
-        images.push(files.add_image(*platform, &layer, &["/manager"])?);
+        let (variable, value) = ONE_ARENA;
+        images.push(files.add_image(*platform, &layer, &["/manager"], &[format!("{variable}={value}")])?);
     }
     tagged(name, files, &images)
 }
@@ -82,7 +87,7 @@ pub fn layout(name: &Name, controllers: &[(Platform, Vec<u8>)], license: &[u8]) 
 /// An image for this machine with nothing but these programs, each with its path.
 pub fn of_programs(name: &str, programs: &[(&str, &[u8])], entrypoint: &[&str]) -> Result<Vec<u8>> {
     let (mut files, layer) = (Files::default(), tar(programs.iter().map(|(path, bytes)| (*path, PROGRAM, *bytes)))?);
-    let image = files.add_image(Platform { os: "linux", arch: "amd64" }, &layer, entrypoint)?;
+    let image = files.add_image(Platform { os: "linux", arch: "amd64" }, &layer, entrypoint, &[])?;
     tagged(&Name::parse(name)?, files, &[image])
 }
 
@@ -144,7 +149,11 @@ mod tests {
         for (place, (platform, controller)) in controllers.into_iter().enumerate() {
             assert_eq!(index["manifests"][place]["platform"]["architecture"], platform.arch);
             let manifest = parse(blob(&index["manifests"][place]));
-            assert_eq!(parse(blob(&manifest["config"]))["config"]["User"], "65532:65532");
+            let config = &parse(blob(&manifest["config"]))["config"];
+            assert_eq!(config["User"], "65532:65532");
+            let dockerfile = include_str!("../../../deploy/Dockerfile");
+            let variables: Vec<_> = dockerfile.lines().filter_map(|line| line.strip_prefix("ENV ")).collect();
+            assert_eq!(config["Env"], json!(variables));
             let layer = unpack(flate2::read::GzDecoder::new(blob(&manifest["layers"][0])));
             let expected = [("LICENSE".into(), (0o644, b"terms".to_vec())), ("manager".into(), (0o755, controller))];
             assert_eq!(layer, expected.into());
