@@ -13,7 +13,8 @@ use crate::{
     watch::{State, Store, Stored, parse_version, version_of},
 };
 
-pub const CONCURRENT_READS: usize = 8;
+/// Each can hold some megabytes. Six reach the default rate limit while an answer takes up to 30 ms.
+pub const CONCURRENT_READS: usize = 6;
 
 /// One version of a source that has to be read.
 pub struct Wanted {

@@ -67,6 +67,8 @@ impl Feed {
                 }
             }
         }
+        // A target can have thousands of feeds with one source each.
+        feed.sources.shrink_to_fit();
         rights::refuse_reading(catalog, &mut feed);
         if let Some(merge_target) = catalog.merge_target_of(merge_source) {
             rights::exclude_other_namespaces(merge_target, &mut feed);
