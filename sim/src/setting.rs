@@ -21,7 +21,7 @@ pub const VALIDATORS: &str = "validators";
 pub const MERGE_TARGET: &str = "merged";
 pub const MERGE_SOURCE: &str = Route::Main.name();
 /// The bytes that each namespace may have. All of its fragments together fit, unless an operation means them not to.
-pub const QUOTA: usize = 1500;
+pub const QUOTA: usize = 600;
 /// The Secret that leads to the targets' cluster.
 pub const KUBECONFIG: &str = "kubeconfig";
 /// The hosts of that cluster, and of one that nothing must be written to.

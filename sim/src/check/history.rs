@@ -93,6 +93,33 @@ fn gaps_are_marked(revisions: &[MergeRevisionSpec]) -> Result<()> {
     Ok(())
 }
 
+/// What is known of a source's entries at one point of the walk.
+#[derive(Debug)]
+enum Known {
+    Nothing,
+    Exactly(Entries),
+    /// Before an adoption, some of them were the base's.
+    AtMost(Entries),
+}
+
+impl Known {
+    fn of(entries: Option<Entries>) -> Self {
+        entries.map_or(Self::Nothing, Self::Exactly)
+    }
+
+    fn allows(&self, entries: Option<&Entries>) -> bool {
+        match self {
+            Self::Nothing => true,
+            Self::Exactly(known) => entries == Some(known),
+            Self::AtMost(known) => entries.is_some_and(|entries| entries.is_subset(known)),
+        }
+    }
+
+    fn before_adoption(self) -> Self {
+        if let Self::Exactly(entries) = self { Self::AtMost(entries) } else { self }
+    }
+}
+
 /// What the revisions say of one source.
 struct SourceHistory<'a> {
     view: &'a View<'a>,
@@ -108,12 +135,12 @@ impl SourceHistory<'_> {
     fn leads_to(&self, live: Option<Entries>, revisions: &[MergeRevisionSpec]) -> Result<()> {
         let Some(object) = self.source.qualified_name() else { return Ok(()) };
         let name = self.name;
-        let mut had = live;
+        let mut had = Known::of(live);
         let mut expected_number = revisions.last().map_or(0, |last| last.revision);
         for revision in revisions.iter().rev() {
             let number = revision.revision;
             if number != expected_number {
-                had = None;
+                had = Known::Nothing;
             }
             expected_number = number - 1;
             let changes = revision.changes.iter();
@@ -122,17 +149,18 @@ impl SourceHistory<'_> {
             {
                 if change.source == object {
                     let after = self.read(change.after.as_deref(), number)?;
-                    ensure!(had.is_none() || had == after, "revision {number} gives {name} {after:?}, not {had:?}");
-                    had = self.read(change.before.as_deref(), number)?;
+                    ensure!(had.allows(after.as_ref()), "revision {number} gives {name} {after:?}, not {had:?}");
+                    had = Known::of(self.read(change.before.as_deref(), number)?);
                 } else if change.source.is_empty() {
                     // It went while no controller ran, and may be this source.
-                    had = None;
+                    had = Known::Nothing;
                 }
             }
-            // Until an adoption, some of the entries with this author's name were the base's.
             let is_adopted = |change: &Change| change.of == Subject::Adoption && change.key == self.source.target_key();
-            if revision.gap || revision.first || revision.changes.iter().any(is_adopted) {
-                had = None;
+            if revision.gap || revision.first {
+                had = Known::Nothing;
+            } else if revision.changes.iter().any(is_adopted) {
+                had = had.before_adoption();
             }
         }
         Ok(())

@@ -1,7 +1,5 @@
 //! No write moves an entry that stays, unless its own fragment or an `order` says so.
 
-use std::collections::BTreeSet;
-
 use anyhow::{Result, ensure};
 
 use crate::world::{FragmentOrder, World};
@@ -18,15 +16,18 @@ pub fn check(world: &World, before: &[String], after: &[String]) -> Result<()> {
             fixed.retain(|entry| !entries.contains(entry));
         }
     }
-    fixed.retain(|entry| !has_several_orders(world, entry));
+    fixed.retain(|entry| !may_change_its_order(world, entry, before, after));
     ensure!(fixed == common(after, &fixed), "an entry moves unasked: {before:?} becomes {after:?}");
     Ok(())
 }
 
-/// Such an entry stands among those of the lowest order that gives it.
-fn has_several_orders(world: &World, entry: &String) -> bool {
-    let giving = world.orders.iter().filter(|fragment| fragment.entries.contains(entry));
-    giving.map(|fragment| fragment.order).collect::<BTreeSet<_>>().len() > 1
+/// An entry stands among those of the lowest order that gives it. So if several orders give it, it may move in the write
+/// in which a fragment of the lowest comes or goes.
+fn may_change_its_order(world: &World, entry: &String, before: &[String], after: &[String]) -> bool {
+    let giving: Vec<_> = world.orders.iter().filter(|fragment| fragment.entries.contains(entry)).collect();
+    let highest = giving.iter().map(|fragment| fragment.order).max();
+    let lower = giving.iter().filter(|fragment| Some(fragment.order) < highest);
+    lower.flat_map(|fragment| &fragment.entries).any(|other| before.contains(other) != after.contains(other))
 }
 
 /// The entries that both have, in the order of the first.

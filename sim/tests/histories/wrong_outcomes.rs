@@ -9,6 +9,7 @@ use cmmc_sim::{
     history::{self, come_to_rest},
     network::CONTROLLER,
     operations::{change_target, rewrite},
+    plugin::adopt_all,
     route::Route,
     setting::{HOME, KEY, Setting},
     stage::{Stage, send},
@@ -45,6 +46,19 @@ fn forge_key(stage: &Stage, key: &str, entries: &[String]) -> Result<()> {
 async fn edit(stage: &mut Stage) -> Result<String> {
     let entry = stage.edit("alice")?;
     stage.wait(seconds(5)).await?;
+    Ok(entry)
+}
+
+/// Both teams give the same entry and no other. Returns it.
+async fn give_one_entry(stage: &mut Stage, teams: [&str; 2]) -> Result<String> {
+    let entry = "both.100".to_owned();
+    stage.enlist_shared_entry("both", Route::Main);
+    let on_invalid = stage.setting.on_invalid;
+    stage.source("both").give(Fragment::Valid([entry.clone()].into()), on_invalid);
+    for team in teams {
+        stage.give_as(team, Fragment::Valid(Entries::new()), std::slice::from_ref(&entry))?;
+    }
+    stage.settle().await?;
     Ok(entry)
 }
 
@@ -118,6 +132,26 @@ fn a_wrong_revision_is_found_behind_a_gap() {
 }
 
 #[test]
+fn a_wrong_revision_is_found_behind_an_adoption() {
+    fails_with("revision 3 gives alice", PLAIN, async |stage| {
+        let [first, second, adopted] = ["alice.100", "alice.101", "alice.102"].map(String::from);
+        for entry in [&first, &second] {
+            stage.give("alice", Fragment::Valid([entry.clone()].into()))?;
+            stage.wait(seconds(5)).await?;
+        }
+        let mut entries = stage.view().entries()?;
+        entries.push(adopted.clone());
+        rewrite(stage, &entries)?;
+        stage.give("alice", Fragment::Valid([second, adopted].into()))?;
+        assert!(adopt_all(stage)?);
+        stage.wait(seconds(5)).await?;
+        assert_eq!(revision(stage, 4)?.1["spec"]["changes"][0]["of"], "Adoption");
+        forge_revision(stage, 3, "/spec/changes/0/after", json!(first + "\n"))?;
+        come_to_rest(stage).await
+    });
+}
+
+#[test]
 fn an_undo_that_refuses_a_recorded_edit_is_found_even_after_a_fault() {
     fails_with("is wrong to answer", PLAIN, async |stage| {
         let entry = edit(stage).await?;
@@ -161,6 +195,17 @@ fn an_entry_that_moves_is_found() {
     fails_with("an entry moves unasked", PLAIN, async |stage| {
         let mut entries = stage.view().entries()?;
         entries.rotate_left(1);
+        forge_key(stage, KEY, &entries)
+    });
+}
+
+#[test]
+fn an_entry_of_two_orders_that_moves_while_both_give_it_is_found() {
+    fails_with("an entry moves unasked", ALL_ROUTES, async |stage| {
+        let entry = give_one_entry(stage, ["alice", "carol"]).await?;
+        let mut entries = stage.view().entries()?;
+        entries.retain(|other| *other != entry);
+        entries.insert(0, entry);
         forge_key(stage, KEY, &entries)
     });
 }
@@ -219,14 +264,7 @@ fn a_conflict_that_both_teams_win_or_the_wrong_one_is_found() {
 #[test]
 fn an_entry_that_two_teams_give_and_that_goes_with_the_first_is_found() {
     fails_with("both goes from", PLAIN, async |stage| {
-        let entry = "both.100".to_owned();
-        stage.enlist_shared_entry("both", Route::Main);
-        let on_invalid = stage.setting.on_invalid;
-        stage.source("both").give(Fragment::Valid([entry.clone()].into()), on_invalid);
-        for team in ["alice", "bob"] {
-            stage.give_as(team, Fragment::Valid(Entries::new()), std::slice::from_ref(&entry))?;
-        }
-        stage.settle().await?;
+        let entry = give_one_entry(stage, ["alice", "bob"]).await?;
         stage.give("alice", Fragment::Absent)?;
         let mut entries = stage.view().entries()?;
         entries.retain(|other| *other != entry);
