@@ -29,7 +29,7 @@ const RARELY_RUN: &[&str] = &[
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
     let setting = |name| env::var(name).unwrap_or_default();
-    // Only this target links with LLD. Given the same script, GNU ld makes the data around that part executable.
+    // Rust links only this target with LLD by default. GNU ld makes the data around that part executable.
     if setting("TARGET") != "x86_64-unknown-linux-gnu" || !setting("CARGO_CFG_TARGET_FEATURE").contains("crt-static") {
         return Ok(());
     }

@@ -56,6 +56,8 @@ pub struct Tuning {
     api_server_flags: &'static [&'static str],
     /// The resources that the API server reads straight from etcd, by their API group.
     uncached: &'static [(&'static str, &'static str)],
+    /// Left alone, the API server makes RSA keys, which cost far more CPU time at its start and in each handshake.
+    has_elliptic_key: bool,
 }
 
 impl Tuning {
@@ -66,6 +68,7 @@ impl Tuning {
         etcd_flags: &["--election-timeout=500"],
         api_server_flags: &[],
         uncached: &[],
+        has_elliptic_key: false,
     };
 
     /// Takes more memory and less CPU time. cmmc uses none of the API groups that it leaves out.
@@ -79,6 +82,7 @@ impl Tuning {
             "--enable-priority-and-fairness=false",
         ],
         uncached: UNWATCHED,
+        has_elliptic_key: true,
     };
 }
 
@@ -152,11 +156,12 @@ impl ApiServer {
         fs::write(folder.join("tokens.csv"), format!("{token},{0},{0},system:masters\n", Plane::ADMIN))?;
         fs::write(folder.join("audit-policy.yaml"), audit::POLICY)?;
         fs::write(server.admin_kubeconfig(), server.kubeconfig(&token, "default")?)?;
-        server.write_certificate()?;
+        if tuning.has_elliptic_key {
+            server.write_certificate()?;
+        }
         Ok(server)
     }
 
-    /// Left alone, the server would make RSA keys, which cost far more CPU time at its start and in each handshake.
     fn write_certificate(&self) -> Result<()> {
         let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
         fs::create_dir(self.folder.join("pki"))?;
@@ -168,7 +173,7 @@ impl ApiServer {
         format!("https://{}", self.port)
     }
 
-    /// The server's certificate, which is its own authority.
+    /// The server's certificate, then its authority if it has another. The server makes one if there is none.
     pub fn ca_file(&self) -> PathBuf {
         self.folder.join("pki/apiserver.crt")
     }
@@ -210,7 +215,7 @@ impl ApiServer {
             "--cert-dir=pki",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
-            // The serving key signs tokens too.
+            // The serving key is there before the server reads these, so it can sign tokens too.
             "--service-account-key-file=pki/apiserver.crt",
             "--service-account-signing-key-file=pki/apiserver.key",
             &format!("--service-account-issuer={}", self.url()),

@@ -171,6 +171,11 @@ pub fn own_plane() -> PooledPlane {
 
 /// Applies the base with these Kustomize components, so that their rights are known to suffice.
 pub fn install_components(plane: &Plane, components: &[&str]) {
+    install_components_with(plane, components, &Plane::WITHOUT_SCHEMAS);
+}
+
+/// The same with these flags for `kubectl apply`.
+pub fn install_components_with(plane: &Plane, components: &[&str], flags: &[&str]) {
     let overlay = tempfile::tempdir().unwrap();
     let folder = overlay.path();
     std::os::unix::fs::symlink(workspace_root().join("deploy"), folder.join("deploy")).unwrap();
@@ -180,7 +185,7 @@ pub fn install_components(plane: &Plane, components: &[&str]) {
         json!({"resources": ["deploy"], "components": components}).to_string(),
     )
     .unwrap();
-    let applied = Output::of(plane.kubectl().arg("apply").args(Plane::WITHOUT_SCHEMAS).arg("-k").arg(folder));
+    let applied = Output::of(plane.kubectl().arg("apply").args(flags).arg("-k").arg(folder));
     assert_eq!(applied.code, 0, "{applied}");
 }
 

@@ -6,7 +6,7 @@ use cmmc_e2e::{Controller, Kind, LEAN_GO, Output, Plane, Scope, Tool, eventually
 use serde::Deserialize as _;
 use serde_json::{Value, json};
 
-use crate::fixture::Fixture;
+use crate::fixture::{Fixture, install_components_with, own_plane};
 
 const DEPLOYMENT: &str = "Deployment/cmmc-controller-manager";
 const IMAGE: &str = "localhost/cmmc";
@@ -301,6 +301,12 @@ fn the_go_manuals_kustomization_applies_over_a_go_install_and_its_args_patch_kee
 
     plane.delete(Kind::Lease, Controller::NAMESPACE, "6952adb5.cmmc.k8s.cash.app");
     drop(run_as_in(&plane, pod_spec(&patched(&json!([sources, "2"])))));
+}
+
+#[test]
+fn the_components_that_need_no_other_operator_pass_strict_validation() {
+    let components = ["impersonation", "lockdown", "secrets", "remote-targets", "validators"];
+    install_components_with(&own_plane(), &components, &["--validate=strict"]);
 }
 
 #[test]

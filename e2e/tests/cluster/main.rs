@@ -1,4 +1,6 @@
 //! The tests that need a control plane. They are one program, so that they can share one.
+//!
+//! They start in the order of their names. A module with tests that wait long has a name that does not sort last.
 
 #![cfg(test)]
 
