@@ -5,14 +5,16 @@
 //!
 //! To add a format:
 //!
-//! 1. Add a variant to [`Strategy`](crate::api::Strategy) in `api/key.rs`. By default it takes `paths` and keeps
-//!    foreign entries. The compiler does not point to the lists of strategies that decide this. They are in that file:
-//!    in the CRD's rules, in `foreign_entries` and in `invalid_combination`, and in their messages.
+//! 1. Add a variant to [`Strategy`](crate::api::Strategy) in `shared/src/api/key.rs`. By default it takes `paths` and
+//!    keeps foreign entries. The compiler does not point to the lists of strategies that decide this. They are in that
+//!    file: in the CRD's rules, in `foreign_entries` and in `invalid_combination`, and in their messages. Name it in
+//!    the comment on `KeySettings::strategy` too, which becomes the CRD's description.
 //! 2. Implement [`Codec`] in a module here. `lines` is a small example, and `toml` one with a tree and an editor.
-//! 3. In `stored.rs`, add it at the end of `StoredFormat`, which the ledger stores, and to both functions there.
-//! 4. Run `cargo xtask generate`, and describe it in `docs/formats.md`.
-//! 5. Test it with cases in `tests/cases/`, a generator in `tests/merge/formats.rs` and a row in `FORMS` in
-//!    `tests/merge/words.rs`. Add it to `sim/src/format.rs`, and give its parser a target in `fuzz/`.
+//! 3. In `stored.rs` here, add it at the end of `StoredFormat`, which the ledger stores, and to both functions there.
+//! 4. Teach `guess` in `shared/src/tools/split/strategy.rs` to know it, or `split` never picks it.
+//! 5. Run `cargo xtask generate`, and describe it in `docs/formats.md`.
+//! 6. Test it with cases in `shared/tests/cases/`, a generator in `shared/tests/merge/formats.rs` and a row in `FORMS`
+//!    in `shared/tests/merge/words.rs`. Add it to `sim/src/format.rs`, and give its parser a target in `fuzz/`.
 
 // Trees and entries.
 mod digest;

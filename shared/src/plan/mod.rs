@@ -14,7 +14,8 @@
 //! | `verdict` | What are the sources and the target's owner told? |
 //!
 //! The next value is the base, `init`, `footer` and the admitted entries. So an entry of ours is removed when no
-//! accepted fragment gives it and no rejected one keeps it, unless its key is held.
+//! accepted fragment gives it and no rejected one keeps it. A key that is held loses nothing, except revoked entries
+//! when a check on the whole value is what holds it.
 //!
 //! `key` takes one key through the stages from `prepare` on, and `target` does that for all keys. `carry` runs the
 //! same stages on another writer's update, for the webhook. Each module below uses only those above it.
@@ -107,7 +108,7 @@ fn plan_parsed(snapshot: &Snapshot) -> Plan {
     plan.block = write_block(snapshot, &plan);
 
     plan.departures = changes::departures(&stored, &outcomes);
-    plan.removals = changes::removals(&stored, &outcomes);
+    plan.leaving_entries = changes::leaving_entries(&stored, &outcomes);
     (plan.digest_before, plan.digest_after) = changes::digests(&stored, &outcomes);
     let records = stored.ledger.iter().flat_map(crate::ledger::Ledger::records);
     plan.handed_over = records.filter(|(_, record)| record.is_handed_over).map(|(key, _)| key.clone()).collect();

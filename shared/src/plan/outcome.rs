@@ -50,7 +50,7 @@ pub struct Growth {
 #[derive(Default)]
 pub enum NextListing {
     Recorded(Record),
-    Uncut,
+    EntriesUnknown,
     #[default]
     Unlisted,
 }
@@ -60,7 +60,7 @@ impl KeyOutcome {
     pub fn untouched(stored: &StoredKey<'_>) -> Self {
         let listing = match stored.current_record() {
             Some(record) => NextListing::Recorded(record.clone()),
-            None if stored.may_be_ours() => NextListing::Uncut,
+            None if stored.may_be_ours() => NextListing::EntriesUnknown,
             None => NextListing::Unlisted,
         };
         Self { value: stored.live.cloned(), listing, ..Self::default() }

@@ -180,7 +180,7 @@ impl Comparison {
         } else if new.is_first_merge() {
             SetChange::between(&objects(&old.snapshot), &objects(&new.snapshot)).drops()
         } else {
-            !new.plan.removals.is_empty() && sources().adds()
+            !new.plan.leaving_entries.is_empty() && sources().adds()
         };
         Self {
             previous,
@@ -212,7 +212,7 @@ impl SetChange {
 
 /// What the plan removes, as far as a lagging watch could be the cause.
 fn removals(view: &View) -> BTreeSet<LeavingSource> {
-    if view.merges() { &view.plan.departures | &view.plan.removals } else { BTreeSet::new() }
+    if view.merges() { &view.plan.departures | &view.plan.leaving_entries } else { BTreeSet::new() }
 }
 
 fn objects(snapshot: &Snapshot) -> BTreeSet<&ObjectRef> {

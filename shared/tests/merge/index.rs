@@ -134,9 +134,9 @@ fn an_entry_may_be_moving_to_a_watched_namespace_that_has_no_source_yet() {
     world.reconcile("t");
     world.put("a", "k", "stays\n");
     let mut snapshot = world.snapshot("t");
-    assert!(plan(&snapshot).removals.is_empty());
+    assert!(plan(&snapshot).leaving_entries.is_empty());
     snapshot.policy.namespaces = Some(["home", "a", "b"].map(str::to_owned).into());
-    assert_eq!(plan(&snapshot).removals.len(), 1);
+    assert_eq!(plan(&snapshot).leaving_entries.len(), 1);
 }
 
 #[test]

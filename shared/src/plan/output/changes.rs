@@ -10,13 +10,17 @@ use crate::{
     ledger::{self, Owner, Record, Seal},
 };
 
-/// A fragment that has entries in a key, and would have none.
+/// What a write would take out of a key. It is one of these:
+///
+/// - all entries of a fragment, or a single one;
+/// - whatever is ours in a key that has no record;
+/// - whatever `adopt` has just handed over.
 ///
 /// A source also seems to be gone when one watch lags behind another, so the controller confirms each before it writes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct LeavingSource {
     pub(in crate::plan) key: String,
-    /// None if no record says whose the key's entries are.
+    /// None if no record says whose the key's entries are. The base, for what `adopt` has handed over.
     pub(in crate::plan) owner: Option<Owner>,
     /// Set if only this entry of the owner's is meant.
     pub(in crate::plan) entry: Option<Digest>,

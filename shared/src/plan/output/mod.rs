@@ -58,7 +58,7 @@ pub struct Plan {
     /// The fragments that lose all their entries.
     pub departures: BTreeSet<LeavingSource>,
     /// The single entries that go, where they may only have moved.
-    pub removals: BTreeSet<LeavingSource>,
+    pub leaving_entries: BTreeSet<LeavingSource>,
     /// The sources whose entries the write changes.
     pub changes: Vec<SourceChange>,
     /// A digest of all that sources have in the target, before the write.

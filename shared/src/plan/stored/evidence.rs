@@ -36,7 +36,7 @@ impl<'a> Evidence<'a> {
             (Listing::Recorded(record), _) => Self::Ledger(record),
             // The Go controller's status does not say which object it is about, so it may be a former target's.
             (Listing::Unlisted, Reported::WrittenByGo) if stored.live.is_some() => Self::PerhapsWritten,
-            (Listing::Uncut, _) | (_, Reported::Written | Reported::WrittenByGo) => Self::Written,
+            (Listing::EntriesUnknown, _) | (_, Reported::Written | Reported::WrittenByGo) => Self::Written,
             (Listing::Lost, Reported::Nothing) => Self::PerhapsWritten,
             (_, Reported::NotYetWritten) if is_held && stored.live.is_none() => {
                 Self::DeletedWhileHeld(stored.saved_base.unwrap_or_default())
@@ -97,7 +97,7 @@ mod tests {
         let columns = [Reported::Nothing, Reported::NotYetWritten, Reported::Written, Reported::WrittenByGo];
         let rows = [
             (Recorded(record), [Ledger(record), Ledger(record), Ledger(record), LedgerBeforeGo(record)]),
-            (Uncut, [Written, Written, Written, Written]),
+            (EntriesUnknown, [Written, Written, Written, Written]),
             (Lost, [PerhapsWritten, Untouched, Written, Written]),
             (Unlisted, [Untouched, Untouched, Written, PerhapsWritten]),
         ];

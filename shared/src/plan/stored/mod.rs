@@ -111,7 +111,7 @@ impl<'a> StoredTarget<'a> {
             live: snapshot.live.object().and_then(|live| live.data.get(name)),
             listing: match self.ledger.as_ref().map(|ledger| ledger.keys.get(name)) {
                 Some(Some(Some(record))) => Listing::Recorded(record),
-                Some(Some(None)) => Listing::Uncut,
+                Some(Some(None)) => Listing::EntriesUnknown,
                 None if !is_new && self.is_annotated_as_ours() => Listing::Lost,
                 _ => Listing::Unlisted,
             },
@@ -193,7 +193,7 @@ pub struct StoredKey<'a> {
 pub enum Listing<'a> {
     Recorded(&'a Record),
     /// The ledger says that the key has entries of ours, but not which.
-    Uncut,
+    EntriesUnknown,
     /// There is no ledger, but the target is annotated as ours.
     Lost,
     /// Nothing says that the key is ours.
@@ -240,7 +240,7 @@ impl<'a> StoredKey<'a> {
     /// Whether the key may have entries of ours.
     pub fn may_be_ours(&self) -> bool {
         match self.listing {
-            Listing::Recorded(_) | Listing::Uncut => true,
+            Listing::Recorded(_) | Listing::EntriesUnknown => true,
             Listing::Lost => self.reported != Reported::NotYetWritten,
             Listing::Unlisted => self.is_reported_written(),
         }

@@ -40,14 +40,14 @@ pub fn departures(target: &StoredTarget<'_>, outcomes: &Outcomes) -> BTreeSet<Le
 
 /// The sources' entries that no owner has any more. One that moves between the objects of two watches can be seen to
 /// leave before it is seen to arrive. With one watch it cannot, and none is listed.
-pub fn removals(target: &StoredTarget<'_>, outcomes: &Outcomes) -> BTreeSet<LeavingSource> {
+pub fn leaving_entries(target: &StoredTarget<'_>, outcomes: &Outcomes) -> BTreeSet<LeavingSource> {
     let has_several_watches = target.snapshot.has_several_watches();
-    let mut removals = BTreeSet::new();
+    let mut leaving_entries = BTreeSet::new();
     for (key, outcome) in outcomes {
         let Some(record) = target.key(key).record() else { continue };
         if record.is_handed_over {
             // What `adopt` has handed over seems to be revoked until the watches show the fragments that it saw.
-            removals.insert(LeavingSource { key: key.clone(), owner: Some(Owner::Base), entry: None });
+            leaving_entries.insert(LeavingSource { key: key.clone(), owner: Some(Owner::Base), entry: None });
         } else if !has_several_watches {
             continue;
         }
@@ -55,11 +55,15 @@ pub fn removals(target: &StoredTarget<'_>, outcomes: &Outcomes) -> BTreeSet<Leav
         let staying: HashSet<_> = next.owners.iter().flat_map(OwnerEntries::digests).collect();
         for owned in record.sources() {
             for entry in owned.digests().filter(|entry| !staying.contains(entry)) {
-                removals.insert(LeavingSource { key: key.clone(), owner: Some(owned.owner), entry: Some(entry) });
+                leaving_entries.insert(LeavingSource {
+                    key: key.clone(),
+                    owner: Some(owned.owner),
+                    entry: Some(entry),
+                });
             }
         }
     }
-    removals
+    leaving_entries
 }
 
 /// A digest of all that sources have in the target: before the write, and after it.
