@@ -17,6 +17,22 @@ const GO_INSTALL: &str = include_str!("migration/go-install.yaml");
 const GO_STATE: &str = include_str!("migration/go-state.yaml");
 const ROUTES: &str = "- /status\n- /blue\n- /green\n- /green/api\n";
 
+/// A control plane with the Go controller's CRDs, and the objects that it has left.
+pub fn plane_left_by_go() -> Plane {
+    let plane = Plane::start_lean().unwrap();
+    plane.apply(GO_INSTALL);
+    for document in serde_yaml::Deserializer::from_str(GO_STATE) {
+        let object = Value::deserialize(document).unwrap();
+        eventually("the CRDs to be served", || plane.try_apply(&object.to_string()));
+        if let Some(status) = object.get("status") {
+            let kind = if object["kind"] == "MergeTarget" { Kind::MergeTarget } else { Kind::MergeSource };
+            let name = object["metadata"]["name"].as_str().unwrap();
+            plane.patch_status(kind, "infra", name, json!({"status": status}));
+        }
+    }
+    plane
+}
+
 /// A cluster that the Go controller has left, with every version of its two targets from then on.
 struct Cluster {
     gateway: Versions,
@@ -27,17 +43,7 @@ struct Cluster {
 
 impl Cluster {
     fn left_by_go() -> Self {
-        let plane = Plane::start_lean().unwrap();
-        plane.apply(GO_INSTALL);
-        for document in serde_yaml::Deserializer::from_str(GO_STATE) {
-            let object = Value::deserialize(document).unwrap();
-            eventually("the CRDs to be served", || plane.try_apply(&object.to_string()));
-            if let Some(status) = object.get("status") {
-                let kind = if object["kind"] == "MergeTarget" { Kind::MergeTarget } else { Kind::MergeSource };
-                let name = object["metadata"]["name"].as_str().unwrap();
-                plane.patch_status(kind, "infra", name, json!({"status": status}));
-            }
-        }
+        let plane = plane_left_by_go();
         let [gateway, inventory] = ["gateway", "inventory"].map(|name| plane.versions(Kind::ConfigMap, "infra", name));
         Self { gateway, inventory, proxy: Proxy::start(&plane).unwrap(), plane }
     }

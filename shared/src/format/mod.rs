@@ -1,7 +1,7 @@
 //! Formats: how a text is cut into [entries](Entry), and how entries are written into a text.
 //!
-//! A [`Format`] is a key's strategy with its settings. Behind it is one [`Codec`]. Most codecs parse their text into a
-//! [tree](document::Node), and share the code that cuts a tree and joins it again.
+//! A [`Format`], in `strategy.rs`, is a key's strategy with its settings. Behind it is one [`Codec`]. Most codecs parse
+//! their text into a [tree](document::Node), and share the code that cuts a tree and joins it again.
 //!
 //! To add a format:
 //!

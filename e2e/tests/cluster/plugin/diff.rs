@@ -1,11 +1,11 @@
 //! `diff`.
 
-use cmmc_e2e::{Kind, Plane, eventually, eventually_eq};
+use cmmc_e2e::{Kind, eventually_eq};
 use insta::assert_snapshot;
-use serde::Deserialize as _;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Teams, explain::part};
+use crate::migration::plane_left_by_go;
 
 #[test]
 fn files_are_compared_with_the_live_target_and_nothing_is_written() {
@@ -47,16 +47,7 @@ fn a_partial_view_is_never_called_unchanged() {
 
 #[test]
 fn under_the_go_controller_it_shows_what_an_upgrade_would_change() {
-    let plane = Plane::start_lean().unwrap();
-    plane.apply(include_str!("../migration/go-install.yaml"));
-    for document in serde_yaml::Deserializer::from_str(include_str!("../migration/go-state.yaml")) {
-        let object = Value::deserialize(document).unwrap();
-        eventually("the CRDs to be served", || plane.try_apply(&object.to_string()));
-        if let Some(status) = object.get("status") {
-            let kind = if object["kind"] == "MergeTarget" { Kind::MergeTarget } else { Kind::MergeSource };
-            plane.patch_status(kind, "infra", object["metadata"]["name"].as_str().unwrap(), json!({"status": status}));
-        }
-    }
+    let plane = plane_left_by_go();
     let run = |args: &str| format!("$ {args}\n{}", plane.cmmc(&args.split(' ').collect::<Vec<_>>()));
     assert_snapshot!(["diff -A", "blame infra/gateway", "sources infra/gateway"].map(run).join("\n"));
 }
