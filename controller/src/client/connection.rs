@@ -6,6 +6,7 @@ use cmmc_shared::api::{
     LEASE,
     response::{self, Call, Pauses},
 };
+use futures::TryStreamExt as _;
 use http::{Method, Request, header::RETRY_AFTER};
 use http_body_util::{BodyExt as _, Limited};
 use kube::client::Body;
@@ -147,8 +148,7 @@ impl Connection {
     }
 
     pub async fn collect(&self, body: Body) -> kube::Result<Vec<u8>> {
-        let body = Limited::new(body, if self.is_remote { MAX_REMOTE_ANSWER } else { usize::MAX });
-        Ok(body.collect().await.map_err(kube::Error::Service)?.to_bytes().into())
+        read_at_most(body, if self.is_remote { MAX_REMOTE_ANSWER } else { usize::MAX }).await
     }
 
     fn count(&self, method: &Method, error: Option<&Error>) {
@@ -160,4 +160,14 @@ impl Connection {
         let Surroundings { metrics, transport, .. } = &self.surroundings;
         metrics.requests.with_label_values(&[&code, transport.host.as_str(), method.as_str()]).inc();
     }
+}
+
+/// Each chunk is copied as it comes. One that was kept would hold on to the socket's whole buffer.
+pub async fn read_at_most(body: Body, max_bytes: usize) -> kube::Result<Vec<u8>> {
+    let mut chunks = Limited::new(body, max_bytes).into_data_stream();
+    let mut bytes = Vec::new();
+    while let Some(chunk) = chunks.try_next().await.map_err(kube::Error::Service)? {
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes)
 }

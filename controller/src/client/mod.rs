@@ -13,12 +13,12 @@ use std::{future::ready, sync::Arc, time::Duration};
 pub use cmmc_shared::api::{FIELD_MANAGER, Resource};
 use cmmc_shared::api::{Kind, ListItem, Name, Object, ObjectRef};
 pub use config::{connect, pod_namespace};
-use connection::Connection;
+use connection::{Connection, read_at_most};
 pub use dial::dial;
 pub use error::Error;
 use futures::{AsyncBufReadExt as _, Stream, StreamExt as _, TryStreamExt as _};
 use http::Request;
-use http_body_util::{BodyExt as _, Limited};
+use http_body_util::BodyExt as _;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta};
 use kube::{
     api::{
@@ -206,10 +206,10 @@ impl Client {
         max_bytes: usize,
     ) -> Result<Option<Page<Object>>> {
         let params = ListParams { continue_token: token, ..list_params(selector, PAGE_SIZE) };
-        let read = async |body: Body| Ok(Limited::new(body, max_bytes).collect().await.ok());
+        let read = async |body: Body| Ok(read_at_most(body, max_bytes).await.ok());
         let request = Resource::Objects(kind).path("").list(&params);
         let Some(body) = self.call(request, read).await? else { return Ok(None) };
-        let page: Page<ListItem> = decode(&String::from_utf8(body.to_bytes().into()).map_err(kube::Error::FromUtf8)?)?;
+        let page: Page<ListItem> = decode(&String::from_utf8(body).map_err(kube::Error::FromUtf8)?)?;
         page.of_kind(kind).map(Some)
     }
 

@@ -6,7 +6,7 @@ use cmmc_shared::{
     api::{Name, Object},
     fragment,
     reconcile::View,
-    select::{Body, Feed, Policy, Snapshot, Source, Stage},
+    select::{Body, Feed, Policy, Snapshot, Source, SourceData, Stage},
 };
 use tokio::time::Instant;
 
@@ -118,7 +118,7 @@ impl Cache {
 
 /// About how much memory its plan takes: for the fragments, and for the live value or the next, if that is longer.
 pub fn plan_cost(snapshot: &Snapshot) -> usize {
-    let next: usize = snapshot.sources().filter_map(Source::object).map(Object::size).sum();
+    let next: usize = snapshot.sources().filter_map(Source::data).map(SourceData::size).sum();
     let live = snapshot.live.object().map_or(0, Object::size);
     fragment::cost(&snapshot.feeds)
         + parse_cost(fragment::unparsed_bytes(&snapshot.feeds).unwrap_or(0) + live.max(next))

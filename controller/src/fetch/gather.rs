@@ -10,10 +10,10 @@ use std::{
 };
 
 use cmmc_shared::{
-    api::{Diagnostic, Kind, MergeTarget, Name, Object, ObjectRef, Reason},
+    api::{Diagnostic, Kind, MergeTarget, Name, ObjectRef, Reason},
     format::ParseCache,
     fragment::{self, Budget},
-    select::{Body, Feed, Source, Stage},
+    select::{Body, Feed, Source, SourceData, Stage},
 };
 use foldhash::HashMap;
 use futures::{StreamExt as _, stream};
@@ -172,7 +172,8 @@ impl<'a> Gathering<'a> {
             };
             token = page.next_token();
             for object in page.items.unwrap_or_default() {
-                self.set_body(None, &object.id(), version_of(&object.metadata), data_of(object)).await;
+                let (id, version) = (object.id(), version_of(&object.metadata));
+                self.set_stage(None, &id, version, Stage::Fetched(object.data.into())).await;
             }
             if token.is_none() {
                 return Ok(());
@@ -205,21 +206,21 @@ impl<'a> Gathering<'a> {
         let mut reads = stream::iter(self.wanted()).map(read).buffer_unordered(CONCURRENT_READS);
         while let Some((result, Wanted { account, id, version, .. })) = reads.next().await {
             let account = account.as_ref();
-            let body = match result {
+            let stage = match result {
                 Ok(object) => {
                     cache.state().bodies.end_refusal(account, &id);
-                    data_of(object)
+                    Stage::Fetched(object.data.into())
                 }
                 // If the controller itself lacks the right, it can only go on where that concerns one namespace.
                 Err(error) if error.is_forbidden() && (account.is_some() || !self.sees_all_namespaces()) => {
                     let reason = if account.is_some() { Reason::Forbidden } else { Reason::Incomplete };
                     let problem = Diagnostic::new(reason, error);
                     cache.state().bodies.put_refusal(account, &id, version.clone(), problem.clone());
-                    Body::Refused(problem)
+                    Stage::Refused(problem)
                 }
                 Err(error) => return Err(error),
             };
-            self.set_body(account, &id, parse_version(&version), body).await;
+            self.set_stage(account, &id, parse_version(&version), stage).await;
             if self.has_deferred {
                 return Ok(false);
             }
@@ -228,14 +229,14 @@ impl<'a> Gathering<'a> {
     }
 
     /// Gives what an account has read to every source that wants it.
-    async fn set_body(&mut self, account: Option<&Name>, id: &ObjectRef, version: u128, body: Body) {
+    async fn set_stage(&mut self, account: Option<&Name>, id: &ObjectRef, version: u128, stage: Stage) {
         for feed in self.feeds.iter_mut().filter(|feed| feed.account.as_ref() == account) {
             let Ok(index) = feed.sources.binary_search_by(|source| source.id.cmp(id)) else { continue };
             let source = &mut feed.sources[index];
             if source.needs_fetching() && parse_version(&source.version) == version {
-                source.stage = body.clone().into();
+                source.stage = stage.clone();
                 source.unwrapped = None;
-                self.unparsed_bytes += body.object().map_or(0, Object::size);
+                self.unparsed_bytes += source.data().map_or(0, SourceData::size);
             }
         }
         if self.unparsed_bytes >= fragment::BATCH {
@@ -288,11 +289,6 @@ impl<'a> Gathering<'a> {
         }
         self.unparsed_bytes = 0;
     }
-}
-
-/// A source's body without its metadata, of which the catalog has all that a plan needs.
-fn data_of(object: Object) -> Body {
-    Body::Read(Arc::new(Object { data: object.data, ..Object::default() }))
 }
 
 /// Why a feed may be incomplete: the controller could not read a source, or the key service is away.

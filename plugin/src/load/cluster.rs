@@ -197,7 +197,7 @@ async fn read_large_sources(cluster: &Cluster, inputs: &mut Inputs, merge_target
         if let Some(object) = found_object(inputs, &ids[index], answer)? {
             unparsed_bytes += object.size();
             let (feed, source) = positions[index];
-            feeds[feed].sources[source].stage = Stage::Fetched(Arc::new(object));
+            feeds[feed].sources[source].stage = Stage::Fetched(object.data.into());
         }
         if unparsed_bytes >= fragment::BATCH {
             fragment::parse_sources(Some(merge_target), &mut feeds);

@@ -5,10 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use foldhash::HashMap;
 
 use super::BATCH;
-use crate::{
-    api::Object,
-    select::{Feed, Source, Stage},
-};
+use crate::select::{Feed, Source, SourceData, Stage};
 
 /// In steps of a rule, each of which takes about a microsecond. The fragment that passes it is still finished.
 const WORK_FOR_A_NAMESPACE: usize = 50_000;
@@ -58,7 +55,7 @@ impl Budget {
             let mut parsed = source.parsed().cloned();
             // Only the next in line stay in the cache. The others are fetched again when their turn comes.
             if source.needs_parsing() {
-                bytes += source.object().map_or(0, Object::size);
+                bytes += source.data().map_or(0, SourceData::size);
                 if bytes > BATCH {
                     parsed = None;
                 }

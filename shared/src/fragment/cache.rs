@@ -87,7 +87,7 @@ impl FragmentCache {
                 && item.settings.source_key == settings.source_key
                 && !parsed.has_dropped_text()
             {
-                source.stage = Stage::Fetched(parsed.object.clone());
+                source.stage = Stage::Fetched(parsed.data.clone());
             }
         }
     }

@@ -4,15 +4,15 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Budget, Encryption, FragmentReader, FragmentText, limit_memory};
 use crate::{
-    api::{Diagnostic, Kind, MergeSource, MergeTarget, Object, Reason, Value, name},
+    api::{Diagnostic, Kind, MergeSource, MergeTarget, Reason, Value, name},
     check::{CheckResult, SourceFacts},
     format::{MAX_PLAN_COST, ParseCache},
-    select::{Feed, ParsedFragment, ParsedSource, Snapshot, Source, Stage},
+    select::{Feed, ParsedFragment, ParsedSource, Snapshot, Source, SourceData, Stage},
     sops::{Keys, Needs},
 };
 
 /// How many bytes of objects to fetch before they are parsed.
-pub const BATCH: usize = 4 << 20;
+pub const BATCH: usize = 2 << 20;
 /// Once the fragments of one object take this much, its further ones are not parsed.
 const MAX_OBJECT_COST: usize = MAX_PLAN_COST / 2;
 /// A rejected text up to this size is kept. It shows which entries are its source's if the ledger is lost.
@@ -59,7 +59,7 @@ pub(crate) fn completed(snapshot: &Snapshot) -> Option<Snapshot> {
 /// The size of the sources that are still to be parsed. None if there is none.
 pub fn unparsed_bytes(feeds: &[Feed]) -> Option<usize> {
     let unparsed = feeds.iter().flat_map(|feed| &feed.sources).filter(|source| source.needs_parsing());
-    unparsed.filter_map(Source::object).map(Object::size).reduce(|a, b| a + b)
+    unparsed.filter_map(Source::data).map(SourceData::size).reduce(|a, b| a + b)
 }
 
 /// What the key service must unwrap for the sources that are still to be parsed, by their index in the feed.
@@ -92,16 +92,16 @@ struct Parser<'a> {
 impl Parser<'_> {
     fn parse_source(&mut self, origin: &Origin, source: &Source) -> ParsedSource {
         let pattern = &origin.merge_source.spec.source.data;
-        let mut object = Object { kind: source.id.kind, ..Object::default() };
+        let mut kept = BTreeMap::new();
         let mut fragments = Vec::new();
         let mut cost = 0;
         let mut unfinished_since = None;
-        let data = source.object().into_iter().flat_map(|object| &object.data);
+        let data = source.data().into_iter().flat_map(SourceData::iter);
         for (key, value) in data.filter(|(key, _)| name::concerns(pattern, key)) {
             // Of a key that only looks like the wanted one, the name is enough to report the typo.
             if !name::matches(pattern, key) {
                 cost += key.len() + KEY_COST;
-                object.data.insert(key.clone(), "".into());
+                kept.insert(key.clone(), "".into());
                 continue;
             }
             cost += key.len() + FRAGMENT_COST;
@@ -119,14 +119,15 @@ impl Parser<'_> {
                 }
             }
             let is_text_dropped = fragment.as_ref().is_some_and(|fragment| fragment.is_text_dropped);
-            object.data.insert(key.clone(), if is_text_dropped { "".into() } else { value.clone() });
+            kept.insert(key.clone(), if is_text_dropped { "".into() } else { value.clone() });
             if let Some(fragment) = fragment {
                 cost += fragment.result.cost;
                 fragments.push(fragment);
             }
         }
-        let cost = if unfinished_since.is_none() { cost + object.size() } else { 0 };
-        ParsedSource { object: Arc::new(object), fragments: fragments.into(), cost, unfinished_since }
+        let data = SourceData::from(kept);
+        let cost = if unfinished_since.is_none() { cost + data.size() } else { 0 };
+        ParsedSource { data, fragments: fragments.into(), cost, unfinished_since }
     }
 
     /// None if the key has no usable settings, or they need what is not known. The plan reports that.

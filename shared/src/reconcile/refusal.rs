@@ -80,7 +80,7 @@ pub fn refusal_of(verdict: &Verdict, snapshot: &Snapshot) -> Option<RefusedFragm
     } else {
         // Each feed has only its own keys of an object.
         let feed = snapshot.feeds.iter().find(|feed| feed.merge_source.name() == verdict.merge_source)?;
-        feed.source(&verdict.object)?.object()?.data.get(&verdict.source_key)?.clone()
+        feed.source(&verdict.object)?.data()?.get(&verdict.source_key)?.clone()
     };
     let problem = Diagnostic::new(Reason::Refused, "");
     Some(RefusedFragment { object: verdict.object.clone(), key: verdict.source_key.clone(), value, problem })

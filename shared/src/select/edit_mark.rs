@@ -1,7 +1,5 @@
 //! Tells which edit of a source a verdict is about.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use crate::{
@@ -22,7 +20,7 @@ impl EditMark {
     }
 
     /// For a ConfigMap.
-    pub(super) fn of_content(labels: &LabelSet, data: &BTreeMap<String, Value>) -> Self {
+    pub(super) fn of_content<'a>(labels: &LabelSet, data: impl IntoIterator<Item = (&'a String, &'a Value)>) -> Self {
         let mut hasher = Hasher::new("edit");
         for (name, value) in labels.iter() {
             hasher.add(name).add(value);

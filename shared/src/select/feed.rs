@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::{Body, Catalog, Head, Source, Stage, cycle, rights};
+use super::{Body, Catalog, Head, Source, SourceData, Stage, cycle, rights};
 use crate::{
     api::{Diagnostic, Kind, MergeSource, Name, ObjectRef, Reason, SALT_KEY, Value, name},
     sops::Keys,
@@ -133,7 +133,7 @@ impl Feed {
 
     /// The keys that it takes of one of its sources, in order, each with its value.
     pub fn fragments<'a>(&'a self, source: &'a Source) -> impl Iterator<Item = (&'a str, &'a Value)> {
-        let data = source.object().into_iter().flat_map(|object| &object.data);
+        let data = source.data().into_iter().flat_map(SourceData::iter);
         data.filter(|(key, _)| *key != SALT_KEY && name::matches(&self.merge_source.spec.source.data, key))
             .map(|(key, value)| (key.as_str(), value))
     }

@@ -7,6 +7,7 @@
 mod catalog;
 mod claim;
 mod cycle;
+mod data;
 mod edit_mark;
 mod feed;
 mod head;
@@ -18,6 +19,7 @@ mod source;
 
 pub use catalog::Catalog;
 pub use claim::{cluster_id, may_have_moved_unrecorded};
+pub use data::SourceData;
 pub use edit_mark::EditMark;
 pub use feed::Feed;
 pub use head::{Head, OwnAnnotations};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::EditMark;
+use super::{EditMark, SourceData};
 use crate::{
     api::{Diagnostic, Kind, LabelSet, Object, ObjectRef, Reason},
     check::CheckResult,
@@ -44,7 +44,7 @@ pub struct Source {
 #[derive(Clone)]
 pub enum Stage {
     Selected,
-    Fetched(Arc<Object>),
+    Fetched(SourceData),
     Parsed(Arc<ParsedSource>),
     /// It was deleted before it could be fetched.
     Missing,
@@ -61,7 +61,7 @@ pub enum Stage {
 /// [`ParseCache`](crate::format::ParseCache), as far as that has room.
 pub struct ParsedSource {
     /// It has all keys that the feed cares about, and only the texts that a plan needs.
-    pub(crate) object: Arc<Object>,
+    pub(crate) data: SourceData,
     /// Sorted by key.
     pub(crate) fragments: Box<[ParsedFragment]>,
     /// About how much memory it takes in a plan.
@@ -88,7 +88,7 @@ impl From<Body> for Stage {
     fn from(body: Body) -> Self {
         match body {
             Body::Unread => Self::Selected,
-            Body::Read(object) => Self::Fetched(object),
+            Body::Read(object) => Self::Fetched(object.data.clone().into()),
             Body::Missing => Self::Missing,
             Body::Refused(problem) => Self::Refused(problem),
         }
@@ -96,11 +96,11 @@ impl From<Body> for Stage {
 }
 
 impl Source {
-    /// Its data, once that is fetched.
-    pub fn object(&self) -> Option<&Object> {
+    /// None until it is fetched.
+    pub fn data(&self) -> Option<&SourceData> {
         match &self.stage {
-            Stage::Fetched(object) => Some(object),
-            Stage::Parsed(parsed) => Some(&parsed.object),
+            Stage::Fetched(data) => Some(data),
+            Stage::Parsed(parsed) => Some(&parsed.data),
             _ => None,
         }
     }
@@ -108,8 +108,8 @@ impl Source {
     /// Which edit of the object this is. None if that is not known.
     pub fn edit_mark(&self) -> Option<EditMark> {
         match &self.stage {
-            Stage::Fetched(object) if self.mark.is_none() && self.id.kind == Kind::ConfigMap => {
-                Some(EditMark::of_content(&self.labels, &object.data))
+            Stage::Fetched(data) if self.mark.is_none() && self.id.kind == Kind::ConfigMap => {
+                Some(EditMark::of_content(&self.labels, data.iter()))
             }
             _ => self.mark,
         }

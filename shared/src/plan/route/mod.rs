@@ -148,7 +148,7 @@ impl<'a> Router<'a, '_> {
         strays: &mut Vec<Verdict>,
     ) -> Vec<Fragment<'a>> {
         let wanted = self.feed.merge_source.spec.source.data.as_str();
-        if source.object().is_none() {
+        if source.data().is_none() {
             let problem = match source.stage {
                 Stage::Missing => None,
                 Stage::Waiting(_) => Some(Diagnostic::new(Reason::Incomplete, "not checked yet")),
@@ -221,12 +221,12 @@ impl<'a> Router<'a, '_> {
 
     /// The keys that the feed would take and the source lacks, while it has a nearly equal one that nothing takes.
     fn typos(&self, source: &Source) -> Vec<(String, Diagnostic)> {
-        let (Some(object), None) = (source.object(), &source.excluded) else { return Vec::new() };
+        let (Some(data), None) = (source.data(), &source.excluded) else { return Vec::new() };
         let wanted = &self.feed.merge_source.spec.source.data;
-        let untaken = object.data.keys().filter(|typed| !name::matches(wanted, typed));
+        let untaken = data.iter().map(|(key, _)| key).filter(|typed| !name::matches(wanted, typed));
         let guesses = untaken.flat_map(|typed| name::intended(wanted, typed).map(move |meant| (typed, meant)));
         let mut typos = Vec::new();
-        for (typed, meant) in guesses.filter(|(_, meant)| !object.data.contains_key(meant)).take(MAX_TYPOS) {
+        for (typed, meant) in guesses.filter(|(_, meant)| data.get(meant).is_none()).take(MAX_TYPOS) {
             if !self.snapshot.is_routed(source, typed) {
                 let detail = format!(
                     "the object lacks the key {meant:?} and has {typed:?}, which no MergeSource takes; rename it, or \

@@ -42,12 +42,12 @@ pub fn find(rendered: &Rendered<'_>, over_quota: &OverQuota, verdicts: &mut [Ver
         if is_unchanged || check_result.problem.is_some() || fragment.is_frozen() || over_quota.contains_key(&index) {
             continue;
         }
-        let own = written.get(&index).map_or(&[][..], Vec::as_slice);
+        let own: Vec<Entry> = written.get(&index).into_iter().flatten().copied().cloned().collect();
         let reason = verdict.problem.as_ref().map(|problem| problem.reason);
         if reason.is_none() {
-            verdict.usage.bytes += padding(prepared, own, &in_target);
+            verdict.usage.bytes += padding(prepared, &own, &in_target);
         }
-        let padding = padding(prepared, own, &by_digest(ownership.last(owner)));
+        let padding = padding(prepared, &own, &by_digest(ownership.last(owner)));
         let grows = grows(prepared, input, &next, padding, recorded.get(&owner).copied());
         if !grows.is_empty() {
             growths.push(Growth {
@@ -144,11 +144,11 @@ fn by_digest(entries: &[Entry]) -> HashMap<Digest, &Entry> {
 }
 
 /// The entries that are written for each source, by its index.
-fn by_source(placed: &[(&Entry, Contributor)]) -> HashMap<usize, Vec<Entry>> {
+fn by_source<'a>(placed: &[(&'a Entry, Contributor)]) -> HashMap<usize, Vec<&'a Entry>> {
     let mut sources = HashMap::<_, Vec<_>>::default();
     for (entry, contributor) in placed {
         if let Contributor::Source(index) = contributor {
-            sources.entry(*index).or_default().push((*entry).clone());
+            sources.entry(*index).or_default().push(*entry);
         }
     }
     sources

@@ -140,7 +140,7 @@ pub fn without_revocations(view: &View) -> Option<Snapshot> {
 /// Makes these objects keep what they have in the target.
 pub fn leave_waiting(snapshot: &mut Snapshot, objects: &BTreeSet<&ObjectRef>) {
     for source in snapshot.feeds.iter_mut().flat_map(|feed| &mut feed.sources) {
-        if objects.contains(&source.id) && source.excluded.is_none() && source.object().is_some() {
+        if objects.contains(&source.id) && source.excluded.is_none() && source.data().is_some() {
             source.stage = Stage::Waiting(None);
         }
     }

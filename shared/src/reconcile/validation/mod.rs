@@ -288,7 +288,7 @@ impl Rejection {
     fn holds_in(&self, snapshot: &Snapshot) -> bool {
         let fragment = &self.rejected.fragment;
         let sources = snapshot.feeds.iter().filter_map(|feed| feed.source(&fragment.object));
-        let mut values = sources.filter_map(|source| source.object()?.data.get(&fragment.key));
+        let mut values = sources.filter_map(|source| source.data()?.get(&fragment.key));
         routes(snapshot, fragment) == self.routes && values.all(|value| *value == fragment.value)
     }
 }
