@@ -1,4 +1,4 @@
-//! Has the linker gather the code that most clusters never run, in the static build for the image.
+//! Has the linker gather the code that most clusters never run, in the static build for amd64.
 //!
 //! The kernel maps whole stretches of a file around each page that runs. Code that lies among the rest therefore counts as
 //! resident memory even if it never runs.
@@ -38,7 +38,7 @@ fn main() -> io::Result<()> {
         return Ok(());
     }
     let sections: String = RARELY_RUN.iter().map(|name| sections_of(name)).collect();
-    // It must directly follow `.text`. With its code in two segments, the static controller crashes when it walks a stack.
+    // `.text.rare` must directly follow `.text`. With code in two segments, the controller crashes when it walks a stack.
     let script = format!("SECTIONS {{ .text.rare : {{\n{sections}{COLD}}} }} INSERT AFTER .text;\n");
     let path = PathBuf::from(setting("OUT_DIR")).join("rarely-run.ld");
     fs::write(&path, script)?;
@@ -47,6 +47,7 @@ fn main() -> io::Result<()> {
 }
 
 /// Each function has a section, named by its mangled name. These are a crate's functions, and its types' trait methods.
+/// They match Rust's legacy mangling. Under another, the program works all the same and only takes more memory.
 fn sections_of(crate_name: &str) -> String {
     format!("*(.text._ZN{}{crate_name}* .text._ZN*_$LT${crate_name}..*)\n", crate_name.len())
 }

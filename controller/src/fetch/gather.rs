@@ -29,6 +29,8 @@ use crate::{
 
 /// From this many missing bodies on, one labelled list is cheaper than a read of each.
 const LIST_FROM: usize = 32;
+/// The most bytes that one page may have, and how many are listed before they are parsed.
+const LIST_BATCH: usize = 4 << 20;
 /// About how much memory a byte of text takes once it is parsed.
 pub const PARSED: usize = 16;
 
@@ -165,7 +167,7 @@ impl<'a> Gathering<'a> {
         let selector = feed.merge_source.selector().to_string();
         let mut token = None;
         loop {
-            let page = match self.client.small_page(kind, &selector, token, fragment::BATCH).await {
+            let page = match self.client.small_page(kind, &selector, token, LIST_BATCH).await {
                 Ok(Some(page)) => page,
                 Err(error) if !error.is_refusal() => return Err(error),
                 _ => return Ok(()),
@@ -173,7 +175,10 @@ impl<'a> Gathering<'a> {
             token = page.next_token();
             for object in page.items.unwrap_or_default() {
                 let (id, version) = (object.id(), version_of(&object.metadata));
-                self.set_stage(None, &id, version, Stage::Fetched(object.data.into())).await;
+                self.set_stage(None, &id, version, &Stage::Fetched(object.data.into()));
+                if self.unparsed_bytes >= LIST_BATCH {
+                    self.parse_sources().await;
+                }
             }
             if token.is_none() {
                 return Ok(());
@@ -220,7 +225,10 @@ impl<'a> Gathering<'a> {
                 }
                 Err(error) => return Err(error),
             };
-            self.set_stage(account, &id, parse_version(&version), stage).await;
+            self.set_stage(account, &id, parse_version(&version), &stage);
+            if self.unparsed_bytes >= fragment::BATCH {
+                self.parse_sources().await;
+            }
             if self.has_deferred {
                 return Ok(false);
             }
@@ -229,7 +237,7 @@ impl<'a> Gathering<'a> {
     }
 
     /// Gives what an account has read to every source that wants it.
-    async fn set_stage(&mut self, account: Option<&Name>, id: &ObjectRef, version: u128, stage: Stage) {
+    fn set_stage(&mut self, account: Option<&Name>, id: &ObjectRef, version: u128, stage: &Stage) {
         for feed in self.feeds.iter_mut().filter(|feed| feed.account.as_ref() == account) {
             let Ok(index) = feed.sources.binary_search_by(|source| source.id.cmp(id)) else { continue };
             let source = &mut feed.sources[index];
@@ -238,9 +246,6 @@ impl<'a> Gathering<'a> {
                 source.unwrapped = None;
                 self.unparsed_bytes += source.data().map_or(0, SourceData::size);
             }
-        }
-        if self.unparsed_bytes >= fragment::BATCH {
-            self.parse_sources().await;
         }
     }
 

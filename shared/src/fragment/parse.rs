@@ -11,7 +11,8 @@ use crate::{
     sops::{Keys, Needs},
 };
 
-/// How many bytes of objects to fetch before they are parsed.
+/// How many bytes of objects to read before they are parsed, and to keep while they wait for a later plan. The largest
+/// object must fit, or it would start afresh in each plan.
 pub const BATCH: usize = 2 << 20;
 /// Once the fragments of one object take this much, its further ones are not parsed.
 const MAX_OBJECT_COST: usize = MAX_PLAN_COST / 2;

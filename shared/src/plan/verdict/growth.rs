@@ -42,7 +42,10 @@ pub fn find(rendered: &Rendered<'_>, over_quota: &OverQuota, verdicts: &mut [Ver
         if is_unchanged || check_result.problem.is_some() || fragment.is_frozen() || over_quota.contains_key(&index) {
             continue;
         }
-        let own: Vec<Entry> = written.get(&index).into_iter().flatten().copied().cloned().collect();
+        let own: Vec<Entry> = match written.get(&index) {
+            Some(entries) => entries.iter().map(|entry| (*entry).clone()).collect(),
+            None => Vec::new(),
+        };
         let reason = verdict.problem.as_ref().map(|problem| problem.reason);
         if reason.is_none() {
             verdict.usage.bytes += padding(prepared, &own, &in_target);
