@@ -1,14 +1,35 @@
-//! Has the linker gather the code that most clusters never run, in the static build for amd64.
+//! Has the linker gather the code that many clusters never run, in the static build for amd64.
 //!
 //! The kernel maps whole stretches of a file around each page that runs. Code that lies among the rest therefore counts as
 //! resident memory even if it never runs.
 
 use std::{env, fs, io, path::PathBuf};
 
+/// Crates and modules. Those of one feature stand together, so that its use maps little else.
 const RARELY_RUN: &[&str] = &[
+    // Rules
+    "cel",
+    "antlr4rust",
+    // Toml
+    "cmmc_shared::format::toml",
+    "toml_edit",
+    "toml_parser",
+    // Pem
+    "cmmc_shared::format::certificate",
+    "cmmc_shared::format::pem",
+    "der",
+    "x509_cert",
+    // Encrypted fragments, and the key service
+    "cmmc_shared::sops",
+    "age",
+    "h2",
+    // The webhook
+    "cmmc_controller::server::webhook",
+    "cmmc_shared::plan::carry",
     // JSON Schema
     "jsonschema",
     "referencing",
+    "data_encoding",
     // Regular expressions
     "aho_corasick",
     "fancy_regex",
@@ -17,8 +38,6 @@ const RARELY_RUN: &[&str] = &[
     // A kubeconfig's auth provider, and its syntax errors
     "annotate_snippets",
     "jsonpath_rust",
-    // The key service
-    "h2",
     // Profiles
     "addr2line",
     "backtrace",
@@ -37,7 +56,7 @@ fn main() -> io::Result<()> {
     if setting("TARGET") != "x86_64-unknown-linux-gnu" || !setting("CARGO_CFG_TARGET_FEATURE").contains("crt-static") {
         return Ok(());
     }
-    let sections: String = RARELY_RUN.iter().map(|name| sections_of(name)).collect();
+    let sections: String = RARELY_RUN.iter().map(|module| sections_of(module)).collect();
     // `.text.rare` must directly follow `.text`. With code in two segments, the controller crashes when it walks a stack.
     let script = format!("SECTIONS {{ .text.rare : {{\n{sections}{COLD}}} }} INSERT AFTER .text;\n");
     let path = PathBuf::from(setting("OUT_DIR")).join("rarely-run.ld");
@@ -46,8 +65,14 @@ fn main() -> io::Result<()> {
     Ok(())
 }
 
-/// Each function has a section, named by its mangled name. These are a crate's functions, and its types' trait methods.
-/// They match Rust's legacy mangling. Under another, the program works all the same and only takes more memory.
-fn sections_of(crate_name: &str) -> String {
-    format!("*(.text._ZN{}{crate_name}* .text._ZN*_$LT${crate_name}..*)\n", crate_name.len())
+/// Each function has a section, named by its mangled name. These are the sections of a module's functions, and of those
+/// that are for its types. They match Rust's legacy mangling; under another, the program only takes more memory.
+fn sections_of(module: &str) -> String {
+    let mut mangled = String::new();
+    for name in module.split("::") {
+        mangled += &name.len().to_string();
+        mangled += name;
+    }
+    let in_a_type = module.replace("::", "..");
+    format!("*(.text._ZN{mangled}* .text._ZN*$LT${in_a_type}..*)\n")
 }
