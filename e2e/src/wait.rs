@@ -14,14 +14,14 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(400);
 /// An attempt that takes long is followed by a longer pause, so that those who wait leave the CPU to what they wait for.
 pub fn poll<T>(timeout: Duration, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     let deadline = Instant::now() + timeout;
-    let mut pause = Duration::from_millis(5);
+    let mut pause = Duration::from_millis(20);
     loop {
         let started = Instant::now();
         match attempt() {
             Err(_) if Instant::now() < deadline => thread::sleep(pause.max((started.elapsed() * 3).min(LONGEST_PAUSE))),
             outcome => return outcome,
         }
-        pause = (pause * 2).min(Duration::from_millis(100));
+        pause = (pause * 2).min(Duration::from_millis(200));
     }
 }
 

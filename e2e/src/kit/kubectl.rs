@@ -1,8 +1,8 @@
 //! Real kubectl, aimed at a plane and kept out of `~/.kube`.
 
-use std::env;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use kube::api::ListParams;
@@ -66,10 +66,22 @@ impl Plane {
         Ok(())
     }
 
+    /// Removes what kubectl has cached of the kinds that the server has.
+    pub(crate) fn forget_discovery(&self) -> Result<()> {
+        if self.kubectl_cache().exists() {
+            fs::remove_dir_all(self.kubectl_cache())?;
+        }
+        Ok(())
+    }
+
+    fn kubectl_cache(&self) -> PathBuf {
+        self.folder().join("kubectl-cache")
+    }
+
     fn kubectl_without_plugin(&self) -> Result<Command> {
         let mut kubectl = isolated(&Tool::Kubectl.path()?);
         kubectl.envs(self.tuning().go.iter().copied()).env("KUBECONFIG", self.kubeconfig());
-        kubectl.env("KUBECACHEDIR", self.folder().join("kubectl-cache")).env("KUBERC", "off");
+        kubectl.env("KUBECACHEDIR", self.kubectl_cache()).env("KUBERC", "off");
         Ok(kubectl)
     }
 }

@@ -11,7 +11,7 @@ use kube::{Api, Client};
 use serde_json::{Value, json};
 
 use super::Plane;
-use super::servers::connect;
+use super::api_server::connect;
 use crate::runtime::call;
 use crate::wait::OrPanic;
 

@@ -3,33 +3,38 @@
 //! No kubelet and no controller manager runs: no pod starts, and a deleted namespace stays `Terminating`.
 
 mod access;
+mod api_server;
 mod audit;
+mod etcd;
 mod pool;
-mod servers;
+mod snapshot;
 mod store;
+mod tuning;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow, ensure};
 use kube::Client;
 
 pub use audit::Write;
 pub use pool::PooledPlane;
+pub use tuning::LEAN_GO;
 
 use crate::port::Port;
 use crate::process::{Process, schedule_as_batch};
 use crate::runtime::call;
 use crate::sandbox::Sandbox;
-pub use servers::LEAN_GO;
-use servers::{ApiServer, Etcd, Tuning};
+use api_server::ApiServer;
+use etcd::Etcd;
+use tuning::Tuning;
 
 /// Its processes and files go when it is dropped, or when this process ends in any way.
 pub struct Plane {
     // Fields drop in this order, so the servers stop before their folder goes.
     api_process: Mutex<Process>,
     api_server: ApiServer,
-    etcd: Mutex<Etcd>,
+    etcd: Arc<Etcd>,
     sandbox: Sandbox,
     kubeconfig: PathBuf,
     /// The administrator's client, bound to this crate's runtime.
@@ -44,30 +49,37 @@ impl Plane {
 
     /// Starts an empty plane, and waits until it is ready. Its servers run as in a cluster, which a benchmark needs.
     pub fn start() -> Result<Self> {
-        Self::start_with(Tuning::AS_IN_A_CLUSTER)
+        Self::start_on(Arc::new(Etcd::start(Tuning::AS_IN_A_CLUSTER)?), Tuning::AS_IN_A_CLUSTER)
     }
 
     /// The same for a test, with servers and a kubectl that take more memory and less CPU time.
     pub fn start_lean() -> Result<Self> {
         schedule_as_batch();
-        Self::start_with(Tuning::LEAN)
+        Self::start_on(Arc::new(Etcd::start(Tuning::LEAN)?), Tuning::LEAN)
     }
 
-    fn start_with(tuning: Tuning) -> Result<Self> {
+    /// A lean plane on the one etcd that such planes have in common, because even an idle etcd takes CPU time.
+    fn start_on_common_etcd() -> Result<Self> {
+        static COMMON: LazyLock<Result<Arc<Etcd>>> = LazyLock::new(|| Etcd::start(Tuning::LEAN).map(Arc::new));
+        schedule_as_batch();
+        let etcd = COMMON.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+        Self::start_on(Arc::clone(etcd), Tuning::LEAN)
+    }
+
+    fn start_on(etcd: Arc<Etcd>, tuning: Tuning) -> Result<Self> {
         let sandbox = Sandbox::new("plane")?;
-        let etcd = Etcd::start(&sandbox, tuning)?;
         let api_server = ApiServer::prepare(sandbox.folder(), Port::reserve()?, &etcd, tuning)?;
         let api_process = Mutex::new(api_server.start(&sandbox)?);
         let kubeconfig = api_server.admin_kubeconfig();
-        let admin = call(servers::connect(&kubeconfig))?;
-        Ok(Self { api_process, api_server, etcd: Mutex::new(etcd), sandbox, kubeconfig, admin, audit_offset: 0 })
+        let admin = call(api_server::connect(&kubeconfig))?;
+        Ok(Self { api_process, api_server, etcd, sandbox, kubeconfig, admin, audit_offset: 0 })
     }
 
     /// One installed plane for all the tests of a process, started on first use. See [`Scope`](crate::Scope).
     #[track_caller]
     pub fn shared() -> &'static Self {
         static SHARED: OnceLock<Result<Plane>> = OnceLock::new();
-        match SHARED.get_or_init(|| Self::start_lean().and_then(|plane| plane.install().map(|()| plane))) {
+        match SHARED.get_or_init(|| Self::start_on_common_etcd().and_then(|plane| plane.install().map(|()| plane))) {
             Ok(plane) => plane,
             Err(error) => panic!("cannot start the shared plane: {error:#}"),
         }
@@ -88,13 +100,13 @@ impl Plane {
         &self.kubeconfig
     }
 
-    /// The plane's temporary folder, with the servers' logs.
+    /// The plane's temporary folder, with the API server's log.
     pub fn folder(&self) -> &Path {
         self.sandbox.folder()
     }
 
     pub fn etcd_pid(&self) -> u32 {
-        lock(&self.etcd).pid()
+        self.etcd.pid()
     }
 
     pub fn api_server_pid(&self) -> u32 {
@@ -122,13 +134,14 @@ impl Plane {
 
     /// Copies etcd's data for one [`Plane::restore`].
     pub fn back_up(&self) -> Result<()> {
-        lock(&self.etcd).back_up(&self.sandbox)
+        ensure!(Arc::strong_count(&self.etcd) == 1, "other planes use this etcd; start one with `Plane::start_lean`");
+        self.etcd.back_up()
     }
 
     /// Stops both servers, puts the backup in the place of etcd's data, and starts both. Versions go back.
     pub fn restore(&self) -> Result<()> {
         self.stop_api_server();
-        lock(&self.etcd).restore(&self.sandbox)?;
+        self.etcd.restore()?;
         self.restart_api_server()
     }
 

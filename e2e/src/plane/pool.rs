@@ -1,45 +1,56 @@
-//! Installed planes that serve one test after another, since a start takes more CPU time than most tests do.
-//!
-//! Before a plane is handed out again, etcd's keys are put back as they were just after the installation. The API server
-//! learns of that through its watches, a moment later. That is waited for where a test could tell, which is for RBAC.
-//! A plane on which a test has changed what else the server caches, such as a CRD or a webhook, is not used again.
+//! Planes that serve one test after another, since a start takes more CPU time than most tests do.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::ops::Deref;
 use std::sync::Mutex;
 use std::thread;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
-use super::store::{ORDINARY_RESOURCES, Operation, Stored};
+use super::snapshot::Snapshot;
 use super::{Plane, lock};
-use crate::wait::{PATIENCE, poll};
 
-static IDLE: Mutex<VecDeque<Installed>> = Mutex::new(VecDeque::new());
+static IDLE: Mutex<VecDeque<Reusable>> = Mutex::new(VecDeque::new());
 
-/// The API server renews a Lease of its own here.
-const SERVERS_LEASES: &str = "leases/kube-system/";
-/// The last write of a controller that was killed can arrive during a reset, which then needs another round.
-const MAX_ROUNDS: usize = 3;
+/// A plane that one test has to itself. Drop what runs against it first, because it then goes to another.
+pub struct PooledPlane(Option<Reusable>);
 
-/// An installed plane that one test has to itself. Drop what runs against it first, because it then goes to another.
-pub struct PooledPlane(Option<Installed>);
-
-struct Installed {
+struct Reusable {
     plane: Plane,
-    /// What etcd had just after the installation.
-    original: BTreeMap<String, Stored>,
+    /// Just after its start.
+    empty: Snapshot,
+    /// Just after the installation, unless it was emptied since.
+    installed: Option<Snapshot>,
 }
 
 impl PooledPlane {
-    /// Resets an idle plane, or starts one if there is none.
-    pub fn take() -> Result<Self> {
-        loop {
-            let Some(mut installed) = lock(&IDLE).pop_front() else { return Ok(Self(Some(Installed::start()?))) };
-            match installed.reset() {
-                Ok(()) => return Ok(Self(Some(installed))),
-                Err(error) => eprintln!("a plane is not used again: {error:#}"),
-            }
+    /// As after `kubectl apply -k deploy`.
+    pub fn installed() -> Result<Self> {
+        let mut reusable = take(Reusable::reset_to_installed)?;
+        if reusable.installed.is_none() {
+            reusable.install()?;
+        }
+        Self::hand_out(reusable)
+    }
+
+    /// As a new cluster is.
+    pub fn empty() -> Result<Self> {
+        Self::hand_out(take(Reusable::reset_to_empty)?)
+    }
+
+    fn hand_out(mut reusable: Reusable) -> Result<Self> {
+        reusable.plane.forget_writes()?;
+        Ok(Self(Some(reusable)))
+    }
+}
+
+/// The first idle plane that `reset` succeeds with, or else a new and empty one.
+fn take(reset: fn(&mut Reusable) -> Result<()>) -> Result<Reusable> {
+    loop {
+        let Some(mut reusable) = lock(&IDLE).pop_front() else { return Reusable::start() };
+        match reusable.ensure_same_server().and_then(|()| reset(&mut reusable)) {
+            Ok(()) => return Ok(reusable),
+            Err(error) => eprintln!("a plane is not used again: {error:#}"),
         }
     }
 }
@@ -60,115 +71,65 @@ impl Drop for PooledPlane {
     }
 }
 
-impl Installed {
+impl Reusable {
     fn start() -> Result<Self> {
-        let plane = Plane::start_lean()?;
-        plane.install_with(&Plane::WITHOUT_SCHEMAS)?;
-        Ok(Self { original: plane.stored_objects()?, plane })
+        let plane = Plane::start_on_common_etcd()?;
+        Ok(Self { empty: Snapshot::of(&plane)?, installed: None, plane })
     }
 
-    fn reset(&mut self) -> Result<()> {
-        ensure!(!self.plane.api_server.admission_file().exists(), "its admission is configured");
-        for _ in 0..MAX_ROUNDS {
-            let changed = self.changed_keys()?;
-            self.put_back(&changed)?;
-            self.await_authorizer()?;
-            if self.changed_keys()?.is_empty() {
-                return self.plane.forget_writes();
-            }
-        }
-        bail!("something still writes to it")
-    }
-
-    /// The keys that were created, written or deleted since the installation.
-    fn changed_keys(&self) -> Result<Vec<String>> {
-        let present = self.plane.stored_keys()?;
-        let mut changed: Vec<_> = self.original.keys().filter(|key| !present.contains_key(*key)).cloned().collect();
-        for (key, stored) in present {
-            if self.original.get(&key).is_none_or(|original| original.mod_revision != stored.mod_revision) {
-                changed.push(key);
-            }
-        }
-        changed.retain(|key| !key.starts_with(SERVERS_LEASES));
-        Ok(changed)
-    }
-
-    fn put_back(&mut self, keys: &[String]) -> Result<()> {
-        let mut operations = Vec::new();
-        for key in keys {
-            ensure!(can_be_put_back(key), "{key} has changed");
-            operations.push(match self.original.get(key) {
-                Some(original) => Operation::Put { key, value: &original.value },
-                None => Operation::Delete { key },
-            });
-        }
-        self.plane.store(&operations)?;
-
-        // What was put back has its old value under a new revision.
-        for (key, stored) in self.plane.stored_keys()? {
-            if let Some(original) = self.original.get_mut(&key)
-                && keys.contains(&key)
-            {
-                original.mod_revision = stored.mod_revision;
-            }
-        }
+    fn install(&mut self) -> Result<()> {
+        self.plane.install_with(&Plane::WITHOUT_SCHEMAS)?;
+        self.installed = Some(Snapshot::of(&self.plane)?);
         Ok(())
     }
 
-    /// Waits until the authorizer has seen every earlier change of RBAC. Each of its watches keeps its order, so that
-    /// is when the newest role and binding have taken effect, both those of a namespace and those of the cluster.
-    fn await_authorizer(&self) -> Result<()> {
-        let name = format!("marker-{}", fastrand::u64(..));
-        for (kind, namespace) in [("ClusterRole", ""), ("Role", "default")] {
-            let resource = format!("{}s", kind.to_lowercase());
-            self.plane.try_apply(&format!(
-                "apiVersion: rbac.authorization.k8s.io/v1
-kind: {kind}
-metadata: {{namespace: '{namespace}', name: {name}}}
-rules: [{{apiGroups: [''], resources: [{resource}], verbs: [get]}}]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {kind}Binding
-metadata: {{namespace: '{namespace}', name: {name}}}
-roleRef: {{apiGroup: rbac.authorization.k8s.io, kind: {kind}, name: {name}}}
-subjects: [{{kind: User, name: {name}}}]"
-            ))?;
-            poll(PATIENCE, || {
-                ensure!(self.plane.may(&name, "get", &resource, namespace)?, "a new {kind} has no effect");
-                Ok(())
-            })?;
-        }
-        let folders = ["clusterroles", "clusterrolebindings", "roles/default", "rolebindings/default"];
-        self.plane.store(&folders.map(|folder| Operation::DeleteAll { prefix: format!("{folder}/{name}") }))
+    fn ensure_same_server(&self) -> Result<()> {
+        ensure!(!self.plane.api_server.admission_file().exists(), "its admission is configured");
+        Ok(())
     }
-}
 
-fn can_be_put_back(key: &str) -> bool {
-    let mut resources = ORDINARY_RESOURCES.iter().chain(&["clusterrolebindings", "clusterroles"]);
-    resources.any(|resource| key.strip_prefix(resource).is_some_and(|rest| rest.starts_with('/')))
+    /// Empties the plane instead if it is not installed, or if a test has changed a CRD.
+    fn reset_to_installed(&mut self) -> Result<()> {
+        if let Some(installed) = &mut self.installed
+            && !installed.differs_in_crds(&self.plane)?
+        {
+            return installed.put_back(&self.plane);
+        }
+        self.reset_to_empty()
+    }
+
+    fn reset_to_empty(&mut self) -> Result<()> {
+        self.installed = None;
+        self.plane.forget_discovery()?;
+        self.empty.put_back(&self.plane)
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use kube::api::ListParams;
     use serde_json::json;
 
     use super::*;
+    use crate::runtime::call;
     use crate::{Controller, Kind, eventually_eq};
 
     #[test]
-    fn a_reset_undoes_what_a_test_did_and_fails_once_a_crd_has_changed() {
-        let mut installed = Installed::start().unwrap();
+    fn a_reset_undoes_what_a_test_did_and_empties_the_plane_once_a_crd_has_changed() {
+        let mut reusable = Reusable::start().unwrap();
+        reusable.install().unwrap();
         let may_update = |plane: &Plane| plane.may(Controller::USER, "update", "configmaps", "default").unwrap();
         for _ in 0..2 {
-            let plane = &installed.plane;
+            let plane = &reusable.plane;
             plane.apply("{apiVersion: v1, kind: Namespace, metadata: {name: team}}");
             plane.apply("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: team, name: a, finalizers: [a.b/c]}}");
             plane.patch(Kind::ClusterRole, "", "cmmc-manager-role", json!({"rules": []}));
             plane.delete(Kind::Deployment, Controller::NAMESPACE, "cmmc-controller-manager");
             eventually_eq("the right to go", || may_update(plane), false);
 
-            installed.reset().unwrap();
-            let plane = &installed.plane;
+            reusable.reset_to_installed().unwrap();
+            reusable.plane.forget_writes().unwrap();
+            let plane = &reusable.plane;
             assert!(may_update(plane));
             assert_eq!(plane.get(Kind::Namespace, "", "team"), None);
             assert!(plane.list(Kind::ConfigMap, "team").is_empty());
@@ -177,7 +138,11 @@ mod tests {
         }
 
         let crd = "mergetargets.config.cmmc.k8s.cash.app";
-        installed.plane.patch(Kind::CustomResourceDefinition, "", crd, json!({"metadata": {"labels": {"a": "b"}}}));
-        assert!(installed.reset().unwrap_err().to_string().contains(crd));
+        reusable.plane.patch(Kind::CustomResourceDefinition, "", crd, json!({"metadata": {"labels": {"a": "b"}}}));
+        reusable.reset_to_installed().unwrap();
+        assert!(reusable.installed.is_none() && !may_update(&reusable.plane));
+        let merge_targets = Kind::MergeTarget.api(&reusable.plane, "");
+        let refusal = call(merge_targets.list(&ListParams::default())).unwrap_err();
+        assert!(format!("{refusal:#}").contains("404"), "{refusal:#}");
     }
 }

@@ -10,13 +10,10 @@ use k8s_openapi::ByteString;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Plane, lock};
-
-/// The API server's keys are `/registry/RESOURCE/NAME`, or `/registry/RESOURCE/NAMESPACE/NAME`.
-const ROOT: &str = "/registry/";
+use super::Plane;
 
 /// The resources that tests fill their namespaces with, as the keys name them.
-pub const ORDINARY_RESOURCES: [&str; 15] = [
+const ORDINARY_RESOURCES: [&str; 15] = [
     "config.cmmc.k8s.cash.app/mergerevisions",
     "config.cmmc.k8s.cash.app/mergesources",
     "config.cmmc.k8s.cash.app/mergetargets",
@@ -48,7 +45,7 @@ pub struct Stored {
     pub mod_revision: String,
 }
 
-/// A key here lacks the leading `/registry/`.
+/// A key here is `RESOURCE/NAME` or `RESOURCE/NAMESPACE/NAME`, without the API server's prefix.
 pub enum Operation<'a> {
     Put { key: &'a str, value: &'a ByteString },
     Delete { key: &'a str },
@@ -57,11 +54,11 @@ pub enum Operation<'a> {
 
 impl Plane {
     pub(super) fn stored_objects(&self) -> Result<BTreeMap<String, Stored>> {
-        self.read_range(&range(""))
+        self.read_range(&self.range(""))
     }
 
     pub(super) fn stored_keys(&self) -> Result<BTreeMap<String, Stored>> {
-        let mut request = range("");
+        let mut request = self.range("");
         request["keys_only"] = json!(true);
         self.read_range(&request)
     }
@@ -73,8 +70,8 @@ impl Plane {
 
     pub(super) fn store(&self, operations: &[Operation<'_>]) -> Result<()> {
         for batch in operations.chunks(MAX_OPERATIONS) {
-            let requests: Vec<_> = batch.iter().map(Operation::request).collect();
-            lock(&self.etcd).post("/v3/kv/txn", &json!({"success": requests}))?;
+            let requests: Vec<_> = batch.iter().map(|operation| self.request(operation)).collect();
+            self.etcd.post("/v3/kv/txn", &json!({"success": requests}))?;
         }
         Ok(())
     }
@@ -84,29 +81,28 @@ impl Plane {
         struct Answer {
             kvs: Vec<Stored>,
         }
-        let answer: Answer = serde_json::from_str(&lock(&self.etcd).post("/v3/kv/range", request)?)?;
-        let key_of = |stored: &Stored| String::from_utf8_lossy(&stored.key.0[ROOT.len()..]).into_owned();
+        let answer: Answer = serde_json::from_str(&self.etcd.post("/v3/kv/range", request)?)?;
+        let key_of =
+            |stored: &Stored| String::from_utf8_lossy(&stored.key.0[self.api_server.key_prefix.len()..]).into_owned();
         Ok(answer.kvs.into_iter().map(|stored| (key_of(&stored), stored)).collect())
     }
-}
 
-impl Operation<'_> {
-    fn request(&self) -> Value {
-        match self {
-            Self::Put { key, value } => json!({"request_put": {"key": full_key(key), "value": value}}),
-            Self::Delete { key } => json!({"request_delete_range": {"key": full_key(key)}}),
-            Self::DeleteAll { prefix } => json!({"request_delete_range": range(prefix)}),
+    fn request(&self, operation: &Operation<'_>) -> Value {
+        match operation {
+            Operation::Put { key, value } => json!({"request_put": {"key": self.full_key(key), "value": value}}),
+            Operation::Delete { key } => json!({"request_delete_range": {"key": self.full_key(key)}}),
+            Operation::DeleteAll { prefix } => json!({"request_delete_range": self.range(prefix)}),
         }
     }
-}
 
-fn full_key(key: &str) -> ByteString {
-    ByteString(format!("{ROOT}{key}").into_bytes())
-}
+    fn full_key(&self, key: &str) -> ByteString {
+        ByteString(format!("{}{key}", self.api_server.key_prefix).into_bytes())
+    }
 
-/// All keys that start with `prefix`. No key has the byte 255, so all of them sort before that end.
-fn range(prefix: &str) -> Value {
-    let mut end = full_key(prefix);
-    end.0.push(u8::MAX);
-    json!({"key": full_key(prefix), "range_end": end})
+    /// All keys that start with `prefix`. No key has the byte 255, so all of them sort before that end.
+    fn range(&self, prefix: &str) -> Value {
+        let mut end = self.full_key(prefix);
+        end.0.push(u8::MAX);
+        json!({"key": self.full_key(prefix), "range_end": end})
+    }
 }

@@ -1,10 +1,10 @@
 //! Bad input gets a clear condition or error, other targets go on, and nothing is lost.
 
-use cmmc_e2e::{Controller, Kind, Plane, eventually_eq};
+use cmmc_e2e::{Controller, Kind, eventually_eq};
 use cmmc_shared::api::{API_VERSION, annotation};
 use serde_json::json;
 
-use crate::fixture::{Fixture, own_plane};
+use crate::fixture::{Fixture, empty_plane, own_plane};
 
 /// A target with a base and one merged fragment.
 fn merged(fixture: &Fixture<'_>) {
@@ -165,7 +165,7 @@ fn a_merge_source_that_does_not_decode_holds_its_key_and_stops_no_other_target()
 
 #[test]
 fn without_crds_or_a_cluster_the_controller_says_why_it_is_not_ready_and_recovers() {
-    let plane = Plane::start_lean().unwrap();
+    let plane = empty_plane();
     let controller =
         Controller::builder(&plane).kubeconfig(plane.kubeconfig()).args(["--skip-crd-creation"]).spawn().unwrap();
     let readiness = || controller.get("/readyz").map(|response| response.body).unwrap_or_default();

@@ -166,7 +166,12 @@ impl<'a> Fixture<'a> {
 
 /// An installed plane, for a test that runs its own controller or changes something for the whole cluster.
 pub fn own_plane() -> PooledPlane {
-    PooledPlane::take().expect("the plane starts, and the manifests apply")
+    PooledPlane::installed().expect("the plane starts, and the manifests apply")
+}
+
+/// The same without cmmc.
+pub fn empty_plane() -> PooledPlane {
+    PooledPlane::empty().expect("the plane starts")
 }
 
 /// Applies the base with these Kustomize components, so that their rights are known to suffice.

@@ -6,7 +6,7 @@ use cmmc_e2e::{Controller, Kind, Plane, eventually_eq};
 use serde_json::{Value, json};
 
 use crate::{
-    fixture::Fixture,
+    fixture::{Fixture, empty_plane},
     install::{Objects, helm, kubectl, objects},
 };
 
@@ -56,7 +56,7 @@ fn of_kind<'a>(objects: &'a Objects, kind: &str) -> &'a Value {
 /// All go into one namespace, where Helm refuses an object that another release has.
 #[test]
 fn any_release_name_installs_with_every_option_and_no_two_share_an_object() {
-    let plane = Plane::start_lean().unwrap();
+    let plane = empty_plane();
     serve_other_operators_kinds(&plane);
     let long = "x".repeat(52);
     for (name, cert_manager) in [

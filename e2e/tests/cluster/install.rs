@@ -6,7 +6,7 @@ use cmmc_e2e::{Controller, Kind, LEAN_GO, Output, Plane, Scope, Tool, eventually
 use serde::Deserialize as _;
 use serde_json::{Value, json};
 
-use crate::fixture::{Fixture, install_components_with, own_plane};
+use crate::fixture::{Fixture, empty_plane, install_components_with, own_plane};
 
 const DEPLOYMENT: &str = "Deployment/cmmc-controller-manager";
 const IMAGE: &str = "localhost/cmmc";
@@ -256,7 +256,7 @@ fn run_as_in(plane: &Plane, pod: &Value) -> Controller {
 
 #[test]
 fn the_go_manuals_kustomization_applies_over_a_go_install_and_its_args_patch_keeps_the_election() {
-    let plane = Plane::start_lean().unwrap();
+    let plane = empty_plane();
     let labels = json!({"control-plane": "controller-manager"});
     let metadata = |name: &str| json!({"namespace": Controller::NAMESPACE, "name": name, "labels": labels});
     let container = json!({
@@ -311,7 +311,7 @@ fn the_components_that_need_no_other_operator_pass_strict_validation() {
 
 #[test]
 fn a_release_with_namespaces_merges_with_roles_alone_and_its_removal_leaves_the_resources() {
-    let plane = Plane::start_lean().unwrap();
+    let plane = empty_plane();
     let fixture = Fixture::on(&plane);
     let team = fixture.scope.namespace("a");
     let namespaces = format!("namespaces={{{},{team}}}", fixture.platform);

@@ -3,7 +3,7 @@
 mod releases;
 
 use anyhow::{Context as _, ensure};
-use cmmc_e2e::{Controller, Kind, Plane, Proxy, Versions, eventually, eventually_eq};
+use cmmc_e2e::{Controller, Kind, PooledPlane, Proxy, Versions, eventually, eventually_eq};
 use cmmc_shared::{
     api::{GROUP, annotation},
     report::Note,
@@ -11,15 +11,15 @@ use cmmc_shared::{
 use serde::Deserialize as _;
 use serde_json::{Value, json};
 
-use crate::fixture::await_resyncs;
+use crate::fixture::{await_resyncs, empty_plane};
 
 const GO_INSTALL: &str = include_str!("migration/go-install.yaml");
 const GO_STATE: &str = include_str!("migration/go-state.yaml");
 const ROUTES: &str = "- /status\n- /blue\n- /green\n- /green/api\n";
 
 /// A control plane with the Go controller's CRDs, and the objects that it has left.
-pub fn plane_left_by_go() -> Plane {
-    let plane = Plane::start_lean().unwrap();
+pub fn plane_left_by_go() -> PooledPlane {
+    let plane = empty_plane();
     plane.apply(GO_INSTALL);
     for document in serde_yaml::Deserializer::from_str(GO_STATE) {
         let object = Value::deserialize(document).unwrap();
@@ -38,7 +38,7 @@ struct Cluster {
     gateway: Versions,
     inventory: Versions,
     proxy: Proxy,
-    plane: Plane,
+    plane: PooledPlane,
 }
 
 impl Cluster {

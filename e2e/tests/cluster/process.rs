@@ -9,7 +9,7 @@ use cmmc_e2e::{Binaries, Controller, Fate, Kind, Output, Plane, Port, Proxy, eve
 use cmmc_shared::api::{CRD_REVISION, GROUP, LEASE, annotation};
 use serde_json::{Value, json};
 
-use crate::fixture::{Fixture, await_resyncs, own_plane};
+use crate::fixture::{Fixture, await_resyncs, empty_plane, own_plane};
 
 #[track_caller]
 fn await_log(controller: &Controller, text: &str) {
@@ -178,7 +178,7 @@ fn named_namespaces_need_only_rights_in_them_and_a_missing_one_is_named() {
 
 #[test]
 fn crds_are_created_and_upgraded_but_never_downgraded() {
-    let plane = Plane::start_lean().unwrap();
+    let plane = empty_plane();
     let name = format!("mergetargets.{GROUP}");
     let crd = || plane.get(Kind::CustomResourceDefinition, "", &name).unwrap();
     let as_admin = || Controller::builder(&plane).kubeconfig(plane.kubeconfig());

@@ -6,7 +6,7 @@ use insta::assert_snapshot;
 use serde_json::{Value, json};
 
 use super::Teams;
-use crate::fixture::{Fixture, own_plane};
+use crate::fixture::{Fixture, empty_plane, own_plane};
 
 const DEPLOYMENT: &str = "cmmc-controller-manager";
 
@@ -28,7 +28,7 @@ fn item(plane: &Plane, name: &str) -> Value {
 
 #[test]
 fn an_installation_is_judged_from_nothing_to_sound_to_abandoned() {
-    let plane = Plane::start_lean().unwrap();
+    let plane = empty_plane();
     plane.apply(
         "apiVersion: apps/v1
 kind: Deployment

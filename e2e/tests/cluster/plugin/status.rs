@@ -1,10 +1,11 @@
 //! `status` and `status NAME`.
 
-use cmmc_e2e::{Controller, Kind, Plane};
+use cmmc_e2e::{Controller, Kind};
 use insta::assert_snapshot;
 use serde_json::json;
 
 use super::Teams;
+use crate::fixture::empty_plane;
 
 #[test]
 fn a_sound_merge_target_is_ready() {
@@ -58,7 +59,7 @@ fn recent_events_are_listed() {
 
 #[test]
 fn no_crds_no_controller_and_an_old_verdict_are_each_told_as_they_are() {
-    let plane = Plane::start_lean().unwrap();
+    let plane = empty_plane();
     let mut told = format!("{}{}", plane.cmmc(&["status"]), plane.cmmc(&["status", "roles"]));
     plane.install().unwrap();
     let teams = Teams::apply(&plane);

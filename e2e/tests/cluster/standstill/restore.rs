@@ -1,14 +1,15 @@
 //! etcd is put back from a backup, so that versions go back.
 
-use cmmc_e2e::{Controller, Kind, Proxy};
+use cmmc_e2e::{Controller, Kind, Plane, Proxy};
 use serde_json::json;
 
 use super::values;
-use crate::fixture::{Fixture, own_plane};
+use crate::fixture::Fixture;
 
 #[test]
 fn after_etcd_is_restored_edits_land_and_what_it_lost_stays_away_with_no_restart() {
-    let plane = own_plane();
+    let plane = Plane::start_lean().unwrap();
+    plane.install().unwrap();
     let proxy = Proxy::start(&plane).unwrap();
     let _controller = Controller::builder(&plane).kubeconfig(proxy.kubeconfig()).start().unwrap();
     let fixture = Fixture::on(&plane);

@@ -8,7 +8,7 @@ use cmmc_shared::api::annotation;
 use serde_json::{Value, json};
 
 use super::{ACCOUNT, locked_down, secrets::MARKER};
-use crate::fixture::{Fixture, install_components, own_plane};
+use crate::fixture::{Fixture, empty_plane, install_components, own_plane};
 
 const NAMESPACE: &str = "default";
 
@@ -27,9 +27,22 @@ fn kubectl(plane: &Plane, args: &str) {
 
 /// A kubeconfig with all that it needs within it, for a new account that has only the rights which the manual lists.
 pub fn kubeconfig(far: &Plane, account: &str) -> Value {
-    kubectl(far, &format!("create serviceaccount {account}"));
-    kubectl(far, &format!("create role {account} --verb=get,watch,create,update,delete --resource=configmaps"));
-    kubectl(far, &format!("create rolebinding {account} --role={account} --serviceaccount={NAMESPACE}:{account}"));
+    far.apply(&format!(
+        "{{apiVersion: v1, kind: ServiceAccount, metadata: {{namespace: {NAMESPACE}, name: {account}}}}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{namespace: {NAMESPACE}, name: {account}}}
+rules: [{{apiGroups: [''], resources: [configmaps], verbs: [get, watch, create, update, delete]}}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{namespace: {NAMESPACE}, name: {account}}}
+roleRef: {{apiGroup: rbac.authorization.k8s.io, kind: Role, name: {account}}}
+subjects: [{{kind: ServiceAccount, namespace: {NAMESPACE}, name: {account}}}]"
+    ));
+    let user = format!("system:serviceaccount:{NAMESPACE}:{account}");
+    eventually_eq("the role to take effect", || far.may(&user, "get", "configmaps", NAMESPACE).unwrap(), true);
     let mut file: Value = serde_yaml::from_slice(&fs::read(far.kubeconfig_for(NAMESPACE, account)).unwrap()).unwrap();
     let authority = BASE64_STANDARD.encode(fs::read(far.ca_file()).unwrap());
     file["clusters"][0]["cluster"] = json!({"server": far.url(), "certificate-authority-data": authority});
@@ -72,7 +85,7 @@ impl Fixture<'_> {
 
 #[test]
 fn a_target_in_a_cluster_that_goes_away_and_comes_back_is_merged_and_stalls_no_other() {
-    let ((plane, controller), far) = (home(), Plane::start_lean().unwrap());
+    let ((plane, controller), far) = (home(), empty_plane());
     let (fixture, first) = (Fixture::on(&plane), kubeconfig(&far, "first"));
     put_out(&far, &json!({}), "base\n");
     put_out(&plane, &json!({}), "namesake\n");
