@@ -47,10 +47,15 @@ impl Plane {
 
     /// Runs `kubectl apply -k deploy`, and waits until all kinds are established and served.
     pub fn install(&self) -> Result<()> {
+        self.install_with(&Self::WITHOUT_SCHEMAS)
+    }
+
+    /// The same with no flags, for a test of the installation itself.
+    pub fn install_as_a_user_would(&self) -> Result<()> {
         self.install_with(&[])
     }
 
-    pub(crate) fn install_with(&self, flags: &[&str]) -> Result<()> {
+    fn install_with(&self, flags: &[&str]) -> Result<()> {
         let mut kubectl = self.kubectl_without_plugin()?;
         let output = Output::try_of(kubectl.args(["apply", "-k"]).arg(workspace_root().join("deploy")).args(flags))?;
         ensure!(output.code == 0, "kubectl apply -k deploy failed: {}", output.stderr);

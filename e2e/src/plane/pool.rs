@@ -78,7 +78,7 @@ impl Reusable {
     }
 
     fn install(&mut self) -> Result<()> {
-        self.plane.install_with(&Plane::WITHOUT_SCHEMAS)?;
+        self.plane.install()?;
         self.installed = Some(Snapshot::of(&self.plane)?);
         Ok(())
     }

@@ -5,7 +5,10 @@ use std::{fs, process::Command};
 use cmmc_e2e::{Kind, Output, Tool};
 use serde_json::{Value, json};
 
-use crate::{fixture::Fixture, install::kubectl};
+use crate::{
+    fixture::Fixture,
+    install::{NO_VALIDATION, kubectl},
+};
 
 fn target(fixture: &Fixture<'_>, data: &Value) -> String {
     let metadata = json!({"namespace": fixture.platform, "name": "out"});
@@ -30,7 +33,7 @@ fn a_server_side_apply_leaves_the_keys_and_annotations_that_its_manifest_lacks()
 /// A pipeline's apply, which does not force conflicts.
 fn apply(fixture: &Fixture<'_>, data: &Value) -> Output {
     let manifest = serde_json::from_str(&target(fixture, data)).unwrap();
-    kubectl(fixture.plane, &["apply", "--server-side", "--field-manager=pipeline"], &manifest)
+    kubectl(fixture.plane, &["apply", "--server-side", "--field-manager=pipeline", NO_VALIDATION], &manifest)
 }
 
 #[test]

@@ -49,7 +49,7 @@ impl Cluster {
     }
 
     fn install_ours(&self) {
-        self.plane.install().unwrap();
+        self.plane.install_as_a_user_would().unwrap();
         eventually("our CRDs to take effect", || {
             let status = self.status(Kind::MergeTarget, "gateway");
             status.get("observedGeneration").map(drop).context("the status has no observedGeneration")

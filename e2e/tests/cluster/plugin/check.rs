@@ -39,7 +39,7 @@ spec:
     );
     let mut told = format!("$ check\n{}\n$ version\n{}\n", plane.cmmc(&["check"]), plane.cmmc(&["version"]));
 
-    plane.install().unwrap();
+    plane.install_as_a_user_would().unwrap();
     deploy(&plane, &["--leader-elect"], 2, 2);
     let flags = ["--leader-elect", "--leader-election-namespace", Controller::NAMESPACE];
     let mut controller = Controller::builder(&plane).args(flags).start().unwrap();
