@@ -176,9 +176,7 @@ impl<'a> Gathering<'a> {
             for object in page.items.unwrap_or_default() {
                 let (id, version) = (object.id(), version_of(&object.metadata));
                 self.set_stage(None, &id, version, &Stage::Fetched(object.data.into()));
-                if self.unparsed_bytes >= LIST_BATCH {
-                    self.parse_sources().await;
-                }
+                self.parse_full_batch(LIST_BATCH).await;
             }
             if token.is_none() {
                 return Ok(());
@@ -226,9 +224,7 @@ impl<'a> Gathering<'a> {
                 Err(error) => return Err(error),
             };
             self.set_stage(account, &id, parse_version(&version), &stage);
-            if self.unparsed_bytes >= fragment::BATCH {
-                self.parse_sources().await;
-            }
+            self.parse_full_batch(fragment::BATCH).await;
             if self.has_deferred {
                 return Ok(false);
             }
@@ -266,6 +262,13 @@ impl<'a> Gathering<'a> {
                 let spent = self.key_service_time.entry(source.id.name.namespace.clone()).or_default();
                 source.unwrapped = Some(Arc::new(service.unwrap(&namespace, needs, spent).await));
             }
+        }
+    }
+
+    /// Parses what has been fetched, once that is so many bytes.
+    async fn parse_full_batch(&mut self, bytes: usize) {
+        if self.unparsed_bytes >= bytes {
+            self.parse_sources().await;
         }
     }
 

@@ -117,6 +117,7 @@ impl State {
         {
             self.fragments.renumber(id, &replaced, &new.version);
             self.bodies.renumber(id, &replaced, &new.version);
+            self.catalog.set_object(id, Some(new.clone().in_the_place_of(old)));
             return;
         }
         self.fragments.remove(id);
@@ -128,4 +129,32 @@ impl State {
 /// Drops the large parts of a resource's metadata, which nothing reads.
 fn slim(metadata: ObjectMeta) -> ObjectMeta {
     ObjectMeta { managed_fields: None, annotations: None, labels: None, ..metadata }
+}
+
+#[cfg(test)]
+mod tests {
+    use cmmc_shared::api::{Kind, annotation};
+
+    use super::*;
+
+    fn head(version: u128, note: &str) -> Head {
+        let annotations = Some([(annotation::STATUS.to_owned(), note.to_owned())].into());
+        Head::of(&ObjectMeta { resource_version: Some(version.to_string()), annotations, ..ObjectMeta::default() })
+    }
+
+    #[test]
+    fn our_own_annotation_leaves_an_object_its_place_in_the_order_of_changes() {
+        let (mut state, queues) = (State::new(Policy::default()), Queues::default());
+        let id = ObjectRef { kind: Kind::ConfigMap, name: Name::new("team", "part") };
+        state.apply_head(&id, Some(&head(1, "")), 1, &queues);
+
+        let annotated = head(2, "ours");
+        state.annotating.insert(id.clone(), ("1".into(), annotated.own_annotations().clone()));
+        state.apply_head(&id, Some(&annotated), 2, &queues);
+        let known = &state.catalog.objects[&id];
+        assert_eq!((&*known.version, known.change_order), ("2", 1));
+
+        state.apply_head(&id, Some(&head(3, "ours")), 3, &queues);
+        assert_eq!(state.catalog.objects[&id].change_order, 3);
+    }
 }

@@ -49,7 +49,7 @@ impl Budget {
         }
         // An object waits as a whole, whichever MergeSources select it.
         sources.retain(|source| source.excluded.is_none() && unfinished.contains(&source.id));
-        sources.sort_by_key(|source| source.change_order());
+        sources.sort_by_key(|source| source.change_order);
         let mut bytes = 0;
         for source in sources {
             let mut parsed = source.parsed().cloned();

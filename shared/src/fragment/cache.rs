@@ -110,7 +110,7 @@ impl FragmentCache {
         let is_no_news = |item: &CachedSource| {
             let (Stage::Parsed(known), Stage::Parsed(new)) = (&item.stage, &stage) else { return false };
             // Another task may have finished it meanwhile.
-            let is_further = new.unfinished_since.is_some() && known.unfinished_since.is_none();
+            let is_further = new.is_unfinished && !known.is_unfinished;
             Arc::ptr_eq(known, new) || (is_further && item.fits(settings, source))
         };
         if self.sources.get(&source.id).is_some_and(|items| items.iter().any(is_no_news))

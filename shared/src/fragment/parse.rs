@@ -38,7 +38,7 @@ pub fn parse_within(merge_target: Option<&MergeTarget>, feeds: &mut [Feed], budg
             unparsed.push((origin.clone(), source));
         }
     }
-    unparsed.sort_by_key(|(_, source)| source.change_order());
+    unparsed.sort_by_key(|(_, source)| source.change_order);
     let mut parser = Parser { merge_target, readers: BTreeMap::new(), budget, cache };
     for (origin, source) in unparsed {
         source.mark = source.edit_mark();
@@ -96,7 +96,7 @@ impl Parser<'_> {
         let mut kept = BTreeMap::new();
         let mut fragments = Vec::new();
         let mut cost = 0;
-        let mut unfinished_since = None;
+        let mut is_unfinished = false;
         let data = source.data().into_iter().flat_map(SourceData::iter);
         for (key, value) in data.filter(|(key, _)| name::concerns(pattern, key)) {
             // Of a key that only looks like the wanted one, the name is enough to report the typo.
@@ -109,7 +109,7 @@ impl Parser<'_> {
             let mut fragment = source.parsed_fragment(key).cloned();
             if fragment.is_none() && source.excluded.is_none() {
                 if self.budget.is_spent_for(source) {
-                    unfinished_since = Some(source.change_order());
+                    is_unfinished = true;
                 } else {
                     let stored = if cost > MAX_OBJECT_COST { Err(too_costly()) } else { Ok(value.clone()) };
                     fragment = self.check(origin, source, key, stored).map(|result| ParsedFragment {
@@ -127,8 +127,8 @@ impl Parser<'_> {
             }
         }
         let data = SourceData::from(kept);
-        let cost = if unfinished_since.is_none() { cost + data.size() } else { 0 };
-        ParsedSource { data, fragments: fragments.into(), cost, unfinished_since }
+        let cost = if is_unfinished { 0 } else { cost + data.size() };
+        ParsedSource { data, fragments: fragments.into(), cost, is_unfinished }
     }
 
     /// None if the key has no usable settings, or they need what is not known. The plan reports that.

@@ -27,6 +27,12 @@ impl SourceData {
     }
 }
 
+impl From<&BTreeMap<String, Value>> for SourceData {
+    fn from(data: &BTreeMap<String, Value>) -> Self {
+        Self(data.iter().map(|(key, value)| (key.clone(), value.clone())).collect())
+    }
+}
+
 impl From<BTreeMap<String, Value>> for SourceData {
     fn from(data: BTreeMap<String, Value>) -> Self {
         Self(data.into_iter().collect())

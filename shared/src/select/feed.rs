@@ -55,6 +55,7 @@ impl Feed {
                         labels: head.labels.clone(),
                         namespace_labels: catalog.namespaces.get(&id.name.namespace).cloned(),
                         version: head.version.clone(),
+                        change_order: head.change_order,
                         mark: head.write_times.filter(|_| id.kind == Kind::Secret),
                         excluded: None,
                         unwrapped: None,

@@ -12,6 +12,8 @@ const MAX_ANNOTATION: usize = 32 << 10;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Head {
     pub version: Box<str>,
+    /// It is higher for an object that has changed later. An annotation that cmmc writes is no change.
+    pub change_order: u128,
     pub labels: LabelSet,
     /// The field manager that last wrote it.
     pub manager: Option<Box<str>>,
@@ -46,13 +48,20 @@ impl Head {
             watched_by: get(annotation::WATCHED_BY).map(bounded),
             status: get(annotation::STATUS).map(bounded),
         };
+        let version = meta.resource_version.as_deref().unwrap_or_default();
         Self {
-            version: meta.resource_version.as_deref().unwrap_or_default().into(),
+            version: version.into(),
+            change_order: version.parse().unwrap_or_default(),
             labels: meta.labels.iter().flatten().collect(),
             manager: last_manager(meta).map(Into::into),
             write_times: EditMark::of_write_times(meta),
             own_annotations: (own != NO_ANNOTATIONS).then(|| Box::new(own)),
         }
+    }
+
+    /// For a version that has only cmmc's annotations changed.
+    pub fn in_the_place_of(self, old: &Self) -> Self {
+        Self { change_order: old.change_order, ..self }
     }
 
     pub fn own_annotations(&self) -> &OwnAnnotations {

@@ -31,6 +31,8 @@ pub struct Source {
     pub namespace_labels: Option<LabelSet>,
     /// Its resourceVersion.
     pub version: Box<str>,
+    /// See [`Head::change_order`](super::Head::change_order).
+    pub change_order: u128,
     /// See [`Self::edit_mark`]. A ConfigMap's is set when it is parsed, which drops the keys that no plan needs.
     pub mark: Option<EditMark>,
     /// Why it is left out, whatever its data.
@@ -66,8 +68,8 @@ pub struct ParsedSource {
     pub(crate) fragments: Box<[ParsedFragment]>,
     /// About how much memory it takes in a plan.
     pub(crate) cost: usize,
-    /// While some fragments are still to be parsed: the source's [`Source::change_order`] when it was fetched.
-    pub(crate) unfinished_since: Option<u128>,
+    /// Whether some fragments are still to be parsed.
+    pub(crate) is_unfinished: bool,
 }
 
 #[derive(Clone)]
@@ -88,7 +90,7 @@ impl From<Body> for Stage {
     fn from(body: Body) -> Self {
         match body {
             Body::Unread => Self::Selected,
-            Body::Read(object) => Self::Fetched(object.data.clone().into()),
+            Body::Read(object) => Self::Fetched(SourceData::from(&object.data)),
             Body::Missing => Self::Missing,
             Body::Refused(problem) => Self::Refused(problem),
         }
@@ -140,7 +142,7 @@ impl Source {
     pub fn needs_parsing(&self) -> bool {
         match &self.stage {
             Stage::Fetched(_) => true,
-            Stage::Parsed(parsed) => parsed.unfinished_since.is_some(),
+            Stage::Parsed(parsed) => parsed.is_unfinished,
             _ => false,
         }
     }
@@ -156,12 +158,6 @@ impl Source {
 
     pub(crate) fn is_over_memory_limit(&self) -> bool {
         matches!(self.stage, Stage::OverMemoryLimit(_))
-    }
-
-    /// Sources are parsed in the order of their changes. An annotation that cmmc writes meanwhile is no change.
-    pub(crate) fn change_order(&self) -> u128 {
-        let since = self.parsed().and_then(|parsed| parsed.unfinished_since);
-        since.unwrap_or_else(|| self.version.parse().unwrap_or_default())
     }
 
     pub(crate) fn parsed(&self) -> Option<&Arc<ParsedSource>> {

@@ -103,7 +103,7 @@ impl DryRun<'_> {
             let name = feed.merge_source.name();
             let same_feed = new_feeds.iter().filter(|new| new.merge_source.name() == name && self.is_routed(new));
             for source in same_feed.flat_map(|new| &new.sources) {
-                let stage = Stage::Fetched(self.new.data.clone().into());
+                let stage = Stage::Fetched((&self.new.data).into());
                 let source = Source { stage, unwrapped: unwrapped.clone(), ..source.clone() };
                 feed.sources.insert(feed.sources.partition_point(|other| other.id < id), source);
             }

@@ -1,11 +1,17 @@
 //! One team's slow fragments do not hold up another team's edit.
 
 use cmmc_e2e::{Controller, Kind, eventually_eq};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::fixture::{Fixture, own_plane};
 
 const FRAGMENTS: usize = 12;
+
+/// A list of 230 numbers spends a namespace's whole budget on this rule.
+fn with_a_slow_rule() -> Value {
+    let rule = json!({"each": "", "rule": "type(self) != list || self.all(a, self.all(b, a + b >= 0))"});
+    json!({"strategy": "Yaml", "onInvalid": "Drop", "fragment": {"rules": [rule]}})
+}
 
 #[test]
 fn another_teams_edit_goes_ahead_of_slow_changes_which_all_land_with_no_further_event() {
@@ -18,8 +24,7 @@ fn another_teams_edit_goes_ahead_of_slow_changes_which_all_land_with_no_further_
         fixture.config_map(&slow, &format!("part-{index:02}"), &fixture.labels(), &json!({"k": text}));
     };
     (0..FRAGMENTS).for_each(|index| give(index, format!("- old {index}\n")));
-    let rule = json!({"each": "", "rule": "type(self) != list || self.all(a, self.all(b, a + b >= 0))"});
-    fixture.merge(&json!({"strategy": "Yaml", "onInvalid": "Drop", "fragment": {"rules": [rule]}}));
+    fixture.merge(&with_a_slow_rule());
     let old_entries = |value: &str| value.matches("- old").count();
     eventually_eq("the first merge", || fixture.value("k").as_deref().map(old_entries), Some(FRAGMENTS));
     fixture.await_ready();
@@ -54,5 +59,35 @@ fn another_teams_edit_goes_ahead_of_slow_changes_which_all_land_with_no_further_
     eventually_eq("the target to be back", || fixture.value("k").is_some_and(|value| value.contains("11230")), true);
     for value in values() {
         assert_eq!(value.lines().filter(|line| line.starts_with('-')).count(), FRAGMENTS + 1, "an entry is missing");
+    }
+}
+
+/// So many changes are listed, in the order of their names, and are too large to be parsed all at once.
+#[test]
+fn an_entry_that_moves_arrives_before_it_leaves_although_the_newer_change_is_fetched_first() {
+    const SOURCES: usize = 130;
+    let plane = own_plane();
+    let fixture = Fixture::on(&plane);
+    let mut controller = Controller::builder(&plane).args(["--annotate-sources=false"]).start().unwrap();
+    let team = fixture.scope.namespace("a");
+    let give = |index: usize, data: Value| {
+        fixture.config_map(&team, &format!("part-{index:03}"), &fixture.labels(), &data);
+    };
+    give(0, json!({"k": "- moves\n"}));
+    fixture.merge(&with_a_slow_rule());
+    fixture.await_value("- moves\n");
+    fixture.await_ready();
+
+    let targets = plane.versions(Kind::ConfigMap, &fixture.platform, "out");
+    controller.signal("STOP").unwrap();
+    (1..SOURCES).for_each(|index| give(index, json!({"k": "", "unused": "x".repeat(36_000)})));
+    give(SOURCES, json!({"k": "- moves\n"}));
+    give(0, json!({"k": format!("- {:?}\n", (0..230).collect::<Vec<_>>())}));
+    controller.signal("CONT").unwrap();
+
+    let has_both = |value: String| value.contains("229") && value.contains("moves");
+    eventually_eq("both changes", || fixture.value("k").is_some_and(has_both), true);
+    for version in targets.all() {
+        assert!(version["data"]["k"].as_str().unwrap().contains("moves"), "the entry is missing");
     }
 }

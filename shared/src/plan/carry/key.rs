@@ -184,6 +184,7 @@ impl<'a> KeyUpdate<'a> {
             labels: LabelSet::default(),
             namespace_labels: None,
             version: Box::default(),
+            change_order: 0,
             mark: None,
             excluded: None,
             unwrapped: None,

@@ -9,7 +9,7 @@ use crate::{
     api::{ObjectRef, OnInvalid, Reason, State},
     plan::{Plan, SourceChange},
     reconcile::{View, refusal},
-    select::{RefusedFragment, Snapshot, Source, Stage},
+    select::{RefusedFragment, Snapshot, Stage},
 };
 
 /// How many sources `Ready` names.
@@ -67,7 +67,7 @@ impl<'a> Changes<'a> {
     /// It is higher for an object that has changed later.
     pub fn change_order(&self, unit: &Unit) -> Option<u128> {
         let object = &self.fragments[unit[0]].object;
-        self.view.snapshot.feeds.iter().find_map(|feed| feed.source(object)).map(Source::change_order)
+        self.view.snapshot.feeds.iter().find_map(|feed| feed.source(object)).map(|source| source.change_order)
     }
 
     /// Takes the fragments that `plan` rejects out of the accepted ones, and returns them.
