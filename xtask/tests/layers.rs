@@ -1,4 +1,5 @@
-//! Each crate's root file lists its modules in layers, and a module uses only those above it.
+//! Each crate's root file lists its modules in layers, and a module uses only those above it. The controller's build
+//! script names modules too.
 #![cfg(test)]
 
 use std::{fs, path::Path};
@@ -51,5 +52,24 @@ fn a_module_uses_only_those_above_it() {
             let below = imports(&text).into_iter().find(|used| !modules[..=index].contains(used));
             assert_eq!(below, None, "{module} of {} uses what is not above it", root.display());
         }
+    }
+}
+
+/// After a rename, the linker would find nothing under the old name, and the controller would only take more memory.
+#[test]
+fn each_crate_and_module_that_the_build_script_names_exists() {
+    let read = |file| fs::read_to_string(workspace_root().join(file)).unwrap();
+    let (script, lock_file) = (read("controller/build.rs"), read("Cargo.lock").replace('-', "_"));
+    let names: Vec<_> = script.lines().filter_map(|line| line.strip_prefix("    \"")?.strip_suffix("\",")).collect();
+    assert!(names.len() > 10, "{names:?}");
+    for name in names {
+        let exists = match name.strip_prefix("cmmc_").and_then(|name| name.split_once("::")) {
+            Some((package, module)) => {
+                let path = workspace_root().join(package).join("src").join(module.replace("::", "/"));
+                path.is_dir() || path.with_extension("rs").is_file()
+            }
+            None => lock_file.contains(&format!("name = \"{name}\"")),
+        };
+        assert!(exists, "controller/build.rs names {name}");
     }
 }
