@@ -186,18 +186,17 @@ impl<'a> Gathering<'a> {
 
     /// What is still to be read, the oldest changes first.
     fn wanted(&self) -> Vec<Wanted> {
-        let mut versions = BTreeMap::new();
+        let mut sources = BTreeMap::new();
         for feed in &self.feeds {
             for source in feed.sources.iter().filter(|source| source.needs_fetching()) {
-                versions.insert((&feed.account, &source.id), &source.version);
+                sources.insert((source.change_order, &feed.account, &source.id), source);
             }
         }
         let mut wanted = Vec::new();
-        for ((account, id), version) in versions {
+        for ((_, account, id), Source { version, .. }) in sources {
             let as_of = self.cursors[&(id.kind, id.name.namespace.clone())].max(parse_version(version));
             wanted.push(Wanted { account: account.clone(), id: id.clone(), version: version.clone(), as_of });
         }
-        wanted.sort_by_key(|wanted| parse_version(&wanted.version));
         wanted
     }
 

@@ -117,12 +117,18 @@ impl State {
         {
             self.fragments.renumber(id, &replaced, &new.version);
             self.bodies.renumber(id, &replaced, &new.version);
-            self.catalog.set_object(id, Some(new.clone().in_the_place_of(old)));
+            self.set_change_order(id, old.change_order);
             return;
         }
         self.fragments.remove(id);
         self.bodies.remove_older(id, if new.is_some() { version } else { u128::MAX });
         queues.object_changed(&self.catalog, id, old.as_ref());
+    }
+
+    pub(super) fn set_change_order(&mut self, id: &ObjectRef, order: u128) {
+        if let Some(head) = self.catalog.objects.get_mut(id) {
+            head.change_order = order;
+        }
     }
 }
 

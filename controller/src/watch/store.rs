@@ -11,7 +11,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use tokio::{sync::Notify, time::timeout};
 
-use super::{State, Stored, Stream, bodies::Bodies, catch_up::catch_up, queues::Queues, version_of};
+use super::{State, Stored, Stream, bodies::Bodies, catch_up::catch_up, parse_version, queues::Queues, version_of};
 use crate::client::{Client, Detail, Error, Resource, Result};
 
 /// How long to wait for a change that a watch is about to show. A healthy watch is milliseconds behind.
@@ -82,6 +82,9 @@ impl Store {
         if state.annotating.remove(id).is_none() {
             state.bodies.remove(id);
             state.fragments.remove(id);
+            if let Some(version) = state.catalog.objects.get(id).map(|head| parse_version(&head.version)) {
+                state.set_change_order(id, version);
+            }
             self.queues.object_changed(&state.catalog, id, None);
         }
     }

@@ -45,12 +45,12 @@ impl Plane {
         Output::of(plugin.env("KUBECONFIG", self.kubeconfig()).args(args))
     }
 
-    /// Runs `kubectl apply -k deploy`, and waits until all kinds are established and served.
+    /// Runs `kubectl apply -k deploy` with [`Plane::WITHOUT_SCHEMAS`], and waits until all kinds are established and served.
     pub fn install(&self) -> Result<()> {
         self.install_with(&Self::WITHOUT_SCHEMAS)
     }
 
-    /// The same with no flags, for a test of the installation itself.
+    /// The same without those flags, for a test of the installation itself.
     pub fn install_as_a_user_would(&self) -> Result<()> {
         self.install_with(&[])
     }

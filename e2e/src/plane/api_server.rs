@@ -131,8 +131,9 @@ impl ApiServer {
         client.request_text(Request::new("").get("readyz", &kube::api::GetParams::default())?).await?;
         // Readiness does not wait for the built-in namespaces.
         let namespaces = Api::<Namespace>::all(client);
-        namespaces.get("default").await?;
-        namespaces.get("kube-system").await?;
+        for name in ["default", "kube-system", "kube-public", "kube-node-lease"] {
+            namespaces.get(name).await?;
+        }
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! One etcd process. Several API servers can use it, each under a key prefix of its own.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 use std::sync::Mutex;
 
@@ -47,6 +48,10 @@ impl Etcd {
 
     pub fn url(&self) -> String {
         format!("http://{}", self.clients)
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.sandbox.folder()
     }
 
     pub fn pid(&self) -> u32 {

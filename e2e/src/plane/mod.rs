@@ -5,9 +5,9 @@
 mod access;
 mod api_server;
 mod audit;
+mod checkpoint;
 mod etcd;
 mod pool;
-mod snapshot;
 mod store;
 mod tuning;
 
@@ -29,7 +29,8 @@ use api_server::ApiServer;
 use etcd::Etcd;
 use tuning::Tuning;
 
-/// Its processes and files go when it is dropped, or when this process ends in any way.
+/// Its processes and files go when it is dropped, or when this process ends in any way. An etcd that other planes use
+/// too stays until then.
 pub struct Plane {
     // Fields drop in this order, so the servers stop before their folder goes.
     api_process: Mutex<Process>,
@@ -105,6 +106,11 @@ impl Plane {
         self.sandbox.folder()
     }
 
+    /// The temporary folder with etcd's data and log.
+    pub fn etcd_folder(&self) -> &Path {
+        self.etcd.folder()
+    }
+
     pub fn etcd_pid(&self) -> u32 {
         self.etcd.pid()
     }
@@ -134,15 +140,19 @@ impl Plane {
 
     /// Copies etcd's data for one [`Plane::restore`].
     pub fn back_up(&self) -> Result<()> {
-        ensure!(Arc::strong_count(&self.etcd) == 1, "other planes use this etcd; start one with `Plane::start_lean`");
-        self.etcd.back_up()
+        self.own_etcd()?.back_up()
     }
 
     /// Stops both servers, puts the backup in the place of etcd's data, and starts both. Versions go back.
     pub fn restore(&self) -> Result<()> {
         self.stop_api_server();
-        self.etcd.restore()?;
+        self.own_etcd()?.restore()?;
         self.restart_api_server()
+    }
+
+    fn own_etcd(&self) -> Result<&Etcd> {
+        ensure!(Arc::strong_count(&self.etcd) == 1, "other planes use this etcd; start one with `Plane::start_lean`");
+        Ok(&self.etcd)
     }
 
     pub(crate) fn tuning(&self) -> Tuning {

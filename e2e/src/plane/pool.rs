@@ -5,9 +5,9 @@ use std::ops::Deref;
 use std::sync::Mutex;
 use std::thread;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 
-use super::snapshot::Snapshot;
+use super::checkpoint::Checkpoint;
 use super::{Plane, lock};
 
 static IDLE: Mutex<VecDeque<Reusable>> = Mutex::new(VecDeque::new());
@@ -18,9 +18,9 @@ pub struct PooledPlane(Option<Reusable>);
 struct Reusable {
     plane: Plane,
     /// Just after its start.
-    empty: Snapshot,
+    empty: Checkpoint,
     /// Just after the installation, unless it was emptied since.
-    installed: Option<Snapshot>,
+    installed: Option<Checkpoint>,
 }
 
 impl PooledPlane {
@@ -48,7 +48,7 @@ impl PooledPlane {
 fn take(reset: fn(&mut Reusable) -> Result<()>) -> Result<Reusable> {
     loop {
         let Some(mut reusable) = lock(&IDLE).pop_front() else { return Reusable::start() };
-        match reusable.ensure_same_server().and_then(|()| reset(&mut reusable)) {
+        match reusable.ensure_usable().and_then(|()| reset(&mut reusable)) {
             Ok(()) => return Ok(reusable),
             Err(error) => eprintln!("a plane is not used again: {error:#}"),
         }
@@ -74,17 +74,18 @@ impl Drop for PooledPlane {
 impl Reusable {
     fn start() -> Result<Self> {
         let plane = Plane::start_on_common_etcd()?;
-        Ok(Self { empty: Snapshot::of(&plane)?, installed: None, plane })
+        Ok(Self { empty: Checkpoint::of(&plane)?, installed: None, plane })
     }
 
     fn install(&mut self) -> Result<()> {
         self.plane.install()?;
-        self.installed = Some(Snapshot::of(&self.plane)?);
+        self.installed = Some(Checkpoint::of(&self.plane)?);
         Ok(())
     }
 
-    fn ensure_same_server(&self) -> Result<()> {
+    fn ensure_usable(&self) -> Result<()> {
         ensure!(!self.plane.api_server.admission_file().exists(), "its admission is configured");
+        self.plane.api_groups().context("its API server does not answer")?;
         Ok(())
     }
 
@@ -114,6 +115,19 @@ mod tests {
     use crate::runtime::call;
     use crate::{Controller, Kind, eventually_eq};
 
+    const CONFIG_MAP: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: a}}";
+    /// Its Service does not exist, so it refuses every write of a ConfigMap.
+    const CLOSED_WEBHOOK: &str = "
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: closed}
+webhooks:
+- name: closed.cmmc.test
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  clientConfig: {service: {namespace: default, name: none}}
+  rules: [{apiGroups: [''], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE]}]";
+
     #[test]
     fn a_reset_undoes_what_a_test_did_and_empties_the_plane_once_a_crd_has_changed() {
         let mut reusable = Reusable::start().unwrap();
@@ -126,11 +140,14 @@ mod tests {
             plane.patch(Kind::ClusterRole, "", "cmmc-manager-role", json!({"rules": []}));
             plane.delete(Kind::Deployment, Controller::NAMESPACE, "cmmc-controller-manager");
             eventually_eq("the right to go", || may_update(plane), false);
+            plane.apply(CLOSED_WEBHOOK);
+            eventually_eq("the webhook to refuse", || plane.try_apply(CONFIG_MAP).is_err(), true);
 
             reusable.reset_to_installed().unwrap();
             reusable.plane.forget_writes().unwrap();
             let plane = &reusable.plane;
             assert!(may_update(plane));
+            plane.apply(CONFIG_MAP);
             assert_eq!(plane.get(Kind::Namespace, "", "team"), None);
             assert!(plane.list(Kind::ConfigMap, "team").is_empty());
             assert_eq!(plane.list(Kind::Deployment, "").len(), 1);

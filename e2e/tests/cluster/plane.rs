@@ -111,9 +111,9 @@ fn objects_and_tokens_outlive_the_api_server_and_no_file_outlives_the_plane() {
     let output = kubectl_as(&plane, &kubeconfig, "auth whoami");
     assert!(output.stdout.contains("system:serviceaccount:default:early"), "{output}");
 
-    let folder = plane.folder().to_owned();
+    let folders = [plane.folder().to_owned(), plane.etcd_folder().to_owned()];
     drop(plane);
-    assert!(!folder.exists());
+    assert!(folders.iter().all(|folder| !folder.exists()));
 }
 
 #[test]
@@ -156,7 +156,10 @@ fn the_servers_and_their_files_go_when_their_owner_is_killed() {
     const OWNER: &str = "E2E_PLANE_OWNER";
     if env::var_os(OWNER).is_some() {
         let plane = Plane::start_lean().unwrap();
-        println!("{OWNER}{}", json!([[plane.etcd_pid(), plane.api_server_pid()], plane.folder()]));
+        println!(
+            "{OWNER}{}",
+            json!([[plane.etcd_pid(), plane.api_server_pid()], [plane.folder(), plane.etcd_folder()]])
+        );
         io::stdin().read_to_end(&mut Vec::new()).unwrap();
         return;
     }
@@ -170,14 +173,14 @@ fn the_servers_and_their_files_go_when_their_owner_is_killed() {
         .unwrap();
     let mut lines = BufReader::new(owner.stdout.take().unwrap()).lines().map(Result::unwrap);
     let report = lines.find_map(|line| Some(line.split_once(OWNER)?.1.to_owned())).unwrap();
-    let (pids, folder): ([u32; 2], std::path::PathBuf) = serde_json::from_str(&report).unwrap();
+    let (pids, folders): ([u32; 2], [std::path::PathBuf; 2]) = serde_json::from_str(&report).unwrap();
     // A zombie has no program, and may linger where process 1 reaps none.
     let running = || pids.map(|pid| fs::read_link(format!("/proc/{pid}/exe")).is_ok());
     assert_eq!(running(), [true, true]);
-    assert!(folder.is_dir());
+    assert!(folders.iter().all(|folder| folder.is_dir()));
 
     owner.kill().unwrap();
     owner.wait().unwrap();
     eventually_eq("the servers to end", running, [false, false]);
-    eventually_eq("the folder to go", || folder.exists(), false);
+    eventually_eq("the folders to go", || folders.iter().any(|folder| folder.exists()), false);
 }

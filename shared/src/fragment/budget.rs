@@ -39,16 +39,20 @@ impl Budget {
     }
 
     /// Makes the sources wait for which no budget is left. Returns whether there were any.
+    ///
+    /// The newer changes of their namespaces wait with them, even those that are checked because they were fetched first.
+    /// Otherwise an entry that moves from one source to another could leave before it arrives.
     pub fn defer(&self, feeds: &mut [Feed]) -> bool {
+        let oldest_unfinished = self.oldest_unfinished(feeds);
+        let waits = |source: &Source| {
+            let oldest = oldest_unfinished.get(&source.id.name.namespace);
+            let is_newer = oldest.is_some_and(|oldest| source.change_order > *oldest);
+            self.is_unfinished(source) || (is_newer && source.data().is_some())
+        };
         let mut sources: Vec<_> = feeds.iter_mut().flat_map(|feed| &mut feed.sources).collect();
-        let mut unfinished = BTreeSet::new();
-        for source in &sources {
-            if (source.needs_parsing() || source.needs_fetching()) && self.is_spent_for(source) {
-                unfinished.insert(source.id.clone());
-            }
-        }
+        let waiting: BTreeSet<_> = sources.iter().filter(|source| waits(source)).map(|it| it.id.clone()).collect();
         // An object waits as a whole, whichever MergeSources select it.
-        sources.retain(|source| source.excluded.is_none() && unfinished.contains(&source.id));
+        sources.retain(|source| source.excluded.is_none() && waiting.contains(&source.id));
         sources.sort_by_key(|source| source.change_order);
         let mut bytes = 0;
         for source in sources {
@@ -62,6 +66,20 @@ impl Budget {
             }
             source.stage = Stage::Waiting(parsed);
         }
-        !unfinished.is_empty()
+        !waiting.is_empty()
+    }
+
+    fn is_unfinished(&self, source: &Source) -> bool {
+        (source.needs_parsing() || source.needs_fetching()) && self.is_spent_for(source)
+    }
+
+    /// For each namespace that has unfinished sources, the least of their [`Source::change_order`].
+    fn oldest_unfinished(&self, feeds: &[Feed]) -> HashMap<Arc<str>, u128> {
+        let mut oldest = HashMap::default();
+        for source in feeds.iter().flat_map(|feed| &feed.sources).filter(|source| self.is_unfinished(source)) {
+            let order = oldest.entry(source.id.name.namespace.clone()).or_insert(source.change_order);
+            *order = source.change_order.min(*order);
+        }
+        oldest
     }
 }

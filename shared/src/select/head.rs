@@ -59,11 +59,6 @@ impl Head {
         }
     }
 
-    /// For a version that has only cmmc's annotations changed.
-    pub fn in_the_place_of(self, old: &Self) -> Self {
-        Self { change_order: old.change_order, ..self }
-    }
-
     pub fn own_annotations(&self) -> &OwnAnnotations {
         self.own_annotations.as_deref().unwrap_or(&NO_ANNOTATIONS)
     }

@@ -119,20 +119,6 @@ impl Snapshot {
         self.sources().filter(|source| source.is_waiting()).map(|source| source.id.clone()).collect()
     }
 
-    /// Whether a change is checked while an older one in its namespace waits, as can happen when they are fetched out of
-    /// order. An entry that moves between the two would then leave before it arrives.
-    pub fn has_overtaking_change(&self) -> bool {
-        let mut oldest_waiting = BTreeMap::new();
-        for source in self.sources().filter(|source| source.is_waiting()) {
-            let oldest = oldest_waiting.entry(&source.id.name.namespace).or_insert(source.change_order);
-            *oldest = source.change_order.min(*oldest);
-        }
-        let mut checked = self.sources().filter(|source| source.data().is_some() && source.excluded.is_none());
-        checked.any(|source| {
-            oldest_waiting.get(&source.id.name.namespace).is_some_and(|oldest| source.change_order > *oldest)
-        })
-    }
-
     /// Fetches from memory all that is still unread, apart from the target.
     pub fn fill(&mut self, read: impl Fn(&ObjectRef) -> Body) {
         for feed in &mut self.feeds {

@@ -64,7 +64,6 @@ impl Meter {
             self.cache.keep(Some(merge_target), &snapshot.feeds, &catalog);
             planned = plan(&snapshot);
         });
-        assert!(!snapshot.has_overtaking_change(), "all were fetched at once, so the oldest must be first");
         let peak = self.held + counted.bytes_max;
         self.held = self.held.saturating_add_signed(counted.bytes_current);
         if let Some(next) = planned.next.clone() {

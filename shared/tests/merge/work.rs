@@ -160,6 +160,27 @@ fn past_its_budget_a_namespaces_newest_changes_wait_and_keep_their_entries() {
 }
 
 #[test]
+fn a_change_that_needs_no_check_does_not_overtake_an_older_one_that_waits() {
+    let mut meter = Meter::new(&with_a_slow_rule("Reject"));
+    meter.put("a/from", "k", "- moves\n");
+    meter.plan();
+    (1..=2).for_each(|index| meter.put(&format!("a/slow-{index}"), "k", &slow(1000 * index)));
+    meter.put("a/to", "k", "- moves\n");
+    meter.put("a/from", "unused", "");
+    meter.world.object("a/from").data.remove("k");
+    meter.put("z", "k", "- other\n");
+
+    let first = meter.plan_within(Budget::for_one_plan()).plan;
+    assert!(states(&first).contains(&State::Pending));
+    let value = meter.world.value().unwrap();
+    assert!(value.contains("- moves\n") && value.contains("- other\n"), "{value}");
+
+    let second = meter.plan_within(Budget::for_one_plan()).plan;
+    assert!(!states(&second).contains(&State::Pending));
+    assert!(meter.world.value().unwrap().contains("- moves\n"));
+}
+
+#[test]
 fn the_keys_of_one_object_are_checked_over_several_plans_and_land_together() {
     let mut meter = Meter::new(&with_a_slow_rule("Reject"));
     patch(&mut meter.world.merge_sources["s"], &json!({"spec": {"source": {"data": "k*"}}}));

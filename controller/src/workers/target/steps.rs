@@ -282,7 +282,6 @@ impl<'a> Steps<'a> {
             && settled.of_merge_target == metadata.resource_version
             && snapshot.live.object().is_some_and(|live| settled.of_target == live.metadata.resource_version)
             && !self.is_reselected()
-            && !snapshot.has_overtaking_change()
     }
 
     async fn read_remote(&mut self, snapshot: &mut Snapshot) -> Result<()> {

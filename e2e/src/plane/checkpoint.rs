@@ -1,11 +1,15 @@
 //! What etcd had for a plane at one moment, and the way back to it.
 //!
 //! The API server learns through its watches that keys were put back, a moment later. That is waited for where a test
-//! could tell, which is for RBAC and for CRDs. cmmc's webhooks fail open, so one that lingers changes nothing.
+//! could tell, which is for RBAC, CRDs and validating webhooks. The mutating ones fail open.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail, ensure};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::Api;
+use kube::api::PostParams;
+use serde_json::json;
 
 use super::Plane;
 use super::store::{Operation, Stored};
@@ -16,33 +20,37 @@ use crate::wait::{PATIENCE, poll};
 const KEPT_BY_THE_SERVER: [&str; 2] = ["leases/kube-system/", "apiregistration.k8s.io/"];
 /// The API server goes by an old policy for up to a second, and nothing shows when it has stopped.
 const POLICIES: &str = "validatingadmissionpolic";
+const WEBHOOKS: &str = "validatingwebhookconfigurations/";
 const CRDS: &str = "apiextensions.k8s.io/";
 /// The last write of a controller that was killed can arrive meanwhile, which then needs another round.
 const MAX_ROUNDS: usize = 3;
 
-pub struct Snapshot {
+pub struct Checkpoint {
     objects: BTreeMap<String, Stored>,
     api_groups: BTreeSet<String>,
 }
 
-impl Snapshot {
+impl Checkpoint {
     pub fn of(plane: &Plane) -> Result<Self> {
         Ok(Self { objects: plane.stored_objects()?, api_groups: plane.api_groups()? })
     }
 
-    /// If so, [`Snapshot::put_back`] will not do for a snapshot that has CRDs. It can tell when a CRD is gone, but not
-    /// when the API server goes by an old schema again.
+    /// Whether a CRD has changed since. [`Checkpoint::put_back`] can wait until a CRD is gone, but not until the API server
+    /// goes by an old schema again, so only a checkpoint without CRDs can undo that.
     pub fn differs_in_crds(&self, plane: &Plane) -> Result<bool> {
         Ok(self.changed_keys(plane)?.iter().any(|key| key.starts_with(CRDS)))
     }
 
-    /// Undoes every write since the snapshot.
+    /// Undoes every write since the checkpoint.
     pub fn put_back(&mut self, plane: &Plane) -> Result<()> {
         for _ in 0..MAX_ROUNDS {
             let changed = self.changed_keys(plane)?;
             self.put_back_keys(plane, &changed)?;
             if changed.iter().any(|key| key.starts_with(CRDS)) {
                 self.await_api_groups(plane)?;
+            }
+            if changed.iter().any(|key| key.starts_with(WEBHOOKS)) {
+                plane.await_webhooks()?;
             }
             plane.await_authorizer()?;
             if self.changed_keys(plane)?.is_empty() {
@@ -52,7 +60,7 @@ impl Snapshot {
         bail!("something still writes to it")
     }
 
-    /// The keys that were created, written or deleted since the snapshot.
+    /// The keys that were created, written or deleted since the checkpoint.
     fn changed_keys(&self, plane: &Plane) -> Result<Vec<String>> {
         let present = plane.stored_keys()?;
         let mut changed: Vec<_> = self.objects.keys().filter(|key| !present.contains_key(*key)).cloned().collect();
@@ -99,9 +107,36 @@ impl Snapshot {
 }
 
 impl Plane {
-    fn api_groups(&self) -> Result<BTreeSet<String>> {
+    pub(super) fn api_groups(&self) -> Result<BTreeSet<String>> {
         let list = call(self.admin().list_api_groups())?;
         Ok(list.groups.into_iter().map(|group| group.name).collect())
+    }
+
+    /// Waits until admission has seen every earlier change of the validating webhooks, which is when a new one has taken
+    /// effect. That one's condition cannot be evaluated, so it refuses a ConfigMap with its label and calls nobody.
+    fn await_webhooks(&self) -> Result<()> {
+        let name = format!("marker-{}", fastrand::u64(..));
+        self.try_apply(&format!(
+            "apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {{name: {name}}}
+webhooks:
+- name: marker.cmmc.test
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  clientConfig: {{service: {{namespace: default, name: none}}}}
+  rules: [{{apiGroups: [''], apiVersions: [v1], resources: [configmaps], operations: [CREATE]}}]
+  objectSelector: {{matchLabels: {{marker: {name}}}}}
+  matchConditions: [{{name: fails, expression: object.missing == 1}}]"
+        ))?;
+        let marked = serde_json::from_value(json!({"metadata": {"name": name, "labels": {"marker": name}}}))?;
+        let config_maps = Api::<ConfigMap>::namespaced(self.admin(), "default");
+        poll(PATIENCE, || {
+            let answer = call(config_maps.create(&PostParams { dry_run: true, ..PostParams::default() }, &marked));
+            ensure!(answer.is_err_and(|error| error.to_string().contains("missing")), "a new webhook has no effect");
+            Ok(())
+        })?;
+        self.store(&[Operation::Delete { key: &format!("{WEBHOOKS}{name}") }])
     }
 
     /// Waits until the authorizer has seen every earlier change of RBAC. Each of its watches keeps its order, so that
