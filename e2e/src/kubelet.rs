@@ -17,7 +17,7 @@ use anyhow::{Context as _, Result};
 use cmmc_shared::api::Object;
 use kube::{
     Api,
-    api::{DynamicObject, ListParams, Patch, PatchParams},
+    api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams},
 };
 use serde_json::{Value, json};
 
@@ -100,7 +100,12 @@ impl Node {
     fn sync(&mut self, seen: &Mutex<Vec<Value>>) -> Result<()> {
         let mut pods = BTreeMap::new();
         for pod in call(self.pods.list(&ListParams::default()))? {
-            pods.insert(pod.metadata.name.clone().unwrap_or_default(), json!(pod));
+            let name = pod.metadata.name.clone().unwrap_or_default();
+            if pod.metadata.deletion_timestamp.is_some() {
+                self.finish_deletion(&name)?;
+            } else {
+                pods.insert(name, json!(pod));
+            }
         }
         self.containers.retain(|name, _| pods.contains_key(name));
         for (name, pod) in pods {
@@ -120,6 +125,16 @@ impl Node {
             self.report(&name, status)?;
         }
         Ok(())
+    }
+
+    /// The API server marks a Pod and then removes it. If its client is killed in between, a cluster does the rest.
+    fn finish_deletion(&self, name: &str) -> Result<()> {
+        call(async {
+            match self.pods.delete(name, &DeleteParams::default().grace_period(0)).await {
+                Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
+                result => result.map(drop),
+            }
+        })
     }
 
     /// Also returns the container's first status.

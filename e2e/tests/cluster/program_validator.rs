@@ -37,8 +37,8 @@ fn job(name: &str, timeout: u32) -> String {
 
 #[track_caller]
 fn await_empty_namespace(plane: &Plane) {
-    let left = || [Kind::Pod, Kind::Secret].map(|kind| plane.list(kind, NAMESPACE).len());
-    eventually_eq("the validators' namespace to be empty", left, [0, 0]);
+    let left = || [Kind::Pod, Kind::Secret].map(|kind| plane.list(kind, NAMESPACE)).concat();
+    eventually_eq("the validators' namespace to be empty", left, Vec::<Value>::new());
 }
 
 impl Fixture<'_> {
