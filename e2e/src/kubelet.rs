@@ -129,12 +129,7 @@ impl Node {
 
     /// The API server marks a Pod and then removes it. If its client is killed in between, a cluster does the rest.
     fn finish_deletion(&self, name: &str) -> Result<()> {
-        call(async {
-            match self.pods.delete(name, &DeleteParams::default().grace_period(0)).await {
-                Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
-                result => result.map(drop),
-            }
-        })
+        call(unless_gone(self.pods.delete(name, &DeleteParams::default().grace_period(0))))
     }
 
     /// Also returns the container's first status.
@@ -183,14 +178,7 @@ impl Node {
     fn report(&self, pod: &str, mut status: Value) -> Result<()> {
         status["name"] = json!("validator");
         let patch = Patch::Merge(json!({"status": {"containerStatuses": [status]}}));
-        let params = PatchParams::default();
-        let patched = async {
-            match self.pods.patch_status(pod, &params, &patch).await {
-                Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
-                result => result.map(drop),
-            }
-        };
-        call(patched)
+        call(unless_gone(self.pods.patch_status(pod, &PatchParams::default(), &patch)))
     }
 }
 
@@ -203,6 +191,14 @@ impl Container {
         let message = String::from_utf8_lossy(&log[log.len().saturating_sub(MAX_MESSAGE)..]);
         let reason = if status.success() { "Completed" } else { "Error" };
         Ok(Some(json!({"exitCode": status.code().unwrap_or(137), "reason": reason, "message": message})))
+    }
+}
+
+/// The controller may remove a Pod at any moment, so that is no error.
+async fn unless_gone<T>(request: impl Future<Output = kube::Result<T>>) -> kube::Result<()> {
+    match request.await {
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
+        result => result.map(drop),
     }
 }
 

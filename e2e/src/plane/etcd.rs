@@ -40,6 +40,9 @@ impl Etcd {
             &format!("--initial-advertise-peer-urls=http://{peers}"),
             &format!("--initial-cluster=default=http://{peers}"),
             "--unsafe-no-fsync",
+            // A lone member still waits out an election before it serves. This is the shortest that etcd allows without
+            // faster heartbeats.
+            "--election-timeout=500",
         ]);
         command.args(tuning.etcd_flags);
         let process = run(&sandbox, &mut command, &clients)?;

@@ -35,21 +35,14 @@ pub struct Tuning {
 }
 
 impl Tuning {
-    pub const AS_IN_A_CLUSTER: Self = Self {
-        go: &[],
-        // A lone member still waits out an election before it serves. This is the shortest that etcd allows without
-        // faster heartbeats.
-        etcd_flags: &["--election-timeout=500"],
-        api_server_flags: &[],
-        uncached: &[],
-        has_elliptic_key: false,
-    };
+    pub const AS_IN_A_CLUSTER: Self =
+        Self { go: &[], etcd_flags: &[], api_server_flags: &[], uncached: &[], has_elliptic_key: false };
 
     /// Takes more memory and less CPU time. cmmc uses none of the API groups that it leaves out.
     pub const LEAN: Self = Self {
         go: LEAN_GO,
         // Each read copies the writes since the last commit, so commits should be neither rare nor constant.
-        etcd_flags: &["--election-timeout=500", "--backend-batch-interval=1s"],
+        etcd_flags: &["--backend-batch-interval=1s"],
         api_server_flags: &[
             "--runtime-config=autoscaling/v1=false,autoscaling/v2=false,batch/v1=false,certificates.k8s.io/v1=false",
             "--runtime-config=flowcontrol.apiserver.k8s.io/v1=false",
