@@ -22,6 +22,8 @@ mod proxy;
 mod rival;
 mod runtime;
 mod sandbox;
+#[cfg(target_os = "linux")]
+mod scheduling;
 pub mod tools;
 mod wait;
 

@@ -100,15 +100,3 @@ pub fn isolated(program: &Path) -> Command {
     }
     command
 }
-
-/// Has Linux schedule this thread, later tests and all that they start as batch work. A server that wakes then no longer
-/// interrupts another, which saves a tenth of the CPU time while many run at once.
-///
-/// Only speed depends on it, so a system that lacks or refuses it is no error.
-pub fn schedule_as_batch() {
-    let Ok(this_thread) = fs::read_link("/proc/thread-self") else { return };
-    // The link reads `PROCESS/task/THREAD`. The process's first thread is the one that starts the tests.
-    for id in this_thread.to_string_lossy().split("/task/") {
-        let _ = Command::new("chrt").args(["--batch", "--pid", "0", id]).output();
-    }
-}

@@ -22,7 +22,7 @@ pub use pool::PooledPlane;
 pub use tuning::LEAN_GO;
 
 use crate::port::Port;
-use crate::process::{Process, schedule_as_batch};
+use crate::process::Process;
 use crate::runtime::call;
 use crate::sandbox::Sandbox;
 use api_server::ApiServer;
@@ -55,14 +55,16 @@ impl Plane {
 
     /// The same for a test, with servers and a kubectl that take more memory and less CPU time.
     pub fn start_lean() -> Result<Self> {
-        schedule_as_batch();
+        #[cfg(target_os = "linux")]
+        crate::scheduling::schedule_as_batch();
         Self::start_on(Arc::new(Etcd::start(Tuning::LEAN)?), Tuning::LEAN)
     }
 
     /// A lean plane on the one etcd that such planes have in common, because even an idle etcd takes CPU time.
     fn start_on_common_etcd() -> Result<Self> {
         static COMMON: LazyLock<Result<Arc<Etcd>>> = LazyLock::new(|| Etcd::start(Tuning::LEAN).map(Arc::new));
-        schedule_as_batch();
+        #[cfg(target_os = "linux")]
+        crate::scheduling::schedule_as_batch();
         let etcd = COMMON.as_ref().map_err(|error| anyhow!("{error:#}"))?;
         Self::start_on(Arc::clone(etcd), Tuning::LEAN)
     }
