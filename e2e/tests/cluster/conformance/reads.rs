@@ -117,9 +117,10 @@ async fn a_watch_gives_every_later_change_in_order_and_ends_with_a_bookmark(api:
     assert_eq!(changes(&events), [("ADDED", added), ("MODIFIED", modified), ("DELETED", gone)]);
     assert!(gone > modified && deleted["object"]["data"]["k"] == "2", "{deleted}");
     // The real server sends one on a tick of its own, which can come before the changes, or miss so short a watch.
+    // It sends none at the version that a watch began with, and nobody else need write after the deletion.
     for _ in 0..10 {
-        let later = api.watch(MAP, &format!("resourceVersion={gone}&allowWatchBookmarks=true")).await.await;
-        if let Some(last) = later.last() {
+        let later = api.watch(MAP, &format!("resourceVersion={modified}&allowWatchBookmarks=true")).await.await;
+        if let [_deletion, .., last] = later.as_slice() {
             return assert!(last["type"] == "BOOKMARK" && version(&last["object"]) >= gone, "{last}");
         }
     }
