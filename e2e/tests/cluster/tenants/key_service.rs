@@ -56,7 +56,7 @@ impl Keyring {
 
     /// Returns the fingerprint.
     fn generate_pgp_key(&self) -> String {
-        self.run("gpg".as_ref(), "--batch --passphrase= --quick-generate-key team default default").unwrap();
+        self.run("gpg".as_ref(), "--batch --passphrase= --quick-generate-key team future-default default").unwrap();
         let listed = self.run("gpg".as_ref(), "--with-colons --list-keys").unwrap();
         listed.lines().find_map(|line| line.strip_prefix("fpr:")).unwrap().trim_matches(':').into()
     }
