@@ -2,10 +2,10 @@
 
 mod actions;
 mod applied;
+mod certificates;
 mod contract;
 mod key_service;
 mod remote;
-mod remote_tls;
 mod rights;
 mod room;
 mod secrets;

@@ -6,10 +6,14 @@ use std::{
     process::{Command, Stdio},
 };
 
+use cmmc_e2e::{cargo, eventually_eq};
+
+use crate::install::read;
+
 #[test]
 fn the_demo_prints_what_the_readme_shows_and_cleans_up_on_ctrl_c() {
-    let mut demo = Command::new(env!("CARGO_BIN_EXE_xtask"));
-    let mut demo = demo.args(["demo", "--keep"]).env_remove("COLUMNS").stdout(Stdio::piped()).spawn().unwrap();
+    let mut demo = cargo();
+    let mut demo = demo.args(["xtask", "demo", "--keep"]).env_remove("COLUMNS").stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(demo.stdout.take().unwrap()).lines().map(Result::unwrap);
     let shown: Vec<_> = lines.by_ref().take_while(|line| line != "kubectl cmmc status -A").collect();
     let text = shown.join("\n");
@@ -20,8 +24,8 @@ fn the_demo_prints_what_the_readme_shows_and_cleans_up_on_ctrl_c() {
     demo.wait().unwrap();
 
     assert!(was_up);
-    cmmc_e2e::eventually_eq("the plane's files to go", || kubeconfig.exists(), false);
-    let readme = std::fs::read_to_string(cmmc_e2e::workspace_root().join("README.md")).unwrap();
+    eventually_eq("the plane's files to go", || kubeconfig.exists(), false);
+    let readme = read("README.md");
     let (example, _) = readme.split_once("```text\n").unwrap().1.split_once("```").unwrap();
     let pattern = format!("*{}*", example.trim().replace("\n...", "*").replace("...", "*"));
     assert!(cmmc_shared::api::name::matches(&pattern, &text), "{text}");
