@@ -1,4 +1,4 @@
-//! Real kubectl, aimed at a plane and kept out of `~/.kube`.
+//! Real kubectl, its plugin and Helm, aimed at a plane and kept out of the user's home folder.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -16,8 +16,10 @@ use crate::tools::Tool;
 use crate::wait::{OrPanic, PATIENCE, poll};
 
 impl Plane {
-    /// Flags for a `kubectl apply` that only prepares a test. Reading the server's schemas is most of its CPU time.
-    pub const WITHOUT_SCHEMAS: [&str; 2] = ["--validate=false", "--openapi-patch=false"];
+    /// For a call of kubectl that a test repeats. Validation has it read the server's schemas, which doubles its CPU time.
+    pub const NO_VALIDATION: &str = "--validate=false";
+    /// Flags for a `kubectl apply` that only prepares a test. It then reads no schema for its patch either.
+    pub const WITHOUT_SCHEMAS: [&str; 2] = [Self::NO_VALIDATION, "--openapi-patch=false"];
 
     /// kubectl as the administrator, with the dev build of `kubectl-cmmc` first on its `PATH`.
     #[track_caller]
@@ -33,16 +35,31 @@ impl Plane {
         Ok(kubectl)
     }
 
-    /// Runs `kubectl cmmc` with these arguments. The user's settings for colour and width do not reach it.
-    ///
-    /// kubectl would only pass them on to the plugin, and takes longer to start, so this runs the plugin itself.
+    /// Runs [`Plane::plugin`] with these arguments.
     #[track_caller]
     pub fn cmmc(&self, args: &[&str]) -> Output {
+        Output::of(self.plugin().args(args))
+    }
+
+    /// `kubectl cmmc` as the administrator. The user's settings for colour and width do not reach it.
+    ///
+    /// kubectl would only pass the arguments on, and takes longer to start, so this is the plugin itself.
+    #[track_caller]
+    pub fn plugin(&self) -> Command {
         let mut plugin = isolated(&Binaries::build().or_panic("cannot build the plugin").plugin);
         for name in ["NO_COLOR", "CLICOLOR", "CLICOLOR_FORCE", "COLUMNS"] {
             plugin.env_remove(name);
         }
-        Output::of(plugin.env("KUBECONFIG", self.kubeconfig()).args(args))
+        plugin.env("KUBECONFIG", self.kubeconfig());
+        plugin
+    }
+
+    /// Helm as the administrator, with none of the user's settings. Its cache of the server's kinds is the plane's.
+    pub fn helm(&self) -> Result<Command> {
+        let mut helm = Command::new(Tool::Helm.path()?);
+        helm.env_clear().envs(self.tuning().go.iter().copied()).env("KUBECONFIG", self.kubeconfig());
+        helm.env("HOME", self.folder()).current_dir(workspace_root());
+        Ok(helm)
     }
 
     /// Runs `kubectl apply -k deploy` with [`Plane::WITHOUT_SCHEMAS`], and waits until all kinds are established and served.

@@ -1,14 +1,11 @@
 //! Living with tools that apply the target or the sources, where there is no webhook: what docs/gitops.md says of them.
 
-use std::{fs, process::Command};
+use std::fs;
 
-use cmmc_e2e::{Kind, Output, Tool};
+use cmmc_e2e::{Kind, Output, Plane};
 use serde_json::{Value, json};
 
-use crate::{
-    fixture::Fixture,
-    install::{NO_VALIDATION, kubectl},
-};
+use crate::{fixture::Fixture, install::kubectl};
 
 fn target(fixture: &Fixture<'_>, data: &Value) -> String {
     let metadata = json!({"namespace": fixture.platform, "name": "out"});
@@ -33,7 +30,7 @@ fn a_server_side_apply_leaves_the_keys_and_annotations_that_its_manifest_lacks()
 /// A pipeline's apply, which does not force conflicts.
 fn apply(fixture: &Fixture<'_>, data: &Value) -> Output {
     let manifest = serde_json::from_str(&target(fixture, data)).unwrap();
-    kubectl(fixture.plane, &["apply", "--server-side", "--field-manager=pipeline", NO_VALIDATION], &manifest)
+    kubectl(fixture.plane, &["apply", "--server-side", "--field-manager=pipeline", Plane::NO_VALIDATION], &manifest)
 }
 
 #[test]
@@ -89,8 +86,7 @@ fn helm_upgrades_a_target_unless_its_chart_has_a_merged_key() {
         fs::write(chart.path().join("Chart.yaml"), "{apiVersion: v2, name: consumer, version: 1.0.0}").unwrap();
         fs::write(chart.path().join("templates/target.yaml"), target(&fixture, &data)).unwrap();
         let upgrade = || {
-            let mut helm = Command::new(Tool::Helm.path().unwrap());
-            helm.env_clear().env("HOME", chart.path()).env("KUBECONFIG", fixture.plane.kubeconfig());
+            let mut helm = fixture.plane.helm().unwrap();
             Output::of(helm.args(["upgrade", "--install", "-n", &fixture.platform, "consumer"]).arg(chart.path()))
         };
         assert_eq!(upgrade().code, 0);

@@ -122,9 +122,6 @@ fn pod_spec(objects: &Objects) -> &Value {
     &objects[DEPLOYMENT]["spec"]["template"]["spec"]
 }
 
-/// For a call of kubectl that a test repeats. Validation has it read the server's schemas, which doubles its CPU time.
-pub const NO_VALIDATION: &str = "--validate=false";
-
 /// kubectl with an object as its `-f`.
 pub fn kubectl(plane: &Plane, args: &[&str], object: &Value) -> Output {
     let file = tempfile::NamedTempFile::new().unwrap();

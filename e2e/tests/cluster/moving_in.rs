@@ -222,8 +222,8 @@ fn killed_at_any_request_it_is_done_or_not_begun_and_can_run_again() {
         let is_killed = |passing: &usize| {
             let (met, passing, seen) = (proxy.count(fate), *passing, Arc::new(AtomicUsize::new(0)));
             proxy.set_rule(move |_| if seen.fetch_add(1, SeqCst) == passing { fate } else { Fate::Pass });
-            let mut command = plane.kubectl();
-            command.args(["cmmc", "adopt", "auth", "--all", "-n", &fixture.platform, "--kubeconfig"]);
+            let mut command = plane.plugin();
+            command.args(["adopt", "auth", "--all", "-n", &fixture.platform, "--kubeconfig"]);
             let mut child =
                 command.arg(proxy.kubeconfig()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
             eventually_eq(

@@ -136,9 +136,7 @@ subjects: [{kind: User, name: 'system:anonymous'}]",
     let _controller = Controller::start(&plane).unwrap();
     let (fixture, proxy) = (merged(&plane), Proxy::start_for(plane.kubeconfig()).unwrap());
     let run = |args: &[&str]| {
-        let mut kubectl = plane.kubectl();
-        kubectl.arg("cmmc").args(args).args(["-n", &fixture.platform, "--kubeconfig"]).arg(proxy.kubeconfig());
-        Output::of(&mut kubectl)
+        Output::of(plane.plugin().args(args).args(["-n", &fixture.platform, "--kubeconfig"]).arg(proxy.kubeconfig()))
     };
     let is_ours = |request: &Request| request.path.contains("/mergetargets");
 

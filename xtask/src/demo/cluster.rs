@@ -1,10 +1,10 @@
 //! A control plane with cmmc, its mutating webhook and validators. What would be a Pod is a process on this machine.
 
-use std::{env, fs, path::PathBuf, process::Command};
+use std::{env, fs, path::PathBuf};
 
 use anyhow::{Context as _, Result};
 use base64::{Engine as _, prelude::BASE64_STANDARD};
-use cmmc_e2e::{Controller, Image, Kubelet, Output, Plane, Port, Tool, tools::Debian, workspace_root};
+use cmmc_e2e::{Controller, Image, Kubelet, Output, Plane, Port, tools::Debian};
 use serde_json::{Value, json};
 
 const VALIDATORS: &str = "cmmc-validators";
@@ -37,13 +37,6 @@ impl Cluster {
     }
 }
 
-/// Helm, with none of the user's settings.
-pub fn helm(plane: &Plane) -> Result<Command> {
-    let mut helm = Command::new(Tool::Helm.path()?);
-    helm.env_clear().env("HOME", plane.folder()).env("KUBECONFIG", plane.kubeconfig()).current_dir(workspace_root());
-    Ok(helm)
-}
-
 fn folder_of_promtool() -> Result<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
     if let Some(folder) = env::split_paths(&path).find(|folder| folder.join("promtool").is_file()) {
@@ -55,7 +48,7 @@ fn folder_of_promtool() -> Result<PathBuf> {
 /// Applies the chart's objects for validators and for the mutating webhook, and saves the webhook's certificate.
 fn install_options(plane: &Plane, webhook_port: u16) -> Result<()> {
     let values = "image.repository=cmmc,webhook.enabled=true,validators.enabled=true";
-    let mut template = helm(plane)?;
+    let mut template = plane.helm()?;
     template.args(["template", "cmmc", "deploy/helm/cmmc", "--namespace", Controller::NAMESPACE]);
     template.args(["--set", values, "--set", &format!("validators.images={{{CHECKER}}}")]);
     let mut objects = Vec::new();

@@ -109,7 +109,7 @@ fn kubectl(plane: &Plane, args: &str) -> Result<()> {
 }
 
 fn helm(plane: &Plane, args: &str) -> Result<()> {
-    ensure!(show("helm", cluster::helm(plane)?, args)? == Some(0), "helm failed");
+    ensure!(show("helm", plane.helm()?, args)? == Some(0), "helm failed");
     Ok(())
 }
 

@@ -12,6 +12,10 @@ use tempfile::TempDir;
 use super::blocks;
 use crate::install::read;
 
+/// kubectl would only pass `cmmc …` on to the plugin, and takes longer to start than most of these commands take to run.
+const SHORTCUT: &str =
+    r#"kubectl() { if [ "$1" = cmmc ]; then kubectl-cmmc "${@:2}"; else command kubectl "$@"; fi; }"#;
+
 pub struct Reader<'a> {
     plane: &'a Plane,
     page: String,
@@ -85,6 +89,6 @@ impl<'a> Reader<'a> {
             .env("NO_COLOR", "1")
             .env("HOME", self.folder.path())
             .current_dir(self.folder.path());
-        Output::of(shell.args(["-euo", "pipefail", "-c", script]))
+        Output::of(shell.args(["-euo", "pipefail", "-c", &format!("{SHORTCUT}\n{script}")]))
     }
 }

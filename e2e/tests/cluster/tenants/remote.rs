@@ -203,9 +203,9 @@ fn the_plugin_reaches_the_target_through_a_context_and_says_what_it_cannot_see_w
     fixture.merge_abroad();
     fixture.await_ready();
     let cmmc = |args: &str| {
-        let mut kubectl = plane.kubectl();
-        kubectl.env("KUBECONFIG", std::env::join_paths([plane.kubeconfig(), &both]).unwrap());
-        Output::of(kubectl.args(["cmmc", "-n", &fixture.platform]).args(args.split(' ')))
+        let mut plugin = plane.plugin();
+        plugin.env("KUBECONFIG", std::env::join_paths([plane.kubeconfig(), &both]).unwrap());
+        Output::of(plugin.args(["-n", &fixture.platform]).args(args.split(' ')))
     };
     for command in ["status auth", "sources auth", "blame auth", "diff", "history auth", "adopt auth --all"] {
         let blind = cmmc(command).to_string();

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{ACCOUNT, install_components, secrets::MARKER, webhook_callers::present};
 use crate::{
     fixture::{Fixture, own_plane},
-    install::{NO_VALIDATION, Objects, chart, kubectl},
+    install::{Objects, chart, kubectl},
 };
 
 /// Has the chart make a new certificate, and puts it in `folder` with its key and its authority.
@@ -156,7 +156,7 @@ fn a_caller_that_is_not_verified_hears_only_what_is_wrong_with_the_fragment_itse
         let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"k": text}});
         let output = kubectl(
             &plane,
-            &["apply", "--server-side", "--force-conflicts", "--dry-run=server", NO_VALIDATION],
+            &["apply", "--server-side", "--force-conflicts", "--dry-run=server", Plane::NO_VALIDATION],
             &object,
         );
         (output.code, output.stderr)
@@ -174,7 +174,7 @@ fn refuses_broken_settings(fixture: &Fixture<'_>) {
     let data = json!({"k": {"fragment": {"rules": [{"rule": "self.startWith('a')"}]}}});
     let broken = json!({"apiVersion": API_VERSION, "kind": "MergeTarget", "metadata": metadata, "spec": {"target": "x", "data": data}});
     let refusal = every_time("a refusal", || {
-        let output = kubectl(fixture.plane, &["create", "--dry-run=server", NO_VALIDATION], &broken);
+        let output = kubectl(fixture.plane, &["create", "--dry-run=server", Plane::NO_VALIDATION], &broken);
         // What comes before has the name of a temporary file.
         Some(output.stderr.split_once("denied the request: ")?.1.to_owned())
     });
@@ -186,7 +186,7 @@ fn passes_a_warning_on(fixture: &Fixture<'_>) {
     let metadata = json!({"namespace": fixture.platform, "name": "part", "labels": fixture.labels()});
     let repeating = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"k": "p\np\n"}});
     let warning = every_time("a warning", || {
-        let output = kubectl(fixture.plane, &["create", "--dry-run=server", NO_VALIDATION], &repeating);
+        let output = kubectl(fixture.plane, &["create", "--dry-run=server", Plane::NO_VALIDATION], &repeating);
         assert_eq!(output.code, 0, "{output}");
         Some(output.stderr).filter(|said| !said.is_empty())
     });
@@ -226,7 +226,7 @@ fn confirms_no_guess_at_a_secret(fixture: &Fixture<'_>) {
     for guess in ["pin: 1\n", "pin: 2\n", "list: [a]\n", "list: [b]\n"] {
         let metadata = json!({"namespace": team, "name": "guess", "labels": fixture.labels()});
         let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"k": guess}});
-        let output = kubectl(fixture.plane, &["create", "--dry-run=server", NO_VALIDATION], &object);
+        let output = kubectl(fixture.plane, &["create", "--dry-run=server", Plane::NO_VALIDATION], &object);
         assert_eq!((output.code, &*output.stderr), (0, ""), "{guess}");
     }
 }

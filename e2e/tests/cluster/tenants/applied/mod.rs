@@ -4,11 +4,11 @@ mod helm;
 mod kubectl;
 mod outage;
 
-use std::{fs, process::Command, sync::LazyLock};
+use std::{fs, sync::LazyLock};
 
 use anyhow::ensure;
 use base64::{Engine as _, prelude::BASE64_STANDARD};
-use cmmc_e2e::{Controller, Kind, LEAN_GO, Output, PooledPlane, Port, Scope, Tool, Versions, eventually};
+use cmmc_e2e::{Controller, Kind, Output, PooledPlane, Port, Scope, Versions, eventually};
 use cmmc_shared::api::annotation;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -122,10 +122,7 @@ impl<'a> Release<'a> {
     }
 
     fn helm(&self, args: &[&str]) -> Output {
-        let mut helm = Command::new(Tool::Helm.path().unwrap());
-        helm.env_clear().envs(LEAN_GO.iter().copied()).env("KUBECONFIG", self.fixture.plane.kubeconfig());
-        // Its cache of the server's discovery is kept for all releases on this plane.
-        helm.env("HOME", self.fixture.plane.folder()).current_dir(&self.chart);
-        Output::of(helm.args(args).args(["--namespace", &self.fixture.platform]))
+        let mut helm = self.fixture.plane.helm().unwrap();
+        Output::of(helm.current_dir(&self.chart).args(args).args(["--namespace", &self.fixture.platform]))
     }
 }
