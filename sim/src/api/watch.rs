@@ -23,7 +23,7 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    /// `current` gives the store's version, for the bookmark that a watch ends with.
+    /// `current` gives the store's version, for the bookmark that a watch ends with if something was written meanwhile.
     pub fn open(store: &Store, call: &Call, current: impl Fn() -> u64 + Send + 'static) -> Result<(Self, Events)> {
         let (events, inbox) = unbounded_channel();
         let asked = call.number("resourceVersion").filter(|version| *version > 0);
@@ -41,8 +41,9 @@ impl Watcher {
 
         let end = Instant::now() + Duration::from_secs(call.number("timeoutSeconds").unwrap_or(1800));
         let (kind, wants_bookmarks) = (call.kind, call.parameter("allowWatchBookmarks") == "true");
+        let opened_at = after.max(store.version());
         let bookmark = move || {
-            let version = Some(current()).filter(|version| wants_bookmarks && *version >= after)?;
+            let version = Some(current()).filter(|version| wants_bookmarks && *version > opened_at)?;
             let metadata = json!({"resourceVersion": version.to_string()});
             let object = json!({"kind": kind.name, "apiVersion": kind.api_version, "metadata": metadata});
             Some(line("BOOKMARK", &object.to_string()))

@@ -13,7 +13,8 @@ super::on_both![
     an_exact_list_shows_the_past_and_refuses_the_future,
     the_items_of_a_list_of_a_built_in_kind_have_no_kind,
     metadata_comes_alone_to_those_who_ask,
-    a_watch_gives_every_later_change_in_order_and_ends_with_a_bookmark,
+    a_watch_gives_every_later_change_in_order,
+    an_idle_watch_gets_a_bookmark_only_for_a_write_while_it_is_open,
     a_watch_with_a_selector_sees_objects_come_and_go,
     a_watch_from_too_far_back_gets_a_410,
     a_watch_from_the_future_says_nothing,
@@ -104,7 +105,7 @@ async fn metadata_comes_alone_to_those_who_ask(api: &Subject) {
     assert_eq!(one.watch(MAP, "").await.await, [json!({"type": "ADDED", "object": expected})]);
 }
 
-async fn a_watch_gives_every_later_change_in_order_and_ends_with_a_bookmark(api: &Subject) {
+async fn a_watch_gives_every_later_change_in_order(api: &Subject) {
     let start = version(&api.create(MAP, "a", data("1")).await.ok());
     let added = version(&api.create(MAP, "b", data("1")).await.ok());
     let modified = version(&api.patch(MAP, "a", data("2")).await.ok());
@@ -116,12 +117,25 @@ async fn a_watch_gives_every_later_change_in_order_and_ends_with_a_bookmark(api:
     let gone = version(&deleted["object"]);
     assert_eq!(changes(&events), [("ADDED", added), ("MODIFIED", modified), ("DELETED", gone)]);
     assert!(gone > modified && deleted["object"]["data"]["k"] == "2", "{deleted}");
-    // The real server sends one on a tick of its own, which can come before the changes, or miss so short a watch.
-    // It sends none at the version that a watch began with, and nobody else need write after the deletion.
-    for _ in 0..10 {
-        let later = api.watch(MAP, &format!("resourceVersion={modified}&allowWatchBookmarks=true")).await.await;
-        if let [_deletion, .., last] = later.as_slice() {
-            return assert!(last["type"] == "BOOKMARK" && version(&last["object"]) >= gone, "{last}");
+}
+
+async fn an_idle_watch_gets_a_bookmark_only_for_a_write_while_it_is_open(api: &Subject) {
+    let older = version(&api.create(MAP, "a", data("1")).await.ok());
+    let newest = version(&api.create(MAP, "b", data("1")).await.ok());
+    let idle = format!("resourceVersion={older}&labelSelector=absent&allowWatchBookmarks=true");
+    // This list returns once the real server's watch cache has both writes.
+    api.get(MAP, &format!("?resourceVersion={newest}")).await.ok();
+
+    // Other tests write to the real server, so a bookmark for a later write may come.
+    let events = api.watch(MAP, &idle).await.await;
+    assert!(events.iter().all(|event| version(&event["object"]) > newest), "{events:?}");
+
+    // The real server sends one on a tick of its own, which can come before the write, or miss so short a watch.
+    for attempt in 0..10 {
+        let watch = api.watch(MAP, &idle).await;
+        let written = version(&api.create(MAP, &format!("c{attempt}"), data("1")).await.ok());
+        if let Some(last) = watch.await.pop().filter(|last| version(&last["object"]) >= written) {
+            return assert_eq!(last["type"], "BOOKMARK");
         }
     }
     panic!("no watch has ended with a bookmark");
