@@ -2,6 +2,7 @@
 //!
 //! An `sh` block must succeed. In a `console` block, each `$` command must print the lines below it, in which `...`
 //! stands for any text, and as a line for any lines. It is repeated until it does, if it only reads.
+//! `kubectl cmmc` runs the plugin directly; the tests of `plugin::conventions` go through kubectl.
 
 use std::{env, os::unix::fs::symlink, path::Path, process::Command};
 
