@@ -14,7 +14,7 @@ super::on_both![
     the_items_of_a_list_of_a_built_in_kind_have_no_kind,
     metadata_comes_alone_to_those_who_ask,
     a_watch_gives_every_later_change_in_order,
-    an_idle_watch_gets_a_bookmark_only_for_a_write_while_it_is_open,
+    a_watch_that_asks_gets_a_bookmark_for_a_new_write_and_none_for_a_past_one,
     a_watch_with_a_selector_sees_objects_come_and_go,
     a_watch_from_too_far_back_gets_a_410,
     a_watch_from_the_future_says_nothing,
@@ -119,22 +119,25 @@ async fn a_watch_gives_every_later_change_in_order(api: &Subject) {
     assert!(gone > modified && deleted["object"]["data"]["k"] == "2", "{deleted}");
 }
 
-async fn an_idle_watch_gets_a_bookmark_only_for_a_write_while_it_is_open(api: &Subject) {
+async fn a_watch_that_asks_gets_a_bookmark_for_a_new_write_and_none_for_a_past_one(api: &Subject) {
     let older = version(&api.create(MAP, "a", data("1")).await.ok());
     let newest = version(&api.create(MAP, "b", data("1")).await.ok());
-    let idle = format!("resourceVersion={older}&labelSelector=absent&allowWatchBookmarks=true");
+    let idle = format!("resourceVersion={older}&labelSelector=absent");
+    let with_bookmarks = format!("{idle}&allowWatchBookmarks=true");
     // This list returns once the real server's watch cache has both writes.
     api.get(MAP, &format!("?resourceVersion={newest}")).await.ok();
 
     // Other tests write to the real server, so a bookmark for a later write may come.
-    let events = api.watch(MAP, &idle).await.await;
+    let events = api.watch(MAP, &with_bookmarks).await.await;
     assert!(events.iter().all(|event| version(&event["object"]) > newest), "{events:?}");
 
     // The real server sends one on a tick of its own, which can come before the write, or miss so short a watch.
     for attempt in 0..10 {
-        let watch = api.watch(MAP, &idle).await;
+        let asking = api.watch(MAP, &with_bookmarks).await;
+        let not_asking = api.watch(MAP, &idle).await;
         let written = version(&api.create(MAP, &format!("c{attempt}"), data("1")).await.ok());
-        if let Some(last) = watch.await.pop().filter(|last| version(&last["object"]) >= written) {
+        assert_eq!(json!(not_asking.await), json!([]));
+        if let Some(last) = asking.await.pop().filter(|last| version(&last["object"]) >= written) {
             return assert_eq!(last["type"], "BOOKMARK");
         }
     }
