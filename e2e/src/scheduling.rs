@@ -11,8 +11,8 @@ const TIME_SLICE: Duration = Duration::from_millis(15);
 /// How late a timer may fire, so that several fire together. A Go program at work sets one every 20 microseconds.
 const TIMER_SLACK: Duration = Duration::from_millis(5);
 
-/// Applies to this thread, to the process's first thread, and to all that they start from now on. A server that wakes then
-/// no longer interrupts another.
+/// Applies to this thread and to all that it starts from now on. A server that wakes then no longer interrupts another.
+/// The process's first thread gets the policy too, but not the timer slack.
 ///
 /// Only speed depends on it, so a system that refuses it is no error.
 pub fn schedule_as_batch() {
